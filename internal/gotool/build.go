@@ -1,0 +1,196 @@
+package gotool
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Files maps absolute paths to the content that a build sees there. Nil hides a file.
+type Files map[string][]byte
+
+// With returns the files with more laid over them.
+func (f Files) With(more Files) Files {
+	all := make(Files, len(f)+len(more))
+	maps.Copy(all, f)
+	maps.Copy(all, more)
+	return all
+}
+
+// Read returns a file as a build of these files sees it.
+func (f Files) Read(path string) ([]byte, error) {
+	if content, ok := f[path]; ok {
+		return content, nil
+	}
+	return os.ReadFile(path)
+}
+
+// Variant is one way to build the user's code. The zero value is the code as it stands.
+type Variant struct {
+	Files  Files
+	Layout int // if not zero, seeds the order of functions in the binary
+	Race   bool
+	// Alone builds a dependency with its own go.mod. The user's go.sum often lacks the
+	// modules that only a dependency's tests need.
+	Alone bool
+}
+
+// BuildError is code that does not compile or link.
+type BuildError struct {
+	Package string
+	Output  string
+}
+
+func (e *BuildError) Error() string { return e.Package + " does not build" }
+
+// BuildTest builds a package's test binary, once for each variant, and returns its path.
+func (t *Tool) BuildTest(ctx context.Context, p *Package, v Variant) (string, error) {
+	key := t.key(p, v)
+	t.mu.Lock()
+	build, ok := t.builds[key]
+	if !ok {
+		build = sync.OnceValues(func() (string, error) { return t.buildTest(ctx, p, v) })
+		t.builds[key] = build
+	}
+	t.mu.Unlock()
+	path, err := build()
+	if err != nil && ctx.Err() != nil {
+		t.mu.Lock()
+		delete(t.builds, key) // a later caller may have more time
+		t.mu.Unlock()
+	}
+	return path, err
+}
+
+func (t *Tool) buildTest(ctx context.Context, p *Package, v Variant) (string, error) {
+	dir, err := t.TempDir("bin")
+	if err != nil {
+		return "", err
+	}
+	binary := filepath.Join(dir, filepath.Base(p.Path())+".test")
+	if t.Env.GOOS == "windows" {
+		binary += ".exe"
+	}
+	// Profiles carry their own symbols, and linking is faster without DWARF.
+	ldflags := t.flags.ldflags + " -w"
+	if v.Layout != 0 {
+		ldflags += fmt.Sprintf(" -randlayout=%d", v.Layout)
+	}
+	if _, err := t.invoke(ctx, p, v, "test", "-c", "-vet=off", "-o="+binary, "-ldflags="+strings.TrimSpace(ldflags)); err != nil {
+		return "", err
+	}
+	return binary, nil
+}
+
+// Build compiles a package without its tests.
+func (t *Tool) Build(ctx context.Context, p *Package, files Files) error {
+	_, err := t.invoke(ctx, p, Variant{Files: files}, "list", "-export")
+	return err
+}
+
+var vetPosition = regexp.MustCompile(`^(vet: )?(.*[/\\])?([^/\\]+\.go):\d+(:\d+)?: `)
+
+// Vet returns what go vet says of a package, leaving out its tests. Each line names the file
+// but no position, so that findings compare equal when lines move.
+func (t *Tool) Vet(ctx context.Context, p *Package, files Files) ([]string, error) {
+	output, err := t.invoke(ctx, p, Variant{Files: files.With(p.WithoutTests())}, "vet")
+	var findings []string
+	for line := range strings.Lines(output) {
+		if vetPosition.MatchString(line) {
+			findings = append(findings, strings.TrimSpace(vetPosition.ReplaceAllString(line, "$3: ")))
+		}
+	}
+	if len(findings) > 0 {
+		return findings, nil
+	}
+	return nil, err
+}
+
+// WithoutTests hides the package's test files.
+func (p *Package) WithoutTests() Files {
+	hidden := Files{}
+	for _, path := range p.Files(p.TestGoFiles, p.XTestGoFiles) {
+		hidden[path] = nil
+	}
+	return hidden
+}
+
+// invoke runs a go subcommand on one package of a variant, and returns what it complained of.
+func (t *Tool) invoke(ctx context.Context, p *Package, v Variant, args ...string) (string, error) {
+	dir, files := t.Dir, v.Files
+	var env []string
+	args = append(args, t.flags.rest...)
+	if v.Alone {
+		dir, env = t.Real(p.Module.Dir), []string{"GOWORK=off"}
+		args = append(args, "-mod=mod", "-modfile="+t.aloneModfile(p.Module))
+	} else {
+		replaced, err := t.replacements()
+		if err != nil {
+			return "", err
+		}
+		files = files.With(replaced)
+	}
+	if len(files) > 0 {
+		overlay, err := t.writeOverlay(files)
+		if err != nil {
+			return "", err
+		}
+		args = append(args, "-overlay="+overlay)
+	}
+	if v.Race {
+		args = append(args, "-race")
+	}
+	_, res, err := t.run(ctx, dir, env, append(args, p.Path())...)
+	if err == nil && !res.OK() {
+		err = &BuildError{Package: p.Path(), Output: res.Output}
+	}
+	return res.Output, err
+}
+
+func (t *Tool) writeOverlay(files Files) (string, error) {
+	dir, err := t.TempDir("overlay")
+	if err != nil {
+		return "", err
+	}
+	replace := map[string]string{}
+	for path, content := range files {
+		actual := ""
+		if content != nil {
+			// Messages name the actual file, so it keeps its name.
+			actual = filepath.Join(dir, fmt.Sprint(len(replace)), filepath.Base(path))
+			if err := os.Mkdir(filepath.Dir(actual), 0o700); err != nil {
+				return "", err
+			}
+			if err := os.WriteFile(actual, content, 0o600); err != nil {
+				return "", err
+			}
+		}
+		replace[t.Real(path)] = actual
+	}
+	data, err := json.Marshal(map[string]any{"Replace": replace})
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "overlay.json")
+	return path, os.WriteFile(path, data, 0o600)
+}
+
+func (t *Tool) key(p *Package, v Variant) string {
+	t.mu.Lock()
+	copies := len(t.copies)
+	t.mu.Unlock()
+	h := sha256.New()
+	_, _ = fmt.Fprintln(h, p.Path(), v.Layout, v.Race, v.Alone, copies)
+	for _, path := range slices.Sorted(maps.Keys(v.Files)) {
+		_, _ = fmt.Fprintf(h, "%q %t %x\n", path, v.Files[path] == nil, sha256.Sum256(v.Files[path]))
+	}
+	return string(h.Sum(nil))
+}

@@ -1,0 +1,127 @@
+// Package proc runs child processes so that none outlives whet, hangs it or floods its memory.
+package proc
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os/exec"
+	"runtime"
+	"time"
+)
+
+// Cmd describes a child. Its standard input is empty.
+type Cmd struct {
+	Path string
+	Args []string
+	Dir  string
+	Env  []string // the whole environment; nil inherits whet's
+
+	// Timeout ends a child that makes no progress for so long. Zero waits for ever.
+	Timeout time.Duration
+	// Line receives each line of output. It reports whether the line shows progress,
+	// which starts the timeout again. Calls never overlap.
+	Line func(line string) (progress bool)
+	// Stdout, if set, takes standard output, which Line and Result.Output then do not see.
+	Stdout io.Writer
+	// MaxMemory bounds the child's writable memory in bytes, where the system can.
+	MaxMemory uint64
+}
+
+// Result is how a child ended.
+type Result struct {
+	Exit     int // -1 after a signal
+	TimedOut bool
+	Output   string // its beginning and its end, if it was long
+	Wall     time.Duration
+	CPU      time.Duration // user and system
+}
+
+// OK reports whether the child ended by itself, with success.
+func (r Result) OK() bool { return r.Exit == 0 && !r.TimedOut }
+
+// dumpTime is how long a child that timed out gets to print its goroutines.
+const dumpTime = 500 * time.Millisecond
+
+// Run runs a child to its end, and then ends whatever it left behind. It fails only if the
+// child cannot start or ctx ends; a child's own failure is in the Result.
+func Run(ctx context.Context, c Cmd) (Result, error) {
+	if ctx.Err() != nil {
+		return Result{}, context.Cause(ctx)
+	}
+	// The signal that ends a child when whet is killed is tied to the thread that started it.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
+	alive := make(chan struct{}, 1)
+	out := &output{line: func(line string) {
+		if c.Line != nil && c.Line(line) {
+			select {
+			case alive <- struct{}{}:
+			default:
+			}
+		}
+	}}
+	stdout, stderr := out.stream(), out.stream()
+	cmd := exec.Command(c.Path, c.Args...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.Dir, c.Env, stdout, stderr
+	if c.Stdout != nil {
+		cmd.Stdout = c.Stdout
+	}
+	cmd.WaitDelay = time.Second // a grandchild may hold the pipes open
+	isolate(cmd)
+
+	start := time.Now()
+	if err := cmd.Start(); err != nil {
+		return Result{}, err
+	}
+	if c.MaxMemory > 0 {
+		limitMemory(cmd.Process, c.MaxMemory)
+	}
+	done := make(chan error, 1)
+	go func() { done <- cmd.Wait() }()
+	timedOut, err := watch(ctx, cmd, c.Timeout, alive, done)
+	wall := time.Since(start)
+	killGroup(cmd.Process)
+	stdout.flush()
+	stderr.flush()
+
+	if ctx.Err() != nil {
+		return Result{Output: out.String()}, context.Cause(ctx)
+	}
+	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited && !errors.Is(err, exec.ErrWaitDelay) {
+		return Result{}, err
+	}
+	state := cmd.ProcessState
+	return Result{
+		Exit: state.ExitCode(), TimedOut: timedOut, Output: out.String(),
+		Wall: wall, CPU: state.UserTime() + state.SystemTime(),
+	}, nil
+}
+
+// watch waits for done, and ends the child if ctx or the timeout comes first.
+func watch(ctx context.Context, cmd *exec.Cmd, timeout time.Duration, alive <-chan struct{}, done <-chan error) (bool, error) {
+	for {
+		var expired <-chan time.Time
+		if timeout > 0 {
+			expired = time.After(timeout)
+		}
+		select {
+		case err := <-done:
+			return false, err
+		case <-alive:
+		case <-ctx.Done():
+			killGroup(cmd.Process)
+			return false, <-done
+		case <-expired:
+			askForStacks(cmd.Process)
+			select {
+			case err := <-done:
+				return true, err
+			case <-time.After(dumpTime):
+				killGroup(cmd.Process)
+				return true, <-done
+			}
+		}
+	}
+}

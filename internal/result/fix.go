@@ -1,0 +1,91 @@
+package result
+
+// Optimization is the outcome of trying to fix a run's findings.
+type Optimization struct {
+	Fixes   []Fix   `json:"fixes"`
+	Patches []Patch `json:"patches"`
+	// Comparisons measure all accepted fixes together, in fresh runs.
+	Comparisons []Comparison `json:"comparisons"`
+	Written     []string     `json:"written,omitempty"` // files changed by --write
+}
+
+// Verdict is how a candidate fix ended.
+type Verdict string
+
+// The verdicts.
+const (
+	Accepted Verdict = "accepted" // measured better, and no check found a difference
+	Rejected Verdict = "rejected" // tried, and a check or the measurement spoke against it
+	Withheld Verdict = "withheld" // not safe by construction, or could not be proved
+)
+
+// Fix is one candidate and the evidence on it.
+type Fix struct {
+	ID          string       `json:"id"` // of its finding
+	Rule        string       `json:"rule"`
+	Function    string       `json:"function"`
+	File        string       `json:"file"`
+	Line        int          `json:"line"`
+	Module      string       `json:"module"`
+	Verdict     Verdict      `json:"verdict"`
+	Reason      string       `json:"reason"`
+	Summary     string       `json:"summary,omitempty"` // what the rewrite does
+	Advice      string       `json:"advice,omitempty"`  // what a person could do instead
+	Checks      []Check      `json:"checks"`
+	Comparisons []Comparison `json:"comparisons"`
+}
+
+// Status is how a check ended.
+type Status string
+
+// The statuses.
+const (
+	Passed  Status = "passed"
+	Partial Status = "partial" // passed as far as it went; the detail says what it missed
+	Failed  Status = "failed"
+	Skipped Status = "skipped" // could not apply, so it shows nothing
+)
+
+// Check is one step of the proof.
+type Check struct {
+	Name   string `json:"name"`
+	Status Status `json:"status"`
+	Detail string `json:"detail"`
+}
+
+// The names of the checks, in the order that they are listed.
+const (
+	CheckPreconditions = "preconditions"
+	CheckBuild         = "build"
+	CheckGofmt         = "gofmt"
+	CheckVet           = "vet"
+	CheckTests         = "tests"
+	CheckRace          = "race"
+	CheckReach         = "reach"
+	CheckOldNew        = "old-against-new"
+	CheckSpeed         = "speed"
+	CheckWholePatch    = "whole-patch"
+)
+
+// FirstFailure returns the first check that failed, if any.
+func FirstFailure(checks []Check) (Check, bool) {
+	for _, c := range checks {
+		if c.Status == Failed {
+			return c, true
+		}
+	}
+	return Check{}, false
+}
+
+// Patch holds all accepted fixes of one module, for git apply in that module's root.
+type Patch struct {
+	Module      string `json:"module"`
+	Path        string `json:"path"`
+	Dir         string `json:"dir"` // the module's root, as it was measured
+	Message     string `json:"commit_message"`
+	MessagePath string `json:"commit_message_path"`
+	Dependency  bool   `json:"dependency"`
+	Version     string `json:"version,omitempty"`
+	// Replace is the go.mod line that uses a patched copy of a dependency today.
+	Replace string `json:"replace,omitempty"`
+}

@@ -1,0 +1,107 @@
+// Package result holds what whet reports, as plain data. Its JSON is a contract: fields are
+// added, never renamed.
+package result
+
+import "whet.example/whet/internal/stats"
+
+// Schema is the version of the JSON that commands print.
+const Schema = 1
+
+// Diagnosis is what a run shows.
+type Diagnosis struct {
+	Benchmarks []Benchmark `json:"benchmarks"`
+	Findings   []Finding   `json:"findings"`
+	Gaps       []Gap       `json:"gaps"`
+}
+
+// Benchmark is one workload's cost per operation, measured with all profilers off.
+type Benchmark struct {
+	Name    string             `json:"name"`
+	Package string             `json:"package"`
+	Metrics map[string]float64 `json:"metrics"` // by unit: sec/op, B/op, allocs/op, ...
+}
+
+// The metrics that every benchmark has.
+const (
+	Time   = "sec/op"
+	Bytes  = "B/op"
+	Allocs = "allocs/op"
+)
+
+// Finding is a measured cost, tied to the line that can change it.
+type Finding struct {
+	ID       string `json:"id"`
+	Rule     string `json:"rule"`
+	Message  string `json:"message"`
+	Function string `json:"function"`
+	File     string `json:"file"`
+	Line     int    `json:"line"`
+	Module   string `json:"module"`
+	// Share is the part of one benchmark's cost, in the benchmark where that part is largest.
+	Share   float64 `json:"share"`
+	Fixable bool    `json:"fixable"`
+
+	Advice      string      `json:"advice"`
+	Withheld    string      `json:"withheld,omitempty"` // why the rule's rewrite is not safe here
+	Cost        string      `json:"cost"`               // what most of the share is: "cpu" or "waiting"
+	BytesPerOp  float64     `json:"bytes_per_op"`
+	AllocsPerOp float64     `json:"allocs_per_op"`
+	Lines       []Line      `json:"lines"` // heaviest first
+	Mechanisms  []Mechanism `json:"mechanisms"`
+	ReachedFrom *Call       `json:"reached_from,omitempty"`
+	Benchmarks  []Weight    `json:"benchmarks"` // heaviest first
+	Dependency  bool        `json:"dependency"`
+	InTest      bool        `json:"in_test"`
+}
+
+// Line is one line of a finding. Start and End mark the expression, as byte offsets in Source.
+type Line struct {
+	Line   int     `json:"line"`
+	Source string  `json:"source"`
+	Start  int     `json:"start"`
+	End    int     `json:"end"`
+	Share  float64 `json:"share"`
+}
+
+// Mechanism is what a line's cost goes to, beneath it. Share is a part of the finding.
+type Mechanism struct {
+	Name  string  `json:"name"`
+	Share float64 `json:"share"`
+}
+
+// Call is a place in the user's own code.
+type Call struct {
+	Function string `json:"function"`
+	File     string `json:"file"`
+	Line     int    `json:"line"`
+}
+
+// Weight is a finding's share of one benchmark.
+type Weight struct {
+	Name    string  `json:"name"`
+	Package string  `json:"package"`
+	Share   float64 `json:"share"`
+}
+
+// Gap is evidence that is missing. It is never to be read as good health.
+type Gap struct {
+	What   string `json:"what"`
+	Why    string `json:"why"`
+	Remedy string `json:"remedy"`
+	Detail string `json:"detail,omitempty"` // the program's own output
+}
+
+// Comparison is one metric of one benchmark, new against old.
+type Comparison struct {
+	Name    string        `json:"name"`
+	Package string        `json:"package"`
+	Metric  string        `json:"metric"`
+	Ratio   float64       `json:"ratio"`
+	Low     float64       `json:"low"`
+	High    float64       `json:"high"`
+	Verdict stats.Verdict `json:"verdict"`
+	Old     float64       `json:"old"` // median
+	New     float64       `json:"new"`
+	Rounds  int           `json:"rounds"`
+	Layouts int           `json:"layouts"` // builds of each side
+}

@@ -1,0 +1,154 @@
+// Package run stores what was captured: raw files and a manifest. docs/runs.md gives the format.
+package run
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"whet.example/whet/internal/edit"
+	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/proc"
+)
+
+// Format is the version of the layout that this release writes.
+const Format = 1
+
+const manifestName = "manifest.json"
+
+// The states of a run.
+const (
+	Running     = "running"
+	Complete    = "complete"
+	Interrupted = "interrupted"
+)
+
+// The kinds of profile. Each is captured in a process of its own.
+const (
+	CPU   = "cpu"
+	Alloc = "alloc"
+	Mutex = "mutex"
+	Block = "block"
+	// Setup is the CPU profile of a single operation, which shows what is paid only once.
+	Setup = "setup"
+)
+
+// Manifest describes a run.
+type Manifest struct {
+	Format  int       `json:"format"`
+	ID      string    `json:"id"`
+	Kind    string    `json:"kind"` // the command that captured it
+	Created time.Time `json:"created"`
+	Status  string    `json:"status"`
+	PID     int       `json:"pid,omitempty"` // of the whet that is writing it
+
+	Root       string   `json:"root"` // of the module or workspace
+	Dir        string   `json:"dir"`  // where the go command ran
+	Patterns   []string `json:"patterns"`
+	BuildFlags []string `json:"build_flags"`
+	Args       []string `json:"args"` // passed to the test binaries
+	GoVersion  string   `json:"go_version"`
+	Platform   string   `json:"platform"`
+
+	// Sources maps each file that was built, and that can change, to its SHA-256.
+	Sources   map[string]string `json:"sources"`
+	Workloads []Workload        `json:"workloads"`
+	Gaps      []Gap             `json:"gaps"`
+}
+
+// Workload is one benchmark, or one package's tests, and what was captured of it.
+type Workload struct {
+	Package string `json:"package"`
+	Name    string `json:"name"`
+	Tests   string `json:"tests,omitempty"` // the pattern, if this is a package's tests
+	Exit    int    `json:"exit,omitempty"`  // of tests that fail
+
+	// Metrics is the cost per operation with all profilers off, by unit.
+	Metrics map[string]float64 `json:"metrics"`
+	// StartSeconds and OpSeconds predict a process's wall time, untimed work included.
+	StartSeconds float64   `json:"start_seconds"`
+	OpSeconds    float64   `json:"op_seconds"`
+	Profiles     []Profile `json:"profiles"`
+}
+
+// Profile is one file, as Go wrote it, and the process that it covers.
+type Profile struct {
+	Kind    string  `json:"kind"`
+	File    string  `json:"file"` // relative to the run's folder
+	Ops     int     `json:"ops"`
+	Seconds float64 `json:"seconds"` // wall time of those operations
+}
+
+// Gap is something that could not be captured.
+type Gap struct {
+	What   string `json:"what"`
+	Why    string `json:"why"`
+	Remedy string `json:"remedy"`
+	Detail string `json:"detail,omitempty"`
+}
+
+// Run is a manifest and the folder that holds its files.
+type Run struct {
+	Manifest
+	Path string
+}
+
+// Open reads the run in a folder.
+func Open(path string) (*Run, error) {
+	r := &Run{Path: path}
+	var version struct{ Format int }
+	err := r.Read(manifestName, &version)
+	if err == nil && version.Format > Format {
+		return nil, fault.New("the run in %s has format %d, and this whet reads up to %d", path, version.Format, Format).
+			Try("upgrade whet")
+	}
+	if err == nil {
+		err = r.Read(manifestName, &r.Manifest)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fault.New("%s is not a run: it has no %s", path, manifestName).Try("`whet runs` lists the stored runs")
+	case err != nil || r.Format < 1:
+		return nil, fault.New("the manifest of the run in %s is damaged", path).
+			Try("capture it again with `whet bench`; `whet runs prune` removes damaged runs")
+	}
+	if r.Status == Running && !proc.Alive(r.PID) {
+		r.Status = Interrupted
+	}
+	return r, nil
+}
+
+// Save writes the manifest. It is called after each capture, so an interrupted run is whole.
+func (r *Run) Save() error { return r.Write(manifestName, r.Manifest) }
+
+// Finish records how the capture ended.
+func (r *Run) Finish(status string) error {
+	r.Status, r.PID = status, 0
+	return r.Save()
+}
+
+// File returns the path of one of the run's files. A name cannot lead out of the run's folder.
+func (r *Run) File(name string) string {
+	return filepath.Join(r.Path, filepath.Join(string(filepath.Separator), filepath.FromSlash(name)))
+}
+
+// Write stores a value as JSON in one of the run's files.
+func (r *Run) Write(name string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return edit.WriteFile(r.File(name), append(data, '\n'))
+}
+
+// Read loads one of the run's JSON files.
+func (r *Run) Read(name string, value any) error {
+	data, err := os.ReadFile(r.File(name))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, value)
+}

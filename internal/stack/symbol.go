@@ -1,0 +1,76 @@
+package stack
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+var closureSuffix = regexp.MustCompile(`(\.(func|gowrap|deferwrap)?\d+|-range\d+|-fm)+$`)
+
+// Plain removes type arguments from a symbol. They can hold whole struct shapes.
+func Plain(symbol string) string {
+	if !strings.Contains(symbol, "[") {
+		return symbol
+	}
+	var plain strings.Builder
+	depth := 0
+	for _, r := range symbol {
+		switch {
+		case r == '[':
+			depth++
+		case r == ']':
+			depth--
+		case depth == 0:
+			plain.WriteRune(r)
+		}
+	}
+	return plain.String()
+}
+
+// Owner is the declared function behind a symbol: no type arguments and no closure suffix.
+func Owner(symbol string) string {
+	return closureSuffix.ReplaceAllString(Plain(symbol), "")
+}
+
+// Split divides a symbol into its import path and the name within that package.
+func Split(symbol string) (pkg, name string) {
+	symbol = Plain(symbol)
+	slash := strings.LastIndexByte(symbol, '/') + 1
+	dot := strings.IndexByte(symbol[slash:], '.')
+	if dot < 0 {
+		return "", symbol
+	}
+	pkg, name = symbol[:slash+dot], symbol[slash+dot+1:]
+	if unescaped, err := url.PathUnescape(pkg); err == nil {
+		pkg = unescaped
+	}
+	return pkg, name
+}
+
+// Symbol spells a function as the linker does, which escapes dots in the last path element.
+func Symbol(pkg, name string) string {
+	var symbol strings.Builder
+	slash := strings.LastIndexByte(pkg, '/')
+	for i := range len(pkg) {
+		if c := pkg[i]; c <= ' ' || c == '%' || c == '"' || c >= 0x7f || (c == '.' && i > slash) {
+			fmt.Fprintf(&symbol, "%%%02x", c)
+		} else {
+			symbol.WriteByte(c)
+		}
+	}
+	return symbol.String() + "." + name
+}
+
+var majorVersion = regexp.MustCompile(`[/.]v\d+$`)
+
+// Short is a symbol as a person would say it, as in "api.(*Server).create".
+func Short(symbol string) string {
+	pkg, name := Split(symbol)
+	if pkg == "" {
+		return name
+	}
+	pkg = majorVersion.ReplaceAllString(pkg, "")
+	return pkg[strings.LastIndexByte(pkg, '/')+1:] + "." + name
+}

@@ -1,0 +1,106 @@
+// Package stats turns paired measurements into a ratio, an interval and a verdict.
+//
+// Timings are skewed and have outliers, so the estimate is the Hodges-Lehmann centre of the log
+// ratios, and the interval inverts the Wilcoxon signed-rank test. That needs only that the log
+// ratios of equal code are symmetric about zero, which shuffling the order of each pair ensures.
+package stats
+
+import (
+	"math"
+	"slices"
+)
+
+// Verdict says how a new variant compares with the old one. Lower values are better.
+type Verdict string
+
+// The verdicts.
+const (
+	Better       Verdict = "better"
+	Worse        Verdict = "worse"
+	Same         Verdict = "same" // a change as large as the minimum effect is ruled out
+	Inconclusive Verdict = "inconclusive"
+)
+
+// Interval is a ratio, new over old, with its confidence interval.
+type Interval struct {
+	Ratio, Low, High float64
+}
+
+// limit stands for an unbounded ratio, which JSON cannot hold.
+const limit = 1e9
+
+// Ratio is after over before, defined also for counts of zero.
+func Ratio(before, after float64) float64 {
+	if before == 0 {
+		return after + 1
+	}
+	return after / before
+}
+
+// Paired estimates the ratio of after[i] to before[i], with an interval that misses the true
+// ratio with probability alpha at most. With too few pairs for that, the interval is unbounded.
+func Paired(before, after []float64, alpha float64) Interval {
+	logs := make([]float64, len(before))
+	for i := range logs {
+		logs[i] = math.Log(max(Ratio(before[i], after[i]), 1/limit))
+	}
+	var averages []float64
+	for i, a := range logs {
+		for _, b := range logs[i:] {
+			averages = append(averages, (a+b)/2)
+		}
+	}
+	if len(averages) == 0 {
+		return Interval{1, 0, limit}
+	}
+	slices.Sort(averages)
+	in := Interval{fromLog(Median(averages)), 0, limit}
+	if k := criticalRank(len(logs), alpha); k >= 0 {
+		in.Low, in.High = fromLog(averages[k]), fromLog(averages[len(averages)-1-k])
+	}
+	return in
+}
+
+func fromLog(x float64) float64 { return math.Round(math.Exp(x)*1e6) / 1e6 }
+
+// criticalRank is the largest k with P(W <= k) <= alpha/2 for the signed-rank sum W of n pairs,
+// or -1 if there is none.
+func criticalRank(n int, alpha float64) int {
+	p := make([]float64, n*(n+1)/2+1)
+	p[0] = 1
+	for rank := 1; rank <= n; rank++ {
+		for sum := len(p) - 1; sum >= 0; sum-- {
+			p[sum] /= 2
+			if sum >= rank {
+				p[sum] += p[sum-rank] / 2
+			}
+		}
+	}
+	tail := 0.0
+	for k, pk := range p {
+		if tail += pk; tail > alpha/2 {
+			return k - 1
+		}
+	}
+	return -1
+}
+
+// Verdict judges the interval. A change counts if the interval excludes 1 and the estimate
+// passes minEffect, a fraction such as 0.03.
+func (in Interval) Verdict(minEffect float64) Verdict {
+	switch {
+	case in.High < 1 && in.Ratio <= 1-minEffect:
+		return Better
+	case in.Low > 1 && in.Ratio >= 1+minEffect:
+		return Worse
+	case in.Low > 1-minEffect && in.High < 1+minEffect:
+		return Same
+	}
+	return Inconclusive
+}
+
+// Median returns the middle of values, which must not be empty. It leaves their order alone.
+func Median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
+}
