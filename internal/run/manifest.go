@@ -26,6 +26,13 @@ const (
 	Interrupted = "interrupted"
 )
 
+// The kinds of run.
+const (
+	Bench = "bench"
+	// Recheck is a quick look, at CPU and allocations only, after a fix. It is not stored.
+	Recheck = "recheck"
+)
+
 // The kinds of profile. Each is captured in a process of its own.
 const (
 	CPU   = "cpu"
@@ -40,7 +47,7 @@ const (
 type Manifest struct {
 	Format  int       `json:"format"`
 	ID      string    `json:"id"`
-	Kind    string    `json:"kind"` // the command that captured it
+	Kind    string    `json:"kind"`
 	Created time.Time `json:"created"`
 	Status  string    `json:"status"`
 	PID     int       `json:"pid,omitempty"` // of the whet that is writing it
@@ -52,6 +59,7 @@ type Manifest struct {
 	Args       []string `json:"args"` // passed to the test binaries
 	GoVersion  string   `json:"go_version"`
 	Platform   string   `json:"platform"`
+	Procs      int      `json:"procs"` // GOMAXPROCS
 
 	// Sources maps each file that was built, and that can change, to its SHA-256.
 	Sources   map[string]string `json:"sources"`

@@ -1,0 +1,215 @@
+// Package capture profiles workloads into a run. Each profiler gets a process of its own, so
+// that one cannot distort another.
+package capture
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path"
+	"slices"
+	"time"
+
+	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/prof"
+	"whet.example/whet/internal/progress"
+	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/workload"
+)
+
+// The CPU profiler takes 100 samples a second, so the window sets the smallest share that shows.
+const (
+	longestWindow  = 3 * time.Second
+	usualWindow    = 700 * time.Millisecond // when there are many workloads
+	shortestWindow = 250 * time.Millisecond // under a tight budget
+	usualTotal     = 45 * time.Second
+	// overhead is calibration, and the time that the CPU profiler takes to stop.
+	overhead = 450 * time.Millisecond
+)
+
+// windows gives each profiler's time, as a part of the CPU profiler's.
+var windows = map[string]float64{run.CPU: 1, run.Alloc: 0.2, run.Mutex: 0.1, run.Block: 0.1, run.Setup: 0}
+
+// Capture is the profiling of some workloads of one variant.
+type Capture struct {
+	Suite    *workload.Suite
+	Variant  gotool.Variant
+	Run      *run.Run
+	Progress progress.Reporter
+}
+
+func (c *Capture) kinds() []string {
+	if c.Run.Kind == run.Recheck {
+		return []string{run.CPU, run.Alloc}
+	}
+	return []string{run.CPU, run.Alloc, run.Mutex, run.Block}
+}
+
+// timeLeft is the time until ctx's deadline, or very long if it has none.
+func timeLeft(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return time.Until(deadline)
+	}
+	return math.MaxInt64 / 2
+}
+
+// cost predicts how long the workloads take with a given CPU window.
+func (c *Capture) cost(workloads []run.Workload, window time.Duration) time.Duration {
+	var total time.Duration
+	for i := range workloads {
+		w := &workloads[i]
+		total += overhead + 2*workload.Expected(w, 1)
+		for _, kind := range c.kinds() {
+			total += workload.Expected(w, 1) + time.Duration(windows[kind]*float64(window))
+		}
+	}
+	return total
+}
+
+// window is the longest CPU window, up to most, with which the workloads end in time.
+func (c *Capture) window(ctx context.Context, workloads []run.Workload, most time.Duration) time.Duration {
+	window := most
+	for window > shortestWindow && c.cost(workloads, window) > timeLeft(ctx)*9/10 {
+		window = window * 9 / 10
+	}
+	return window
+}
+
+func (c *Capture) usual(workloads []run.Workload) time.Duration {
+	window := min(longestWindow, max(usualWindow, usualTotal/time.Duration(len(workloads))))
+	if c.Run.Kind == run.Recheck {
+		return max(usualWindow, window/2)
+	}
+	return window
+}
+
+// Estimate predicts how long Profile takes.
+func (c *Capture) Estimate(ctx context.Context, workloads []run.Workload) time.Duration {
+	return min(timeLeft(ctx), c.cost(workloads, c.window(ctx, workloads, c.usual(workloads))))
+}
+
+// Profile captures the workloads, saving the run after each file. What fails, or does not fit
+// before ctx's deadline, becomes a gap. It is an error if nothing was captured.
+func (c *Capture) Profile(ctx context.Context, workloads []run.Workload) error {
+	usual := c.usual(workloads)
+	for i, w := range workloads {
+		window := c.window(ctx, workloads[i:], usual)
+		c.Progress.Left(min(timeLeft(ctx), c.cost(workloads[i:], window)))
+		err := context.DeadlineExceeded
+		if i == 0 || c.cost(workloads[i:i+1], window) < timeLeft(ctx) {
+			err = c.profile(ctx, w, window, fmt.Sprintf("%s (%d of %d)", w.Name, i+1, len(workloads)))
+		}
+		if failure, ok := errors.AsType[*workload.Failure](err); ok {
+			c.Run.Gaps = append(c.Run.Gaps, failureGap(failure))
+		} else if errors.Is(err, context.DeadlineExceeded) {
+			what := w.Name
+			if rest := len(workloads) - i - 1; rest > 0 {
+				what += " and " + unit.Plural(rest, "later benchmark")
+			}
+			c.Run.Gaps = append(c.Run.Gaps, overBudget(what))
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	if len(c.Run.Workloads) == 0 {
+		return asError(c.Run.Gaps)
+	}
+	return c.Run.Save()
+}
+
+func (c *Capture) profile(ctx context.Context, w run.Workload, window time.Duration, label string) error {
+	c.Progress.Step("%s: timing", label)
+	if err := c.Suite.Calibrate(ctx, &w, c.Variant); err != nil {
+		return err
+	}
+	if w.Exit != 0 {
+		c.Run.Gaps = append(c.Run.Gaps, run.Gap{
+			What: w.Name, Why: fmt.Sprintf("failed with exit status %d, so they may stop short of their usual work", w.Exit),
+			Remedy: "mend them, or choose others with --tests",
+		})
+	}
+	w.Profiles = nil
+	kinds := c.kinds()
+	// Set-up that runs on other goroutines cannot be told from its stacks, so it is measured.
+	if w.Tests == "" && w.StartSeconds > window.Seconds()/20 && workload.OpsFor(&w, window) >= 20 {
+		kinds = slices.Insert(kinds, 1, run.Setup)
+	}
+	index := len(c.Run.Workloads)
+	for _, kind := range kinds {
+		c.Progress.Step("%s: %s profile", label, kind)
+		p, err := c.record(ctx, &w, kind, index, time.Duration(windows[kind]*float64(window)))
+		if err != nil {
+			return err
+		}
+		w.Profiles = append(w.Profiles, p)
+		c.Run.Workloads = append(c.Run.Workloads[:index], w)
+		if err := c.Run.Save(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// record runs one process under one profiler.
+func (c *Capture) record(ctx context.Context, w *run.Workload, kind string, index int, window time.Duration) (run.Profile, error) {
+	p := run.Profile{Kind: kind, File: path.Join("profiles", fmt.Sprintf("%03d-%s.pb.gz", index+1, kind)), Ops: workload.OpsFor(w, window)}
+	if err := os.MkdirAll(c.Run.File("profiles"), 0o755); err != nil {
+		return p, err
+	}
+	file := c.Run.File(p.File)
+	var flags []string
+	switch kind {
+	case run.CPU, run.Setup:
+		flags = []string{"-test.cpuprofile=" + file}
+	case run.Alloc:
+		flags = []string{"-test.memprofile=" + file, fmt.Sprintf("-test.memprofilerate=%d", allocRate(w, p.Ops))}
+	case run.Mutex:
+		flags = []string{"-test.mutexprofile=" + file}
+	case run.Block:
+		flags = []string{"-test.blockprofile=" + file, "-test.blockprofilerate=10000"}
+	}
+	sample, err := c.Suite.Run(ctx, w, workload.Job{Variant: c.Variant, Ops: p.Ops, Flags: flags})
+	if err == nil {
+		p.Seconds = min(sample.Metrics[result.Time]*float64(p.Ops), sample.Wall.Seconds())
+		err = c.verify(w, kind, file, sample.Output)
+	}
+	if err != nil {
+		_ = os.Remove(file)
+	}
+	return p, err
+}
+
+// allocRate samples about 30,000 allocations, enough for shares good to a percent. Heavy
+// set-up is sampled at the same rate, and must not crawl.
+func allocRate(w *run.Workload, ops int) int {
+	const runtimeDefault = 512 << 10
+	bytes, known := w.Metrics[result.Bytes]
+	if !known {
+		return runtimeDefault / 16
+	}
+	least := 1.0
+	if w.StartSeconds > 0.05 {
+		least = 4096
+	}
+	return int(min(max(bytes*float64(ops)/30000, least), runtimeDefault))
+}
+
+// verify checks that a profile is whole: the CPU profiler drops its write errors.
+func (c *Capture) verify(w *run.Workload, kind, file, output string) error {
+	if _, err := prof.Read(file); err == nil {
+		return nil
+	}
+	if err := os.WriteFile(file, make([]byte, 256<<10), 0o644); fault.IsDiskFull(err) {
+		return err
+	}
+	return &workload.Failure{
+		Name: w.Name, Why: "wrote no " + kind + " profile", Output: workload.Excerpt(output),
+		Remedy: "check that the test code does not start or stop a profiler of its own",
+	}
+}

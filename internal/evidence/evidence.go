@@ -1,0 +1,256 @@
+// Package evidence charges a workload's cost to the lines that the user can change.
+//
+// Each sample goes to its innermost frame outside the standard library. CPU time, the
+// collector's time and time lost to waiting are put in one unit, seconds, and each cost is a
+// share of its own workload's total.
+package evidence
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"whet.example/whet/internal/prof"
+	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/unit"
+)
+
+// Kind is the sort of cost.
+type Kind int
+
+// The kinds of cost.
+const (
+	CPU   Kind = iota
+	Alloc      // allocation; its share is that of the collector's background time
+	Lock       // other goroutines waited for a lock that this line released
+	Wait       // this line waited on a channel or a condition, with nothing else to run
+)
+
+// Cost is one stack's part of one workload.
+type Cost struct {
+	Workload int // index in the run
+	Kind     Kind
+	Site     stack.Frame   // the line that is charged
+	Beneath  []stack.Frame // the mechanism, outermost first
+	Caller   stack.Frame   // the nearest frame above in the user's own modules, if any
+	Share    float64
+	Samples  int     // of the CPU profile
+	Bytes    float64 // per operation
+	Allocs   float64
+}
+
+// Weigh returns the costs of one of a run's workloads, and what is missing from them.
+func Weigh(program *source.Program, r *run.Run, index int) ([]Cost, []result.Gap) {
+	s := &scale{run: r, blamer: blamer{program: program, workload: &r.Workloads[index], files: map[string]benchFile{}}}
+	cpu := s.read(run.CPU, "cpu", "samples")
+	// A benchmark can be too odd for its timed part to be found. Its own code then is all there is.
+	if none := cpu.sum(charged) == 0; none && cpu.sum(harness) > s.profile(run.CPU).Seconds/2 {
+		s.anyPhase = true
+		if cpu = s.read(run.CPU, "cpu", "samples"); cpu.sum(charged) > s.profile(run.CPU).Seconds*1.2 {
+			s.anyPhase, cpu = false, nil // more than was timed, so it is set-up after all
+		}
+	}
+	allocs := s.read(run.Alloc, "alloc_space", "alloc_objects")
+	s.discountSetup(cpu, allocs)
+
+	for _, e := range cpu.only(charged) {
+		e.cost.Samples = int(e.count)
+		s.add(CPU, e.cost, e.value)
+	}
+	s.total += cpu.sum(nobody)
+	s.addAllocs(allocs, cpu.sum(collector))
+	busy := s.total
+	s.addWaits(busy)
+	s.noteBlindSpots(cpu, busy)
+
+	for i := range s.costs {
+		s.costs[i].Workload = index
+		s.costs[i].Share /= max(s.total, 1e-9)
+	}
+	return s.costs, s.gaps
+}
+
+// scale adds up one workload. Until the end, a cost's Share is in seconds of the CPU window.
+type scale struct {
+	blamer
+	run   *run.Run
+	costs []Cost
+	total float64
+	gaps  []result.Gap
+}
+
+// entry is a judged stack, with its value in seconds or bytes.
+type entry struct {
+	blame
+	value, count float64
+}
+
+type entries []entry
+
+func (es entries) only(c class) entries {
+	return slices.DeleteFunc(slices.Clone(es), func(e entry) bool { return e.class != c || e.value <= 0 })
+}
+
+func (es entries) sum(classes ...class) float64 {
+	total := 0.0
+	for _, e := range es {
+		if slices.Contains(classes, e.class) {
+			total += e.value
+		}
+	}
+	return total
+}
+
+func (s *scale) add(kind Kind, c Cost, seconds float64) {
+	c.Kind, c.Share = kind, seconds
+	s.costs = append(s.costs, c)
+	s.total += seconds
+}
+
+func (s *scale) profile(kind string) run.Profile {
+	if i := slices.IndexFunc(s.workload.Profiles, func(p run.Profile) bool { return p.Kind == kind }); i >= 0 {
+		return s.workload.Profiles[i]
+	}
+	return run.Profile{}
+}
+
+func (s *scale) gap(what, why, remedy string) {
+	s.gaps = append(s.gaps, result.Gap{What: what + " of " + s.workload.Name, Why: why, Remedy: remedy})
+}
+
+// read judges the stacks of one profile.
+func (s *scale) read(kind, valueType, countType string) entries {
+	p := s.profile(kind)
+	if p.File == "" {
+		if kind != run.Setup {
+			s.gap("the "+kind+" profile", "was not captured", "run `whet bench` again, with time to finish")
+		}
+		return nil
+	}
+	set, err := prof.Read(s.run.File(p.File))
+	var value, count int
+	if err == nil {
+		if value, count = slices.Index(set.Types, valueType), slices.Index(set.Types, countType); value < 0 || count < 0 {
+			err = fmt.Errorf("%s is not a %s profile", p.File, kind)
+		}
+	}
+	if err != nil {
+		s.gap("the "+kind+" profile", "cannot be read: "+err.Error(), "run `whet bench` again")
+		return nil
+	}
+	es := make(entries, len(set.Samples))
+	for i, sample := range set.Samples {
+		es[i] = entry{s.judge(sample.Frames), float64(sample.Values[value]), float64(sample.Values[count])}
+		if kind != run.Alloc {
+			es[i].value /= 1e9
+		}
+	}
+	return es
+}
+
+// discountSetup takes out the set-up that stacks do not give away, such as work on other
+// goroutines. It shows in a process of one operation, and runs at most twice in a longer one.
+func (s *scale) discountSetup(cpu, allocs entries) {
+	loose := func(es entries) map[string]float64 {
+		seconds := map[string]float64{}
+		for _, e := range es.only(charged) {
+			seconds[e.cost.Site.Function] += e.value
+		}
+		return seconds
+	}
+	isTimed := func(e entry) bool { return e.timed }
+	once := loose(slices.DeleteFunc(s.read(run.Setup, "cpu", "samples"), isTimed))
+	all := loose(slices.DeleteFunc(slices.Clone(cpu), isTimed))
+	for _, es := range []entries{cpu, allocs} {
+		for i, e := range es {
+			if function := e.cost.Site.Function; e.class == charged && once[function] > 0 && !isTimed(e) {
+				keep := max(0, 1-2.5*once[function]/max(all[function], 1e-9))
+				es[i].value, es[i].count = e.value*keep, e.count*keep
+			}
+		}
+	}
+}
+
+// addAllocs shares the collector's background time among the allocation sites, by bytes.
+func (s *scale) addAllocs(allocs entries, collecting float64) {
+	allocated, own := allocs.sum(charged, nobody, harness), allocs.sum(charged, nobody)
+	if allocated == 0 {
+		s.total += collecting
+		return
+	}
+	// A b.N benchmark runs one operation more than it reports.
+	ops := float64(s.profile(run.Alloc).Ops)
+	if perOp := s.workload.Metrics[result.Bytes]; perOp > 0 {
+		ops = min(max(own/perOp, ops), ops+1)
+	}
+	for _, e := range allocs.only(charged) {
+		e.cost.Bytes, e.cost.Allocs = e.value/ops, e.count/ops
+		s.add(Alloc, e.cost, collecting*e.value/allocated)
+	}
+	s.total += collecting * allocs.sum(nobody) / allocated
+}
+
+// idleEnough is the part of the wall time that must pass with no CPU in use before waiting
+// counts. Less than that can be the machine's other work.
+const idleEnough = 0.4
+
+// addWaits counts waiting only as far as it left cores idle: a goroutine that waits while
+// others keep the cores busy costs nothing.
+func (s *scale) addWaits(busy float64) {
+	if s.run.Kind == run.Recheck {
+		return
+	}
+	wall := s.profile(run.CPU).Seconds
+	locks := slices.DeleteFunc(s.read(run.Mutex, "delay", "contentions").only(charged), func(e entry) bool {
+		return !beneath(e, "sync.") // the runtime's own locks are not the user's to change
+	})
+	lost := s.spread(Lock, locks, run.Mutex, wall*float64(max(s.run.Procs, 1))-busy)
+
+	// A benchmark that waits for its workers, and a worker that waits for work, are healthy.
+	waits := slices.DeleteFunc(s.read(run.Block, "delay", "contentions").only(charged), func(e entry) bool {
+		return !e.anchored || e.inTest || beneath(e, "sync.(*WaitGroup)", "sync.(*Mutex)", "sync.(*RWMutex)")
+	})
+	idle := wall - busy
+	if idle < idleEnough*wall {
+		return
+	}
+	idle -= lost + s.spread(Wait, waits, run.Block, idle-lost)
+	if idle > wall/2 {
+		s.gap(unit.Percent(idle/wall)+" of the time", "passed with no CPU in use, and with no wait on a lock or channel that explains it",
+			"look for sleeps and for disk or network waits, which these profiles cannot see; or the machine was busy")
+	}
+}
+
+// spread adds waits, scaled to the CPU window and to at most limit, and returns their sum.
+func (s *scale) spread(kind Kind, es entries, profile string, limit float64) float64 {
+	if len(es) == 0 || limit <= 0 {
+		return 0
+	}
+	sum := min(limit, es.sum(charged)*float64(s.profile(run.CPU).Ops)/float64(s.profile(profile).Ops))
+	factor := sum / es.sum(charged)
+	for _, e := range es {
+		s.add(kind, e.cost, e.value*factor)
+	}
+	return sum
+}
+
+func beneath(e entry, prefixes ...string) bool {
+	return slices.ContainsFunc(e.cost.Beneath, func(f stack.Frame) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) })
+	})
+}
+
+func (s *scale) noteBlindSpots(cpu entries, busy float64) {
+	const fewestSeconds = 0.15 // 15 samples
+	switch {
+	case s.profile(run.CPU).File == "":
+	case busy < fewestSeconds:
+		s.gap("the CPU profile", "has too few samples to rank lines by", "give the timed loop more work, or raise --budget")
+	case cpu.sum(nobody) > 0.4*s.total:
+		s.gap(unit.Percent(cpu.sum(nobody)/s.total)+" of the cost", "is in the scheduler or the standard library's own goroutines, under no line of yours",
+			"this usually means many short goroutines, hand-overs on channels, or network traffic")
+	}
+}
