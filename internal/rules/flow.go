@@ -1,0 +1,242 @@
+package rules
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ast/edge"
+)
+
+// variable is a local variable, parameter or result, with every use of it.
+type variable struct {
+	*types.Var
+	def  cursor
+	uses []cursor
+}
+
+// variable returns the local that e names, or nil.
+func (f *function) variable(e ast.Expr) *variable {
+	id, ok := ast.Unparen(e).(*ast.Ident)
+	if !ok {
+		return nil
+	}
+	obj, ok := f.info.ObjectOf(id).(*types.Var)
+	if !ok || obj.IsField() || !declaredIn(obj, f.Decl) {
+		return nil
+	}
+	v := &variable{Var: obj}
+	v.def, v.uses = f.references(obj)
+	if !v.def.Valid() {
+		return nil // declared by a type switch
+	}
+	return v
+}
+
+func (f *function) references(obj types.Object) (def cursor, uses []cursor) {
+	for c := range f.Cursor.Preorder((*ast.Ident)(nil)) {
+		if id := c.Node().(*ast.Ident); f.info.Defs[id] == obj {
+			def = c
+		} else if f.info.Uses[id] == obj {
+			uses = append(uses, c)
+		}
+	}
+	return def, uses
+}
+
+// declaration returns the statement that declares only the name at def, if it stands in a
+// block, and the initial value, if there is one.
+func declaration(def cursor) (stmt cursor, value ast.Expr, ok bool) {
+	switch parent := def.Parent().Node().(type) {
+	case *ast.AssignStmt:
+		if _, value, _ = single(parent); value != nil {
+			return def.Parent(), value, inList(def.Parent())
+		}
+	case *ast.ValueSpec:
+		decl := def.Parent().Parent()
+		if len(parent.Values) == 1 && len(parent.Names) == 1 {
+			value = parent.Values[0]
+		}
+		alone := len(parent.Names) == 1 && !decl.Node().(*ast.GenDecl).Lparen.IsValid()
+		return decl.Parent(), value, alone && inList(decl.Parent())
+	}
+	return cursor{}, nil, false
+}
+
+// startsZero reports whether a variable is declared with no value.
+func (v *variable) startsZero() bool {
+	spec, ok := v.def.Parent().Node().(*ast.ValueSpec)
+	return v.Kind() == types.ResultVar || (ok && len(spec.Values) == 0)
+}
+
+// isWrite reports whether the expression at c is assigned to.
+func isWrite(c cursor) bool {
+	switch c.UnparenEnclosing().ParentEdgeKind() {
+	case edge.AssignStmt_Lhs, edge.IncDecStmt_X, edge.RangeStmt_Key, edge.RangeStmt_Value:
+		return true
+	}
+	return false
+}
+
+// isAddressed reports whether a pointer is taken to the expression at c, or into it.
+func (f *function) isAddressed(c cursor) bool {
+	c = c.UnparenEnclosing()
+	t := f.typeOf(c.Node().(ast.Expr)).Underlying()
+	switch parent := c.Parent().Node().(type) {
+	case *ast.UnaryExpr:
+		return parent.Op == token.AND
+	case *ast.SliceExpr:
+		return c.ParentEdgeKind() == edge.SliceExpr_X && is[*types.Array](t)
+	case *ast.IndexExpr:
+		return c.ParentEdgeKind() == edge.IndexExpr_X && is[*types.Array](t) && f.isAddressed(c.Parent())
+	case *ast.SelectorExpr:
+		selection := f.info.Selections[parent]
+		if selection == nil || is[*types.Pointer](t) {
+			return false
+		}
+		if method, ok := selection.Obj().(*types.Func); ok {
+			return is[*types.Pointer](method.Signature().Recv().Type().Underlying())
+		}
+		return f.isAddressed(c.Parent())
+	}
+	return false
+}
+
+func (v *variable) captured(use cursor) bool { return bodyOf(use) != bodyOf(v.def) }
+
+// private reports whether only the statements that name v can change it.
+func (f *function) private(v *variable) bool {
+	return !slices.ContainsFunc(v.uses, func(use cursor) bool { return f.isAddressed(use) || (v.captured(use) && isWrite(use)) })
+}
+
+// shared reports whether anything but the statements of v's own function can see it.
+func (f *function) shared(v *variable) bool {
+	return slices.ContainsFunc(v.uses, func(use cursor) bool { return f.isAddressed(use) || v.captured(use) })
+}
+
+// usesBetween returns the uses from start up to end.
+func (v *variable) usesBetween(start, end token.Pos) []cursor {
+	return slices.DeleteFunc(slices.Clone(v.uses), func(use cursor) bool { return use.Node().Pos() < start || use.Node().Pos() >= end })
+}
+
+func (v *variable) usesIn(n ast.Node) []cursor { return v.usesBetween(n.Pos(), n.End()) }
+
+// leaksAsResult reports whether v is a named result that can leave its function from within
+// stmt without being named: by a bare return, or by a panic that a deferred call recovers.
+func (v *variable) leaksAsResult(stmt cursor) bool {
+	bare := func(c cursor) bool { return len(c.Node().(*ast.ReturnStmt).Results) == 0 }
+	return v.Kind() == types.ResultVar &&
+		(slices.ContainsFunc(own[*ast.ReturnStmt](stmt), bare) || len(own[*ast.DeferStmt](bodyOf(v.def))) > 0)
+}
+
+// steady reports whether e has one value from start to end, and can be evaluated anywhere
+// between them without a panic or any other effect.
+func (f *function) steady(e ast.Expr, start, end token.Pos) bool {
+	e = ast.Unparen(e)
+	if f.isConst(e) {
+		return f.meansSameAt(e, start)
+	}
+	if v := f.variable(e); v != nil {
+		// The length of a map or a channel changes without an assignment.
+		simple := is[*types.Basic](v.Type().Underlying()) || is[*types.Slice](v.Type().Underlying())
+		return simple && f.private(v) && f.meansSameAt(e, start) && !slices.ContainsFunc(v.usesBetween(start, end), isWrite) &&
+			(!v.captured(f.cursorOf(e)) || !slices.ContainsFunc(v.uses, isWrite))
+	}
+	if call := f.callTo(e, "len"); call != nil {
+		return f.steady(call.Args[0], start, end)
+	}
+	if operand := f.conversion(e); operand != nil {
+		return is[*types.Basic](f.typeOf(operand).Underlying()) && is[*types.Basic](f.typeOf(e).Underlying()) && f.steady(operand, start, end)
+	}
+	binary, ok := e.(*ast.BinaryExpr)
+	return ok && (binary.Op == token.ADD || binary.Op == token.SUB || binary.Op == token.MUL) &&
+		f.steady(binary.X, start, end) && f.steady(binary.Y, start, end)
+}
+
+// meansSameAt reports whether every name in e would refer to the same thing if e stood at pos.
+func (f *function) meansSameAt(e ast.Expr, pos token.Pos) bool {
+	for c := range f.cursorOf(e).Preorder((*ast.Ident)(nil)) {
+		id := c.Node().(*ast.Ident)
+		obj := f.info.Uses[id]
+		if obj != nil && obj.Parent() != nil && c.ParentEdgeKind() != edge.SelectorExpr_Sel && f.lookup(id.Name, pos) != obj {
+			return false
+		}
+	}
+	return true
+}
+
+// purePrefixes name functions that change nothing, and call nothing of their caller's.
+var purePrefixes = []string{"strconv.Itoa", "strconv.Format", "strconv.Quote", "strings.To", "strings.Join", "strings.Repeat", "strings.Replace", "strings.TrimSpace"}
+
+// hasEffect reports whether evaluating the node itself could change a variable.
+func (f *function) hasEffect(n ast.Node) bool {
+	switch n := n.(type) {
+	case *ast.UnaryExpr:
+		return n.Op == token.ARROW // another goroutine's writes become visible
+	case *ast.CallExpr:
+		name := f.callee(n)
+		return f.conversion(n) == nil && !slices.Contains([]string{"len", "cap", "min", "max", "make", "new"}, name) &&
+			!slices.ContainsFunc(purePrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	}
+	return false
+}
+
+// inert reports whether e is plain reading: no call with an effect, though it may panic.
+func (f *function) inert(e ast.Node) bool { return !has(e, f.hasEffect) }
+
+// timeless reports whether no call could change e's value. Go does not say when a variable is
+// read relative to the calls in its statement, and a rewrite can move that moment.
+func (f *function) timeless(e ast.Expr) bool {
+	e = ast.Unparen(e)
+	if f.isConst(e) {
+		return true
+	}
+	if !is[*types.Basic](f.typeOf(e).Underlying()) {
+		return false
+	}
+	if operand := f.conversion(e); operand != nil {
+		return f.timeless(operand)
+	}
+	if length := f.callTo(e, "len"); length != nil {
+		return f.steady(length, length.Pos(), length.End())
+	}
+	if binary, ok := e.(*ast.BinaryExpr); ok {
+		return f.timeless(binary.X) && f.timeless(binary.Y)
+	}
+	if call, ok := e.(*ast.CallExpr); ok {
+		return !is[*types.Builtin](f.info.Uses[calleeIdent(call)]) // calls happen in order
+	}
+	v := f.variable(e)
+	return v != nil && f.private(v)
+}
+
+func calleeIdent(call *ast.CallExpr) *ast.Ident {
+	id, _ := ast.Unparen(call.Fun).(*ast.Ident)
+	return id
+}
+
+// orderFree reports whether the operands, which lie in scope, have the same values however
+// they are ordered among the calls in scope.
+func (f *function) orderFree(operands []ast.Expr, scope ast.Node) bool {
+	for _, e := range operands {
+		other := func(n ast.Node) bool { return f.hasEffect(n) && !inside(e, n) && !inside(n, e) }
+		if !f.timeless(e) && has(scope, other) {
+			return false
+		}
+	}
+	return true
+}
+
+// wholeExpr returns the largest expression or simple statement that is evaluated along with c.
+func wholeExpr(c cursor) ast.Node {
+	for is[ast.Expr](c.Parent().Node()) {
+		c = c.Parent()
+	}
+	switch parent := c.Parent().Node().(type) {
+	case *ast.AssignStmt, *ast.ReturnStmt, *ast.SendStmt, *ast.ValueSpec:
+		return parent
+	}
+	return c.Node()
+}

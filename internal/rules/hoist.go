@@ -1,0 +1,292 @@
+package rules
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/tools/go/ast/edge"
+	"golang.org/x/tools/go/types/typeutil"
+
+	"whet.example/whet/internal/edit"
+)
+
+// hoistKind describes a value that can be built once, at package level, and shared by all calls.
+type hoistKind struct {
+	noun     string // in reasons
+	suffix   string // of the new variable's name
+	readOnly func(method string) bool
+}
+
+// hoist moves the value that the call builds to package level. value is the code that builds
+// it there. A check is the statement after the call's that goes with it.
+//
+//	re := regexp.MustCompile(`a+`)    var wordPattern = regexp.MustCompile(`a+`)
+//	return re.FindString(s)           ... return wordPattern.FindString(s)
+func (r *rewriter) hoist(kind hoistKind, call cursor, value string, check ast.Node) error {
+	if err := r.safeDuringInit(); err != nil {
+		return err
+	}
+	holder := r.holder(call)
+	flows := []cursor{call}
+	if holder != nil {
+		flows = holder.uses
+	}
+	for _, use := range flows {
+		if err := r.onlyRead(kind, use, 0); err != nil {
+			return err
+		}
+	}
+	g := global{value: value}
+	names := r.nameChoices(kind, holder, flows)
+	stmt := call.UnparenEnclosing().Parent()
+	if holder != nil && is[*ast.ValueSpec](stmt.Node()) {
+		stmt, _, _ = declaration(holder.def)
+	}
+	if holder == nil || !stmt.Valid() || !inList(stmt) || !declaredIn(holder, stmt.Node()) || slices.ContainsFunc(holder.uses, isWrite) || !r.declaresOnly(stmt, call) {
+		if check != nil || is[*types.Tuple](r.typeOf(call.Node().(ast.Expr))) {
+			return withhold("the result is kept in a variable that is also set elsewhere")
+		}
+		r.replaceMoved(call.Node().Pos(), call.Node().End(), r.declare(g, nil, names...))
+		return nil
+	}
+	last := stmt.Node()
+	if check != nil {
+		last = check
+	}
+	g.doc, g.comment = r.remove(stmt.Node(), last)
+	if beside := r.commentBeside(stmt.Node()); check != nil && beside != nil {
+		g.comment = " " + r.text(beside)
+	}
+	name := r.declare(g, holder.Var, names...)
+	for _, use := range holder.uses {
+		r.replace(use.Node(), name)
+	}
+	return nil
+}
+
+// replaceMoved replaces code whose text, comments included, lives on elsewhere.
+func (r *rewriter) replaceMoved(start, end token.Pos, text string) {
+	r.edits = append(r.edits, edit.Edit{Start: r.File.Offset(start), End: r.File.Offset(end), New: text})
+}
+
+// declaresOnly reports whether the call is all that stmt evaluates.
+func (f *function) declaresOnly(stmt, call cursor) bool {
+	if assign, ok := stmt.Node().(*ast.AssignStmt); ok {
+		return len(assign.Rhs) == 1
+	}
+	spec := call.UnparenEnclosing().Parent()
+	_, _, alone := declaration(spec.ChildAt(edge.ValueSpec_Names, 0))
+	return alone
+}
+
+// holder returns the local variable that takes a call's first result, or nil. A variable of
+// an interface type is none: what is done through it cannot be followed.
+func (f *function) holder(call cursor) *variable {
+	call = call.UnparenEnclosing()
+	var name ast.Expr
+	switch parent := call.Parent().Node().(type) {
+	case *ast.AssignStmt:
+		if call.ParentEdgeKind() == edge.AssignStmt_Rhs {
+			name = parent.Lhs[call.ParentEdgeIndex()]
+		}
+	case *ast.ValueSpec:
+		name = parent.Names[call.ParentEdgeIndex()]
+	}
+	if name == nil {
+		return nil
+	}
+	if v := f.variable(name); v != nil && v.Kind() != types.ResultVar && !types.IsInterface(v.Type()) {
+		return v
+	}
+	return nil
+}
+
+// onlyRead checks that nothing can change the value at use, or tell it from an equal one.
+func (f *function) onlyRead(kind hoistKind, use cursor, depth int) error {
+	const deepest = 3
+	use = use.UnparenEnclosing()
+	switch parent := use.Parent().Node().(type) {
+	case *ast.SelectorExpr:
+		method := parent.Sel.Name
+		if kind.readOnly(method) || (method == "SubexpNames" && is[*ast.CallExpr](use.Parent().Parent().Node()) && f.elementsOnlyRead(use.Parent().Parent())) {
+			return nil
+		}
+		return withhold("the %s can be changed through %s after it is built, so calls cannot share it", kind.noun, method)
+	case *ast.AssignStmt:
+		if isWrite(use) {
+			return nil
+		}
+	case *ast.CallExpr:
+		// See through a helper of the same package.
+		helper := f.Package.Func(typeutil.StaticCallee(f.info, parent))
+		if helper == nil || depth == deepest || use.ParentEdgeKind() != edge.CallExpr_Args {
+			break
+		}
+		signature := f.info.Defs[helper.Decl.Name].(*types.Func).Signature()
+		if signature.Variadic() || signature.Params().Len() != len(parent.Args) {
+			break
+		}
+		param := signature.Params().At(use.ParentEdgeIndex())
+		if !is[*types.Pointer](param.Type()) {
+			break
+		}
+		inner := newFunction(helper)
+		_, uses := inner.references(param)
+		for _, use := range uses {
+			if err := inner.onlyRead(kind, use, depth+1); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return withhold("the %s is returned, stored or passed on, so other code could change one that calls share", kind.noun)
+}
+
+// elementsOnlyRead reports whether the slice at c is only measured, indexed and ranged over.
+func (f *function) elementsOnlyRead(c cursor) bool {
+	reads := func(use cursor) bool {
+		switch use.ParentEdgeKind() {
+		case edge.RangeStmt_X:
+			return true
+		case edge.IndexExpr_X:
+			return !isWrite(use.Parent()) && !f.isAddressed(use.Parent())
+		}
+		return f.callTo(use.Parent().Node(), "len") != nil
+	}
+	if v := f.holder(c); v != nil {
+		return !slices.ContainsFunc(v.uses, func(use cursor) bool { return !reads(use) })
+	}
+	return reads(c)
+}
+
+// fixedValue returns the string that e is sure to be: a constant, or a local that is set once to one.
+func (f *function) fixedValue(e ast.Expr) (string, bool) {
+	if value, ok := f.constString(e); ok {
+		return value, true
+	}
+	if parts := f.operands(e); len(parts) > 1 {
+		var joined strings.Builder
+		for _, part := range parts {
+			value, ok := f.fixedValue(part)
+			if !ok {
+				return "", false
+			}
+			joined.WriteString(value)
+		}
+		return joined.String(), true
+	}
+	if v := f.variable(e); v != nil && f.private(v) && !slices.ContainsFunc(v.uses, isWrite) {
+		if _, value, _ := declaration(v.def); value != nil {
+			return f.fixedValue(value)
+		}
+	}
+	return "", false
+}
+
+// outside returns the source of n for use at package level. Each local in it, which fixedValue
+// has vouched for, gives way to its value, and its declaration goes if nothing else needs it.
+func (r *rewriter) outside(n ast.Node) (text, comments string) {
+	var edits []edit.Edit
+	for c := range r.cursorOf(n).Preorder((*ast.Ident)(nil)) {
+		obj := r.info.Uses[c.Node().(*ast.Ident)]
+		if obj == nil || !declaredIn(obj, r.Decl) {
+			continue
+		}
+		def, uses := r.references(obj)
+		stmt, value, alone := declaration(def)
+		if value == nil || mentions(value, "iota") {
+			r.fail("it depends on %s, which is declared inside the function", obj.Name())
+			return "", ""
+		}
+		inner := r.text(value)
+		if alone && len(uses) == 1 {
+			var more string
+			inner, more = r.outside(value)
+			above, beside := r.remove(stmt.Node(), stmt.Node())
+			if comments += more + above; beside != "" {
+				comments += strings.TrimSpace(beside) + "\n"
+			}
+		} else if has(value, r.isLocal) {
+			r.fail("it depends on %s, which is declared inside the function", obj.Name())
+		}
+		start := r.File.Offset(c.Node().Pos()) - r.File.Offset(n.Pos())
+		edits = append(edits, edit.Edit{Start: start, End: start + len(obj.Name()), New: inner})
+	}
+	out, _ := edit.Apply([]byte(r.text(n)), edits) // identifiers do not overlap
+	return string(out), comments
+}
+
+func (f *function) isLocal(n ast.Node) bool {
+	id, ok := n.(*ast.Ident)
+	return ok && f.info.Uses[id] != nil && declaredIn(f.info.Uses[id], f.Decl)
+}
+
+// keepComments puts comments above the variable that was declared last.
+func (r *rewriter) keepComments(comments string) {
+	if last := len(r.globals) - 1; last >= 0 {
+		r.globals = slices.Clone(r.globals)
+		r.globals[last].doc = comments + r.globals[last].doc
+	}
+}
+
+var vagueNames = []string{
+	"re", "reg", "regex", "regexp", "rgx", "rex", "exp", "expr", "pat", "pattern", "compiled", "matcher", "rep", "repl", "replacer",
+	"match", "matches", "matched", "submatch", "submatches", "groups", "found", "parts", "result", "results", "res", "out", "err", "loc", "str", "ret",
+}
+
+// nameChoices proposes names for a hoisted value: after the variable that held it, after what
+// it finds, or after its function.
+func (r *rewriter) nameChoices(kind hoistKind, holder *variable, uses []cursor) []string {
+	telling := func(name string) bool { return len(name) > 2 && !slices.Contains(vagueNames, strings.ToLower(name)) }
+	var names []string
+	if holder != nil && telling(holder.Name()) {
+		name := lowerFirst(holder.Name())
+		if !slices.ContainsFunc([]string{"Re", "RE", "Rx", "Regex", "RegEx", "Regexp", "Pattern", "Replacer"}, func(s string) bool { return strings.HasSuffix(name, s) }) &&
+			!(strings.HasPrefix(name, "re") && unicode.IsUpper(rune(name[2]))) {
+			name += kind.suffix
+		}
+		names = append(names, name)
+	}
+	if len(uses) == 1 && is[*ast.SelectorExpr](uses[0].Parent().Node()) {
+		if found := r.holder(uses[0].Parent().Parent()); found != nil && telling(found.Name()) && !isWriteOf(found, uses[0]) {
+			names = append(names, lowerFirst(found.Name())+kind.suffix)
+		}
+	}
+	function := lowerFirst(r.Decl.Name.Name)
+	if r.Decl.Recv != nil {
+		receiver := strings.TrimLeft(types.ExprString(r.Decl.Recv.List[0].Type), "*(")
+		receiver, _, _ = strings.Cut(receiver, "[")
+		qualified := lowerFirst(strings.TrimRight(receiver, ")")) + upperFirst(function) + kind.suffix
+		if slices.Contains([]string{"string", "error", "serveHTTP", "write", "read", "run"}, function) {
+			return append(names, qualified)
+		}
+		return append(names, function+kind.suffix, qualified)
+	}
+	return append(names, function+kind.suffix)
+}
+
+// isWriteOf reports whether the statement around use only updates v, whose name then says
+// nothing about what is found.
+func isWriteOf(v *variable, use cursor) bool { return !declaredIn(v, wholeExpr(use)) }
+
+// lowerFirst makes a name unexported, as in HTMLEscape to htmlEscape.
+func lowerFirst(name string) string {
+	letters := []rune(name)
+	for i, c := range letters {
+		if !unicode.IsUpper(c) || (i > 0 && i+1 < len(letters) && unicode.IsLower(letters[i+1])) {
+			break
+		}
+		letters[i] = unicode.ToLower(c)
+	}
+	return string(letters)
+}
+
+func upperFirst(name string) string {
+	letters := []rune(name)
+	letters[0] = unicode.ToUpper(letters[0])
+	return string(letters)
+}

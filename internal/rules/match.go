@@ -1,0 +1,182 @@
+package rules
+
+import (
+	"cmp"
+	"go/ast"
+	"slices"
+
+	"whet.example/whet/internal/evidence"
+	"whet.example/whet/internal/source"
+)
+
+// Hit is the cost in one function that one rule explains.
+type Hit struct {
+	Rule  *Rule
+	Func  *source.Func // nil if the source is not at hand
+	Costs []evidence.Cost
+
+	sites []*hotSite // heaviest first
+}
+
+type hotSite struct {
+	*site
+	rule   *Rule
+	shares map[int]float64 // by workload
+}
+
+func (s *hotSite) weight() float64 {
+	heaviest := 0.0
+	for _, share := range s.shares {
+		heaviest = max(heaviest, share)
+	}
+	return heaviest
+}
+
+// Match divides the costs of one function among the rules. What none explains is returned as rest.
+func Match(fn *source.Func, costs []evidence.Cost) (hits []*Hit, rest []evidence.Cost) {
+	var sites []*hotSite
+	for _, rule := range All() {
+		if fn != nil && rule.find != nil {
+			for _, s := range rule.find(newFunction(fn)) {
+				sites = append(sites, &hotSite{site: s, rule: rule, shares: map[int]float64{}})
+			}
+		}
+	}
+	byLine := map[int][]evidence.Cost{}
+	for _, c := range costs {
+		byLine[c.Site.Line] = append(byLine[c.Site.Line], c)
+	}
+	type lineSites struct {
+		all        []*hotSite
+		allocators []*hotSite
+	}
+	lines := map[int]lineSites{}
+	for line, costs := range byLine {
+		on := slices.DeleteFunc(slices.Clone(sites), func(s *hotSite) bool { return s.nodeOn(fn, line) == nil })
+		lines[line] = lineSites{on, allocators(on, costs)}
+	}
+
+	byRule := map[*Rule]*Hit{}
+	for _, c := range costs {
+		owners := lines[c.Site.Line].allocators
+		if c.Kind != evidence.Alloc || len(c.Beneath) > 0 {
+			owners = claimants(lines[c.Site.Line].all, c)
+		}
+		rule := bySignature(c)
+		if len(owners) > 0 {
+			rule = owners[0].rule
+		}
+		if rule == nil {
+			rest = append(rest, c)
+			continue
+		}
+		if byRule[rule] == nil {
+			byRule[rule] = &Hit{Rule: rule, Func: fn}
+			hits = append(hits, byRule[rule])
+		}
+		hit := byRule[rule]
+		hit.Costs = append(hit.Costs, c)
+		for _, s := range owners {
+			if len(s.shares) == 0 {
+				hit.sites = append(hit.sites, s)
+			}
+			s.shares[c.Workload] += c.Share
+		}
+	}
+	for _, hit := range hits {
+		slices.SortStableFunc(hit.sites, func(a, b *hotSite) int { return cmp.Compare(b.weight(), a.weight()) })
+	}
+	return hits, rest
+}
+
+func (s *site) nodeOn(fn *source.Func, line int) ast.Node {
+	if i := slices.IndexFunc(s.nodes, func(n ast.Node) bool { return fn.File.Covers(n, line) }); i >= 0 {
+		return s.nodes[i]
+	}
+	return nil
+}
+
+func isWork(c evidence.Cost) bool { return c.Kind == evidence.CPU || c.Kind == evidence.Alloc }
+
+// claimants returns the sites of the first rule that recognises a cost. Profiles have no
+// columns, so two sites of one rule on one line are hot together.
+func claimants(sites []*hotSite, c evidence.Cost) []*hotSite {
+	var owners []*hotSite
+	for _, s := range sites {
+		if isWork(c) && s.mechanism(c.Beneath) && (len(owners) == 0 || owners[0].rule == s.rule) {
+			owners = append(owners, s)
+		}
+	}
+	return owners
+}
+
+func bySignature(c evidence.Cost) *Rule {
+	for _, rule := range All() {
+		if isWork(c) && rule.signature != nil && rule.signature(c.Beneath) {
+			return rule
+		}
+	}
+	return nil
+}
+
+var mallocs = through("runtime.mallocgc", "runtime.growslice")
+
+// allocators returns the sites to which a line's own allocations belong: those under which
+// the CPU profile shows the most allocating, unless something else on the line shows more.
+func allocators(sites []*hotSite, costs []evidence.Cost) []*hotSite {
+	sites = slices.DeleteFunc(slices.Clone(sites), func(s *hotSite) bool { return !s.allocates })
+	seen := map[*Rule]float64{}
+	for _, c := range costs {
+		if c.Kind != evidence.CPU || !calling("runtime.", "internal/runtime/")(c.Beneath) || !mallocs(c.Beneath) {
+			continue
+		}
+		var rule *Rule
+		if owners := claimants(sites, c); len(owners) > 0 {
+			rule = owners[0].rule
+		}
+		seen[rule] += c.Share
+	}
+	if len(sites) == 0 {
+		return nil
+	}
+	best := slices.MaxFunc(sites, func(a, b *hotSite) int { return cmp.Compare(seen[a.rule], seen[b.rule]) }).rule
+	if seen[best] < seen[nil] {
+		return nil
+	}
+	return slices.DeleteFunc(sites, func(s *hotSite) bool { return s.rule != best })
+}
+
+// Message says what is wrong.
+func (h *Hit) Message() string {
+	if len(h.sites) > 0 {
+		return cmp.Or(h.sites[0].message, h.Rule.Message)
+	}
+	return h.Rule.Message
+}
+
+// Advice says how to mend it.
+func (h *Hit) Advice() string {
+	if len(h.sites) > 0 {
+		return cmp.Or(h.sites[0].advice, h.Rule.Advice)
+	}
+	return h.Rule.Advice
+}
+
+// Mark returns the code to point at on a line, or nil.
+func (h *Hit) Mark(line int) ast.Node {
+	for _, s := range h.sites {
+		if n := s.nodeOn(h.Func, line); n != nil {
+			return n
+		}
+	}
+	return nil
+}
+
+// Cause returns the line that has to change, if the cost shows on another: a Replacer, for
+// one, is built by its first use. It is 0 if the hit has no site.
+func (h *Hit) Cause() int {
+	if len(h.sites) == 0 || !h.Rule.SharesState {
+		return 0
+	}
+	return h.Func.File.Line(h.sites[0].nodes[0].Pos())
+}

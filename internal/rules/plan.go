@@ -1,0 +1,187 @@
+package rules
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"go/ast"
+	"go/format"
+	"go/parser"
+	"go/token"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/tools/go/ast/astutil"
+
+	"whet.example/whet/internal/edit"
+	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/source"
+)
+
+// Plan is a rewrite of one function.
+type Plan struct {
+	File    string
+	Edits   []edit.Edit
+	Imports []string // standard packages that the new code uses
+	Summary string   // what it does, in the imperative
+}
+
+// Refusal is a hot site that is left alone, and why.
+type Refusal struct {
+	Line   int
+	Reason string
+}
+
+// Names holds the package-level names that plans have taken, so that plans can be combined.
+type Names map[string]bool
+
+// minSiteShare is the cost below which a site is cold, and is left as it is.
+const minSiteShare = 0.002
+
+// Plan rewrites the hit's safe sites. The plan is nil if there are none.
+func (h *Hit) Plan(names Names) (*Plan, []Refusal) {
+	if h.Rule.find == nil {
+		return nil, nil
+	}
+	if reason := h.untouchable(); reason != "" {
+		return nil, []Refusal{{Reason: reason}}
+	}
+	r := &rewriter{function: newFunction(h.Func), names: names}
+	var refusals []Refusal
+	sites := slices.DeleteFunc(slices.Clone(h.sites), func(s *hotSite) bool { return s.weight() < minSiteShare && s != h.sites[0] })
+	slices.SortFunc(sites, func(a, b *hotSite) int { return cmp.Compare(a.nodes[0].Pos(), b.nodes[0].Pos()) })
+	for _, s := range sites {
+		if err := r.try(s.rewrite); err != nil {
+			refusals = append(refusals, Refusal{Line: h.Func.File.Line(s.nodes[0].Pos()), Reason: err.Error()})
+		}
+	}
+	if len(r.summaries) == 0 {
+		return nil, refusals
+	}
+	plan := r.plan()
+	if err := h.compiles(plan); err != nil {
+		return nil, append(refusals, Refusal{Reason: "the rewrite would not compile here: " + err.Error()})
+	}
+	for _, g := range r.globals {
+		names[h.Func.Package.Dir+"/"+g.name] = true
+	}
+	return plan, refusals
+}
+
+// untouchable gives the reason, if there is one, that no rule may rewrite the hit's function.
+func (h *Hit) untouchable() string {
+	switch fn := h.Func; {
+	case fn == nil:
+		return "the code is not in a declared function whose source whet can read"
+	case ast.IsGenerated(fn.File.Syntax):
+		return "the file is generated; change what generates it"
+	case strings.HasSuffix(fn.File.Path, "_test.go"):
+		return "this is test code, and changing it would change what is measured"
+	case fn.Package.Standard:
+		return "whet does not rewrite the standard library"
+	case len(fn.Package.CgoFiles) > 0:
+		return "the package uses cgo, so its types cannot be fully checked"
+	case fn.Package.Err != nil:
+		return "the package does not type-check: " + fn.Package.Err.Error()
+	case len(h.sites) == 0:
+		return "the value is made in another function, or in a form that has no safe rewrite"
+	}
+	return ""
+}
+
+func (h *Hit) compiles(plan *Plan) error {
+	program := h.Func.Package.Program
+	files, err := Apply(program, []*Plan{plan})
+	if err != nil {
+		return err
+	}
+	pkg, err := program.With(files).Check(h.Func.Package.Package)
+	if err != nil {
+		return err
+	}
+	if pkg.Err != nil {
+		_, message, _ := strings.Cut(pkg.Err.Error(), ": ") // the position is in a file that no one will see
+		return errors.New(message)
+	}
+	return nil
+}
+
+// Apply returns the files that the plans change, formatted and with their imports in order.
+func Apply(program *source.Program, plans []*Plan) (gotool.Files, error) {
+	merged := map[string]*Plan{}
+	for _, p := range plans {
+		all := cmp.Or(merged[p.File], &Plan{File: p.File})
+		all.Edits, all.Imports = append(all.Edits, p.Edits...), append(all.Imports, p.Imports...)
+		merged[p.File] = all
+	}
+	files := gotool.Files{}
+	for path, p := range merged {
+		original, err := program.Parse(path)
+		if err != nil {
+			return nil, err
+		}
+		if files[path], err = apply(original, p); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func apply(original *source.File, p *Plan) ([]byte, error) {
+	edited, err := edit.Apply(original.Content, p.Edits)
+	if err != nil {
+		return nil, err
+	}
+	if edited, err = mendImports(original.Syntax, edited, p.Imports); err != nil {
+		return nil, err
+	}
+	base, err := format.Source(original.Content)
+	if err != nil {
+		return nil, err
+	}
+	// A file that gofmt would change keeps its own look outside the fix, if that can be done.
+	rebased := edit.Rebase(original.Content, base, edited)
+	if again, err := format.Source(rebased); err == nil && bytes.Equal(again, edited) {
+		return rebased, nil
+	}
+	return edit.Rebase(original.Content, original.Content, edited), nil
+}
+
+// mendImports adds the imports that the new code needs, drops the standard ones that it no
+// longer uses, and formats the file.
+func mendImports(original *ast.File, content []byte, needed []string) ([]byte, error) {
+	fset := token.NewFileSet()
+	// Without object resolution, a local variable could not be told from an import of its name.
+	file, err := parser.ParseFile(fset, "", content, parser.ParseComments)
+	if err != nil {
+		return nil, err
+	}
+	for _, importPath := range needed {
+		astutil.AddImport(fset, file, importPath)
+	}
+	for _, spec := range original.Imports {
+		importPath, _ := strconv.Unquote(spec.Path.Value) // it parsed
+		if removable[importPath] && !astutil.UsesImport(file, importPath) {
+			name := ""
+			if spec.Name != nil {
+				name = spec.Name.Name
+			}
+			astutil.DeleteNamedImport(fset, file, name, importPath)
+		}
+	}
+	var out bytes.Buffer
+	if err := format.Node(&out, fset, file); err != nil {
+		return nil, err
+	}
+	return format.Source(out.Bytes())
+}
+
+// removable lists the imports that a rewrite can leave unused, and whose loading has no effect.
+var removable = map[string]bool{"fmt": true, "errors": true, "log": true, "os": true}
+
+func withhold(format string, args ...any) error { return withheld(fmt.Sprintf(format, args...)) }
+
+func importName(importPath string) string { return path.Base(importPath) }

@@ -1,0 +1,75 @@
+package rules
+
+import (
+	"go/ast"
+	"slices"
+
+	"whet.example/whet/internal/stack"
+)
+
+var replacerPerCall = &Rule{
+	Name:    "replacer-per-call",
+	Message: "a strings.Replacer is built on every call",
+	Advice:  "build it once, at package level",
+	Manual: Manual{
+		Mechanism: "strings.NewReplacer only notes its arguments. The first Replace builds a table or a trie from them, " +
+			"up to several kilobytes, which is why a profile shows the cost under Replace. A Replacer that is used once " +
+			"pays for that table every time. It is safe for any number of goroutines, so one can serve all calls.",
+		Before:        "func clean(name string) string {\n\treturn strings.NewReplacer(\":\", \"_\", \"|\", \"_\").Replace(name)\n}",
+		After:         "var cleanReplacer = strings.NewReplacer(\":\", \"_\", \"|\", \"_\")\n\nfunc clean(name string) string {\n\treturn cleanReplacer.Replace(name)\n}",
+		RewrittenWhen: "every argument is a constant, and the Replacer is only used to replace.",
+		WithheldWhen: []string{
+			"an argument is a variable, or the pairs come from a slice: they can differ from call to call",
+			"the number of arguments is odd: the panic would move to start-up",
+			"it is returned, stored or passed on: other code could overwrite the one that calls share",
+			"an initializer could call the function through an interface before the new variable is set",
+		},
+	},
+	SharesState: true,
+	find:        findReplacers,
+	signature:   buildingReplacer,
+}
+
+func buildingReplacer(beneath []stack.Frame) bool {
+	return calling("strings.")(beneath) && through("strings.NewReplacer", "strings.(*Replacer).build")(beneath)
+}
+
+var replacerKind = hoistKind{noun: "Replacer", suffix: "Replacer", readOnly: func(string) bool { return true }}
+
+func findReplacers(f *function) []*site {
+	var sites []*site
+	for _, c := range f.calls("strings.NewReplacer") {
+		call := c.Node().(*ast.CallExpr)
+		s := &site{nodes: []ast.Node{call}, mechanism: buildingReplacer}
+		// The cost is on the line that first uses it.
+		if v := f.holder(c); v != nil {
+			for _, use := range v.uses {
+				s.nodes = append(s.nodes, use.Parent().Node())
+			}
+		} else {
+			s.nodes = append(s.nodes, c.Parent().Node())
+		}
+		varies := func(arg ast.Expr) bool {
+			_, fixed := f.fixedValue(arg)
+			return !fixed
+		}
+		switch {
+		case call.Ellipsis.IsValid() || slices.ContainsFunc(call.Args, varies):
+			s.advice = "build it where its pairs are set and keep it, or use strings.ReplaceAll for a single pair"
+			s.rewrite = refuse("its arguments are not constants, so they can differ from call to call")
+		case len(call.Args)%2 != 0:
+			s.rewrite = refuse("it panics on an odd number of arguments, and at package level that would stop the program at start-up")
+		default:
+			s.rewrite = func(r *rewriter) error {
+				value, comments := r.outside(call)
+				if err := r.hoist(replacerKind, c, value, nil); err != nil {
+					return err
+				}
+				r.keepComments(comments)
+				return r.done("build the Replacer once")
+			}
+		}
+		sites = append(sites, s)
+	}
+	return sites
+}

@@ -1,0 +1,179 @@
+package rules
+
+import (
+	"cmp"
+	"go/ast"
+	"go/token"
+	"go/types"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ast/edge"
+
+	"whet.example/whet/internal/source"
+)
+
+// This file says what fmt prints for a verb and a type, for fmt-hot-path.
+
+// piece is an expression of type string, and the argument that it prints, if any.
+type piece struct {
+	code     code
+	arg      ast.Expr
+	borrowed bool // it is the argument's own memory
+}
+
+var verbSyntax = regexp.MustCompile(`%[^a-zA-Z%]*[a-zA-Z%]?`)
+
+// expand splits a format into literal text and converted arguments.
+func (r *rewriter) expand(format string, quote func(string) string, args []ast.Expr) ([]piece, error) {
+	var pieces []piece
+	literal, end := "", 0
+	flush := func() {
+		if literal != "" {
+			pieces, literal = append(pieces, piece{code: code{quote(literal)}}), ""
+		}
+	}
+	for _, at := range verbSyntax.FindAllStringIndex(format, -1) {
+		verb := format[at[0]:at[1]]
+		literal, end = literal+format[end:at[0]], at[1]
+		if verb == "%%" {
+			literal += "%"
+			continue
+		}
+		if len(args) == 0 {
+			return nil, withhold("the format has more verbs than arguments")
+		}
+		p, err := r.convert(verb, args[0])
+		if err != nil {
+			return nil, err
+		}
+		flush()
+		pieces, args = append(pieces, p), args[1:]
+	}
+	if len(args) > 0 {
+		return nil, withhold("the format has fewer verbs than arguments")
+	}
+	literal += format[end:]
+	flush()
+	return pieces, nil
+}
+
+var floatVerb = regexp.MustCompile(`^%(?:\.(0|[1-9]\d?))?([efg])$`)
+
+// convert returns the code that prints one argument as fmt would.
+func (r *rewriter) convert(verb string, arg ast.Expr) (piece, error) {
+	t := types.Default(r.typeOf(arg))
+	typeName := types.TypeString(t, func(p *types.Package) string { return p.Name() })
+	if types.IsInterface(t) || is[*types.Pointer](t.Underlying()) {
+		return piece{}, withhold("%s has the type %s, whose nil value and methods only fmt knows how to print", r.text(arg), typeName)
+	}
+	methods := []string{"Format"}
+	if strings.ContainsAny(verb[len(verb)-1:], "vsqxX") {
+		methods = append(methods, "Error", "String")
+	}
+	for _, method := range methods {
+		if r.hasMethod(t, method) {
+			return piece{}, withhold("%s has a %s method, which fmt calls and + does not", r.text(arg), method)
+		}
+	}
+	as := func(kind types.BasicKind) code {
+		if isPlain(t, kind) {
+			return code{arg}
+		}
+		return join(r.builtin(types.Typ[kind].Name(), arg.Pos()), "(", arg, ")")
+	}
+	via := func(function string, arguments ...any) (piece, error) {
+		return piece{code: join(r.pkg("strconv", arg.Pos()), function, "(", join(arguments...), ")"), arg: arg}, nil
+	}
+	base := map[string]string{"%d": "10", "%v": "10", "%x": "16", "%o": "8", "%b": "2"}[verb]
+	float := floatVerb.FindStringSubmatch(strings.Replace(verb, "%v", "%g", 1))
+	switch isText := hasInfo(t, types.IsString); {
+	case isText && (verb == "%s" || verb == "%v"):
+		return piece{code: as(types.String), arg: arg, borrowed: true}, nil
+	case isBytes(t) && verb == "%s":
+		return piece{code: as(types.String), arg: arg}, nil
+	case (isText || isBytes(t)) && verb == "%q":
+		return via("Quote", as(types.String))
+	case hasInfo(t, types.IsBoolean) && (verb == "%t" || verb == "%v"):
+		return via("FormatBool", as(types.Bool))
+	case isKind(t, types.Rune, types.Byte) && verb == "%c":
+		return piece{code: join(r.builtin("string", arg.Pos()), "(", arg, ")"), arg: arg}, nil
+	case isKind(t, types.Int) && base == "10":
+		return via("Itoa", as(types.Int))
+	case hasInfo(t, types.IsUnsigned) && base != "":
+		return via("FormatUint", as(types.Uint64), ", ", base)
+	case hasInfo(t, types.IsInteger) && base != "":
+		return via("FormatInt", as(types.Int64), ", ", base)
+	case hasInfo(t, types.IsFloat) && float != nil && !r.isConst(arg):
+		precision := cmp.Or(float[1], map[string]string{"e": "6", "f": "6", "g": "-1"}[float[2]])
+		bits := map[bool]string{true: "32", false: "64"}[isKind(t, types.Float32)]
+		return via("FormatFloat", as(types.Float64), ", '", float[2], "', ", precision, ", ", bits)
+	}
+	return piece{}, withhold("whet has no exact equivalent of %s for the type %s", verb, typeName)
+}
+
+// hasMethod also looks in the files that this build leaves out, where another system or a
+// build tag may give the type a method.
+func (f *function) hasMethod(t types.Type, method string) bool {
+	named, ok := types.Unalias(t).(*types.Named)
+	if !ok {
+		return false
+	}
+	if types.NewMethodSet(named).Lookup(nil, method) != nil {
+		return true
+	}
+	program := f.Package.Program
+	pkg := program.Graph.Package(named.Obj().Pkg().Path())
+	if pkg == nil || pkg.Standard {
+		return false
+	}
+	for _, file := range program.Siblings(pkg.Dir) {
+		for _, decl := range file.Syntax.Decls {
+			if fn, ok := decl.(*ast.FuncDecl); ok && source.DeclName(fn) == named.Obj().Name()+"."+method {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// percentFree reports whether the string e cannot hold a %, so that as a format it prints itself.
+func (f *function) percentFree(e ast.Expr) bool {
+	if text, ok := f.constString(e); ok {
+		return !strings.Contains(text, "%")
+	}
+	if parts := f.operands(e); len(parts) > 1 {
+		return !slices.ContainsFunc(parts, func(part ast.Expr) bool { return !f.percentFree(part) })
+	}
+	if f.callTo(e, "strconv.Itoa", "strconv.FormatInt", "strconv.FormatUint", "strconv.FormatBool") != nil {
+		return true
+	}
+	if joined := f.callTo(e, "strings.Join"); joined != nil && len(joined.Args) == 2 {
+		return f.percentFree(joined.Args[1]) && f.elementsPercentFree(joined.Args[0])
+	}
+	v := f.variable(e)
+	if v == nil || !f.private(v) || slices.ContainsFunc(v.uses, isWrite) {
+		return false
+	}
+	_, value, _ := declaration(v.def)
+	return value != nil && f.percentFree(value)
+}
+
+// elementsPercentFree accepts a local slice from make, whose elements are set only to such strings.
+func (f *function) elementsPercentFree(e ast.Expr) bool {
+	v := f.variable(e)
+	if v == nil {
+		return false
+	}
+	if _, value, _ := declaration(v.def); value == nil || f.callTo(value, "make") == nil {
+		return false
+	}
+	return !slices.ContainsFunc(v.uses, func(use cursor) bool {
+		if use.ParentEdgeKind() != edge.IndexExpr_X {
+			return f.callTo(use.Parent().Node(), "len", "strings.Join") == nil
+		}
+		left, value, op := single(use.Parent().Parent().Node())
+		return left != use.Parent().Node() || op != token.ASSIGN || v.readBy(value) || !f.percentFree(value)
+	})
+}
