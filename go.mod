@@ -7,6 +7,7 @@ require (
 	github.com/google/pprof v0.0.0-20261207092506-5fc685c84086
 	golang.org/x/mod v0.44.0
 	golang.org/x/perf v0.0.0-20260929162123-406019bb8b68
+	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.51.0
 	golang.org/x/tools v0.53.0
 )

@@ -73,3 +73,18 @@ func Describe(numbers []int) string {
 	}
 	return "lines " + strings.Join(words, ", ")
 }
+
+// LineBefore returns the line of before that a line of after came from, or the nearest one.
+func LineBefore(before, after []byte, line int) int {
+	shift := 0
+	for _, d := range lcs.DiffLines(lines(before), lines(after)) {
+		if line <= d.ReplStart {
+			break
+		}
+		if line <= d.ReplEnd {
+			return d.Start + max(1, min(line-d.ReplStart, d.End-d.Start))
+		}
+		shift = d.End - d.ReplEnd
+	}
+	return line + shift
+}

@@ -1,0 +1,158 @@
+// Package diagnose turns a run and its source into ranked findings.
+package diagnose
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"whet.example/whet/internal/evidence"
+	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/stack"
+)
+
+// Below these shares of a benchmark, a cost is not worth a reader's time.
+const (
+	minRuleShare    = 0.01
+	minHotSpotShare = 0.02
+	// One or two CPU samples are chance, whatever their share.
+	minSamples = 3
+)
+
+// Diagnosis is the findings, and for each the rule's hit, from which a fix can be planned.
+type Diagnosis struct {
+	result.Diagnosis
+	Hits map[string]*rules.Hit // by finding id
+}
+
+// Run diagnoses a run against the source that it measured.
+func Run(program *source.Program, r *run.Run) *Diagnosis {
+	d := &diagnoser{program: program, run: r, Diagnosis: &Diagnosis{Hits: map[string]*rules.Hit{}, Diagnosis: result.Diagnosis{
+		Benchmarks: []result.Benchmark{}, Findings: []result.Finding{}, Gaps: []result.Gap{},
+	}}}
+	for _, g := range r.Gaps {
+		d.Gaps = append(d.Gaps, result.Gap(g))
+	}
+	var costs []evidence.Cost
+	for i, w := range r.Workloads {
+		d.Benchmarks = append(d.Benchmarks, result.Benchmark{Name: w.Name, Package: w.Package, Metrics: w.Metrics})
+		more, gaps := evidence.Weigh(program, r, i)
+		costs, d.Gaps = append(costs, more...), append(d.Gaps, gaps...)
+	}
+	for _, group := range groupBy(costs, d.declaration) {
+		d.explain(group)
+	}
+	slices.SortFunc(d.Findings, func(a, b result.Finding) int {
+		return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.ID, b.ID))
+	})
+	return d.Diagnosis
+}
+
+type diagnoser struct {
+	*Diagnosis
+	program *source.Program
+	run     *run.Run
+}
+
+// groupBy groups costs by a key, in the order of the keys.
+func groupBy[K cmp.Ordered](costs []evidence.Cost, key func(evidence.Cost) K) [][]evidence.Cost {
+	byKey := map[K][]evidence.Cost{}
+	for _, c := range costs {
+		k := key(c)
+		byKey[k] = append(byKey[k], c)
+	}
+	var groups [][]evidence.Cost
+	for _, k := range slices.Sorted(maps.Keys(byKey)) {
+		groups = append(groups, byKey[k])
+	}
+	return groups
+}
+
+func total(costs []evidence.Cost) float64 {
+	sum := 0.0
+	for _, c := range costs {
+		sum += c.Share
+	}
+	return sum
+}
+
+// ranked groups costs by a key, heaviest group first.
+func ranked[K cmp.Ordered](costs []evidence.Cost, key func(evidence.Cost) K) [][]evidence.Cost {
+	groups := groupBy(costs, key)
+	slices.SortStableFunc(groups, func(a, b []evidence.Cost) int { return cmp.Compare(total(b), total(a)) })
+	return groups
+}
+
+func byWorkload(c evidence.Cost) int { return c.Workload }
+
+// declared names the function around a frame's line, or else what the profile says.
+func (d *diagnoser) declared(f stack.Frame) string {
+	place := d.program.Locate(f)
+	if file, err := d.program.Parse(place.File); err == nil && place.Package != nil {
+		if decl := file.DeclAt(f.Line); decl != nil && decl.Name.Name != "init" {
+			return stack.Symbol(place.Package.Path(), source.DeclName(decl))
+		}
+	}
+	return stack.Owner(f.Function)
+}
+
+func (d *diagnoser) declaration(c evidence.Cost) string {
+	return c.Site.File + " " + d.declared(c.Site)
+}
+
+// name is a frame's function as the profile has it, unless inlining renamed it.
+func (d *diagnoser) name(f stack.Frame) string {
+	if declared := d.declared(f); stack.Owner(f.Function) != declared {
+		return declared
+	}
+	return f.Function
+}
+
+// explain makes the findings of one declared function.
+func (d *diagnoser) explain(costs []evidence.Cost) {
+	if !significant(costs, minRuleShare) {
+		return // its package need not be loaded
+	}
+	site := costs[0].Site
+	place := d.program.Locate(site)
+	fn, err := d.program.FuncAt(place, site.Line)
+	if err == nil && fn != nil && len(fn.Package.CgoFiles) == 0 {
+		err = fn.Package.Err
+	}
+	if err != nil {
+		gap := result.Gap{
+			What: "the source of " + place.Package.Path(), Why: "cannot be analysed, so causes may be missed: " + err.Error(),
+			Remedy: "if your Go is newer than the one that built whet, build whet again with it",
+		}
+		if !slices.Contains(d.Gaps, gap) {
+			d.Gaps = append(d.Gaps, gap)
+		}
+	}
+	hits, rest := rules.Match(fn, costs)
+	for _, hit := range hits {
+		if significant(hit.Costs, minRuleShare) {
+			d.add(hit, d.declared(site))
+		}
+	}
+	for _, group := range groupBy(rest, func(c evidence.Cost) string { return stack.Plain(d.name(c.Site)) }) {
+		if significant(group, minHotSpotShare) {
+			d.add(&rules.Hit{Rule: rules.HotSpot, Func: fn, Costs: group}, stack.Plain(d.name(group[0].Site)))
+		}
+	}
+}
+
+// significant reports whether costs reach a share of some workload, and not by chance.
+func significant(costs []evidence.Cost, share float64) bool {
+	return slices.ContainsFunc(groupBy(costs, byWorkload), func(costs []evidence.Cost) bool {
+		samples, other := 0, 0.0
+		for _, c := range costs {
+			if samples += c.Samples; c.Kind != evidence.CPU {
+				other += c.Share
+			}
+		}
+		return total(costs) >= share && (samples >= minSamples || other >= share/2)
+	})
+}

@@ -1,0 +1,67 @@
+package experiment
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/stats"
+	"whet.example/whet/internal/unit"
+)
+
+// Judge says whether comparisons show a gain, and why in a phrase.
+//
+// A change that is slower anywhere is none. One that is faster somewhere is, and any memory
+// that it costs is named. Where time shows nothing, less memory is a gain, but is never
+// called faster.
+func Judge(comparisons []result.Comparison) (gain bool, reason string) {
+	pick := func(verdict stats.Verdict, metrics ...string) []result.Comparison {
+		picked := slices.DeleteFunc(slices.Clone(comparisons), func(c result.Comparison) bool {
+			return (verdict != "" && c.Verdict != verdict) || !slices.Contains(metrics, c.Metric)
+		})
+		slices.SortStableFunc(picked, func(a, b result.Comparison) int { return cmp.Compare(a.Ratio, b.Ratio) })
+		return picked
+	}
+	times := pick("", result.Time)
+	heavier := pick(stats.Worse, result.Bytes, result.Allocs)
+	if slower := pick(stats.Worse, result.Time); len(slower) > 0 {
+		c := slower[len(slower)-1]
+		return false, fmt.Sprintf("%.2fx slower [%.2f, %.2f] in %s", c.Ratio, c.Low, c.High, c.Name)
+	}
+	if faster := pick(stats.Better, result.Time); len(faster) > 0 {
+		c := faster[0]
+		reason = fmt.Sprintf("%.2fx faster [%.2f, %.2f] in %s", speedup(c.Ratio), speedup(c.High), speedup(c.Low), c.Name)
+		if len(heavier) > 0 {
+			reason += ", at a cost in memory: " + Change(heavier[len(heavier)-1])
+		}
+		return true, reason
+	}
+	if len(times) == 0 {
+		return false, "nothing was measured"
+	}
+	lighter := pick(stats.Better, result.Bytes, result.Allocs)
+	switch worst := times[len(times)-1]; {
+	case len(lighter) == 0:
+		c := times[0]
+		return false, fmt.Sprintf("no measurable gain: %s takes %.2f [%.2f, %.2f] of its old time, and allocates no less", c.Name, c.Ratio, c.Low, min(c.High, 99))
+	case len(heavier) > 0:
+		return false, "not measurably faster, and it trades one kind of memory for another: " + Change(heavier[0])
+	case worst.Ratio >= 1+minTimeEffect:
+		return false, fmt.Sprintf("it allocates less, but may be slower: %s takes %.2f [%.2f, %.2f] of its old time", worst.Name, worst.Ratio, worst.Low, min(worst.High, 99))
+	}
+	return true, "allocates less in " + lighter[0].Name + ": " + Change(lighter[0])
+}
+
+func speedup(ratio float64) float64 { return 1 / max(ratio, 1e-6) }
+
+// Change writes a comparison's medians, as in "52 -> 14 allocations".
+func Change(c result.Comparison) string {
+	switch c.Metric {
+	case result.Time:
+		return unit.Seconds(c.Old) + " -> " + unit.Seconds(c.New)
+	case result.Bytes:
+		return unit.Bytes(c.Old) + " -> " + unit.Bytes(c.New)
+	}
+	return unit.Count(c.Old) + " -> " + unit.Count(c.New) + " allocations"
+}

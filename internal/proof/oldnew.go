@@ -1,0 +1,313 @@
+package proof
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/proc"
+	"whet.example/whet/internal/proof/harness"
+	"whet.example/whet/internal/redact"
+	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/unit"
+)
+
+const (
+	inputs = 2000
+	// An input on which the old code takes longer than scoutLimit is dropped. The rest get
+	// ample time, so that only a call that never ends runs out of it.
+	scoutLimit  = 10 * time.Millisecond
+	scoutTime   = 2 * time.Second
+	callLimit   = 2 * time.Second
+	childMemory = 2 << 30
+	// Where the old code's outcomes vary by themselves, a difference must hold in this many runs of each side.
+	confirmations = 8
+)
+
+// oldAgainstNew calls each changed function on the same inputs in both builds.
+func (t *trial) oldAgainstNew(ctx context.Context, probed probed, recorded seeds) error {
+	for _, p := range t.packages {
+		pkg, err := t.Old.Check(p)
+		if err != nil {
+			return err
+		}
+		d := &driver{pkg: pkg, imports: map[string]string{}}
+		targets := map[int]int{} // by place in t.funcs
+		for i, f := range t.funcs {
+			if f.old.Package != pkg {
+				continue
+			}
+			if target, err := d.add(f); err != nil {
+				f.Checks = append(f.Checks, check(result.CheckOldNew, result.Skipped, "%v", err))
+			} else {
+				targets[i] = target
+			}
+		}
+		if len(targets) == 0 {
+			continue
+		}
+		t.Progress.Step("%s: old against new on generated inputs", t.Label)
+		binaries, err := t.buildDrivers(ctx, p, d, probed)
+		broken, isBroken := errors.AsType[*gotool.BuildError](err)
+		if err != nil && !isBroken {
+			return err
+		}
+		for _, i := range slices.Sorted(maps.Keys(targets)) {
+			var c result.Check
+			if isBroken {
+				c = check(result.CheckOldNew, result.Skipped, "whet could not build a caller for it: %s", firstComplaint(broken.Output))
+			} else if c, err = t.duel(ctx, binaries, targets[i], recorded[i]); err != nil {
+				return err
+			}
+			t.funcs[i].Checks = append(t.funcs[i].Checks, c)
+		}
+	}
+	return nil
+}
+
+// The two sides of a comparison.
+const (
+	oldSide = iota
+	newSide
+)
+
+func (t *trial) buildDrivers(ctx context.Context, p *gotool.Package, d *driver, probed probed) (binaries [2]string, err error) {
+	harnessPath, harnessFiles := t.harnessFor(p)
+	extra := harnessFiles.With(d.file(harnessPath))
+	var group errgroup.Group
+	for side, files := range []gotool.Files{probed.old, probed.new} {
+		group.Go(func() (err error) {
+			binaries[side], err = t.tool.BuildTest(ctx, p, gotool.Variant{Files: files.With(extra)})
+			return err
+		})
+	}
+	return binaries, group.Wait()
+}
+
+// duel is the comparison of one function.
+type duel struct {
+	tool     *gotool.Tool
+	binaries [2]string
+	job      harness.Job
+}
+
+// outcomes holds one process's outcomes, by input.
+type outcomes map[int]harness.Outcome
+
+func (t *trial) duel(ctx context.Context, binaries [2]string, target int, recorded [][]*harness.Node) (result.Check, error) {
+	dir, err := t.tool.TempDir("duel")
+	if err != nil {
+		return result.Check{}, err
+	}
+	d := &duel{tool: t.tool, binaries: binaries, job: harness.Job{Target: target, Seeds: filepath.Join(dir, "seeds"), Out: filepath.Join(dir, "out")}}
+	data, err := json.Marshal(recorded)
+	if err == nil {
+		err = os.WriteFile(d.job.Seeds, data, 0o600)
+	}
+	if err == nil {
+		err = d.scout(ctx)
+	}
+	if err != nil {
+		return result.Check{}, err
+	}
+	return d.compare(ctx)
+}
+
+// call runs one side in a child process, in an empty folder.
+func (d *duel) call(ctx context.Context, side int, job harness.Job) (outcomes, error) {
+	dir, err := d.tool.TempDir("call")
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := json.Marshal(job)
+	if err != nil {
+		return nil, err
+	}
+	_ = os.Remove(job.Out) // so that a child that cannot start leaves no outcomes
+	res, err := proc.Run(ctx, proc.Cmd{
+		Path: d.binaries[side], Args: []string{"-test.run=^" + driverTest + "$"}, Dir: dir,
+		Env: append(d.tool.Environ(dir), harness.EnvJob+"="+string(encoded)), Timeout: 30 * scoutTime, MaxMemory: childMemory,
+	})
+	if err == nil {
+		err = fault.DiskFull(res.Output)
+	}
+	if err != nil {
+		return nil, err
+	}
+	got := outcomes{}
+	return got, readLines(job.Out, func(_ []byte, o harness.Outcome) { got[o.Index] = o })
+}
+
+// scout finds the inputs on which the old code ends quickly, and limits the job to those.
+func (d *duel) scout(ctx context.Context) error {
+	const mostBarren = 5 // processes in a row that die before their first outcome
+	job := d.job
+	job.To, job.Limit = inputs, scoutLimit
+	barren := 0
+	for start := time.Now(); job.From < inputs && time.Since(start) < scoutTime && barren < mostBarren; {
+		job.Budget = scoutTime - time.Since(start)
+		got, err := d.call(ctx, oldSide, job)
+		if err != nil {
+			return err
+		}
+		if barren++; len(got) > 0 {
+			barren = 0
+		}
+		for i, o := range got {
+			if o.TooLong {
+				d.job.Skip = append(d.job.Skip, i)
+			}
+		}
+		// The input after the last outcome crashed the process, if anything did.
+		d.job.To = job.From + len(got)
+		d.job.Skip, job.From = append(d.job.Skip, d.job.To), d.job.To+1
+	}
+	d.job.Limit = callLimit
+	return nil
+}
+
+func (d *duel) compare(ctx context.Context) (result.Check, error) {
+	// The old runs stand on both sides of the new, so that a reading of the clock shows as noise.
+	var runs [2][]outcomes
+	take := func(sides ...int) error {
+		for _, side := range sides {
+			got, err := d.call(ctx, side, d.job)
+			if err != nil {
+				return err
+			}
+			runs[side] = append(runs[side], got)
+		}
+		return nil
+	}
+	if err := take(oldSide, newSide, oldSide); err != nil {
+		return result.Check{}, err
+	}
+	v := weigh(runs)
+	for len(v.differing) > 0 && len(runs[newSide]) < confirmations && (v.noisy > 0 || len(runs[newSide]) < 2) {
+		// Inputs beyond the first few differences would only cost time.
+		d.job.To = min(d.job.To, v.differing[min(len(v.differing)-1, 100)]+1)
+		if err := take(newSide, oldSide); err != nil {
+			return result.Check{}, err
+		}
+		for i := range runs[oldSide] {
+			maps.DeleteFunc(runs[oldSide][i], func(index int, _ harness.Outcome) bool { return index >= d.job.To })
+		}
+		v = weigh(runs)
+	}
+	noise := ""
+	if v.noisy > 0 {
+		noise = fmt.Sprintf("; on %s, parts of the outcome vary from run to run of the old code, and were not compared", unit.Plural(v.noisy, "input"))
+	}
+	switch {
+	case len(v.differing) > 0:
+		smallest := slices.MinFunc(v.differing, func(a, b int) int { return len(runs[oldSide][0][a].Input) - len(runs[oldSide][0][b].Input) })
+		return check(result.CheckOldNew, result.Failed, "%s", redact.Text(v.explanation[smallest])), nil
+	case len(runs[oldSide][0]) == 0:
+		return check(result.CheckOldNew, result.Skipped, "the old code did not finish any generated input, in an empty folder and within the limits"), nil
+	case v.agreeing == 0:
+		return check(result.CheckOldNew, result.Skipped, "no generated input with a steady outcome reached the changed lines%s", noise), nil
+	}
+	return check(result.CheckOldNew, result.Passed, "old and new agree on %s that reach the changed lines%s", unit.Plural(v.agreeing, "generated input"), noise), nil
+}
+
+// verdict is what the runs of a duel show.
+type verdict struct {
+	agreeing    int // inputs that reached the change, and whose ending and results were compared
+	noisy       int
+	differing   []int // in order
+	explanation map[int]string
+}
+
+// steady returns the part of an input's outcome that all runs agree on, or false.
+func steady(runs []outcomes, input, part int) (harness.Part, bool) {
+	var first harness.Part
+	for i, run := range runs {
+		o := run[input]
+		if part >= len(o.Parts) || (i > 0 && o.Parts[part].Sum != first.Sum) {
+			return first, false
+		}
+		first = o.Parts[part]
+	}
+	return first, true
+}
+
+func weigh(runs [2][]outcomes) verdict {
+	v := verdict{explanation: map[int]string{}}
+	order := slices.Sorted(maps.Keys(runs[oldSide][0]))
+	for _, i := range order {
+		for part := range runs[oldSide][0][i].Parts {
+			if _, ok := steady(runs[oldSide], i, part); !ok {
+				v.noisy++
+				break
+			}
+		}
+	}
+	for _, i := range order {
+		before := runs[oldSide][0][i]
+		if slices.ContainsFunc(runs[oldSide], func(run outcomes) bool { return len(run[i].Parts) == 0 }) {
+			continue
+		}
+		if !slices.ContainsFunc(runs[newSide], func(run outcomes) bool { return len(run[i].Parts) > 0 }) {
+			v.differing = append(v.differing, i)
+			v.explanation[i] = fmt.Sprintf("on (%s), the old code ends and the new code hangs or crashes the process", shorten(before.Input, 200))
+			break // the process may have made no later call
+		}
+		if difference, compared := differ(runs, i, v.noisy > 0); difference != "" {
+			v.differing, v.explanation[i] = append(v.differing, i), fmt.Sprintf("on (%s), %s", shorten(before.Input, 200), difference)
+		} else if compared && runs[newSide][0][i].Reached {
+			v.agreeing++
+		}
+	}
+	return v
+}
+
+// differ describes the first part of an input's outcome that differs. Where the old code is
+// noisy, the new must differ steadily; where it is not, any run that differs counts.
+func differ(runs [2][]outcomes, input int, noisy bool) (difference string, compared bool) {
+	const endingAndResults = 2
+	compared = true
+	for part := range runs[oldSide][0][input].Parts {
+		before, ok := steady(runs[oldSide], input, part)
+		if _, newSteady := steady(runs[newSide], input, part); !ok || (noisy && !newSteady) {
+			compared = compared && part >= endingAndResults
+			continue
+		}
+		for _, run := range runs[newSide] {
+			if after := run[input].Parts; part < len(after) && after[part].Sum != before.Sum {
+				was, is := aroundDifference(before.Text, after[part].Text)
+				return fmt.Sprintf("the %s differ: old %s, new %s", before.Name, was, is), compared
+			}
+		}
+	}
+	return "", compared
+}
+
+// aroundDifference cuts two texts down to where they part.
+func aroundDifference(a, b string) (string, string) {
+	const lead, width = 50, 140
+	same := 0
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
+	}
+	cut := func(s string) string {
+		if same > lead {
+			s = "..." + strings.ToValidUTF8(s[same-lead:], "")
+		}
+		if s == "" {
+			return "nothing"
+		}
+		return shorten(s, width)
+	}
+	return cut(a), cut(b)
+}

@@ -1,0 +1,24 @@
+package unit
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// Wrap breaks text into lines of at most width characters, where its words allow. The first
+// line starts with first and the others with rest; each ends in a newline.
+func Wrap(text, first, rest string, width int) string {
+	var b strings.Builder
+	line, empty := first, true
+	for word := range strings.SplitSeq(text, " ") {
+		if !empty && word != "" && utf8.RuneCountInString(line+" "+word) > width {
+			b.WriteString(strings.TrimRight(line, " ") + "\n")
+			line, empty = rest, true
+		}
+		if !empty {
+			line += " "
+		}
+		line, empty = line+word, false
+	}
+	return b.String() + line + "\n"
+}
