@@ -34,6 +34,7 @@ func (r Request) kind() string {
 // Found is the workloads that run, and gaps for those that do not.
 type Found struct {
 	Suite     *workload.Suite
+	Packages  []string // the roots of the suite's graph
 	Workloads []run.Workload
 	Gaps      []run.Gap
 }
@@ -73,7 +74,7 @@ func Find(ctx context.Context, tool *gotool.Tool, req Request, report progress.R
 	if err != nil {
 		return nil, err
 	}
-	f := &Found{Suite: &workload.Suite{Tool: tool, Graph: graph, Args: req.Args, Timeout: req.Timeout}}
+	f := &Found{Packages: chosen, Suite: &workload.Suite{Tool: tool, Graph: graph, Args: req.Args, Timeout: req.Timeout}}
 	for _, path := range chosen {
 		if err := f.addPackage(ctx, graph.Package(path), names[path], req, report); err != nil {
 			return nil, err

@@ -7,7 +7,6 @@ import (
 
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/stats"
-	"whet.example/whet/internal/unit"
 )
 
 // Judge says whether comparisons show a gain, and why in a phrase.
@@ -33,7 +32,7 @@ func Judge(comparisons []result.Comparison) (gain bool, reason string) {
 		c := faster[0]
 		reason = fmt.Sprintf("%.2fx faster [%.2f, %.2f] in %s", speedup(c.Ratio), speedup(c.High), speedup(c.Low), c.Name)
 		if len(heavier) > 0 {
-			reason += ", at a cost in memory: " + Change(heavier[len(heavier)-1])
+			reason += ", at a cost in memory: " + heavier[len(heavier)-1].Change()
 		}
 		return true, reason
 	}
@@ -44,24 +43,13 @@ func Judge(comparisons []result.Comparison) (gain bool, reason string) {
 	switch worst := times[len(times)-1]; {
 	case len(lighter) == 0:
 		c := times[0]
-		return false, fmt.Sprintf("no measurable gain: %s takes %.2f [%.2f, %.2f] of its old time, and allocates no less", c.Name, c.Ratio, c.Low, min(c.High, 99))
+		return false, fmt.Sprintf("no measurable gain: %s takes %s of its old time, and allocates no less", c.Name, c.Interval())
 	case len(heavier) > 0:
-		return false, "not measurably faster, and it trades one kind of memory for another: " + Change(heavier[0])
+		return false, "not measurably faster, and it trades one kind of memory for another: " + heavier[0].Change()
 	case worst.Ratio >= 1+minTimeEffect:
-		return false, fmt.Sprintf("it allocates less, but may be slower: %s takes %.2f [%.2f, %.2f] of its old time", worst.Name, worst.Ratio, worst.Low, min(worst.High, 99))
+		return false, fmt.Sprintf("it allocates less, but may be slower: %s takes %s of its old time", worst.Name, worst.Interval())
 	}
-	return true, "allocates less in " + lighter[0].Name + ": " + Change(lighter[0])
+	return true, "allocates less in " + lighter[0].Name + ": " + lighter[0].Change()
 }
 
 func speedup(ratio float64) float64 { return 1 / max(ratio, 1e-6) }
-
-// Change writes a comparison's medians, as in "52 -> 14 allocations".
-func Change(c result.Comparison) string {
-	switch c.Metric {
-	case result.Time:
-		return unit.Seconds(c.Old) + " -> " + unit.Seconds(c.New)
-	case result.Bytes:
-		return unit.Bytes(c.Old) + " -> " + unit.Bytes(c.New)
-	}
-	return unit.Count(c.Old) + " -> " + unit.Count(c.New) + " allocations"
-}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/experiment"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/stack"
 	"whet.example/whet/internal/stats"
@@ -49,7 +48,7 @@ func commitMessage(module string, out *Outcome, others bool) string {
 	}
 	b.WriteString("\n" + unit.Wrap(scope+", measured by whet in paired runs (new/old, with its interval):", "", "", 72) + "\n")
 	for _, c := range out.Comparisons {
-		fmt.Fprintf(&b, "    %s: %s, %.2f [%.2f, %.2f], %s\n", c.Name, experiment.Change(c), c.Ratio, c.Low, min(c.High, 99), c.Verdict)
+		fmt.Fprintf(&b, "    %s: %s, %s, %s\n", c.Name, c.Change(), c.Interval(), c.Verdict)
 	}
 	return b.String()
 }

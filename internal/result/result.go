@@ -2,8 +2,6 @@
 // added, never renamed.
 package result
 
-import "whet.example/whet/internal/stats"
-
 // Schema is the version of the JSON that commands print.
 const Schema = 1
 
@@ -89,19 +87,4 @@ type Gap struct {
 	Why    string `json:"why"`
 	Remedy string `json:"remedy"`
 	Detail string `json:"detail,omitempty"` // the program's own output
-}
-
-// Comparison is one metric of one benchmark, new against old.
-type Comparison struct {
-	Name    string        `json:"name"`
-	Package string        `json:"package"`
-	Metric  string        `json:"metric"`
-	Ratio   float64       `json:"ratio"`
-	Low     float64       `json:"low"`
-	High    float64       `json:"high"`
-	Verdict stats.Verdict `json:"verdict"`
-	Old     float64       `json:"old"` // median
-	New     float64       `json:"new"`
-	Rounds  int           `json:"rounds"`
-	Layouts int           `json:"layouts"` // builds of each side
 }

@@ -55,6 +55,7 @@ type Manifest struct {
 	Root       string   `json:"root"` // of the module or workspace
 	Dir        string   `json:"dir"`  // where the go command ran
 	Patterns   []string `json:"patterns"`
+	Packages   []string `json:"packages"` // whose test builds the sources are of
 	BuildFlags []string `json:"build_flags"`
 	Args       []string `json:"args"` // passed to the test binaries
 	GoVersion  string   `json:"go_version"`

@@ -17,8 +17,9 @@ import (
 
 // Store is where one project's runs live.
 type Store struct {
-	root  string
-	homes []string // in order of preference
+	root   string
+	homes  []string // in order of preference
+	shared bool
 }
 
 // StoreFor returns the store of the project in root: $WHET_DIR, or else .whet in root and,
@@ -29,7 +30,7 @@ func StoreFor(root string) *Store {
 		if abs, err := filepath.Abs(dir); err == nil {
 			dir = abs
 		}
-		s.homes = []string{dir}
+		s.homes, s.shared = []string{dir}, true
 		return s
 	}
 	if root != "" {
@@ -120,7 +121,7 @@ func (s *Store) Find(name string) (*Run, error) {
 	runs, damaged := s.List()
 	if name == "" || name == "latest" {
 		for _, r := range runs {
-			if r.Status != Running && len(r.Workloads) > 0 && (s.root == "" || r.Root == s.root) {
+			if r.Status != Running && len(r.Workloads) > 0 && s.owns(r) {
 				return r, nil
 			}
 		}
@@ -145,6 +146,30 @@ func (s *Store) Find(name string) (*Run, error) {
 	}
 	return nil, fault.New("there is no run %q", name).Try("`whet runs` lists the stored runs")
 }
+
+// Prune removes the damaged runs, and the project's runs that are neither among its newest nor
+// made after a time. It spares a run that is being captured, and returns the folders that it removed.
+func (s *Store) Prune(keep int, madeAfter time.Time) (removed []string, bytes int64, err error) {
+	runs, doomed := s.List()
+	runs = slices.DeleteFunc(runs, func(r *Run) bool { return r.Status == Running || !s.owns(r) })
+	for _, r := range runs[min(keep, len(runs)):] {
+		if !r.Created.After(madeAfter) {
+			doomed = append(doomed, r.Path)
+		}
+	}
+	removed = []string{}
+	for _, path := range doomed {
+		size := (&Run{Path: path}).Size()
+		if err := os.RemoveAll(path); err != nil {
+			return removed, bytes, err
+		}
+		removed, bytes = append(removed, path), bytes+size
+	}
+	return removed, bytes, nil
+}
+
+// owns reports whether a run is of this project. Several can share $WHET_DIR.
+func (s *Store) owns(r *Run) bool { return !s.shared || s.root == "" || r.Root == s.root }
 
 // Size is the room that the run takes on disk, in bytes.
 func (r *Run) Size() int64 {

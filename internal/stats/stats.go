@@ -26,8 +26,8 @@ type Interval struct {
 	Ratio, Low, High float64
 }
 
-// limit stands for an unbounded ratio, which JSON cannot hold.
-const limit = 1e9
+// Unbounded stands for an infinite ratio, which JSON cannot hold.
+const Unbounded = 1e9
 
 // Ratio is after over before, defined also for counts of zero.
 func Ratio(before, after float64) float64 {
@@ -42,7 +42,7 @@ func Ratio(before, after float64) float64 {
 func Paired(before, after []float64, alpha float64) Interval {
 	logs := make([]float64, len(before))
 	for i := range logs {
-		logs[i] = math.Log(max(Ratio(before[i], after[i]), 1/limit))
+		logs[i] = math.Log(max(Ratio(before[i], after[i]), 1/Unbounded))
 	}
 	var averages []float64
 	for i, a := range logs {
@@ -51,10 +51,10 @@ func Paired(before, after []float64, alpha float64) Interval {
 		}
 	}
 	if len(averages) == 0 {
-		return Interval{1, 0, limit}
+		return Interval{1, 0, Unbounded}
 	}
 	slices.Sort(averages)
-	in := Interval{fromLog(Median(averages)), 0, limit}
+	in := Interval{fromLog(Median(averages)), 0, Unbounded}
 	if k := criticalRank(len(logs), alpha); k >= 0 {
 		in.Low, in.High = fromLog(averages[k]), fromLog(averages[len(averages)-1-k])
 	}

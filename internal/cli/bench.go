@@ -1,0 +1,176 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"whet.example/whet/internal/capture"
+	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/redact"
+	"whet.example/whet/internal/report/term"
+	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/workload"
+)
+
+type benchFlags struct {
+	bench, tests string
+	fix, all     bool
+	build        buildFlags
+	limits       limits
+	fixes        fixFlags
+}
+
+func (a *app) benchCommand() *cobra.Command {
+	var f benchFlags
+	cmd := &cobra.Command{
+		Use:   "bench [PKG...] [-- TEST-BINARY-ARGS]",
+		Short: "Profile benchmarks, and say which lines cost the most and why",
+		Long: `Runs the packages' benchmarks under the CPU, allocation, mutex and block profilers, stores
+the run, and lists the lines that cost the most. PKG is as for go test, and defaults to ".".`,
+		Example: `  whet bench ./api                        every benchmark of one package
+  whet bench ./... --bench 'Parse/large'  one sub-benchmark, wherever it is
+  whet bench ./api --tests TestImport     a test, where there is no benchmark
+  whet bench ./api --fix --budget 2m      also prove fixes, all within two minutes`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			a.diagnoses = true
+			req, err := f.request(cmd, args)
+			if err != nil {
+				return err
+			}
+			return a.bench(cmd.Context(), &f, req)
+		},
+	}
+	cmd.Flags().SortFlags = false
+	cmd.Flags().StringVar(&f.bench, "bench", ".", "run the benchmarks that match this `regexp`, as for go test")
+	cmd.Flags().StringVar(&f.tests, "tests", "", "profile the tests that match this `regexp` instead")
+	cmd.Flags().BoolVar(&f.all, "all", false, "show every finding, not only the heaviest")
+	cmd.Flags().BoolVar(&f.fix, "fix", false, "go on to rewrite, prove and write a patch, as whet fix does")
+	f.fixes.register(cmd)
+	f.limits.register(cmd)
+	f.build.register(cmd)
+	return cmd
+}
+
+func (f *benchFlags) request(cmd *cobra.Command, args []string) (capture.Request, error) {
+	req := capture.Request{Tests: cmd.Flags().Changed("tests"), Timeout: f.limits.timeout}
+	if req.Patterns, req.Args = positional(cmd, args); len(req.Patterns) == 0 {
+		req.Patterns = []string{"."}
+	}
+	if req.Tests && cmd.Flags().Changed("bench") {
+		return req, fault.New("--bench and --tests do not go together").Try("profile benchmarks or tests, one kind in a run")
+	}
+	if !f.fix && (f.fixes.write || len(f.fixes.words()) > 0) {
+		return req, fault.New("--write, --only and --skip need --fix").Try("add --fix")
+	}
+	var err error
+	req.Names, err = workload.ParsePattern(cmp.Or(f.tests, f.bench, "."))
+	return req, cmp.Or(err, f.limits.check(), f.fixes.check())
+}
+
+// captureShare is the part of the budget that profiling gets when fixes must be proved too.
+const captureShare = 0.3
+
+func (a *app) bench(ctx context.Context, f *benchFlags, req capture.Request) error {
+	dir, err := a.workDir()
+	if err != nil {
+		return err
+	}
+	dir, req.Patterns = enterModule(dir, req.Patterns)
+	ctx, cancel := f.limits.within(ctx, 1)
+	defer cancel()
+	tool, err := gotool.Open(ctx, dir, f.build.list())
+	var found *capture.Found
+	if err == nil {
+		defer tool.Close()
+		found, err = capture.Find(ctx, tool, req, a.progress)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return f.limits.spent("building and trying the benchmarks")
+	} else if err != nil {
+		return err
+	}
+	r, err := run.StoreFor(gotool.Root(dir)).Create(run.Manifest{
+		Kind: run.Bench, Dir: dir, Patterns: req.Patterns, Packages: found.Packages, BuildFlags: redact.Args(f.build.list()), Args: redact.Args(req.Args),
+		GoVersion: tool.Env.GOVERSION, Platform: tool.Env.GOOS + "/" + tool.Env.GOARCH, Procs: runtime.GOMAXPROCS(0),
+		Sources: run.SumFiles(tool.Sources(found.Suite.Graph)), Workloads: []run.Workload{}, Gaps: append([]run.Gap{}, found.Gaps...),
+	})
+	if err != nil {
+		return err
+	}
+	if err := a.capture(ctx, f, found, r); err != nil {
+		return err
+	}
+	p := &project{app: a, run: r, suite: found.Suite}
+	if err := p.diagnose(); err != nil {
+		return err
+	}
+	a.show(func(out *term.Printer) { out.Diagnosis(a.doc.Diagnosis, f.all) })
+	if f.fix {
+		return p.fix(ctx, &f.fixes)
+	}
+	a.show(func(out *term.Printer) { out.Offer(a.doc.Findings, p.fixCommand()) })
+	return a.emit(a.doc)
+}
+
+// capture fills the run. One that captured nothing is not kept.
+func (a *app) capture(ctx context.Context, f *benchFlags, found *capture.Found, r *run.Run) error {
+	part := 0.95
+	if f.fix {
+		part = captureShare
+	}
+	limited, cancel := f.limits.within(ctx, part)
+	defer cancel()
+	c := capture.Capture{Suite: found.Suite, Run: r, Progress: a.progress}
+	what := unit.Plural(len(found.Workloads), "benchmark")
+	if found.Workloads[0].Tests != "" {
+		what = "the tests of " + unit.Plural(len(found.Workloads), "package")
+	}
+	a.progress.Note("Profiling %s: about %s.", what, unit.Wait(c.Estimate(limited, found.Workloads)))
+	err := c.Profile(limited, found.Workloads)
+	if len(r.Workloads) == 0 {
+		_ = os.RemoveAll(r.Path)
+		return err
+	}
+	status := run.Complete
+	if err != nil {
+		status = run.Interrupted
+	}
+	err = cmp.Or(err, r.Finish(status))
+	a.doc.Run = describe(r)
+	return err
+}
+
+// enterModule moves into the module that a single folder pattern lies in, if the current folder
+// is not of that module. The go command would refuse the pattern.
+func enterModule(dir string, patterns []string) (string, []string) {
+	if len(patterns) != 1 {
+		return dir, patterns
+	}
+	target, all := strings.CutSuffix(patterns[0], "...")
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(dir, target)
+	}
+	info, err := os.Stat(target)
+	if err != nil || !gotool.IsPath(patterns[0]) {
+		return dir, patterns
+	}
+	if !info.IsDir() {
+		// A file stands for its package, which it could not build without.
+		target = filepath.Dir(target)
+	} else if root := gotool.Root(target); root == "" || root == gotool.Root(dir) {
+		return dir, patterns
+	}
+	if all {
+		return filepath.Clean(target), []string{"./..."}
+	}
+	return filepath.Clean(target), []string{"."}
+}

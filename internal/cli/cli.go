@@ -1,0 +1,155 @@
+// Package cli is the command line: flags, progress, signals and the exit status.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"whet.example/whet/internal/capture"
+	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/redact"
+	"whet.example/whet/internal/report/term"
+	"whet.example/whet/internal/result"
+)
+
+// The exit statuses. 1 is kept for a gate that fails.
+const (
+	exitDone        = 0
+	exitBadInput    = 2
+	exitInterrupted = 130
+)
+
+// app is one invocation.
+type app struct {
+	out, errs *term.Printer
+	progress  *term.Progress
+
+	json bool
+	dir  string // -C
+	// doc gathers the result as it comes, so that --json still gives what came before an error.
+	doc       result.Document
+	diagnoses bool
+}
+
+// Main runs a command line, and returns the exit status.
+func Main(args []string, stdout, stderr io.Writer) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends whet at once
+	// A closed pipe must not end whet before it has cleaned up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	a := &app{out: term.NewPrinter(stdout), errs: term.NewPrinter(stderr), progress: term.NewProgress(stderr)}
+	a.doc.Schema = result.Schema
+	root := a.commands()
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	root.SetArgs(withLongFlags(root, args))
+	err := root.ExecuteContext(ctx)
+	a.progress.Pause()
+	if err == nil {
+		err = a.out.Err()
+	}
+	if err == nil || errors.Is(err, syscall.EPIPE) {
+		return exitDone
+	}
+	// A flag that does not parse can come before --json.
+	own, _ := splitArgs(args)
+	a.json = a.json || slices.Contains(own, "--json") || slices.Contains(own, "-json")
+	if ctx.Err() != nil {
+		a.fail(a.interrupted())
+		return exitInterrupted
+	}
+	a.fail(err)
+	return exitBadInput
+}
+
+func (a *app) commands() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "whet",
+		Short: "whet finds what makes a Go program slow, fixes it, and proves the fix",
+		Example: `  whet bench ./api          say which lines cost the most, and why
+  whet bench ./api --fix    and write a patch that is measured faster and behaves the same
+  whet fix --write          apply that patch`,
+		Version: version(), SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
+		Args: subcommandsOnly, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
+	root.PersistentFlags().StringVarP(&a.dir, "dir", "C", "", "work as if started in this `folder`")
+	root.SetFlagErrorFunc(flagError)
+	root.AddCommand(a.benchCommand(), a.fixCommand(), a.runsCommand(), a.explainCommand())
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version + " " + info.GoVersion
+	}
+	return "(unknown)"
+}
+
+// workDir is the folder that the command works in.
+func (a *app) workDir() (string, error) {
+	dir, err := filepath.Abs(a.dir)
+	if err != nil {
+		return "", fault.New("cannot tell the current folder: %v", err).Try("change to a folder that exists")
+	}
+	if !isDir(dir) {
+		return "", fault.New("%s is not a folder", dir).Try("give -C the folder of your module")
+	}
+	return dir, nil
+}
+
+// show writes part of the result for a person. Under --json it does nothing.
+func (a *app) show(write func(*term.Printer)) {
+	if !a.json {
+		a.progress.Pause()
+		write(a.out)
+	}
+}
+
+// emit writes the one document of --json. Without that flag it does nothing.
+func (a *app) emit(document any) error {
+	if !a.json {
+		return nil
+	}
+	a.progress.Pause()
+	encoder := json.NewEncoder(a.out.Out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(document)
+}
+
+func (a *app) interrupted() error {
+	if a.doc.Run == nil || a.doc.Run.Workloads == 0 {
+		return fault.New("interrupted")
+	}
+	return fault.New("interrupted").Try("what was captured is kept: `whet runs show %s` diagnoses it", a.doc.Run.ID)
+}
+
+func (a *app) fail(err error) {
+	e := *fault.From(err)
+	e.Cause, e.Detail, e.Remedy = redact.Text(e.Cause), redact.Text(e.Detail), redact.Text(e.Remedy)
+	a.errs.Error(&e)
+	a.doc.Error = &e
+	if none, ok := errors.AsType[*capture.NoBenchmarks](err); ok {
+		a.doc.Starter = none.Starter
+		a.show(func(p *term.Printer) { p.Line("%s", none.Starter) })
+	}
+	if a.diagnoses && a.doc.Diagnosis == nil {
+		a.doc.Diagnosis = &result.Diagnosis{Benchmarks: []result.Benchmark{}, Findings: []result.Finding{}, Gaps: []result.Gap{
+			{What: "the diagnosis", Why: "was not made: " + e.Cause, Remedy: e.Remedy, Detail: e.Detail},
+		}}
+	}
+	_ = a.emit(a.doc) // the error is on standard error, and in the exit status
+}

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/optimize"
+	"whet.example/whet/internal/rules"
+)
+
+// buildFlags are handed to the go command.
+type buildFlags struct {
+	named map[string]*string
+	other []string
+}
+
+var namedBuildFlags = [][2]string{
+	{"tags", "build `tags`, separated by commas"},
+	{"gcflags", "`flags` for the compiler, as for go build"},
+	{"ldflags", "`flags` for the linker, as for go build"},
+	{"mod", "module download `mode`: readonly, vendor or mod"},
+}
+
+func (b *buildFlags) register(cmd *cobra.Command) {
+	b.named = map[string]*string{}
+	for _, f := range namedBuildFlags {
+		b.named[f[0]] = cmd.Flags().String(f[0], "", f[1])
+	}
+	cmd.Flags().StringArrayVar(&b.other, "build-flag", nil, "any other go build `flag`, such as -trimpath; may be repeated")
+}
+
+func (b *buildFlags) list() []string {
+	flags := []string{}
+	for _, f := range namedBuildFlags {
+		if value := *b.named[f[0]]; value != "" {
+			flags = append(flags, "-"+f[0]+"="+value)
+		}
+	}
+	return append(flags, b.other...)
+}
+
+// limits bound a command's time.
+type limits struct {
+	budget, timeout time.Duration
+}
+
+func (l *limits) register(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&l.budget, "budget", 0, "end within this `time`, such as 90s; what does not fit is reported (default: no limit)")
+	cmd.Flags().DurationVar(&l.timeout, "timeout", time.Minute, "give up on one benchmark or test that makes no progress for this `time`")
+}
+
+func (l *limits) check() error {
+	if l.budget < 0 || l.timeout <= 0 {
+		return fault.New("--budget and --timeout must be above zero").Try("give a time such as 30s or 5m")
+	}
+	return nil
+}
+
+// within returns a context that ends when a part of the budget is spent.
+func (l *limits) within(ctx context.Context, part float64) (context.Context, context.CancelFunc) {
+	if l.budget == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, time.Duration(part*float64(l.budget)))
+}
+
+func (l *limits) spent(doing string) error {
+	return fault.New("the budget of %v ran out while %s", l.budget, doing).Try("raise --budget; builds are cached, so a second try gets further")
+}
+
+// fixFlags choose the fixes, and what becomes of them.
+type fixFlags struct {
+	optimize.Selection
+	write bool
+}
+
+func (f *fixFlags) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.write, "write", false, "apply the accepted fixes to your own modules")
+	cmd.Flags().StringSliceVar(&f.Only, "only", nil, "try only the fixes with these `ids or rules`, separated by commas")
+	cmd.Flags().StringSliceVar(&f.Skip, "skip", nil, "leave out the fixes with these `ids or rules`")
+}
+
+var findingID = regexp.MustCompile(`^[0-9a-f]{8}$`)
+
+func (f *fixFlags) check() error {
+	for _, name := range slices.Concat(f.Only, f.Skip) {
+		if rules.Named(name) == nil && !findingID.MatchString(name) {
+			return fault.New("%q is neither a rule nor the id of a finding", name).Try("an id has 8 hex digits, and the rules are %s", ruleNames())
+		}
+	}
+	return nil
+}
+
+// words spells the selection as flags.
+func (f *fixFlags) words() []string {
+	var words []string
+	if len(f.Only) > 0 {
+		words = append(words, "--only", strings.Join(f.Only, ","))
+	}
+	if len(f.Skip) > 0 {
+		words = append(words, "--skip", strings.Join(f.Skip, ","))
+	}
+	return words
+}
+
+func ruleNames() string {
+	var names []string
+	for _, r := range rules.All() {
+		names = append(names, r.Name)
+	}
+	return strings.Join(names, ", ")
+}

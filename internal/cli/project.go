@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"whet.example/whet/internal/diagnose"
+	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/workload"
+)
+
+// diagnosisName is the file, in a run, that keeps its findings for when the source has moved on.
+const diagnosisName = "diagnosis.json"
+
+// project is a run together with the source that it measured.
+type project struct {
+	*app
+	run       *run.Run
+	suite     *workload.Suite
+	program   *source.Program
+	diagnosis *diagnose.Diagnosis
+}
+
+// open loads a stored run's source, which must be as it was. The caller must close suite.Tool.
+func (a *app) open(ctx context.Context, r *run.Run, flags []string) (*project, error) {
+	if r.Status == run.Running {
+		return nil, fault.New("run %s is still being captured", r.ID).Try("wait for the other whet to end")
+	}
+	if len(r.Workloads) == 0 {
+		return nil, fault.New("run %s ended before it captured anything", r.ID).Try("run `whet bench` again")
+	}
+	// A project that was copied takes its runs along, and they still name the original.
+	if home := filepath.Dir(filepath.Dir(r.Path)); filepath.Base(home) == ".whet" && os.Getenv("WHET_DIR") == "" && !sameFile(filepath.Dir(home), r.Root) {
+		return nil, fault.New("run %s measured the source in %s, not this copy of it", r.ID, r.Root).Try("run `whet bench` here")
+	}
+	if !isDir(r.Dir) {
+		return nil, fault.New("run %s measured the source in %s, which is no longer there", r.ID, r.Dir).Try("run `whet bench` again")
+	}
+	tool, err := gotool.Open(ctx, r.Dir, flags)
+	if err != nil {
+		return nil, err
+	}
+	p := &project{app: a, run: r, suite: &workload.Suite{Tool: tool}}
+	a.progress.Step("loading the source of run %s", r.ID)
+	if tool.Env.GOVERSION != r.GoVersion {
+		err = fault.New("run %s was measured with %s, and this is %s", r.ID, r.GoVersion, tool.Env.GOVERSION).Try("run `whet bench` again")
+	} else {
+		p.suite.Graph, err = p.unchanged(ctx)
+	}
+	if err != nil {
+		tool.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// unchanged lists the source afresh, and fails if it is not what was measured.
+func (p *project) unchanged(ctx context.Context) (*gotool.Graph, error) {
+	graph, err := p.suite.Tool.Graph(ctx, p.run.Packages)
+	if err != nil {
+		return nil, err
+	}
+	changed := p.run.Changed(p.suite.Tool.Sources(graph))
+	if len(changed) == 0 {
+		return graph, nil
+	}
+	const most = 10
+	list := strings.Join(changed[:min(most, len(changed))], "\n")
+	if len(changed) > most {
+		list += fmt.Sprintf("\nand %d more", len(changed)-most)
+	}
+	return nil, fault.New("the source differs from what run %s measured", p.run.ID).Quote(list).
+		Try("measure it as it is now, with `whet bench --fix`")
+}
+
+func (p *project) diagnose() error {
+	p.progress.Step("reading the profiles")
+	p.program = source.New(p.suite.Tool, p.suite.Graph, nil)
+	p.diagnosis = diagnose.Run(p.program, p.run)
+	p.doc.Diagnosis = &p.diagnosis.Diagnosis
+	if err := p.run.Write(diagnosisName, p.doc.Diagnosis); fault.IsDiskFull(err) {
+		return err
+	}
+	p.doc.Run = describe(p.run)
+	return nil // a run in a read-only place can still be read
+}
+
+// fixCommand is the words of the command that fixes this run from the current folder.
+func (p *project) fixCommand(more ...string) []string {
+	words := []string{"whet", "fix"}
+	here, _ := filepath.Abs(".") // without it, the run is named by its path
+	if latest, err := run.StoreFor(gotool.Root(here)).Find(""); err != nil || latest.ID != p.run.ID {
+		words = append(words, p.run.Path)
+	}
+	return slices.Concat(words, more)
+}
+
+func sameFile(a, b string) bool {
+	first, _ := os.Stat(a)
+	second, _ := os.Stat(b)
+	return os.SameFile(first, second) // false if either is missing
+}
+
+func describe(r *run.Run) *result.Run {
+	return &result.Run{
+		ID: r.ID, Path: r.Path, Kind: r.Kind, Status: r.Status, Created: r.Created, Patterns: r.Patterns,
+		GoVersion: r.GoVersion, Platform: r.Platform, Workloads: len(r.Workloads), Bytes: r.Size(),
+	}
+}

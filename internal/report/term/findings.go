@@ -1,0 +1,196 @@
+package term
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/unit"
+)
+
+const (
+	mostFindings   = 10
+	mostBenchmarks = 12
+	margin         = "   "
+)
+
+// Diagnosis writes the benchmarks, the findings and the gaps. Unless all is set, it leaves out
+// the light findings that whet cannot fix.
+func (p *Printer) Diagnosis(d *result.Diagnosis, all bool) {
+	p.benchmarks(d.Benchmarks, all)
+	hidden := 0
+	for i, f := range d.Findings {
+		if all || i < mostFindings || f.Fixable {
+			p.finding(i+1, f, len(d.Benchmarks) > 1)
+		} else {
+			hidden++
+		}
+	}
+	if hidden > 0 {
+		p.Line("%s not shown; --all shows every one.\n", unit.Plural(hidden, "lighter finding"))
+	}
+	if len(d.Findings) == 0 {
+		p.Line("No line of yours or of a dependency has a measurable share of the cost.\n")
+	}
+	p.Gaps(d.Gaps)
+}
+
+func (p *Printer) benchmarks(benchmarks []result.Benchmark, all bool) {
+	if len(benchmarks) == 0 {
+		return
+	}
+	several := slices.ContainsFunc(benchmarks, func(b result.Benchmark) bool { return b.Package != benchmarks[0].Package })
+	rows := [][]string{{"measured", "time/op", "bytes/op", "allocations/op"}}
+	for i, b := range benchmarks {
+		if !all && i == mostBenchmarks {
+			rows = append(rows, []string{fmt.Sprintf("and %d more", len(benchmarks)-i)})
+			break
+		}
+		row := []string{b.Name, unit.Seconds(b.Metrics[result.Time])}
+		if several {
+			row[0] = stack.Short(stack.Symbol(b.Package, "")) + b.Name
+		}
+		if bytes, ok := b.Metrics[result.Bytes]; ok {
+			row = append(row, unit.Bytes(bytes), unit.Count(b.Metrics[result.Allocs]))
+		}
+		rows = append(rows, row)
+	}
+	p.table("", rows)
+	p.put()
+}
+
+func (p *Printer) finding(rank int, f result.Finding, several bool) {
+	cost := " of CPU"
+	if f.Cost != "cpu" {
+		cost = " of the time"
+	}
+	p.put(p.paint(bold, fmt.Sprintf("%d. %s%s   %s", rank, unit.Percent(f.Share), cost, f.Message)), "   ", p.paint(cyan, "["+f.Rule+"]"))
+	p.put()
+	p.put(margin, p.paint(bold, fmt.Sprintf("%s:%d", p.path(f.File), f.Line)), "  ", p.paint(plain, stack.Short(f.Function)))
+	p.lines(f)
+	if len(f.Mechanisms) > 0 {
+		var parts []string
+		for _, m := range f.Mechanisms {
+			parts = append(parts, m.Name+" "+unit.Percent(m.Share))
+		}
+		p.item(dim, margin+"beneath it: ", strings.Join(parts, ", "))
+	}
+	if c := f.ReachedFrom; c != nil {
+		p.item(dim, margin+"reached from ", fmt.Sprintf("%s (%s:%d)", stack.Short(c.Function), p.path(c.File), c.Line))
+	}
+	if several {
+		p.item(dim, margin+"in ", weights(f.Benchmarks))
+	}
+	p.item(green, margin+"fix: ", f.Advice)
+	switch {
+	case f.Fixable && f.Dependency:
+		p.item(plain, margin, "whet can rewrite this, as a patch for the dependency "+f.Module+" (id "+f.ID+")")
+	case f.Fixable:
+		p.item(plain, margin, "whet can rewrite this (id "+f.ID+")")
+	case f.Withheld != "":
+		p.item(plain, margin, "whet will not rewrite this: "+f.Withheld)
+	}
+	p.put()
+}
+
+func weights(all []result.Weight) string {
+	const most = 3
+	var parts []string
+	for _, w := range all[:min(most, len(all))] {
+		parts = append(parts, w.Name+" ("+unit.Percent(w.Share)+")")
+	}
+	if len(all) > most {
+		parts = append(parts, fmt.Sprintf("and %d more", len(all)-most))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// lines shows the line to change with its expression marked, and then the other costly ones.
+func (p *Printer) lines(f result.Finding) {
+	digits := 0
+	for _, l := range f.Lines {
+		digits = max(digits, len(strconv.Itoa(l.Line)))
+	}
+	gutter := func(label string) string { return margin + p.paint(dim, fmt.Sprintf("%*s |  ", digits, label)) }
+	memory := ""
+	if f.BytesPerOp >= 1 {
+		memory = fmt.Sprintf("%s and %s allocations per operation", unit.Bytes(f.BytesPerOp), unit.Count(f.AllocsPerOp))
+		memory = strings.Replace(memory, " 1 allocations", " 1 allocation", 1)
+	}
+	for i, l := range f.Lines {
+		before, marked, after := excerpt(l, p.Width-digits-12)
+		share := ""
+		if len(f.Lines) > 1 && l.Share > 0 {
+			share = "   " + unit.Percent(l.Share)
+		}
+		if marked != "" {
+			p.put(gutter(strconv.Itoa(l.Line)), p.paint(plain, before+marked+after), p.paint(dim, share))
+		}
+		if i == 0 && marked != "" {
+			mark := strings.Repeat(" ", utf8.RuneCountInString(before)) + strings.Repeat("~", utf8.RuneCountInString(marked))
+			if len(f.Lines) == 1 && memory != "" && len(margin)+digits+len(mark)+len(memory)+6 <= p.Width {
+				mark, memory = mark+"  "+memory, ""
+			}
+			p.put(gutter(""), p.paint(red, mark))
+		}
+	}
+	if memory != "" {
+		p.item(plain, margin, memory)
+	}
+}
+
+// excerpt divides a line at its mark, without its indentation, and cut to about width characters.
+func excerpt(l result.Line, width int) (before, marked, after string) {
+	start := min(max(l.Start, 0), len(l.Source))
+	end := min(max(l.End, start), len(l.Source))
+	part := func(s string) []rune { return []rune(Clean(strings.ReplaceAll(s, "\t", " "))) }
+	head, middle, tail := part(strings.TrimLeft(l.Source[:start], " \t")), part(l.Source[start:end]), part(l.Source[end:])
+	if keep := width / 3; len(head)+len(middle) > width && len(head) > keep {
+		head = append([]rune("..."), head[len(head)-keep:]...)
+	}
+	if room := max(1, width-len(head)); len(middle) > room {
+		middle, tail = middle[:room], []rune("...")
+	} else if len(tail) > room-len(middle) {
+		tail = append(tail[:room-len(middle)], '.', '.', '.')
+	}
+	return string(head), string(middle), string(tail)
+}
+
+// Gaps writes what is missing from the evidence.
+func (p *Printer) Gaps(gaps []result.Gap) {
+	for _, g := range gaps {
+		p.item(yellow, "gap: ", g.What+" "+g.Why)
+		p.quote("         ", g.Detail)
+		p.item(dim, "     to go on: ", g.Remedy)
+	}
+	if len(gaps) > 0 {
+		p.put()
+	}
+}
+
+// Offer says how many findings whet can fix. The command is the words that would do it.
+func (p *Printer) Offer(findings []result.Finding, command []string) {
+	fixable := 0
+	for _, f := range findings {
+		if f.Fixable {
+			fixable++
+		}
+	}
+	if fixable > 0 {
+		p.Line("%d of %s can be fixed for you: run `%s`.", fixable, unit.Plural(len(findings), "finding"), p.command(command))
+	} else if len(findings) > 0 {
+		p.Line("whet has no safe rewrite for these; `whet explain %s` says how to go about the first.", findings[0].Rule)
+	}
+}
+
+func (p *Printer) command(words []string) string {
+	quoted := make([]string, len(words))
+	for i, w := range words {
+		quoted[i] = word(w)
+	}
+	return strings.Join(quoted, " ")
+}

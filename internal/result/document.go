@@ -1,0 +1,32 @@
+package result
+
+import (
+	"time"
+
+	"whet.example/whet/internal/fault"
+)
+
+// Document is what a command prints under --json. The parts that do not apply are nil.
+type Document struct {
+	Schema int  `json:"schema"`
+	Run    *Run `json:"run,omitempty"`
+	*Diagnosis
+	*Optimization
+	Error *fault.Error `json:"error,omitempty"`
+	// Starter is a benchmark file to begin with, for packages that have none.
+	Starter string `json:"starter,omitempty"`
+}
+
+// Run describes a stored run.
+type Run struct {
+	ID        string    `json:"id"`
+	Path      string    `json:"path"`
+	Kind      string    `json:"kind"`
+	Status    string    `json:"status"`
+	Created   time.Time `json:"created"`
+	Patterns  []string  `json:"patterns"`
+	GoVersion string    `json:"go_version"`
+	Platform  string    `json:"platform"`
+	Workloads int       `json:"workloads"`
+	Bytes     int64     `json:"bytes"`
+}
