@@ -18,6 +18,8 @@ import (
 const (
 	minRuleShare    = 0.01
 	minHotSpotShare = 0.02
+	// minLeftoverShare is for the rest of a function that already has a finding.
+	minLeftoverShare = 0.05
 	// One or two CPU samples are chance, whatever their share.
 	minSamples = 3
 )
@@ -132,13 +134,15 @@ func (d *diagnoser) explain(costs []evidence.Cost) {
 		}
 	}
 	hits, rest := rules.Match(fn, costs)
+	least := minHotSpotShare
 	for _, hit := range hits {
 		if significant(hit.Costs, minRuleShare) {
 			d.add(hit, d.declared(site))
+			least = minLeftoverShare
 		}
 	}
 	for _, group := range groupBy(rest, func(c evidence.Cost) string { return stack.Plain(d.name(c.Site)) }) {
-		if significant(group, minHotSpotShare) {
+		if significant(group, least) {
 			d.add(&rules.Hit{Rule: rules.HotSpot, Func: fn, Costs: group}, stack.Plain(d.name(group[0].Site)))
 		}
 	}

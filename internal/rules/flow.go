@@ -221,7 +221,7 @@ func calleeIdent(call *ast.CallExpr) *ast.Ident {
 // they are ordered among the calls in scope.
 func (f *function) orderFree(operands []ast.Expr, scope ast.Node) bool {
 	for _, e := range operands {
-		other := func(n ast.Node) bool { return f.hasEffect(n) && !inside(e, n) && !inside(n, e) }
+		other := func(n ast.Node) bool { return !inside(e, n) && !inside(n, e) && f.mayWrite(n, 0) }
 		if !f.timeless(e) && has(scope, other) {
 			return false
 		}

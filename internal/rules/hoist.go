@@ -6,7 +6,6 @@ import (
 	"go/types"
 	"slices"
 	"strings"
-	"unicode"
 
 	"golang.org/x/tools/go/ast/edge"
 	"golang.org/x/tools/go/types/typeutil"
@@ -231,62 +230,4 @@ func (r *rewriter) keepComments(comments string) {
 		r.globals = slices.Clone(r.globals)
 		r.globals[last].doc = comments + r.globals[last].doc
 	}
-}
-
-var vagueNames = []string{
-	"re", "reg", "regex", "regexp", "rgx", "rex", "exp", "expr", "pat", "pattern", "compiled", "matcher", "rep", "repl", "replacer",
-	"match", "matches", "matched", "submatch", "submatches", "groups", "found", "parts", "result", "results", "res", "out", "err", "loc", "str", "ret",
-}
-
-// nameChoices proposes names for a hoisted value: after the variable that held it, after what
-// it finds, or after its function.
-func (r *rewriter) nameChoices(kind hoistKind, holder *variable, uses []cursor) []string {
-	telling := func(name string) bool { return len(name) > 2 && !slices.Contains(vagueNames, strings.ToLower(name)) }
-	var names []string
-	if holder != nil && telling(holder.Name()) {
-		name := lowerFirst(holder.Name())
-		if !slices.ContainsFunc([]string{"Re", "RE", "Rx", "Regex", "RegEx", "Regexp", "Pattern", "Replacer"}, func(s string) bool { return strings.HasSuffix(name, s) }) &&
-			!(strings.HasPrefix(name, "re") && unicode.IsUpper(rune(name[2]))) {
-			name += kind.suffix
-		}
-		names = append(names, name)
-	}
-	if len(uses) == 1 && is[*ast.SelectorExpr](uses[0].Parent().Node()) {
-		if found := r.holder(uses[0].Parent().Parent()); found != nil && telling(found.Name()) && !isWriteOf(found, uses[0]) {
-			names = append(names, lowerFirst(found.Name())+kind.suffix)
-		}
-	}
-	function := lowerFirst(r.Decl.Name.Name)
-	if r.Decl.Recv != nil {
-		receiver := strings.TrimLeft(types.ExprString(r.Decl.Recv.List[0].Type), "*(")
-		receiver, _, _ = strings.Cut(receiver, "[")
-		qualified := lowerFirst(strings.TrimRight(receiver, ")")) + upperFirst(function) + kind.suffix
-		if slices.Contains([]string{"string", "error", "serveHTTP", "write", "read", "run"}, function) {
-			return append(names, qualified)
-		}
-		return append(names, function+kind.suffix, qualified)
-	}
-	return append(names, function+kind.suffix)
-}
-
-// isWriteOf reports whether the statement around use only updates v, whose name then says
-// nothing about what is found.
-func isWriteOf(v *variable, use cursor) bool { return !declaredIn(v, wholeExpr(use)) }
-
-// lowerFirst makes a name unexported, as in HTMLEscape to htmlEscape.
-func lowerFirst(name string) string {
-	letters := []rune(name)
-	for i, c := range letters {
-		if !unicode.IsUpper(c) || (i > 0 && i+1 < len(letters) && unicode.IsLower(letters[i+1])) {
-			break
-		}
-		letters[i] = unicode.ToLower(c)
-	}
-	return string(letters)
-}
-
-func upperFirst(name string) string {
-	letters := []rune(name)
-	letters[0] = unicode.ToUpper(letters[0])
-	return string(letters)
 }

@@ -182,6 +182,7 @@ func mendImports(original *ast.File, content []byte, needed []string) ([]byte, e
 // removable lists the imports that a rewrite can leave unused, and whose loading has no effect.
 var removable = map[string]bool{"fmt": true, "errors": true, "log": true, "os": true}
 
-func withhold(format string, args ...any) error { return withheld(fmt.Sprintf(format, args...)) }
+// withhold returns the reason that a rewrite is not safe.
+func withhold(format string, args ...any) error { return fmt.Errorf(format, args...) }
 
 func importName(importPath string) string { return path.Base(importPath) }

@@ -137,7 +137,7 @@ func (r *rewriter) sizeSlice(a *accumulator) error {
 		}
 		r.after(fill.stmts[len(fill.stmts)-1].Node(), clip)
 	}
-	return r.done("size %s before the loop that fills it", name)
+	return r.done("size %s in advance", name)
 }
 
 // remake changes the statement that creates an empty slice or map, so that it has a size. It

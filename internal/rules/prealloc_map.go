@@ -12,10 +12,11 @@ import (
 // This file is missing-prealloc for maps. A size hint never changes what a map holds, so the
 // care here goes to computing the size safely, and to not asking for far too much memory.
 
+// growingMap leaves out growToSmall: a map pays for its first eight slots with any size hint.
 func growingMap(beneath []stack.Frame) bool {
 	return calling("runtime.mapassign")(beneath) && through(
 		"internal/runtime/maps.(*table).rehash", "internal/runtime/maps.(*table).grow", "internal/runtime/maps.(*table).split",
-		"internal/runtime/maps.(*Map).growTo", "runtime.hashGrow", "runtime.growWork", "runtime.evacuate")(beneath)
+		"internal/runtime/maps.(*Map).growToTable", "runtime.hashGrow", "runtime.growWork", "runtime.evacuate")(beneath)
 }
 
 func findMaps(f *function) []*site {
@@ -93,7 +94,7 @@ func (r *rewriter) sizeMap(a *accumulator) error {
 	if !r.meansSameAt(kind, loop.Node().Pos()) || !r.remake(creation, initial, first, a.target, made, size) {
 		return withhold("the size of %s cannot be computed safely where it is made", name)
 	}
-	return r.done("size %s before the loop that fills it", name)
+	return r.done("size %s in advance", name)
 }
 
 // emptyMapBefore returns the nearest earlier statement in stmt's block that sets target to an empty map.

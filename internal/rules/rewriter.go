@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"go/ast"
 	"go/token"
-	"go/types"
-	"go/version"
 	"slices"
-	"strconv"
 	"strings"
 
 	"whet.example/whet/internal/edit"
+	"whet.example/whet/internal/unit"
 )
 
 // rewriter collects the edits to one function.
@@ -28,7 +26,7 @@ type draft struct {
 	imports   []string
 	globals   []global
 	locals    []string
-	summaries []string
+	summaries []summary
 	err       error // the first reason found by a helper that has no result to carry it
 }
 
@@ -50,12 +48,30 @@ func (r *rewriter) try(rewrite func(*rewriter) error) error {
 
 func (r *rewriter) fail(format string, args ...any) { r.err = cmp.Or(r.err, withhold(format, args...)) }
 
+// summary is what one site's rewrite did. If it has a subject, the text has a %s for it.
+type summary struct{ text, subject string }
+
 // done records what a site's rewrite did.
-func (r *rewriter) done(format string, args ...any) error {
-	if summary := fmt.Sprintf(format, args...); !slices.Contains(r.summaries, summary) {
-		r.summaries = append(r.summaries, summary)
+func (r *rewriter) done(text string, subject ...string) error {
+	if s := (summary{text, strings.Join(subject, "")}); !slices.Contains(r.summaries, s) {
+		r.summaries = append(r.summaries, s)
 	}
 	return nil
+}
+
+// summarize names together the subjects to which the same was done.
+func (r *rewriter) summarize() string {
+	var texts []string
+	subjects := map[string][]string{}
+	for _, s := range r.summaries {
+		if subjects[s.text] = append(subjects[s.text], s.subject); len(subjects[s.text]) == 1 {
+			texts = append(texts, s.text)
+		}
+	}
+	for i, text := range texts {
+		texts[i] = strings.Replace(text, "%s", unit.List(subjects[text]), 1)
+	}
+	return strings.Join(texts, "; ")
 }
 
 func (r *rewriter) splice(start, end token.Pos, text string) {
@@ -172,123 +188,6 @@ func (r *rewriter) remove(first, last ast.Node) (above, beside string) {
 	return above, beside
 }
 
-// pkg returns the qualifier by which new code at pos can name a standard package, as in "strings.".
-func (r *rewriter) pkg(importPath string, pos token.Pos) string {
-	name := importName(importPath)
-	for _, spec := range r.File.Syntax.Imports {
-		if imported := r.info.PkgNameOf(spec); imported != nil && imported.Imported().Path() == importPath && r.lookup(imported.Name(), pos) == imported {
-			return imported.Name() + "."
-		}
-	}
-	if r.lookup(name, pos) != nil || r.declaredInPackage(name) {
-		r.fail("the rewrite needs package %s, and that name means something else here", importPath)
-	}
-	r.imports = append(r.imports, importPath)
-	return name + "."
-}
-
-// builtin returns a predeclared name, and fails the rewrite if it is shadowed at pos.
-func (r *rewriter) builtin(name string, pos token.Pos) string {
-	if r.lookup(name, pos) != types.Universe.Lookup(name) {
-		r.fail("the rewrite needs the predeclared %s, and that name means something else here", name)
-	}
-	return name
-}
-
-// allows reports whether the file's Go version has a feature of the given release.
-func (r *rewriter) allows(release string) bool {
-	// A build constraint can raise the language's version, but says nothing of the module's users.
-	module := r.Package.Module
-	return module == nil || version.Compare("go"+cmp.Or(module.GoVersion, "1.16"), release) >= 0
-}
-
-// local returns an unused name for a new local variable: the first of the choices that is free.
-func (r *rewriter) local(choices ...string) string {
-	name := firstFree(choices, func(name string) bool {
-		return mentions(r.Decl, name) || slices.Contains(r.locals, name) || r.lookup(name, r.Decl.Body.Pos()) != nil
-	})
-	r.locals = append(r.locals, name)
-	return name
-}
-
-// declare adds a package-level variable, named by the first of the choices that is free. The
-// name of freed, a local that it replaces, counts as free.
-func (r *rewriter) declare(g global, freed types.Object, choices ...string) string {
-	g.name = firstFree(choices, func(name string) bool {
-		if r.names[r.Package.Dir+"/"+name] || r.declaredInPackage(name) || r.importedInPackage(name) ||
-			slices.ContainsFunc(r.globals, func(other global) bool { return other.name == name }) {
-			return true
-		}
-		for c := range r.Cursor.Preorder((*ast.Ident)(nil)) {
-			if id := c.Node().(*ast.Ident); id.Name == name && (freed == nil || r.info.ObjectOf(id) != freed) {
-				return true
-			}
-		}
-		return false
-	})
-	r.globals = append(r.globals, g)
-	return g.name
-}
-
-func firstFree(choices []string, taken func(string) bool) string {
-	free := func(name string) bool {
-		return token.IsIdentifier(name) && types.Universe.Lookup(name) == nil && !taken(name)
-	}
-	if i := slices.IndexFunc(choices, free); i >= 0 {
-		return choices[i]
-	}
-	for n := 2; ; n++ {
-		if name := choices[len(choices)-1] + strconv.Itoa(n); free(name) {
-			return name
-		}
-	}
-}
-
-// declaredInPackage looks in tests, and in files for other systems, too.
-func (r *rewriter) declaredInPackage(name string) bool {
-	for _, f := range r.Package.Program.Siblings(r.Package.Dir) {
-		for _, decl := range f.Syntax.Decls {
-			if f.Syntax.Name.Name == r.Package.Name && slices.Contains(declaredNames(decl), name) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func (r *rewriter) importedInPackage(name string) bool {
-	for _, f := range r.Package.Program.Siblings(r.Package.Dir) {
-		for _, spec := range f.Syntax.Imports {
-			if (spec.Name != nil && spec.Name.Name == name) || importName(strings.Trim(spec.Path.Value, "\"`")) == name {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func declaredNames(decl ast.Decl) []string {
-	var names []string
-	switch decl := decl.(type) {
-	case *ast.FuncDecl:
-		if decl.Recv == nil {
-			names = append(names, decl.Name.Name)
-		}
-	case *ast.GenDecl:
-		for _, spec := range decl.Specs {
-			switch spec := spec.(type) {
-			case *ast.TypeSpec:
-				names = append(names, spec.Name.Name)
-			case *ast.ValueSpec:
-				for _, id := range spec.Names {
-					names = append(names, id.Name)
-				}
-			}
-		}
-	}
-	return names
-}
-
 // plan puts the collected edits together.
 func (r *rewriter) plan() *Plan {
 	edits := slices.Concat(r.edits, r.tidyRemovals())
@@ -299,7 +198,7 @@ func (r *rewriter) plan() *Plan {
 		}
 		edits = append(edits, edit.Edit{Start: r.File.Offset(at), End: r.File.Offset(at), New: r.globalsText()})
 	}
-	return &Plan{File: r.File.Path, Edits: edits, Imports: r.imports, Summary: strings.Join(r.summaries, "; ")}
+	return &Plan{File: r.File.Path, Edits: edits, Imports: r.imports, Summary: r.summarize()}
 }
 
 func (r *rewriter) globalsText() string {

@@ -79,11 +79,6 @@ func calling(prefixes ...string) mechanism {
 	return func(beneath []stack.Frame) bool { return through(prefixes...)(beneath[:min(1, len(beneath))]) }
 }
 
-// withheld is the reason that a rewrite is not safe.
-type withheld string
-
-func (w withheld) Error() string { return string(w) }
-
 // refuse is the rewrite of a site that has none.
 func refuse(format string, args ...any) func(*rewriter) error {
 	return func(*rewriter) error { return withhold(format, args...) }

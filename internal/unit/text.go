@@ -22,3 +22,11 @@ func Wrap(text, first, rest string, width int) string {
 	}
 	return b.String() + line + "\n"
 }
+
+// List joins words as a sentence does, as in "a, b and c".
+func List(words []string) string {
+	if last := len(words) - 1; last > 0 {
+		return strings.Join(words[:last], ", ") + " and " + words[last]
+	}
+	return strings.Join(words, "")
+}

@@ -25,7 +25,6 @@ const mostFunctions = 5000
 // the types that the generator makes, beyond those that fn's signature names.
 func Check(fn *source.Func, built []types.Type) error {
 	s := &search{program: fn.Package.Program, root: fn.Package.Package, seen: map[string]bool{}, methods: map[string]bool{}}
-	s.dispatch(describing...)
 	s.queue = append(s.queue, body{fn.Package, fn.Decl, source.DeclName(fn.Decl)})
 	s.mention(fn.Package.Info.Defs[fn.Decl.Name].Type())
 	for _, t := range built {
@@ -189,6 +188,7 @@ func (s *search) handOver(t types.Type) {
 		t = slice.Elem()
 	}
 	if iface, ok := t.Underlying().(*types.Interface); ok {
+		s.dispatch(describing...)
 		for method := range iface.Methods() {
 			if s.dispatch(method.Name()); method.Name() == "Read" || method.Name() == "Write" {
 				s.dispatch(streaming...)

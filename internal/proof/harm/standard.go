@@ -64,7 +64,7 @@ func harmless(obj types.Object) bool {
 	if _, isVar := obj.(*types.Var); isVar && strings.HasPrefix(obj.Name(), "Err") {
 		return true
 	}
-	if receiverOf(obj) != nil && slices.Contains(describing, obj.Name()) {
+	if receiverOf(obj) != nil && (slices.Contains(describing, obj.Name()) || slices.Contains(encoding, obj.Name())) {
 		return true
 	}
 	return slices.ContainsFunc(known, listed) || (isComputing(obj.Pkg().Path()) && !slices.ContainsFunc(exceptions, listed))

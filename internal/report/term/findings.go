@@ -8,13 +8,15 @@ import (
 	"unicode/utf8"
 
 	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/rules"
 	"whet.example/whet/internal/stack"
 	"whet.example/whet/internal/unit"
 )
 
 const (
 	mostFindings   = 10
-	mostBenchmarks = 12
+	mostInTests    = 3
+	mostBenchmarks = 20
 	margin         = "   "
 )
 
@@ -22,14 +24,29 @@ const (
 // the light findings that whet cannot fix.
 func (p *Printer) Diagnosis(d *result.Diagnosis, all bool) {
 	p.benchmarks(d.Benchmarks, all)
-	hidden := 0
-	for i, f := range d.Findings {
-		if all || i < mostFindings || f.Fixable {
-			p.finding(i+1, f, len(d.Benchmarks) > 1)
+	// What a benchmark's own loop costs is seldom what its reader came for, so it comes last.
+	var own, inTests []result.Finding
+	for _, f := range d.Findings {
+		if f.InTest && f.Rule == rules.HotSpot.Name {
+			inTests = append(inTests, f)
 		} else {
-			hidden++
+			own = append(own, f)
 		}
 	}
+	shown := 0
+	list := func(findings []result.Finding, most int) {
+		for i, f := range findings {
+			if all || i < most || f.Fixable {
+				shown++
+				p.finding(shown, f, len(d.Benchmarks) > 1)
+			}
+		}
+	}
+	if list(own, mostFindings); len(own) > 0 && len(inTests) > 0 {
+		p.put(p.paint(bold, "In the test code itself:"), "\n")
+	}
+	list(inTests, max(mostInTests, mostFindings-len(own)))
+	hidden := len(d.Findings) - shown
 	if hidden > 0 {
 		p.Line("%s not shown; --all shows every one.\n", unit.Plural(hidden, "lighter finding"))
 	}

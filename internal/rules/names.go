@@ -1,0 +1,187 @@
+package rules
+
+import (
+	"cmp"
+	"go/ast"
+	"go/token"
+	"go/types"
+	"go/version"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// This file chooses the names in new code, and checks that they mean what they should.
+
+// pkg returns the qualifier by which new code at pos can name a standard package, as in "strings.".
+func (r *rewriter) pkg(importPath string, pos token.Pos) string {
+	name := importName(importPath)
+	for _, spec := range r.File.Syntax.Imports {
+		if imported := r.info.PkgNameOf(spec); imported != nil && imported.Imported().Path() == importPath && r.lookup(imported.Name(), pos) == imported {
+			return imported.Name() + "."
+		}
+	}
+	if r.lookup(name, pos) != nil || r.declaredInPackage(name) {
+		r.fail("the rewrite needs package %s, and that name means something else here", importPath)
+	}
+	r.imports = append(r.imports, importPath)
+	return name + "."
+}
+
+// builtin returns a predeclared name, and fails the rewrite if it is shadowed at pos.
+func (r *rewriter) builtin(name string, pos token.Pos) string {
+	if r.lookup(name, pos) != types.Universe.Lookup(name) {
+		r.fail("the rewrite needs the predeclared %s, and that name means something else here", name)
+	}
+	return name
+}
+
+// allows reports whether the file's Go version has a feature of the given release.
+func (r *rewriter) allows(release string) bool {
+	// A build constraint can raise the language's version, but says nothing of the module's users.
+	module := r.Package.Module
+	return module == nil || version.Compare("go"+cmp.Or(module.GoVersion, "1.16"), release) >= 0
+}
+
+// local returns an unused name for a new local variable: the first of the choices that is free.
+func (r *rewriter) local(choices ...string) string {
+	name := firstFree(choices, func(name string) bool {
+		return mentions(r.Decl, name) || slices.Contains(r.locals, name) || r.lookup(name, r.Decl.Body.Pos()) != nil
+	})
+	r.locals = append(r.locals, name)
+	return name
+}
+
+// declare adds a package-level variable, named by the first of the choices that is free. The
+// name of freed, a local that it replaces, counts as free.
+func (r *rewriter) declare(g global, freed types.Object, choices ...string) string {
+	g.name = firstFree(choices, func(name string) bool {
+		if r.names[r.Package.Dir+"/"+name] || r.declaredInPackage(name) || r.importedInPackage(name) ||
+			slices.ContainsFunc(r.globals, func(other global) bool { return other.name == name }) {
+			return true
+		}
+		for c := range r.Cursor.Preorder((*ast.Ident)(nil)) {
+			if id := c.Node().(*ast.Ident); id.Name == name && (freed == nil || r.info.ObjectOf(id) != freed) {
+				return true
+			}
+		}
+		return false
+	})
+	r.globals = append(r.globals, g)
+	return g.name
+}
+
+func firstFree(choices []string, taken func(string) bool) string {
+	free := func(name string) bool {
+		return token.IsIdentifier(name) && types.Universe.Lookup(name) == nil && !taken(name)
+	}
+	if i := slices.IndexFunc(choices, free); i >= 0 {
+		return choices[i]
+	}
+	for n := 2; ; n++ {
+		if name := choices[len(choices)-1] + strconv.Itoa(n); free(name) {
+			return name
+		}
+	}
+}
+
+// declaredInPackage looks in tests, and in files for other systems, too.
+func (r *rewriter) declaredInPackage(name string) bool {
+	for _, f := range r.Package.Program.Siblings(r.Package.Dir) {
+		for _, decl := range f.Syntax.Decls {
+			if f.Syntax.Name.Name == r.Package.Name && slices.Contains(declaredNames(decl), name) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (r *rewriter) importedInPackage(name string) bool {
+	for _, f := range r.Package.Program.Siblings(r.Package.Dir) {
+		for _, spec := range f.Syntax.Imports {
+			if (spec.Name != nil && spec.Name.Name == name) || importName(strings.Trim(spec.Path.Value, "\"`")) == name {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func declaredNames(decl ast.Decl) []string {
+	var names []string
+	switch decl := decl.(type) {
+	case *ast.FuncDecl:
+		if decl.Recv == nil {
+			names = append(names, decl.Name.Name)
+		}
+	case *ast.GenDecl:
+		for _, spec := range decl.Specs {
+			switch spec := spec.(type) {
+			case *ast.TypeSpec:
+				names = append(names, spec.Name.Name)
+			case *ast.ValueSpec:
+				for _, id := range spec.Names {
+					names = append(names, id.Name)
+				}
+			}
+		}
+	}
+	return names
+}
+
+var vagueNames = []string{
+	"re", "reg", "regex", "regexp", "rgx", "rex", "exp", "expr", "pat", "pattern", "compiled", "matcher", "rep", "repl", "replacer",
+	"match", "matches", "matched", "submatch", "submatches", "groups", "found", "parts", "result", "results", "res", "out", "err", "loc", "str", "ret",
+}
+
+// nameChoices proposes names for a hoisted value: after the variable that held it, after what
+// it finds, or after its function.
+func (r *rewriter) nameChoices(kind hoistKind, holder *variable, uses []cursor) []string {
+	telling := func(name string) bool { return len(name) > 2 && !slices.Contains(vagueNames, strings.ToLower(name)) }
+	var names []string
+	if holder != nil && telling(holder.Name()) {
+		name := lowerFirst(holder.Name())
+		if !slices.ContainsFunc([]string{"Re", "RE", "Rx", "Regex", "RegEx", "Regexp", "Pattern", "Replacer"}, func(s string) bool { return strings.HasSuffix(name, s) }) &&
+			!(strings.HasPrefix(name, "re") && unicode.IsUpper(rune(name[2]))) {
+			name += kind.suffix
+		}
+		names = append(names, name)
+	}
+	// A variable that the statement only updates says nothing about what is found.
+	if len(uses) == 1 && is[*ast.SelectorExpr](uses[0].Parent().Node()) {
+		if found := r.holder(uses[0].Parent().Parent()); found != nil && telling(found.Name()) && declaredIn(found, wholeExpr(uses[0])) {
+			names = append(names, lowerFirst(found.Name())+kind.suffix)
+		}
+	}
+	function := lowerFirst(r.Decl.Name.Name)
+	if r.Decl.Recv != nil {
+		receiver := strings.TrimLeft(types.ExprString(r.Decl.Recv.List[0].Type), "*(")
+		receiver, _, _ = strings.Cut(receiver, "[")
+		qualified := lowerFirst(strings.TrimRight(receiver, ")")) + upperFirst(function) + kind.suffix
+		if slices.Contains([]string{"string", "error", "serveHTTP", "write", "read", "run"}, function) {
+			return append(names, qualified)
+		}
+		return append(names, function+kind.suffix, qualified)
+	}
+	return append(names, function+kind.suffix)
+}
+
+// lowerFirst makes a name unexported, as in HTMLEscape to htmlEscape.
+func lowerFirst(name string) string {
+	letters := []rune(name)
+	for i, c := range letters {
+		if !unicode.IsUpper(c) || (i > 0 && i+1 < len(letters) && unicode.IsLower(letters[i+1])) {
+			break
+		}
+		letters[i] = unicode.ToLower(c)
+	}
+	return string(letters)
+}
+
+func upperFirst(name string) string {
+	letters := []rune(name)
+	letters[0] = unicode.ToUpper(letters[0])
+	return string(letters)
+}
