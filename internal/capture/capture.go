@@ -41,6 +41,8 @@ type Capture struct {
 	Variant  gotool.Variant
 	Run      *run.Run
 	Progress progress.Reporter
+	// Window is how long the CPU profiler runs on each workload. Zero chooses by their number.
+	Window time.Duration
 }
 
 func (c *Capture) kinds() []string {
@@ -81,6 +83,9 @@ func (c *Capture) window(ctx context.Context, workloads []run.Workload, most tim
 }
 
 func (c *Capture) usual(workloads []run.Workload) time.Duration {
+	if c.Window > 0 {
+		return c.Window
+	}
 	window := min(longestWindow, max(usualWindow, usualTotal/time.Duration(len(workloads))))
 	if c.Run.Kind == run.Recheck {
 		return max(usualWindow, window/2)

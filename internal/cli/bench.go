@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -23,6 +24,7 @@ import (
 
 type benchFlags struct {
 	bench, tests string
+	benchtime    time.Duration
 	fix, all     bool
 	build        buildFlags
 	limits       limits
@@ -52,6 +54,7 @@ the run, and lists the lines that cost the most. PKG is as for go test, and defa
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&f.bench, "bench", ".", "run the benchmarks that match this `regexp`, as for go test")
 	cmd.Flags().StringVar(&f.tests, "tests", "", "profile the tests that match this `regexp` instead")
+	cmd.Flags().DurationVar(&f.benchtime, "benchtime", 0, "profile each benchmark's CPU for this `time` (default: 3s, less when there are many)")
 	cmd.Flags().BoolVar(&f.all, "all", false, "show every finding, not only the heaviest")
 	cmd.Flags().BoolVar(&f.fix, "fix", false, "go on to rewrite, prove and write a patch, as whet fix does")
 	f.fixes.register(cmd)
@@ -70,6 +73,9 @@ func (f *benchFlags) request(cmd *cobra.Command, args []string) (capture.Request
 	}
 	if !f.fix && (f.fixes.write || len(f.fixes.words()) > 0) {
 		return req, fault.New("--write, --only and --skip need --fix").Try("add --fix")
+	}
+	if f.benchtime < 0 {
+		return req, usageError(cmd, "--benchtime cannot be negative")
 	}
 	var err error
 	req.Names, err = workload.ParsePattern(cmp.Or(f.tests, f.bench, "."))
@@ -129,7 +135,7 @@ func (a *app) capture(ctx context.Context, f *benchFlags, found *capture.Found, 
 	}
 	limited, cancel := f.limits.within(ctx, part)
 	defer cancel()
-	c := capture.Capture{Suite: found.Suite, Run: r, Progress: a.progress}
+	c := capture.Capture{Suite: found.Suite, Run: r, Progress: a.progress, Window: f.benchtime}
 	what := unit.Plural(len(found.Workloads), "benchmark")
 	if found.Workloads[0].Tests != "" {
 		what = "the tests of " + unit.Plural(len(found.Workloads), "package")

@@ -57,7 +57,6 @@ func withLongFlags(root *cobra.Command, args []string) []string {
 var goTestFlags = map[string]string{
 	"run":        "use --tests RE to profile tests; tests are not run with benchmarks",
 	"benchmem":   "leave it out: whet always measures allocations",
-	"benchtime":  "use --budget to bound the time; whet chooses how long each benchmark runs",
 	"count":      "leave it out: whet chooses the number of rounds",
 	"cpu":        "set GOMAXPROCS in the environment",
 	"cpuprofile": "leave it out: every run stores its profiles, and `whet runs show` says where",

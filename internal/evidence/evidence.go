@@ -248,7 +248,7 @@ func (s *scale) noteBlindSpots(cpu entries, busy float64) {
 	switch {
 	case s.profile(run.CPU).File == "":
 	case busy < fewestSeconds:
-		s.gap("the CPU profile", "has too few samples to rank lines by", "give the timed loop more work, or raise --budget")
+		s.gap("the CPU profile", "has too few samples to rank lines by", "raise --benchtime, and --budget if it is set; a benchmark that mostly waits gives few samples")
 	case cpu.sum(nobody) > 0.4*s.total:
 		s.gap(unit.Percent(cpu.sum(nobody)/s.total)+" of the cost", "is in the scheduler or the standard library's own goroutines, under no line of yours",
 			"this usually means many short goroutines, hand-overs on channels, or network traffic")

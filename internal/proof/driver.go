@@ -39,7 +39,7 @@ func (d *driver) add(f *changedFunc) (int, error) {
 	// The package's own types make the best values for its interfaces, if they are harmless.
 	var inputs *inputTypes
 	for _, withOwn := range []bool{true, false} {
-		inputs = &inputTypes{driver: d, withOwn: withOwn, seen: map[string]bool{}, packages: map[string]bool{}}
+		inputs = &inputTypes{driver: d, withOwn: withOwn, seen: map[string]bool{}, packages: map[string]bool{d.pkg.Path(): true}}
 		inputs.visit(signature)
 		if err = harm.Check(f.old, inputs.built); err == nil {
 			err = harm.Check(f.new, inputs.built)

@@ -119,6 +119,10 @@ func (f *function) onlyRead(kind hoistKind, use cursor, depth int) error {
 		if isWrite(use) {
 			return nil
 		}
+	case *ast.BinaryExpr:
+		if f.info.Types[parent.X].IsNil() || f.info.Types[parent.Y].IsNil() {
+			return nil
+		}
 	case *ast.CallExpr:
 		// See through a helper of the same package.
 		helper := f.Package.Func(typeutil.StaticCallee(f.info, parent))

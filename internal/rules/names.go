@@ -165,7 +165,7 @@ func (r *rewriter) nameChoices(kind hoistKind, holder *variable, uses []cursor) 
 		}
 		return append(names, function+kind.suffix, qualified)
 	}
-	return append(names, function+kind.suffix)
+	return append(names, cmp.Or(strings.TrimSuffix(function, kind.suffix), function)+kind.suffix)
 }
 
 // lowerFirst makes a name unexported, as in HTMLEscape to htmlEscape.

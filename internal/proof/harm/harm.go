@@ -24,7 +24,7 @@ const mostFunctions = 5000
 // Check returns why fn must not be called on generated inputs, or nil if it may be. built lists
 // the types that the generator makes, beyond those that fn's signature names.
 func Check(fn *source.Func, built []types.Type) error {
-	s := &search{program: fn.Package.Program, root: fn.Package.Package, seen: map[string]bool{}, methods: map[string]bool{}}
+	s := &search{program: fn.Package.Program, root: fn.Package.Package, seen: map[string]bool{}, methods: map[method]bool{}}
 	s.queue = append(s.queue, body{fn.Package, fn.Decl, source.DeclName(fn.Decl)})
 	s.mention(fn.Package.Info.Defs[fn.Decl.Name].Type())
 	for _, t := range built {
@@ -57,7 +57,7 @@ type search struct {
 	current body
 	seen    map[string]bool // functions, variables, types and packages, by name
 	types   []*types.Named
-	methods map[string]bool // called through an interface
+	methods map[method]bool // called through an interface
 	err     error
 }
 
@@ -76,9 +76,21 @@ func (s *search) fail(what string) {
 	}
 }
 
+// method tells methods apart by what must be equal for one to stand in for another. Types are
+// left out: one type can be loaded twice here, and would not then be identical.
+type method struct {
+	name            string
+	params, results int // -1 for any
+}
+
+func methodOf(fn *types.Func) method {
+	return method{fn.Name(), fn.Signature().Params().Len(), fn.Signature().Results().Len()}
+}
+
+// dispatch notes that any method with one of these names may be called.
 func (s *search) dispatch(names ...string) {
 	for _, name := range names {
-		s.methods[name] = true
+		s.methods[method{name, -1, -1}] = true
 	}
 }
 
@@ -105,9 +117,9 @@ func (s *search) resolve() {
 	for progress := true; progress; {
 		before := len(s.seen) + len(s.methods)
 		for _, t := range s.types {
-			for method := range types.NewMethodSet(types.NewPointer(t)).Methods() {
-				if s.methods[method.Obj().Name()] {
-					s.function(method.Obj().(*types.Func))
+			for selection := range types.NewMethodSet(types.NewPointer(t)).Methods() {
+				if fn := selection.Obj().(*types.Func); s.methods[methodOf(fn)] || s.methods[method{fn.Name(), -1, -1}] {
+					s.function(fn)
 				}
 			}
 		}
@@ -137,7 +149,7 @@ func (s *search) isStandard(pkg *types.Package) bool {
 func (s *search) function(fn *types.Func) {
 	fn = fn.Origin()
 	if recv := fn.Signature().Recv(); fn.Pkg() == nil || (recv != nil && types.IsInterface(recv.Type())) {
-		s.dispatch(fn.Name())
+		s.methods[methodOf(fn)] = true
 		return
 	}
 	if !s.first("func", fn.FullName()) {
@@ -189,8 +201,8 @@ func (s *search) handOver(t types.Type) {
 	}
 	if iface, ok := t.Underlying().(*types.Interface); ok {
 		s.dispatch(describing...)
-		for method := range iface.Methods() {
-			if s.dispatch(method.Name()); method.Name() == "Read" || method.Name() == "Write" {
+		for fn := range iface.Methods() {
+			if s.methods[methodOf(fn)] = true; fn.Name() == "Read" || fn.Name() == "Write" {
 				s.dispatch(streaming...)
 			}
 		}

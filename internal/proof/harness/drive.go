@@ -54,6 +54,9 @@ type Part struct {
 	Sum        uint64
 }
 
+// Earlier names the part that shows whether a call changed what the one before it returned.
+const Earlier = "results of the call before"
+
 const (
 	mostText   = 1500
 	mostNodes  = 20000
@@ -97,8 +100,12 @@ func Main(targets ...Target) error {
 			continue
 		}
 		// Written at once, so that after a crash the first missing outcome names the input.
-		if err := json.NewEncoder(out).Encode(d.try(i)); err != nil {
+		outcome := d.try(i)
+		if err := json.NewEncoder(out).Encode(outcome); err != nil {
 			return err
+		}
+		if outcome.TooLong && job.Budget == 0 {
+			break // these inputs are known to be quick, so one hang says enough
 		}
 	}
 	return out.Close()
@@ -239,7 +246,7 @@ func (d *driver) try(i int) Outcome {
 	for _, aspect := range []struct {
 		name   string
 		values []reflect.Value
-	}{{"results", results}, {"arguments after the call", args}, {"results of the call before", d.previous}} {
+	}{{"results", results}, {"arguments after the call", args}, {Earlier, d.previous}} {
 		seen.left = mostNodes
 		o.Parts = append(o.Parts, part(aspect.name, list(seen, aspect.values)))
 	}

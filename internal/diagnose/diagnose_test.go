@@ -1,0 +1,282 @@
+package diagnose_test
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"whet.example/whet/internal/diagnose"
+	"whet.example/whet/internal/fixture"
+	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/run"
+)
+
+const window = 500 * time.Millisecond
+
+// burner is a function that costs only its own time. Each copy has its own name in a profile.
+func burner(names ...string) string {
+	code := "\n-- burn.go --\npackage m\n\nvar Sink []byte\n"
+	for _, name := range names {
+		code += "\nfunc " + name + `(n int) {
+	x := byte(0)
+	for i := range n {
+		x = x*31 + byte(i)
+	}
+	Sink = append(make([]byte, 0, 100), x)
+}
+`
+	}
+	return code
+}
+
+func find(t *testing.T, d *diagnose.Diagnosis, function string) result.Finding {
+	t.Helper()
+	i := slices.IndexFunc(d.Findings, func(f result.Finding) bool { return f.Function == function })
+	if i < 0 {
+		t.Fatalf("no finding in %s: %+v", function, d.Diagnosis)
+	}
+	return d.Findings[i]
+}
+
+func TestSetUpIsNeverBlamed(t *testing.T) {
+	t.Parallel()
+	m := fixture.New(t, burner("Setup", "Work")+`
+-- m_test.go --
+package m
+
+import (
+	"os"
+	"testing"
+)
+
+const heavy = 40_000_000
+
+func init() { Setup(heavy / 4) }
+
+func TestMain(m *testing.M) {
+	Setup(heavy / 4)
+	os.Exit(m.Run())
+}
+
+func BenchmarkLoop(b *testing.B) {
+	Setup(heavy)
+	for b.Loop() {
+		Work(1000)
+	}
+	Setup(heavy)
+}
+
+func BenchmarkReset(b *testing.B) {
+	Setup(heavy)
+	b.ResetTimer()
+	for i := 0; i < b.N; i++ {
+		Work(1000)
+	}
+}
+
+func BenchmarkStopped(b *testing.B) {
+	for range b.N {
+		b.StopTimer()
+		Setup(500_000)
+		b.StartTimer()
+		Work(1_000_000)
+	}
+}
+
+func BenchmarkHelper(b *testing.B) {
+	Setup(heavy)
+	b.Run("sub", func(b *testing.B) {
+		repeat(b, func() { Work(1000) })
+	})
+}
+
+func repeat(b *testing.B, f func()) {
+	for range b.N {
+		f()
+	}
+}
+
+func BenchmarkOnAnotherGoroutine(b *testing.B) {
+	done := make(chan bool)
+	go func() {
+		Setup(2 * heavy)
+		close(done)
+	}()
+	<-done
+	for b.Loop() {
+		Work(1000)
+	}
+}
+
+func BenchmarkParallel(b *testing.B) {
+	Setup(heavy)
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+			Work(1000)
+		}
+	})
+}
+`)
+	d := diagnose.Run(m.Program, m.Profile(window))
+	for _, f := range d.Findings {
+		if f.Function == "m.Setup" || !strings.HasPrefix(f.Function, "m.") {
+			t.Errorf("%s is blamed, in %+v", f.Function, f.Benchmarks)
+		}
+	}
+	work := find(t, d, "m.Work")
+	if len(work.Benchmarks) != 6 || work.Benchmarks[5].Share < 0.6 {
+		t.Errorf("the work should be most of each benchmark: %+v", work.Benchmarks)
+	}
+}
+
+func TestAShortBenchmarkIsNotDrowned(t *testing.T) {
+	t.Parallel()
+	m := fixture.New(t, burner("Long", "Short")+`
+-- m_test.go --
+package m
+
+import "testing"
+
+func BenchmarkLong(b *testing.B) {
+	for b.Loop() {
+		Long(50_000_000)
+	}
+}
+
+func BenchmarkShort(b *testing.B) {
+	for b.Loop() {
+		Short(200)
+	}
+}
+`)
+	r := m.Profile(window)
+	d := diagnose.Run(m.Program, r)
+	short := find(t, d, "m.Short")
+	if long := find(t, d, "m.Long"); long.Share < 0.6 || short.Share < 0.6 || short.Rule != "hot-spot" || short.Fixable {
+		t.Errorf("got %+v and %+v", long, short)
+	}
+	// 100 bytes take a block of 112.
+	if short.AllocsPerOp < 0.9 || short.AllocsPerOp > 1.1 || short.BytesPerOp < 100 || short.BytesPerOp > 125 {
+		t.Errorf("got %v allocations and %v bytes per operation", short.AllocsPerOp, short.BytesPerOp)
+	}
+	if !slices.IsSortedFunc(d.Findings, func(a, b result.Finding) int { return cmp.Compare(b.Share, a.Share) }) {
+		t.Error("the findings are not heaviest first")
+	}
+
+	t.Run("a damaged profile is a gap, and the rest is read", func(t *testing.T) {
+		cpu := r.Workloads[0].Profiles[0]
+		fixture.Must(t, os.WriteFile(r.File(cpu.File), []byte("\x1f\x8b"), 0o644))
+		d := diagnose.Run(m.Program, r)
+		find(t, d, "m.Short")
+		if cpu.Kind != run.CPU || !slices.ContainsFunc(d.Gaps, func(g result.Gap) bool { return strings.Contains(g.Why, "cut short") }) {
+			t.Errorf("gaps: %+v", d.Gaps)
+		}
+	})
+}
+
+const slug = `
+-- lib/lib.go --
+package lib
+
+import "regexp"
+
+func Matcher() func(string) bool {
+	return func(s string) bool {
+		return regexp.MustCompile("[a-z]+").MatchString(s)
+	}
+}
+-- m.go --
+package m
+
+import "m/lib"
+
+func Valid(s string) bool { return lib.Matcher()(s) }
+-- m_test.go --
+package m
+
+import "testing"
+
+func BenchmarkValid(b *testing.B) {
+	for range b.N {
+		Valid("abc")
+	}
+}
+`
+
+func TestAFindingNamesTheLineAndKeepsItsIDWhenLinesMove(t *testing.T) {
+	t.Parallel()
+	var ids []string
+	for moved, archive := range []string{slug, strings.Replace(slug, "func Matcher", "// Moved.\nfunc Matcher", 1)} {
+		m := fixture.New(t, archive)
+		f := diagnose.Run(m.Program, m.Profile(window)).Findings[0]
+		line := f.Lines[0]
+		if f.Rule != "regexp-compile-per-call" || f.Function != "m/lib.Matcher" || f.File != m.Path("lib/lib.go") || f.Line != 7+moved || f.Module != "m" || !f.Fixable {
+			t.Errorf("got %+v", f)
+		}
+		if marked := line.Source[line.Start:line.End]; marked != `regexp.MustCompile("[a-z]+")` {
+			t.Errorf("marked %q", marked)
+		}
+		if f.Mechanisms[0].Name != "regexp.MustCompile" || f.ReachedFrom.Function != "m.Valid" || f.ReachedFrom.Line != 5 {
+			t.Errorf("got %+v, reached from %+v", f.Mechanisms, f.ReachedFrom)
+		}
+		ids = append(ids, f.ID)
+	}
+	if ids[0] != ids[1] {
+		t.Errorf("the id changed: %q", ids)
+	}
+}
+
+func TestWaitingIsFoundOrIsAGap(t *testing.T) {
+	t.Parallel()
+	m := fixture.New(t, `
+-- m.go --
+package m
+
+import (
+	"sync"
+	"time"
+)
+
+var mu sync.Mutex
+
+func Locked() {
+	mu.Lock()
+	time.Sleep(time.Millisecond)
+	mu.Unlock()
+}
+
+func Asleep() { time.Sleep(time.Millisecond) }
+-- m_test.go --
+package m
+
+import "testing"
+
+func BenchmarkLocked(b *testing.B) {
+	b.SetParallelism(4)
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+			Locked()
+		}
+	})
+}
+
+func BenchmarkAsleep(b *testing.B) {
+	for b.Loop() {
+		Asleep()
+	}
+}
+`)
+	d := diagnose.Run(m.Program, m.Profile(window))
+	if f := find(t, d, "m.Locked"); f.Cost != "waiting" || f.Share < 0.5 || !strings.Contains(f.Message, "lock") {
+		t.Errorf("got %+v", f)
+	}
+	if !slices.ContainsFunc(d.Gaps, func(g result.Gap) bool {
+		return strings.Contains(g.What, "BenchmarkAsleep") && strings.Contains(g.Why, "no CPU in use")
+	}) {
+		t.Errorf("the sleep went unmentioned: %+v", d.Gaps)
+	}
+}

@@ -1,0 +1,44 @@
+package internal
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// layers lists the packages from the bottom up, as docs/architecture.md does. A package covers
+// those beneath its folder.
+var layers = [][]string{
+	{"unit", "stack", "edit", "proc", "fault", "redact", "progress"},
+	{"run", "stats", "gotool", "prof", "source"},
+	{"workload", "evidence", "result"},
+	{"capture", "rules", "experiment", "proof"},
+	{"diagnose", "optimize", "report"},
+	{"cli", "fixture"},
+}
+
+const prefix = "whet.example/whet/internal/"
+
+func layerOf(importPath string) int {
+	name, _, _ := strings.Cut(strings.TrimPrefix(importPath, prefix), "/")
+	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, name) })
+}
+
+func TestNoImportPointsUp(t *testing.T) {
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(out)) {
+		paths := strings.Fields(line)
+		if strings.HasPrefix(paths[0], prefix) && layerOf(paths[0]) < 0 {
+			t.Errorf("%s has no layer", paths[0])
+		}
+		for _, imported := range paths[1:] {
+			if strings.HasPrefix(imported, prefix) && (layerOf(imported) > layerOf(paths[0]) || imported == prefix+"fixture") {
+				t.Errorf("%s imports %s, which is above it", paths[0], imported)
+			}
+		}
+	}
+}

@@ -1,0 +1,250 @@
+package rules_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"go/format"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/tools/txtar"
+
+	"whet.example/whet/internal/edit"
+	"whet.example/whet/internal/evidence"
+	"whet.example/whet/internal/fixture"
+	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/progress"
+	"whet.example/whet/internal/proof"
+	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/stack"
+)
+
+var update = flag.Bool("update", false, "record each fixture's stacks and patch again")
+
+// A rule's fixture is testdata/RULE.txtar. In its in.go, a comment on a hot line says what the
+// rule must make of it:
+//
+//	// want fix
+//	// want withheld: part of the reason
+//	// want nothing
+//
+// "patch" is all the fixes together, and "stacks" is the costs of those lines in a real profile.
+type ruleFixture struct {
+	*fixture.Module
+	rule    *rules.Rule
+	path    string
+	archive *txtar.Archive
+	wants   map[int]string // by line
+}
+
+var wantComment = regexp.MustCompile(` // want (.*)`)
+
+func eachFixture(t *testing.T, test func(*testing.T, *ruleFixture)) {
+	for _, rule := range rules.All() {
+		if rule == rules.HotSpot {
+			continue
+		}
+		t.Run(rule.Name, func(t *testing.T) {
+			t.Parallel()
+			f := &ruleFixture{rule: rule, path: filepath.Join("testdata", rule.Name+".txtar"), wants: map[int]string{}}
+			var err error
+			f.archive, err = txtar.ParseFile(f.path)
+			fixture.Must(t, err)
+			for i, line := range strings.Split(string(*f.section("in.go")), "\n") {
+				if m := wantComment.FindStringSubmatch(line); m != nil {
+					f.wants[i+1] = m[1]
+				}
+			}
+			driver, err := os.ReadFile("testdata/driver.go.txt")
+			fixture.Must(t, err)
+			files := wantComment.ReplaceAllString(string(txtar.Format(&txtar.Archive{Files: f.archive.Files})), "")
+			var names []string
+			for _, fn := range fixture.New(t, files).Funcs("in.go") {
+				names = append(names, callable(fn))
+			}
+			f.Module = fixture.New(t, fmt.Sprintf("%s-- all_test.go --\n%s\nvar all = []any{%s}\n", files, driver, strings.Join(names, ", ")))
+			test(t, f)
+		})
+	}
+}
+
+func callable(fn *source.Func) string {
+	if fn.Decl.Type.TypeParams != nil {
+		return fn.Decl.Name.Name + "[string]"
+	}
+	return source.DeclName(fn.Decl)
+}
+
+func (f *ruleFixture) section(name string) *[]byte {
+	i := slices.IndexFunc(f.archive.Files, func(file txtar.File) bool { return file.Name == name })
+	if i < 0 {
+		i, f.archive.Files = len(f.archive.Files), append(f.archive.Files, txtar.File{Name: name})
+	}
+	return &f.archive.Files[i].Data
+}
+
+// check matches the costs, compares the outcome with the comments, and returns the fixed files.
+func (f *ruleFixture) check(t *testing.T, costs []evidence.Cost) gotool.Files {
+	var plans []*rules.Plan
+	names := rules.Names{}
+	for _, fn := range f.Funcs("in.go") {
+		own := slices.DeleteFunc(slices.Clone(costs), func(c evidence.Cost) bool { return !fn.File.Covers(fn.Decl, c.Site.Line) })
+		hits, _ := rules.Match(fn, own)
+		var plan *rules.Plan
+		var refusals []rules.Refusal
+		i := slices.IndexFunc(hits, func(h *rules.Hit) bool { return h.Rule == f.rule })
+		if i >= 0 {
+			plan, refusals = hits[i].Plan(names)
+		}
+		wantsFix := false
+		for line, want := range f.wants {
+			if !fn.File.Covers(fn.Decl, line) {
+				continue
+			}
+			reason, withheld := strings.CutPrefix(want, "withheld: ")
+			wantsFix = wantsFix || want == "fix"
+			switch {
+			case withheld && slices.ContainsFunc(refusals, func(r rules.Refusal) bool { return strings.Contains(r.Reason, reason) }):
+			case want == "fix" && plan != nil:
+			case want == "nothing" && i < 0 && len(own) > 0:
+			default:
+				t.Errorf("in.go:%d: %s: want %s; got %d costs, hit %t, refusals %+v", line, fn.Decl.Name, want, len(own), i >= 0, refusals)
+			}
+		}
+		if plan != nil {
+			plans = append(plans, plan)
+			if !wantsFix {
+				t.Errorf("%s was rewritten, and must not be", fn.Decl.Name)
+			}
+		}
+	}
+	files, err := rules.Apply(f.Program, plans)
+	fixture.Must(t, err)
+	return files
+}
+
+func (f *ruleFixture) patch(t *testing.T, files gotool.Files) string {
+	before, err := os.ReadFile(f.Path("in.go"))
+	fixture.Must(t, err)
+	return edit.Patch("in.go", before, files[f.Path("in.go")])
+}
+
+// leastShare keeps every recorded line hot, however many functions share the benchmark.
+const leastShare = 0.01
+
+var kinds = []string{evidence.CPU: "cpu", evidence.Alloc: "alloc"}
+
+func (f *ruleFixture) recorded(t *testing.T) []evidence.Cost {
+	var costs []evidence.Cost
+	for line := range strings.Lines(string(*f.section("stacks"))) {
+		words := strings.Fields(line)
+		number, err := strconv.Atoi(words[0])
+		fixture.Must(t, err)
+		c := evidence.Cost{Kind: evidence.Kind(slices.Index(kinds, words[1])), Site: stack.Frame{Line: number}, Share: leastShare}
+		for _, function := range words[2:] {
+			c.Beneath = append(c.Beneath, stack.Frame{Function: function})
+		}
+		costs = append(costs, c)
+	}
+	return costs
+}
+
+// record keeps, for each line with a comment, the heaviest stack of each kind under each callee.
+func (f *ruleFixture) record(costs []evidence.Cost) {
+	const deepest = 4
+	weights := map[string]float64{}
+	for _, c := range costs {
+		if f.wants[c.Site.Line] == "" || int(c.Kind) >= len(kinds) || (c.Kind == evidence.CPU && len(c.Beneath) == 0) {
+			continue
+		}
+		text := fmt.Sprintf("%03d %s", c.Site.Line, kinds[c.Kind])
+		for _, frame := range c.Beneath[:min(deepest, len(c.Beneath))] {
+			text += " " + stack.Plain(frame.Function)
+		}
+		weights[text] += c.Share + c.Bytes/1e12
+	}
+	head := func(text string) []string { return strings.Fields(text + " -")[:3] }
+	lines := slices.SortedFunc(maps.Keys(weights), func(a, b string) int {
+		return cmp.Or(slices.Compare(head(a), head(b)), cmp.Compare(weights[b], weights[a]))
+	})
+	lines = slices.CompactFunc(lines, func(a, b string) bool { return slices.Equal(head(a), head(b)) })
+	*f.section("stacks") = []byte(strings.Join(lines, "\n") + "\n")
+}
+
+func TestRecordedStacks(t *testing.T) {
+	if *update {
+		t.Skip("TestRealProfiles records them")
+	}
+	eachFixture(t, func(t *testing.T, f *ruleFixture) {
+		if got, want := f.patch(t, f.check(t, f.recorded(t))), string(*f.section("patch")); got != want {
+			t.Errorf("the patch differs; if that is right, run with -update:\n%s", edit.Patch("patch", []byte(want), []byte(got)))
+		}
+	})
+}
+
+// Invented stacks can confirm a rule that never fires, so each fixture is also profiled for real.
+// Its rewrites then go through the proof, with no tests to help.
+func TestRealProfiles(t *testing.T) {
+	if testing.Short() {
+		t.Skip("profiles every fixture")
+	}
+	eachFixture(t, func(t *testing.T, f *ruleFixture) {
+		r := f.Profile(2 * time.Second)
+		costs, _ := evidence.Weigh(f.Program, r, 0)
+		costs = slices.DeleteFunc(costs, func(c evidence.Cost) bool { return c.Site.File != f.Path("in.go") })
+		if *update {
+			f.record(costs)
+			*f.section("patch") = []byte(f.patch(t, f.check(t, f.recorded(t))))
+			fixture.Must(t, os.WriteFile(f.path, txtar.Format(f.archive), 0o644))
+		}
+		onCPU := false
+		for _, fn := range f.Funcs("in.go") {
+			hits, _ := rules.Match(fn, slices.DeleteFunc(slices.Clone(costs), func(c evidence.Cost) bool { return c.Kind != evidence.CPU }))
+			onCPU = onCPU || slices.ContainsFunc(hits, func(h *rules.Hit) bool { return h.Rule == f.rule })
+		}
+		if !onCPU {
+			t.Error("the rule recognises no stack of the CPU profile")
+		}
+		// Which line a rare CPU sample lands on is chance; every allocation has a fair one.
+		costs = slices.DeleteFunc(costs, func(c evidence.Cost) bool { return c.Kind != evidence.Alloc })
+		for i := range costs {
+			costs[i].Share += leastShare
+		}
+		prover := proof.Prover{Suite: f.Suite, Progress: progress.Silent{}}
+		prover.Workloads = append(prover.Workloads, &r.Workloads[0])
+		report, err := prover.Check(t.Context(), proof.Change{Old: f.Program, Files: f.check(t, costs)})
+		fixture.Must(t, err)
+		if failure, failed := result.FirstFailure(report.Checks); failed || len(report.Funcs) == 0 {
+			t.Fatalf("%d functions were compared; %+v", len(report.Funcs), failure)
+		}
+		for _, fn := range report.Funcs {
+			if last := fn.Checks[len(fn.Checks)-1]; last.Name != result.CheckOldNew || last.Status != result.Passed {
+				t.Errorf("%s: %+v", fn.Name, last)
+			}
+		}
+	})
+}
+
+func TestManualsAreCompleteAndTheirExamplesAreGo(t *testing.T) {
+	for _, r := range rules.All() {
+		m := r.Manual
+		if r.Message == "" || r.Advice == "" || m.Mechanism == "" || m.RewrittenWhen == "" || m.Before == m.After {
+			t.Errorf("%s has an incomplete manual", r.Name)
+		}
+		for _, code := range []string{m.Before, m.After} {
+			if formatted, err := format.Source([]byte(code)); err != nil || string(formatted) != code {
+				t.Errorf("%s: an example is not formatted Go (%v):\n%s", r.Name, err, code)
+			}
+		}
+	}
+}
