@@ -112,13 +112,10 @@ func (c *Capture) Profile(ctx context.Context, workloads []run.Workload) error {
 		if failure, ok := errors.AsType[*workload.Failure](err); ok {
 			c.Run.Gaps = append(c.Run.Gaps, failureGap(failure))
 		} else if errors.Is(err, context.DeadlineExceeded) {
-			what := w.Name
-			if rest := len(workloads) - i - 1; rest > 0 {
-				what += " and " + unit.Plural(rest, "later benchmark")
-			}
-			c.Run.Gaps = append(c.Run.Gaps, overBudget(what))
+			c.Run.Gaps = append(c.Run.Gaps, overBudget(nameAll(workloads[i:])))
 			break
 		} else if err != nil {
+			c.Run.Gaps = append(c.Run.Gaps, run.Gap{What: nameAll(workloads[i:]), Why: "did not finish, since whet was stopped", Remedy: "run `whet bench` again"})
 			return err
 		}
 	}
@@ -126,6 +123,13 @@ func (c *Capture) Profile(ctx context.Context, workloads []run.Workload) error {
 		return asError(c.Run.Gaps)
 	}
 	return c.Run.Save()
+}
+
+func nameAll(workloads []run.Workload) string {
+	if len(workloads) == 1 {
+		return workloads[0].Name
+	}
+	return workloads[0].Name + " and " + unit.Plural(len(workloads)-1, "later benchmark")
 }
 
 func (c *Capture) profile(ctx context.Context, w run.Workload, window time.Duration, label string) error {

@@ -56,7 +56,7 @@ func Weigh(program *source.Program, r *run.Run, index int) ([]Cost, []result.Gap
 	allocs := s.read(run.Alloc, "alloc_space", "alloc_objects")
 	s.discountSetup(cpu, allocs)
 
-	for _, e := range cpu.only(charged) {
+	for _, e := range cpu.charged() {
 		e.cost.Samples = int(e.count)
 		s.add(CPU, e.cost, e.value)
 	}
@@ -90,8 +90,8 @@ type entry struct {
 
 type entries []entry
 
-func (es entries) only(c class) entries {
-	return slices.DeleteFunc(slices.Clone(es), func(e entry) bool { return e.class != c || e.value <= 0 })
+func (es entries) charged() entries {
+	return slices.DeleteFunc(slices.Clone(es), func(e entry) bool { return e.class != charged || e.value <= 0 })
 }
 
 func (es entries) sum(classes ...class) float64 {
@@ -156,7 +156,7 @@ func (s *scale) read(kind, valueType, countType string) entries {
 func (s *scale) discountSetup(cpu, allocs entries) {
 	loose := func(es entries) map[string]float64 {
 		seconds := map[string]float64{}
-		for _, e := range es.only(charged) {
+		for _, e := range es.charged() {
 			seconds[e.cost.Site.Function] += e.value
 		}
 		return seconds
@@ -186,7 +186,7 @@ func (s *scale) addAllocs(allocs entries, collecting float64) {
 	if perOp := s.workload.Metrics[result.Bytes]; perOp > 0 {
 		ops = min(max(own/perOp, ops), ops+1)
 	}
-	for _, e := range allocs.only(charged) {
+	for _, e := range allocs.charged() {
 		e.cost.Bytes, e.cost.Allocs = e.value/ops, e.count/ops
 		s.add(Alloc, e.cost, collecting*e.value/allocated)
 	}
@@ -204,13 +204,13 @@ func (s *scale) addWaits(busy float64) {
 		return
 	}
 	wall := s.profile(run.CPU).Seconds
-	locks := slices.DeleteFunc(s.read(run.Mutex, "delay", "contentions").only(charged), func(e entry) bool {
+	locks := slices.DeleteFunc(s.read(run.Mutex, "delay", "contentions").charged(), func(e entry) bool {
 		return !beneath(e, "sync.") // the runtime's own locks are not the user's to change
 	})
 	lost := s.spread(Lock, locks, run.Mutex, wall*float64(max(s.run.Procs, 1))-busy)
 
 	// A benchmark that waits for its workers, and a worker that waits for work, are healthy.
-	waits := slices.DeleteFunc(s.read(run.Block, "delay", "contentions").only(charged), func(e entry) bool {
+	waits := slices.DeleteFunc(s.read(run.Block, "delay", "contentions").charged(), func(e entry) bool {
 		return !e.anchored || e.inTest || beneath(e, "sync.(*WaitGroup)", "sync.(*Mutex)", "sync.(*RWMutex)")
 	})
 	idle := wall - busy

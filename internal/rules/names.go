@@ -144,7 +144,7 @@ func (r *rewriter) nameChoices(kind hoistKind, holder *variable, uses []cursor) 
 	if holder != nil && telling(holder.Name()) {
 		name := lowerFirst(holder.Name())
 		if !slices.ContainsFunc([]string{"Re", "RE", "Rx", "Regex", "RegEx", "Regexp", "Pattern", "Replacer"}, func(s string) bool { return strings.HasSuffix(name, s) }) &&
-			!(strings.HasPrefix(name, "re") && unicode.IsUpper(rune(name[2]))) {
+			(!strings.HasPrefix(name, "re") || !unicode.IsUpper(rune(name[2]))) {
 			name += kind.suffix
 		}
 		names = append(names, name)

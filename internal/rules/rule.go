@@ -80,6 +80,6 @@ func calling(prefixes ...string) mechanism {
 }
 
 // refuse is the rewrite of a site that has none.
-func refuse(format string, args ...any) func(*rewriter) error {
-	return func(*rewriter) error { return withhold(format, args...) }
+func refuse(reason string) func(*rewriter) error {
+	return func(*rewriter) error { return withhold("%s", reason) }
 }

@@ -64,6 +64,7 @@ func (s *Suite) Discover(ctx context.Context, p *gotool.Package, name string, pa
 		return Discovery{}, err
 	}
 	var failures []*Failure
+	var env []string
 	for {
 		var failed []string
 		for _, f := range failures {
@@ -71,7 +72,7 @@ func (s *Suite) Discover(ctx context.Context, p *gotool.Package, name string, pa
 		}
 		args := slices.Concat(benchArgs(pattern.within(name), 1), []string{"-test.v=test2json"}, Skip(failed), s.Args)
 		l := &listing{pkg: p.Path(), current: name}
-		cmd := s.Command(p, binary, args, nil)
+		cmd := s.Command(p, binary, args, env)
 		cmd.Timeout, cmd.Line = timeout, l.read
 		res, err := proc.Run(ctx, cmd)
 		if err != nil {
@@ -80,8 +81,12 @@ func (s *Suite) Discover(ctx context.Context, p *gotool.Package, name string, pa
 		if full := fault.DiskFull(res.Output); full != nil && !res.OK() {
 			return Discovery{}, full
 		}
-		failures = append(failures, l.failures...)
 		crashed := !res.OK() && !l.ended
+		if env == nil && !res.TimedOut && (crashed || l.untimed || slices.ContainsFunc(strings.Split(res.Output, "\n"), isCrash)) {
+			env = []string{oneThread}
+			continue
+		}
+		failures = append(failures, l.failures...)
 		if crashed || (!res.OK() && len(l.failures) == 0) {
 			failures = append(failures, newFailure(l.current, res, timeout))
 		}
@@ -108,6 +113,7 @@ type listing struct {
 	workloads []run.Workload
 	failures  []*Failure
 	ended     bool
+	untimed   bool // a result had no time, as after a panic
 }
 
 func (l *listing) read(line string) (progress bool) {
@@ -129,6 +135,7 @@ func (l *listing) read(line string) (progress bool) {
 		}
 		return true
 	}
+	l.untimed = l.untimed || strings.HasSuffix(line, " allocs/op")
 	l.ended = l.ended || frame == "PASS" || frame == "FAIL"
 	if !framed && !boilerplate.MatchString(line) {
 		l.recent = append(l.recent[max(0, len(l.recent)-mostLines):], line)

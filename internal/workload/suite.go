@@ -83,11 +83,21 @@ func (s *Suite) Run(ctx context.Context, w *run.Workload, job Job) (Sample, erro
 	if w.Tests != "" && !res.TimedOut && (res.Exit == 0 || !panicked) {
 		metrics = map[string]float64{result.Time: res.Wall.Seconds() / float64(job.Ops)}
 	}
+	if metrics == nil && res.OK() && !slices.Contains(job.Env, oneThread) {
+		job.Env = append(slices.Clone(job.Env), oneThread)
+		if _, err := s.Run(ctx, w, job); err != nil {
+			return Sample{}, err
+		}
+	}
 	if metrics == nil || res.TimedOut || (w.Tests == "" && res.Exit != 0) {
 		return Sample{}, newFailure(w.Name, res, cmd.Timeout)
 	}
 	return Sample{Metrics: metrics, Wall: res.Wall, Exit: res.Exit, Output: res.Output}, nil
 }
+
+// oneThread makes a benchmark's panic show. With more threads, the testing package can go on to
+// the next benchmark, or even exit with success, before the panic is printed.
+const oneThread = "GOMAXPROCS=1"
 
 // Command runs a package's test binary where go test would: in the package's folder.
 func (s *Suite) Command(p *gotool.Package, binary string, args, env []string) proc.Cmd {

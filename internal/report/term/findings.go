@@ -76,7 +76,7 @@ func (p *Printer) benchmarks(benchmarks []result.Benchmark, all bool) {
 		}
 		rows = append(rows, row)
 	}
-	p.table("", rows)
+	p.table(rows)
 	p.put()
 }
 

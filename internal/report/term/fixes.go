@@ -87,7 +87,7 @@ func (p *Printer) comparisons(comparisons []result.Comparison) {
 		}
 		rows = append(rows, []string{name, c.Change(), c.Interval(), string(c.Verdict)})
 	}
-	p.table("", rows)
+	p.table(rows)
 	p.put()
 }
 
@@ -113,6 +113,6 @@ func (p *Printer) useToday(patch result.Patch) {
 	_, copyDir, _ := strings.Cut(patch.Replace, "=> ")
 	p.Line("  To use it today, run this in your module's root, and add the line below to its go.mod:")
 	p.Line("      mkdir -p %s && cp -R %s %s", word(copyDir), word(patch.Dir+string(filepath.Separator)+"."), word(copyDir))
-	p.Line("      (cd %s && chmod -R u+w . && git apply %s && { test -f go.mod || go mod init %s; })", word(copyDir), word(patch.Path), word(patch.Module))
+	p.Line("      (cd %s && chmod -R u+w . && git apply %s && { test -f go.mod || echo module %s > go.mod; })", word(copyDir), word(patch.Path), word(patch.Module))
 	p.Line("      %s", patch.Replace)
 }

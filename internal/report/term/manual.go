@@ -12,7 +12,7 @@ func (p *Printer) Rules(all []*rules.Rule) {
 	for _, r := range all {
 		rows = append(rows, []string{r.Name, r.Message})
 	}
-	p.table("", rows)
+	p.table(rows)
 	p.Line("\n`whet explain RULE` teaches one.")
 }
 

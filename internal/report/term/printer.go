@@ -154,7 +154,7 @@ func word(text string) string {
 }
 
 // table writes rows in columns. The first row is the heading.
-func (p *Printer) table(indent string, rows [][]string) {
+func (p *Printer) table(rows [][]string) {
 	widths := make([]int, len(rows[0]))
 	for _, row := range rows {
 		for i, cell := range row {
@@ -163,7 +163,7 @@ func (p *Printer) table(indent string, rows [][]string) {
 	}
 	s := dim
 	for _, row := range rows {
-		line := indent
+		line := ""
 		for i, cell := range row {
 			line += fmt.Sprintf("%-*s   ", widths[i], Clean(cell))
 		}

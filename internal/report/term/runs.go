@@ -18,7 +18,7 @@ func (p *Printer) Runs(runs []*result.Run, damaged []string) {
 		})
 	}
 	if len(runs) > 0 {
-		p.table("", rows)
+		p.table(rows)
 	} else {
 		p.Line("There are no stored runs here. `whet bench PKG` makes one.")
 	}
