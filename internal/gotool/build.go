@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -38,6 +39,8 @@ type Variant struct {
 	Files  Files
 	Layout int // if not zero, seeds the order of functions in the binary
 	Race   bool
+	// Linkname lets the files use the runtime's internals.
+	Linkname bool
 	// Alone builds a dependency with its own go.mod. The user's go.sum often lacks the
 	// modules that only a dependency's tests need.
 	Alone bool
@@ -53,11 +56,20 @@ func (e *BuildError) Error() string { return e.Package + " does not build" }
 
 // BuildTest builds a package's test binary, once for each variant, and returns its path.
 func (t *Tool) BuildTest(ctx context.Context, p *Package, v Variant) (string, error) {
-	key := t.key(p, v)
+	return t.binary(ctx, p, v, ".test", "test", "-c", "-vet=off")
+}
+
+// BuildProgram builds a main package, once for each variant, and returns the binary's path.
+func (t *Tool) BuildProgram(ctx context.Context, p *Package, v Variant) (string, error) {
+	return t.binary(ctx, p, v, "", "build", "-buildvcs=false")
+}
+
+func (t *Tool) binary(ctx context.Context, p *Package, v Variant, suffix string, args ...string) (string, error) {
+	key := suffix + t.key(p, v)
 	t.mu.Lock()
 	build, ok := t.builds[key]
 	if !ok {
-		build = sync.OnceValues(func() (string, error) { return t.buildTest(ctx, p, v) })
+		build = sync.OnceValues(func() (string, error) { return t.link(ctx, p, v, suffix, args) })
 		t.builds[key] = build
 	}
 	t.mu.Unlock()
@@ -70,12 +82,12 @@ func (t *Tool) BuildTest(ctx context.Context, p *Package, v Variant) (string, er
 	return path, err
 }
 
-func (t *Tool) buildTest(ctx context.Context, p *Package, v Variant) (string, error) {
+func (t *Tool) link(ctx context.Context, p *Package, v Variant, suffix string, args []string) (string, error) {
 	dir, err := t.TempDir("bin")
 	if err != nil {
 		return "", err
 	}
-	binary := filepath.Join(dir, filepath.Base(p.Path())+".test")
+	binary := filepath.Join(dir, filepath.Base(p.Path())+suffix)
 	if t.Env.GOOS == "windows" {
 		binary += ".exe"
 	}
@@ -84,7 +96,10 @@ func (t *Tool) buildTest(ctx context.Context, p *Package, v Variant) (string, er
 	if v.Layout != 0 {
 		ldflags += fmt.Sprintf(" -randlayout=%d", v.Layout)
 	}
-	if _, err := t.invoke(ctx, p, v, "test", "-c", "-vet=off", "-o="+binary, "-ldflags="+strings.TrimSpace(ldflags)); err != nil {
+	if v.Linkname {
+		ldflags += " -checklinkname=0"
+	}
+	if _, err := t.invoke(ctx, p, v, append(args, "-o="+binary, "-ldflags="+strings.TrimSpace(ldflags))...); err != nil {
 		return "", err
 	}
 	return binary, nil
@@ -112,6 +127,22 @@ func (t *Tool) Vet(ctx context.Context, p *Package, files Files) ([]string, erro
 		return findings, nil
 	}
 	return nil, err
+}
+
+// Virtual makes a package of the Go files in a folder of source, in a place where p can import it.
+// It returns the import path, and the files to lay over a build.
+func (g *Graph) Virtual(p *Package, name string, source fs.FS, dir string) (string, Files) {
+	home := p.Module
+	if home.Vendored { // vendor/modules.txt admits no new package
+		i := slices.IndexFunc(g.Packages, func(p *Package) bool { return p.Module != nil && p.Module.Main })
+		home = g.Packages[max(i, 0)].Module
+	}
+	files := Files{}
+	paths, _ := fs.Glob(source, dir+"/*.go") // embedded files cannot fail
+	for _, path := range paths {
+		files[filepath.Join(home.Dir, name, filepath.Base(path))], _ = fs.ReadFile(source, path)
+	}
+	return home.Path + "/" + name, files
 }
 
 // WithoutTests hides the package's test files.

@@ -12,3 +12,9 @@ import (
 func dieWithParent(*syscall.SysProcAttr) {}
 
 func limitMemory(*os.Process, uint64) {}
+
+// AdoptOrphans does nothing here, so a child that leaves its process group is not followed.
+func AdoptOrphans() (end func()) { return func() {} }
+
+// NetworkBytes is not known here.
+func NetworkBytes() (received, sent int64, ok bool) { return 0, 0, false }

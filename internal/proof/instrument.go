@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"go/ast"
 	"go/token"
-	"io/fs"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -33,17 +30,7 @@ type probed struct {
 
 // harnessFor returns the import path under which a package finds the harness, and its files.
 func (t *trial) harnessFor(p *gotool.Package) (string, gotool.Files) {
-	home := p.Module
-	if home.Vendored { // vendor/modules.txt admits no new package
-		i := slices.IndexFunc(t.Suite.Graph.Packages, func(p *gotool.Package) bool { return p.Module != nil && p.Module.Main })
-		home = t.Suite.Graph.Packages[max(i, 0)].Module
-	}
-	files := gotool.Files{}
-	entries, _ := fs.ReadDir(harnessSource, "harness") // embedded files cannot fail
-	for _, entry := range entries {
-		files[filepath.Join(home.Dir, harnessDir, entry.Name())], _ = harnessSource.ReadFile(path.Join("harness", entry.Name()))
-	}
-	return home.Path + "/" + harnessDir, files
+	return t.Suite.Graph.Virtual(p, harnessDir, harnessSource, "harness")
 }
 
 // instrument numbers the changed statements from 1. All insertions keep the lines as they are.

@@ -33,9 +33,9 @@ var (
 	eventsPath = os.Getenv(EnvEvents)
 	recording  = os.Getenv(EnvRecord) != ""
 	eventsMu   sync.Mutex
-	reached    sync.Map    // of statements
-	calls      sync.Map    // from function to *atomic.Int64
-	touched    atomic.Bool // the current generated call has run a changed statement
+	reached    [1 << 16]atomic.Bool // by statement
+	calls      sync.Map             // from function to *atomic.Int64
+	touched    atomic.Bool          // the current generated call has run a changed statement
 )
 
 func emit(e Event) {
@@ -54,8 +54,11 @@ func emit(e Event) {
 
 // Reach notes that a changed statement is about to run.
 func Reach(statement int) {
-	touched.Store(true)
-	if _, seen := reached.LoadOrStore(statement, true); !seen {
+	// It sits in hot loops, so the usual call only reads.
+	if !touched.Load() {
+		touched.Store(true)
+	}
+	if seen := &reached[statement%len(reached)]; !seen.Load() && !seen.Swap(true) {
 		emit(Event{Statement: statement})
 	}
 }

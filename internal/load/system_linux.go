@@ -1,0 +1,63 @@
+package load
+
+import (
+	"io"
+	"net"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// exchanger returns a way to send a request and read the start of its reply in two system
+// calls. Write and Read take three, since Read tries once before it waits. It is nil for TLS.
+func exchanger(socket net.Conn) func(request, buffer []byte) (int, error) {
+	plain, ok := socket.(syscall.Conn)
+	if !ok {
+		return nil
+	}
+	raw, err := plain.SyscallConn()
+	if err != nil {
+		return nil
+	}
+	var (
+		unsent, buffer []byte
+		n              int
+		errno          syscall.Errno
+	)
+	// The write happens inside Read, which is already watching, so the reply cannot be missed.
+	// The socket never blocks, so the scheduler need not hear of these calls.
+	step := func(fd uintptr) (done bool) {
+		if len(unsent) > 0 {
+			wrote, _, _ := syscall.RawSyscall6(unix.SYS_SENDTO, fd, uintptr(unsafe.Pointer(&unsent[0])), uintptr(len(unsent)), syscall.MSG_NOSIGNAL, 0, 0)
+			unsent = unsent[max(int(wrote), 0):]
+			return len(unsent) > 0
+		}
+		var read uintptr
+		read, _, errno = syscall.RawSyscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&buffer[0])), uintptr(len(buffer)), 0, 0, 0)
+		n = int(read)
+		return errno != syscall.EAGAIN
+	}
+	return func(request, into []byte) (int, error) {
+		unsent, buffer = request, into
+		switch err := raw.Read(step); {
+		case err != nil:
+			return 0, err
+		case len(unsent) > 0:
+			_, _ = socket.Write(unsent) // the read tells what went wrong
+			return socket.Read(into)
+		case errno != 0:
+			return 0, errno
+		case n == 0:
+			return 0, io.EOF
+		}
+		return n, nil
+	}
+}
+
+// nap sleeps for a short time, more exactly than time.Sleep.
+func nap(d time.Duration) {
+	spec := syscall.NsecToTimespec(int64(d))
+	_ = syscall.Nanosleep(&spec, nil) // the caller looks at the clock again
+}
