@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"runtime"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -54,7 +52,7 @@ the run, and lists the lines that cost the most. PKG is as for go test, and defa
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&f.bench, "bench", ".", "run the benchmarks that match this `regexp`, as for go test")
 	cmd.Flags().StringVar(&f.tests, "tests", "", "profile the tests that match this `regexp` instead")
-	cmd.Flags().DurationVar(&f.benchtime, "benchtime", 0, "profile each benchmark's CPU for this `time` (default: 3s, less when there are many)")
+	timeFlag(cmd.Flags(), &f.benchtime, "benchtime", 0, "profile each benchmark's CPU for this `time` (default: 3s, less when there are many)")
 	cmd.Flags().BoolVar(&f.all, "all", false, "show every finding, not only the heaviest")
 	cmd.Flags().BoolVar(&f.fix, "fix", false, "go on to rewrite, prove and write a patch, as whet fix does")
 	f.fixes.register(cmd)
@@ -74,9 +72,6 @@ func (f *benchFlags) request(cmd *cobra.Command, args []string) (capture.Request
 	if !f.fix && (f.fixes.write || len(f.fixes.words()) > 0) {
 		return req, fault.New("--write, --only and --skip need --fix").Try("add --fix")
 	}
-	if f.benchtime < 0 {
-		return req, usageError(cmd, "--benchtime cannot be negative")
-	}
 	var err error
 	req.Names, err = workload.ParsePattern(cmp.Or(f.tests, f.bench, "."))
 	return req, cmp.Or(err, f.limits.check(), f.fixes.check())
@@ -90,7 +85,7 @@ func (a *app) bench(ctx context.Context, f *benchFlags, req capture.Request) err
 	if err != nil {
 		return err
 	}
-	dir, req.Patterns = enterModule(dir, req.Patterns)
+	dir, req.Patterns = locate(dir, req.Patterns)
 	ctx, cancel := f.limits.within(ctx, 1)
 	defer cancel()
 	tool, err := gotool.Open(ctx, dir, f.build.list())
@@ -153,30 +148,4 @@ func (a *app) capture(ctx context.Context, f *benchFlags, found *capture.Found, 
 	err = cmp.Or(err, r.Finish(status))
 	a.doc.Run = describe(r)
 	return err
-}
-
-// enterModule moves into the module that a single folder pattern lies in, if the current folder
-// is not of that module. The go command would refuse the pattern.
-func enterModule(dir string, patterns []string) (string, []string) {
-	if len(patterns) != 1 {
-		return dir, patterns
-	}
-	target, all := strings.CutSuffix(patterns[0], "...")
-	if !filepath.IsAbs(target) {
-		target = filepath.Join(dir, target)
-	}
-	info, err := os.Stat(target)
-	if err != nil || !gotool.IsPath(patterns[0]) {
-		return dir, patterns
-	}
-	if !info.IsDir() {
-		// A file stands for its package, which it could not build without.
-		target = filepath.Dir(target)
-	} else if root := gotool.Root(target); root == "" || root == gotool.Root(dir) {
-		return dir, patterns
-	}
-	if all {
-		return filepath.Clean(target), []string{"./..."}
-	}
-	return filepath.Clean(target), []string{"."}
 }

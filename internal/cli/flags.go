@@ -2,12 +2,15 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/optimize"
@@ -51,13 +54,13 @@ type limits struct {
 }
 
 func (l *limits) register(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&l.budget, "budget", 0, "end within this `time`, such as 90s; what does not fit is reported (default: no limit)")
-	cmd.Flags().DurationVar(&l.timeout, "timeout", time.Minute, "give up on one benchmark or test that makes no progress for this `time`")
+	timeFlag(cmd.Flags(), &l.budget, "budget", 0, "end within this `time`, such as 90s; what does not fit is reported (default: no limit)")
+	timeFlag(cmd.Flags(), &l.timeout, "timeout", time.Minute, "give up on one benchmark or test that makes no progress for this `time`")
 }
 
 func (l *limits) check() error {
-	if l.budget < 0 || l.timeout <= 0 {
-		return fault.New("--budget and --timeout must be above zero").Try("give a time such as 30s or 5m")
+	if l.timeout == 0 {
+		return fault.New("--timeout must be above zero").Try("give a time such as 30s or 5m")
 	}
 	return nil
 }
@@ -116,3 +119,32 @@ func ruleNames() string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// duration is a time as Go writes it, or in days. It is never negative.
+type duration time.Duration
+
+func timeFlag(flags *pflag.FlagSet, p *time.Duration, name string, initial time.Duration, usage string) {
+	*p = initial
+	flags.Var((*duration)(p), name, usage)
+}
+
+func (d *duration) Set(text string) error {
+	parsed, err := time.ParseDuration(text)
+	if days, badDays := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); badDays == nil && strings.HasSuffix(text, "d") {
+		parsed, err = time.Duration(days)*24*time.Hour, nil
+	}
+	if err != nil || parsed < 0 {
+		return errors.New("it needs a time with a unit, such as 500ms, 30s, 5m or 7d")
+	}
+	*d = duration(parsed)
+	return nil
+}
+
+func (d *duration) String() string {
+	if *d == 0 {
+		return "0" // which help leaves out
+	}
+	return time.Duration(*d).String()
+}
+
+func (*duration) Type() string { return "time" }

@@ -121,11 +121,11 @@ func (a *app) pruneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "prune",
 		Short:   "Remove old and damaged runs, with their patches",
-		Example: "  whet runs prune\n  whet runs prune --keep 0\n  whet runs prune --older-than 168h",
+		Example: "  whet runs prune\n  whet runs prune --keep 0\n  whet runs prune --older-than 7d",
 		Args:    atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if keep < 0 || olderThan < 0 {
-				return usageError(cmd, "--keep and --older-than cannot be negative")
+			if keep < 0 {
+				return usageError(cmd, "--keep cannot be negative")
 			}
 			if cmd.Flags().Changed("older-than") && !cmd.Flags().Changed("keep") {
 				keep = 0
@@ -134,7 +134,7 @@ func (a *app) pruneCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().IntVar(&keep, "keep", 10, "keep this `number` of the newest runs; 0 if only --older-than is given")
-	cmd.Flags().DurationVar(&olderThan, "older-than", 0, "remove only the runs older than this `time`")
+	timeFlag(cmd.Flags(), &olderThan, "older-than", 0, "remove only the runs older than this `time`")
 	return cmd
 }
 

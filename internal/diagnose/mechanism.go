@@ -41,7 +41,7 @@ var runtimeWork = [][2]string{
 	{"runtime.growslice", growth}, {"runtime.mapIter", mapRange}, {"runtime.mapiter", mapRange}, {"internal/runtime/maps.(*Iter)", mapRange},
 	{"runtime.map", mapAccess}, {"internal/runtime/maps.", mapAccess},
 	{"runtime.memmove", copying}, {"runtime.typedmemmove", copying}, {"runtime.typedslicecopy", copying}, {"runtime.duff", copying},
-	{"runtime.wbMove", copying}, {"runtime.memclr", "clearing memory"}, {"runtime.concat", joining},
+	{"runtime.wbMove", copying}, {"runtime.moveSlice", allocation}, {"runtime.memclr", "clearing memory"}, {"runtime.concat", joining},
 	{"runtime.stringto", converting}, {"runtime.slicebytetostring", converting}, {"runtime.slicerunetostring", converting}, {"runtime.intstring", converting},
 	{"runtime.memequal", comparing}, {"memeqbody", comparing}, {"runtime.cmpstring", comparing}, {"cmpbody", comparing},
 	{"runtime.chan", channels}, {"runtime.select", channels}, {"runtime.closechan", channels}, {"runtime.newproc", starting},

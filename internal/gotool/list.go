@@ -238,6 +238,16 @@ func (t *Tool) Graph(ctx context.Context, importPaths []string) (*Graph, error) 
 	})), err
 }
 
+// Standard returns a package of the standard library with its export data, or nil.
+func (t *Tool) Standard(importPath string) *Package {
+	// It is quick, and its callers, deep in the type checker, have no context.
+	pkgs, err := t.list(context.Background(), []string{"-export"}, []string{importPath})
+	if err != nil || len(pkgs) != 1 || !pkgs[0].Standard {
+		return nil
+	}
+	return pkgs[0]
+}
+
 // Sources lists the files of the graph that can change: all but the standard library's and the
 // module cache's. The files that choose the dependencies' versions stand for the latter.
 func (t *Tool) Sources(g *Graph) []string {

@@ -80,6 +80,9 @@ func Deliver(r *run.Run, program *source.Program, selection Selection, out *Outc
 		}
 		record.Patches = append(record.Patches, p)
 	}
+	if len(record.Fixes) == 0 {
+		return record, nil // an earlier record says more
+	}
 	return record, r.Write(recordName, record)
 }
 

@@ -32,6 +32,9 @@ func commitMessage(module string, out *Outcome, others bool) string {
 	b.WriteString(verb + what + "\n")
 	for _, f := range fixes {
 		b.WriteString("\n" + unit.Wrap(fmt.Sprintf("%s: %s.", stack.Short(stack.Owner(f.Function)), f.Summary), "", "", 72))
+		if f.Caveat != "" {
+			b.WriteString(unit.Wrap("mind: "+f.Caveat, "- ", "  ", 72))
+		}
 		for _, c := range f.Checks {
 			if !slices.Contains([]string{result.CheckPreconditions, result.CheckBuild, result.CheckGofmt, result.CheckVet, result.CheckWholePatch}, c.Name) {
 				name := c.Name

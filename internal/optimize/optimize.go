@@ -207,6 +207,7 @@ func (o *Optimizer) plan(d *diagnose.Diagnosis, pass int) (batch []*candidate, w
 			continue
 		}
 		c.plan, c.Summary, c.decl, c.shares = plan, plan.Summary, source.DeclName(hit.Func.Decl), hit.Rule.SharesState
+		c.Caveat = plan.Caveat
 		safe := result.Check{Name: result.CheckPreconditions, Status: result.Passed, Detail: "types and data flow make the rewrite safe"}
 		if len(refusals) > 0 {
 			safe.Detail += "; left as it is: " + o.describe(f, refusals)

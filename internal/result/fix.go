@@ -30,6 +30,7 @@ type Fix struct {
 	Verdict     Verdict      `json:"verdict"`
 	Reason      string       `json:"reason"`
 	Summary     string       `json:"summary,omitempty"` // what the rewrite does
+	Caveat      string       `json:"caveat,omitempty"`  // what it could cost on other inputs than the workload's
 	Advice      string       `json:"advice,omitempty"`  // what a person could do instead
 	Checks      []Check      `json:"checks"`
 	Comparisons []Comparison `json:"comparisons"`

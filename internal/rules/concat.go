@@ -20,6 +20,7 @@ var concatLoop = &Rule{
 		RewrittenWhen: "the string is a local variable, and the loop only appends to it or pads it with one unchanging piece.",
 		WithheldWhen: []string{
 			"it is a field or a package variable, a closure sees it, or its address is taken: other code could read it half built",
+			"it has a string type of its own, or a goto or a labelled break or continue could skip the step that finishes it",
 			"the loop also replaces it, or prepends pieces that differ",
 			"it is a named result that a bare return or a recovered panic could hand out from inside the loop",
 		},
@@ -175,15 +176,40 @@ func (r *rewriter) builderAround(v *variable, stmt cursor) (cursor, error) {
 	outer := withLabels(loop).Node()
 	b := r.local("b", "sb", v.Name()+"Builder")
 	setup := "var " + b + " " + r.pkg("strings", outer.Pos()) + "Builder"
+	finish := v.Name() + " = " + b + ".String()"
 	if !r.emptyBefore(v, loop) {
 		setup += "\n" + b + ".WriteString(" + v.Name() + ")"
+		// A loop that does not run must not cost a copy.
+		if guard := r.entryTest(v, loop); guard != "" {
+			setup, finish = "if "+guard+" {\n"+setup, finish+"\n}"
+		} else {
+			r.warn("%s is now copied once, also when nothing is added to it", v.Name())
+		}
 	}
 	r.before(outer, setup)
 	r.redirect(v, v.usesIn(outer), b)
 	if r.fallsThrough(loop) {
-		r.after(outer, v.Name()+" = "+b+".String()")
+		r.after(outer, finish)
 	}
 	return loop, nil
+}
+
+// entryTest returns code that says whether a loop will run at all, if there is any.
+func (r *rewriter) entryTest(v *variable, loop cursor) string {
+	// Another string may itself become a Builder.
+	plain := func(e ast.Expr) bool {
+		return e != nil && !has(e, func(n ast.Node) bool {
+			id, ok := n.(*ast.Ident)
+			return (ok && r.info.Uses[id] != v.Var && r.readsString(id)) || is[*ast.CompositeLit](n) || (r.hasEffect(n) || (is[*ast.CallExpr](n) && r.callTo(n, "len") == nil))
+		})
+	}
+	if stmt, ok := loop.Node().(*ast.ForStmt); ok && stmt.Init == nil && plain(stmt.Cond) {
+		return r.text(stmt.Cond)
+	}
+	if stmt, ok := loop.Node().(*ast.RangeStmt); ok && plain(stmt.X) && r.trips(stmt) != nil && r.trips(stmt).over == stmt.X {
+		return r.builtin("len", stmt.Pos()) + "(" + r.text(stmt.X) + ") > 0"
+	}
+	return ""
 }
 
 // leavesOnlyAtEnd checks that nothing sees v between the loop's start and the statement after it.

@@ -28,6 +28,8 @@ var fmtHotPath = &Rule{
 		WithheldWhen: []string{
 			"an argument has a String, Error or Format method, or is an interface, a pointer or a composite value: fmt honours methods and nil, and + does not",
 			"a verb has a width or a flag",
+			"it is Errorf, whose result's type callers can tell, or it prints to standard output",
+			"it only copies a string, which matters for a part of a larger one, and in a program that uses unsafe",
 			"the format is made at run time and might hold a %",
 			"another call in the statement could change an argument, so that the order of evaluation matters",
 		},
@@ -135,6 +137,9 @@ func (r *rewriter) sprint(c cursor, pieces []piece) error {
 	// A concatenation returns its only non-empty operand as it is, where fmt makes a copy.
 	if !slices.ContainsFunc(pieces, func(p piece) bool { return !p.borrowed }) && len(pieces) > 0 && r.seesUnsafeStrings() {
 		return withhold("fmt copies the string, which matters in a program that makes strings with unsafe")
+	}
+	if len(pieces) == 1 && pieces[0].borrowed && is[*ast.SliceExpr](ast.Unparen(pieces[0].arg)) {
+		return withhold("fmt copies this part of a string, which lets the rest be freed; strings.Clone does that for less")
 	}
 	text := concatenation(pieces)
 	if !slices.ContainsFunc(pieces, func(p piece) bool { return p.arg != nil && !r.isConst(p.arg) }) && c.ParentEdgeKind() != edge.CallExpr_Args {

@@ -106,7 +106,6 @@ func (f *function) holder(call cursor) *variable {
 
 // onlyRead checks that nothing can change the value at use, or tell it from an equal one.
 func (f *function) onlyRead(kind hoistKind, use cursor, depth int) error {
-	const deepest = 3
 	use = use.UnparenEnclosing()
 	switch parent := use.Parent().Node().(type) {
 	case *ast.SelectorExpr:
@@ -126,7 +125,7 @@ func (f *function) onlyRead(kind hoistKind, use cursor, depth int) error {
 	case *ast.CallExpr:
 		// See through a helper of the same package.
 		helper := f.Package.Func(typeutil.StaticCallee(f.info, parent))
-		if helper == nil || depth == deepest || use.ParentEdgeKind() != edge.CallExpr_Args {
+		if helper == nil || depth == deepestHelper || use.ParentEdgeKind() != edge.CallExpr_Args {
 			break
 		}
 		signature := f.info.Defs[helper.Decl.Name].(*types.Func).Signature()

@@ -6,26 +6,30 @@ import (
 	"slices"
 )
 
-// safeDuringInit checks that a new package-level variable, declared just above the function,
-// is set before the function can run.
+// safeDuringInit finds a place for new package-level variables where they change nothing in
+// the package's initialization: above the function, or above the first initializer that runs it.
 //
-// Go orders initializers by the functions that they name, but does not look through interface
-// calls. So an earlier initializer that reaches the function through one would find nil.
-func (f *function) safeDuringInit() error {
-	target := f.info.Defs[f.Decl.Name]
-	for _, file := range f.Package.Syntax {
+// Go would otherwise put that initializer off until they are set, which reorders it among the
+// others. And it does not look through interface calls, so one of those would find nil.
+func (r *rewriter) safeDuringInit() error {
+	target := r.info.Defs[r.Decl.Name]
+	for _, file := range r.Package.Syntax {
 		for _, decl := range file.Syntax.Decls {
-			if decl == ast.Decl(f.Decl) {
-				return nil // the new variable needs no other, so it is set before all later ones
+			if decl == ast.Decl(r.Decl) {
+				return nil // the new variables need no other, so they are set before all later ones
 			}
 			gen, ok := decl.(*ast.GenDecl)
 			if !ok {
 				continue
 			}
 			for _, spec := range gen.Specs {
-				if spec, ok := spec.(*ast.ValueSpec); ok && f.reachesByInterface(spec, target) {
-					return withhold("the initializer of %s may call this function through an interface, before a new package-level variable is set", spec.Names[0].Name)
+				if spec, ok := spec.(*ast.ValueSpec); !ok || !r.mayRun(spec, target) {
+					continue
+				} else if file != r.File {
+					return withhold("the initializer of %s, in an earlier file, may run this function, and a new package-level variable would change when", spec.Names[0].Name)
 				}
+				r.globalsAbove = gen
+				return nil
 			}
 		}
 	}
@@ -40,14 +44,14 @@ type reach struct {
 	dynamic bool // it calls a method through an interface, or lets another package do so
 }
 
-func (f *function) reachesByInterface(spec *ast.ValueSpec, target types.Object) bool {
+func (f *function) mayRun(spec *ast.ValueSpec, target types.Object) bool {
 	if !has(spec, func(n ast.Node) bool { return is[*ast.CallExpr](n) }) {
 		return false // nothing runs
 	}
 	r := &reach{function: f, objects: map[types.Object]bool{}}
 	r.walk(spec)
 	if r.objects[target] || !r.dynamic {
-		return false // Go sees this dependency, or there is none
+		return r.objects[target]
 	}
 	for i := 0; i < len(r.types); i++ {
 		for method := range types.NewMethodSet(types.NewPointer(r.types[i])).Methods() {

@@ -19,6 +19,7 @@ type bound struct {
 	setup  string     // a statement that must come first
 	uses   []ast.Expr // the old expressions that text evaluates
 	exact  bool       // and not only an upper limit
+	sparse bool       // some steps add nothing
 	signed bool       // it can be negative
 	offset bool       // it is a difference, valid only under guard
 }
@@ -173,9 +174,9 @@ func (r *rewriter) loopSize(loop cursor, items adds, itemTypes ...types.Type) (b
 		return bound{}, withhold("the loop can stop early, so the size could be far too large")
 	}
 	skips := slices.ContainsFunc(own[*ast.BranchStmt](loop), func(b cursor) bool { return b.Node().(*ast.BranchStmt).Tok != token.FALLTHROUGH })
-	b := bound{exact: least == most && !skips}
+	b := bound{exact: least == most && !skips, sparse: least == 0 || skips}
 	if t.index != nil && (!r.private(t.index) || slices.ContainsFunc(t.index.usesIn(body), isWrite)) {
-		b.exact = false
+		return bound{}, withhold("the loop moves its own index, so the size could be far too large")
 	}
 	if t.over != nil {
 		err = r.lengthOf(&b, t, loop, itemTypes)
@@ -253,6 +254,9 @@ func (f *function) aboutAsLarge(itemTypes []types.Type, element types.Type) bool
 	return size <= 4*f.Package.Sizes.Sizeof(element)
 }
 
+// largestGuess caps a size that the loop may never reach.
+const largestGuess = 1024
+
 // countOf bounds a loop that counts to a number. Nothing in memory vouches for that number, so
 // the loop must be sure to use all of it.
 func (r *rewriter) countOf(b *bound, t *trips, loop cursor, perStep int) error {
@@ -274,105 +278,16 @@ func (r *rewriter) countOf(b *bound, t *trips, loop cursor, perStep int) error {
 	if perStep > 1 && !isConst && !isKind(r.typeOf(t.limit), types.Int, types.Int64) {
 		return withhold("the size could overflow the type of %s", r.text(t.limit))
 	}
+	if !isConst && !isKind(r.typeOf(t.limit), types.Int8, types.Uint8) && has(loop.Node(), func(n ast.Node) bool { return r.mayPanic(n, 0) }) {
+		// A decoder that is told a huge count panics at the end of its input, and must not run out of memory first.
+		if !r.allows("go1.21") {
+			return withhold("a panic may end the loop long before %s, which could be a huge number, and capping that needs min, from go 1.21", r.text(t.limit))
+		}
+		b.text, b.exact = fmt.Sprintf("%s(%s, %d)", r.builtin("min", at.Pos()), b.text, largestGuess), false
+		return nil
+	}
 	if perStep > 1 && (b.offset || is[*ast.BinaryExpr](t.limit)) {
 		b.text = "(" + b.text + ")"
 	}
 	return nil
-}
-
-// capacity bounds the items that all the statements of a fill append.
-func (r *rewriter) capacity(fill *sliceFill) (bound, error) {
-	items := func(n ast.Node) (int, error) {
-		call := r.selfAppend(n)
-		if call == nil || r.root(call.Args[0]) != fill.Var {
-			return 0, nil
-		}
-		if call.Ellipsis.IsValid() {
-			return 0, withhold("each step appends a whole slice, so the size of %s is not known beforehand", fill.Name())
-		}
-		return len(call.Args) - 1, nil
-	}
-	var loops []bound
-	fewest, most := 0, 0
-	for _, c := range fill.stmts {
-		stmt := c
-		for is[*ast.LabeledStmt](stmt.Node()) {
-			stmt, _ = stmt.LastChild()
-		}
-		if !slices.ContainsFunc(fill.usesIn(c.Node()), isWrite) {
-			continue
-		}
-		if is[*ast.ForStmt](stmt.Node()) || is[*ast.RangeStmt](stmt.Node()) {
-			b, err := r.loopSize(stmt, items, fill.Type().Underlying().(*types.Slice).Elem())
-			if err != nil {
-				return b, err
-			}
-			late := c != fill.stmts[0] && (b.setup != "" || !r.steady(b.uses[0], fill.start(), c.Node().Pos()))
-			if late || slices.ContainsFunc(b.uses, fill.readBy) {
-				return b, withhold("the length of the loop is not known when %s gets its first item", fill.Name())
-			}
-			loops = append(loops, b)
-			continue
-		}
-		low, high, err := r.count([]ast.Stmt{stmt.Node().(ast.Stmt)}, items)
-		if err != nil {
-			return bound{}, err
-		}
-		if len(own[*ast.BranchStmt](stmt)) > 0 {
-			low = 0
-		}
-		fewest, most = fewest+low, most+high
-	}
-	if len(loops) == 1 && most == 0 {
-		return loops[0], nil
-	}
-	sum := bound{exact: fewest == most}
-	var terms []string
-	for _, b := range loops {
-		if b.signed {
-			return sum, withhold("the size of %s is a sum with a number that could be negative", fill.Name())
-		}
-		terms, sum.uses = append(terms, b.text), append(sum.uses, b.uses...)
-		sum.exact, sum.setup = sum.exact && b.exact, sum.setup+b.setup
-	}
-	if most > 0 {
-		terms = append(terms, strconv.Itoa(most))
-	}
-	if sum.text = strings.Join(terms, "+"); most == 0 {
-		sum.guard = sum.text + " > 0"
-	}
-	return sum, nil
-}
-
-// computableAt reports whether a size can be computed at the statement creation, and be what
-// it would be at the later statement first in the same block.
-func (f *function) computableAt(size bound, creation, first cursor) bool {
-	start, end := creation.Node().Pos(), first.Node().Pos()
-	// Nothing but plain declarations between them: no lock is taken, and no check returns early.
-	adjacent := true
-	for c, _ := creation.NextSibling(); c != first; c, _ = c.NextSibling() {
-		_, _, op := single(c.Node())
-		adjacent = adjacent && (op == token.DEFINE || is[*ast.DeclStmt](c.Node())) && f.inert(c.Node())
-	}
-	// If creation sets a field, a panic in the size would come before that write instead of after it.
-	left, _, op := single(creation.Node())
-	visible := op == token.ASSIGN && (f.variable(left) == nil || f.variable(left).leaksAsResult(creation))
-	return !slices.ContainsFunc(size.uses, func(e ast.Expr) bool {
-		simple := f.variable(e) != nil && !f.same(e, left)
-		if f.steady(e, start, end) {
-			return !f.nothingReturns(creation, first)
-		}
-		return !adjacent || !f.meansSameAt(e, start) || (visible && !simple) || (op == token.ASSIGN && f.same(e, left))
-	})
-}
-
-// nothingReturns reports whether no statement between two of a block leaves it. If one did, a
-// path that allocated nothing would now allocate in full.
-func (f *function) nothingReturns(from, to cursor) bool {
-	for c, _ := from.NextSibling(); c != to; c, _ = c.NextSibling() {
-		if len(own[*ast.ReturnStmt](c)) > 0 || f.jumpsOut(c) {
-			return false
-		}
-	}
-	return true
 }

@@ -76,7 +76,7 @@ func (r *rewriter) builderInFront(v *variable, stmt cursor) (cursor, error) {
 			return loop, withhold("the loop reads or changes %s between the steps that pad it", v.Name())
 		}
 		sum := pad + ".Len() + " + r.text(length.Node())
-		if parent, ok := length.Parent().Node().(*ast.BinaryExpr); !ok || parent.Op.Precedence() >= token.ADD.Precedence() {
+		if parent, ok := length.Parent().Node().(*ast.BinaryExpr); (ok && parent.Op.Precedence() >= token.ADD.Precedence()) || is[*ast.UnaryExpr](length.Parent().Node()) {
 			sum = "(" + sum + ")"
 		}
 		r.replace(length.Node(), sum)

@@ -27,6 +27,7 @@ type Plan struct {
 	Edits   []edit.Edit
 	Imports []string // standard packages that the new code uses
 	Summary string   // what it does, in the imperative
+	Caveat  string   // what it could cost on other inputs
 }
 
 // Refusal is a hot site that is left alone, and why.

@@ -19,11 +19,12 @@ var missingPrealloc = &Rule{
 			"and all but the last array is garbage. If the loop's length is known, one allocation does.",
 		Before:        "var names []string\nfor _, u := range users {\n\tnames = append(names, u.Name)\n}\nreturn names",
 		After:         "var names []string\nif len(users) > 0 { // no users still gives nil\n\tnames = make([]string, 0, len(users))\n}\nfor _, u := range users {\n\tnames = append(names, u.Name)\n}\nreturn names",
-		RewrittenWhen: "it starts empty in this function, and the length of the loop is known before it starts. A nil result stays nil, and no spare capacity is handed out.",
+		RewrittenWhen: "it starts empty in this function, and the length of the loop is known before it starts. A nil result stays nil, and a later append cannot share memory with another. A count that nothing in memory vouches for is capped.",
 		WithheldWhen: []string{
 			"the slice is a field, a parameter or already has items: other slices may share its array",
 			"the code can see the capacity: by cap, by slicing past the length, by a second append, or by a pointer to an item",
-			"the loop may stop early or keep few of its items, so that the size could be far too large",
+			"the loop may stop early, moves its own index, or keeps few items that are much larger than its input's: the size could be far too large",
+			"the function uses goto, or the slice is passed on half filled",
 			"the map counts or groups, so that it has fewer keys than the loop has steps",
 		},
 	},
@@ -125,6 +126,9 @@ func (r *rewriter) sizeSlice(a *accumulator) error {
 		r.before(first, size.setup+"if "+size.guard+" {\n"+name+" = "+made+"\n}")
 	case !r.remake(fill.creation, fill.initial, fill.stmts[0], a.target, made, size):
 		r.before(first, size.setup+name+" = "+made)
+	}
+	if size.sparse && escapes {
+		r.warn("memory for every step of the loop stays with %s, however few items are added", name)
 	}
 	if !size.exact && escapes {
 		// Spare capacity would let two later appends share memory.

@@ -89,6 +89,9 @@ func (r *rewriter) sizeMap(a *accumulator) error {
 		}
 		size.text = r.builtin("max", creation.Node().Pos()) + "(" + size.text + ", 0)"
 	}
+	if !r.distinctKeys(loop, a) || size.sparse {
+		r.warn("memory for every step of the loop stays with %s, however few different keys there are", name)
+	}
 	kind := r.emptyValue(initial)
 	made := r.builtin("make", loop.Node().Pos()) + "(" + r.text(kind) + ", " + size.text + ")"
 	if !r.meansSameAt(kind, loop.Node().Pos()) || !r.remake(creation, initial, first, a.target, made, size) {
@@ -114,6 +117,12 @@ func (f *function) emptyMapBefore(stmt cursor, target ast.Expr) (cursor, ast.Exp
 		}
 	}
 	return cursor{}, nil
+}
+
+// distinctKeys reports whether the keys are those of the collection that the loop ranges over.
+func (f *function) distinctKeys(loop cursor, a *accumulator) bool {
+	ranging, ok := loop.Node().(*ast.RangeStmt)
+	return ok && ranging.Key != nil && f.same(f.mapEntry(a.stmts[0].Node()).Index, ranging.Key)
 }
 
 // fewValues reports whether a key is plainly drawn from a small set.

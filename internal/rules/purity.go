@@ -15,10 +15,12 @@ var valuePackages = []string{"fmt", "html", "math", "math/bits", "net/url", "pat
 // valueReceivers are the standard types whose methods are such functions too.
 var valueReceivers = []string{"*regexp.Regexp", "*strings.Replacer", "time.Duration", "time.Month", "time.Time", "time.Weekday"}
 
+// deepestHelper is how many calls deep the rules look.
+const deepestHelper = 3
+
 // mayWrite reports whether evaluating the node itself could change a variable. Unlike
 // hasEffect it looks into calls, so it does not say that a call can be repeated or dropped.
 func (f *function) mayWrite(n ast.Node, depth int) bool {
-	const deepest = 3
 	call, isCall := n.(*ast.CallExpr)
 	if !f.hasEffect(n) || !isCall {
 		return f.hasEffect(n)
@@ -29,7 +31,7 @@ func (f *function) mayWrite(n ast.Node, depth int) bool {
 	}
 	if helper := f.Package.Func(callee); helper != nil {
 		inner := newFunction(helper)
-		return depth == deepest || has(helper.Decl.Body, func(n ast.Node) bool { return inner.writesOutside(n) || inner.mayWrite(n, depth+1) })
+		return depth == deepestHelper || has(helper.Decl.Body, func(n ast.Node) bool { return inner.writesOutside(n) || inner.mayWrite(n, depth+1) })
 	}
 	if recv := callee.Signature().Recv(); recv != nil {
 		kind := types.TypeString(recv.Type(), nil)
@@ -63,6 +65,28 @@ func (f *function) writesOutside(n ast.Node) bool {
 		return foreign(n.Key) || foreign(n.Value) || is[*types.Chan](over) || is[*types.Signature](over) || is[*types.Interface](over)
 	case *ast.GoStmt, *ast.SendStmt, *ast.SelectStmt:
 		return true
+	}
+	return false
+}
+
+// mayPanic reports whether evaluating the node itself could panic for some values.
+func (f *function) mayPanic(n ast.Node, depth int) bool {
+	switch n := n.(type) {
+	case *ast.IndexExpr:
+		return !is[*types.Map](f.typeOf(n.X).Underlying())
+	case *ast.SliceExpr, *ast.StarExpr, *ast.TypeAssertExpr:
+		return !f.info.Types[n.(ast.Expr)].IsType()
+	case *ast.SelectorExpr:
+		return f.info.Selections[n] != nil && f.info.Selections[n].Indirect()
+	case *ast.BinaryExpr:
+		return (n.Op == token.QUO || n.Op == token.REM) && !f.isConst(n.Y)
+	case *ast.CallExpr:
+		callee := typeutil.StaticCallee(f.info, n)
+		if helper := f.Package.Func(callee); helper != nil {
+			return depth == deepestHelper || has(helper.Decl.Body, func(n ast.Node) bool { return newFunction(helper).mayPanic(n, depth+1) })
+		}
+		standard := callee != nil && callee.Pkg() != nil && slices.Contains(valuePackages, callee.Pkg().Path())
+		return !standard && f.hasEffect(n) && f.callee(n) != "append"
 	}
 	return false
 }

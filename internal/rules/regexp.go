@@ -28,7 +28,7 @@ var regexpPerCall = &Rule{
 			"the pattern is made at run time: keep a cache, or compile it where it is configured",
 			"the pattern does not compile: the panic would move to start-up",
 			"Longest is called on it, or it is returned, stored or passed on: calls would share the change",
-			"an initializer could call the function through an interface before the new variable is set",
+			"an initializer in an earlier file runs the function: the order of initialization would change",
 		},
 	},
 	SharesState: true,

@@ -22,7 +22,7 @@ var replacerPerCall = &Rule{
 			"an argument is a variable, or the pairs come from a slice: they can differ from call to call",
 			"the number of arguments is odd: the panic would move to start-up",
 			"it is returned, stored or passed on: other code could overwrite the one that calls share",
-			"an initializer could call the function through an interface before the new variable is set",
+			"an initializer in an earlier file runs the function: the order of initialization would change",
 		},
 	},
 	SharesState: true,

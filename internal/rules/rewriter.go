@@ -15,7 +15,8 @@ import (
 // rewriter collects the edits to one function.
 type rewriter struct {
 	*function
-	names Names
+	names        Names
+	globalsAbove *ast.GenDecl // if not above the function
 	draft
 }
 
@@ -27,6 +28,7 @@ type draft struct {
 	globals   []global
 	locals    []string
 	summaries []summary
+	caveats   []summary
 	err       error // the first reason found by a helper that has no result to carry it
 }
 
@@ -34,14 +36,20 @@ type draft struct {
 type global struct{ name, doc, value, comment string }
 
 // try runs one site's rewrite, and keeps its edits only if all of it went well.
-func (r *rewriter) try(rewrite func(*rewriter) error) error {
+func (r *rewriter) try(rewrite func(*rewriter) error) (err error) {
 	saved := r.draft
-	err := cmp.Or(rewrite(r), r.err)
+	defer func() {
+		// One odd function must not cost the user all their findings.
+		if bug := recover(); bug != nil {
+			err = withhold("whet has a bug that this code brings out: %v", bug)
+		}
+		if err != nil {
+			r.draft = saved
+		}
+	}()
+	err = cmp.Or(rewrite(r), r.err)
 	if _, overlap := edit.Apply(r.File.Content, slices.Concat(r.edits, r.removed)); err == nil && overlap != nil {
 		err = withhold("it overlaps another rewrite in the same statement")
-	}
-	if err != nil {
-		r.draft = saved
 	}
 	return err
 }
@@ -59,11 +67,14 @@ func (r *rewriter) done(text string, subject ...string) error {
 	return nil
 }
 
-// summarize names together the subjects to which the same was done.
-func (r *rewriter) summarize() string {
+// warn records what the rewrite could cost on other inputs than the workload's.
+func (r *rewriter) warn(text, subject string) { r.caveats = append(r.caveats, summary{text, subject}) }
+
+// summarize names together the subjects of which the same is said.
+func summarize(summaries []summary) string {
 	var texts []string
 	subjects := map[string][]string{}
-	for _, s := range r.summaries {
+	for _, s := range summaries {
 		if subjects[s.text] = append(subjects[s.text], s.subject); len(subjects[s.text]) == 1 {
 			texts = append(texts, s.text)
 		}
@@ -183,6 +194,8 @@ func (r *rewriter) remove(first, last ast.Node) (above, beside string) {
 	if text, lineStart := r.File.LineText(lastLine); r.startsLine(start) && strings.TrimSpace(text[min(len(text), cut.End-lineStart):]) == "" {
 		_, cut.Start = r.File.LineText(r.File.Line(start))
 		_, cut.End = r.File.LineText(lastLine + 1)
+	} else if r.File.Content[cut.End] == ';' {
+		cut.End++
 	}
 	r.removed = append(r.removed, cut)
 	return above, beside
@@ -192,13 +205,16 @@ func (r *rewriter) remove(first, last ast.Node) (above, beside string) {
 func (r *rewriter) plan() *Plan {
 	edits := slices.Concat(r.edits, r.tidyRemovals())
 	if len(r.globals) > 0 {
-		at := r.Decl.Pos()
-		if r.Decl.Doc != nil {
-			at = r.Decl.Doc.Pos()
+		at, doc := r.Decl.Pos(), r.Decl.Doc
+		if r.globalsAbove != nil {
+			at, doc = r.globalsAbove.Pos(), r.globalsAbove.Doc
+		}
+		if doc != nil {
+			at = doc.Pos()
 		}
 		edits = append(edits, edit.Edit{Start: r.File.Offset(at), End: r.File.Offset(at), New: r.globalsText()})
 	}
-	return &Plan{File: r.File.Path, Edits: edits, Imports: r.imports, Summary: r.summarize()}
+	return &Plan{File: r.File.Path, Edits: edits, Imports: r.imports, Summary: summarize(r.summaries), Caveat: summarize(r.caveats)}
 }
 
 func (r *rewriter) globalsText() string {

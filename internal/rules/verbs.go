@@ -93,6 +93,8 @@ func (r *rewriter) convert(verb string, arg ast.Expr) (piece, error) {
 		return piece{code: as(types.String), arg: arg, borrowed: true}, nil
 	case isBytes(t) && verb == "%s":
 		return piece{code: as(types.String), arg: arg}, nil
+	case isBytes(t) && verb == "%x":
+		return piece{code: join(r.pkg("encoding/hex", arg.Pos()), "EncodeToString(", arg, ")"), arg: arg}, nil
 	case (isText || isBytes(t)) && verb == "%q":
 		return via("Quote", as(types.String))
 	case hasInfo(t, types.IsBoolean) && (verb == "%t" || verb == "%v"):

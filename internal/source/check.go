@@ -93,7 +93,7 @@ func (pkg *Package) index() {
 
 // Func returns the declaration of one of the package's own functions, or nil.
 func (pkg *Package) Func(obj types.Object) *Func {
-	if fn, ok := obj.(*types.Func); ok {
+	if fn, ok := obj.(*types.Func); ok && fn != nil {
 		return pkg.decls[fn.Origin()]
 	}
 	return nil
@@ -125,6 +125,9 @@ func (p *Program) newImporter(importMap map[string]string) types.Importer {
 	graph := p.Graph
 	return importer.ForCompiler(p.Fset, "gc", func(path string) (io.ReadCloser, error) {
 		pkg := graph.Package(cmp.Or(importMap[path], path))
+		if pkg == nil {
+			pkg = p.Tool.Standard(path) // which a rewrite has brought in
+		}
 		if pkg == nil || pkg.Export == "" {
 			return nil, fmt.Errorf("no export data for %s", path)
 		}

@@ -34,6 +34,8 @@ var word = regexp.MustCompile("a+")
 
 func Formats(s string, n int) string { return fmt.Sprintf("%s %d", word.FindString(s), n) }
 
+func Warns(s string) { fmt.Fprintln(os.Stderr, s) }
+
 func Sorts(s []string) { sort.Slice(s, func(i, j int) bool { return s[i] < s[j] }) }
 
 func Writes(w io.Writer, f func(string) string) { fmt.Fprint(w, strings.ToUpper(f("a"))) }

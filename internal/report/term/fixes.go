@@ -57,6 +57,9 @@ func (p *Printer) fix(f result.Fix) {
 	if f.Summary != "" {
 		p.item(dim, fixMargin+"rewrite: ", f.Summary)
 	}
+	if f.Caveat != "" && f.Verdict == result.Accepted {
+		p.item(yellow, fixMargin+"mind: ", f.Caveat)
+	}
 	for _, c := range f.Checks {
 		obvious := slices.Contains(routine, c.Name) || (c.Name == result.CheckPreconditions && !strings.Contains(c.Detail, ";"))
 		switch {
