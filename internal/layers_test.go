@@ -10,10 +10,10 @@ import (
 // layers lists the packages from the bottom up, as docs/architecture.md does. A package covers
 // those beneath its folder.
 var layers = [][]string{
-	{"unit", "stack", "edit", "proc", "fault", "redact", "progress"},
-	{"run", "stats", "gotool", "prof", "source"},
+	{"unit", "stack", "edit", "proc", "fault", "redact", "progress", "traffic"},
+	{"run", "stats", "gotool", "prof", "dump", "source", "load", "agent"},
 	{"workload", "evidence", "result"},
-	{"capture", "rules", "experiment", "proof"},
+	{"capture", "attach", "rules", "experiment", "proof"},
 	{"diagnose", "optimize", "report"},
 	{"cli", "fixture"},
 }

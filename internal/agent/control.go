@@ -3,7 +3,6 @@ package agent
 import (
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -41,11 +40,8 @@ func AtExit(words ...string) []string {
 	return deferred
 }
 
-// patience is how long the agent may take. A collection of a large heap needs seconds.
-const patience = 10 * time.Second
-
-// Do reports whether the agent did the words before the process ended.
-func (c Control) Do(ended <-chan struct{}, words ...string) bool {
+// Do reports whether the agent did the words in time, and before the process ended.
+func (c Control) Do(ended <-chan struct{}, patience time.Duration, words ...string) bool {
 	path := c.File(commandFile)
 	if edit.WriteFile(path, []byte(strings.Join(words, " "))) != nil {
 		return false
@@ -78,9 +74,6 @@ func (c Control) CPUPieces() []string {
 	return paths
 }
 
-// Stats is a process's counters at one moment, by name.
-type Stats map[string]float64
-
 // Stats reads what "stats:NAME" saved, or returns nil.
 func (c Control) Stats(name string) Stats {
 	content, err := os.ReadFile(c.File(name))
@@ -89,27 +82,3 @@ func (c Control) Stats(name string) Stats {
 	}
 	return ParseStats(string(content))
 }
-
-// ParseStats reads lines of a name and a number, and passes over any other.
-func ParseStats(text string) Stats {
-	stats := Stats{}
-	for line := range strings.Lines(text) {
-		name, digits, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if value, err := strconv.ParseFloat(digits, 64); err == nil && value*0 == 0 {
-			stats[name] = value
-		}
-	}
-	return stats
-}
-
-// Since returns how much each counter has grown. With a nil start, that is since the process began.
-func (s Stats) Since(start Stats) Stats {
-	grown := Stats{}
-	for name, value := range s {
-		grown[name] = value - start[name]
-	}
-	return grown
-}
-
-// CPU is user and system time, in seconds.
-func (s Stats) CPU() float64 { return (s["user_ns"] + s["system_ns"]) / 1e9 }

@@ -28,8 +28,8 @@ const (
 	usualWindow    = 700 * time.Millisecond // when there are many workloads
 	shortestWindow = 250 * time.Millisecond // under a tight budget
 	usualTotal     = 45 * time.Second
-	// overhead is calibration, and the time that the CPU profiler takes to stop.
-	overhead = 450 * time.Millisecond
+	// overhead is calibration, the count of goroutines, and the time that the CPU profiler takes to stop.
+	overhead = 550 * time.Millisecond
 )
 
 // windows gives each profiler's time, as a part of the CPU profiler's.
@@ -65,7 +65,7 @@ func (c *Capture) cost(workloads []run.Workload, window time.Duration) time.Dura
 	var total time.Duration
 	for i := range workloads {
 		w := &workloads[i]
-		total += overhead + 2*workload.Expected(w, 1)
+		total += overhead + 3*workload.Expected(w, 1)
 		for _, kind := range c.kinds() {
 			total += workload.Expected(w, 1) + time.Duration(windows[kind]*float64(window))
 		}
@@ -120,7 +120,7 @@ func (c *Capture) Profile(ctx context.Context, workloads []run.Workload) error {
 		}
 	}
 	if len(c.Run.Workloads) == 0 {
-		return asError(c.Run.Gaps)
+		return run.Failure(c.Run.Gaps)
 	}
 	return c.Run.Save()
 }
@@ -133,6 +133,9 @@ func nameAll(workloads []run.Workload) string {
 }
 
 func (c *Capture) profile(ctx context.Context, w run.Workload, window time.Duration, label string) error {
+	if w.Kind != "" {
+		return c.Program(ctx, w, Live{Profiles: c.kinds(), Warmup: window / 4})
+	}
 	c.Progress.Step("%s: timing", label)
 	if err := c.Suite.Calibrate(ctx, &w, c.Variant); err != nil {
 		return err
@@ -162,7 +165,11 @@ func (c *Capture) profile(ctx context.Context, w run.Workload, window time.Durat
 			return err
 		}
 	}
-	return nil
+	if c.Run.Kind == run.Recheck {
+		return nil
+	}
+	c.Progress.Step("%s: goroutines", label)
+	return c.goroutines(ctx, &c.Run.Workloads[index], index)
 }
 
 // record runs one process under one profiler.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -75,8 +77,8 @@ func Find(ctx context.Context, tool *gotool.Tool, req Request, report progress.R
 		return nil, err
 	}
 	f := &Found{Packages: chosen, Suite: &workload.Suite{Tool: tool, Graph: graph, Args: req.Args, Timeout: req.Timeout}}
-	for _, path := range chosen {
-		if err := f.addPackage(ctx, graph.Package(path), names[path], req, report); err != nil {
+	for _, name := range chosen {
+		if err := f.addPackage(ctx, graph.Package(name), names[name], req, report); err != nil {
 			return nil, err
 		}
 	}
@@ -84,7 +86,7 @@ func Find(ctx context.Context, tool *gotool.Tool, req Request, report progress.R
 		return f, nil
 	}
 	if len(f.Gaps) > 0 {
-		return nil, asError(f.Gaps)
+		return nil, run.Failure(f.Gaps)
 	}
 	return nil, fault.New("no benchmark that matches %q gave a result", req.Names).
 		Try("check that they are not all skipped, and that the pattern matches their sub-benchmarks too")
@@ -143,7 +145,7 @@ func nothingToRun(ctx context.Context, tool *gotool.Tool, req Request, pkgs []*g
 		}
 	}
 	if broken, ok := errors.AsType[*gotool.BuildError](tool.Build(ctx, p, nil)); ok {
-		return asError([]run.Gap{buildGap(broken)})
+		return run.Failure([]run.Gap{buildGap(broken)})
 	}
 	remedy := fmt.Sprintf("save the starter benchmark as bench_test.go in %s, give it real input, and run whet again", p.Dir)
 	if tests, _ := workload.Declared(p, "Test"); len(tests) > 0 {
@@ -167,12 +169,36 @@ func overBudget(what string) run.Gap {
 	return run.Gap{What: what, Why: "did not fit in the budget", Remedy: "raise --budget, or choose fewer benchmarks with --bench"}
 }
 
-// asError turns the gaps of a capture that got nothing into its error.
-func asError(gaps []run.Gap) error {
-	first := gaps[0]
-	detail := first.Detail
-	for _, g := range gaps[1:min(len(gaps), 6)] {
-		detail += "\nalso: " + g.What + " " + g.Why
+// FindProgram builds the one main package that the request names.
+func FindProgram(ctx context.Context, tool *gotool.Tool, req Request, program *workload.Program, report progress.Reporter) (*Found, error) {
+	report.Step("building %s", req.Patterns[0])
+	pkgs, err := tool.Match(ctx, req.Patterns)
+	if err != nil {
+		return nil, err
 	}
-	return fault.New("%s %s", first.What, first.Why).Quote(strings.TrimLeft(detail, "\n")).Try("%s", first.Remedy)
+	var mains []string
+	for _, p := range slices.DeleteFunc(pkgs, func(p *gotool.Package) bool { return p.Name != "main" || p.Module == nil }) {
+		mains = append(mains, p.Path())
+	}
+	if len(mains) == 0 {
+		return nil, fault.New("%s is not a main package of a module", req.Patterns[0]).Try("name the folder of a command, or profile a library with `whet bench`")
+	} else if len(mains) > 1 {
+		return nil, fault.New("%s holds several programs", req.Patterns[0]).Quote(strings.Join(mains, "\n")).Try("name one of them")
+	}
+	graph, err := tool.Graph(ctx, mains)
+	if err != nil {
+		return nil, err
+	}
+	w := run.Workload{Kind: run.Command, Package: mains[0], Name: path.Base(mains[0])}
+	if program.Load != nil {
+		w.Kind = run.Service
+	}
+	f := &Found{Packages: mains, Workloads: []run.Workload{w}, Suite: &workload.Suite{Tool: tool, Graph: graph, Args: req.Args, Timeout: req.Timeout, Program: program}}
+	_, err = f.Suite.Build(ctx, &w, gotool.Variant{})
+	if broken, ok := errors.AsType[*gotool.BuildError](err); ok {
+		gap := buildGap(broken)
+		gap.Remedy = "mend it until `go build " + broken.Package + "` works"
+		return nil, run.Failure([]run.Gap{gap})
+	}
+	return f, err
 }

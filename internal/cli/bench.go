@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
-	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,8 +11,6 @@ import (
 	"whet.example/whet/internal/capture"
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/redact"
-	"whet.example/whet/internal/report/term"
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/unit"
 	"whet.example/whet/internal/workload"
@@ -69,16 +65,10 @@ func (f *benchFlags) request(cmd *cobra.Command, args []string) (capture.Request
 	if req.Tests && cmd.Flags().Changed("bench") {
 		return req, fault.New("--bench and --tests do not go together").Try("profile benchmarks or tests, one kind in a run")
 	}
-	if !f.fix && (f.fixes.write || len(f.fixes.words()) > 0) {
-		return req, fault.New("--write, --only and --skip need --fix").Try("add --fix")
-	}
 	var err error
 	req.Names, err = workload.ParsePattern(cmp.Or(f.tests, f.bench, "."))
-	return req, cmp.Or(err, f.limits.check(), f.fixes.check())
+	return req, cmp.Or(err, f.limits.check(), f.fixes.checkWith(f.fix))
 }
-
-// captureShare is the part of the budget that profiling gets when fixes must be proved too.
-const captureShare = 0.3
 
 func (a *app) bench(ctx context.Context, f *benchFlags, req capture.Request) error {
 	dir, err := a.workDir()
@@ -99,36 +89,18 @@ func (a *app) bench(ctx context.Context, f *benchFlags, req capture.Request) err
 	} else if err != nil {
 		return err
 	}
-	r, err := run.StoreFor(gotool.Root(dir)).Create(run.Manifest{
-		Kind: run.Bench, Dir: dir, Patterns: req.Patterns, Packages: found.Packages, BuildFlags: redact.Args(f.build.list()), Args: redact.Args(req.Args),
-		GoVersion: tool.Env.GOVERSION, Platform: tool.Env.GOOS + "/" + tool.Env.GOARCH, Procs: runtime.GOMAXPROCS(0),
-		Sources: run.SumFiles(tool.Sources(found.Suite.Graph)), Workloads: []run.Workload{}, Gaps: append([]run.Gap{}, found.Gaps...),
-	})
+	r, err := run.StoreFor(gotool.Root(dir)).Create(newManifest(run.Bench, found, req.Patterns, f.build.list()))
 	if err != nil {
 		return err
 	}
 	if err := a.capture(ctx, f, found, r); err != nil {
 		return err
 	}
-	p := &project{app: a, run: r, suite: found.Suite}
-	if err := p.diagnose(); err != nil {
-		return err
-	}
-	a.show(func(out *term.Printer) { out.Diagnosis(a.doc.Diagnosis, f.all) })
-	if f.fix {
-		return p.fix(ctx, &f.fixes)
-	}
-	a.show(func(out *term.Printer) { out.Offer(a.doc.Findings, p.fixCommand()) })
-	return a.emit(a.doc)
+	return (&project{app: a, run: r, suite: found.Suite}).report(ctx, f.all, f.fix, &f.fixes)
 }
 
-// capture fills the run. One that captured nothing is not kept.
 func (a *app) capture(ctx context.Context, f *benchFlags, found *capture.Found, r *run.Run) error {
-	part := 0.95
-	if f.fix {
-		part = captureShare
-	}
-	limited, cancel := f.limits.within(ctx, part)
+	limited, cancel := f.limits.forCapture(ctx, f.fix)
 	defer cancel()
 	c := capture.Capture{Suite: found.Suite, Run: r, Progress: a.progress, Window: f.benchtime}
 	what := unit.Plural(len(found.Workloads), "benchmark")
@@ -136,16 +108,5 @@ func (a *app) capture(ctx context.Context, f *benchFlags, found *capture.Found, 
 		what = "the tests of " + unit.Plural(len(found.Workloads), "package")
 	}
 	a.progress.Note("Profiling %s: about %s.", what, unit.Wait(c.Estimate(limited, found.Workloads)))
-	err := c.Profile(limited, found.Workloads)
-	if len(r.Workloads) == 0 {
-		_ = os.RemoveAll(r.Path)
-		return err
-	}
-	status := run.Complete
-	if err != nil {
-		status = run.Interrupted
-	}
-	err = cmp.Or(err, r.Finish(status))
-	a.doc.Run = describe(r)
-	return err
+	return a.finish(r, c.Profile(limited, found.Workloads))
 }

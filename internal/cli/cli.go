@@ -2,12 +2,9 @@
 package cli
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"io"
-	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
@@ -17,6 +14,7 @@ import (
 
 	"whet.example/whet/internal/capture"
 	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/proc"
 	"whet.example/whet/internal/redact"
 	"whet.example/whet/internal/report/term"
 	"whet.example/whet/internal/result"
@@ -33,23 +31,22 @@ const (
 type app struct {
 	out, errs *term.Printer
 	progress  *term.Progress
+	signals   *signals
 
 	json bool
 	dir  string // -C
 	// doc gathers the result as it comes, so that --json still gives what came before an error.
 	doc       result.Document
 	diagnoses bool
+	fields    map[string]any // for the error document of a command that has no use for doc
 }
 
 // Main runs a command line, and returns the exit status.
 func Main(args []string, stdout, stderr io.Writer) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signals, ctx, stop := watchSignals()
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second Ctrl-C ends whet at once
-	// A closed pipe must not end whet before it has cleaned up.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-
-	a := &app{out: term.NewPrinter(stdout), errs: term.NewPrinter(stderr), progress: term.NewProgress(stderr)}
+	defer proc.AdoptOrphans()()
+	a := &app{signals: signals, out: term.NewPrinter(stdout), errs: term.NewPrinter(stderr), progress: term.NewProgress(stderr)}
 	a.doc.Schema = result.Schema
 	root := a.commands()
 	root.SetOut(stdout)
@@ -80,14 +77,15 @@ func (a *app) commands() *cobra.Command {
 		Short: "whet finds what makes a Go program slow, fixes it, and proves the fix",
 		Example: `  whet bench ./api          say which lines cost the most, and why
   whet bench ./api --fix    and write a patch that is measured faster and behaves the same
-  whet fix --write          apply that patch`,
+  whet fix --write          apply that patch
+  whet run ./cmd/api --load localhost:8080/items    the same for a whole service`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
 		Args: subcommandsOnly, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
 	root.PersistentFlags().StringVarP(&a.dir, "dir", "C", "", "work as if started in this `folder`")
 	root.SetFlagErrorFunc(flagError)
-	root.AddCommand(a.benchCommand(), a.fixCommand(), a.runsCommand(), a.explainCommand())
+	root.AddCommand(a.benchCommand(), a.runCommand(), a.attachCommand(), a.fixCommand(), a.loadCommand(), a.runsCommand(), a.explainCommand())
 	return root
 }
 
@@ -151,5 +149,9 @@ func (a *app) fail(err error) {
 			{What: "the diagnosis", Why: "was not made: " + e.Cause, Remedy: e.Remedy, Detail: e.Detail},
 		}}
 	}
-	_ = a.emit(a.doc) // the error is on standard error, and in the exit status
+	var document any = a.doc
+	if a.fields != nil {
+		a.fields["schema"], a.fields["error"], document = result.Schema, &e, a.fields
+	}
+	_ = a.emit(document) // the error is on standard error, and in the exit status
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/optimize"
@@ -15,13 +16,15 @@ import (
 	"whet.example/whet/internal/report/term"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/run"
 )
 
 func (a *app) fixCommand() *cobra.Command {
 	var (
-		fixes  fixFlags
-		limits limits
-		build  buildFlags
+		fixes   fixFlags
+		limits  limits
+		build   buildFlags
+		program programFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "fix [RUN]",
@@ -50,6 +53,11 @@ Your files change only with --write. RUN is an id or a folder, and defaults to t
 			}
 			defer p.suite.Tool.Close()
 			p.suite.Timeout = limits.timeout
+			if p.run.Kind == run.Program {
+				if err := program.revive(p, &limits); err != nil {
+					return err
+				}
+			}
 			if err := p.diagnose(); err != nil {
 				return err
 			}
@@ -60,6 +68,8 @@ Your files change only with --write. RUN is an id or a folder, and defaults to t
 	fixes.register(cmd)
 	limits.register(cmd)
 	build.register(cmd)
+	program.register(cmd)
+	program.load.set.VisitAll(func(f *pflag.Flag) { f.Hidden = true }) // needed only to give a secret again
 	return cmd
 }
 
@@ -68,6 +78,10 @@ func (a *app) reopen(ctx context.Context, name string, flags, args []string) (*p
 	r, err := a.find(name)
 	if err != nil {
 		return nil, err
+	}
+	if r.Foreign() {
+		return nil, fault.New("run %s is of a process that whet did not start, so it cannot prove a fix", r.ID).
+			Try("start the service with `whet run PKG --load URL --fix`")
 	}
 	if flags, err = unmask("build flags", r.BuildFlags, flags); err != nil {
 		return nil, err
@@ -86,11 +100,11 @@ func (a *app) reopen(ctx context.Context, name string, flags, args []string) (*p
 func unmask(what string, stored, given []string) ([]string, error) {
 	switch {
 	case len(given) > 0 && !slices.Equal(redact.Args(given), stored):
-		return nil, fault.New("the run was measured with other %s: %q", what, stored).Try("leave them out, or measure again with `whet bench --fix`")
+		return nil, fault.New("the run was measured with other %s: %q", what, stored).Try("leave them out, or capture a new run")
 	case len(given) > 0:
 		return given, nil
 	case strings.Contains(strings.Join(stored, " "), redact.Mask):
-		return nil, fault.New("the run's %s held a secret, which was not stored: %q", what, stored).Try("give them again to `whet fix`, as you did to `whet bench`")
+		return nil, fault.New("the run's %s held a secret, which was not stored: %q", what, stored).Try("give them again to `whet fix`, as you did when it was captured")
 	}
 	return stored, nil
 }
@@ -103,6 +117,12 @@ func (p *project) fix(ctx context.Context, f *fixFlags) error {
 	}
 	// With --write, a patch that the user has just read is the one to apply.
 	if !f.write || !record.Covers(f.Selection) {
+		if err := provable(p.run.Workloads[0]); err != nil {
+			return err
+		}
+		if err := p.allowRepeats(ctx, f.Count(p.diagnosis.Findings)); err != nil {
+			return err
+		}
 		o := optimize.Optimizer{Suite: p.suite, Program: p.program, Run: p.run, Selection: f.Selection, Progress: p.progress}
 		outcome, err := o.Fix(ctx, p.diagnosis)
 		if err != nil {

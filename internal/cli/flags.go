@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -15,6 +16,7 @@ import (
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/optimize"
 	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/run"
 )
 
 // buildFlags are handed to the go command.
@@ -51,11 +53,28 @@ func (b *buildFlags) list() []string {
 // limits bound a command's time.
 type limits struct {
 	budget, timeout time.Duration
+	flags           *pflag.FlagSet
 }
 
 func (l *limits) register(cmd *cobra.Command) {
 	timeFlag(cmd.Flags(), &l.budget, "budget", 0, "end within this `time`, such as 90s; what does not fit is reported (default: no limit)")
-	timeFlag(cmd.Flags(), &l.timeout, "timeout", time.Minute, "give up on one benchmark or test that makes no progress for this `time`")
+	timeFlag(cmd.Flags(), &l.timeout, "timeout", time.Minute, "give up on one benchmark, test, start-up or request after this `time`; for a request, 10s unless it is set")
+	l.flags = cmd.Flags()
+}
+
+func (l *limits) forRequests() time.Duration {
+	if l.flags.Changed("timeout") {
+		return l.timeout
+	}
+	return requestTimeout
+}
+
+// forCapture gives profiling its part of the budget, which is smaller when fixes must be proved too.
+func (l *limits) forCapture(ctx context.Context, fix bool) (context.Context, context.CancelFunc) {
+	if fix {
+		return l.within(ctx, 0.3)
+	}
+	return l.within(ctx, 0.95)
 }
 
 func (l *limits) check() error {
@@ -98,6 +117,14 @@ func (f *fixFlags) check() error {
 		}
 	}
 	return nil
+}
+
+// checkWith is check for a command in which fixing is a choice.
+func (f *fixFlags) checkWith(fix bool) error {
+	if !fix && (f.write || len(f.words()) > 0) {
+		return fault.New("--write, --only and --skip need --fix").Try("add --fix")
+	}
+	return f.check()
 }
 
 // words spells the selection as flags.
@@ -148,3 +175,20 @@ func (d *duration) String() string {
 }
 
 func (*duration) Type() string { return "time" }
+
+// profileList is the kinds of evidence that the user chose.
+type profileList []string
+
+func (l *profileList) register(cmd *cobra.Command, usual []string) {
+	cmd.Flags().StringSliceVar((*[]string)(l), "profiles", usual, "the `kinds` of evidence to capture")
+}
+
+func (l profileList) check(allowed []string) error {
+	for i, kind := range l {
+		l[i] = cmp.Or(map[string]string{"allocs": run.Alloc, "threadcreate": run.Threads, "goroutines": run.Goroutine, "gc": run.GCLog}[kind], kind)
+		if !slices.Contains(allowed, l[i]) {
+			return fault.New("%q is not a kind of evidence that this command captures", kind).Try("choose among %s", strings.Join(allowed, ", "))
+		}
+	}
+	return nil
+}

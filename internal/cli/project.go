@@ -1,16 +1,21 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/capture"
 	"whet.example/whet/internal/diagnose"
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/redact"
+	"whet.example/whet/internal/report/term"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/source"
@@ -35,14 +40,14 @@ func (a *app) open(ctx context.Context, r *run.Run, flags []string) (*project, e
 		return nil, fault.New("run %s is still being captured", r.ID).Try("wait for the other whet to end")
 	}
 	if len(r.Workloads) == 0 {
-		return nil, fault.New("run %s ended before it captured anything", r.ID).Try("run `whet bench` again")
+		return nil, fault.New("run %s ended before it captured anything", r.ID).Try("capture a new run")
 	}
 	// A project that was copied takes its runs along, and they still name the original.
 	if home := filepath.Dir(filepath.Dir(r.Path)); filepath.Base(home) == ".whet" && os.Getenv("WHET_DIR") == "" && !sameFile(filepath.Dir(home), r.Root) {
-		return nil, fault.New("run %s measured the source in %s, not this copy of it", r.ID, r.Root).Try("run `whet bench` here")
+		return nil, fault.New("run %s measured the source in %s, not this copy of it", r.ID, r.Root).Try("capture a new run here")
 	}
 	if !isDir(r.Dir) {
-		return nil, fault.New("run %s measured the source in %s, which is no longer there", r.ID, r.Dir).Try("run `whet bench` again")
+		return nil, fault.New("run %s measured the source in %s, which is no longer there", r.ID, r.Dir).Try("capture a new run")
 	}
 	tool, err := gotool.Open(ctx, r.Dir, flags)
 	if err != nil {
@@ -51,7 +56,7 @@ func (a *app) open(ctx context.Context, r *run.Run, flags []string) (*project, e
 	p := &project{app: a, run: r, suite: &workload.Suite{Tool: tool}}
 	a.progress.Step("loading the source of run %s", r.ID)
 	if tool.Env.GOVERSION != r.GoVersion {
-		err = fault.New("run %s was measured with %s, and this is %s", r.ID, r.GoVersion, tool.Env.GOVERSION).Try("run `whet bench` again")
+		err = fault.New("run %s was measured with %s, and this is %s", r.ID, r.GoVersion, tool.Env.GOVERSION).Try("capture a new run")
 	} else {
 		p.suite.Graph, err = p.unchanged(ctx)
 	}
@@ -78,7 +83,7 @@ func (p *project) unchanged(ctx context.Context) (*gotool.Graph, error) {
 		list += fmt.Sprintf("\nand %d more", len(changed)-most)
 	}
 	return nil, fault.New("the source differs from what run %s measured", p.run.ID).Quote(list).
-		Try("measure it as it is now, with `whet bench --fix`")
+		Try("measure it as it is now, with `whet %s --fix`", p.run.Kind)
 }
 
 func (p *project) diagnose() error {
@@ -114,4 +119,49 @@ func describe(r *run.Run) *result.Run {
 		ID: r.ID, Path: r.Path, Kind: r.Kind, Status: r.Status, Created: r.Created, Patterns: r.Patterns,
 		GoVersion: r.GoVersion, Platform: r.Platform, Workloads: len(r.Workloads), Bytes: r.Size(),
 	}
+}
+
+func newManifest(kind string, found *capture.Found, patterns, buildFlags []string) run.Manifest {
+	tool := found.Suite.Tool
+	return run.Manifest{
+		Kind: kind, Dir: tool.Dir, Patterns: patterns, Packages: found.Packages, BuildFlags: redact.Args(buildFlags), Args: redact.Args(found.Suite.Args),
+		GoVersion: tool.Env.GOVERSION, Platform: tool.Env.GOOS + "/" + tool.Env.GOARCH, Procs: runtime.GOMAXPROCS(0),
+		Sources: run.SumFiles(tool.Sources(found.Suite.Graph)), Workloads: []run.Workload{}, Gaps: append([]run.Gap{}, found.Gaps...),
+	}
+}
+
+// finish closes a run whose capture ended with err. One that captured nothing is not kept.
+func (a *app) finish(r *run.Run, err error) error {
+	if len(r.Workloads) == 0 {
+		_ = os.RemoveAll(r.Path)
+		return err
+	}
+	status := run.Complete
+	if err != nil {
+		status = run.Interrupted
+	}
+	err = cmp.Or(err, r.Finish(status))
+	a.doc.Run = describe(r)
+	return err
+}
+
+// report diagnoses a run that was just captured, and goes on to fix it or offers to.
+func (p *project) report(ctx context.Context, all, fix bool, fixes *fixFlags) error {
+	if err := p.diagnose(); err != nil {
+		return err
+	}
+	p.show(func(out *term.Printer) { out.Diagnosis(p.doc.Diagnosis, all) })
+	if fix {
+		return p.fix(ctx, fixes)
+	}
+	p.show(func(out *term.Printer) { out.Offer(p.doc.Findings, p.offer()) })
+	return p.emit(p.doc)
+}
+
+// offer is the command that fixes this run.
+func (p *project) offer() []string {
+	if p.run.Kind == run.Program {
+		return p.fixCommand("--repeat")
+	}
+	return p.fixCommand()
 }

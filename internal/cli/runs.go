@@ -87,7 +87,12 @@ func (a *app) showRun(ctx context.Context, name string, all bool) error {
 	}
 	a.doc.Run = describe(r)
 	a.show(func(p *term.Printer) { p.Run(a.doc.Run) })
-	if stored := new(result.Diagnosis); r.Read(diagnosisName, stored) == nil && stored.Findings != nil {
+	if r.Foreign() && r.Status != run.Running && len(r.Workloads) > 0 {
+		// It is joined afresh each time, since the right checkout may be here now.
+		if err := a.diagnoseForeign(ctx, r, nil); err != nil {
+			return err
+		}
+	} else if stored := new(result.Diagnosis); r.Read(diagnosisName, stored) == nil && stored.Findings != nil {
 		a.doc.Diagnosis = stored
 	} else {
 		p, err := a.open(ctx, r, r.BuildFlags)
@@ -106,7 +111,7 @@ func (a *app) showRun(ctx context.Context, name string, all bool) error {
 	a.show(func(out *term.Printer) {
 		p := &project{app: a, run: r}
 		if out.Diagnosis(a.doc.Diagnosis, all); record == nil {
-			out.Offer(a.doc.Findings, p.fixCommand())
+			out.Offer(a.doc.Findings, p.offer())
 			return
 		}
 		chosen := fixFlags{Selection: record.Selection}

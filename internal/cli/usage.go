@@ -40,10 +40,11 @@ func withLongFlags(root *cobra.Command, args []string) []string {
 		}
 	}
 	collect(root)
+	known := func(name string) bool { _, ok := takesValue[name]; return ok || goTestFlags[name[2:]] != "" }
 	args = append([]string{}, args...)
 	for i := 0; i < len(args) && args[i] != "--"; i++ {
 		name, _, hasValue := strings.Cut(args[i], "=")
-		if len(name) > 2 && name[0] == '-' && name[1] != '-' && !takesValue[name[:2]] {
+		if len(name) > 2 && name[0] == '-' && name[1] != '-' && (known("-"+name) || !takesValue[name[:2]]) {
 			name, args[i] = "-"+name, "-"+args[i]
 		}
 		if takesValue[name] && !hasValue && name != "-" {
@@ -70,6 +71,9 @@ func flagError(cmd *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && cmd.Name() == "bench" && goTestFlags[unknown.GetSpecifiedName()] != "" {
 		return fault.New("%v", err).Try("%s", goTestFlags[unknown.GetSpecifiedName()])
 	}
+	if _, ok := errors.AsType[*pflag.NotExistError](err); ok && cmd.Name() == "run" {
+		return fault.New("%v", err).Try("put the program's own flags after --, or see `whet run --help`")
+	}
 	return usageError(cmd, "%v", err)
 }
 
@@ -91,6 +95,9 @@ func subcommandsOnly(cmd *cobra.Command, args []string) error {
 func atMost(n int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if own, _ := positional(cmd, args); len(own) > n {
+			if cmd.Name() == "run" {
+				return fault.New("%q is one argument too many", own[n]).Try("put the program's own arguments after --")
+			}
 			return usageError(cmd, "%q is one argument too many", own[n])
 		}
 		return nil

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"whet.example/whet/internal/evidence"
 	"whet.example/whet/internal/result"
@@ -33,20 +34,25 @@ type Diagnosis struct {
 // Run diagnoses a run against the source that it measured.
 func Run(program *source.Program, r *run.Run) *Diagnosis {
 	d := &diagnoser{program: program, run: r, Diagnosis: &Diagnosis{Hits: map[string]*rules.Hit{}, Diagnosis: result.Diagnosis{
-		Benchmarks: []result.Benchmark{}, Findings: []result.Finding{}, Gaps: []result.Gap{},
+		Replicas: r.Replicas, Benchmarks: []result.Benchmark{}, Findings: []result.Finding{}, Gaps: []result.Gap{},
 	}}}
 	for _, g := range r.Gaps {
 		d.Gaps = append(d.Gaps, result.Gap(g))
 	}
 	var costs []evidence.Cost
 	for i, w := range r.Workloads {
-		d.Benchmarks = append(d.Benchmarks, result.Benchmark{Name: w.Name, Package: w.Package, Metrics: w.Metrics})
+		if d.Program, d.Load = w.Usage, w.Load; w.Kind == "" {
+			d.Benchmarks = append(d.Benchmarks, result.Benchmark{Name: w.Name, Package: w.Package, Metrics: w.Metrics})
+		} else if w.Load != nil && w.Load.MostlyErrors() != "" {
+			d.Gaps = slices.Insert(d.Gaps, 0, result.Gap{What: "the load", Why: "mostly failed: " + w.Load.MostlyErrors(), Remedy: "check the URL, the method and the headers"})
+		}
 		more, gaps := evidence.Weigh(program, r, i)
 		costs, d.Gaps = append(costs, more...), append(d.Gaps, gaps...)
 	}
 	for _, group := range groupBy(costs, d.declaration) {
 		d.explain(group)
 	}
+	d.growth()
 	slices.SortFunc(d.Findings, func(a, b result.Finding) int {
 		return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.ID, b.ID))
 	})
@@ -93,9 +99,13 @@ func byWorkload(c evidence.Cost) int { return c.Workload }
 // declared names the function around a frame's line, or else what the profile says.
 func (d *diagnoser) declared(f stack.Frame) string {
 	place := d.program.Locate(f)
-	if file, err := d.program.Parse(place.File); err == nil && place.Package != nil {
+	if file := d.program.Source(place); file != nil {
+		pkg := place.Package.Path()
+		if place.Package.Name == "main" && strings.HasPrefix(f.Function, "main.") { // only in its tests does it go by its path
+			pkg = "main"
+		}
 		if decl := file.DeclAt(f.Line); decl != nil && decl.Name.Name != "init" {
-			return stack.Symbol(place.Package.Path(), source.DeclName(decl))
+			return stack.Symbol(pkg, source.DeclName(decl))
 		}
 	}
 	return stack.Owner(f.Function)

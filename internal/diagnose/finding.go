@@ -24,7 +24,7 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) {
 		ID:   run.Sum([]byte(hit.Rule.Name + " " + identity))[:8],
 		Rule: hit.Rule.Name, Message: hit.Message(), Advice: hit.Advice(),
 		Function: d.name(site), File: place.File, Line: cmp.Or(hit.Cause(), site.Line),
-		Module: "std", Share: min(1, total(costs)), Cost: "cpu", InTest: place.IsTest(),
+		Module: "std", Share: min(1, total(costs)), Cost: "cpu", Per: evidence.Per(&d.run.Workloads[costs[0].Workload]), InTest: place.IsTest(),
 		Mechanisms: mechanisms(costs), ReachedFrom: d.caller(costs),
 	}
 	if d.Hits[f.ID] != nil { // two init functions, say
@@ -56,6 +56,9 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) {
 	if f.Fixable = plan != nil; !f.Fixable && len(refusals) > 0 {
 		f.Withheld = refusals[0].Reason
 	}
+	if f.Fixable && d.run.Workloads[costs[0].Workload].Kind == run.Live {
+		f.Fixable, f.Withheld = false, "it cannot prove a fix on a process that it did not start; `whet run PKG --load URL --fix` can"
+	}
 	d.Findings, d.Hits[f.ID] = append(d.Findings, f), hit
 }
 
@@ -70,8 +73,8 @@ func (d *diagnoser) lines(hit *rules.Hit, place source.Place, first int, groups 
 			lines = append(lines, result.Line{Line: line, Share: total(group)})
 		}
 	}
-	file, err := d.program.Parse(place.File)
-	if err != nil {
+	file := d.program.Source(place)
+	if file == nil {
 		return lines
 	}
 	for i := range lines {

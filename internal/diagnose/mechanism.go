@@ -122,7 +122,7 @@ var hotSpots = map[string][2]string{
 	growth:     {"time goes to growing a slice", "reuse the slice, or give it its likely size when it is made"},
 	lockWait:   {"goroutines wait for a lock", "hold the lock for less work, or split what it guards"},
 	locking:    {"time goes to taking a lock", "take the lock less often, or split what it guards"},
-	otherWait:  {"the benchmark waits here, with nothing else to run", "look at what it waits for, and whether other work could go on meanwhile"},
+	otherWait:  {"the work waits here, with nothing else to run", "look at what it waits for, and whether other work could go on meanwhile"},
 	mapAccess:  {"time goes to map access", "look each key up once, or use a slice if the keys are small numbers"},
 	mapRange:   {"time goes to ranging over a map", "look up the key that you need, or keep the items in a slice too"},
 	copying:    {"time goes to copying memory", "pass a pointer or a slice instead of a copy"},

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/agent"
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/source"
 	"whet.example/whet/internal/stack"
@@ -23,7 +24,7 @@ const (
 type blame struct {
 	class class
 	cost  Cost // its Site, Beneath and Caller
-	// anchored is set if test code is on the stack. Otherwise it is some other goroutine, or
+	// anchored is set if test code, main or a request's handler is on the stack. Otherwise it is some other goroutine, or
 	// so deep that the profiler cut off its root.
 	anchored bool
 	timed    bool // the stack passes through the timed part of a benchmark
@@ -48,11 +49,11 @@ func (b *blamer) judge(frames []stack.Frame) blame {
 		switch {
 		case slices.Contains(collectorRoots, f.Function):
 			return blame{class: collector}
-		case f.Function == "runtime.main", b.isTool(f, "runtime/pprof"), site < 0 && b.isTool(f, "testing"):
+		case f.Function == "runtime.main" && b.workload.Kind == "", site < 0 && (b.isTool(f, "runtime/pprof") || b.isTool(f, "testing") || isMeasuring(f)):
 			return blame{class: harness}
 		}
 		place := b.program.Locate(f)
-		out.anchored = out.anchored || place.IsTest()
+		out.anchored = out.anchored || place.IsTest() || b.isRoot(f)
 		if !b.changeable(place) {
 			continue
 		}
@@ -81,6 +82,25 @@ func (b *blamer) isTool(f stack.Frame, pkg string) bool {
 	return strings.HasPrefix(f.Function, pkg+".") && b.workload.Package != pkg
 }
 
+// measuring lists the starts of the functions that do a profiler's work inside a program.
+var measuring = []string{
+	"net/http/pprof.", "runtime/trace.Start", "whet.example/whet/probe.", "runtime.trace", "runtime.(*trace", "runtime.ReadTrace", "runtime.StartTrace",
+	"runtime.saveblockevent", "runtime.profilealloc", "runtime.mProf_",
+}
+
+func isMeasuring(f stack.Frame) bool {
+	return strings.Contains(f.Function, "/"+agent.Folder+".") ||
+		slices.ContainsFunc(measuring, func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) })
+}
+
+// isRoot reports whether a frame starts a goroutine for which a program's user waits.
+func (b *blamer) isRoot(f stack.Frame) bool {
+	if b.workload.Kind == run.Command {
+		return f.Function == "runtime.main"
+	}
+	return b.workload.Kind != "" && f.Function == "net/http.serverHandler.ServeHTTP"
+}
+
 // changeable reports whether the user can change the code at a place: all but the standard
 // library, unless that very package is being profiled.
 func (b *blamer) changeable(place source.Place) bool {
@@ -94,7 +114,7 @@ func (b *blamer) changeable(place source.Place) bool {
 // phase follows a stack from its root. A helper that holds the timed loop overrides its
 // caller, and a helper that is called from the timed loop is timed.
 func (b *blamer) phase(frames []stack.Frame) phase {
-	if b.workload.Tests != "" || b.anyPhase {
+	if b.workload.Tests != "" || b.workload.Kind != "" || b.anyPhase {
 		return timed
 	}
 	verdict := unknown

@@ -27,6 +27,7 @@ const (
 	Alloc      // allocation; its share is that of the collector's background time
 	Lock       // other goroutines waited for a lock that this line released
 	Wait       // this line waited on a channel or a condition, with nothing else to run
+	Leak       // goroutines that this line started pile up; its share is of all goroutines
 )
 
 // Cost is one stack's part of one workload.
@@ -47,7 +48,7 @@ func Weigh(program *source.Program, r *run.Run, index int) ([]Cost, []result.Gap
 	s := &scale{run: r, blamer: blamer{program: program, workload: &r.Workloads[index], files: map[string]benchFile{}}}
 	cpu := s.read(run.CPU, "cpu", "samples")
 	// A benchmark can be too odd for its timed part to be found. Its own code then is all there is.
-	if none := cpu.sum(charged) == 0; none && cpu.sum(harness) > s.profile(run.CPU).Seconds/2 {
+	if none := cpu.sum(charged) == 0; none && s.workload.Kind == "" && cpu.sum(harness) > s.profile(run.CPU).Seconds/2 {
 		s.anyPhase = true
 		if cpu = s.read(run.CPU, "cpu", "samples"); cpu.sum(charged) > s.profile(run.CPU).Seconds*1.2 {
 			s.anyPhase, cpu = false, nil // more than was timed, so it is set-up after all
@@ -110,45 +111,75 @@ func (s *scale) add(kind Kind, c Cost, seconds float64) {
 	s.total += seconds
 }
 
-func (s *scale) profile(kind string) run.Profile {
-	if i := slices.IndexFunc(s.workload.Profiles, func(p run.Profile) bool { return p.Kind == kind }); i >= 0 {
-		return s.workload.Profiles[i]
+// profiles returns those of one kind. There are several if replicas were merged.
+func (s *scale) profiles(kind string) []run.Profile {
+	return slices.DeleteFunc(slices.Clone(s.workload.Profiles), func(p run.Profile) bool { return p.Kind != kind })
+}
+
+// profile adds up what those of one kind cover.
+func (s *scale) profile(kind string) (all run.Profile) {
+	for _, p := range s.profiles(kind) {
+		all.File, all.Ops, all.Seconds = p.File, all.Ops+p.Ops, all.Seconds+p.Seconds
 	}
-	return run.Profile{}
+	return all
 }
 
 func (s *scale) gap(what, why, remedy string) {
 	s.gaps = append(s.gaps, result.Gap{What: what + " of " + s.workload.Name, Why: why, Remedy: remedy})
 }
 
-// read judges the stacks of one profile.
-func (s *scale) read(kind, valueType, countType string) entries {
-	p := s.profile(kind)
-	if p.File == "" {
-		if kind != run.Setup {
-			s.gap("the "+kind+" profile", "was not captured", "run `whet bench` again, with time to finish")
+// read judges the stacks of one kind of profile. Whatever captures a program names its own gaps.
+func (s *scale) read(kind, valueType, countType string) (es entries) {
+	if len(s.profiles(kind)) == 0 && kind != run.Setup && s.workload.Kind == "" {
+		s.gap("the "+kind+" profile", "was not captured", "run `whet bench` again, with time to finish")
+	}
+	for _, p := range s.profiles(kind) {
+		set, err := Read(s.run, p)
+		var value, count int
+		if err == nil {
+			if value, count = slices.Index(set.Types, valueType), slices.Index(set.Types, countType); value < 0 || count < 0 {
+				err = fmt.Errorf("%s is not a %s profile", p.File, kind)
+			}
 		}
-		return nil
-	}
-	set, err := prof.Read(s.run.File(p.File))
-	var value, count int
-	if err == nil {
-		if value, count = slices.Index(set.Types, valueType), slices.Index(set.Types, countType); value < 0 || count < 0 {
-			err = fmt.Errorf("%s is not a %s profile", p.File, kind)
+		if err != nil {
+			s.gap("the "+kind+" profile", "cannot be read: "+err.Error(), "capture it again")
+			continue
 		}
-	}
-	if err != nil {
-		s.gap("the "+kind+" profile", "cannot be read: "+err.Error(), "run `whet bench` again")
-		return nil
-	}
-	es := make(entries, len(set.Samples))
-	for i, sample := range set.Samples {
-		es[i] = entry{s.judge(sample.Frames), float64(sample.Values[value]), float64(sample.Values[count])}
-		if kind != run.Alloc {
-			es[i].value /= 1e9
+		for _, sample := range set.Samples {
+			e := entry{s.judge(sample.Frames), float64(sample.Values[value]), float64(sample.Values[count])}
+			if kind != run.Alloc {
+				e.value /= 1e9
+			}
+			es = append(es, e)
 		}
 	}
 	return es
+}
+
+// Read returns one of a run's profiles, less its base.
+func Read(r *run.Run, p run.Profile) (*stack.Set, error) {
+	set, err := prof.Read(r.File(p.File))
+	if err != nil || p.Base == "" {
+		return set, err
+	}
+	base, err := prof.Read(r.File(p.Base))
+	if err != nil {
+		return nil, err
+	}
+	return set.Since(base), nil
+}
+
+// Per says what one operation of a workload is.
+func Per(w *run.Workload) string {
+	switch {
+	case w.Kind == run.Command:
+		return "run"
+	case w.Load != nil:
+		return "request"
+	case w.Kind == run.Live:
+		return "second"
+	}
+	return "operation"
 }
 
 // discountSetup takes out the set-up that stacks do not give away, such as work on other
@@ -182,8 +213,10 @@ func (s *scale) addAllocs(allocs entries, collecting float64) {
 		return
 	}
 	// A b.N benchmark runs one operation more than it reports.
-	ops := float64(s.profile(run.Alloc).Ops)
-	if perOp := s.workload.Metrics[result.Bytes]; perOp > 0 {
+	ops := float64(max(1, s.profile(run.Alloc).Ops))
+	if Per(s.workload) == "second" {
+		ops = max(s.profile(run.Alloc).Seconds, 1e-3)
+	} else if perOp := s.workload.Metrics[result.Bytes]; perOp > 0 {
 		ops = min(max(own/perOp, ops), ops+1)
 	}
 	for _, e := range allocs.charged() {
@@ -207,7 +240,11 @@ func (s *scale) addWaits(busy float64) {
 	locks := slices.DeleteFunc(s.read(run.Mutex, "delay", "contentions").charged(), func(e entry) bool {
 		return !beneath(e, "sync.") // the runtime's own locks are not the user's to change
 	})
-	lost := s.spread(Lock, locks, run.Mutex, wall*float64(max(s.run.Procs, 1))-busy)
+	unused := wall*float64(max(s.run.Procs, 1)) - busy
+	if s.workload.Kind == run.Service {
+		unused -= s.workload.Load.ClientCPU // the load came from this machine
+	}
+	lost := s.spread(Lock, locks, run.Mutex, unused)
 
 	// A benchmark that waits for its workers, and a worker that waits for work, are healthy.
 	waits := slices.DeleteFunc(s.read(run.Block, "delay", "contentions").charged(), func(e entry) bool {
@@ -218,7 +255,7 @@ func (s *scale) addWaits(busy float64) {
 		return
 	}
 	idle -= lost + s.spread(Wait, waits, run.Block, idle-lost)
-	if idle > wall/2 {
+	if served := s.workload.Kind == run.Service || s.workload.Kind == run.Live; idle > wall/2 && idle > 0.1 && !served { // a server idles between requests
 		s.gap(unit.Percent(idle/wall)+" of the time", "passed with no CPU in use, and with no wait on a lock or channel that explains it",
 			"look for sleeps and for disk or network waits, which these profiles cannot see; or the machine was busy")
 	}
@@ -229,7 +266,11 @@ func (s *scale) spread(kind Kind, es entries, profile string, limit float64) flo
 	if len(es) == 0 || limit <= 0 {
 		return 0
 	}
-	sum := min(limit, es.sum(charged)*float64(s.profile(run.CPU).Ops)/float64(s.profile(profile).Ops))
+	scale := s.profile(run.CPU).Seconds / max(s.profile(profile).Seconds, 1e-3)
+	if s.workload.Kind == "" {
+		scale = float64(s.profile(run.CPU).Ops) / float64(s.profile(profile).Ops)
+	}
+	sum := min(limit, es.sum(charged)*scale)
 	factor := sum / es.sum(charged)
 	for _, e := range es {
 		s.add(kind, e.cost, e.value*factor)
@@ -247,8 +288,16 @@ func (s *scale) noteBlindSpots(cpu entries, busy float64) {
 	const fewestSeconds = 0.15 // 15 samples
 	switch {
 	case s.profile(run.CPU).File == "":
+	case busy < fewestSeconds && s.workload.Kind == run.Command:
+		s.gap("the CPU profile", "has too few samples to rank lines by: the program is too short, or mostly waits",
+			"give it more work, or add --repeat to sample many runs of it")
+	case busy < fewestSeconds && s.workload.Kind != "":
+		s.gap("the CPU profile", "has too few samples to rank lines by: the service was nearly idle", "send it more load with --load, or raise -d")
 	case busy < fewestSeconds:
 		s.gap("the CPU profile", "has too few samples to rank lines by", "raise --benchtime, and --budget if it is set; a benchmark that mostly waits gives few samples")
+	case cpu.sum(nobody) > 0.4*s.total && s.workload.Load != nil:
+		s.gap(unit.Percent(cpu.sum(nobody)/s.total)+" of the cost", "is in the network, the HTTP server and the scheduler, under no line of yours",
+			"that is usual for light requests; a fix to your own lines can save only the rest")
 	case cpu.sum(nobody) > 0.4*s.total:
 		s.gap(unit.Percent(cpu.sum(nobody)/s.total)+" of the cost", "is in the scheduler or the standard library's own goroutines, under no line of yours",
 			"this usually means many short goroutines, hand-overs on channels, or network traffic")

@@ -27,6 +27,8 @@ const (
 	minSizeEffect = 0.02 // for bytes and allocations
 
 	sampleTime = 40 * time.Millisecond
+	// A service needs longer, for its connections and for a 99th percentile.
+	serviceTime = 200 * time.Millisecond
 	// slowWorkload is the time after which a workload gets no further look.
 	slowWorkload = 20 * time.Second
 
@@ -60,11 +62,21 @@ func Estimate(workloads []*run.Workload) time.Duration {
 	return total
 }
 
-func roundTime(w *run.Workload) time.Duration {
-	return 2 * workload.Expected(w, workload.OpsFor(w, sampleTime))
+func sampleOps(w *run.Workload) int {
+	if w.Kind == run.Service {
+		return max(workload.OpsFor(w, serviceTime), 20)
+	}
+	return workload.OpsFor(w, sampleTime)
 }
 
-// Run returns each workload's comparisons: time, then bytes and allocations if it has them.
+// MostRuns is how often one experiment can start a workload.
+func MostRuns() int { return 2 * (looks[len(looks)-1] + layouts*roundsPerLayout) }
+
+func roundTime(w *run.Workload) time.Duration {
+	return 2 * workload.Expected(w, sampleOps(w))
+}
+
+// Run returns each workload's comparisons, with its speed first.
 func (e *Experiment) Run(ctx context.Context) ([]result.Comparison, error) {
 	var all []result.Comparison
 	for _, w := range e.Workloads {
@@ -118,7 +130,7 @@ func (e *Experiment) build(ctx context.Context, w *run.Workload, variants []goto
 	group.SetLimit(4)
 	for _, v := range variants {
 		group.Go(func() error {
-			_, err := e.Suite.Tool.BuildTest(ctx, e.Suite.Graph.Package(w.Package), v)
+			_, err := e.Suite.Build(ctx, w, v)
 			return err
 		})
 	}
@@ -137,7 +149,7 @@ func (e *Experiment) round(ctx context.Context, w *run.Workload, sides [2]gotool
 	var got [2]workload.Sample
 	for _, side := range rand.Perm(2) {
 		var err error
-		if got[side], err = e.Suite.Run(ctx, w, workload.Job{Variant: sides[side], Ops: workload.OpsFor(w, sampleTime)}); err != nil {
+		if got[side], err = e.Suite.Run(ctx, w, workload.Job{Variant: sides[side], Ops: sampleOps(w)}); err != nil {
 			return &Broken{error: err, New: side == 1}
 		}
 	}
@@ -154,10 +166,14 @@ func (e *Experiment) round(ctx context.Context, w *run.Workload, sides [2]gotool
 
 func (p pairs) compare(w *run.Workload, level float64) []result.Comparison {
 	var comparisons []result.Comparison
-	for _, metric := range []string{result.Time, result.Bytes, result.Allocs} {
+	metrics := []string{result.Time, result.Bytes, result.Allocs}
+	if w.Kind == run.Service {
+		metrics = []string{result.CPU, result.Rate, result.P50, result.P99, result.Bytes, result.Allocs}
+	}
+	for _, metric := range metrics {
 		c := result.Comparison{Name: w.Name, Package: w.Package, Metric: metric, Layouts: 1}
 		s := p[metric]
-		if s == nil && metric != result.Time {
+		if s == nil && !c.IsSpeed() {
 			continue
 		} else if s == nil {
 			s = &[2][]float64{{0}, {0}} // the benchmark hides its time, so nothing can be said of it
@@ -169,11 +185,14 @@ func (p pairs) compare(w *run.Workload, level float64) []result.Comparison {
 }
 
 func judged(c result.Comparison, in stats.Interval) result.Comparison {
-	effect := minSizeEffect
-	if c.Metric == result.Time {
-		effect = minTimeEffect
+	effect := minTimeEffect
+	if c.Metric == result.Bytes || c.Metric == result.Allocs {
+		effect = minSizeEffect
 	}
 	c.Ratio, c.Low, c.High, c.Verdict = in.Ratio, in.Low, in.High, in.Verdict(effect)
+	if c.Metric == result.Rate {
+		c.Verdict = stats.Interval{Ratio: 1 / in.Ratio, Low: 1 / in.High, High: 1 / in.Low}.Verdict(effect)
+	}
 	return c
 }
 
@@ -196,7 +215,7 @@ func (e *Experiment) acrossLayouts(ctx context.Context, w *run.Workload, level f
 	}
 	c := samples.compare(w, level)[0]
 	in := stats.Interval{Ratio: c.Ratio, Low: c.Low, High: c.High}
-	times := samples[result.Time]
+	times := samples[c.Metric]
 	for layout := range layouts {
 		var ratios []float64
 		for i := layout; i < len(times[0]); i += layouts {

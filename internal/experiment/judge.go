@@ -22,15 +22,15 @@ func Judge(comparisons []result.Comparison) (gain bool, reason string) {
 		slices.SortStableFunc(picked, func(a, b result.Comparison) int { return cmp.Compare(a.Ratio, b.Ratio) })
 		return picked
 	}
-	times := pick("", result.Time)
+	times := pick("", result.Time, result.CPU)
 	heavier := pick(stats.Worse, result.Bytes, result.Allocs)
-	if slower := pick(stats.Worse, result.Time); len(slower) > 0 {
+	if slower := pick(stats.Worse, result.Time, result.CPU, result.P50, result.P99); len(slower) > 0 {
 		c := slower[len(slower)-1]
-		return false, fmt.Sprintf("%.2fx slower [%.2f, %.2f] in %s", c.Ratio, c.Low, c.High, c.Name)
+		return false, fmt.Sprintf("%.2fx slower [%.2f, %.2f] in %s", c.Ratio, c.Low, c.High, where(c))
 	}
-	if faster := pick(stats.Better, result.Time); len(faster) > 0 {
+	if faster := pick(stats.Better, result.Time, result.CPU); len(faster) > 0 {
 		c := faster[0]
-		reason = fmt.Sprintf("%.2fx faster [%.2f, %.2f] in %s", speedup(c.Ratio), speedup(c.High), speedup(c.Low), c.Name)
+		reason = fmt.Sprintf("%.2fx faster [%.2f, %.2f] in %s", speedup(c.Ratio), speedup(c.High), speedup(c.Low), where(c))
 		if len(heavier) > 0 {
 			reason += ", at a cost in memory: " + heavier[len(heavier)-1].Change()
 		}
@@ -43,13 +43,20 @@ func Judge(comparisons []result.Comparison) (gain bool, reason string) {
 	switch worst := times[len(times)-1]; {
 	case len(lighter) == 0:
 		c := times[0]
-		return false, fmt.Sprintf("no measurable gain: %s takes %s of its old time, and allocates no less", c.Name, c.Interval())
+		return false, fmt.Sprintf("no measurable gain: %s takes %s of its old time, and allocates no less", where(c), c.Interval())
 	case len(heavier) > 0:
 		return false, "not measurably faster, and it trades one kind of memory for another: " + heavier[0].Change()
 	case worst.Ratio >= 1+minTimeEffect:
-		return false, fmt.Sprintf("it allocates less, but may be slower: %s takes %s of its old time", worst.Name, worst.Interval())
+		return false, fmt.Sprintf("it allocates less, but may be slower: %s takes %s of its old time", where(worst), worst.Interval())
 	}
 	return true, "allocates less in " + lighter[0].Name + ": " + lighter[0].Change()
+}
+
+func where(c result.Comparison) string {
+	if c.Label() != "" {
+		return c.Name + " (" + c.Label() + ")"
+	}
+	return c.Name
 }
 
 func speedup(ratio float64) float64 { return 1 / max(ratio, 1e-6) }

@@ -238,6 +238,12 @@ func (t *Tool) Graph(ctx context.Context, importPaths []string) (*Graph, error) 
 	})), err
 }
 
+// Plain is Graph without the tests.
+func (t *Tool) Plain(ctx context.Context, importPaths []string) (*Graph, error) {
+	pkgs, err := t.list(ctx, []string{"-deps", "-export"}, importPaths)
+	return NewGraph(pkgs), err
+}
+
 // Standard returns a package of the standard library with its export data, or nil.
 func (t *Tool) Standard(importPath string) *Package {
 	// It is quick, and its callers, deep in the type checker, have no context.

@@ -75,7 +75,7 @@ func suspect(accepted []*candidate, comparisons []result.Comparison) *candidate 
 	for _, c := range slices.Backward(accepted) {
 		for _, w := range c.workloads {
 			if slices.ContainsFunc(comparisons, func(m result.Comparison) bool {
-				return m.Name == w.Name && m.Package == w.Package && m.Metric == result.Time && m.Verdict == stats.Worse
+				return m.Name == w.Name && m.Package == w.Package && m.IsSpeed() && m.Verdict == stats.Worse
 			}) {
 				return c
 			}

@@ -51,11 +51,11 @@ func commitMessage(module string, out *Outcome, others bool) string {
 	}
 	b.WriteString("\n" + unit.Wrap(scope+", measured by whet in paired runs (new/old, with its interval):", "", "", 72) + "\n")
 	for _, c := range out.Comparisons {
-		fmt.Fprintf(&b, "    %s: %s, %s, %s\n", c.Name, c.Change(), c.Interval(), c.Verdict)
+		fmt.Fprintf(&b, "    %s: %s, %s, %s\n", strings.TrimSpace(c.Name+" "+c.Label()), c.Change(), c.Interval(), c.Verdict)
 	}
 	return b.String()
 }
 
 func isFaster(f result.Fix) bool {
-	return slices.ContainsFunc(f.Comparisons, func(c result.Comparison) bool { return c.Metric == result.Time && c.Verdict == stats.Better })
+	return slices.ContainsFunc(f.Comparisons, func(c result.Comparison) bool { return c.IsSpeed() && c.Verdict == stats.Better })
 }

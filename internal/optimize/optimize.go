@@ -43,6 +43,11 @@ func (s Selection) wants(f result.Finding) bool {
 	return (len(s.Only) == 0 || names(s.Only)) && !names(s.Skip)
 }
 
+// Count returns how many of the findings are chosen and have a rewrite.
+func (s Selection) Count(findings []result.Finding) int {
+	return len(slices.DeleteFunc(slices.Clone(findings), func(f result.Finding) bool { return !f.Fixable || !s.wants(f) }))
+}
+
 // Optimizer fixes the findings of one run.
 type Optimizer struct {
 	Suite     *workload.Suite
@@ -192,7 +197,7 @@ func (o *Optimizer) plan(d *diagnose.Diagnosis, pass int) (batch []*candidate, w
 	names := rules.Names{}
 	for _, f := range d.Findings {
 		hit := d.Hits[f.ID]
-		if hit.Rule == rules.HotSpot || !o.Selection.wants(f) || slices.ContainsFunc(o.candidates, func(c *candidate) bool { return c.ID == f.ID }) {
+		if !hit.Rule.Rewrites() || !o.Selection.wants(f) || slices.ContainsFunc(o.candidates, func(c *candidate) bool { return c.ID == f.ID }) {
 			continue
 		}
 		if f.Fixable && slices.ContainsFunc(batch, func(c *candidate) bool { return c.File == f.File && c.decl == source.DeclName(hit.Func.Decl) }) {
@@ -272,7 +277,7 @@ func (o *Optimizer) profileAgain(ctx context.Context, improved []*candidate, wai
 	if err != nil {
 		return nil, err
 	}
-	r := &run.Run{Path: dir, Manifest: run.Manifest{Kind: run.Recheck}}
+	r := &run.Run{Path: dir, Manifest: run.Manifest{Kind: run.Recheck, Procs: o.Run.Procs}}
 	again := capture.Capture{Suite: o.Suite, Variant: gotool.Variant{Files: o.current.Files}, Run: r, Progress: prefixed{o.Progress, "profiling again: "}}
 	if err := again.Profile(ctx, workloads); ctx.Err() != nil {
 		return nil, context.Cause(ctx)

@@ -98,7 +98,7 @@ func (o *Optimizer) checkBehaviour(ctx context.Context, batch []*candidate) erro
 		case failed:
 			c.end(result.Rejected, "%s", failure.Detail)
 		case len(c.workloads) == 0:
-			c.end(result.Withheld, "no benchmark executes the changed lines in a short run, so the fix cannot be timed")
+			c.end(result.Withheld, "no workload executes the changed lines in a short run, so the fix cannot be timed")
 		}
 	}
 	return nil

@@ -98,10 +98,15 @@ func (p *Process) Stop(grace time.Duration) Ending {
 	if grace > 0 {
 		p.Signal(os.Interrupt)
 	}
+	p.Await(grace)
+	p.Signal(os.Kill)
+	return p.Wait()
+}
+
+// Await waits for the process to end, for some time at most.
+func (p *Process) Await(d time.Duration) {
 	select {
 	case <-p.done:
-	case <-time.After(grace):
-		p.Signal(os.Kill)
+	case <-time.After(d):
 	}
-	return p.Wait()
 }

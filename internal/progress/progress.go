@@ -11,6 +11,8 @@ type Reporter interface {
 	Left(d time.Duration)
 	// Note is a line that stays on the screen.
 	Note(format string, args ...any)
+	// Pause clears the screen of progress until the next step, for other output.
+	Pause()
 }
 
 // Silent discards progress.
@@ -24,3 +26,6 @@ func (Silent) Left(time.Duration) {}
 
 // Note does nothing.
 func (Silent) Note(string, ...any) {}
+
+// Pause does nothing.
+func (Silent) Pause() {}

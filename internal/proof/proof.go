@@ -84,12 +84,12 @@ type changedFunc struct {
 // Check runs every check of behaviour. An error means that the checks could not be made, and
 // says nothing about the change.
 func (p *Prover) Check(ctx context.Context, c Change) (*Report, error) {
-	return p.run(ctx, c, (*trial).static, (*trial).testSuites, (*trial).race, (*trial).eachFunction)
+	return p.run(ctx, c, (*trial).static, (*trial).testSuites, (*trial).race, (*trial).eachFunction, (*trial).programs)
 }
 
-// Recheck runs the tests alone, on a combination of changes that have each passed Check.
+// Recheck runs only the tests and whole programs, on a combination of changes that have each passed Check.
 func (p *Prover) Recheck(ctx context.Context, c Change) (*Report, error) {
-	return p.run(ctx, c, (*trial).testSuites)
+	return p.run(ctx, c, (*trial).testSuites, (*trial).programs)
 }
 
 func (p *Prover) run(ctx context.Context, c Change, steps ...func(*trial, context.Context) error) (*Report, error) {

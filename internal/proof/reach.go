@@ -15,6 +15,7 @@ import (
 	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/proof/harness"
 	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/workload"
 )
 
@@ -33,7 +34,7 @@ func (t *trial) reach(ctx context.Context, probed probed) (seeds, error) {
 	byTests, byWorkloads := map[int]bool{}, map[int]bool{}
 	for _, w := range t.Workloads {
 		reached, err := t.observe(recorded, func(env []string) (bool, error) {
-			_, err := t.Suite.Run(ctx, w, workload.Job{Variant: variant, Ops: workload.OpsFor(w, 2*time.Millisecond), Env: env})
+			_, err := t.Suite.Run(ctx, w, workload.Job{Variant: variant, Ops: workload.OpsFor(w, brief(w)), Env: env})
 			if _, failed := errors.AsType[*workload.Failure](err); failed {
 				return false, nil // the experiment will say whose failure it is
 			}
@@ -72,6 +73,14 @@ func (t *trial) reach(ctx context.Context, probed probed) (seeds, error) {
 		f.Checks = append(f.Checks, f.reachCheck(byTests, byWorkloads))
 	}
 	return recorded, nil
+}
+
+// brief is how long a workload must run to reach its hot lines. A service's requests may differ.
+func brief(w *run.Workload) time.Duration {
+	if w.Kind == run.Service {
+		return 100 * time.Millisecond
+	}
+	return 2 * time.Millisecond
 }
 
 func (f *changedFunc) count(reached map[int]bool) int {

@@ -59,7 +59,7 @@ var testEvent = regexp.MustCompile(`^(?:=== (RUN|PAUSE|CONT) +(\S+)|\s*--- (PASS
 // runTests runs a test binary, leaving out some tests.
 func (p *Prover) runTests(ctx context.Context, pkg *gotool.Package, binary string, skip, env []string) (testResult, error) {
 	args := append([]string{"-test.v=test2json"}, workload.Skip(skip)...)
-	if slices.ContainsFunc(p.Workloads, func(w *run.Workload) bool { return w.Package == pkg.Path() }) {
+	if slices.ContainsFunc(p.Workloads, func(w *run.Workload) bool { return w.Package == pkg.Path() && w.Kind == "" }) {
 		args = append(args, p.Suite.Args...)
 	}
 	r := testResult{passed: map[string]bool{}}

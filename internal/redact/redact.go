@@ -11,7 +11,7 @@ import (
 // Mask stands where a secret was.
 const Mask = "[redacted]"
 
-const secretName = `(?i:token|secret|passw(?:or)?d|credential|api_?key|access_?key|private_?key)`
+const secretName = `(?i:token|secret|passw(?:or)?d|credential|api[_-]?key|access[_-]?key|private[_-]?key)`
 
 var (
 	secretVariable = regexp.MustCompile(secretName)
@@ -23,18 +23,55 @@ var (
 // minSecret keeps settings such as USE_TOKEN=1 from masking every digit.
 const minSecret = 6
 
-var secrets = sync.OnceValue(func() *strings.Replacer { return fromEnv(os.Environ()) })
+var (
+	mu      sync.Mutex
+	known   = fromEnv(os.Environ())
+	replace *strings.Replacer // nil until it is needed
+)
 
-func fromEnv(env []string) *strings.Replacer {
-	var pairs []string
+func fromEnv(env []string) (secrets []string) {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		isPath := strings.HasSuffix(name, "_FILE") || strings.HasSuffix(name, "_PATH") || strings.HasSuffix(name, "_DIR")
 		if len(value) >= minSecret && !isPath && secretVariable.MatchString(name) {
-			pairs = append(pairs, value, Mask)
+			secrets = append(secrets, value)
 		}
 	}
-	return strings.NewReplacer(pairs...)
+	return secrets
+}
+
+func secrets() *strings.Replacer {
+	mu.Lock()
+	defer mu.Unlock()
+	if replace == nil {
+		var pairs []string
+		for _, secret := range known {
+			pairs = append(pairs, secret, Mask)
+		}
+		replace = strings.NewReplacer(pairs...)
+	}
+	return replace
+}
+
+// Also masks one more secret from now on.
+func Also(secret string) {
+	mu.Lock()
+	defer mu.Unlock()
+	if len(secret) >= minSecret {
+		known, replace = append(known, secret), nil
+	}
+}
+
+// Headers masks, from now on, the credentials in some HTTP headers: a server may echo them.
+func Headers(header map[string][]string) {
+	for name, values := range header {
+		name = strings.ToLower(strings.ReplaceAll(name, "-", "_"))
+		for _, value := range values {
+			if strings.Contains(name, "auth") || name == "cookie" || secretVariable.MatchString(name) {
+				Also(value[strings.LastIndexByte(value, ' ')+1:])
+			}
+		}
+	}
 }
 
 // Text masks passwords in URLs, and the values of environment variables that are named like secrets.

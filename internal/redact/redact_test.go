@@ -14,8 +14,15 @@ func TestArgs(t *testing.T) {
 }
 
 func TestOnlySecretVariablesAreMasked(t *testing.T) {
-	masker := fromEnv([]string{"GH_TOKEN=ghp_abcdef", "USE_TOKEN=1", "TOKEN_FILE=/run/token", "HOME=/home/someone"})
-	if got := masker.Replace("ghp_abcdef 1 /run/token /home/someone"); got != Mask+" 1 /run/token /home/someone" {
+	secrets := fromEnv([]string{"GH_TOKEN=ghp_abcdef", "USE_TOKEN=1", "TOKEN_FILE=/run/token", "HOME=/home/someone"})
+	if !slices.Equal(secrets, []string{"ghp_abcdef"}) {
+		t.Errorf("got %q", secrets)
+	}
+}
+
+func TestCredentialsInHeadersAreMaskedWhereverTheyShow(t *testing.T) {
+	Headers(map[string][]string{"Authorization": {"Bearer opensesame"}, "X-Api-Key": {"k-123456"}, "Accept": {"text/html"}})
+	if got := Text("opensesame k-123456 text/html"); got != Mask+" "+Mask+" text/html" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -25,7 +25,9 @@ type Comparison struct {
 // Change writes the medians, as in "52 -> 14 allocations".
 func (c Comparison) Change() string {
 	switch c.Metric {
-	case Time:
+	case Rate:
+		return unit.Count(c.Old) + " -> " + unit.Count(c.New)
+	case Time, CPU, P50, P99:
 		return unit.Seconds(c.Old) + " -> " + unit.Seconds(c.New)
 	case Bytes:
 		return unit.Bytes(c.Old) + " -> " + unit.Bytes(c.New)
@@ -42,4 +44,12 @@ func (c Comparison) Interval() string {
 		return fmt.Sprintf("%.2g [%.2g, %.2g]", c.Ratio, c.Low, c.High)
 	}
 	return fmt.Sprintf("%.2f [%.2f, %.2f]", c.Ratio, c.Low, c.High)
+}
+
+// IsSpeed reports whether this is the metric by which its workload is called faster.
+func (c Comparison) IsSpeed() bool { return c.Metric == Time || c.Metric == CPU }
+
+// Label names a service's metric. It is empty for one that its unit explains.
+func (c Comparison) Label() string {
+	return map[string]string{CPU: "CPU per request", Rate: "requests a second", P50: "p50 latency", P99: "p99 latency"}[c.Metric]
 }

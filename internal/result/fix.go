@@ -64,6 +64,7 @@ const (
 	CheckRace          = "race"
 	CheckReach         = "reach"
 	CheckOldNew        = "old-against-new"
+	CheckProgram       = "whole-program"
 	CheckSpeed         = "speed"
 	CheckWholePatch    = "whole-patch"
 )

@@ -2,14 +2,23 @@
 // added, never renamed.
 package result
 
+import (
+	"whet.example/whet/internal/load"
+	"whet.example/whet/internal/run"
+)
+
 // Schema is the version of the JSON that commands print.
 const Schema = 1
 
 // Diagnosis is what a run shows.
 type Diagnosis struct {
-	Benchmarks []Benchmark `json:"benchmarks"`
-	Findings   []Finding   `json:"findings"`
-	Gaps       []Gap       `json:"gaps"`
+	Program    *run.Usage    `json:"program,omitempty"`
+	Load       *load.Result  `json:"load,omitempty"`
+	Replicas   []run.Replica `json:"replicas,omitempty"`
+	Growth     []Growth      `json:"growth,omitempty"`
+	Benchmarks []Benchmark   `json:"benchmarks"`
+	Findings   []Finding     `json:"findings"`
+	Gaps       []Gap         `json:"gaps"`
 }
 
 // Benchmark is one workload's cost per operation, measured with all profilers off.
@@ -26,6 +35,25 @@ const (
 	Allocs = "allocs/op"
 )
 
+// The metrics of a service under load. Bytes and Allocs are then per request.
+const (
+	CPU  = "cpu-sec/op"
+	Rate = "req/s" // the only one of which more is better
+	P50  = "p50-sec"
+	P99  = "p99-sec"
+)
+
+// Growth is something of which a program had steadily more.
+type Growth struct {
+	Kind     string `json:"kind"` // "heap" (in bytes), "goroutine" or "threads"
+	Function string `json:"function,omitempty"`
+	File     string `json:"file,omitempty"`
+	Line     int    `json:"line,omitempty"`
+	From     int64  `json:"from"`
+	To       int64  `json:"to"`
+	Replica  string `json:"replica,omitempty"`
+}
+
 // Finding is a measured cost, tied to the line that can change it.
 type Finding struct {
 	ID       string `json:"id"`
@@ -41,7 +69,8 @@ type Finding struct {
 
 	Advice      string      `json:"advice"`
 	Withheld    string      `json:"withheld,omitempty"` // why the rule's rewrite is not safe here
-	Cost        string      `json:"cost"`               // what most of the share is: "cpu" or "waiting"
+	Cost        string      `json:"cost"`               // what most of the share is: "cpu", "waiting" or "goroutines"
+	Per         string      `json:"per"`                // what one operation is: "operation", "run", "request" or "second"
 	BytesPerOp  float64     `json:"bytes_per_op"`
 	AllocsPerOp float64     `json:"allocs_per_op"`
 	Lines       []Line      `json:"lines"` // heaviest first

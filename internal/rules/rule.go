@@ -38,8 +38,11 @@ type Manual struct {
 
 // All returns every rule. HotSpot is last.
 func All() []*Rule {
-	return []*Rule{regexpPerCall, replacerPerCall, concatLoop, missingPrealloc, fmtHotPath, HotSpot}
+	return []*Rule{regexpPerCall, replacerPerCall, concatLoop, missingPrealloc, fmtHotPath, GoroutineLeak, HotSpot}
 }
+
+// Rewrites reports whether the rule can mend what it finds.
+func (r *Rule) Rewrites() bool { return r.find != nil }
 
 // Named returns the rule with this name, or nil.
 func Named(name string) *Rule {

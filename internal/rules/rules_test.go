@@ -51,7 +51,7 @@ var wantComment = regexp.MustCompile(` // want (.*)`)
 
 func eachFixture(t *testing.T, test func(*testing.T, *ruleFixture)) {
 	for _, rule := range rules.All() {
-		if rule == rules.HotSpot {
+		if !rule.Rewrites() {
 			continue
 		}
 		t.Run(rule.Name, func(t *testing.T) {

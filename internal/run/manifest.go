@@ -2,15 +2,18 @@
 package run
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"whet.example/whet/internal/edit"
 	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/load"
 	"whet.example/whet/internal/proc"
 )
 
@@ -28,12 +31,22 @@ const (
 
 // The kinds of run.
 const (
-	Bench = "bench"
+	Bench   = "bench"
+	Program = "run"
+	Attach  = "attach"
+	Probe   = "probe" // written by the probe package
 	// Recheck is a quick look, at CPU and allocations only, after a fix. It is not stored.
 	Recheck = "recheck"
 )
 
-// The kinds of profile. Each is captured in a process of its own.
+// The kinds of workload, apart from a benchmark or a package's tests, which have none.
+const (
+	Command = "command"
+	Service = "service" // that whet started and loaded
+	Live    = "live"    // a process that whet did not start
+)
+
+// The kinds of profile.
 const (
 	CPU   = "cpu"
 	Alloc = "alloc"
@@ -41,7 +54,18 @@ const (
 	Block = "block"
 	// Setup is the CPU profile of a single operation, which shows what is paid only once.
 	Setup = "setup"
+	// These three are snapshots, of which a workload has a series.
+	Heap      = "heap"
+	Goroutine = "goroutine"
+	Threads   = "threads"
+
+	Trace   = "trace"
+	GCLog   = "gclog"
+	Metrics = "metrics"
 )
+
+// ProgramProfiles are the kinds that a user can choose among.
+var ProgramProfiles = []string{CPU, Alloc, Heap, Mutex, Block, Goroutine, Threads, Trace, GCLog}
 
 // Manifest describes a run.
 type Manifest struct {
@@ -57,23 +81,31 @@ type Manifest struct {
 	Patterns   []string `json:"patterns"`
 	Packages   []string `json:"packages"` // whose test builds the sources are of
 	BuildFlags []string `json:"build_flags"`
-	Args       []string `json:"args"` // passed to the test binaries
-	GoVersion  string   `json:"go_version"`
-	Platform   string   `json:"platform"`
-	Procs      int      `json:"procs"` // GOMAXPROCS
+	Args       []string `json:"args"`               // passed to the test binaries or the program
+	WorkDir    string   `json:"work_dir,omitempty"` // of the program
+	// LoadFlags are the flags that shaped the load, with a mask for those that may hold a secret.
+	LoadFlags []string `json:"load_flags,omitempty"`
+	GoVersion string   `json:"go_version"`
+	Platform  string   `json:"platform"`
+	Procs     int      `json:"procs"` // GOMAXPROCS
 
 	// Sources maps each file that was built, and that can change, to its SHA-256.
 	Sources   map[string]string `json:"sources"`
 	Workloads []Workload        `json:"workloads"`
+	Replicas  []Replica         `json:"replicas,omitempty"`
 	Gaps      []Gap             `json:"gaps"`
 }
 
-// Workload is one benchmark, or one package's tests, and what was captured of it.
+// Workload is one benchmark, one package's tests or one program, and what was captured of it.
 type Workload struct {
+	Kind    string `json:"kind,omitempty"`
 	Package string `json:"package"`
 	Name    string `json:"name"`
 	Tests   string `json:"tests,omitempty"` // the pattern, if this is a package's tests
-	Exit    int    `json:"exit,omitempty"`  // of tests that fail
+	Exit    int    `json:"exit,omitempty"`  // of tests or a command that fail
+
+	Usage *Usage       `json:"usage,omitempty"`
+	Load  *load.Result `json:"load,omitempty"`
 
 	// Metrics is the cost per operation with all profilers off, by unit.
 	Metrics map[string]float64 `json:"metrics"`
@@ -89,6 +121,10 @@ type Profile struct {
 	File    string  `json:"file"` // relative to the run's folder
 	Ops     int     `json:"ops"`
 	Seconds float64 `json:"seconds"` // wall time of those operations
+	// Base is an earlier file of a cumulative profile, to be subtracted.
+	Base   string  `json:"base,omitempty"`
+	At     float64 `json:"at,omitempty"`     // a snapshot's place in its series: seconds, or a benchmark's operations
+	Source string  `json:"source,omitempty"` // the replica
 }
 
 // Gap is something that could not be captured.
@@ -97,6 +133,16 @@ type Gap struct {
 	Why    string `json:"why"`
 	Remedy string `json:"remedy"`
 	Detail string `json:"detail,omitempty"`
+}
+
+// Failure turns the gaps of a capture that got nothing into its error.
+func Failure(gaps []Gap) error {
+	first := gaps[0]
+	detail := first.Detail
+	for _, g := range gaps[1:min(len(gaps), 6)] {
+		detail += "\nalso: " + g.What + " " + g.Why
+	}
+	return fault.New("%s %s", first.What, first.Why).Quote(strings.TrimLeft(detail, "\n")).Try("%s", first.Remedy)
 }
 
 // Run is a manifest and the folder that holds its files.
@@ -130,6 +176,9 @@ func Open(path string) (*Run, error) {
 	return r, nil
 }
 
+// Foreign reports whether the run is of a build that whet did not make.
+func (m *Manifest) Foreign() bool { return m.Kind == Attach || m.Kind == Probe }
+
 // Save writes the manifest. It is called after each capture, so an interrupted run is whole.
 func (r *Run) Save() error { return r.Write(manifestName, r.Manifest) }
 
@@ -142,6 +191,22 @@ func (r *Run) Finish(status string) error {
 // File returns the path of one of the run's files. A name cannot lead out of the run's folder.
 func (r *Run) File(name string) string {
 	return filepath.Join(r.Path, filepath.Join(string(filepath.Separator), filepath.FromSlash(name)))
+}
+
+// Store saves a captured file, and returns its name in the run. Its content decides its extension.
+func (r *Run) Store(name string, content []byte) (string, error) {
+	switch {
+	case bytes.HasPrefix(content, []byte{0x1f, 0x8b}):
+		name += ".pb.gz"
+	case bytes.HasPrefix(content, []byte("go 1.")):
+		name += ".out"
+	default:
+		name += ".txt"
+	}
+	if err := os.MkdirAll(r.File("profiles"), 0o755); err != nil {
+		return "", err
+	}
+	return "profiles/" + name, os.WriteFile(r.File("profiles/"+name), content, 0o644)
 }
 
 // Write stores a value as JSON in one of the run's files.

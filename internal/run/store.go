@@ -125,7 +125,7 @@ func (s *Store) Find(name string) (*Run, error) {
 				return r, nil
 			}
 		}
-		return nil, fault.New("there is no stored run for this module").Try("capture one with `whet bench PKG`")
+		return nil, fault.New("there is no stored run for this module").Try("capture one with `whet bench PKG` or `whet run PKG`")
 	}
 	runs = slices.DeleteFunc(runs, func(r *Run) bool {
 		return !strings.HasPrefix(r.ID, name) && !strings.HasSuffix(r.ID, name)

@@ -32,6 +32,9 @@ type Program struct {
 	places   map[string]Place
 	parsed   map[string]*File
 	packages map[*gotool.Package]*Package
+
+	foreign    bool // the build was not whet's
+	distrusted map[string]bool
 }
 
 // File is a parsed file.
@@ -80,8 +83,9 @@ func (p *Program) With(files gotool.Files) *Program {
 
 // Place is where a frame's code lives.
 type Place struct {
-	File    string
-	Package *gotool.Package // nil if it is not in the build
+	File     string
+	Package  *gotool.Package // nil if it is not in the build
+	NoSource bool            // File must not be read: it is another machine's, or differs from what ran
 }
 
 // IsTest reports whether the place is in a test file.
@@ -95,16 +99,21 @@ func (p *Program) Locate(f stack.Frame) Place {
 		place = p.LocateFile(f.File)
 		p.places[f.File] = place
 	}
-	if place.Package == nil { // a //line directive or cgo named the file
-		pkg, _ := stack.Split(f.Function)
-		place.Package = p.Graph.Package(pkg)
+	if place.Package == nil {
+		if place, ok = p.places[f.File+" "+f.Function]; !ok {
+			place = p.bySymbol(f)
+			p.places[f.File+" "+f.Function] = place
+		}
 	}
+	place.NoSource = place.NoSource || p.distrusted[place.File]
 	return place
 }
 
 // LocateFile finds the package that holds a file: the plain one, or else a test variant.
 func (p *Program) LocateFile(file string) Place {
-	file = p.Tool.Logical(filepath.FromSlash(file))
+	if file = filepath.FromSlash(file); p.Tool != nil {
+		file = p.Tool.Logical(file)
+	}
 	dir, name := path.Split(filepath.ToSlash(file))
 	place := Place{File: file}
 	for _, pkg := range p.dirs[strings.TrimSuffix(dir, "/")] {
@@ -132,6 +141,15 @@ func (p *Program) Parse(path string) (*File, error) {
 	f := &File{Path: path, Content: content, Syntax: syntax, Token: p.Fset.File(syntax.FileStart)}
 	p.parsed[path] = f
 	return f, nil
+}
+
+// Source returns the syntax of a place's file, or nil.
+func (p *Program) Source(place Place) *File {
+	if place.NoSource || place.Package == nil {
+		return nil
+	}
+	file, _ := p.Parse(place.File)
+	return file
 }
 
 // Siblings parses every Go file in a folder, whatever its build tags, tests included.

@@ -3,6 +3,7 @@ package traffic
 
 import (
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -19,6 +20,21 @@ type Target struct {
 	URL    string      `json:"url"`
 	Header http.Header `json:"header"`
 	Body   []byte      `json:"body"`
+}
+
+// Inherit gives the target the headers that it does not name itself, and a body if it has none.
+func (t *Target) Inherit(header http.Header, body []byte) {
+	own := &Request{Header: t.Header}
+	merged := http.Header{}
+	for name, values := range header {
+		if own.Get(name) == "" {
+			merged[name] = values
+		}
+	}
+	if maps.Copy(merged, t.Header); t.Body == nil {
+		t.Body = body
+	}
+	t.Header = merged
 }
 
 // Request is a checked target, ready to be sent any number of times.
@@ -140,7 +156,7 @@ func newRequest(t Target, values placeholders) (*Request, error) {
 // Get returns a header's first value, however its name is spelled.
 func (r *Request) Get(name string) string {
 	for given, values := range r.Header {
-		if strings.EqualFold(given, name) {
+		if strings.EqualFold(given, name) && len(values) > 0 {
 			return values[0]
 		}
 	}

@@ -1,4 +1,5 @@
-// Package workload finds and runs the things that whet measures: benchmarks, and packages' tests.
+// Package workload finds and runs the things that whet measures: benchmarks, packages' tests,
+// commands and services.
 package workload
 
 import (
@@ -21,9 +22,10 @@ import (
 
 // Suite runs the workloads of one build graph.
 type Suite struct {
-	Tool  *gotool.Tool
-	Graph *gotool.Graph
-	Args  []string // the user's arguments for the workloads' test binaries
+	Tool    *gotool.Tool
+	Graph   *gotool.Graph
+	Args    []string // the user's arguments for the workloads' test binaries, or for the program
+	Program *Program // nil for benchmarks and tests
 	// Timeout is how long one benchmark or test may take, beyond the time that it was asked to run.
 	Timeout time.Duration
 }
@@ -47,11 +49,13 @@ type Sample struct {
 // Run builds the job's variant if need be, and runs the workload once. If the workload itself
 // fails, the error is a *Failure.
 func (s *Suite) Run(ctx context.Context, w *run.Workload, job Job) (Sample, error) {
-	p := s.Graph.Package(w.Package)
-	if p == nil {
-		return Sample{}, fault.New("package %s is no longer in the build", w.Package).Try("run `whet bench` again")
+	switch w.Kind {
+	case run.Command:
+		return s.timeCommand(ctx, w, job)
+	case run.Service:
+		return s.timeService(ctx, w, job)
 	}
-	binary, err := s.Tool.BuildTest(ctx, p, job.Variant)
+	binary, err := s.Build(ctx, w, job.Variant)
 	if err != nil {
 		return Sample{}, err
 	}
@@ -59,7 +63,7 @@ func (s *Suite) Run(ctx context.Context, w *run.Workload, job Job) (Sample, erro
 	if w.Tests != "" {
 		args = []string{"-test.run=" + w.Tests, fmt.Sprintf("-test.count=%d", job.Ops)}
 	}
-	cmd := s.Command(p, binary, slices.Concat(args, job.Flags, s.Args), job.Env)
+	cmd := s.Command(s.Graph.Package(w.Package), binary, slices.Concat(args, job.Flags, s.Args), job.Env)
 	cmd.Timeout += 3 * Expected(w, job.Ops)
 	var metrics map[string]float64
 	panicked := false
@@ -122,6 +126,9 @@ const maxOps = 1e9
 
 // OpsFor returns how many operations fill a span of time.
 func OpsFor(w *run.Workload, d time.Duration) int {
+	if w.Kind == run.Command {
+		return 1
+	}
 	return int(min(max(d.Seconds()/max(w.OpSeconds, 1e-10), 1), maxOps))
 }
 

@@ -58,9 +58,8 @@ func endPiece() {
 		return
 	}
 	pprof.StopCPUProfile()
-	if pieces++; cpuWanted || !programs || exiting {
-		save("cpu-"+strconv.Itoa(pieces), piece.Bytes())
-	}
+	pieces++
+	save("cpu-"+strconv.Itoa(pieces), piece.Bytes())
 	piece, programs = nil, false
 }
 

@@ -35,7 +35,7 @@ var known = strings.Fields(`
 	net/http.Request.BasicAuth net/http.Request.Clone net/http.Request.Context net/http.Request.Cookie net/http.Request.Cookies
 	net/http.Request.ParseForm net/http.Request.PathValue net/http.Request.Referer net/http.Request.UserAgent net/http.Request.WithContext
 	net/textproto.CanonicalMIMEHeaderKey net/textproto.MIMEHeader. net/textproto.TrimString
-	os.Expand os.ExpandEnv os.Getenv os.IsExist os.IsNotExist os.LookupEnv os.Stderr os.Stdout os.File.Close os.File.ReadFrom os.File.Write os.File.WriteString os.File.WriteTo
+	os.Expand os.ExpandEnv os.Getenv os.IsExist os.IsNotExist os.LookupEnv os.Stderr os.Stdout os.File.Close os.File.Read os.File.ReadFrom os.File.Write os.File.WriteString os.File.WriteTo
 	path/filepath.Base path/filepath.Clean path/filepath.Dir path/filepath.Ext path/filepath.FromSlash path/filepath.IsAbs
 	path/filepath.Join path/filepath.Match path/filepath.Rel path/filepath.Split path/filepath.ToSlash
 	runtime.GOMAXPROCS runtime.Gosched runtime.KeepAlive runtime.NumCPU

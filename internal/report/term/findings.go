@@ -1,6 +1,7 @@
 package term
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -23,6 +24,7 @@ const (
 // Diagnosis writes the benchmarks, the findings and the gaps. Unless all is set, it leaves out
 // the light findings that whet cannot fix.
 func (p *Printer) Diagnosis(d *result.Diagnosis, all bool) {
+	p.program(d)
 	p.benchmarks(d.Benchmarks, all)
 	// What a benchmark's own loop costs is seldom what its reader came for, so it comes last.
 	var own, inTests []result.Finding
@@ -81,10 +83,7 @@ func (p *Printer) benchmarks(benchmarks []result.Benchmark, all bool) {
 }
 
 func (p *Printer) finding(rank int, f result.Finding, several bool) {
-	cost := " of CPU"
-	if f.Cost != "cpu" {
-		cost = " of the time"
-	}
+	cost := map[string]string{"cpu": " of CPU", "waiting": " of the time", "goroutines": " of goroutines"}[f.Cost]
 	p.put(p.paint(bold, fmt.Sprintf("%d. %s%s   %s", rank, unit.Percent(f.Share), cost, f.Message)), "   ", p.paint(cyan, "["+f.Rule+"]"))
 	p.put()
 	p.put(margin, p.paint(bold, fmt.Sprintf("%s:%d", p.path(f.File), f.Line)), "  ", p.paint(plain, stack.Short(f.Function)))
@@ -135,7 +134,7 @@ func (p *Printer) lines(f result.Finding) {
 	gutter := func(label string) string { return margin + p.paint(dim, fmt.Sprintf("%*s |  ", digits, label)) }
 	memory := ""
 	if f.BytesPerOp >= 1 {
-		memory = fmt.Sprintf("%s and %s allocations per operation", unit.Bytes(f.BytesPerOp), unit.Count(f.AllocsPerOp))
+		memory = fmt.Sprintf("%s and %s allocations per %s", unit.Bytes(f.BytesPerOp), unit.Count(f.AllocsPerOp), cmp.Or(f.Per, "operation"))
 		memory = strings.Replace(memory, " 1 allocations", " 1 allocation", 1)
 	}
 	for i, l := range f.Lines {

@@ -83,9 +83,12 @@ func (p *Printer) comparisons(comparisons []result.Comparison) {
 	rows := [][]string{{"all fixes, in fresh runs", "old -> new", "new/old", ""}}
 	for _, c := range comparisons {
 		name := ""
-		if c.Metric == result.Time {
+		switch {
+		case c.Label() != "":
+			name = c.Label()
+		case c.IsSpeed():
 			name = c.Name
-		} else if c.Verdict == stats.Same {
+		case c.Verdict == stats.Same:
 			continue
 		}
 		rows = append(rows, []string{name, c.Change(), c.Interval(), string(c.Verdict)})

@@ -1,0 +1,238 @@
+package capture
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"whet.example/whet/internal/agent"
+	"whet.example/whet/internal/prof"
+	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/workload"
+)
+
+// Live is how to capture the run of a program that its user watches.
+type Live struct {
+	Profiles    []string // the kinds that are wanted
+	ExactAllocs bool
+	Limit       time.Duration // after which a command is stopped
+	Warmup      time.Duration
+	Console     *os.File // takes the program's output
+	// Divert sends the user's signals to a channel, until restore is called.
+	Divert func() (signals <-chan os.Signal, restore func())
+}
+
+const (
+	// sampledRate is the bytes between two sampled allocations. It costs about 1% of a busy program.
+	sampledRate = "rate:131072"
+	// grace is how long a program gets to shut down when whet stops it.
+	grace = 10 * time.Second
+)
+
+// session is the capture of one program.
+type session struct {
+	*Capture
+	Live
+	w      *run.Workload
+	series []moment
+}
+
+// moment is one snapshot of what can grow.
+type moment struct {
+	name string
+	at   float64
+}
+
+// Program profiles a command or a service, and adds it to the run however it ends.
+func (c *Capture) Program(ctx context.Context, w run.Workload, live Live) error {
+	w.Profiles = nil
+	s := &session{Capture: c, Live: live, w: &w}
+	capture := s.command
+	if w.Kind == run.Service {
+		capture = s.service
+	}
+	err := capture(ctx)
+	if w.Usage == nil {
+		return err
+	}
+	if !agent.SeesExit(c.Suite.Tool.Env.GOROOT) && w.Kind == run.Command {
+		s.gap("the last half second", "was lost: with "+c.Suite.Tool.Env.GOVERSION+", whet cannot act as the program exits", "upgrade whet, or give the program more work")
+	}
+	c.Run.Workloads = append(c.Run.Workloads, w)
+	return errors.Join(err, c.Run.Save())
+}
+
+func (s *session) gap(what, why, remedy string) {
+	s.Run.Gaps = append(s.Run.Gaps, run.Gap{What: what, Why: why, Remedy: remedy})
+}
+
+func (s *session) wants(kinds ...string) bool {
+	return slices.ContainsFunc(kinds, func(kind string) bool { return slices.Contains(s.Profiles, kind) })
+}
+
+// when returns the words if one of the kinds is wanted.
+func (s *session) when(words string, kinds ...string) []string {
+	if s.wants(kinds...) {
+		return strings.Fields(words)
+	}
+	return nil
+}
+
+// snapshot returns the words that save what can grow, under a name.
+func (s *session) snapshot(name string, at float64) []string {
+	s.series = append(slices.DeleteFunc(s.series, func(m moment) bool { return m.name == name }), moment{name, at})
+	return slices.Concat(
+		s.when("write:heap:heap-"+name, run.Heap, run.Alloc), s.when("stacks:goroutine-"+name, run.Goroutine), s.when("write:threadcreate:threads-"+name, run.Threads))
+}
+
+// store copies one of the agent's files into the run, and returns its name there. A file that is
+// missing gives "".
+func (s *session) store(from, name string) (string, error) {
+	content, err := os.ReadFile(from)
+	if err != nil || len(content) == 0 {
+		return "", nil
+	}
+	return s.Run.Store(name, content)
+}
+
+// keep adds a wanted profile to the workload, from the agent's file of the given name.
+func (s *session) keep(r *workload.Running, name string, p run.Profile) (err error) {
+	if !s.wants(p.Kind) && p.Kind != run.Metrics {
+		return nil
+	}
+	if p.File, err = s.store(r.File(name), name); p.File == "" || err != nil {
+		return err
+	}
+	if p.Base != "" {
+		if p.Base, err = s.store(r.File(p.Base), p.Base); p.Base == "" || err != nil {
+			return err
+		}
+	}
+	s.w.Profiles = append(s.w.Profiles, p)
+	return nil
+}
+
+func (s *session) keepSeries(r *workload.Running) (err error) {
+	for _, m := range s.series {
+		for _, kind := range []string{run.Heap, run.Goroutine, run.Threads} {
+			err = errors.Join(err, s.keep(r, kind+"-"+m.name, run.Profile{Kind: kind, At: m.at}))
+		}
+	}
+	return err
+}
+
+// keepJoined merges files into one profile of the workload, in place of any of its kind.
+func (s *session) keepJoined(p run.Profile, files []string) error {
+	joined, err := prof.Join(files)
+	if joined == nil || err != nil || !s.wants(p.Kind) {
+		return err
+	}
+	if p.File, err = s.Run.Store(p.Kind, joined); err != nil {
+		return err
+	}
+	s.w.Profiles = append(slices.DeleteFunc(s.w.Profiles, func(other run.Profile) bool { return other.Kind == p.Kind }), p)
+	return nil
+}
+
+func (s *session) has(kind string) bool {
+	return slices.ContainsFunc(s.w.Profiles, func(p run.Profile) bool { return p.Kind == kind })
+}
+
+// start starts the watched run, with its output going to a file. The runtime writes the GC log to
+// descriptor 2, so that is a pipe from which whet takes it, and the agent gives the program its own.
+// The function that it returns must be called once the program has ended.
+func (s *session) start(ctx context.Context, l workload.Launch, output *os.File) (*workload.Running, func() error, error) {
+	l.Variant, l.Stdout, l.Stderr = s.Variant, output, output
+	if !s.wants(run.GCLog) || output == nil {
+		r, err := s.Suite.Start(ctx, s.w, l)
+		return r, func() error { return nil }, err
+	}
+	from, to, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = to.Close() }()
+	if l.Stderr, l.Env = to, agent.GCLogEnv(); runtime.GOOS != "windows" {
+		l.Extra, l.Words = []*os.File{output}, append([]string{"stderr"}, l.Words...)
+	}
+	r, err := s.Suite.Start(ctx, s.w, l)
+	if err != nil {
+		return nil, nil, errors.Join(err, from.Close())
+	}
+	sorted := make(chan []byte, 1)
+	go func() { sorted <- takeGCLog(from, output) }()
+	return r, func() error {
+		defer func() { _ = from.Close() }()
+		_ = from.SetReadDeadline(time.Now().Add(time.Second)) // a daemon that it started may hold the pipe open
+		if err := os.WriteFile(r.File(run.GCLog), <-sorted, 0o600); err != nil {
+			return err
+		}
+		return s.keep(r, run.GCLog, run.Profile{Kind: run.GCLog})
+	}, nil
+}
+
+var gcLine = regexp.MustCompile(`(gc \d+ @[\d.]+s \d+%.*|^GC forced)\n$`)
+
+// takeGCLog passes on all but the collector's lines, which it returns.
+func takeGCLog(from, to *os.File) (log []byte) {
+	const longest = 64 << 20
+	asked := strings.Contains(os.Getenv("GODEBUG"), "gctrace=1")
+	for reader := bufio.NewReader(from); ; {
+		line, err := reader.ReadSlice('\n')
+		if at := gcLine.FindIndex(line); at != nil {
+			if len(log) < longest {
+				log = append(log, line[at[0]:]...)
+			}
+			if !asked {
+				line = line[:at[0]]
+			}
+		}
+		if _, _ = to.Write(line); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return log
+		}
+	}
+}
+
+// divert returns the user's signals, if this is a run that they watch.
+func (s *session) divert() (<-chan os.Signal, func()) {
+	if s.Divert == nil {
+		return nil, func() {}
+	}
+	return s.Divert()
+}
+
+// pass hands a signal to the program, after the agent has saved what it has.
+func pass(r *workload.Running, sig os.Signal, count int, flush []string) {
+	const insistent = 3
+	if count >= insistent {
+		r.Signal(os.Kill)
+		return
+	}
+	if r.Do(r.Done(), time.Second, flush...); sig != os.Interrupt || !r.OnTerminal {
+		r.Signal(sig)
+	}
+}
+
+// ends reports whether a signal asks a program to end.
+func ends(sig os.Signal) bool { return !strings.HasPrefix(sig.String(), "user defined") }
+
+// noteEnding records how the watched run ended.
+func (s *session) noteEnding(r *workload.Running, how string) {
+	ending := r.Wait()
+	u := s.w.Usage
+	u.Ended, u.ExitStatus, u.Signal, s.w.Exit = how, ending.Exit, ending.Signal, ending.Exit
+	if how == run.ByItself && ending.Exit != 0 {
+		why := fmt.Sprintf("exited with status %d", ending.Exit)
+		if ending.Signal != "" {
+			why = "was ended by " + ending.Signal
+		}
+		s.gap(s.w.Name, why+", so it may have stopped short of its usual work", "if that is not usual for it, mend it and run whet again")
+	}
+}

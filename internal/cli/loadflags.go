@@ -1,0 +1,254 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/load"
+	"whet.example/whet/internal/redact"
+	"whet.example/whet/internal/traffic"
+)
+
+// loadFlags shape the requests that load, run and attach send.
+type loadFlags struct {
+	set *pflag.FlagSet
+
+	url, ready                   string
+	method, host, body, bodyFile string
+	targets, csv                 string
+	headers                      []string
+	basic, bearer                string
+	cacert, cert, key            string
+	insecure                     bool
+	buckets                      []time.Duration
+	warmup                       time.Duration
+	load.Options
+}
+
+const (
+	usualConnections = 16
+	rateConnections  = 1000
+	mostConnections  = 50000
+	requestTimeout   = 10 * time.Second
+)
+
+// newLoadFlags makes the flags. A command that loads a service besides doing something else gets --load and --warmup too.
+func newLoadFlags(besides bool, durationUsage string) *loadFlags {
+	f := &loadFlags{set: pflag.NewFlagSet("load", pflag.ContinueOnError)}
+	s := f.set
+	if s.SortFlags = false; besides {
+		s.StringVar(&f.url, "load", "", "send requests to this `URL`")
+		timeFlag(s, &f.warmup, "warmup", time.Second, "send load for this `time` before measuring")
+	}
+	s.VarP((*duration)(&f.Duration), "duration", "d", durationUsage)
+	s.IntVarP(&f.Connections, "connections", "c", 0, "`number` of requests in flight; with --rate, the most (default 16; with --rate, 1000)")
+	s.Int64VarP(&f.Requests, "requests", "n", 0, "send this `number` of requests")
+	s.Var((*rate)(&f.Rate), "rate", "send this `number` a second, whether or not replies come; also 600/m")
+	timeFlag(s, &f.Ramp, "ramp", 0, "raise the rate from zero over this `time`")
+	s.StringVarP(&f.method, "method", "X", "", "the `method` (default GET, or POST with a body)")
+	s.StringArrayVarP(&f.headers, "header", "H", nil, "a `header`, as 'Name: value'; may be repeated")
+	s.StringVar(&f.host, "host", "", "the `name` in the Host header")
+	s.StringVar(&f.body, "body", "", "the `text` of the body")
+	s.StringVar(&f.bodyFile, "body-file", "", "a `file` that holds the body")
+	s.StringVar(&f.targets, "targets", "", "a `file` of requests, in either of vegeta's formats")
+	s.StringVar(&f.csv, "csv", "", "a `file` of values for {{csv.COLUMN}}")
+	s.DurationSliceVar(&f.buckets, "buckets", nil, "count latencies up to these `times`, as in 10ms,20ms,30ms")
+	s.Lookup("buckets").DefValue = ""
+	s.BoolVar(&f.Close, "no-keep-alive", false, "open a connection for each request")
+	s.IntVar(&f.Redirects, "redirects", 0, "follow up to this `number` of redirects")
+	s.BoolVar(&f.HTTP2, "http2", false, "speak HTTP/2; with an http URL, h2c")
+	s.StringVar(&f.basic, "basic", "", "credentials, as `user:password` or @FILE")
+	s.StringVar(&f.bearer, "bearer", "", "a bearer `token`, or @FILE")
+	s.StringVar(&f.cacert, "cacert", "", "trust the certificates in this PEM `file`")
+	s.StringVar(&f.cert, "cert", "", "a client certificate, in a PEM `file`")
+	s.StringVar(&f.key, "key", "", "its key, if that is in a `file` of its own")
+	s.BoolVarP(&f.insecure, "insecure", "k", false, "accept any certificate")
+	s.StringVar(&f.Socket, "unix-socket", "", "connect to the socket at this `path`, whatever the URL's host")
+	return f
+}
+
+// rate is requests a second. It may be written as vegeta does, as in 600/1m.
+type rate float64
+
+func (r *rate) Set(text string) error {
+	count, per, hasUnit := strings.Cut(text, "/")
+	n, err := strconv.ParseFloat(count, 64)
+	span := time.Second
+	if hasUnit && err == nil {
+		if span, err = time.ParseDuration(per); err != nil {
+			span, err = time.ParseDuration("1" + per)
+		}
+	}
+	if *r = rate(n / span.Seconds()); err != nil || !(*r > 0 && *r <= 1e8) {
+		return errors.New("it needs a number above zero, such as 500 or 600/m")
+	}
+	return nil
+}
+
+func (r *rate) String() string { return strconv.FormatFloat(float64(*r), 'g', -1, 64) }
+func (*rate) Type() string     { return "rate" }
+
+func (f *loadFlags) given() bool { return f.url != "" || f.targets != "" }
+
+// stray refuses a flag that would do nothing, because there is no load.
+func (f *loadFlags) stray(allowed ...string) (err error) {
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed && !f.given() && !slices.Contains(allowed, flag.Name) {
+			err = fault.New("--%s shapes a load, and there is none", flag.Name).Try("add --load URL; arguments for a program go after --")
+		}
+	})
+	return err
+}
+
+// words spells the flags that were given, for a run to keep. Those that may hold a secret are masked.
+func (f *loadFlags) words() []string {
+	var words []string
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		value := flag.Value.String()
+		switch flag.Name {
+		case "header", "body", "basic", "bearer":
+			value = redact.Mask
+		case "body-file", "targets", "csv", "cacert", "cert", "key", "unix-socket":
+			value, _ = filepath.Abs(value) // it was read from there
+		case "buckets":
+			return
+		}
+		if flag.Changed {
+			words = append(words, "--"+flag.Name+"="+redact.Args([]string{value})[0])
+		}
+	})
+	return words
+}
+
+// secret returns a flag's value, or the content of the file that it names with an @.
+func secret(value string) (string, error) {
+	path, inFile := strings.CutPrefix(value, "@")
+	if !inFile {
+		return value, nil
+	}
+	text, err := traffic.ReadText(path)
+	return strings.TrimSpace(text), err
+}
+
+func (f *loadFlags) header() (http.Header, error) {
+	header := http.Header{}
+	for _, line := range f.headers {
+		if err := traffic.ParseHeader(header, line); err != nil {
+			return nil, err
+		}
+	}
+	if f.host != "" {
+		header.Set("Host", f.host)
+	}
+	value, err := secret(cmp.Or(f.basic, f.bearer))
+	user, password, _ := strings.Cut(value, ":")
+	switch {
+	case f.basic != "" && f.bearer != "":
+		return nil, fault.New("--basic and --bearer do not go together").Try("give one of them")
+	case f.basic != "":
+		header.Set("Authorization", traffic.BasicAuth(user, password))
+		redact.Also(password)
+	case f.bearer != "":
+		header.Set("Authorization", "Bearer "+value)
+	}
+	redact.Headers(header)
+	return header, err
+}
+
+func (f *loadFlags) transport(timeout time.Duration) (load.Transport, error) {
+	t := f.Transport
+	t.Timeout, t.TLS = timeout, &tls.Config{InsecureSkipVerify: f.insecure}
+	if f.host != "" {
+		t.TLS.ServerName, _, _ = strings.Cut(f.host, ":")
+	}
+	if f.cacert != "" {
+		pem, err := traffic.ReadText(f.cacert)
+		if err != nil {
+			return t, err
+		}
+		if t.TLS.RootCAs = x509.NewCertPool(); !t.TLS.RootCAs.AppendCertsFromPEM([]byte(pem)) {
+			return t, fault.New("%s holds no certificate", f.cacert).Try("give a PEM file, which has a line BEGIN CERTIFICATE")
+		}
+	}
+	if f.cert != "" || f.key != "" {
+		pair, err := tls.LoadX509KeyPair(f.cert, cmp.Or(f.key, f.cert))
+		if err != nil {
+			return t, fault.New("cannot use the client certificate: %v", err).Try("give PEM files to --cert and --key")
+		}
+		t.TLS.Certificates = []tls.Certificate{pair}
+	}
+	return t, nil
+}
+
+func (f *loadFlags) source() (*traffic.Source, error) {
+	header, err := f.header()
+	if err != nil {
+		return nil, err
+	}
+	body := []byte(f.body)
+	if f.bodyFile != "" {
+		if body, err = traffic.ReadFile(f.bodyFile); err != nil {
+			return nil, err
+		}
+	}
+	targets := []traffic.Target{{Method: cmp.Or(strings.ToUpper(f.method), http.MethodGet), URL: f.url}}
+	if f.method == "" && len(body) > 0 {
+		targets[0].Method = http.MethodPost
+	}
+	if f.targets != "" {
+		if targets, err = traffic.ReadTargets(f.targets); err != nil {
+			return nil, err
+		}
+	}
+	for i := range targets {
+		targets[i].Inherit(header, body)
+		redact.Headers(targets[i].Header)
+	}
+	var table *traffic.Table
+	if f.csv != "" {
+		if table, err = traffic.ReadTable(f.csv); err != nil {
+			return nil, err
+		}
+	}
+	return traffic.NewSource(targets, table)
+}
+
+// options returns the load, or nil if none was asked for. It lasts for usual unless -d or -n says otherwise.
+func (f *loadFlags) options(timeout, usual time.Duration) (*load.Options, error) {
+	switch {
+	case !f.given():
+		return nil, nil
+	case f.url != "" && f.targets != "", f.body != "" && f.bodyFile != "":
+		return nil, fault.New("a URL does not go with --targets, nor --body with --body-file").Try("give one of each pair")
+	case f.set.Changed("connections") && (f.Connections < 1 || f.Connections > mostConnections):
+		return nil, fault.New("-c must be from 1 to 50,000").Try("choose a number in that range")
+	case f.set.Changed("requests") && f.Requests < 1, f.set.Changed("duration") && f.Duration == 0, f.Redirects < 0:
+		return nil, fault.New("-n and -d must be above zero, and --redirects cannot be negative").Try("leave the flag out for its default")
+	case f.Ramp > 0 && f.Rate == 0:
+		return nil, fault.New("--ramp needs a rate to rise to").Try("add --rate N")
+	}
+	o := f.Options
+	o.Buckets = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(f.buckets))), func(d time.Duration) bool { return d <= 0 })
+	if o.Requests == 0 {
+		o.Duration = cmp.Or(o.Duration, usual)
+	}
+	if o.Connections == 0 {
+		o.Connections = map[bool]int{false: usualConnections, true: rateConnections}[o.Rate > 0]
+	}
+	var err error
+	if o.Transport, err = f.transport(timeout); err == nil {
+		o.Source, err = f.source()
+	}
+	return &o, err
+}

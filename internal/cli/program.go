@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"whet.example/whet/internal/experiment"
+	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/traffic"
+	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/workload"
+)
+
+// programFlags say how to run a program, in run and again in fix.
+type programFlags struct {
+	load   *loadFlags
+	repeat bool
+	reset  string
+}
+
+func (f *programFlags) register(cmd *cobra.Command) {
+	f.load = newLoadFlags(true, "stop a command after this `time`; or load a service for so long (default 5s)")
+	f.load.set.StringVar(&f.load.ready, "ready", "", "wait until this `URL` answers with success (default: until the port is open)")
+	cmd.Flags().BoolVar(&f.repeat, "repeat", false, "the program may be run many times")
+	cmd.Flags().StringVar(&f.reset, "reset", "", "a shell `command` that undoes the program's work between two runs")
+	cmd.Flags().AddFlagSet(f.load.set)
+}
+
+func (f *programFlags) program(dir string, l *limits) (*workload.Program, error) {
+	p := &workload.Program{Dir: dir, Input: workload.Input{File: os.Stdin}, Repeat: f.repeat, Reset: f.reset}
+	var err error
+	if p.Load, err = f.load.options(l.forRequests(), 5*time.Second); err != nil {
+		return nil, err
+	}
+	if f.load.ready != "" {
+		u, err := traffic.ParseURL(f.load.ready)
+		if err != nil {
+			return nil, err
+		}
+		p.Ready = u.String()
+	}
+	return p, f.load.stray("duration")
+}
+
+// canAsk reports whether a person is there to answer a question.
+func canAsk() bool {
+	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
+}
+
+var errNeedsRepeat = fault.New("proving a fix runs the program up to %d times, and it may not be safe to run twice", experiment.MostRuns()+20).
+	Try("add --repeat if it is; --reset CMD undoes its work between runs")
+
+// allowRepeats gets the user's leave to run the program again: it may be a migration or a mailer.
+func (p *project) allowRepeats(ctx context.Context, fixes int) error {
+	program := p.suite.Program
+	if program == nil || fixes == 0 {
+		return nil
+	}
+	often := unit.Count(float64((fixes + 1) * (experiment.MostRuns() + 20)))
+	if program.Repeat {
+		p.progress.Note("The program will run up to %s times, and again for any fix that these uncover.", often)
+		return nil
+	}
+	if !canAsk() {
+		return errNeedsRepeat
+	}
+	p.progress.Pause()
+	p.errs.Line("Proving %s runs the program up to %s times, and again for any fix that these uncover. Is that safe? [y/N]", unit.Plural(fixes, "fix"), often)
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is no
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case line := <-answer:
+		if program.Repeat = line == "y" || line == "yes"; !program.Repeat {
+			return fault.New("the program was not run again, so nothing was fixed").Try("run `whet fix --repeat` where that is safe; --reset CMD undoes its work between runs")
+		}
+		return nil
+	}
+}
+
+// revive makes a stored run's program ready to run again. Its load is the stored one, unless the
+// flags give it again, as they must if it held a secret.
+func (f *programFlags) revive(p *project, l *limits) error {
+	given := f.load.words()
+	words, err := unmask("load flags", p.run.LoadFlags, given)
+	if err == nil && len(given) == 0 {
+		err = f.load.set.Parse(words)
+	}
+	if err != nil {
+		return err
+	}
+	if p.suite.Program, err = f.program(p.run.WorkDir, l); err != nil {
+		return err
+	}
+	p.suite.Program.Ran = true
+	p.suite.Program.Input.Spool, err = p.suite.Tool.TempDir("input")
+	return err
+}
+
+// provable refuses a run whose program gives nothing to compare.
+func provable(w run.Workload) error {
+	switch {
+	case w.Kind == run.Command && (w.Usage.Ended != run.ByItself || w.Usage.Signal != ""):
+		return fault.New("%s did not end by itself, so there is no whole run to compare a fix with", w.Name).
+			Try("give it work that ends, or if it is a server use --load")
+	case w.Kind == run.Service && (w.Load.Requests == 0 || w.Usage.Ended == run.ByItself):
+		return fault.New("%s did not last through its load, so a fix cannot be measured", w.Name).Try("mend that first")
+	case w.Kind == run.Service && w.Load.MostlyErrors() != "":
+		return fault.New("a fix cannot be proved on this load: %s", w.Load.MostlyErrors()).Try("check the URL, the method and the headers")
+	}
+	return nil
+}

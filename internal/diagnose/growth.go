@@ -1,0 +1,47 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+
+	"whet.example/whet/internal/evidence"
+	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/unit"
+)
+
+// growth lists what grows, and makes a finding of each line of the user's that leaks goroutines.
+func (d *diagnoser) growth() {
+	var leaks []evidence.Cost
+	worst := map[stack.Frame]evidence.Growth{}
+	for i, w := range d.run.Workloads {
+		for _, g := range evidence.Grown(d.program, d.run, i) {
+			if w.Kind != "" {
+				d.Growth = append(d.Growth, result.Growth{
+					Kind: g.Kind, Function: g.Site.Function, File: g.Site.File, Line: g.Site.Line, From: g.From, To: g.To, Replica: g.Source,
+				})
+			}
+			if g.Kind != run.Goroutine || !g.Own {
+				continue
+			}
+			known, again := worst[g.Site]
+			if g.To-g.From > known.To-known.From {
+				worst[g.Site] = g
+			}
+			if !again || w.Kind == "" { // replicas are one workload
+				leaks = append(leaks, evidence.Cost{Workload: i, Kind: evidence.Leak, Site: g.Site, Share: g.Share})
+			}
+		}
+	}
+	for _, costs := range groupBy(leaks, d.declaration) {
+		g := worst[ranked(costs, func(c evidence.Cost) int { return c.Site.Line })[0][0].Site]
+		d.add(&rules.Hit{Rule: rules.GoroutineLeak, Costs: costs}, d.declared(g.Site))
+		f := &d.Findings[len(d.Findings)-1]
+		f.Cost, f.Message = "goroutines", fmt.Sprintf("%s: from %s to %s", f.Message, unit.Count(float64(g.From)), unit.Count(float64(g.To)))
+		where := fmt.Sprintf("%s in %s (%s:%d)", cmp.Or(g.State, "waiting"), stack.Short(g.Stuck.Function), filepath.Base(g.Stuck.File), g.Stuck.Line)
+		f.Mechanisms = []result.Mechanism{{Name: where, Share: 1}}
+	}
+}

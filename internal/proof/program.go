@@ -1,0 +1,154 @@
+package proof
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/redact"
+	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/workload"
+)
+
+// programRuns is how often the new program must differ, with the old one steady, for that to count.
+const programRuns = 4
+
+// programs compares whole commands by their exit status and output, and services by their responses.
+func (t *trial) programs(ctx context.Context) error {
+	for _, w := range t.Workloads {
+		if w.Kind == "" {
+			continue
+		}
+		t.Progress.Step("%s: old against new %s", t.Label, w.Name)
+		c, err := t.compareProgram(ctx, w)
+		if err != nil {
+			return err
+		}
+		t.add(c)
+	}
+	return nil
+}
+
+func (t *trial) compareProgram(ctx context.Context, w *run.Workload) (result.Check, error) {
+	var runs [2][][]workload.Aspect
+	var v likeness
+	// The old runs stand on both sides of the new, so that a reading of the clock shows as noise.
+	for sides := []int{oldSide, newSide, oldSide}; len(runs[newSide]) < programRuns; sides = sides[len(sides)-2:] {
+		for _, side := range sides {
+			aspects, err := t.Suite.Behaviour(ctx, w, gotool.Variant{Files: []gotool.Files{t.Old.Files, t.new.Files}[side]})
+			_, failed := errors.AsType[*workload.Failure](err)
+			if _, broken := errors.AsType[*gotool.BuildError](err); failed || broken {
+				return check(result.CheckProgram, result.Failed, "on the %s code, %v", []string{"old", "new"}[side], err), nil
+			} else if err != nil {
+				return result.Check{}, err
+			}
+			runs[side] = append(runs[side], aspects)
+		}
+		if v = liken(runs); v.difference == "" {
+			break
+		}
+	}
+	same := "the same exit status and output"
+	if w.Kind == run.Service {
+		same = "the same " + unit.Plural(v.compared/2, "response")
+	}
+	switch {
+	case v.difference != "":
+		return check(result.CheckProgram, result.Failed, "%s", redact.Text(v.difference)), nil
+	case v.compared == 0:
+		return check(result.CheckProgram, result.Skipped, "the old code gave nothing to compare"), nil
+	case len(v.noisy) > 0:
+		return check(result.CheckProgram, result.Partial, "old and new give %s, apart from what varies between runs of the old code, as in the %s", same, v.noisy[0]), nil
+	}
+	return check(result.CheckProgram, result.Passed, "old and new give %s", same), nil
+}
+
+// likeness is what the runs of a program show.
+type likeness struct {
+	compared   int
+	noisy      []string // the aspects that could be compared only in part
+	difference string
+}
+
+func liken(runs [2][][]workload.Aspect) (v likeness) {
+	shortest := slices.MinFunc(slices.Concat(runs[:]...), func(a, b []workload.Aspect) int { return len(a) - len(b) })
+	for i, aspect := range shortest {
+		var texts [2][]string
+		for side := range runs {
+			for _, aspects := range runs[side] {
+				texts[side] = append(texts[side], aspects[i].Text)
+			}
+		}
+		was, is, noisy := contrast(texts[oldSide], texts[newSide])
+		if v.compared++; noisy {
+			v.noisy = append(v.noisy, aspect.Name)
+		}
+		if was != is && v.difference == "" {
+			was, is = aroundDifference(was, is)
+			v.difference = fmt.Sprintf("the %s differs: old %q, new %q", aspect.Name, was, is)
+		}
+	}
+	return v
+}
+
+var (
+	word   = regexp.MustCompile(`[^\s,"'=<>&()\[\]{}]+|(?s:.)`)
+	digits = regexp.MustCompile(`\d[\d.]*(?:[nµum]?s)?`)
+)
+
+// views are ways to cut a text into parts, from the strictest on. Sorted lines come before words,
+// or else a mere change of order would pass for words that vary.
+var views = []struct {
+	cut     func(string) []string
+	mayVary bool // parts that differ are left out, where otherwise the view does not fit
+}{
+	{func(text string) []string { return slices.Sorted(strings.Lines(text)) }, false},
+	{func(text string) []string { return word.FindAllString(text, -1) }, true},
+	{func(text string) []string { return slices.Sorted(strings.Lines(digits.ReplaceAllString(text, "0"))) }, false},
+}
+
+// contrast compares old texts with new ones, in the strictest view in which the old ones agree.
+// was and is are equal if nothing differs.
+func contrast(old, changed []string) (was, is string, noisy bool) {
+	if !slices.ContainsFunc(old, func(text string) bool { return text != old[0] }) {
+		differing := slices.IndexFunc(changed, func(text string) bool { return text != old[0] })
+		return old[0], changed[max(differing, 0)], false
+	}
+	for _, view := range views {
+		first := view.cut(old[0])
+		varies, steady := make([]bool, len(first)), true
+		for _, text := range old[1:] {
+			parts := view.cut(text)
+			steady = steady && len(parts) == len(first) && (view.mayVary || slices.Equal(parts, first))
+			for i := 0; steady && i < len(parts); i++ {
+				varies[i] = varies[i] || parts[i] != first[i]
+			}
+		}
+		if !steady {
+			continue
+		}
+		masked := func(text string) string {
+			parts := view.cut(text)
+			for i := range min(len(parts), len(varies)) {
+				if varies[i] {
+					parts[i] = "*"
+				}
+			}
+			return strings.Join(parts, "")
+		}
+		// With noise about, one new run that agrees shows that the others' difference is noise too.
+		for _, text := range changed {
+			if was, is = masked(old[0]), masked(text); was == is {
+				break
+			}
+		}
+		return was, is, true
+	}
+	return "", "", true
+}

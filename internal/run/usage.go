@@ -1,0 +1,61 @@
+package run
+
+// Usage is how a program ended and what it used: a command in its whole life, a service in the
+// window of its load. A figure that the system does not give is left out.
+type Usage struct {
+	Ended      string `json:"ended,omitempty"`
+	ExitStatus int    `json:"exit_status"`
+	Signal     string `json:"signal,omitempty"` // that ended it
+
+	Wall   float64 `json:"wall_seconds"`
+	User   float64 `json:"user_seconds,omitempty"`
+	System float64 `json:"system_seconds,omitempty"`
+	Cores  float64 `json:"cores"` // in use, on average
+
+	PeakRSS     int64 `json:"peak_rss_bytes,omitempty"`
+	Threads     int64 `json:"threads,omitempty"`
+	Goroutines  int64 `json:"goroutines,omitempty"`
+	LiveHeap    int64 `json:"live_heap_bytes,omitempty"`
+	Switches    int64 `json:"voluntary_switches,omitempty"`
+	Preemptions int64 `json:"involuntary_switches,omitempty"`
+
+	Disk    *Traffic `json:"disk,omitempty"`
+	Network *Traffic `json:"network,omitempty"`
+	GC      *GC      `json:"gc,omitempty"`
+
+	CPUPerRequest    float64 `json:"cpu_seconds_per_request,omitempty"`
+	BytesPerRequest  float64 `json:"bytes_per_request,omitempty"`
+	AllocsPerRequest float64 `json:"allocs_per_request,omitempty"`
+}
+
+// The ways in which a program ends.
+const (
+	ByItself    = "by itself"
+	BySignal    = "signal" // that whet passed on
+	ByTimeLimit = "time limit"
+	AfterLoad   = "after the load"
+)
+
+// Traffic is bytes in and out of the program.
+type Traffic struct {
+	In    int64  `json:"in_bytes"`
+	Out   int64  `json:"out_bytes"`
+	Scope string `json:"scope,omitempty"` // if it is not exactly the process: "machine" or "load"
+}
+
+// GC is the garbage collector's work.
+type GC struct {
+	Cycles       int64   `json:"cycles"`
+	Pauses       float64 `json:"pause_seconds"`
+	LongestPause float64 `json:"longest_pause_seconds,omitempty"`
+	Share        float64 `json:"cpu_share"`
+}
+
+// Replica is one of the services that were attached to.
+type Replica struct {
+	URL        string  `json:"url"`
+	Cores      float64 `json:"cores"`
+	Goroutines int64   `json:"goroutines"`
+	LiveHeap   int64   `json:"live_heap_bytes"`
+	Differs    string  `json:"differs,omitempty"` // how it stands out from the rest
+}

@@ -1,0 +1,5 @@
+//go:build !unix
+
+package probe
+
+func appendUsage(b []byte) []byte { return b }
