@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -41,7 +42,7 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata/script", RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			home := filepath.Join(env.WorkDir, ".home")
-			env.Vars = append(env.Vars, "GOCACHE="+cache, "GOPROXY="+proxy.URL, "GOSUMDB=off", "GOTOOLCHAIN=local", "HOME="+home, "COMMON="+common,
+			env.Vars = append(env.Vars, "GOCACHE="+cache, "GOPROXY="+proxy.URL, "GOSUMDB=off", "GOTOOLCHAIN=local", "HOME="+home, "COMMON="+common, "REPO="+filepath.Join(common, "../../../.."),
 				"PATH="+filepath.Join(root, "bin")+string(filepath.ListSeparator)+env.Getenv("PATH"))
 			// Go's telemetry would start a process that writes to HOME after the script has ended.
 			telemetry := exec.Command(filepath.Join(root, "bin", "go"), "telemetry", "off")
@@ -54,7 +55,7 @@ func TestScripts(t *testing.T) {
 			}
 			return exec.Command("unshare", "-rm", "mount", "-t", "tmpfs", "none", os.TempDir()).Run() == nil, nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "json": jsonHas, "snapshot": snapshot, "interrupt": interrupt},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "json": jsonHas, "snapshot": snapshot, "interrupt": interrupt, "address": address, "await": await},
 	})
 }
 
@@ -109,26 +110,46 @@ func snapshot(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(sums.String()), 0o644))
 }
 
-// interrupt FILE ARGS... runs whet until FILE holds some process ids, and presses Ctrl-C. Those
-// processes must then be gone.
+// address VARIABLE finds a free port on loopback.
+func address(ts *testscript.TestScript, _ bool, args []string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	ts.Check(err)
+	ts.Setenv(args[0], listener.Addr().String())
+	ts.Check(listener.Close())
+}
+
+func eventually(holds func() bool) bool {
+	for end := time.Now().Add(2 * time.Minute); !holds() && time.Now().Before(end); {
+		time.Sleep(20 * time.Millisecond)
+	}
+	return holds()
+}
+
+// await FILE... waits until each has some content.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	for _, name := range args {
+		if !eventually(func() bool { content, _ := os.ReadFile(ts.MkAbs(name)); return len(content) > 0 }) {
+			ts.Fatalf("%s was never written", name)
+		}
+	}
+}
+
+// interrupt STATUS FILE ARGS... runs whet until FILE holds some process ids, and presses Ctrl-C.
+// whet must exit with that status, unless it is "any", and those processes must be gone.
 func interrupt(ts *testscript.TestScript, _ bool, args []string) {
-	cmd := exec.Command("whet", args[1:]...)
+	cmd := exec.Command("whet", args[2:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = ts.MkAbs("."), ts.Stdout(), ts.Stderr()
 	for _, name := range []string{"PATH", "HOME", "GOCACHE", "TMPDIR", "WORK"} {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 	}
 	ts.Check(cmd.Start())
-	eventually := func(holds func() bool) bool {
-		for end := time.Now().Add(2 * time.Minute); !holds() && time.Now().Before(end); {
-			time.Sleep(20 * time.Millisecond)
-		}
-		return holds()
-	}
-	var pids []byte
-	eventually(func() bool { pids, _ = os.ReadFile(ts.MkAbs(args[0])); return len(pids) > 0 })
+	defer func() { _ = cmd.Process.Kill() }()
+	await(ts, false, args[1:2])
 	ts.Check(cmd.Process.Signal(os.Interrupt))
-	checkStatus(ts, cmd.Wait(), "130")
-	for word := range strings.FieldsSeq(ts.ReadFile(args[0])) {
+	if err := cmd.Wait(); args[0] != "any" && (err != nil || args[0] != "0") {
+		checkStatus(ts, err, args[0])
+	}
+	for word := range strings.FieldsSeq(ts.ReadFile(args[1])) {
 		pid, err := strconv.Atoi(word)
 		ts.Check(err)
 		// In a container, nothing may collect an orphan that has ended.

@@ -189,7 +189,7 @@ func judge(response *http.Response, body []byte, asked string) error {
 	default:
 		r.fault = fault.New("answers with status %d", status).Try("see the service's log, or that of a proxy in front of it")
 		if response.Header.Get("X-Go-Pprof") != "" {
-			r.fault.Quote(redact.Text(start[:min(len(start), 200)]))
+			r.fault = r.fault.Quote(redact.Text(start[:min(len(start), 200)]))
 		}
 	}
 	return r

@@ -56,7 +56,7 @@ func (s *session) service(ctx context.Context) error {
 		s.w.StartSeconds = time.Since(r.Started).Seconds() + 0.1
 		log.hush(true)
 		err = l.windows(limited)
-		log.hush(false)
+		log.hush(r.Ended()) // the words of a crash may still be on their way, and close shows them whole
 	}
 	how := run.AfterLoad
 	if sig, ok := ending.Load().(os.Signal); r.Ended() {

@@ -20,11 +20,12 @@ type serviceLog struct {
 	console  io.Writer
 	progress progress.Reporter
 
-	mu      sync.Mutex
-	offset  int64
-	allowed int // lines that may still be shown under load; negative outside it
-	hidden  int64
-	timer   *time.Timer
+	mu       sync.Mutex
+	offset   int64
+	allowed  int // lines that may still be shown under load; negative outside it
+	hidden   int64
+	hiddenTo int64 // the offset at which the hidden part ends
+	timer    *time.Timer
 }
 
 const (
@@ -32,7 +33,7 @@ const (
 	largestLog     = 64 << 20
 	logPoll        = 100 * time.Millisecond
 	// lastWords is the part of the hidden output that is shown if it holds a crash.
-	lastWords = 64 << 10
+	lastWords = 1 << 20
 )
 
 func newServiceLog(tool *gotool.Tool, console io.Writer, report progress.Reporter) (*serviceLog, error) {
@@ -90,6 +91,7 @@ func (l *serviceLog) show() {
 		if l.hidden, l.offset = l.hidden+size-l.offset, size; size > largestLog && l.file.Truncate(0) == nil {
 			l.offset = 0
 		}
+		l.hiddenTo = l.offset
 	}
 }
 
@@ -100,10 +102,10 @@ func (l *serviceLog) hush(on bool) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.show(); on {
-		l.allowed = linesUnderLoad
-	} else {
+	if l.show(); !on {
 		l.allowed = -1
+	} else if l.allowed < 0 {
+		l.allowed = linesUnderLoad
 	}
 }
 
@@ -113,8 +115,8 @@ func (l *serviceLog) close(died bool) {
 	defer l.mu.Unlock()
 	l.timer.Stop()
 	l.timer = nil
-	if died && l.hidden > 0 {
-		end := l.read(max(0, l.offset-min(l.hidden, lastWords)), l.offset)
+	if l.show(); died && l.hidden > 0 {
+		end := l.read(max(0, l.hiddenTo-min(l.hidden, lastWords)), l.hiddenTo)
 		lines := bytes.SplitAfter(end, []byte("\n"))
 		from := len(end) - len(bytes.Join(lines[max(0, len(lines)-linesUnderLoad):], nil))
 		for _, sign := range []string{"\npanic: ", "\nfatal error: "} {
@@ -124,7 +126,7 @@ func (l *serviceLog) close(died bool) {
 		}
 		l.write(end[from:])
 	}
-	if l.show(); l.hidden > 0 {
+	if l.hidden > 0 {
 		l.progress.Note("(%s more of the service's output under load is not shown.)", unit.Bytes(float64(l.hidden)))
 	}
 	_ = l.file.Close()

@@ -239,6 +239,7 @@ func (f *loadFlags) options(timeout, usual time.Duration) (*load.Options, error)
 		return nil, fault.New("--ramp needs a rate to rise to").Try("add --rate N")
 	}
 	o := f.Options
+	o.OwnsProcess = true
 	o.Buckets = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(f.buckets))), func(d time.Duration) bool { return d <= 0 })
 	if o.Requests == 0 {
 		o.Duration = cmp.Or(o.Duration, usual)

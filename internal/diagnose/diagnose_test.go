@@ -280,3 +280,53 @@ func BenchmarkAsleep(b *testing.B) {
 		t.Errorf("the sleep went unmentioned: %+v", d.Gaps)
 	}
 }
+
+func TestALeakIsToldFromAPool(t *testing.T) {
+	t.Parallel()
+	m := fixture.New(t, `
+-- m.go --
+package m
+
+import (
+	"sync"
+	"time"
+)
+
+func Leak() {
+	done := make(chan int)
+	go func() { done <- 1 }()
+	time.Sleep(10 * time.Microsecond)
+}
+
+var jobs = make(chan int)
+
+var start = sync.OnceFunc(func() {
+	for range 50 {
+		go func() {
+			for range jobs {
+			}
+		}()
+	}
+})
+
+func Pool() {
+	start()
+	jobs <- 1
+}
+-- m_test.go --
+package m
+
+import "testing"
+
+func BenchmarkBoth(b *testing.B) {
+	for b.Loop() {
+		Leak()
+		Pool()
+	}
+}
+`)
+	leaks := slices.DeleteFunc(diagnose.Run(m.Program, m.Profile(window)).Findings, func(f result.Finding) bool { return f.Rule != "goroutine-leak" })
+	if len(leaks) != 1 || leaks[0].Function != "m.Leak" || leaks[0].Line != 10 || !strings.HasPrefix(leaks[0].Mechanisms[0].Name, "chan send") {
+		t.Errorf("got %+v", leaks)
+	}
+}

@@ -115,11 +115,16 @@ func (e *Experiment) compare(ctx context.Context, w *run.Workload) ([]result.Com
 			break
 		}
 	}
-	timing := &comparisons[0]
-	if claimed := timing.Verdict == stats.Better || timing.Verdict == stats.Worse; claimed && math.Abs(timing.Ratio-1) < layoutEffect {
-		var err error
-		if *timing, err = e.acrossLayouts(ctx, w, level); err != nil {
-			return nil, err
+	for i, c := range comparisons {
+		claimed := c.Verdict == stats.Better || c.Verdict == stats.Worse
+		switch small := claimed && math.Abs(c.Ratio-1) < layoutEffect; {
+		case small && c.IsSpeed():
+			var err error
+			if comparisons[i], err = e.acrossLayouts(ctx, w, level); err != nil {
+				return nil, err
+			}
+		case small && c.Label() != "": // a service's rate or latency, from one build of each side
+			comparisons[i].Verdict = stats.Inconclusive
 		}
 	}
 	return comparisons, nil

@@ -45,6 +45,8 @@ type Options struct {
 	Rate        float64       // requests a second; zero means a closed loop
 	Ramp        time.Duration // over which the rate rises from zero
 	Buckets     []time.Duration
+	// OwnsProcess lets a closed loop set GOMAXPROCS, since nothing else of weight is running.
+	OwnsProcess bool
 	// EachSecond, if set, is told of the second that has just passed.
 	EachSecond func(Second)
 }
@@ -67,6 +69,7 @@ type generator struct {
 	Options
 	start     time.Time
 	recorder  *recorder
+	cores     *cores
 	newSender func() sender
 	stopped   atomic.Bool // no more requests start
 	abandoned atomic.Bool // and those in flight are dropped
@@ -108,6 +111,9 @@ func Run(ctx context.Context, o Options) *Result {
 		wire := newWire(o.Source, o.Transport)
 		g.newSender = func() sender { return &wireSender{wire: wire} }
 	}
+	if o.OwnsProcess && o.Rate == 0 {
+		g.cores = startOnOneCore()
+	}
 	cpu := proc.OwnCPU()
 	g.start = time.Now()
 	done, watched := make(chan struct{}), make(chan struct{})
@@ -125,6 +131,7 @@ func Run(ctx context.Context, o Options) *Result {
 	elapsed := time.Since(g.start)
 	close(done)
 	<-watched
+	g.cores.restore()
 	r := g.recorder.result(elapsed)
 	r.Connections, r.TargetRate, r.ClientCPU = len(g.workers), o.Rate, (proc.OwnCPU() - cpu).Seconds()
 	r.warn(pace, runtime.GOMAXPROCS(0))
@@ -191,6 +198,7 @@ func (g *generator) watch(ctx context.Context, done <-chan struct{}) {
 		case <-ticker.C:
 		}
 		now := time.Since(g.start)
+		g.cores.adapt(now)
 		if ctx.Err() != nil {
 			g.abandoned.Store(true)
 		}

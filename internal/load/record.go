@@ -167,7 +167,7 @@ func (r *recorder) histogram() []Bucket {
 			if len(buckets) > 0 || time.Duration(bar.From) <= bound {
 				buckets = append(buckets, Bucket{UpTo: bound})
 			}
-			bound, step = bound*[]time.Duration{4, 5, 4}[step%3]/2, step+1
+			bound, step = time.Duration(float64(bound)*[]float64{2, 2.5, 2}[step%3]), step+1
 		}
 		buckets[len(buckets)-1].Count += bar.Count
 	}

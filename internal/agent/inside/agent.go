@@ -36,7 +36,7 @@ var (
 	written int64 // to disk, by the agent itself
 
 	mutexFraction int
-	kept          os.File // the first standard error, which a finalizer would close
+	kept          []os.File // the first standard error, which a finalizer would close
 )
 
 func init() {
@@ -73,7 +73,7 @@ func obey(words []string) {
 			go serve()
 		case "stderr":
 			// Descriptor 2 is whet's, for the GC log. The program gets the real one back.
-			kept, *os.Stderr = *os.Stderr, *os.NewFile(3, "/dev/stderr")
+			kept, *os.Stderr = append(kept, *os.Stderr), *os.NewFile(3, "/dev/stderr")
 			closeOnExec(3)
 		case "rate":
 			runtime.MemProfileRate, _ = strconv.Atoi(rest)

@@ -90,6 +90,8 @@ func (p *Printer) comparisons(comparisons []result.Comparison) {
 			name = c.Name
 		case c.Verdict == stats.Same:
 			continue
+		case comparisons[0].Label() != "":
+			name = "memory per request"
 		}
 		rows = append(rows, []string{name, c.Change(), c.Interval(), string(c.Verdict)})
 	}

@@ -1,0 +1,82 @@
+package attach
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/pprof"
+	"strings"
+	"testing"
+	"time"
+
+	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/load"
+)
+
+func TestFindingTheProfiles(t *testing.T) {
+	profiles := http.NewServeMux()
+	profiles.HandleFunc("/debug/pprof/", pprof.Index)
+	mux := http.NewServeMux()
+	mux.Handle("/admin/", http.StripPrefix("/admin", profiles))
+	mux.Handle("/own/threadcreate", pprof.Handler("threadcreate"))
+	mux.HandleFunc("/login/", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>Sign in")) })
+	mux.Handle("/sso/", http.RedirectHandler("/login/?key=secret", http.StatusFound))
+	mux.HandleFunc("/guarded/", func(w http.ResponseWriter, r *http.Request) {
+		if user, password, _ := r.BasicAuth(); user != "me" || password != "pw" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		http.StripPrefix("/guarded", profiles).ServeHTTP(w, r)
+	})
+	s := httptest.NewServer(mux)
+	defer s.Close()
+	host := s.Listener.Addr().String()
+	for address, want := range map[string]string{
+		host + "/admin": "/admin/debug/pprof",
+		s.URL + "/admin/debug/pprof/profile?seconds=30": "/admin/debug/pprof",
+		s.URL + "/own/":                     "/own",
+		s.URL + "/own/heap":                 "/own",
+		"http://me:pw@" + host + "/guarded": "/guarded/debug/pprof",
+		s.URL + "/guarded":                  "status 401: pass credentials",
+		s.URL + "/login":                    "perhaps a login page",
+		s.URL + "/sso":                      "redirects to /login/, perhaps",
+		s.URL:                               "import net/http/pprof",
+	} {
+		e, err := newEndpoint(address, Options{Transport: load.Transport{Timeout: time.Minute}})
+		if err == nil {
+			err = e.find(t.Context())
+		}
+		got := e.base.Path
+		if err != nil {
+			got = err.Error() + ": " + fault.From(err).Remedy
+		}
+		if !strings.Contains(got, want) || (err == nil) != (want[0] == '/') || strings.Contains(e.name, "pw") || e.open {
+			t.Errorf("%s: got %s, for %+v", address, got, e)
+		}
+	}
+}
+
+func TestProfilesThatAnyoneCanReadAreNoticed(t *testing.T) {
+	for _, guarded := range []bool{false, true} {
+		s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if guarded && r.Header.Get("Authorization") == "" {
+				w.WriteHeader(http.StatusUnauthorized)
+				return
+			}
+			pprof.Index(w, r)
+		}))
+		e, err := newEndpoint("shop.test", Options{Header: http.Header{"Authorization": {"Bearer x"}}, Transport: load.Transport{Timeout: time.Minute}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		// The name stands for another machine; every connection goes to the server above.
+		e.client.Transport.(*http.Transport).DialContext = func(context.Context, string, string) (net.Conn, error) {
+			return net.Dial("tcp", s.Listener.Addr().String())
+		}
+		if err := e.find(t.Context()); err != nil || e.open == guarded {
+			t.Errorf("guarded %t: open %t, %v", guarded, e.open, err)
+		}
+		s.Close()
+	}
+}

@@ -1,0 +1,23 @@
+package evidence
+
+import "testing"
+
+func TestOnlyWhatRisesAllAlongGrows(t *testing.T) {
+	times := []float64{0, 1, 2, 3}
+	for name, c := range map[string]struct {
+		counts []int64
+		want   bool
+	}{
+		"a leak":            {[]int64{10, 20, 30, 40}, true},
+		"a leak with noise": {[]int64{0, 100, 95, 300}, true},
+		"a pool that fills": {[]int64{0, 90, 100, 100}, false},
+		"one burst":         {[]int64{5, 5, 5, 500}, false},
+		"up and down":       {[]int64{0, 100, 20, 120}, false},
+		"too little":        {[]int64{1, 2, 3, 4}, false},
+		"too few looks":     {[]int64{0, 100}, false},
+	} {
+		if got := grows(times, c.counts, 8); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
