@@ -21,7 +21,7 @@ import (
 )
 
 // BenchmarkOverhead loads the example service under one kind of capture and under none, in
-// random order. "default" is whet run itself. Use -benchtime 100x.
+// random order. "default" is whet run itself, less the windows that follow the one that is timed. Use -benchtime 100x.
 func BenchmarkOverhead(b *testing.B) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	fixture.Must(b, err)
@@ -44,7 +44,7 @@ func BenchmarkOverhead(b *testing.B) {
 	rate := func(words string) float64 {
 		if words == "" {
 			c := capture.Capture{Suite: found.Suite, Run: &run.Run{Path: b.TempDir()}, Progress: progress.Silent{}}
-			fixture.Must(b, c.Program(b.Context(), found.Workloads[0], capture.Live{Profiles: run.ProgramProfiles, Warmup: warmup, Console: console}))
+			fixture.Must(b, c.Program(b.Context(), found.Workloads[0], capture.Live{Profiles: []string{run.CPU, run.Alloc, run.Heap, run.Goroutine, run.GCLog}, Warmup: warmup, Console: console}))
 			return c.Run.Workloads[0].Load.Rate
 		}
 		r, err := found.Suite.Start(b.Context(), &found.Workloads[0], workload.Launch{Words: strings.Fields(words)})
@@ -56,7 +56,7 @@ func BenchmarkOverhead(b *testing.B) {
 		r.Send(b.Context(), brief)
 		return r.Send(b.Context(), options).Rate
 	}
-	for _, mode := range [][2]string{{"default", ""}, {"contention", "rate:0 contention:on"}, {"trace", "rate:0 trace:on"}, {"exact-allocs", "rate:1"}} {
+	for _, mode := range [][2]string{{"default", ""}, {"cpu", "rate:0 serve cpu:on"}, {"contention", "rate:0 contention:on"}, {"trace", "rate:0 trace:on"}, {"exact-allocs", "rate:1"}} {
 		b.Run(mode[0], func(b *testing.B) {
 			var rates [2][]float64
 			for b.Loop() {

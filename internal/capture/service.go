@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -9,19 +10,25 @@ import (
 	"sync/atomic"
 	"time"
 
+	"whet.example/whet/internal/agent"
 	"whet.example/whet/internal/load"
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/workload"
 )
 
-// A service gets its windows one after another: a warm-up; the CPU profile, from which its speed
-// is read too; then contention, exact allocations and a trace, each for this long at most.
-const sideWindow = time.Second
+// A service gets its windows one after another: a warm-up; the CPU and allocation profiles; the
+// user's own load, from which its speed is read; then contention, a trace and exact allocations.
+// The CPU profiler's buffers alone make a small heap collect more often, so it is off for the speed.
+const (
+	longestCPUWindow = 10 * time.Second
+	sideWindow       = time.Second
+)
 
 // loading is one run of a service.
 type loading struct {
 	*session
 	*workload.Running
+	cpu     run.Profile
 	sent    int64
 	elapsed time.Duration // under load
 }
@@ -74,7 +81,7 @@ func (s *session) service(ctx context.Context) error {
 		return err
 	}
 	s.noteEnding(r, how)
-	err = errors.Join(err, s.keepSeries(r), s.keepJoined(run.Profile{Kind: run.CPU, Ops: int(s.w.Load.Requests), Seconds: s.w.Load.Duration.Seconds()}, r.CPUPieces()))
+	err = errors.Join(err, s.keepSeries(r), s.keepJoined(l.cpu, r.CPUPieces()))
 	s.noteMissing()
 	return err
 }
@@ -117,11 +124,12 @@ func (l *loading) look() string {
 }
 
 func (l *loading) windows(ctx context.Context) error {
-	main := time.Duration(0)
-	if l.Console == nil {
-		main = 4 * l.Warmup
+	asked := l.Suite.Program.Load.Duration
+	profiled := min(cmp.Or(asked, longestCPUWindow), longestCPUWindow)
+	if l.Console == nil { // a second look, after a fix
+		profiled = 4 * l.Warmup
 	}
-	l.Progress.Left(l.Warmup + max(main, l.Suite.Program.Load.Duration) + 3*sideWindow)
+	l.Progress.Left(l.Warmup + profiled + asked + 2*sideWindow)
 	if l.Warmup > 0 {
 		if err := l.send(ctx, "warming up", l.Warmup).Err(); err != nil && !l.Ended() {
 			return err
@@ -136,32 +144,42 @@ func (l *loading) windows(ctx context.Context) error {
 			Name: l.w.Name, Why: "exited with status " + strconv.Itoa(l.Wait().Exit) + " while it was warmed up", Remedy: "mend it, or profile its first requests with --warmup 0",
 		}
 	}
-	l.Ask(append([]string{"stats:metrics-start", "mark"}, l.when("cpu:on", run.CPU)...)...)
-	got := l.send(ctx, "under load, with the CPU profiler", main)
-	l.Ask("stats:metrics", "cpu:off")
+	// Its figures stand only if the service, or the user's patience, ends before the next window.
+	got := l.measure(ctx, "under load, with the CPU profiler", profiled, l.when("cpu:on", run.CPU))
 	if err := got.Err(); err != nil && !l.Ended() {
 		return err
 	}
-	l.noteSpeed(got)
-	whole := func(kind, base string) run.Profile {
-		return run.Profile{Kind: kind, Base: base, Ops: int(got.Requests), Seconds: got.Duration.Seconds()}
-	}
-	err := l.keep(l.Running, "metrics", whole(run.Metrics, "metrics-start"))
+	l.cpu = run.Profile{Kind: run.CPU, Ops: int(got.Requests), Seconds: got.Duration.Seconds()}
+	var err error
 	if after := l.look(); !l.ExactAllocs {
-		err = errors.Join(err, l.keep(l.Running, "heap-"+after, whole(run.Alloc, "heap-"+before)))
+		err = l.keep(l.Running, "heap-"+after, run.Profile{Kind: run.Alloc, Base: "heap-" + before, Ops: l.cpu.Ops, Seconds: l.cpu.Seconds})
 	}
-	if err != nil || l.Console == nil {
+	if err != nil || l.Console == nil || ctx.Err() != nil || l.Ended() {
 		return err
 	}
-	return l.sideWindows(ctx, min(sideWindow, max(got.Duration/2, sideWindow/10)))
+	got = l.measure(ctx, "under load, with the profilers off", 0, nil)
+	return errors.Join(l.keep(l.Running, "metrics", run.Profile{Kind: run.Metrics, Base: "metrics-start"}),
+		l.sideWindows(ctx, min(sideWindow, max(got.Duration/2, sideWindow/10))))
 }
 
-func (l *loading) noteSpeed(got *load.Result) {
-	u := l.Stats("metrics").Usage(l.Stats("metrics-start"))
+// measure sends load, and makes it the source of the service's speed and usage.
+func (l *loading) measure(ctx context.Context, step string, d time.Duration, words []string) *load.Result {
+	l.Ask(append([]string{"stats:metrics-start", "mark"}, words...)...)
+	got := l.send(ctx, step, d)
+	var end agent.Stats // none if it died
+	if l.Ask("stats:metrics", "cpu:off") {
+		end = l.Stats("metrics")
+	}
+	if l.w.Usage != nil && got.Requests == 0 {
+		return got
+	}
+	u, used := end.Usage(l.Stats("metrics-start")), end.Since(l.Stats("metrics-start"))
 	n := float64(max(got.Requests, 1))
-	u.Wall, u.Cores, u.CPUPerRequest = got.Duration.Seconds(), (u.User+u.System)/got.Duration.Seconds(), (u.User+u.System)/n
+	u.Wall, u.Cores, u.CPUPerRequest = got.Duration.Seconds(), used.CPU()/got.Duration.Seconds(), used.CPU()/n
+	u.BytesPerRequest, u.AllocsPerRequest = used["alloc_bytes"]/n, used["alloc_objects"]/n
 	u.Network = &run.Traffic{In: got.BytesSent, Out: got.BytesReceived, Scope: "load"}
 	l.w.Usage, l.w.Load, l.w.OpSeconds = u, got, got.Duration.Seconds()/n
+	return got
 }
 
 func (l *loading) sideWindows(ctx context.Context, d time.Duration) (err error) {
@@ -178,14 +196,10 @@ func (l *loading) sideWindows(ctx context.Context, d time.Duration) (err error) 
 		p.Kind = kind
 		return l.keep(l.Running, kind, p)
 	}
-	// Allocation is counted here, where the CPU profiler's own does not add to it.
-	window("under load, with the mutex and block profilers",
-		append(l.when("contention:on", run.Mutex, run.Block), "stats:a"), append([]string{"stats:b"}, l.when("contention:off write:mutex:mutex write:block:block", run.Mutex, run.Block)...),
-		func(p run.Profile) error {
-			used := l.Stats("b").Since(l.Stats("a"))
-			l.w.Usage.BytesPerRequest, l.w.Usage.AllocsPerRequest = used["alloc_bytes"]/float64(p.Ops), used["alloc_objects"]/float64(p.Ops)
-			return errors.Join(as(p, run.Mutex), as(p, run.Block))
-		})
+	if l.wants(run.Mutex, run.Block) {
+		window("under load, with the mutex and block profilers", []string{"contention:on"}, []string{"contention:off", "write:mutex:mutex", "write:block:block"},
+			func(p run.Profile) error { return errors.Join(as(p, run.Mutex), as(p, run.Block)) })
+	}
 	if l.wants(run.Trace) {
 		window("under load, with the tracer", []string{"trace:on"}, []string{"trace:off"}, func(p run.Profile) error { return as(p, run.Trace) })
 	}

@@ -26,7 +26,7 @@ type programFlags struct {
 }
 
 func (f *programFlags) register(cmd *cobra.Command) {
-	f.load = newLoadFlags(true, "stop a command after this `time`; or load a service for so long (default 5s)")
+	f.load = newLoadFlags(true, "stop a command after this `time`; or load a service for so long (default 4s)")
 	f.load.set.StringVar(&f.load.ready, "ready", "", "wait until this `URL` answers with success (default: until the port is open)")
 	cmd.Flags().BoolVar(&f.repeat, "repeat", false, "the program may be run many times")
 	cmd.Flags().StringVar(&f.reset, "reset", "", "a shell `command` that undoes the program's work between two runs")
@@ -36,7 +36,7 @@ func (f *programFlags) register(cmd *cobra.Command) {
 func (f *programFlags) program(dir string, l *limits) (*workload.Program, error) {
 	p := &workload.Program{Dir: dir, Input: workload.Input{File: os.Stdin}, Repeat: f.repeat, Reset: f.reset}
 	var err error
-	if p.Load, err = f.load.options(l.forRequests(), 5*time.Second); err != nil {
+	if p.Load, err = f.load.options(l.forRequests(), 4*time.Second); err != nil {
 		return nil, err
 	}
 	if f.load.ready != "" {

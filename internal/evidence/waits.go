@@ -33,7 +33,7 @@ func (s *scale) addWaits(busy float64) {
 	}
 	unused := wall*float64(max(s.run.Procs, 1)) - busy
 	if s.workload.Kind == run.Service {
-		unused -= s.workload.Load.ClientCPU // the load came from this machine
+		unused -= s.workload.Load.ClientCPU * wall / s.workload.Load.Duration.Seconds() // the load came from this machine
 	}
 	lost := s.spread(Lock, locks, from, unused)
 
