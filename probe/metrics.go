@@ -13,6 +13,7 @@ func readMetrics() []byte {
 	runtime.ReadMemStats(&m)
 	b := fmt.Appendf(nil, "whet_probe 1\ntime_ns %d\nalloc_bytes %d\nalloc_objects %d\ngc_cycles %d\ngc_pause_ns %d\n",
 		time.Now().UnixNano(), m.TotalAlloc, m.Mallocs, m.NumGC, m.PauseTotalNs)
+	b = fmt.Appendln(b, "goroutines", runtime.NumGoroutine())
 	for _, d := range metrics.All() {
 		sample := []metrics.Sample{{Name: d.Name}}
 		switch d.Kind {

@@ -45,7 +45,7 @@ func (s Stats) Usage(start Stats) *run.Usage {
 	u := &run.Usage{
 		Wall: used["time_ns"] / 1e9, User: used["user_ns"] / 1e9, System: used["system_ns"] / 1e9, Cores: used.CPU() * 1e9 / max(used["time_ns"], 1),
 		PeakRSS: int64(s["VmHWM"]) << 10, Threads: int64(s["Threads"]), Switches: int64(used["switches"]), Preemptions: int64(used["preemptions"]),
-		Goroutines: int64(s["/sched/goroutines:goroutines"]), LiveHeap: int64(s["/gc/heap/live:bytes"]),
+		Goroutines: int64(s["goroutines"]), LiveHeap: int64(s["/gc/heap/live:bytes"]),
 		GC: &run.GC{Cycles: int64(used["gc_cycles"]), Pauses: used["gc_pause_ns"] / 1e9, LongestPause: s["gc_longest_pause_ns"] / 1e9},
 	}
 	// On Linux, maxrss can be the parent's, from before the exec.

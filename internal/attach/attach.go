@@ -65,13 +65,16 @@ func Find(ctx context.Context, o Options, report progress.Reporter) (*Session, e
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(s.replicas, func(r *replica) bool { return r.name == e.name }) {
-			s.replicas = append(s.replicas, &replica{endpoint: e, Session: s, prefix: fmt.Sprintf("%03d-", i+1), summary: run.Replica{URL: e.name}})
-		}
+		s.replicas = append(s.replicas, &replica{endpoint: e, Session: s, prefix: fmt.Sprintf("%03d-", i+1), summary: run.Replica{URL: e.name}})
 	}
 	report.Step("looking for profiles")
 	s.each(func(r *replica) { r.note("", r.find(ctx)) })
+	seen := map[string]bool{}
 	s.replicas = slices.DeleteFunc(s.replicas, func(r *replica) bool {
+		if seen[r.key()] {
+			return true
+		}
+		seen[r.key()] = true
 		if s.Gaps = append(s.Gaps, r.gaps...); r.open {
 			s.Gaps = append(s.Gaps, run.Gap{
 				What: "warning: " + r.name, Why: "gives its profiles to anyone who can reach it; they reveal code, and let a stranger slow it down",
@@ -163,12 +166,11 @@ func (s *Session) finish(r *run.Run, w run.Workload, elapsed time.Duration) erro
 		p.client.CloseIdleConnections()
 		if only := s.replicas[0]; len(s.replicas) == 1 && only.metrics[0] != nil && only.metrics[1] != nil {
 			w.Usage = only.metrics[1].Usage(only.metrics[0])
-			w.Usage.Cores = 0
 		}
 		w.Profiles, r.Gaps = append(w.Profiles, p.profiles...), append(r.Gaps, p.gaps...)
 		r.Procs = max(r.Procs, int(p.metrics[1]["/sched/gomaxprocs:threads"]), 2)
 	}
-	w.Usage.Goroutines, w.Usage.LiveHeap = 0, 0
+	w.Usage.Cores, w.Usage.Goroutines, w.Usage.LiveHeap = 0, 0, 0
 	for _, p := range s.replicas {
 		w.Usage.Cores, w.Usage.Goroutines, w.Usage.LiveHeap = w.Usage.Cores+p.summary.Cores, w.Usage.Goroutines+p.summary.Goroutines, w.Usage.LiveHeap+p.summary.LiveHeap
 	}
@@ -176,7 +178,11 @@ func (s *Session) finish(r *run.Run, w run.Workload, elapsed time.Duration) erro
 		return run.Failure(append(r.Gaps, run.Gap{What: "the capture", Why: "ended before any profile came", Remedy: "let it run for its whole time"}))
 	}
 	if w.Load != nil && w.Load.Requests > 0 {
-		w.Usage.CPUPerRequest = w.Usage.Cores * elapsed.Seconds() / float64(w.Load.Requests)
+		// The CPU profiler misses much of a service that wakes only briefly.
+		const enoughCores = 0.25
+		if !slices.ContainsFunc(s.replicas, func(p *replica) bool { return p.metrics[1].CPU() == 0 && p.summary.Cores < enoughCores }) {
+			w.Usage.CPUPerRequest = w.Usage.Cores * elapsed.Seconds() / float64(w.Load.Requests)
+		}
 		if i := slices.IndexFunc(w.Profiles, func(p run.Profile) bool { return p.Kind == run.Alloc }); i >= 0 {
 			w.Profiles[i].Ops = int(w.Load.Requests) // of all replicas together
 		}

@@ -2,6 +2,7 @@ package attach
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,16 +67,17 @@ func newEndpoint(address string, o Options) (*endpoint, error) {
 
 var profileNames = []string{"profile", "heap", "allocs", "goroutine", "mutex", "block", "threadcreate", "trace"}
 
-// candidates lists the folders that the address could mean, likeliest first.
+// candidates lists the folders that the address could mean, likeliest first. None lies outside
+// its path: behind a gateway, that would be the gateway's own.
 func candidates(given string) []string {
 	given = "/" + strings.Trim(given, "/")
 	if before, _, ok := strings.Cut(given, "/debug/pprof"); ok {
 		return []string{before + "/debug/pprof"}
 	}
 	if slices.Contains(profileNames, path.Base(given)) {
-		return []string{path.Dir(given), "/debug/pprof"}
+		return []string{path.Dir(given)}
 	}
-	return slices.Compact([]string{path.Join(given, "debug/pprof"), given, path.Join(given, "pprof"), "/debug/pprof"})
+	return []string{path.Join(given, "debug/pprof"), given, path.Join(given, "pprof")}
 }
 
 // find looks for the profiles, with a request that costs the service next to nothing.
@@ -88,13 +90,17 @@ func (e *endpoint) find(ctx context.Context) error {
 		if refusal, ok := errors.AsType[*refusal](err); err == nil || (ok && refusal.index) {
 			e.identify(ctx)
 			return nil
-		} else if !ok {
-			return err
-		} else if first == nil || refusal.status != http.StatusNotFound && refusal.status != http.StatusOK {
-			first = err
+		} else if !ok || (refusal.status != http.StatusNotFound && refusal.status != http.StatusOK) {
+			return err // something is there, and what lies elsewhere may be another process's
 		}
+		first = cmp.Or(first, err)
 	}
 	return first
+}
+
+// key is equal for two spellings of one address.
+func (e *endpoint) key() string {
+	return e.Socket + " " + strings.Replace(load.Address(e.base), "localhost:", "127.0.0.1:", 1) + e.base.Path + "?" + e.base.RawQuery
 }
 
 func (e *endpoint) identify(ctx context.Context) {

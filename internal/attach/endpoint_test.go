@@ -19,6 +19,7 @@ func TestFindingTheProfiles(t *testing.T) {
 	profiles.HandleFunc("/debug/pprof/", pprof.Index)
 	mux := http.NewServeMux()
 	mux.Handle("/admin/", http.StripPrefix("/admin", profiles))
+	mux.Handle("/debug/pprof/", profiles) // as a gateway's own
 	mux.Handle("/own/threadcreate", pprof.Handler("threadcreate"))
 	mux.HandleFunc("/login/", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>Sign in")) })
 	mux.Handle("/sso/", http.RedirectHandler("/login/?key=secret", http.StatusFound))
@@ -41,7 +42,8 @@ func TestFindingTheProfiles(t *testing.T) {
 		s.URL + "/guarded":                  "status 401: pass credentials",
 		s.URL + "/login":                    "perhaps a login page",
 		s.URL + "/sso":                      "redirects to /login/, perhaps",
-		s.URL:                               "import net/http/pprof",
+		s.URL:                               "/debug/pprof",
+		s.URL + "/typo":                     "import net/http/pprof",
 	} {
 		e, err := newEndpoint(address, Options{Transport: load.Transport{Timeout: time.Minute}})
 		if err == nil {

@@ -125,8 +125,10 @@ func (r *replica) profileCPU(ctx context.Context) {
 
 // end takes the last snapshot, and the cumulative profiles.
 func (r *replica) end(ctx context.Context, elapsed time.Duration) {
-	r.summary.Cores = r.cores
 	r.readMetrics(ctx, 1)
+	if r.summary.Cores = r.cores; r.metrics[0].CPU() > 0 && r.metrics[1].CPU() > 0 {
+		r.summary.Cores = r.metrics[1].Usage(r.metrics[0]).Cores // counted, not sampled
+	}
 	if heap := r.snapshot(ctx, "end", elapsed, true); heap != "" && r.bases[run.Alloc] != "" {
 		r.keep(run.Profile{Kind: run.Alloc, File: heap, Base: r.bases[run.Alloc], Seconds: elapsed.Seconds()})
 	}

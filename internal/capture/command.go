@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
 	"whet.example/whet/internal/agent"
@@ -101,12 +102,15 @@ func (w *watch) follow(ctx context.Context, signals <-chan os.Signal) string {
 			}
 			return how
 		case sig := <-signals:
-			if !ends(sig) {
+			switch {
+			case ends(sig):
+				how, count = run.BySignal, count+1
+				pass(w.Running, sig, count, flush)
+			case sig == syscall.SIGHUP || sig == syscall.SIGQUIT: // they may end it too
+				pass(w.Running, sig, 0, flush)
+			default:
 				w.Signal(sig)
-				continue
 			}
-			how, count = run.BySignal, count+1
-			pass(w.Running, sig, count, flush)
 		case <-limit:
 			w.Ask(flush...)
 			w.Stop(grace)
@@ -179,8 +183,13 @@ func (s *session) repeat(ctx context.Context, first *workload.Running) error {
 		if w.follow(ctx, nil); ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if s.w.Usage.Ended == run.ByItself && r.Wait().Exit != s.w.Exit {
-			return &workload.Failure{Name: s.w.Name, Why: "ended differently when it was run again", Output: workload.Excerpt(r.Output()), Remedy: "if it leaves state behind, undo that with --reset CMD"}
+		const noticeable = 0.1 // seconds of CPU
+		idled := s.w.Usage.User > noticeable && r.Wait().User.Seconds() < s.w.Usage.User/10
+		if s.w.Usage.Ended == run.ByItself && (r.Wait().Exit != s.w.Exit || idled) {
+			return &workload.Failure{
+				Name: s.w.Name, Why: "ended differently or did far less when it was run again, so only its first run counts",
+				Output: workload.Excerpt(r.Output()), Remedy: "if it leaves state behind, undo that with --reset CMD",
+			}
 		}
 		return keep(w)
 	}

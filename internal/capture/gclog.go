@@ -48,7 +48,7 @@ func (s *session) start(ctx context.Context, l workload.Launch, output *os.File)
 	}, nil
 }
 
-var gcLine = regexp.MustCompile(`(gc \d+ @[\d.]+s \d+%.*|^GC forced)\n$`)
+var gcLine = regexp.MustCompile(`(gc \d+ @[\d.]+s \d+%.*|^GC forced)\n$|^gc (\d.*)?$`) // the last can be cut short
 
 // takeGCLog passes on all but the collector's lines, which it returns.
 func takeGCLog(from, to *os.File) (log []byte) {

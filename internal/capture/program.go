@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"whet.example/whet/internal/agent"
@@ -162,8 +163,8 @@ func pass(r *workload.Running, sig os.Signal, count int, flush []string) {
 	}
 }
 
-// ends reports whether a signal asks a program to end.
-func ends(sig os.Signal) bool { return !strings.HasPrefix(sig.String(), "user defined") }
+// ends reports whether a signal asks a program to end. A hang-up often asks it to reload.
+func ends(sig os.Signal) bool { return sig == os.Interrupt || sig == syscall.SIGTERM }
 
 // noteEnding records how the watched run ended.
 func (s *session) noteEnding(r *workload.Running, how string) {

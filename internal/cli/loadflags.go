@@ -125,10 +125,18 @@ func (f *loadFlags) words() []string {
 			return
 		}
 		if flag.Changed {
-			words = append(words, "--"+flag.Name+"="+redact.Args([]string{value})[0])
+			words = append(words, "--"+flag.Name+"="+maskURL(value))
 		}
 	})
 	return words
+}
+
+// maskURL masks secrets in a value. A scheme keeps "host:80/@me" from passing for a login.
+func maskURL(value string) string {
+	if origin, _, _ := strings.Cut(value, "/"); !strings.Contains(origin, "@") && !strings.Contains(value, "://") {
+		return strings.TrimPrefix(redact.Args([]string{"http://" + value})[0], "http://")
+	}
+	return redact.Args([]string{value})[0]
 }
 
 // secret returns a flag's value, or the content of the file that it names with an @.
@@ -235,8 +243,10 @@ func (f *loadFlags) options(timeout, usual time.Duration) (*load.Options, error)
 		return nil, fault.New("-c must be from 1 to 50,000").Try("choose a number in that range")
 	case f.set.Changed("requests") && f.Requests < 1, f.set.Changed("duration") && f.Duration == 0, f.Redirects < 0:
 		return nil, fault.New("-n and -d must be above zero, and --redirects cannot be negative").Try("leave the flag out for its default")
-	case f.Ramp > 0 && f.Rate == 0:
-		return nil, fault.New("--ramp needs a rate to rise to").Try("add --rate N")
+	case f.Ramp > 0 && (f.Rate == 0 || (f.Requests == 0 && f.Ramp > cmp.Or(f.Duration, usual))):
+		return nil, fault.New("--ramp needs a rate to rise to, and the time to reach it").Try("add --rate N, and a -d no shorter than the ramp")
+	case strings.HasPrefix(f.body, "@") && exists(f.body[1:]):
+		return nil, fault.New("--body sends its text as it is, and that text names a file").Try("use --body-file %s", f.body[1:])
 	}
 	o := f.Options
 	o.OwnsProcess = true

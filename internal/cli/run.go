@@ -43,6 +43,9 @@ With --load, whet waits until the service is ready, warms it up, loads it and st
 			if err := cmp.Or(f.limits.check(), f.fixes.checkWith(f.fix), f.profiles.check(run.ProgramProfiles)); err != nil {
 				return err
 			}
+			if f.reset != "" && !f.repeat && !f.fix {
+				return fault.New("--reset runs between two runs, and there would be only one").Try("add --repeat")
+			}
 			if f.fix && !f.repeat && !canAsk() {
 				return errNeedsRepeat
 			}

@@ -45,6 +45,11 @@ func (a *app) find(name string) (*run.Run, error) {
 	return store.Find(name)
 }
 
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
 func isDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()

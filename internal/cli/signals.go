@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -52,7 +51,7 @@ func (s *signals) divert() (<-chan os.Signal, func()) {
 	to := make(chan os.Signal, 8)
 	s.diverted.Store(&to)
 	s.listen(proc.Passed)
-	return to, sync.OnceFunc(func() { s.diverted.Store(nil) })
+	return to, func() { s.diverted.CompareAndSwap(&to, nil) }
 }
 
 // untilSignal returns a context that the next signal ends, without ending the command: what was
@@ -61,12 +60,16 @@ func (s *signals) untilSignal(ctx context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	received, restore := s.divert()
 	go func() {
-		select {
-		case <-received:
-		case <-ctx.Done():
+		for ctx.Err() == nil {
+			select {
+			case sig := <-received:
+				if slices.Contains(ending, sig) || sig == syscall.SIGQUIT {
+					cancel()
+				}
+			case <-ctx.Done():
+			}
 		}
 		restore()
-		cancel()
 	}()
 	return ctx, func() { restore(); cancel() }
 }

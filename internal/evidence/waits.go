@@ -48,7 +48,7 @@ func (s *scale) addWaits(busy float64) {
 	idle -= lost + s.spread(Wait, waits, run.Block, idle-lost)
 	if served := s.workload.Kind == run.Service || s.workload.Kind == run.Live; idle > wall/2 && idle > 0.1 && !served { // a server idles between requests
 		s.gap(unit.Percent(idle/wall)+" of the time", "passed with no CPU in use, and with no wait on a lock or channel that explains it",
-			"look for sleeps and for disk or network waits, which these profiles cannot see; or the machine was busy")
+			"look for sleeps, child processes, and disk or network waits, which these profiles cannot see; or the machine was busy")
 	}
 }
 

@@ -134,6 +134,10 @@ func Run(ctx context.Context, o Options) *Result {
 	g.cores.restore()
 	r := g.recorder.result(elapsed)
 	r.Connections, r.TargetRate, r.ClientCPU = len(g.workers), o.Rate, (proc.OwnCPU() - cpu).Seconds()
+	if o.Rate > 0 && !g.stopped.Load() {
+		// The last request stands for the whole gap that follows it.
+		r.Rate = float64(r.Requests) / max(elapsed, dueAt(r.Requests, o.Rate, o.Ramp)).Seconds()
+	}
 	r.warn(pace, runtime.GOMAXPROCS(0))
 	return r
 }

@@ -231,6 +231,15 @@ func TestABacklogThatOutlivesTheTimeoutIsCounted(t *testing.T) {
 	}
 }
 
+func TestAFewRequestsDoNotOverstateTheRate(t *testing.T) {
+	s, _ := serve(t, false, func(http.ResponseWriter, *http.Request) {})
+	o := options(t, get(s.URL))
+	o.Requests, o.Rate = 1, 0.01
+	if r := Run(t.Context(), o); r.Rate != 0.01 {
+		t.Errorf("got %+v", r)
+	}
+}
+
 func TestTheGeneratorSaysWhenItIsTheLimit(t *testing.T) {
 	for _, c := range []struct {
 		cpu  float64

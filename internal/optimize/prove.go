@@ -94,7 +94,9 @@ func (o *Optimizer) checkBehaviour(ctx context.Context, batch []*candidate) erro
 		}
 		switch failure, failed := result.FirstFailure(c.Checks); {
 		case failed && failure.Name == result.CheckReach:
-			c.end(result.Withheld, "%s", failure.Detail)
+			if c.end(result.Withheld, "%s", failure.Detail); o.Suite.Program != nil {
+				c.Advice = "give it the same standard input as before; if it skips work that it has done once, undo that with --reset CMD"
+			}
 		case failed:
 			c.end(result.Rejected, "%s", failure.Detail)
 		case len(c.workloads) == 0:

@@ -30,7 +30,7 @@ func Alive(pid int) bool {
 }
 
 // Passed lists the signals that a profiled program should get in whet's place.
-var Passed = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
+var Passed = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGWINCH}
 
 // Shell runs the command line that follows it.
 var Shell = []string{"/bin/sh", "-c"}

@@ -11,13 +11,18 @@ import (
 // Mask stands where a secret was.
 const Mask = "[redacted]"
 
-const secretName = `(?i:token|secret|passw(?:or)?d|credential|api[_-]?key|access[_-]?key|private[_-]?key)`
+const secretName = `(?i:token|secret|passw(?:or)?d|passphrase|credential|api[_-]?key|access[_-]?key|private[_-]?key)`
+
+// shortName counts only as a whole word, and not for variables: PWD is a folder.
+const shortName = `(?i:(?:\w+[_.-])?(?:pass|pwd|pw|auth))`
 
 var (
 	secretVariable = regexp.MustCompile(secretName)
-	secretSetting  = regexp.MustCompile(`(` + secretName + `[\w.-]*=)[^\s'"]+`)
-	secretFlag     = regexp.MustCompile(`^--?[\w.-]*` + secretName + `[\w.-]*$`)
-	urlPassword    = regexp.MustCompile(`(://[^/\s:@]+:)[^/\s@]+@`)
+	secretSetting  = regexp.MustCompile(`((?:` + secretName + `[\w.-]*|\b` + shortName + `)=)[^\s'"]+`)
+	secretFlag     = regexp.MustCompile(`^--?(?:[\w.-]*` + secretName + `[\w.-]*|` + shortName + `)$`)
+	// bareLogin is user:password@ at the start of an argument or a value, as in a MySQL address.
+	bareLogin   = regexp.MustCompile(`((?:^|=)[\w.-]+:)(?:[^/\s]\S*)@`)
+	urlPassword = regexp.MustCompile(`(://[^/\s:@]+:)[^/\s@]+@`)
 )
 
 // minSecret keeps settings such as USE_TOKEN=1 from masking every digit.
@@ -86,7 +91,7 @@ func Args(args []string) []string {
 		if i > 0 && secretFlag.MatchString(args[i-1]) && !strings.HasPrefix(arg, "-") {
 			arg = Mask
 		}
-		masked[i] = secretSetting.ReplaceAllString(Text(arg), "${1}"+Mask)
+		masked[i] = secretSetting.ReplaceAllString(bareLogin.ReplaceAllString(Text(arg), "${1}"+Mask+"@"), "${1}"+Mask)
 	}
 	return masked
 }

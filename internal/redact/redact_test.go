@@ -13,6 +13,14 @@ func TestArgs(t *testing.T) {
 	}
 }
 
+func TestLoginsInArguments(t *testing.T) {
+	got := Args([]string{"root:p@ss@tcp(db:3306)/x", "-dsn=root:pw@/x", "-db-pass", "pw", "-pwd=pw", "-bypass", "on", "http://host:80/@me", "golang.org/x/tools@v1"})
+	want := []string{"root:" + Mask + "@tcp(db:3306)/x", "-dsn=root:" + Mask + "@/x", "-db-pass", Mask, "-pwd=" + Mask, "-bypass", "on", "http://host:80/@me", "golang.org/x/tools@v1"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestOnlySecretVariablesAreMasked(t *testing.T) {
 	secrets := fromEnv([]string{"GH_TOKEN=ghp_abcdef", "USE_TOKEN=1", "TOKEN_FILE=/run/token", "HOME=/home/someone"})
 	if !slices.Equal(secrets, []string{"ghp_abcdef"}) {

@@ -130,8 +130,7 @@ func checkTarget(t Target) error {
 	if t.Method == "" || !strings.Contains(t.URL, "://") {
 		return errors.New("a target needs a method and a whole URL")
 	}
-	origin, _ := splitURL(t.URL)
-	_, err := ParseURL(origin)
+	_, _, err := splitURL(t.URL)
 	return err
 }
 

@@ -78,6 +78,9 @@ func NewSource(targets []Target, data *Table) (*Source, error) {
 	return s, nil
 }
 
+// errLogin does not quote the URL, since its password could not be told from the rest.
+var errLogin = fault.New("a URL with credentials in it cannot be read").Try("percent-encode the password's / ? # and @, or give it with --basic")
+
 // ParseURL reads an address as people type it: the scheme may be missing, and so may the host.
 func ParseURL(text string) (*url.URL, error) {
 	full := strings.TrimSpace(text)
@@ -93,29 +96,33 @@ func ParseURL(text string) (*url.URL, error) {
 	} else if (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" {
 		err = errors.New("it needs http or https, and a host")
 	}
-	if err != nil {
+	if err != nil && strings.Contains(text, "@") {
+		return nil, errLogin
+	} else if err != nil {
 		return nil, fault.New("%q is not a usable URL: %v", text, err).Try("write it like http://127.0.0.1:8080/path, in quotes if it has a & or a ?")
 	}
 	return u, nil
 }
 
-// splitURL cuts a URL before its path, which is then sent as it was typed.
-func splitURL(text string) (origin, uri string) {
-	text, _, _ = strings.Cut(strings.TrimSpace(text), "#")
+// splitURL parses a URL up to its path, which is then sent as it was typed.
+func splitURL(whole string) (origin *url.URL, uri string, err error) {
+	text, _, _ := strings.Cut(strings.TrimSpace(whole), "#")
 	start := 0
 	if scheme, _, ok := strings.Cut(text, "://"); ok && !strings.ContainsAny(scheme, "/?") {
 		start = len(scheme) + 3
 	}
-	i := strings.IndexAny(text[start:], "/?")
-	if i < 0 {
-		return text, "/"
+	end := len(text)
+	if i := strings.IndexAny(text[start:], "/?"); i >= 0 {
+		end = start + i
 	}
-	return text[:start+i], "/" + strings.TrimPrefix(text[start+i:], "/")
+	if origin, err = ParseURL(text[:end]); err != nil && strings.Contains(whole, "@") {
+		err = errLogin
+	}
+	return origin, "/" + strings.TrimPrefix(text[end:], "/"), err
 }
 
 func newRequest(t Target, values placeholders) (*Request, error) {
-	origin, uri := splitURL(t.URL)
-	u, err := ParseURL(origin)
+	u, uri, err := splitURL(t.URL)
 	if err != nil {
 		return nil, err
 	}

@@ -103,9 +103,9 @@ func TestPlaceholders(t *testing.T) {
 	if string(r.AppendURI(nil, 1)) != uri || len(drawn) != 3 || r.Get("Authorization") != "Basic dXNlcjpwdw==" || r.Origin.String() != "http://localhost:80" {
 		t.Errorf("drew %v for %+v", drawn, r)
 	}
-	for _, bad := range []string{"a.test/{{countr}}", "a.test/{{random 2 1}}", "a.test/{{csv.age}}", "ftp://a.test", "http://"} {
-		if _, err := NewSource([]Target{{Method: "GET", URL: bad}}, table); err == nil {
-			t.Errorf("%s was accepted", bad)
+	for _, bad := range []string{"a.test/{{countr}}", "a.test/{{random 2 1}}", "a.test/{{csv.age}}", "ftp://a.test", "http://", "http://u:hunter/2#x@a.test"} {
+		if _, err := NewSource([]Target{{Method: "GET", URL: bad}}, table); err == nil || strings.Contains(err.Error(), "hunter") {
+			t.Errorf("%s gave %v", bad, err)
 		}
 	}
 }

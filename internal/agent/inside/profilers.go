@@ -22,6 +22,7 @@ var (
 	cpuWanted bool
 	piece     *bytes.Buffer // nil while the profiler is off
 	pieceEnd  time.Time
+	pieceCPU  time.Duration // at its start
 	pieces    int
 	programs  bool // the running profile is the program's own, of which the piece is a copy
 
@@ -36,7 +37,8 @@ func wantCPU(on bool) {
 }
 
 func rotateCPU() {
-	if !programs && time.Now().After(pieceEnd) {
+	// A piece with next to nothing in it is not worth the garbage that saving it makes.
+	if !programs && time.Now().After(pieceEnd) && cpuTime()-pieceCPU > 30*time.Millisecond {
 		endPiece()
 	}
 	if cpuWanted && piece == nil {
@@ -48,7 +50,7 @@ func startPiece(also io.Writer) error {
 	b := new(bytes.Buffer)
 	err := pprof.StartCPUProfile(io.MultiWriter(b, also))
 	if err == nil {
-		piece, pieceEnd = b, time.Now().Add(pieceTime)
+		piece, pieceEnd, pieceCPU = b, time.Now().Add(pieceTime), cpuTime()
 	}
 	return err
 }

@@ -25,6 +25,11 @@ func stats() []byte {
 	}
 	b := fmt.Appendf(usage(), "time_ns %d\nalloc_bytes %d\nalloc_objects %d\ngc_cycles %d\ngc_pause_ns %d\ngc_longest_pause_ns %d\nagent_written %d\n",
 		time.Now().UnixNano(), m.TotalAlloc, m.Mallocs, m.NumGC, m.PauseTotalNs, longestPause, written)
+	own := 1
+	if piece != nil {
+		own++
+	}
+	b = fmt.Appendln(b, "goroutines", max(1, runtime.NumGoroutine()-own))
 	for _, file := range []string{"/proc/self/status", "/proc/self/io"} {
 		content, _ := os.ReadFile(file) // only Linux has them
 		for _, line := range strings.Split(string(content), "\n") {

@@ -18,7 +18,9 @@ func (p *Printer) program(d *result.Diagnosis) {
 		p.Load(d.Load, false)
 	}
 	if d.Program != nil {
-		p.usage(d.Program)
+		if p.usage(d.Program); d.Load == nil && d.Program.Ended != "" {
+			p.put(p.paint(dim, "(These include the profilers' own work. The time includes child processes, which are not profiled.)"))
+		}
 	}
 	if d.Load != nil || d.Program != nil {
 		p.put()

@@ -33,8 +33,9 @@ func NewProgress(out io.Writer) *Progress {
 func (p *Progress) Step(format string, args ...any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	before := p.step
 	p.step = strings.Join(strings.Fields(Clean(fmt.Sprintf(format, args...))), " ")
-	if p.columns == 0 {
+	if p.columns == 0 && p.step != before {
 		p.write(p.step + "\n")
 	}
 	p.draw()
