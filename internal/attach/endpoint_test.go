@@ -6,12 +6,15 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/http/pprof"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/load"
+	"whet.example/whet/internal/progress"
+	"whet.example/whet/internal/run"
 )
 
 func TestFindingTheProfiles(t *testing.T) {
@@ -80,5 +83,35 @@ func TestProfilesThatAnyoneCanReadAreNoticed(t *testing.T) {
 			t.Errorf("guarded %t: open %t, %v", guarded, e.open, err)
 		}
 		s.Close()
+	}
+}
+
+// The server refuses long profiles as one built with Go 1.22 does, and has named profiles only
+// under a prefix that net/http/pprof does not expect.
+func TestWhatAnAwkwardServerCanGiveIsKept(t *testing.T) {
+	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case !strings.HasSuffix(r.URL.Path, "/profile"):
+			pprof.Index(w, r)
+		case r.FormValue("seconds") != "1":
+			http.Error(w, "profile duration exceeds server's WriteTimeout", http.StatusBadRequest)
+		default:
+			pprof.Profile(w, r)
+		}
+	}))
+	defer s.Close()
+	same := strings.Replace(s.URL, "127.0.0.1", "localhost", 1)
+	session, err := Find(t.Context(), Options{
+		Addresses: []string{s.URL + "/admin", same + "/admin/"}, Duration: 2 * time.Second, Profiles: []string{run.CPU, run.Heap}, Transport: load.Transport{Timeout: time.Minute},
+	}, progress.Silent{})
+	r := &run.Run{Path: t.TempDir()}
+	if err == nil {
+		err = session.Capture(t.Context(), r, progress.Silent{})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(r.Workloads[0].Profiles) != 2 || len(r.Replicas) != 0 || !slices.ContainsFunc(r.Gaps, func(g run.Gap) bool { return strings.Contains(g.Remedy, "StripPrefix") }) {
+		t.Errorf("got %+v", r.Manifest)
 	}
 }

@@ -20,6 +20,13 @@ func (s *scale) addWaits(busy float64) {
 		return
 	}
 	wall := s.profile(run.CPU).Seconds
+	// The system's count is whole, where a profile that is saved in pieces has holes.
+	if u := s.workload.Usage; s.workload.Kind == run.Command && u != nil {
+		if used := u.Cores * wall; wall > 0 && used > 0.5 && busy < 0.4*used && u.Wall > 0.2 {
+			s.gap(unit.Percent(1-busy/used)+" of the CPU time", "is not in its profile", "it probably went to child processes: run whet on those")
+		}
+		busy = max(busy, u.Cores*wall)
+	}
 	locks := slices.DeleteFunc(s.read(run.Mutex, "delay", "contentions").charged(), func(e entry) bool {
 		return !beneath(e, "sync.") // the runtime's own locks are not the user's to change
 	})
@@ -48,7 +55,7 @@ func (s *scale) addWaits(busy float64) {
 	idle -= lost + s.spread(Wait, waits, run.Block, idle-lost)
 	if served := s.workload.Kind == run.Service || s.workload.Kind == run.Live; idle > wall/2 && idle > 0.1 && !served { // a server idles between requests
 		s.gap(unit.Percent(idle/wall)+" of the time", "passed with no CPU in use, and with no wait on a lock or channel that explains it",
-			"look for sleeps, child processes, and disk or network waits, which these profiles cannot see; or the machine was busy")
+			"look for sleeps and for disk or network waits, which these profiles cannot see; or the machine was busy")
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // pieceTime is the most that a panic or a kill can lose. Before Go 1.26, stopping the profiler
-// waits for the next multiple of 100 ms with sampling off, so a piece ends just short of one.
+// takes until 100 ms after the next multiple of 100 ms, with sampling off, so a piece ends just short of one.
 const pieceTime = 375 * time.Millisecond
 
 var (
