@@ -51,7 +51,6 @@ type replica struct {
 	stored   error
 	summary  run.Replica
 	cpu      []*stack.Set
-	cores    float64
 	bases    map[string]string // the first files of cumulative profiles, by kind
 	metrics  [2]agent.Stats
 }
@@ -159,14 +158,14 @@ func (s *Session) Capture(ctx context.Context, r *run.Run, report progress.Repor
 
 func (s *Session) finish(r *run.Run, w run.Workload, elapsed time.Duration) error {
 	w.Usage = &run.Usage{Wall: elapsed.Seconds()}
+	if only := s.replicas[0]; len(s.replicas) == 1 && only.metrics[0] != nil && only.metrics[1] != nil {
+		w.Usage = only.metrics[1].Usage(only.metrics[0])
+	}
 	for _, p := range s.replicas {
 		if p.stored != nil {
 			return p.stored
 		}
 		p.client.CloseIdleConnections()
-		if only := s.replicas[0]; len(s.replicas) == 1 && only.metrics[0] != nil && only.metrics[1] != nil {
-			w.Usage = only.metrics[1].Usage(only.metrics[0])
-		}
 		w.Profiles, r.Gaps = append(w.Profiles, p.profiles...), append(r.Gaps, p.gaps...)
 		r.Procs = max(r.Procs, int(p.metrics[1]["/sched/gomaxprocs:threads"]), 2)
 	}

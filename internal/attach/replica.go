@@ -119,14 +119,14 @@ func (r *replica) profileCPU(ctx context.Context) {
 		}
 		r.keep(run.Profile{Kind: run.CPU, File: r.store(fmt.Sprint("cpu-", len(r.cpu)+1), body), Seconds: d.Seconds()})
 		covered, used, r.cpu = covered+d, used+set.Sum("cpu"), append(r.cpu, set)
-		r.cores = float64(used) / float64(covered)
+		r.summary.Cores = float64(used) / float64(covered)
 	}
 }
 
 // end takes the last snapshot, and the cumulative profiles.
 func (r *replica) end(ctx context.Context, elapsed time.Duration) {
 	r.readMetrics(ctx, 1)
-	if r.summary.Cores = r.cores; r.metrics[0].CPU() > 0 && r.metrics[1].CPU() > 0 {
+	if r.metrics[0].CPU() > 0 && r.metrics[1].CPU() > 0 {
 		r.summary.Cores = r.metrics[1].Usage(r.metrics[0]).Cores // counted, not sampled
 	}
 	if heap := r.snapshot(ctx, "end", elapsed, true); heap != "" && r.bases[run.Alloc] != "" {

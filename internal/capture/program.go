@@ -28,7 +28,7 @@ type Live struct {
 }
 
 const (
-	// sampledRate is the bytes between two sampled allocations. It costs about 1% of a busy program.
+	// sampledRate is the bytes between two sampled allocations.
 	sampledRate = "rate:131072"
 	// grace is how long a program gets to shut down when whet stops it.
 	grace = 10 * time.Second
@@ -83,9 +83,14 @@ func (s *session) when(words string, kinds ...string) []string {
 	return nil
 }
 
-// snapshot returns the words that save what can grow, under a name.
+// snapshot adds a moment to the series, and returns the words that save it.
 func (s *session) snapshot(name string, at float64) []string {
-	s.series = append(slices.DeleteFunc(s.series, func(m moment) bool { return m.name == name }), moment{name, at})
+	s.series = append(s.series, moment{name, at})
+	return s.snapshotWords(name)
+}
+
+// snapshotWords save what can grow, under a name.
+func (s *session) snapshotWords(name string) []string {
 	return slices.Concat(
 		s.when("write:heap:heap-"+name, run.Heap, run.Alloc), s.when("stacks:goroutine-"+name, run.Goroutine), s.when("write:threadcreate:threads-"+name, run.Threads))
 }
@@ -128,8 +133,11 @@ func (s *session) keepSeries(r *workload.Running) (err error) {
 
 // keepJoined merges files into one profile of the workload, in place of any of its kind.
 func (s *session) keepJoined(p run.Profile, files []string) error {
+	if !s.wants(p.Kind) {
+		return nil
+	}
 	joined, err := prof.Join(files)
-	if joined == nil || err != nil || !s.wants(p.Kind) {
+	if joined == nil || err != nil {
 		return err
 	}
 	if p.File, err = s.Run.Store(p.Kind, joined); err != nil {

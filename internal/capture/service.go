@@ -173,7 +173,8 @@ func (l *loading) measure(ctx context.Context, step string, d time.Duration, wor
 	if l.w.Usage != nil && got.Requests == 0 {
 		return got
 	}
-	u, used := end.Usage(l.Stats("metrics-start")), end.Since(l.Stats("metrics-start"))
+	start := l.Stats("metrics-start")
+	u, used := end.Usage(start), end.Since(start)
 	n := float64(max(got.Requests, 1))
 	u.Wall, u.Cores, u.CPUPerRequest = got.Duration.Seconds(), used.CPU()/got.Duration.Seconds(), used.CPU()/n
 	u.BytesPerRequest, u.AllocsPerRequest = used["alloc_bytes"]/n, used["alloc_objects"]/n

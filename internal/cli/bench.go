@@ -17,12 +17,9 @@ import (
 )
 
 type benchFlags struct {
+	measureFlags
 	bench, tests string
 	benchtime    time.Duration
-	fix, all     bool
-	build        buildFlags
-	limits       limits
-	fixes        fixFlags
 }
 
 func (a *app) benchCommand() *cobra.Command {
@@ -49,11 +46,7 @@ the run, and lists the lines that cost the most. PKG is as for go test, and defa
 	cmd.Flags().StringVar(&f.bench, "bench", ".", "run the benchmarks that match this `regexp`, as for go test")
 	cmd.Flags().StringVar(&f.tests, "tests", "", "profile the tests that match this `regexp` instead")
 	timeFlag(cmd.Flags(), &f.benchtime, "benchtime", 0, "profile each benchmark's CPU for this `time` (default: 3s, less when there are many)")
-	cmd.Flags().BoolVar(&f.all, "all", false, "show every finding, not only the heaviest")
-	cmd.Flags().BoolVar(&f.fix, "fix", false, "go on to rewrite, prove and write a patch, as whet fix does")
-	f.fixes.register(cmd)
-	f.limits.register(cmd)
-	f.build.register(cmd)
+	f.register(cmd)
 	return cmd
 }
 
@@ -67,7 +60,7 @@ func (f *benchFlags) request(cmd *cobra.Command, args []string) (capture.Request
 	}
 	var err error
 	req.Names, err = workload.ParsePattern(cmp.Or(f.tests, f.bench, "."))
-	return req, cmp.Or(err, f.limits.check(), f.fixes.checkWith(f.fix))
+	return req, cmp.Or(err, f.check())
 }
 
 func (a *app) bench(ctx context.Context, f *benchFlags, req capture.Request) error {
@@ -96,7 +89,7 @@ func (a *app) bench(ctx context.Context, f *benchFlags, req capture.Request) err
 	if err := a.capture(ctx, f, found, r); err != nil {
 		return err
 	}
-	return (&project{app: a, run: r, suite: found.Suite}).report(ctx, f.all, f.fix, &f.fixes)
+	return (&project{app: a, run: r, suite: found.Suite}).report(ctx, &f.measureFlags)
 }
 
 func (a *app) capture(ctx context.Context, f *benchFlags, found *capture.Found, r *run.Run) error {

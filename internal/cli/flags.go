@@ -19,6 +19,36 @@ import (
 	"whet.example/whet/internal/run"
 )
 
+// measureFlags are those of every command that builds the user's code, profiles it and can fix it.
+type measureFlags struct {
+	fix, all bool
+	build    buildFlags
+	limits   limits
+	fixes    fixFlags
+}
+
+func (f *measureFlags) register(cmd *cobra.Command) {
+	allFlag(cmd, &f.all)
+	cmd.Flags().BoolVar(&f.fix, "fix", false, "go on to rewrite, prove and write a patch, as whet fix does")
+	f.fixes.register(cmd)
+	f.limits.register(cmd)
+	f.build.register(cmd)
+}
+
+func (f *measureFlags) check() error {
+	if err := f.limits.check(); err != nil {
+		return err
+	}
+	if !f.fix && (f.fixes.write || len(f.fixes.words()) > 0) {
+		return fault.New("--write, --only and --skip need --fix").Try("add --fix")
+	}
+	return f.fixes.check()
+}
+
+func allFlag(cmd *cobra.Command, all *bool) {
+	cmd.Flags().BoolVar(all, "all", false, "show every finding, not only the heaviest")
+}
+
 // buildFlags are handed to the go command.
 type buildFlags struct {
 	named map[string]*string
@@ -117,14 +147,6 @@ func (f *fixFlags) check() error {
 		}
 	}
 	return nil
-}
-
-// checkWith is check for a command in which fixing is a choice.
-func (f *fixFlags) checkWith(fix bool) error {
-	if !fix && (f.write || len(f.words()) > 0) {
-		return fault.New("--write, --only and --skip need --fix").Try("add --fix")
-	}
-	return f.check()
 }
 
 // words spells the selection as flags.

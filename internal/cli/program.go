@@ -54,7 +54,10 @@ func canAsk() bool {
 	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
 }
 
-var errNeedsRepeat = fault.New("proving a fix runs the program up to %d times, and it may not be safe to run twice", experiment.MostRuns()+20).
+// runsPerFix is one experiment, and some runs for the checks of behaviour.
+var runsPerFix = experiment.MostRuns() + 20
+
+var errNeedsRepeat = fault.New("proving a fix runs the program up to %d times, and it may not be safe to run twice", runsPerFix).
 	Try("add --repeat if it is; --reset CMD undoes its work between runs")
 
 // allowRepeats gets the user's leave to run the program again: it may be a migration or a mailer.
@@ -63,7 +66,7 @@ func (p *project) allowRepeats(ctx context.Context, fixes int) error {
 	if program == nil || fixes == 0 {
 		return nil
 	}
-	often := unit.Count(float64((fixes + 1) * (experiment.MostRuns() + 20)))
+	often := unit.Count(float64((fixes + 1) * runsPerFix))
 	if program.Repeat {
 		p.progress.Note("The program will run up to %s times, and again for any fix that these uncover.", often)
 		return nil

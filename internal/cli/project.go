@@ -146,13 +146,13 @@ func (a *app) finish(r *run.Run, err error) error {
 }
 
 // report diagnoses a run that was just captured, and goes on to fix it or offers to.
-func (p *project) report(ctx context.Context, all, fix bool, fixes *fixFlags) error {
+func (p *project) report(ctx context.Context, f *measureFlags) error {
 	if err := p.diagnose(); err != nil {
 		return err
 	}
-	p.show(func(out *term.Printer) { out.Diagnosis(p.doc.Diagnosis, all) })
-	if fix {
-		return p.fix(ctx, fixes)
+	p.show(func(out *term.Printer) { out.Diagnosis(p.doc.Diagnosis, f.all) })
+	if f.fix {
+		return p.fix(ctx, &f.fixes)
 	}
 	p.show(func(out *term.Printer) { out.Offer(p.doc.Findings, p.offer()) })
 	return p.emit(p.doc)

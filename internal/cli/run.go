@@ -17,12 +17,10 @@ import (
 )
 
 type runFlags struct {
+	measureFlags
 	programFlags
-	profiles              profileList
-	fix, all, exactAllocs bool
-	build                 buildFlags
-	limits                limits
-	fixes                 fixFlags
+	exactAllocs bool
+	profiles    profileList
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -40,7 +38,7 @@ With --load, whet waits until the service is ready, warms it up, loads it and st
 		Args: atMost(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			a.diagnoses = true
-			if err := cmp.Or(f.limits.check(), f.fixes.checkWith(f.fix), f.profiles.check(run.ProgramProfiles)); err != nil {
+			if err := cmp.Or(f.check(), f.profiles.check(run.ProgramProfiles)); err != nil {
 				return err
 			}
 			if f.reset != "" && !f.repeat && !f.fix {
@@ -56,12 +54,8 @@ With --load, whet waits until the service is ready, warms it up, loads it and st
 	cmd.Flags().SortFlags = false
 	f.profiles.register(cmd, run.ProgramProfiles)
 	cmd.Flags().BoolVar(&f.exactAllocs, "exact-allocs", false, "record every allocation, which is slow")
-	cmd.Flags().BoolVar(&f.all, "all", false, "show every finding, not only the heaviest")
-	cmd.Flags().BoolVar(&f.fix, "fix", false, "go on to rewrite, prove and write a patch, as whet fix does")
-	f.fixes.register(cmd)
-	f.limits.register(cmd)
-	f.build.register(cmd)
-	f.register(cmd)
+	f.measureFlags.register(cmd)
+	f.programFlags.register(cmd)
 	return cmd
 }
 
@@ -114,5 +108,5 @@ func (a *app) runProgram(ctx context.Context, f *runFlags, pattern string, args 
 	if err := a.finish(r, err); err != nil {
 		return err
 	}
-	return (&project{app: a, run: r, suite: found.Suite}).report(ctx, f.all, f.fix, &f.fixes)
+	return (&project{app: a, run: r, suite: found.Suite}).report(ctx, &f.measureFlags)
 }

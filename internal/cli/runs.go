@@ -81,7 +81,7 @@ func (a *app) showCommand() *cobra.Command {
 			return a.showRun(cmd.Context(), strings.Join(args, ""), all)
 		},
 	}
-	cmd.Flags().BoolVar(&all, "all", false, "show every finding, not only the heaviest")
+	allFlag(cmd, &all)
 	return cmd
 }
 

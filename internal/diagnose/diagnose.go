@@ -36,9 +36,7 @@ func Run(program *source.Program, r *run.Run) *Diagnosis {
 	d := &diagnoser{program: program, run: r, Diagnosis: &Diagnosis{Hits: map[string]*rules.Hit{}, Diagnosis: result.Diagnosis{
 		Replicas: r.Replicas, Benchmarks: []result.Benchmark{}, Findings: []result.Finding{}, Gaps: []result.Gap{},
 	}}}
-	for _, g := range r.Gaps {
-		d.Gaps = append(d.Gaps, result.Gap(g))
-	}
+	d.Gaps = append(d.Gaps, r.Gaps...)
 	var costs []evidence.Cost
 	for i, w := range r.Workloads {
 		if d.Program, d.Load = w.Usage, w.Load; w.Kind == "" {

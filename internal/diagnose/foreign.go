@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/agent"
-	"whet.example/whet/internal/evidence"
 	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/prof"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/source"
@@ -24,7 +24,7 @@ func Foreign(ctx context.Context, tool *gotool.Tool, r *run.Run) *Diagnosis {
 			if !strings.HasSuffix(p.File, ".pb.gz") {
 				continue
 			}
-			if set, err := evidence.Read(r, run.Profile{File: p.File}); err == nil {
+			if set, err := prof.Read(r.File(p.File)); err == nil {
 				functions = append(functions, set.Functions...)
 			}
 		}

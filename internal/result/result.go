@@ -111,9 +111,4 @@ type Weight struct {
 }
 
 // Gap is evidence that is missing. It is never to be read as good health.
-type Gap struct {
-	What   string `json:"what"`
-	Why    string `json:"why"`
-	Remedy string `json:"remedy"`
-	Detail string `json:"detail,omitempty"` // the program's own output
-}
+type Gap = run.Gap
