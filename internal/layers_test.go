@@ -10,11 +10,11 @@ import (
 // layers lists the packages from the bottom up, as docs/architecture.md does. A package covers
 // those beneath its folder.
 var layers = [][]string{
-	{"unit", "stack", "edit", "proc", "fault", "redact", "progress", "traffic"},
-	{"run", "stats", "gotool", "prof", "dump", "source", "load", "agent"},
-	{"workload", "evidence", "result"},
+	{"unit", "stack", "edit", "proc", "fault", "redact", "progress", "traffic", "parallel", "unpack", "logtext"},
+	{"run", "stats", "gotool", "prof", "dump", "source", "load", "agent", "gclog", "benchlog", "input", "optlog", "machine"},
+	{"workload", "evidence", "result", "view"},
 	{"capture", "attach", "rules", "experiment", "proof"},
-	{"diagnose", "optimize", "report"},
+	{"diagnose", "optimize", "report", "analyze", "listing"},
 	{"cli", "fixture"},
 }
 

@@ -73,7 +73,7 @@ func shares(r *replica) map[string]float64 {
 	const fewestSamples = 30
 	counts, total := map[string]float64{}, 0.0
 	for _, set := range r.cpu {
-		for _, sample := range set.Samples {
+		for sample := range set.All() {
 			total += float64(sample.Values[0])
 			if i := slices.IndexFunc(sample.Frames, func(f stack.Frame) bool { return !source.IsStandard(f) }); i >= 0 {
 				counts[stack.Owner(sample.Frames[i].Function)] += float64(sample.Values[0])

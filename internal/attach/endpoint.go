@@ -208,7 +208,7 @@ func (e *endpoint) profile(ctx context.Context, what string, takes time.Duration
 		return nil, nil, err
 	}
 	set, err := prof.Parse(body)
-	if err != nil || len(set.Types) == 0 {
+	if err != nil {
 		name, _, _ := strings.Cut(what, "?")
 		return nil, nil, &refusal{status: http.StatusOK, fault: fault.New("answers %s with something that is not a whole profile", path.Join(e.base.Path, name)).
 			Try("check the address, and any proxy in front of the service")}

@@ -137,7 +137,7 @@ func (r *replica) end(ctx context.Context, elapsed time.Duration) {
 			continue
 		}
 		body, set, err := r.profile(ctx, kind, 0)
-		if err == nil && len(set.Samples) == 0 {
+		if err == nil && set.Len() == 0 {
 			err = fault.New("is empty: that profiling is switched off, or nothing has ever waited").
 				Try("call runtime.%s at start-up, or use whet's probe.Handler, which turns it on for one window",
 					map[string]string{run.Mutex: "SetMutexProfileFraction(100)", run.Block: "SetBlockProfileRate(1_000_000)"}[kind])

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet.example/whet/internal/attach"
-	"whet.example/whet/internal/diagnose"
 	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/report/term"
 	"whet.example/whet/internal/run"
@@ -107,21 +106,4 @@ func (a *app) attach(ctx context.Context, f *attachFlags, o attach.Options) erro
 	}
 	a.show(func(p *term.Printer) { p.Diagnosis(a.doc.Diagnosis, f.all) })
 	return a.emit(a.doc)
-}
-
-// diagnoseForeign diagnoses a run of a build that whet did not make, with the checkout here if there is one.
-func (a *app) diagnoseForeign(ctx context.Context, r *run.Run, buildFlags []string) error {
-	dir, err := a.workDir()
-	if err != nil {
-		return err
-	}
-	var tool *gotool.Tool
-	if gotool.Root(dir) != "" {
-		a.progress.Step("matching the profiles with the source here")
-		if tool, err = gotool.Open(ctx, dir, buildFlags); err == nil {
-			defer tool.Close()
-		}
-	}
-	a.doc.Diagnosis = &diagnose.Foreign(ctx, tool, r).Diagnosis
-	return context.Cause(ctx)
 }

@@ -85,7 +85,8 @@ func (a *app) commands() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
 	root.PersistentFlags().StringVarP(&a.dir, "dir", "C", "", "work as if started in this `folder`")
 	root.SetFlagErrorFunc(flagError)
-	root.AddCommand(a.benchCommand(), a.runCommand(), a.attachCommand(), a.fixCommand(), a.loadCommand(), a.runsCommand(), a.explainCommand())
+	root.AddCommand(a.benchCommand(), a.runCommand(), a.attachCommand(), a.analyzeCommand(), a.fixCommand(), a.loadCommand(),
+		a.topCommand(), a.listCommand(), a.peekCommand(), a.disasmCommand(), a.exportCommand(), a.runsCommand(), a.explainCommand())
 	return root
 }
 

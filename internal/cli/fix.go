@@ -81,7 +81,7 @@ func (a *app) reopen(ctx context.Context, name string, flags, args []string) (*p
 	}
 	if r.Foreign() {
 		return nil, fault.New("run %s is of a process that whet did not start, so it cannot prove a fix", r.ID).
-			Try("start the service with `whet run PKG --load URL --fix`")
+			Try("use `whet bench PKG --fix`, or start the service with `whet run PKG --load URL --fix`")
 	}
 	if flags, err = unmask("build flags", r.BuildFlags, flags); err != nil {
 		return nil, err

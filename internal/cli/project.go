@@ -98,6 +98,29 @@ func (p *project) diagnose() error {
 	return nil // a run in a read-only place can still be read
 }
 
+// optionalGo returns the go command for the folder here, or nil if there is none that works. Call done when it is no longer needed.
+func (a *app) optionalGo(ctx context.Context, buildFlags []string) (tool *gotool.Tool, done func()) {
+	dir, err := a.workDir()
+	if err == nil {
+		tool, err = gotool.Open(ctx, dir, buildFlags)
+	}
+	if err != nil {
+		return nil, func() {}
+	}
+	return tool, tool.Close
+}
+
+// diagnoseForeign diagnoses a run of a build that whet did not make, with the checkout here if there is one.
+func (a *app) diagnoseForeign(ctx context.Context, r *run.Run, buildFlags []string) error {
+	tool, done := a.optionalGo(ctx, buildFlags)
+	defer done()
+	if tool != nil && gotool.Root(tool.Dir) != "" {
+		a.progress.Step("matching the profiles with the source here")
+	}
+	a.doc.Diagnosis = &diagnose.Foreign(ctx, tool, r).Diagnosis
+	return context.Cause(ctx)
+}
+
 // fixCommand is the words of the command that fixes this run from the current folder.
 func (p *project) fixCommand(more ...string) []string {
 	words := []string{"whet", "fix"}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/diagnose"
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/optimize"
@@ -78,18 +79,18 @@ func (a *app) showCommand() *cobra.Command {
 		Args:    atMost(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			a.diagnoses = true
-			return a.showRun(cmd.Context(), strings.Join(args, ""), all)
+			r, err := a.find(strings.Join(args, ""))
+			if err != nil {
+				return err
+			}
+			return a.showRun(cmd.Context(), r, all, false)
 		},
 	}
 	allFlag(cmd, &all)
 	return cmd
 }
 
-func (a *app) showRun(ctx context.Context, name string, all bool) error {
-	r, err := a.find(name)
-	if err != nil {
-		return err
-	}
+func (a *app) showRun(ctx context.Context, r *run.Run, all, withLogs bool) error {
 	a.doc.Run = describe(r)
 	a.show(func(p *term.Printer) { p.Run(a.doc.Run) })
 	if r.Foreign() && r.Status != run.Running && len(r.Workloads) > 0 {
@@ -108,6 +109,9 @@ func (a *app) showRun(ctx context.Context, name string, all bool) error {
 		if err := p.diagnose(); err != nil {
 			return err
 		}
+	}
+	if withLogs {
+		diagnose.AddLogs(a.doc.Diagnosis, r)
 	}
 	record := optimize.Stored(r)
 	if record != nil {

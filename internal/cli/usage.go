@@ -40,7 +40,10 @@ func withLongFlags(root *cobra.Command, args []string) []string {
 		}
 	}
 	collect(root)
-	known := func(name string) bool { _, ok := takesValue[name]; return ok || goTestFlags[name[2:]] != "" }
+	known := func(name string) bool {
+		_, ok := takesValue[name]
+		return ok || pprofNames[name[2:]] != "" || goTestFlags[name[2:]] != ""
+	}
 	args = append([]string{}, args...)
 	for i := 0; i < len(args) && args[i] != "--"; i++ {
 		name, _, hasValue := strings.Cut(args[i], "=")

@@ -37,6 +37,10 @@ func Run(program *source.Program, r *run.Run) *Diagnosis {
 		Replicas: r.Replicas, Benchmarks: []result.Benchmark{}, Findings: []result.Finding{}, Gaps: []result.Gap{},
 	}}}
 	d.Gaps = append(d.Gaps, r.Gaps...)
+	if r.Kind == run.Analyze {
+		d.saved()
+		return d.Diagnosis
+	}
 	var costs []evidence.Cost
 	for i, w := range r.Workloads {
 		if d.Program, d.Load = w.Usage, w.Load; w.Kind == "" {
@@ -50,11 +54,13 @@ func Run(program *source.Program, r *run.Run) *Diagnosis {
 	for _, group := range groupBy(costs, d.declaration) {
 		d.explain(group)
 	}
-	d.growth()
-	slices.SortFunc(d.Findings, func(a, b result.Finding) int {
-		return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.ID, b.ID))
-	})
+	d.growth(0, len(r.Workloads))
+	slices.SortFunc(d.Findings, heaviestFirst)
 	return d.Diagnosis
+}
+
+func heaviestFirst(a, b result.Finding) int {
+	return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.ID, b.ID))
 }
 
 type diagnoser struct {

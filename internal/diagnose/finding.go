@@ -14,7 +14,7 @@ import (
 )
 
 // add describes a hit. Its figures are those of the workload where it weighs most.
-func (d *diagnoser) add(hit *rules.Hit, identity string) {
+func (d *diagnoser) add(hit *rules.Hit, identity string) *result.Finding {
 	workloads := ranked(hit.Costs, byWorkload)
 	costs := workloads[0]
 	lines := ranked(costs, func(c evidence.Cost) int { return c.Site.Line })
@@ -24,10 +24,10 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) {
 		ID:   run.Sum([]byte(hit.Rule.Name + " " + identity))[:8],
 		Rule: hit.Rule.Name, Message: hit.Message(), Advice: hit.Advice(),
 		Function: d.name(site), File: place.File, Line: cmp.Or(hit.Cause(), site.Line),
-		Module: "std", Share: min(1, total(costs)), Cost: "cpu", Per: evidence.Per(&d.run.Workloads[costs[0].Workload]), InTest: place.IsTest(),
+		Module: "std", Share: min(1, total(costs)), Cost: result.OfCPU, Likely: hit.Guessed(), Per: evidence.Per(&d.run.Workloads[costs[0].Workload]), InTest: place.IsTest(),
 		Mechanisms: mechanisms(costs), ReachedFrom: d.caller(costs),
 	}
-	if d.Hits[f.ID] != nil { // two init functions, say
+	for d.Hits[f.ID] != nil { // two init functions, say
 		f.ID = run.Sum([]byte(f.ID + place.File))[:8]
 	}
 	if m := place.Package.Module; m != nil {
@@ -35,13 +35,13 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) {
 	}
 	waiting := 0.0
 	for _, c := range costs {
-		f.BytesPerOp, f.AllocsPerOp = f.BytesPerOp+c.Bytes, f.AllocsPerOp+c.Allocs
+		f.BytesPerOp, f.AllocsPerOp, f.Amount = f.BytesPerOp+c.Bytes, f.AllocsPerOp+c.Allocs, f.Amount+c.Amount
 		if c.Kind == evidence.Lock || c.Kind == evidence.Wait {
 			waiting += c.Share
 		}
 	}
 	if waiting > f.Share/2 {
-		f.Cost = "waiting"
+		f.Cost = result.OfWaiting
 	}
 	for _, group := range workloads {
 		if w := d.run.Workloads[group[0].Workload]; total(group) > 0 {
@@ -53,13 +53,17 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) {
 		f.Message, f.Advice = describeHotSpot(f, costs)
 	}
 	plan, refusals := hit.Plan(rules.Names{})
-	if f.Fixable = plan != nil; !f.Fixable && len(refusals) > 0 {
+	if f.Fixable = plan != nil; !f.Fixable && len(refusals) > 0 && !place.NoSource && !place.Untyped {
 		f.Withheld = refusals[0].Reason
 	}
-	if f.Fixable && d.run.Workloads[costs[0].Workload].Kind == run.Live {
+	switch kind := d.run.Workloads[costs[0].Workload].Kind; {
+	case f.Fixable && kind == run.Live:
 		f.Fixable, f.Withheld = false, "it cannot prove a fix on a process that it did not start; `whet run PKG --load URL --fix` can"
+	case f.Fixable && kind == run.Saved:
+		f.Fixable, f.Withheld = false, "it cannot prove a fix from a file; `whet bench PKG --fix` and `whet run PKG --fix` can"
 	}
 	d.Findings, d.Hits[f.ID] = append(d.Findings, f), hit
+	return &d.Findings[len(d.Findings)-1]
 }
 
 // lines returns the line to change, and then the others that bear a real part of the cost.

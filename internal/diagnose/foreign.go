@@ -2,13 +2,12 @@ package diagnose
 
 import (
 	"context"
-	"path"
 	"slices"
 	"strings"
 
 	"whet.example/whet/internal/agent"
+	"whet.example/whet/internal/evidence"
 	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/prof"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/source"
@@ -18,60 +17,60 @@ import (
 // Foreign diagnoses a run of a build that whet did not make. tool, if not nil, is in a checkout
 // that may be its source. Source is used only where it matches the profiles.
 func Foreign(ctx context.Context, tool *gotool.Tool, r *run.Run) *Diagnosis {
-	var functions []stack.Frame
+	extents := stack.Extents{}
 	for _, w := range r.Workloads {
-		for _, p := range w.Profiles {
-			if !strings.HasSuffix(p.File, ".pb.gz") {
-				continue
-			}
-			if set, err := prof.Read(r.File(p.File)); err == nil {
-				functions = append(functions, set.Functions...)
-			}
+		stacks := slices.DeleteFunc(slices.Clone(w.Profiles), func(p run.Profile) bool { return !run.HasStacks(p.Kind) })
+		for i := range stacks {
+			stacks[i].Base = "" // subtracting it would lose where functions start
 		}
+		evidence.Each(r, stacks, func(_ run.Profile, set *stack.Set, err error) {
+			if err == nil {
+				extents.Add(set.Extents())
+			}
+		})
 	}
-	program, differing := source.Foreign(tool, checkout(ctx, tool, functions), functions)
+	program, differing := source.Foreign(tool, source.Checkout(ctx, tool, extents), extents)
 	d := Run(program, r)
-	if w := r.Workloads[0]; d.Program == nil {
+	if w := r.Workloads[0]; d.Program == nil && w.Kind == run.Live {
 		d.Program = agent.UsageIn(r, w)
 	}
-	if len(differing) > 0 {
-		d.Gaps = append(d.Gaps, result.Gap{
-			What: "the source here", Why: "does not match the running build, so these files were not used", Detail: strings.Join(differing[:min(len(differing), 10)], "\n"),
-			Remedy: "check out the commit that it was built from",
-		})
-	} else if slices.ContainsFunc(d.Findings, func(f result.Finding) bool { return f.Lines[0].Source == "" && !f.Dependency }) {
-		d.Gaps = append(d.Gaps, result.Gap{
-			What: "the source", Why: "is not here, so lines are not shown and most causes are not named", Remedy: "run whet in the program's checkout, with Go on PATH",
-		})
-	}
+	d.Gaps = append(d.Gaps, sourceGaps(program, differing, d)...)
 	return d
 }
 
-// checkout loads those of the packages here that the functions could be in.
-func checkout(ctx context.Context, tool *gotool.Tool, functions []stack.Frame) *gotool.Graph {
-	var own []*gotool.Package
-	if tool != nil {
-		own, _ = tool.Own(ctx) // with none, there is no source, which is a gap
-	}
-	seen := map[[2]string]bool{}
-	for _, f := range functions {
-		pkg, _ := stack.Split(f.Function)
-		seen[[2]string{pkg, path.Base(f.File)}] = true
-	}
-	var roots []string
-	for _, p := range own {
-		name := p.ImportPath
-		if p.Name == "main" {
-			name = p.Name
-		}
-		if !p.Standard && slices.ContainsFunc(slices.Concat(p.GoFiles, p.CgoFiles), func(file string) bool { return seen[[2]string{name, file}] }) {
-			roots = append(roots, p.ImportPath)
+func sourceGaps(program *source.Program, differing []string, d *Diagnosis) (gaps []result.Gap) {
+	var downloads []string
+	unseen, untyped := false, false
+	for _, f := range d.Findings {
+		if hit := d.Hits[f.ID]; hit != nil && len(hit.Costs) > 0 {
+			place := program.Locate(hit.Costs[0].Site)
+			if m := place.Package.Module; place.NoSource && m != nil && m.Version != "" {
+				downloads = append(downloads, m.Path+"@"+m.Version)
+			}
+			unseen, untyped = unseen || (place.NoSource && !f.Dependency), untyped || (place.Untyped && !f.Dependency)
 		}
 	}
-	if len(roots) > 0 {
-		if graph, err := tool.Plain(ctx, roots); err == nil {
-			return graph
-		}
+	switch {
+	case len(differing) > 0:
+		gaps = append(gaps, result.Gap{
+			What: "the source here", Why: "does not match the running build, so these files were not used", Detail: strings.Join(differing[:min(len(differing), 10)], "\n"),
+			Remedy: "check out the commit that it was built from",
+		})
+	case unseen:
+		gaps = append(gaps, result.Gap{
+			What: "the source", Why: "is not here, so causes come from the stacks alone. It would show each line, confirm the cause, and say whether a rewrite is safe",
+			Remedy: "run whet in the program's checkout, with Go on PATH",
+		})
+	case untyped:
+		gaps = append(gaps, result.Gap{
+			What: "the source", Why: "is not here but elsewhere on this machine, so lines are shown and causes come from the stacks alone",
+			Remedy: "run whet in the program's checkout, with Go on PATH",
+		})
 	}
-	return gotool.NewGraph(nil)
+	if slices.Sort(downloads); len(downloads) > 0 {
+		gaps = append(gaps, result.Gap{
+			What: "the source of some dependencies", Why: "is not in the module cache at the versions that ran", Remedy: "go mod download " + strings.Join(slices.Compact(downloads), " "),
+		})
+	}
+	return gaps
 }

@@ -13,18 +13,20 @@ import (
 	"whet.example/whet/internal/unit"
 )
 
-// growth lists what grows, and makes a finding of each line of the user's that leaks goroutines.
-func (d *diagnoser) growth() {
+// growth lists what grows in some workloads, and makes a finding of each line of the user's that
+// leaks goroutines or, in saved files, memory.
+func (d *diagnoser) growth(from, to int) {
 	var leaks []evidence.Cost
 	worst := map[stack.Frame]evidence.Growth{}
-	for i, w := range d.run.Workloads {
+	for i := from; i < to; i++ {
+		w := d.run.Workloads[i]
 		for _, g := range evidence.Grown(d.program, d.run, i) {
 			if w.Kind != "" {
 				d.Growth = append(d.Growth, result.Growth{
 					Kind: g.Kind, Function: g.Site.Function, File: g.Site.File, Line: g.Site.Line, From: g.From, To: g.To, Replica: g.Source,
 				})
 			}
-			if g.Kind != run.Goroutine || !g.Own {
+			if !g.Own || (g.Kind != run.Goroutine && w.Kind != run.Saved) {
 				continue
 			}
 			known, again := worst[g.Site]
@@ -38,9 +40,17 @@ func (d *diagnoser) growth() {
 	}
 	for _, costs := range groupBy(leaks, d.declaration) {
 		g := worst[ranked(costs, func(c evidence.Cost) int { return c.Site.Line })[0][0].Site]
-		d.add(&rules.Hit{Rule: rules.GoroutineLeak, Costs: costs}, d.declared(g.Site))
-		f := &d.Findings[len(d.Findings)-1]
-		f.Cost, f.Message = "goroutines", fmt.Sprintf("%s: from %s to %s", f.Message, unit.Count(float64(g.From)), unit.Count(float64(g.To)))
+		if g.Kind == run.Heap {
+			f := d.add(&rules.Hit{Rule: rules.RetainedMemory, Costs: costs}, d.declared(g.Site))
+			f.Cost, f.Likely, f.Amount, f.Mechanisms = result.OfMemory, !g.Steady, float64(g.To), []result.Mechanism{}
+			f.Message = fmt.Sprintf("memory that is allocated here grew from %s to %s", unit.Bytes(float64(g.From)), unit.Bytes(float64(g.To)))
+			continue
+		}
+		f := d.add(&rules.Hit{Rule: rules.GoroutineLeak, Costs: costs}, d.declared(g.Site))
+		if f.Likely = !g.Steady; f.Likely {
+			f.Message = "goroutines that are started here have piled up"
+		}
+		f.Cost, f.Message = result.OfGoroutines, fmt.Sprintf("%s: from %s to %s", f.Message, unit.Count(float64(g.From)), unit.Count(float64(g.To)))
 		where := fmt.Sprintf("%s in %s (%s:%d)", cmp.Or(g.State, "waiting"), stack.Short(g.Stuck.Function), filepath.Base(g.Stuck.File), g.Stuck.Line)
 		f.Mechanisms = []result.Mechanism{{Name: where, Share: 1}}
 	}

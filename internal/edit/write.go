@@ -2,6 +2,7 @@ package edit
 
 import (
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 )
@@ -49,8 +50,37 @@ func WriteAll(files map[string][]byte) error {
 	return nil
 }
 
-// stage writes content to a hidden file beside path.
+// Stream is WriteFile for content that is too large to hold. It writes straight to a device or a pipe, which must not be replaced.
+func Stream(path string, write func(io.Writer) error) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		f, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(write(f), f.Close())
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	next, err := stageWith(path, write)
+	if err == nil {
+		err = os.Rename(next, path)
+	}
+	if err != nil {
+		_ = os.Remove(next)
+	}
+	return err
+}
+
 func stage(path string, content []byte) (string, error) {
+	return stageWith(path, func(to io.Writer) error {
+		_, err := to.Write(content)
+		return err
+	})
+}
+
+// stageWith writes a hidden file beside path.
+func stageWith(path string, write func(io.Writer) error) (string, error) {
 	mode := os.FileMode(0o644)
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode().Perm()
@@ -59,6 +89,5 @@ func stage(path string, content []byte) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, err = f.Write(content)
-	return f.Name(), errors.Join(err, f.Close(), os.Chmod(f.Name(), mode))
+	return f.Name(), errors.Join(write(f), f.Close(), os.Chmod(f.Name(), mode))
 }

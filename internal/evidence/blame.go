@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -42,38 +43,88 @@ type blamer struct {
 
 var collectorRoots = []string{"runtime.gcBgMarkWorker", "runtime.bgsweep", "runtime.bgscavenge", "runtime._GC"}
 
-func (b *blamer) judge(frames []stack.Frame) blame {
-	site := -1
-	var out blame
-	for i, f := range frames {
-		switch {
-		case slices.Contains(collectorRoots, f.Function):
-			return blame{class: collector}
-		case f.Function == "runtime.main" && b.workload.Kind == "", site < 0 && (b.isTool(f, "runtime/pprof") || b.isTool(f, "testing") || isMeasuring(f)):
-			return blame{class: harness}
-		}
-		place := b.program.Locate(f)
-		out.anchored = out.anchored || place.IsTest() || b.isRoot(f)
-		if !b.changeable(place) {
-			continue
-		}
-		f.File = place.File
-		if site < 0 {
-			site, out.cost.Site, out.inTest = i, f, place.IsTest()
-		} else if m := place.Package.Module; out.cost.Caller.File == "" && (m == nil || m.Main) && f.Function != out.cost.Site.Function {
-			out.cost.Caller = f
+// role is what a function means for the stacks that it is on.
+type role struct {
+	known      bool
+	file       string
+	collects   bool
+	startsUp   bool // it is a test binary's main goroutine
+	measures   bool
+	anchors    bool
+	changeable bool
+	inTest     bool
+	own        bool // in the user's own modules
+}
+
+func (b *blamer) roleOf(f stack.Frame) role {
+	place := b.program.Locate(f)
+	r := role{
+		known: true, file: place.File, collects: slices.Contains(collectorRoots, f.Function), startsUp: f.Function == "runtime.main" && b.workload.Kind == "",
+		measures: b.isTool(f, "runtime/pprof") || b.isTool(f, "testing") || isMeasuring(f),
+		anchors:  place.IsTest() || b.isRoot(f), changeable: b.changeable(place), inTest: place.IsTest(),
+	}
+	r.own = r.changeable && (place.Package.Module == nil || place.Package.Module.Main)
+	return r
+}
+
+// judged yields the place of each of a set's samples, and the verdict on it. Its Beneath is in a buffer that they share.
+func (b *blamer) judged(set *stack.Set) iter.Seq2[int, blame] {
+	return func(yield func(int, blame) bool) {
+		j := judge{blamer: b, set: set, roles: make([]role, len(set.Functions))}
+		for i := range set.Len() {
+			if !yield(i, j.stack(set.Stack(i))) {
+				return
+			}
 		}
 	}
-	if site < 0 {
+}
+
+// judge works out each function's role once.
+type judge struct {
+	*blamer
+	set             *stack.Set
+	roles           []role
+	beneath, frames []stack.Frame
+}
+
+func (j *judge) stack(locations []int32) (out blame) {
+	j.beneath = j.beneath[:0]
+	found := false
+	for _, l := range locations {
+		for _, line := range j.set.Locations[l].Lines {
+			r := &j.roles[line.Function]
+			if !r.known {
+				*r = j.roleOf(j.set.Frame(line))
+			}
+			switch out.anchored = out.anchored || r.anchors; {
+			case r.collects:
+				return blame{class: collector}
+			case r.startsUp, r.measures && !found:
+				return blame{class: harness}
+			case !found && !r.changeable:
+				j.beneath = append(j.beneath, j.set.Frame(line))
+			case !found:
+				found, out.inTest, out.cost.Site = true, r.inTest, j.set.Frame(line)
+				out.cost.Site.File = r.file
+			case r.own && out.cost.Caller.File == "" && j.set.Functions[line.Function].Name != out.cost.Site.Function:
+				out.cost.Caller = j.set.Frame(line)
+				out.cost.Caller.File = r.file
+			}
+		}
+	}
+	if !found {
 		return blame{class: nobody}
 	}
-	p := b.phase(frames[site:])
+	p := timed
+	if j.workload.Tests == "" && j.workload.Kind == "" && !j.anyPhase {
+		j.frames = j.set.AppendFrames(j.frames[:0], locations)
+		p = j.phase(j.frames[len(j.beneath):])
+	}
 	if p == outside || p == stopped {
 		return blame{class: harness}
 	}
-	out.timed = p == timed
-	out.cost.Beneath = slices.Clone(frames[:site])
-	slices.Reverse(out.cost.Beneath)
+	slices.Reverse(j.beneath)
+	out.timed, out.cost.Beneath = p == timed, j.beneath
 	return out
 }
 
@@ -114,9 +165,6 @@ func (b *blamer) changeable(place source.Place) bool {
 // phase follows a stack from its root. A helper that holds the timed loop overrides its
 // caller, and a helper that is called from the timed loop is timed.
 func (b *blamer) phase(frames []stack.Frame) phase {
-	if b.workload.Tests != "" || b.workload.Kind != "" || b.anyPhase {
-		return timed
-	}
 	verdict := unknown
 	for _, f := range slices.Backward(frames) {
 		place := b.program.Locate(f)

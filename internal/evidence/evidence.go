@@ -6,10 +6,8 @@
 package evidence
 
 import (
-	"fmt"
 	"slices"
 
-	"whet.example/whet/internal/prof"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/source"
@@ -22,11 +20,13 @@ type Kind int
 
 // The kinds of cost.
 const (
-	CPU   Kind = iota
-	Alloc      // allocation; its share is that of the collector's background time
-	Lock       // other goroutines waited for a lock that this line released
-	Wait       // this line waited on a channel or a condition, with nothing else to run
-	Leak       // goroutines that this line started pile up; its share is of all goroutines
+	CPU    Kind = iota
+	Alloc       // allocation; its share is that of the collector's background time
+	Lock        // other goroutines waited for a lock that this line released
+	Wait        // this line waited on a channel or a condition, with nothing else to run
+	Leak        // goroutines that this line started pile up; its share is of all goroutines
+	Live        // memory that this line allocated is still in use
+	Parked      // goroutines are stopped on this line
 )
 
 // Cost is one stack's part of one workload.
@@ -40,11 +40,27 @@ type Cost struct {
 	Samples  int     // of the CPU profile
 	Bytes    float64 // per operation
 	Allocs   float64
+	Size     int64 // of each allocation, if it is known
+	// Amount is set for saved files, which have no operation to divide by: seconds, bytes or goroutines.
+	Amount float64
 }
 
 // Weigh returns the costs of one of a run's workloads, and what is missing from them.
 func Weigh(program *source.Program, r *run.Run, index int) ([]Cost, []result.Gap) {
 	s := &scale{run: r, blamer: blamer{program: program, workload: &r.Workloads[index], files: map[string]benchFile{}}}
+	if s.workload.Kind == run.Saved {
+		s.weighSaved()
+	} else {
+		s.weighCaptured()
+	}
+	for i := range s.costs {
+		s.costs[i].Workload = index
+		s.costs[i].Share /= max(s.total, 1e-9)
+	}
+	return s.costs, s.gaps
+}
+
+func (s *scale) weighCaptured() {
 	cpu := s.read(run.CPU, "cpu", "samples")
 	// A benchmark can be too odd for its timed part to be found. Its own code then is all there is.
 	if none := cpu.sum(charged) == 0; none && s.workload.Kind == "" && cpu.sum(harness) > s.profile(run.CPU).Seconds/2 {
@@ -65,12 +81,6 @@ func Weigh(program *source.Program, r *run.Run, index int) ([]Cost, []result.Gap
 	busy := s.total
 	s.addWaits(busy)
 	s.noteBlindSpots(cpu, busy)
-
-	for i := range s.costs {
-		s.costs[i].Workload = index
-		s.costs[i].Share /= max(s.total, 1e-9)
-	}
-	return s.costs, s.gaps
 }
 
 // scale adds up one workload. Until the end, a cost's Share is in seconds of the CPU window.
@@ -127,51 +137,10 @@ func (s *scale) gap(what, why, remedy string) {
 	s.gaps = append(s.gaps, result.Gap{What: what + " of " + s.workload.Name, Why: why, Remedy: remedy})
 }
 
-// read judges the stacks of one kind of profile. Whatever captures a program names its own gaps.
-func (s *scale) read(kind, valueType, countType string) (es entries) {
-	if len(s.profiles(kind)) == 0 && kind != run.Setup && s.workload.Kind == "" {
-		s.gap("the "+kind+" profile", "was not captured", "run `whet bench` again, with time to finish")
-	}
-	for _, p := range s.profiles(kind) {
-		set, err := Read(s.run, p)
-		var value, count int
-		if err == nil {
-			if value, count = slices.Index(set.Types, valueType), slices.Index(set.Types, countType); value < 0 || count < 0 {
-				err = fmt.Errorf("%s is not a %s profile", p.File, kind)
-			}
-		}
-		if err != nil {
-			s.gap("the "+kind+" profile", "cannot be read: "+err.Error(), "capture it again")
-			continue
-		}
-		for _, sample := range set.Samples {
-			e := entry{s.judge(sample.Frames), float64(sample.Values[value]), float64(sample.Values[count])}
-			if kind != run.Alloc {
-				e.value /= 1e9
-			}
-			es = append(es, e)
-		}
-	}
-	return es
-}
-
-// Read returns one of a run's profiles, less its base.
-func Read(r *run.Run, p run.Profile) (*stack.Set, error) {
-	set, err := prof.Read(r.File(p.File))
-	if err != nil || p.Base == "" {
-		return set, err
-	}
-	base, err := prof.Read(r.File(p.Base))
-	if err != nil {
-		return nil, err
-	}
-	return set.Since(base), nil
-}
-
 // Per says what one operation of a workload is.
 func Per(w *run.Workload) string {
 	switch {
-	case w.Kind == run.Command:
+	case w.Kind == run.Command, w.Kind == run.Saved:
 		return "run"
 	case w.Load != nil:
 		return "request"
@@ -225,8 +194,10 @@ func (s *scale) addAllocs(allocs entries, collecting float64) {
 	s.total += collecting * allocs.sum(nobody) / allocated
 }
 
+// fewestSeconds of CPU time, 15 samples, are needed to rank lines.
+const fewestSeconds = 0.15
+
 func (s *scale) noteBlindSpots(cpu entries, busy float64) {
-	const fewestSeconds = 0.15 // 15 samples
 	switch {
 	case s.profile(run.CPU).File == "":
 	case busy < fewestSeconds && s.workload.Kind == run.Command:

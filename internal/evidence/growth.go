@@ -1,15 +1,12 @@
 package evidence
 
 import (
-	"bytes"
 	"cmp"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"whet.example/whet/internal/dump"
-	"whet.example/whet/internal/prof"
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/source"
 	"whet.example/whet/internal/stack"
@@ -24,6 +21,7 @@ type Growth struct {
 	From   int64
 	To     int64
 	Share  float64 // of all there is of its kind, at the end
+	Steady bool    // it rose all along; otherwise the last snapshot merely has more than the first
 
 	// Where most of such goroutines are, and in what state, if that is known.
 	Stuck stack.Frame
@@ -60,19 +58,24 @@ type amount struct {
 }
 
 func (b *blamer) grown(r *run.Run, snapshots []run.Profile) []Growth {
-	// Only a dump says who started a goroutine. If one snapshot is not a dump, none may rely on that.
-	creators := !slices.ContainsFunc(snapshots, func(p run.Profile) bool { return !strings.HasSuffix(p.File, ".txt") })
 	var times []float64
 	counts, largest := map[stack.Frame][]int64{}, map[stack.Frame]amount{}
 	var total int64
-	for _, p := range snapshots {
-		amounts, ok := b.amounts(r.File(p.File), p.Kind, creators)
-		if !ok {
-			continue
+	kind, least, creators := snapshots[0].Kind, leastGrowth[snapshots[0].Kind], true
+	if kind == run.Goroutine { // only a dump says who started one; if one snapshot is not a dump, none may rely on that
+		Each(r, snapshots, func(_ run.Profile, set *stack.Set, err error) { creators = creators && (err != nil || dump.Is(set)) })
+	}
+	Each(r, snapshots, func(p run.Profile, set *stack.Set, err error) {
+		if err != nil {
+			return
+		}
+		if kind == run.Heap && b.workload.Kind == run.Saved {
+			least = max(4*set.Period, 64<<10)
 		}
 		times, total = append(times, p.At), 0
 		alike := map[Growth]int64{}
-		for _, a := range amounts {
+		for _, a := range b.amounts(set, kind, creators) {
+			a.Site.Function = stack.Elided(a.Site.Function)
 			if counts[a.Site] == nil {
 				counts[a.Site] = make([]int64, len(snapshots))
 			}
@@ -81,17 +84,23 @@ func (b *blamer) grown(r *run.Run, snapshots []run.Profile) []Growth {
 				largest[a.Site] = amount{a.Growth, alike[a.Growth]}
 			}
 		}
-	}
+	})
 	var grown []Growth
 	for site := range maps.Keys(counts) {
-		if c := counts[site][:len(times)]; grows(times, c, leastGrowth[snapshots[0].Kind]) {
+		if c := counts[site][:len(times)]; grows(times, c, least) || (b.workload.Kind == run.Saved && rose(c, least)) {
 			g := largest[site].Growth
-			g.Kind, g.Source, g.From, g.To = snapshots[0].Kind, snapshots[0].Source, c[0], c[len(c)-1]
+			g.Steady = grows(times, c, least)
+			g.Kind, g.Source, g.From, g.To = kind, snapshots[0].Source, c[0], c[len(c)-1]
 			g.Share = float64(g.To) / float64(total)
 			grown = append(grown, g)
 		}
 	}
 	return grown
+}
+
+// rose reports whether the last count is clearly above the first.
+func rose(counts []int64, least int64) bool {
+	return counts[len(counts)-1]-counts[0] >= max(least, counts[0]/10)
 }
 
 // grows reports whether counts rose all along. A pool or a cache that fills up rises only at first.
@@ -116,44 +125,40 @@ func grows(times []float64, counts []int64, least int64) bool {
 	return rises >= 2 && float64(counts[last]-counts[from])*(times[last]-times[0]) >= gain*(times[last]-times[from])/4
 }
 
-func (b *blamer) amounts(path, kind string, creators bool) (amounts []amount, ok bool) {
-	content, err := os.ReadFile(path)
-	if err == nil && bytes.HasPrefix(content, []byte("goroutine ")) {
-		for _, g := range dump.Parse(string(content)) {
+func (b *blamer) amounts(set *stack.Set, kind string, creators bool) (amounts []amount) {
+	switch value := set.Column("inuse_space"); {
+	case kind == run.Goroutine:
+		for _, g := range dump.Groups(set) {
 			amounts = append(amounts, b.goroutine(g, creators))
 		}
-		return amounts, true
-	}
-	set, err := prof.Parse(content)
-	if err != nil {
-		return nil, false
-	}
-	value := slices.IndexFunc(set.Types, func(t string) bool { return t == "inuse_space" || t == "goroutine" || t == "threadcreate" })
-	for _, sample := range set.Samples[:len(set.Samples)*min(1, value+1)] {
-		a := amount{n: sample.Values[value]}
-		if kind == run.Goroutine {
-			a = b.goroutine(dump.Goroutine{Count: a.n, Frames: sample.Frames}, false)
-		} else if verdict := b.judge(sample.Frames); kind == run.Heap && verdict.class == charged {
-			a.Site, a.Own = verdict.cost.Site, true
-		} else if kind == run.Heap && verdict.class == nobody && len(sample.Frames) > 0 {
-			a.Site = sample.Frames[0]
-		} else if kind == run.Heap {
-			continue
+	case kind == run.Threads:
+		amounts = []amount{{n: set.Sum("threadcreate")}}
+	case value >= 0:
+		for i, verdict := range b.judged(set) {
+			a := amount{Growth{Site: verdict.cost.Site, Own: true}, set.Row(i)[value]}
+			if verdict.class != charged {
+				frames := set.AppendFrames(nil, set.Stack(i))
+				if verdict.class != nobody || len(frames) == 0 {
+					continue
+				}
+				a.Site, a.Own = frames[0], false
+			}
+			amounts = append(amounts, a)
 		}
-		amounts = append(amounts, a)
 	}
-	return amounts, value >= 0
+	return amounts
 }
 
 // goroutine charges one to the go statement, if that is the user's, and else to their outermost line in it.
-func (b *blamer) goroutine(g dump.Goroutine, creators bool) amount {
+func (b *blamer) goroutine(g dump.Group, creators bool) amount {
 	// A dump of a benchmark is taken moments after it, when a sleeper may just not be done yet.
 	if b.workload.Kind == "" && (g.State == "sleep" || g.State == "runnable" || g.State == "running") {
 		return amount{}
 	}
-	a := amount{n: g.Count, Growth: Growth{State: g.State, Site: g.Creator}}
-	candidates := slices.Clone(g.Frames)
-	if creators {
+	a := amount{n: g.Count, Growth: Growth{State: g.State}}
+	// Only some forms of dump show the wrapper that the compiler writes for a go statement.
+	candidates := slices.DeleteFunc(slices.Clone(g.Frames), func(f stack.Frame) bool { return strings.Contains(f.Function, ".gowrap") })
+	if creators && g.Creator.Function != "" {
 		candidates = append(candidates, g.Creator)
 	}
 	for _, f := range candidates {

@@ -31,7 +31,6 @@ func (s *scale) addWaits(busy float64) {
 		return !beneath(e, "sync.") // the runtime's own locks are not the user's to change
 	})
 	blocked := s.read(run.Block, "delay", "contentions").charged()
-	onLock := func(e entry) bool { return beneath(e, "sync.(*Mutex)", "sync.(*RWMutex)") }
 	// A mutex profiler that starts while a lock has a queue misses it until that queue has been
 	// empty, which for the worst locks is never. The block profile has them, on the line that waits.
 	from := run.Mutex
@@ -75,6 +74,8 @@ func (s *scale) spread(kind Kind, es entries, profile string, limit float64) flo
 	}
 	return sum
 }
+
+func onLock(e entry) bool { return beneath(e, "sync.(*Mutex)", "sync.(*RWMutex)") }
 
 func beneath(e entry, prefixes ...string) bool {
 	return slices.ContainsFunc(e.cost.Beneath, func(f stack.Frame) bool {

@@ -35,6 +35,16 @@ func (e *Error) Quote(output string) *Error {
 	return e
 }
 
+// About names the subject of an error whose cause is the rest of a sentence, such as "is empty".
+func About(subject string, err error) error {
+	if err == nil {
+		return nil
+	}
+	e := *From(err)
+	e.Cause = subject + " " + e.Cause
+	return &e
+}
+
 // DiskFull returns the error for a full disk if output reports one, and otherwise nil.
 // A child that ran out of space must not be mistaken for code that is broken.
 func DiskFull(output string) error {

@@ -1,119 +1,110 @@
-// Package prof reads pprof files into weighted stacks.
+// Package prof reads and writes pprof files, in protobuf and in Go's text forms.
+//
+// The decoder is our own because pprof's makes an object of every sample and location, which is
+// most of the time that a view takes. A property test holds it to pprof's.
 package prof
 
 import (
 	"bytes"
-	"compress/gzip"
-	"fmt"
-	"io"
+	"context"
+	"errors"
 	"os"
-	"slices"
+	"strings"
 
-	"github.com/google/pprof/profile"
-
+	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/unpack"
 )
 
-// Largest bounds a profile's unpacked size, far above any real one.
-const Largest = 1 << 30
-
-func parse(data []byte) (*profile.Profile, error) {
-	if bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
-		unpacked, err := gzip.NewReader(bytes.NewReader(data))
-		if err == nil {
-			data, err = io.ReadAll(io.LimitReader(unpacked, Largest))
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	p, err := profile.ParseUncompressed(data)
-	if err == nil {
-		err = p.CheckValid()
-	}
-	return p, err
-}
-
-func open(path string) (*profile.Profile, error) {
+// Read parses the protobuf profile at path.
+func Read(path string) (*stack.Set, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	if len(data) == 0 {
-		return nil, fmt.Errorf("%s is empty", path)
-	}
-	p, err := parse(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s is damaged or cut short: %w", path, err)
-	}
-	return p, nil
+	set, err := Parse(data)
+	return set, fault.About(path, err)
 }
 
-// Read parses the profile at path.
-func Read(path string) (*stack.Set, error) {
-	p, err := open(path)
-	if err != nil {
-		return nil, err
-	}
-	return toSet(p), nil
-}
-
-// Parse parses a profile.
+// Parse parses a protobuf profile, compressed or not.
 func Parse(data []byte) (*stack.Set, error) {
-	p, err := parse(data)
+	stream, err := unpack.New(context.Background(), bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
-	return toSet(p), nil
-}
-
-func toSet(p *profile.Profile) *stack.Set {
-	set := &stack.Set{Samples: make([]stack.Sample, len(p.Sample))}
-	for _, t := range p.SampleType {
-		set.Types = append(set.Types, t.Type)
-	}
-	for _, f := range p.Function {
-		set.Functions = append(set.Functions, stack.Frame{Function: f.Name, File: f.Filename, Line: int(f.StartLine)})
-	}
-	for i, s := range p.Sample {
-		frames := make([]stack.Frame, 0, len(s.Location))
-		for _, location := range s.Location {
-			for _, line := range location.Line {
-				if f := line.Function; f != nil {
-					frames = append(frames, stack.Frame{Function: f.Name, File: f.Filename, Line: int(line.Line)})
-				}
-			}
-		}
-		set.Samples[i] = stack.Sample{Frames: frames, Values: s.Value}
-	}
-	return set
+	defer stream.Close()
+	return Decode(stream.Reader, int64(len(data)))
 }
 
 // Join merges profiles of one kind into a pprof file, leaving out any that cannot be read.
 // It returns nil if none can.
 func Join(paths []string) ([]byte, error) {
-	var joined *profile.Profile
-	for batch := range slices.Chunk(paths, 64) {
-		var parts []*profile.Profile
-		if joined != nil {
-			parts = append(parts, joined)
+	var joined *stack.Builder
+	for _, path := range paths {
+		set, err := Read(path)
+		switch {
+		case err != nil:
+			continue
+		case joined == nil:
+			joined = stack.NewBuilder(set.Header)
+		case set.Kind != joined.Set().Kind:
+			return nil, errors.New("the pieces of a profile are of different kinds")
+		default:
+			joined.Cover(set.Header)
 		}
-		for _, path := range batch {
-			if p, err := open(path); err == nil {
-				parts = append(parts, p)
-			}
-		}
-		if len(parts) > 0 {
-			var err error
-			if joined, err = profile.Merge(parts); err != nil {
-				return nil, err
-			}
-		}
+		joined.Merge(set, 1)
 	}
 	if joined == nil {
 		return nil, nil
 	}
-	var b bytes.Buffer
-	err := joined.Write(&b)
-	return b.Bytes(), err
+	return Bytes(joined.Set()), nil
+}
+
+// The kinds that are not among those that whet captures.
+const (
+	// Contention is a mutex or a block profile with no sample to tell which.
+	Contention = "contention"
+	Other      = "other"
+)
+
+func kindOf(s *stack.Set) string {
+	switch {
+	case s.Column("cpu") >= 0, s.Column("samples") >= 0 && s.PeriodType.Name == "cpu":
+		return run.CPU
+	case s.Column("inuse_space", "inuse_objects") >= 0 && !strings.HasPrefix(s.Default, "alloc_"):
+		return run.Heap
+	case s.Column("alloc_space", "alloc_objects") >= 0:
+		return run.Alloc
+	case s.Column("goroutine", "goroutines", "goroutineleak") >= 0:
+		return run.Goroutine
+	case s.Column("threadcreate") >= 0:
+		return run.Threads
+	case s.Column("delay", "contentions") >= 0:
+		return contentionKind(s)
+	}
+	return Other
+}
+
+// contentionKind tells apart two profiles that have the same types: a mutex profile's stacks end
+// where a lock is released, and a block profile's where a goroutine waits.
+func contentionKind(s *stack.Set) string {
+	votes := 0
+	for i := range s.Len() {
+		if locations := s.Stack(i); len(locations) > 0 && len(s.Locations[locations[0]].Lines) > 0 {
+			leaf := s.Frame(s.Locations[locations[0]].Lines[0]).Function
+			if name := strings.ToLower(leaf[strings.LastIndexByte(leaf, '.')+1:]); strings.Contains(name, "unlock") || strings.Contains(name, "lostcontended") {
+				votes++
+			} else {
+				votes--
+			}
+		}
+	}
+	switch {
+	case s.Len() == 0:
+		return Contention
+	case votes > 0:
+		return run.Mutex
+	}
+	return run.Block
 }

@@ -3,6 +3,7 @@
 package result
 
 import (
+	"whet.example/whet/internal/gclog"
 	"whet.example/whet/internal/load"
 	"whet.example/whet/internal/run"
 )
@@ -12,13 +13,17 @@ const Schema = 1
 
 // Diagnosis is what a run shows.
 type Diagnosis struct {
-	Program    *run.Usage    `json:"program,omitempty"`
-	Load       *load.Result  `json:"load,omitempty"`
-	Replicas   []run.Replica `json:"replicas,omitempty"`
-	Growth     []Growth      `json:"growth,omitempty"`
-	Benchmarks []Benchmark   `json:"benchmarks"`
-	Findings   []Finding     `json:"findings"`
-	Gaps       []Gap         `json:"gaps"`
+	Program    *run.Usage      `json:"program,omitempty"`
+	Load       *load.Result    `json:"load,omitempty"`
+	Replicas   []run.Replica   `json:"replicas,omitempty"`
+	Inputs     []Input         `json:"inputs,omitempty"`
+	Profiles   []Totals        `json:"profiles,omitempty"`
+	Dumps      []Dump          `json:"dumps,omitempty"`
+	GCLogs     []gclog.Summary `json:"gc_logs,omitempty"`
+	Growth     []Growth        `json:"growth,omitempty"`
+	Benchmarks []Benchmark     `json:"benchmarks"`
+	Findings   []Finding       `json:"findings"`
+	Gaps       []Gap           `json:"gaps"`
 }
 
 // Benchmark is one workload's cost per operation, measured with all profilers off.
@@ -26,6 +31,9 @@ type Benchmark struct {
 	Name    string             `json:"name"`
 	Package string             `json:"package"`
 	Metrics map[string]float64 `json:"metrics"` // by unit: sec/op, B/op, allocs/op, ...
+	// Samples is the number of results in saved output, of which Metrics has the medians.
+	Samples int    `json:"samples,omitempty"`
+	Source  string `json:"source,omitempty"` // the file
 }
 
 // The metrics that every benchmark has.
@@ -69,7 +77,7 @@ type Finding struct {
 
 	Advice      string      `json:"advice"`
 	Withheld    string      `json:"withheld,omitempty"` // why the rule's rewrite is not safe here
-	Cost        string      `json:"cost"`               // what most of the share is: "cpu", "waiting" or "goroutines"
+	Cost        string      `json:"cost"`               // what the share is of, or most of it
 	Per         string      `json:"per"`                // what one operation is: "operation", "run", "request" or "second"
 	BytesPerOp  float64     `json:"bytes_per_op"`
 	AllocsPerOp float64     `json:"allocs_per_op"`
@@ -79,7 +87,20 @@ type Finding struct {
 	Benchmarks  []Weight    `json:"benchmarks"` // heaviest first
 	Dependency  bool        `json:"dependency"`
 	InTest      bool        `json:"in_test"`
+	// Likely is set if the cause is a guess from the stacks, or from too few snapshots to be sure.
+	Likely bool `json:"likely,omitempty"`
+	// Amount is the cost in saved files, which have no operation: seconds, bytes or goroutines.
+	Amount float64 `json:"amount,omitempty"`
 }
+
+// What a finding's share can be of.
+const (
+	OfCPU        = "cpu"
+	OfWaiting    = "waiting"
+	OfGoroutines = "goroutines"
+	OfAllocation = "allocation"
+	OfMemory     = "memory"
+)
 
 // Line is one line of a finding. Start and End mark the expression, as byte offsets in Source.
 type Line struct {

@@ -26,6 +26,10 @@ var concatLoop = &Rule{
 		},
 	},
 	find: findConcats,
+	guess: &guess{
+		calling("runtime.concatstring"), "time goes to string concatenation, probably in a loop",
+		"if a loop adds to one string, collect the pieces in a strings.Builder",
+	},
 }
 
 var concatenating = calling("runtime.concatstring", "runtime.intstring", "runtime.slicebytetostring")

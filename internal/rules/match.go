@@ -49,11 +49,12 @@ func Match(fn *source.Func, costs []evidence.Cost) (hits []*Hit, rest []evidence
 	type lineSites struct {
 		all        []*hotSite
 		allocators []*hotSite
+		guessed    *Rule
 	}
 	lines := map[int]lineSites{}
 	for line, costs := range byLine {
 		on := slices.DeleteFunc(slices.Clone(sites), func(s *hotSite) bool { return s.nodeOn(fn, line) == nil })
-		lines[line] = lineSites{on, allocators(on, costs)}
+		lines[line] = lineSites{on, allocators(on, costs), guessedAllocator(costs)}
 	}
 
 	byRule := map[*Rule]*Hit{}
@@ -62,9 +63,11 @@ func Match(fn *source.Func, costs []evidence.Cost) (hits []*Hit, rest []evidence
 		if c.Kind != evidence.Alloc || len(c.Beneath) > 0 {
 			owners = claimants(lines[c.Site.Line].all, c)
 		}
-		rule := bySignature(c)
+		rule := bySignature(c, fn == nil)
 		if len(owners) > 0 {
 			rule = owners[0].rule
+		} else if fn == nil && c.Kind == evidence.Alloc && len(c.Beneath) == 0 {
+			rule = lines[c.Site.Line].guessed
 		}
 		if rule == nil {
 			rest = append(rest, c)
@@ -110,9 +113,9 @@ func claimants(sites []*hotSite, c evidence.Cost) []*hotSite {
 	return owners
 }
 
-func bySignature(c evidence.Cost) *Rule {
+func bySignature(c evidence.Cost, mayGuess bool) *Rule {
 	for _, rule := range All() {
-		if isWork(c) && rule.signature != nil && rule.signature(c.Beneath) {
+		if isWork(c) && ((rule.signature != nil && rule.signature(c.Beneath)) || (mayGuess && rule.guess != nil && rule.guess.mechanism(c.Beneath))) {
 			return rule
 		}
 	}
@@ -120,6 +123,22 @@ func bySignature(c evidence.Cost) *Rule {
 }
 
 var mallocs = through("runtime.mallocgc", "runtime.growslice")
+
+// guessedAllocator is allocators for a line with no source: the guess under which most of its CPU time is, if any.
+func guessedAllocator(costs []evidence.Cost) (best *Rule) {
+	seen := map[*Rule]float64{}
+	for _, c := range costs {
+		if c.Kind == evidence.CPU && calling("runtime.")(c.Beneath) {
+			seen[bySignature(c, true)] += c.Share
+		}
+	}
+	for _, rule := range All() {
+		if seen[rule] > seen[best] {
+			best = rule
+		}
+	}
+	return best
+}
 
 // allocators returns the sites to which a line's own allocations belong: those under which
 // the CPU profile shows the most allocating, unless something else on the line shows more.
@@ -146,8 +165,14 @@ func allocators(sites []*hotSite, costs []evidence.Cost) []*hotSite {
 	return slices.DeleteFunc(sites, func(s *hotSite) bool { return s.rule != best })
 }
 
+// Guessed reports whether the cause is only likely, for want of source.
+func (h *Hit) Guessed() bool { return h.Func == nil && h.Rule.guess != nil }
+
 // Message says what is wrong.
 func (h *Hit) Message() string {
+	if h.Guessed() {
+		return h.Rule.guess.message
+	}
 	if len(h.sites) > 0 {
 		return cmp.Or(h.sites[0].message, h.Rule.Message)
 	}
@@ -156,6 +181,9 @@ func (h *Hit) Message() string {
 
 // Advice says how to mend it.
 func (h *Hit) Advice() string {
+	if h.Guessed() {
+		return h.Rule.guess.advice
+	}
 	if len(h.sites) > 0 {
 		return cmp.Or(h.sites[0].advice, h.Rule.Advice)
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"golang.org/x/tools/go/ast/edge"
+
+	"whet.example/whet/internal/stack"
 )
 
 var missingPrealloc = &Rule{
@@ -29,6 +31,12 @@ var missingPrealloc = &Rule{
 		},
 	},
 	find: func(f *function) []*site { return append(findSlices(f), findMaps(f)...) },
+	guess: &guess{
+		func(beneath []stack.Frame) bool {
+			return calling("runtime.growslice")(beneath) || (calling("runtime.mapassign")(beneath) && through("internal/runtime/maps.(*table).rehash", "runtime.growWork")(beneath))
+		},
+		"time goes to growing a slice or a map, probably step by step in a loop", "if its size is known, give it that when it is made; or else reuse it",
+	},
 }
 
 func findSlices(f *function) []*site {

@@ -25,6 +25,14 @@ type Rule struct {
 	find func(*function) []*site
 	// signature, if set, recognises the fault by its mechanism alone, where find sees no site.
 	signature mechanism
+	// guess, if set, names the likely cause where there is no source to look at.
+	guess *guess
+}
+
+// guess is a mechanism that usually means a rule's fault, and what can be said on that alone.
+type guess struct {
+	mechanism       mechanism
+	message, advice string
 }
 
 // Manual is a rule's page in whet explain.
@@ -38,7 +46,7 @@ type Manual struct {
 
 // All returns every rule. HotSpot is last.
 func All() []*Rule {
-	return []*Rule{regexpPerCall, replacerPerCall, concatLoop, missingPrealloc, fmtHotPath, GoroutineLeak, HotSpot}
+	return []*Rule{regexpPerCall, replacerPerCall, concatLoop, missingPrealloc, fmtHotPath, GoroutineLeak, RetainedMemory, GCPressure, HotSpot}
 }
 
 // Rewrites reports whether the rule can mend what it finds.

@@ -34,7 +34,8 @@ const (
 	Bench   = "bench"
 	Program = "run"
 	Attach  = "attach"
-	Probe   = "probe" // written by the probe package
+	Probe   = "probe"   // written by the probe package
+	Analyze = "analyze" // files that were brought to whet
 	// Recheck is a quick look, at CPU and allocations only, after a fix. It is not stored.
 	Recheck = "recheck"
 )
@@ -44,6 +45,7 @@ const (
 	Command = "command"
 	Service = "service" // that whet started and loaded
 	Live    = "live"    // a process that whet did not start
+	Saved   = "saved"   // files of one kind, from some process
 )
 
 // The kinds of profile.
@@ -62,7 +64,14 @@ const (
 	Trace   = "trace"
 	GCLog   = "gclog"
 	Metrics = "metrics"
+	// Benchmarks is saved output of go test -bench.
+	Benchmarks = "bench"
 )
+
+// HasStacks reports whether files of a kind are profiles or dumps.
+func HasStacks(kind string) bool {
+	return kind != Trace && kind != GCLog && kind != Metrics && kind != Benchmarks
+}
 
 // ProgramProfiles are the kinds that a user can choose among.
 var ProgramProfiles = []string{CPU, Alloc, Heap, Mutex, Block, Goroutine, Threads, Trace, GCLog}
@@ -125,6 +134,10 @@ type Profile struct {
 	Base   string  `json:"base,omitempty"`
 	At     float64 `json:"at,omitempty"`     // a snapshot's place in its series: seconds, or a benchmark's operations
 	Source string  `json:"source,omitempty"` // the replica
+	// Of a file that was brought to whet: its name then, the crash that wrote it, and the sum of each type of value.
+	Name   string           `json:"name,omitempty"`
+	Cause  string           `json:"cause,omitempty"`
+	Totals map[string]int64 `json:"totals,omitempty"`
 }
 
 // Gap is something that could not be captured.
@@ -177,7 +190,7 @@ func Open(path string) (*Run, error) {
 }
 
 // Foreign reports whether the run is of a build that whet did not make.
-func (m *Manifest) Foreign() bool { return m.Kind == Attach || m.Kind == Probe }
+func (m *Manifest) Foreign() bool { return m.Kind == Attach || m.Kind == Probe || m.Kind == Analyze }
 
 // Save writes the manifest. It is called after each capture, so an interrupted run is whole.
 func (r *Run) Save() error { return r.Write(manifestName, r.Manifest) }

@@ -44,6 +44,9 @@ func StoreFor(root string) *Store {
 
 var idPattern = regexp.MustCompile(`^\d{8}-\d{6}-[a-z2-7]{4}$`)
 
+// IsID reports whether a name has the form of a run's id.
+func IsID(name string) bool { return idPattern.MatchString(name) }
+
 // NewID returns a name that sorts by time, and that two whets at once do not share.
 func NewID() string {
 	return time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:4])

@@ -101,7 +101,7 @@ func (pkg *Package) Func(obj types.Object) *Func {
 
 // FuncAt returns the function declared around a line, or nil if there is none.
 func (p *Program) FuncAt(place Place, line int) (*Func, error) {
-	if place.Package == nil || place.NoSource || !strings.HasSuffix(place.File, ".go") {
+	if place.Package == nil || place.NoSource || place.Untyped || !strings.HasSuffix(place.File, ".go") {
 		return nil, nil
 	}
 	pkg, err := p.Check(place.Package)

@@ -1,11 +1,16 @@
 package source
 
 import (
+	"cmp"
+	"go/build"
+	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/mod/module"
+	"golang.org/x/mod/semver"
 
 	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/stack"
@@ -14,37 +19,53 @@ import (
 // This file places the frames of a build that whet did not make, whose paths are another machine's.
 
 // Foreign returns the program for such a build. graph is the checkout that may be its source; with
-// none, tool is nil and graph is empty. functions gives each function's first line, as the
-// build's profiles have it. A file that does not agree with them is not used, and is returned.
-func Foreign(tool *gotool.Tool, graph *gotool.Graph, functions []stack.Frame) (p *Program, differing []string) {
+// none it is empty, and without Go tool is nil. A file that does not agree with the functions'
+// extents is not used. Those of the checkout are returned.
+func Foreign(tool *gotool.Tool, graph *gotool.Graph, extents stack.Extents) (p *Program, differing []string) {
 	p = New(tool, graph, nil)
 	p.foreign, p.distrusted = true, map[string]bool{}
-	for _, f := range functions {
-		if place := p.Locate(f); !place.NoSource && !place.Package.Standard && !p.agrees(f, place) && !p.distrusted[place.File] {
-			p.distrusted[place.File], differing = true, append(differing, place.File)
+	for f, last := range extents {
+		place := p.Locate(stack.Frame{Function: f.Name, File: f.File})
+		if !place.NoSource && !place.Package.Standard && !p.Agrees(stack.Extent{Function: f, Last: last}, place) {
+			if p.distrusted[place.File] = true; !place.Untyped {
+				differing = append(differing, place.File)
+			}
 		}
 	}
 	slices.Sort(differing)
 	return p, differing
 }
 
-var versioned = regexp.MustCompile(`^(?:.*/pkg/mod/)?([^@]+)@(v[^/]+)/`)
-
-func (p *Program) agrees(f stack.Frame, place Place) bool {
-	if m := versioned.FindStringSubmatch(f.File); m != nil && place.Package.Module != nil && !slices.Contains([]string{"", m[2]}, place.Package.Module.Version) {
-		return false
-	}
+// Agrees reports whether a file declares a function where a profile has it.
+func (p *Program) Agrees(e stack.Extent, place Place) bool {
 	// Closures and the compiler's own functions have no declaration to compare with.
-	_, name := stack.Split(f.Function)
-	if f.Line == 0 || !strings.HasSuffix(f.File, ".go") || stack.Owner(f.Function) != stack.Plain(f.Function) || name == "init" || strings.Contains(name, ".init") {
+	_, name := stack.Split(e.Name)
+	line := cmp.Or(e.Start, e.Last)
+	if line == 0 || !strings.HasSuffix(e.File, ".go") || stack.Owner(e.Name) != stack.Plain(e.Name) || name == "init" || strings.HasPrefix(name, "init.") {
 		return true
 	}
 	file, err := p.Parse(place.File)
 	if err != nil {
 		return false
 	}
-	decl := file.DeclAt(f.Line)
-	return decl != nil && DeclName(decl) == name && file.Line(decl.Pos()) == f.Line
+	decl := file.DeclAt(line)
+	// The standard library gives some functions another package's name.
+	return decl != nil && (DeclName(decl) == name || place.Package.Standard) && (e.Start == 0 || file.Line(decl.Pos()) == e.Start) && e.Last <= file.Line(decl.End())
+}
+
+// Versioned divides the path of a dependency's file, as the module cache or -trimpath spells it.
+func Versioned(f stack.Frame) (modulePath, version, file string) {
+	before, after, _ := strings.Cut(strings.ReplaceAll(f.File, `\`, "/"), "@v")
+	if version, file, _ = strings.Cut(after, "/"); file == "" || !semver.IsValid("v"+version) {
+		return "", "", ""
+	}
+	host, _, _ := strings.Cut(f.Function, "/")
+	if at := strings.LastIndex(before, "/pkg/mod/"); at >= 0 {
+		before = before[at+len("/pkg/mod/"):]
+	} else if at := strings.Index(before, "/"+host+"/"); at >= 0 && strings.Contains(host, ".") {
+		before = before[at+1:]
+	}
+	return unescape(before), unescape("v" + version), file
 }
 
 // bySymbol places a frame whose path is not in the build, by its function's package and its file's name.
@@ -53,9 +74,10 @@ func (p *Program) bySymbol(f stack.Frame) Place {
 	dir, name := path.Split(strings.ReplaceAll(f.File, `\`, "/"))
 	var best *gotool.Package
 	score := 0
-	for _, pkg := range p.Graph.Packages {
-		named := pkg.ImportPath == importPath || (importPath == "main" && pkg.Name == "main" && pkg.ForTest == "")
-		if !named || !slices.Contains(slices.Concat(pkg.GoFiles, pkg.CgoFiles, pkg.SFiles), name) {
+	modulePath, version, inModule := Versioned(f)
+	for _, pkg := range p.byName[importPath] {
+		otherVersion := p.foreign && version != "" && pkg.Module != nil && pkg.Module.Version != version && !pkg.Module.Main
+		if otherVersion || !slices.Contains(slices.Concat(pkg.GoFiles, pkg.CgoFiles, pkg.SFiles), name) {
 			continue
 		}
 		// A module can have several main packages.
@@ -70,18 +92,58 @@ func (p *Program) bySymbol(f stack.Frame) Place {
 		return Place{File: f.File, Package: p.Graph.Package(importPath)}
 	}
 	pkg := &gotool.Package{ImportPath: importPath, Name: path.Base(importPath), Standard: IsStandard(f)}
-	if m := versioned.FindStringSubmatch(f.File); m != nil && !pkg.Standard {
-		pkg.Module = &gotool.Module{Path: unescape(m[1]), Version: m[2]}
-	} else if !pkg.Standard {
+	var candidates []string
+	switch {
+	case pkg.Standard && p.Tool != nil:
+		_, inRoot, _ := strings.Cut("/"+dir, "/src/")
+		candidates = append(candidates, filepath.Join(p.Tool.Env.GOROOT, "src", filepath.Join("/", cmp.Or(inRoot, dir)), name))
+	case pkg.Standard:
+	case version != "":
+		pkg.Module = &gotool.Module{Path: modulePath, Version: version}
+		candidates = append(candidates, p.inModuleCache(modulePath, version, inModule))
+	default:
 		pkg.Module = &gotool.Module{Main: !strings.Contains(f.File, "/vendor/")}
+	}
+	// The build may have been made on this machine. A profile is not to be trusted with other files than source.
+	for _, file := range append(candidates, filepath.FromSlash(f.File)) {
+		if filepath.IsAbs(file) && !strings.HasPrefix(file, `\\`) && slices.Contains([]string{".go", ".s"}, filepath.Ext(file)) && p.isFile(file) {
+			pkg.Dir = filepath.Dir(file)
+			return Place{File: file, Package: pkg, Untyped: true}
+		}
 	}
 	return Place{File: f.File, Package: pkg, NoSource: true}
 }
 
-var escapedCapital = regexp.MustCompile(`![a-z]`)
+func (p *Program) isFile(path string) bool {
+	is, ok := p.files[path]
+	if !ok {
+		info, err := os.Stat(path)
+		is = err == nil && info.Mode().IsRegular()
+		p.files[path] = is
+	}
+	return is
+}
 
-func unescape(modulePath string) string {
-	return escapedCapital.ReplaceAllStringFunc(modulePath, func(s string) string { return strings.ToUpper(s[1:]) })
+func (p *Program) inModuleCache(modulePath, version, file string) string {
+	cache := cmp.Or(os.Getenv("GOMODCACHE"), filepath.Join(build.Default.GOPATH, "pkg", "mod"))
+	if p.Tool != nil {
+		cache = p.Tool.Env.GOMODCACHE
+	}
+	escapedPath, err := module.EscapePath(modulePath)
+	escapedVersion, versionErr := module.EscapeVersion(version)
+	if err != nil || versionErr != nil || !filepath.IsLocal(file) {
+		return ""
+	}
+	return filepath.Join(cache, escapedPath+"@"+escapedVersion, file)
+}
+
+// unescape undoes the module cache's spelling of capitals, which -trimpath does not use.
+func unescape(text string) string {
+	parts := strings.Split(text, "!")
+	for i, part := range parts[1:] {
+		parts[i+1] = strings.ToUpper(part[:min(1, len(part))]) + part[min(1, len(part)):]
+	}
+	return strings.Join(parts, "")
 }
 
 func sharedTail(a, b string) (n int) {

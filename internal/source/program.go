@@ -28,6 +28,7 @@ type Program struct {
 	Fset  *token.FileSet
 
 	dirs     map[string][]*gotool.Package // by folder, as a profile may spell it
+	byName   map[string][]*gotool.Package // by what their functions' names start with
 	imports  types.Importer               // shared by all but test variants
 	places   map[string]Place
 	parsed   map[string]*File
@@ -35,6 +36,7 @@ type Program struct {
 
 	foreign    bool // the build was not whet's
 	distrusted map[string]bool
+	files      map[string]bool // whether each exists
 }
 
 // File is a parsed file.
@@ -48,8 +50,11 @@ type File struct {
 // New returns the program that a graph and some changed files make.
 func New(tool *gotool.Tool, graph *gotool.Graph, files gotool.Files) *Program {
 	p := &Program{Tool: tool, Graph: graph, Fset: token.NewFileSet(), dirs: map[string][]*gotool.Package{}, places: map[string]Place{}}
-	p.imports = p.newImporter(nil)
+	p.imports, p.byName, p.files = p.newImporter(nil), map[string][]*gotool.Package{}, map[string]bool{}
 	for _, pkg := range graph.Packages {
+		if p.byName[pkg.Path()] = append(p.byName[pkg.Path()], pkg); pkg.Name == "main" && pkg.ForTest == "" {
+			p.byName["main"] = append(p.byName["main"], pkg)
+		}
 		spellings := []string{filepath.ToSlash(pkg.Dir)}
 		// With -trimpath, folders are named by import path, with the module's version if it has one.
 		trimmed := pkg.Path()
@@ -86,6 +91,7 @@ type Place struct {
 	File     string
 	Package  *gotool.Package // nil if it is not in the build
 	NoSource bool            // File must not be read: it is another machine's, or differs from what ran
+	Untyped  bool            // File can be read, but is outside the checkout's build, so its types are not known
 }
 
 // IsTest reports whether the place is in a test file.

@@ -29,6 +29,14 @@ func Plain(symbol string) string {
 	return plain.String()
 }
 
+// Elided spells type arguments as a dump does, so that a dump and a profile name a function alike.
+func Elided(symbol string) string {
+	if open, end := strings.IndexByte(symbol, '['), strings.LastIndexByte(symbol, ']'); open > 0 && end > open {
+		return symbol[:open] + "[...]" + symbol[end+1:]
+	}
+	return symbol
+}
+
 // Owner is the declared function behind a symbol: no type arguments and no closure suffix.
 func Owner(symbol string) string {
 	return closureSuffix.ReplaceAllString(Plain(symbol), "")

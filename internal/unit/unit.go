@@ -18,6 +18,24 @@ func Seconds(s float64) string {
 	return scaled(s*1e9, "ns", "µs", "ms", "s")
 }
 
+// Quantity writes a value of a profile, which may be negative, in the unit that the profile names.
+func Quantity(value int64, unit string) string {
+	sign, n := "", float64(value)
+	if value < 0 {
+		sign, n = "-", -n
+	}
+	if value == 0 {
+		return "0"
+	}
+	if factor := map[string]float64{"nanoseconds": 1e-9, "microseconds": 1e-6, "milliseconds": 1e-3, "seconds": 1}[unit]; factor > 0 {
+		return sign + Seconds(n*factor)
+	}
+	if unit == "bytes" {
+		return sign + Bytes(n)
+	}
+	return sign + Count(n)
+}
+
 // Wait writes a rough duration for a person who is waiting, as in "2 min 10 s".
 func Wait(d time.Duration) string {
 	s := max(1, int(d.Round(time.Second).Seconds()))
@@ -45,7 +63,7 @@ func Count(n float64) string {
 
 // Percent writes a share between 0 and 1, as in "41%" or "2.5%".
 func Percent(share float64) string {
-	if share < 0.0995 {
+	if math.Abs(share) < 0.0995 {
 		return fmt.Sprintf("%.1f%%", share*100)
 	}
 	return fmt.Sprintf("%.0f%%", share*100)

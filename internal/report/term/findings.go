@@ -3,6 +3,7 @@ package term
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/stack"
 	"whet.example/whet/internal/unit"
 )
@@ -24,6 +26,7 @@ const (
 // Diagnosis writes the benchmarks, the findings and the gaps. Unless all is set, it leaves out
 // the light findings that whet cannot fix.
 func (p *Printer) Diagnosis(d *result.Diagnosis, all bool) {
+	p.saved(d, all)
 	p.program(d)
 	p.benchmarks(d.Benchmarks, all)
 	// What a benchmark's own loop costs is seldom what its reader came for, so it comes last.
@@ -40,7 +43,7 @@ func (p *Printer) Diagnosis(d *result.Diagnosis, all bool) {
 		for i, f := range findings {
 			if all || i < most || f.Fixable {
 				shown++
-				p.finding(shown, f, len(d.Benchmarks) > 1)
+				p.finding(shown, f, len(f.Benchmarks) > 1 || (len(d.Benchmarks) > 1 && len(d.Inputs) == 0))
 			}
 		}
 	}
@@ -52,7 +55,10 @@ func (p *Printer) Diagnosis(d *result.Diagnosis, all bool) {
 	if hidden > 0 {
 		p.Line("%s not shown; --all shows every one.\n", unit.Plural(hidden, "lighter finding"))
 	}
-	if len(d.Findings) == 0 {
+	sampled := func(t result.Totals) bool {
+		return t.Kind != run.Threads && slices.Max(append(slices.Collect(maps.Values(t.Values)), 0)) > 0
+	}
+	if len(d.Findings) == 0 && (len(d.Inputs) == 0 || slices.ContainsFunc(d.Profiles, sampled)) {
 		p.Line("No line of yours or of a dependency has a measurable share of the cost.\n")
 	}
 	p.Gaps(d.Gaps)
@@ -64,6 +70,9 @@ func (p *Printer) benchmarks(benchmarks []result.Benchmark, all bool) {
 	}
 	several := slices.ContainsFunc(benchmarks, func(b result.Benchmark) bool { return b.Package != benchmarks[0].Package })
 	rows := [][]string{{"measured", "time/op", "bytes/op", "allocations/op"}}
+	if benchmarks[0].Samples > 0 {
+		rows[0] = []string{"medians of", "", "time/op", "bytes/op", "allocations/op"}
+	}
 	for i, b := range benchmarks {
 		if !all && i == mostBenchmarks {
 			rows = append(rows, []string{fmt.Sprintf("and %d more", len(benchmarks)-i)})
@@ -76,6 +85,9 @@ func (p *Printer) benchmarks(benchmarks []result.Benchmark, all bool) {
 		if bytes, ok := b.Metrics[result.Bytes]; ok {
 			row = append(row, unit.Bytes(bytes), unit.Count(b.Metrics[result.Allocs]))
 		}
+		if b.Samples > 0 {
+			row = slices.Insert(row, 1, unit.Plural(b.Samples, "result")+" in "+b.Source)
+		}
 		rows = append(rows, row)
 	}
 	p.table(rows)
@@ -83,11 +95,29 @@ func (p *Printer) benchmarks(benchmarks []result.Benchmark, all bool) {
 }
 
 func (p *Printer) finding(rank int, f result.Finding, several bool) {
-	cost := map[string]string{"cpu": " of CPU", "waiting": " of the time", "goroutines": " of goroutines"}[f.Cost]
-	p.put(p.paint(bold, fmt.Sprintf("%d. %s%s   %s", rank, unit.Percent(f.Share), cost, f.Message)), "   ", p.paint(cyan, "["+f.Rule+"]"))
+	cost := map[string]string{
+		result.OfCPU: " of CPU", result.OfWaiting: " of the time", result.OfGoroutines: " of goroutines", result.OfAllocation: " of allocation", result.OfMemory: " of the live heap",
+	}[f.Cost]
+	amount := map[string]string{
+		result.OfCPU: unit.Seconds(f.Amount) + " of samples", result.OfWaiting: unit.Seconds(f.Amount) + " of waiting",
+		result.OfAllocation: unit.Bytes(f.Amount) + " allocated", result.OfMemory: unit.Bytes(f.Amount) + " in use",
+	}[f.Cost]
+	if f.Amount > 0 && f.Cost == result.OfWaiting {
+		cost = " of waiting"
+	}
+	rule := "[" + f.Rule + "]"
+	if f.Likely {
+		rule = "[likely " + f.Rule + "]"
+	}
+	p.put(p.paint(bold, fmt.Sprintf("%d. %s%s   %s", rank, unit.Percent(f.Share), cost, f.Message)), "   ", p.paint(cyan, rule))
 	p.put()
-	p.put(margin, p.paint(bold, fmt.Sprintf("%s:%d", p.path(f.File), f.Line)), "  ", p.paint(plain, stack.Short(f.Function)))
+	if f.Function != "" {
+		p.put(margin, p.paint(bold, fmt.Sprintf("%s:%d", p.path(f.File), f.Line)), "  ", p.paint(plain, stack.Short(f.Function)))
+	}
 	p.lines(f)
+	if f.Amount > 0 && amount != "" {
+		p.item(plain, margin, amount)
+	}
 	if len(f.Mechanisms) > 0 {
 		var parts []string
 		for _, m := range f.Mechanisms {
@@ -96,7 +126,7 @@ func (p *Printer) finding(rank int, f result.Finding, several bool) {
 		p.item(dim, margin+"beneath it: ", strings.Join(parts, ", "))
 	}
 	if c := f.ReachedFrom; c != nil {
-		p.item(dim, margin+"reached from ", fmt.Sprintf("%s (%s:%d)", stack.Short(c.Function), p.path(c.File), c.Line))
+		p.item(dim, margin+"reached from ", p.place(*c))
 	}
 	if several {
 		p.item(dim, margin+"in ", weights(f.Benchmarks))

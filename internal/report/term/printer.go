@@ -70,6 +70,12 @@ func terminal(out io.Writer) (int, bool) {
 	return columns, true
 }
 
+// IsTerminal reports whether a person sees what is written to out.
+func IsTerminal(out io.Writer) bool {
+	f, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
 // Err is the first error in writing.
 func (p *Printer) Err() error { return p.err }
 

@@ -26,7 +26,7 @@ func (p *Printer) program(d *result.Diagnosis) {
 		p.put()
 	}
 	p.replicas(d.Replicas)
-	p.growth(d.Growth, len(d.Replicas) > 0)
+	p.growth(d.Growth, len(d.Replicas) > 0 || len(d.Inputs) > 0)
 }
 
 func (p *Printer) usage(u *run.Usage) {
@@ -93,7 +93,7 @@ func (p *Printer) growth(all []result.Growth, several bool) {
 		if g.Function != "" {
 			where = fmt.Sprintf("%s (%s:%d)", stack.Short(g.Function), p.path(g.File), g.Line)
 		}
-		if several {
+		if several && g.Replica != "" {
 			where += " in " + g.Replica
 		}
 		rows = append(rows, []string{g.Kind, change, where})

@@ -1,0 +1,31 @@
+// Package parallel does work on every core, and uses the results in order.
+package parallel
+
+import (
+	"context"
+	"runtime"
+	"sync"
+)
+
+// Each calls work on the items, several at a time, and use on each result, one at a time and in the
+// items' order. Only a few results wait at any moment, so they may be large. It stops at use's first error.
+func Each[T, R any](ctx context.Context, items []T, work func(T) R, use func(T, R) error) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	var queue []chan R
+	for next, done := 0, 0; done < len(items); done++ {
+		for ; next < len(items) && len(queue) <= runtime.GOMAXPROCS(0); next++ {
+			result, item := make(chan R, 1), items[next]
+			queue = append(queue, result)
+			running.Go(func() { result <- work(item) })
+		}
+		result := <-queue[0]
+		if queue = queue[1:]; ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err := use(items[done], result); err != nil {
+			return err
+		}
+	}
+	return nil
+}
