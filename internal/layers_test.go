@@ -11,8 +11,8 @@ import (
 // those beneath its folder.
 var layers = [][]string{
 	{"unit", "stack", "edit", "proc", "fault", "redact", "progress", "traffic", "parallel", "unpack", "logtext"},
-	{"run", "stats", "gotool", "prof", "dump", "source", "load", "agent", "gclog", "benchlog", "input", "optlog", "machine"},
-	{"workload", "evidence", "result", "view"},
+	{"run", "stats", "gotool", "prof", "dump", "source", "load", "agent", "gclog", "benchlog", "input", "optlog", "machine", "exectrace"},
+	{"workload", "evidence", "result", "view", "schedule"},
 	{"capture", "attach", "rules", "experiment", "proof"},
 	{"diagnose", "optimize", "report", "analyze", "listing"},
 	{"cli", "fixture"},

@@ -51,7 +51,7 @@ func (f *FlightRecorder) Save() (path string, err error) {
 	f.latest.Store(&content)
 	r := newRun(f.dir, f.window)
 	r.add("trace", content, nil)
-	r.gap("this run", "holds only an execution trace", "open profiles/trace.out in its folder with `go tool trace`")
+	r.gap("this run", "holds only an execution trace", "`whet trace` reads it")
 	return r.write()
 }
 

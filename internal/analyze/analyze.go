@@ -7,11 +7,14 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/edit"
+	"whet.example/whet/internal/exectrace"
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/input"
 	"whet.example/whet/internal/parallel"
@@ -54,7 +57,12 @@ func Collect(ctx context.Context, files []input.File, r *run.Run, report progres
 		r.Gaps = append(r.Gaps, o.Gaps...)
 		for _, it := range o.items {
 			var err error
-			if it.File, err = r.Store(fmt.Sprintf("%03d-%s", len(items)+1, it.Kind), it.content); err != nil {
+			if name := fmt.Sprintf("%03d-%s", len(items)+1, it.Kind); it.Kind == run.Trace {
+				it.File, err = storeTrace(ctx, r, name, f.Path)
+			} else {
+				it.File, err = r.Store(name, it.content)
+			}
+			if err != nil {
 				return err
 			}
 			it.Name, it.named, it.content = redact.Text(f.Name), f.Named, nil
@@ -73,6 +81,25 @@ func Collect(ctx context.Context, files []input.File, r *run.Run, report progres
 	return nil
 }
 
+// storeTrace copies a trace, which is too large to hold, without any compression.
+func storeTrace(ctx context.Context, r *run.Run, name, path string) (string, error) {
+	s, err := unpack.Open(ctx, path)
+	if err != nil {
+		return "", err
+	}
+	defer s.Close()
+	if name, err = r.Store(name, s.Head); err != nil {
+		return "", err
+	}
+	return name, edit.Stream(r.File(name), func(to io.Writer) error {
+		_, err := io.Copy(to, s.Reader)
+		if fault.IsDiskFull(err) || ctx.Err() != nil {
+			return err
+		}
+		return nil // what is whole of it is of use, and the analysis says where it ends
+	})
+}
+
 // mostSnapshots is how many of one file's dumps are kept: its first, and its last ones.
 const mostSnapshots = 50
 
@@ -82,7 +109,9 @@ func read(ctx context.Context, f input.File) outcome {
 	case unpack.Executable:
 		o.Foreign, o.Err = true, fault.New("is an executable, not a profile").Try("Go's profiles need no binary; only `whet disasm` takes one")
 	case unpack.Trace:
-		o.Err = fault.New("is an execution trace").Try("`go tool trace` reads it")
+		if o.Err = exectrace.Check(ctx, f.Path); o.Err == nil {
+			o.items = append(o.items, item{Profile: run.Profile{Kind: run.Trace}})
+		}
 	}
 	profiles := slices.DeleteFunc(o.Profiles, func(p input.Profile) bool { return p.Earlier && p.Sum("goroutine") == 1 })
 	if len(profiles) > mostSnapshots {
@@ -185,7 +214,7 @@ func arrange(r *run.Run, items []item) {
 	add("lock waits", run.Mutex, newest(of(run.Mutex)))
 	add("blocking", run.Block, newest(of(run.Block)))
 	add("goroutines", run.Goroutine, dumpSeries(of(run.Goroutine)))
-	for _, kind := range []string{prof.Contention, run.Threads, prof.Other, run.GCLog, run.Benchmarks} {
+	for _, kind := range []string{prof.Contention, run.Threads, prof.Other, run.GCLog, run.Benchmarks, run.Trace} {
 		add(cmp.Or(map[string]string{run.GCLog: "GC log"}[kind], kind), kind, of(kind))
 	}
 }

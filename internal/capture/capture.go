@@ -10,8 +10,10 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
+	"whet.example/whet/internal/exectrace"
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/prof"
@@ -33,7 +35,7 @@ const (
 )
 
 // windows gives each profiler's time, as a part of the CPU profiler's.
-var windows = map[string]float64{run.CPU: 1, run.Alloc: 0.2, run.Mutex: 0.1, run.Block: 0.1, run.Setup: 0}
+var windows = map[string]float64{run.CPU: 1, run.Alloc: 0.2, run.Mutex: 0.1, run.Block: 0.1, run.Setup: 0, run.Trace: 0.2}
 
 // Capture is the profiling of some workloads of one variant.
 type Capture struct {
@@ -43,11 +45,15 @@ type Capture struct {
 	Progress progress.Reporter
 	// Window is how long the CPU profiler runs on each workload. Zero chooses by their number.
 	Window time.Duration
+	Trace  bool // take an execution trace too
 }
 
 func (c *Capture) kinds() []string {
 	if c.Run.Kind == run.Recheck {
 		return []string{run.CPU, run.Alloc}
+	}
+	if c.Trace {
+		return []string{run.CPU, run.Alloc, run.Mutex, run.Block, run.Trace}
 	}
 	return []string{run.CPU, run.Alloc, run.Mutex, run.Block}
 }
@@ -178,6 +184,9 @@ func (c *Capture) record(ctx context.Context, w *run.Workload, kind string, inde
 	if err := os.MkdirAll(c.Run.File("profiles"), 0o755); err != nil {
 		return p, err
 	}
+	if kind == run.Trace {
+		p.File = strings.TrimSuffix(p.File, ".pb.gz") + ".out"
+	}
 	file := c.Run.File(p.File)
 	var flags []string
 	switch kind {
@@ -185,6 +194,8 @@ func (c *Capture) record(ctx context.Context, w *run.Workload, kind string, inde
 		flags = []string{"-test.cpuprofile=" + file}
 	case run.Alloc:
 		flags = []string{"-test.memprofile=" + file, fmt.Sprintf("-test.memprofilerate=%d", allocRate(w, p.Ops))}
+	case run.Trace:
+		flags = []string{"-test.trace=" + file}
 	case run.Mutex:
 		flags = []string{"-test.mutexprofile=" + file}
 	case run.Block:
@@ -193,7 +204,7 @@ func (c *Capture) record(ctx context.Context, w *run.Workload, kind string, inde
 	sample, err := c.Suite.Run(ctx, w, workload.Job{Variant: c.Variant, Ops: p.Ops, Flags: flags})
 	if err == nil {
 		p.Seconds = min(sample.Metrics[result.Time]*float64(p.Ops), sample.Wall.Seconds())
-		err = c.verify(w, kind, file, sample.Output)
+		err = c.verify(ctx, w, kind, file, sample.Output)
 	}
 	if err != nil {
 		_ = os.Remove(file)
@@ -217,8 +228,10 @@ func allocRate(w *run.Workload, ops int) int {
 }
 
 // verify checks that a profile is whole: the CPU profiler drops its write errors.
-func (c *Capture) verify(w *run.Workload, kind, file, output string) error {
-	if _, err := prof.Read(file); err == nil {
+func (c *Capture) verify(ctx context.Context, w *run.Workload, kind, file, output string) error {
+	if kind == run.Trace && exectrace.Check(ctx, file) == nil {
+		return nil
+	} else if _, err := prof.Read(file); err == nil {
 		return nil
 	}
 	if err := os.WriteFile(file, make([]byte, 256<<10), 0o644); fault.IsDiskFull(err) {

@@ -22,7 +22,7 @@ func (a *app) analyzeCommand() *cobra.Command {
 	var f analyzeFlags
 	cmd := &cobra.Command{
 		Use:   "analyze PATH...",
-		Short: "Diagnose saved profiles, goroutine dumps, GC logs and benchmark output",
+		Short: "Diagnose saved profiles, traces, goroutine dumps, GC logs and benchmark output",
 		Long: `PATH is a file, a folder, a zip or tar archive, a run, or - for standard input. The kind of each
 file is told by its content. Run it in the program's checkout to see source lines and sure causes.`,
 		Example: `  whet analyze cpu.pprof

@@ -50,7 +50,7 @@ to every request that whet makes, those of --load too.`,
 	}
 	cmd.Flags().SortFlags = false
 	f.profiles.register(cmd, attachable[:len(attachable)-1])
-	cmd.Flags().BoolVar(&f.trace, "trace", false, "take an execution trace too, in a window of its own")
+	traceFlag(cmd, &f.trace)
 	allFlag(cmd, &f.all)
 	timeFlag(cmd.Flags(), &f.timeout, "timeout", requestTimeout, "give up on one request after this `time`, beyond what it was asked to take")
 	cmd.Flags().AddFlagSet(f.load.set)

@@ -20,6 +20,7 @@ type benchFlags struct {
 	measureFlags
 	bench, tests string
 	benchtime    time.Duration
+	trace        bool
 }
 
 func (a *app) benchCommand() *cobra.Command {
@@ -46,6 +47,7 @@ the run, and lists the lines that cost the most. PKG is as for go test, and defa
 	cmd.Flags().StringVar(&f.bench, "bench", ".", "run the benchmarks that match this `regexp`, as for go test")
 	cmd.Flags().StringVar(&f.tests, "tests", "", "profile the tests that match this `regexp` instead")
 	timeFlag(cmd.Flags(), &f.benchtime, "benchtime", 0, "profile each benchmark's CPU for this `time` (default: 3s, less when there are many)")
+	traceFlag(cmd, &f.trace)
 	f.register(cmd)
 	return cmd
 }
@@ -95,7 +97,7 @@ func (a *app) bench(ctx context.Context, f *benchFlags, req capture.Request) err
 func (a *app) capture(ctx context.Context, f *benchFlags, found *capture.Found, r *run.Run) error {
 	limited, cancel := f.limits.forCapture(ctx, f.fix)
 	defer cancel()
-	c := capture.Capture{Suite: found.Suite, Run: r, Progress: a.progress, Window: f.benchtime}
+	c := capture.Capture{Suite: found.Suite, Run: r, Progress: a.progress, Window: f.benchtime, Trace: f.trace}
 	what := unit.Plural(len(found.Workloads), "benchmark")
 	if found.Workloads[0].Tests != "" {
 		what = "the tests of " + unit.Plural(len(found.Workloads), "package")

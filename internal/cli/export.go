@@ -55,8 +55,8 @@ func (a *app) exportCommand() *cobra.Command {
 				return usageError(cmd, "here, export needs a file to write to: add -o FILE")
 			}
 			return a.look(cmd.Context(), &f, args, false, func(q *view.Query, in *inputs) (*result.View, error) {
-				if slices.ContainsFunc(slices.Concat(q.Files, q.Base), func(file input.File) bool { return output != "" && sameFile(file.Path, in.Resolve(output)) }) {
-					return nil, fault.New("%s is one of the files to read, and would be lost", output).Try("write to another name, outside any folder that you named")
+				if all := (&inputs{Gatherer: in.Gatherer, files: slices.Concat(q.Files, q.Base)}); output != "" && all.holds(output) {
+					return nil, errOverwrite(output)
 				}
 				set, v, err := view.Merge(cmd.Context(), q)
 				if err != nil {
@@ -78,14 +78,10 @@ func (a *app) exportCommand() *cobra.Command {
 			})
 		},
 	}
-	outputFlag(cmd, &output)
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this `file`")
 	cmd.Flags().StringVar(&format, "format", "", "the `format`: "+strings.Join(exportFormats, ", "))
 	f.register(cmd, "draw this `number` of functions in a graph, up to 300", 60)
 	return cmd
-}
-
-func outputFlag(cmd *cobra.Command, output *string) {
-	cmd.Flags().StringVarP(output, "output", "o", "", "write to this `file`")
 }
 
 func export(to io.Writer, format string, set *stack.Set, scope *result.Scope, nodes int) (err error) {
@@ -100,6 +96,10 @@ func export(to io.Writer, format string, set *stack.Set, scope *result.Scope, no
 		_, err = to.Write(callgraph.Drawing{CallGraph: view.Graph(set, nodes), Scope: scope}.SVG())
 	}
 	return err
+}
+
+func errOverwrite(output string) error {
+	return fault.New("%s is one of the files to read, and would be lost", output).Try("write to another name, outside any folder that you named")
 }
 
 // writeOutput writes a file that the user named, whole or not at all, and returns its size.

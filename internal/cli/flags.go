@@ -49,6 +49,10 @@ func allFlag(cmd *cobra.Command, all *bool) {
 	cmd.Flags().BoolVar(all, "all", false, "show every finding, not only the heaviest")
 }
 
+func traceFlag(cmd *cobra.Command, trace *bool) {
+	cmd.Flags().BoolVar(trace, "trace", false, "take an execution trace too, in a window of its own")
+}
+
 // buildFlags are handed to the go command.
 type buildFlags struct {
 	named map[string]*string

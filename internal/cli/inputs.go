@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -18,6 +19,10 @@ type inputs struct {
 	*input.Gatherer
 	files []input.File // those of the runs too
 	runs  []*run.Run
+}
+
+func (in *inputs) holds(path string) bool {
+	return slices.ContainsFunc(in.files, func(f input.File) bool { return sameFile(cmp.Or(f.Archive, f.Path), in.Resolve(path)) })
 }
 
 // piped reports whether standard input is a pipe or a file.

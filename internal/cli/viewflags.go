@@ -23,6 +23,7 @@ type viewFlags struct {
 	choice, focus, ignore, hide string
 	labels, ignoreLabels, base  []string
 	rows                        int
+	window                      window
 	cmd                         *cobra.Command
 }
 
@@ -31,7 +32,7 @@ var pprofNames = map[string]string{
 	"sample_index": "type", "sample-index": "type", "sample-type": "type", "tagfocus": "label", "tagignore": "ignore-label", "diff_base": "base", "nodecount": "rows",
 }
 
-const pathsHelp = `PATH is a profile or a goroutine dump, a folder, an archive, a run, or - for standard input. Several
+const pathsHelp = `PATH is a profile, a goroutine dump or a trace, a folder, an archive, a run, or - for standard input. Several
 are merged. With none, it is the latest run.`
 
 // register takes the help and the default of -n.
@@ -42,13 +43,14 @@ func (f *viewFlags) register(cmd *cobra.Command, rows string, usual int) {
 		return pflag.NormalizedName(cmp.Or(pprofNames[name], name))
 	})
 	flags.IntVarP(&f.rows, "rows", "n", usual, rows)
-	flags.StringVar(&f.choice, "type", "", "a sample `type` (cpu, inuse_space, alloc_objects, delay, ...), a kind (heap, alloc, mutex, block, goroutine), or KIND:TYPE")
+	flags.StringVar(&f.choice, "type", "", "a sample `type` (cpu, inuse_space, alloc_objects, delay, ...), a kind (heap, alloc, mutex, block, goroutine; of a trace: net, sync, syscall, sched), or KIND:TYPE")
 	flags.StringVar(&f.focus, "focus", "", "keep only the samples with a function or file that matches this `regexp`")
 	flags.StringVar(&f.ignore, "ignore", "", "drop the samples with one that matches this `regexp`")
 	flags.StringVar(&f.hide, "hide", "", "take the frames that match this `regexp` out of every stack")
 	flags.StringArrayVar(&f.labels, "label", nil, "keep only the samples with this label, as `KEY=REGEXP`; may be repeated")
 	flags.StringArrayVar(&f.ignoreLabels, "ignore-label", nil, "drop the samples with this label, as `KEY=REGEXP`; may be repeated")
 	flags.StringArrayVar(&f.base, "base", nil, "subtract this `path`, to show a difference; may be repeated")
+	f.window.register(cmd)
 }
 
 // most is how many rows or functions to give, or 0 for all. A script gets all unless it asks for fewer.
@@ -108,7 +110,8 @@ func (a *app) look(ctx context.Context, f *viewFlags, paths []string, all bool, 
 	// Nearly all that a view allocates is dropped with the file that it came from.
 	defer debug.SetGCPercent(debug.SetGCPercent(250))
 	q := &view.Query{Choice: view.ParseChoice(f.choice)}
-	if err := f.filter(&q.Filter); err != nil {
+	window, err := f.window.options(f.cmd)
+	if q.Window, err = window, cmp.Or(err, f.filter(&q.Filter)); err != nil {
 		return err
 	}
 	found, err := a.gather(ctx, paths, false)

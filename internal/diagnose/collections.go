@@ -74,7 +74,7 @@ func (d *diagnoser) collections(w run.Workload) {
 func (d *diagnoser) placeless(rule *rules.Rule, w run.Workload, cost string, share float64) *result.Finding {
 	share = min(1, max(0, share))
 	d.Findings = append(d.Findings, result.Finding{
-		ID: run.Sum([]byte(rule.Name))[:8], Rule: rule.Name, Message: rule.Message, Advice: rule.Advice, Cost: cost, Share: share, Per: evidence.Per(&w),
+		ID: run.Sum([]byte(rule.Name + cost))[:8], Rule: rule.Name, Message: rule.Message, Advice: rule.Advice, Cost: cost, Share: share, Per: evidence.Per(&w),
 		Lines: []result.Line{}, Mechanisms: []result.Mechanism{}, Benchmarks: []result.Weight{{Name: w.Name, Share: share}},
 	})
 	return &d.Findings[len(d.Findings)-1]

@@ -3,6 +3,7 @@ package diagnose
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -33,12 +34,16 @@ type Diagnosis struct {
 
 // Run diagnoses a run against the source that it measured.
 func Run(program *source.Program, r *run.Run) *Diagnosis {
+	return diagnose(program, r, analyzeTraces(context.Background(), r))
+}
+
+func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 	d := &diagnoser{program: program, run: r, Diagnosis: &Diagnosis{Hits: map[string]*rules.Hit{}, Diagnosis: result.Diagnosis{
 		Replicas: r.Replicas, Benchmarks: []result.Benchmark{}, Findings: []result.Finding{}, Gaps: []result.Gap{},
 	}}}
 	d.Gaps = append(d.Gaps, r.Gaps...)
 	if r.Kind == run.Analyze {
-		d.saved()
+		d.saved(traces)
 		return d.Diagnosis
 	}
 	var costs []evidence.Cost
@@ -55,6 +60,7 @@ func Run(program *source.Program, r *run.Run) *Diagnosis {
 		d.explain(group)
 	}
 	d.growth(0, len(r.Workloads))
+	d.traces(traces)
 	slices.SortFunc(d.Findings, heaviestFirst)
 	return d.Diagnosis
 }

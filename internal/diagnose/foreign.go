@@ -29,8 +29,10 @@ func Foreign(ctx context.Context, tool *gotool.Tool, r *run.Run) *Diagnosis {
 			}
 		})
 	}
+	traces := analyzeTraces(ctx, r)
+	addExtents(extents, traces)
 	program, differing := source.Foreign(tool, source.Checkout(ctx, tool, extents), extents)
-	d := Run(program, r)
+	d := diagnose(program, r, traces)
 	if w := r.Workloads[0]; d.Program == nil && w.Kind == run.Live {
 		d.Program = agent.UsageIn(r, w)
 	}
@@ -47,7 +49,7 @@ func sourceGaps(program *source.Program, differing []string, d *Diagnosis) (gaps
 			if m := place.Package.Module; place.NoSource && m != nil && m.Version != "" {
 				downloads = append(downloads, m.Path+"@"+m.Version)
 			}
-			unseen, untyped = unseen || (place.NoSource && !f.Dependency), untyped || (place.Untyped && !f.Dependency)
+			unseen, untyped = unseen || (place.NoSource && !f.Dependency), untyped || (place.Untyped && !f.Dependency && !f.FromTrace)
 		}
 	}
 	switch {

@@ -23,11 +23,12 @@ const (
 
 // saved diagnoses files that were brought to whet. Shares of different kinds cannot be compared, so
 // findings come in the order of the workloads, and each line is reported once.
-func (d *diagnoser) saved() {
+func (d *diagnoser) saved(traces []traced) {
 	d.inputs()
 	for i, w := range d.run.Workloads {
 		known := len(d.Findings)
 		switch kind := w.Profiles[0].Kind; kind {
+		case run.Trace:
 		case run.Benchmarks:
 			d.benchmarks(w)
 		case run.GCLog:
@@ -41,6 +42,7 @@ func (d *diagnoser) saved() {
 		}
 		slices.SortFunc(d.Findings[known:], heaviestFirst)
 	}
+	d.traces(traces)
 }
 
 func (d *diagnoser) inputs() {

@@ -65,7 +65,7 @@ func Groups(s *stack.Set) []Group {
 		}
 		key := fmt.Sprint(g)
 		if _, ok := index[key]; !ok {
-			g.State, g.Frames, g.First = cmp.Or(g.State, stateOf(g.Frames)), slices.Clone(g.Frames), len(groups) == 0
+			g.State, g.Frames, g.First = cmp.Or(g.State, StateOf(g.Frames)), slices.Clone(g.Frames), len(groups) == 0
 			index[key], groups = len(groups), append(groups, g)
 		}
 		groups[index[key]].Count += sample.Values[len(sample.Values)-1]
@@ -83,7 +83,8 @@ var states = [][2]string{
 	{"runtime/pprof.writeRuntimeProfile", "running"},
 }
 
-func stateOf(frames []stack.Frame) string {
+// StateOf tells a state from a stack, or returns "".
+func StateOf(frames []stack.Frame) string {
 	for _, f := range frames[:min(len(frames), 8)] {
 		for _, row := range states {
 			if strings.HasPrefix(f.Function, row[0]) {

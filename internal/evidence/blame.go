@@ -185,3 +185,23 @@ func (b *blamer) phase(frames []stack.Frame) phase {
 	}
 	return verdict
 }
+
+// Charge yields the place of each stack that has a line that the user can change, and that line.
+func Charge(program *source.Program, w *run.Workload, stacks [][]stack.Frame) iter.Seq2[int, Cost] {
+	builder := stack.NewBuilder(stack.Header{})
+	for _, frames := range stacks {
+		var locations []int32
+		for _, f := range frames {
+			locations = append(locations, builder.Locate(0, f))
+		}
+		builder.Set().Append(locations, nil, -1)
+	}
+	b := &blamer{program: program, workload: &run.Workload{Kind: run.Saved, Package: w.Package}}
+	return func(yield func(int, Cost) bool) {
+		for i, verdict := range b.judged(builder.Set()) {
+			if verdict.cost.Beneath = slices.Clone(verdict.cost.Beneath); verdict.class == charged && !yield(i, verdict.cost) {
+				return
+			}
+		}
+	}
+}

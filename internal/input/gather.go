@@ -27,10 +27,11 @@ const (
 
 // File is one file that is not an archive.
 type File struct {
-	Name  string // for the user, such as "debug.zip:node1/cpu.pprof"
-	Path  string // where it can be read
-	Named bool   // by the user, and not merely found
-	Err   error  // why it cannot be read, as the rest of a sentence
+	Name    string // for the user, such as "debug.zip:node1/cpu.pprof"
+	Path    string // where it can be read
+	Archive string // the outermost one that it came from, if any
+	Named   bool   // by the user, and not merely found
+	Err     error  // why it cannot be read, as the rest of a sentence
 
 	// What a run says of one of its files.
 	Kind     string
@@ -46,7 +47,8 @@ type Gatherer struct {
 
 	files   []File
 	scratch string
-	// packed is the size of the outermost archive at hand, and unpacked what has come out of it.
+	// The outermost archive at hand, its size, and how much has come out of it.
+	archive          string
 	packed, unpacked int64
 }
 
@@ -175,7 +177,7 @@ func (g *Gatherer) add(ctx context.Context, f File, depth int) error {
 		return context.Cause(ctx)
 	}
 	if depth == 0 {
-		g.packed, g.unpacked = s.Size, 0
+		g.archive, g.packed, g.unpacked = f.Path, s.Size, 0
 	}
 	switch {
 	case depth == mostNesting:
@@ -257,7 +259,7 @@ func (g *Gatherer) entry(ctx context.Context, name string, size int64, r io.Read
 	if err != nil {
 		return err
 	}
-	return g.add(ctx, File{Name: name, Path: path}, depth+1)
+	return g.add(ctx, File{Name: name, Path: path, Archive: g.archive}, depth+1)
 }
 
 func (g *Gatherer) keep(r io.Reader) (string, error) {

@@ -1,6 +1,8 @@
 package input
 
 import (
+	"cmp"
+
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/stack"
 )
@@ -23,6 +25,9 @@ func OfRun(r *run.Run) (files []File) {
 			}
 			listed[p.Kind+p.File] = true
 			f := File{Name: "run " + r.ID + ":" + p.File, Path: r.File(p.File), Kind: p.Kind, Labels: []stack.Label{{Key: "workload", Text: w.Name}}}
+			if p.Kind == run.Trace {
+				f.Name = cmp.Or(p.Name, TraceName(w, p))
+			}
 			if p.Source != "" {
 				f.Labels = append(f.Labels, stack.Label{Key: "replica", Text: p.Source})
 			}

@@ -12,7 +12,8 @@ type Document struct {
 	Run    *Run `json:"run,omitempty"`
 	*Diagnosis
 	*Optimization
-	Error *fault.Error `json:"error,omitempty"`
+	Export *Export      `json:"export,omitempty"`
+	Error  *fault.Error `json:"error,omitempty"`
 	// Starter is a benchmark file to begin with, for packages that have none.
 	Starter string `json:"starter,omitempty"`
 }

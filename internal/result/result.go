@@ -6,6 +6,7 @@ import (
 	"whet.example/whet/internal/gclog"
 	"whet.example/whet/internal/load"
 	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/schedule"
 )
 
 // Schema is the version of the JSON that commands print.
@@ -13,17 +14,19 @@ const Schema = 1
 
 // Diagnosis is what a run shows.
 type Diagnosis struct {
-	Program    *run.Usage      `json:"program,omitempty"`
-	Load       *load.Result    `json:"load,omitempty"`
-	Replicas   []run.Replica   `json:"replicas,omitempty"`
-	Inputs     []Input         `json:"inputs,omitempty"`
-	Profiles   []Totals        `json:"profiles,omitempty"`
-	Dumps      []Dump          `json:"dumps,omitempty"`
-	GCLogs     []gclog.Summary `json:"gc_logs,omitempty"`
-	Growth     []Growth        `json:"growth,omitempty"`
-	Benchmarks []Benchmark     `json:"benchmarks"`
-	Findings   []Finding       `json:"findings"`
-	Gaps       []Gap           `json:"gaps"`
+	Program    *run.Usage          `json:"program,omitempty"`
+	Load       *load.Result        `json:"load,omitempty"`
+	Replicas   []run.Replica       `json:"replicas,omitempty"`
+	Inputs     []Input             `json:"inputs,omitempty"`
+	Profiles   []Totals            `json:"profiles,omitempty"`
+	Dumps      []Dump              `json:"dumps,omitempty"`
+	GCLogs     []gclog.Summary     `json:"gc_logs,omitempty"`
+	Trace      *schedule.Summary   `json:"trace,omitempty"`  // the first
+	Traces     []*schedule.Summary `json:"traces,omitempty"` // all, if there are several
+	Growth     []Growth            `json:"growth,omitempty"`
+	Benchmarks []Benchmark         `json:"benchmarks"`
+	Findings   []Finding           `json:"findings"`
+	Gaps       []Gap               `json:"gaps"`
 }
 
 // Benchmark is one workload's cost per operation, measured with all profilers off.
@@ -88,7 +91,8 @@ type Finding struct {
 	Dependency  bool        `json:"dependency"`
 	InTest      bool        `json:"in_test"`
 	// Likely is set if the cause is a guess from the stacks, or from too few snapshots to be sure.
-	Likely bool `json:"likely,omitempty"`
+	Likely    bool `json:"likely,omitempty"`
+	FromTrace bool `json:"from_trace,omitempty"`
 	// Amount is the cost in saved files, which have no operation: seconds, bytes or goroutines.
 	Amount float64 `json:"amount,omitempty"`
 }
@@ -100,6 +104,12 @@ const (
 	OfGoroutines = "goroutines"
 	OfAllocation = "allocation"
 	OfMemory     = "memory"
+	// These are a trace's.
+	OfWall     = "wall" // that a second core could save
+	OfCores    = "cores"
+	OfReady    = "ready" // the time that goroutines are ready or running
+	OfSyscalls = "syscalls"
+	OfSamples  = "samples"
 )
 
 // Line is one line of a finding. Start and End mark the expression, as byte offsets in Source.

@@ -112,7 +112,8 @@ type Instruction struct {
 
 // Export is a file that was written.
 type Export struct {
-	Format string `json:"format"`
-	Path   string `json:"path"`
-	Bytes  int64  `json:"bytes"`
+	Format  string `json:"format"`
+	Path    string `json:"path"`
+	Bytes   int64  `json:"bytes"`
+	Reduced string `json:"reduced,omitempty"` // what was left out
 }

@@ -46,7 +46,10 @@ type Manual struct {
 
 // All returns every rule. HotSpot is last.
 func All() []*Rule {
-	return []*Rule{regexpPerCall, replacerPerCall, concatLoop, missingPrealloc, fmtHotPath, GoroutineLeak, RetainedMemory, GCPressure, HotSpot}
+	return []*Rule{
+		regexpPerCall, replacerPerCall, concatLoop, missingPrealloc, fmtHotPath, GoroutineLeak, RetainedMemory,
+		SerialWork, GoroutinePerItem, ChattyChannel, SchedulerLatency, BlockingSyscalls, GCPressure, HotSpot,
+	}
 }
 
 // Rewrites reports whether the rule can mend what it finds.

@@ -9,6 +9,7 @@ import (
 	"whet.example/whet/internal/prof"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/schedule"
 	"whet.example/whet/internal/stack"
 	"whet.example/whet/internal/unit"
 )
@@ -17,7 +18,7 @@ import (
 type Choice struct{ Kind, Type string }
 
 // kinds is the order in which a kind is chosen from a run, a folder or an archive.
-var kinds = []string{run.CPU, run.Heap, run.Alloc, run.Mutex, run.Block, run.Goroutine, run.Threads, prof.Other, prof.Contention}
+var kinds = []string{run.CPU, run.Heap, run.Alloc, run.Mutex, run.Block, run.Goroutine, run.Threads, prof.Other, prof.Contention, "sync", "sched", "net", "syscall"}
 
 // ParseChoice reads a type, a kind, or KIND:TYPE.
 func ParseChoice(text string) Choice {
@@ -29,6 +30,8 @@ func ParseChoice(text string) Choice {
 		return Choice{Type: "inuse_space"}
 	case run.Alloc, "allocs":
 		return Choice{Type: "alloc_space"}
+	case "network":
+		return Choice{Kind: "net"}
 	case "goroutines":
 		return Choice{Kind: run.Goroutine}
 	}
@@ -37,6 +40,8 @@ func ParseChoice(text string) Choice {
 	}
 	return Choice{Type: text}
 }
+
+func (c Choice) isWait() bool { return slices.Contains(schedule.WaitKinds, c.Kind) }
 
 func isMemory(kind string) bool { return kind == run.Heap || kind == run.Alloc }
 
@@ -77,6 +82,8 @@ func NoSamples(kind, name string) result.Gap {
 		call := cmp.Or(map[string]string{run.Mutex: mutex, run.Block: block}[kind], unit.List([]string{mutex, block}))
 		g.Why, g.Remedy = "has no samples: either this profiling was off, as it is by default, or nothing waited",
 			fmt.Sprintf("turn it on with %s at start-up, and take it again; `whet run` does that for you", call)
+	case slices.Contains(schedule.WaitKinds, kind):
+		g.Why, g.Remedy = "has no "+kind+" waits that began and ended in it", "`whet trace` shows where the time went"
 	case kind == run.CPU:
 		g.Why = "has no samples: the program was idle, or ran for too short a time"
 	case isMemory(kind):

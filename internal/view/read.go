@@ -17,7 +17,9 @@ import (
 	"whet.example/whet/internal/prof"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/schedule"
 	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/unpack"
 )
 
 // Query says what to look at.
@@ -25,6 +27,7 @@ type Query struct {
 	Files, Base []input.File
 	Choice      Choice
 	Filter      Filter
+	Window      schedule.Options // of traces
 }
 
 // reducer turns each set into a part, on any core, and folds the parts into a whole, in order.
@@ -135,12 +138,19 @@ func (r *reading[Part, Whole]) files(ctx context.Context, files []input.File, ta
 	choice := r.choice
 	return parallel.Each(ctx, r.narrow(files), func(f input.File) outcome {
 		o := outcome{content: input.Read(ctx, f)}
+		if o.content.Format == unpack.Trace && (f.Named || f.Kind != "" || choice.isWait()) { // a folder's is read only on request
+			r.addWaits(ctx, f, o.content)
+		} else if o.content.Err == nil && f.Named && r.query.Window != (schedule.Options{}) {
+			o.content.Err = fault.New("is not an execution trace, so it has no times for --from and --to").Try("leave them out")
+		}
 		for _, p := range o.content.Profiles {
 			if !p.Earlier {
 				o.pieces = append(o.pieces, r.piece(asInRun(p.Set, f), choice))
 			}
 		}
-		o.kinds, o.content.Profiles = o.content.Kinds(), nil
+		if o.kinds, o.content.Profiles = o.content.Kinds(), nil; o.content.Format == unpack.Trace {
+			o.kinds = schedule.WaitKinds
+		}
 		return o
 	}, func(f input.File, o outcome) error {
 		if o.content.Err != nil {
@@ -170,6 +180,17 @@ func (r *reading[Part, Whole]) files(ctx context.Context, files []input.File, ta
 	})
 }
 
+// addWaits gives a trace its four profiles.
+func (r *reading[Part, Whole]) addWaits(ctx context.Context, f input.File, c *input.Content) {
+	a, err := schedule.Analyze(ctx, f.Name, f.Path, r.query.Window)
+	if c.Err = err; err == nil {
+		for _, set := range a.Profiles {
+			c.Profiles = append(c.Profiles, input.Profile{Set: set})
+		}
+		c.Gaps = a.Gaps
+	}
+}
+
 // runTypes gives the types of each kind in a run, so that the other kinds need not be read.
 var runTypes = map[string]string{
 	run.CPU: "samples cpu", run.Heap: "alloc_objects alloc_space inuse_objects inuse_space", run.Alloc: "alloc_objects alloc_space inuse_objects inuse_space",
@@ -181,12 +202,17 @@ func (r *reading[Part, Whole]) narrow(files []input.File) []input.File {
 	best := ""
 	for _, f := range files {
 		types := strings.Fields(runTypes[f.Kind])
+		if f.Kind == run.Trace {
+			if r.others = union(r.others, schedule.WaitKinds...); r.choice.isWait() || (best == "" && r.choice == Choice{}) {
+				best = f.Kind
+			}
+		}
 		if len(types) == 0 {
 			continue
 		}
 		r.others, r.types = union(r.others, f.Kind), union(r.types, types...)
 		fits := (r.choice.Kind == "" || alike(r.choice.Kind, f.Kind)) && (r.choice.Type == "" || slices.Contains(types, r.choice.Type))
-		if fits && (best == "" || r.choice.rank(f.Kind) < r.choice.rank(best)) {
+		if fits && (best == "" || best == run.Trace || r.choice.rank(f.Kind) < r.choice.rank(best)) {
 			best = f.Kind
 		}
 	}
@@ -198,7 +224,9 @@ func asInRun(s *stack.Set, f input.File) *stack.Set {
 	if f.Kind == "" {
 		return s
 	}
-	s.Kind, s.Default = f.Kind, map[string]string{run.Alloc: "alloc_space", run.Heap: "inuse_space"}[f.Kind]
+	if f.Kind != run.Trace {
+		s.Kind, s.Default = f.Kind, map[string]string{run.Alloc: "alloc_space", run.Heap: "inuse_space"}[f.Kind]
+	}
 	for i, labels := range s.LabelSets {
 		s.LabelSets[i] = slices.Concat(labels, f.Labels)
 	}
@@ -312,7 +340,7 @@ func (r *reading[Part, Whole]) choose() (*pile[Whole], error) {
 		p.Others = slices.DeleteFunc(profiles, func(kind string) bool { return kind == p.Kind || (p.named != "" && alike(kind, p.Kind)) })
 		return p, nil
 	case len(profiles) > 0 && len(r.rejects.Gaps()) == 0:
-		return nil, fault.New("there is no %s here, only %s", strings.Trim(r.choice.Kind+":"+r.choice.Type, ":"), input.Describe(profiles...)).
+		return nil, fault.New("there is no %s here, only %s", cmp.Or(strings.Trim(r.choice.Kind+":"+r.choice.Type, ":"), "profile to show by default"), input.Describe(profiles...)).
 			Try("give --type one of %s", strings.Join(union(r.types, profiles...), ", "))
 	case len(r.unfit) > 0:
 		return nil, run.Failure(slices.Concat(r.unfit, r.rejects.Gaps()))

@@ -28,11 +28,14 @@ const (
 func (p *Printer) Diagnosis(d *result.Diagnosis, all bool) {
 	p.saved(d, all)
 	p.program(d)
+	p.traces(d, all)
 	p.benchmarks(d.Benchmarks, all)
 	// What a benchmark's own loop costs is seldom what its reader came for, so it comes last.
-	var own, inTests []result.Finding
+	var own, inTests, traced []result.Finding
 	for _, f := range d.Findings {
-		if f.InTest && f.Rule == rules.HotSpot.Name {
+		if f.FromTrace {
+			traced = append(traced, f)
+		} else if f.InTest && f.Rule == rules.HotSpot.Name {
 			inTests = append(inTests, f)
 		} else {
 			own = append(own, f)
@@ -51,6 +54,10 @@ func (p *Printer) Diagnosis(d *result.Diagnosis, all bool) {
 		p.put(p.paint(bold, "In the test code itself:"), "\n")
 	}
 	list(inTests, max(mostInTests, mostFindings-len(own)))
+	if shown > 0 && len(traced) > 0 {
+		p.put(p.paint(bold, "From the trace:"), "\n")
+	}
+	list(traced, mostFindings)
 	hidden := len(d.Findings) - shown
 	if hidden > 0 {
 		p.Line("%s not shown; --all shows every one.\n", unit.Plural(hidden, "lighter finding"))
@@ -58,8 +65,13 @@ func (p *Printer) Diagnosis(d *result.Diagnosis, all bool) {
 	sampled := func(t result.Totals) bool {
 		return t.Kind != run.Threads && slices.Max(append(slices.Collect(maps.Values(t.Values)), 0)) > 0
 	}
-	if len(d.Findings) == 0 && (len(d.Inputs) == 0 || slices.ContainsFunc(d.Profiles, sampled)) {
+	if len(d.Findings) == 0 && d.Trace != nil && len(d.Inputs) == 0 {
+		p.Line("Nothing that was captured gives a finding.\n")
+	} else if len(d.Findings) == 0 && (len(d.Inputs) == 0 || slices.ContainsFunc(d.Profiles, sampled)) {
 		p.Line("No line of yours or of a dependency has a measurable share of the cost.\n")
+	}
+	if d.Trace != nil && len(d.Inputs) > 0 && len(traced) == 0 {
+		p.Line("The trace shows none of the faults that whet looks for.\n")
 	}
 	p.Gaps(d.Gaps)
 }
@@ -97,6 +109,7 @@ func (p *Printer) benchmarks(benchmarks []result.Benchmark, all bool) {
 func (p *Printer) finding(rank int, f result.Finding, several bool) {
 	cost := map[string]string{
 		result.OfCPU: " of CPU", result.OfWaiting: " of the time", result.OfGoroutines: " of goroutines", result.OfAllocation: " of allocation", result.OfMemory: " of the live heap",
+		result.OfWall: " of the time could go with a second core", result.OfCores: " of the cores", result.OfReady: " of ready time", result.OfSyscalls: " of long system calls", result.OfSamples: " of samples",
 	}[f.Cost]
 	amount := map[string]string{
 		result.OfCPU: unit.Seconds(f.Amount) + " of samples", result.OfWaiting: unit.Seconds(f.Amount) + " of waiting",
@@ -229,7 +242,8 @@ func (p *Printer) Offer(findings []result.Finding, command []string) {
 	if fixable > 0 {
 		p.Line("%d of %s can be fixed for you: run `%s`.", fixable, unit.Plural(len(findings), "finding"), p.command(command))
 	} else if len(findings) > 0 {
-		p.Line("whet has no safe rewrite for these; `whet explain %s` says how to go about the first.", findings[0].Rule)
+		first := findings[max(0, slices.IndexFunc(findings, func(f result.Finding) bool { return !f.FromTrace }))]
+		p.Line("whet has no safe rewrite for these; `whet explain %s` says how to go about the first.", first.Rule)
 	}
 }
 

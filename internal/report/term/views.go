@@ -10,6 +10,7 @@ import (
 	"whet.example/whet/internal/optlog"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/schedule"
 	"whet.example/whet/internal/stack"
 	"whet.example/whet/internal/unit"
 )
@@ -33,10 +34,17 @@ func (p *Printer) View(v *result.View, all bool) {
 	if v.Hidden > 0 {
 		p.put(p.paint(dim, unit.Count(float64(v.Hidden))+" more not shown; -n 0 shows all."))
 	}
-	if e := v.Export; e != nil {
-		p.Line("wrote %s (%s, %s)", p.path(e.Path), e.Format, unit.Bytes(float64(e.Bytes)))
+	if v.Export != nil {
+		p.Export(v.Export)
 	}
 	p.Gaps(v.Gaps)
+}
+
+// Export says what was written.
+func (p *Printer) Export(e *result.Export) {
+	if p.Line("wrote %s (%s, %s)", p.path(e.Path), e.Format, unit.Bytes(float64(e.Bytes))); e.Reduced != "" {
+		p.item(dim, "to keep it small: ", e.Reduced+". --from and --to give a part in full.")
+	}
 }
 
 // name keeps a name from a profile on one line.
@@ -65,7 +73,7 @@ func (p *Printer) scope(s *result.Scope) {
 		line += fmt.Sprintf("; the filters keep %s (%s)", unit.Quantity(s.Kept, s.Unit), unit.Percent(float64(s.Kept)/float64(max(s.Total, 1))))
 	}
 	p.put(p.paint(bold, name(line)), p.paint(plain, "   "+name(fileList(s.Files))))
-	if len(s.Files) > 1 && s.Kind != run.CPU && !strings.HasPrefix(s.Files[0], "run ") {
+	if len(s.Files) > 1 && s.Kind != run.CPU && !slices.Contains(schedule.WaitKinds, s.Kind) && !strings.HasPrefix(s.Files[0], "run ") {
 		p.put(p.paint(yellow, "These are added together. If they are snapshots of one process, name only the last, or use --base."))
 	}
 	var more []string

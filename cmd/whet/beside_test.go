@@ -37,6 +37,16 @@ func beside(b *testing.B, ours, peer []string) {
 	b.Logf("times faster: %.1f [%.1f, %.1f]", in.Ratio, in.Low, in.High)
 }
 
+// BenchmarkTraceBesideGo takes 40 MB of the Mandelbrot example's trace, unless WHET_BENCH_TRACE names one.
+func BenchmarkTraceBesideGo(b *testing.B) {
+	path := os.Getenv("WHET_BENCH_TRACE")
+	if path == "" {
+		path = filepath.Join(b.TempDir(), "trace")
+		output(b, "", "go", "run", "../../examples/mandelbrot", "-mode", "pixel-workers", "-size", "1540", "-trace", path)
+	}
+	beside(b, []string{"whet", "-C", b.TempDir(), "trace", path}, []string{goTool(b, "trace"), "-pprof=sync", path})
+}
+
 // BenchmarkTopBesidePprof invents its profiles, unless WHET_BENCH_FILES names a folder that has
 // small/*, large/* and fleet/*. Linux counts a parent's memory in its child's peak, so only then is that figure right.
 func BenchmarkTopBesidePprof(b *testing.B) {
