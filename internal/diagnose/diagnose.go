@@ -56,9 +56,7 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 		more, gaps := evidence.Weigh(program, r, i)
 		costs, d.Gaps = append(costs, more...), append(d.Gaps, gaps...)
 	}
-	for _, group := range groupBy(costs, d.declaration) {
-		d.explain(group)
-	}
+	d.explainAll(costs)
 	d.growth(0, len(r.Workloads))
 	d.traces(traces)
 	slices.SortFunc(d.Findings, heaviestFirst)
@@ -131,6 +129,20 @@ func (d *diagnoser) name(f stack.Frame) string {
 		return declared
 	}
 	return f.Function
+}
+
+func (d *diagnoser) explainAll(costs []evidence.Cost) {
+	for _, group := range groupBy(Lift(d.program, costs), d.declaration) {
+		d.explain(group)
+	}
+}
+
+// Lift is rules.Lift with a program's source.
+func Lift(program *source.Program, costs []evidence.Cost) []evidence.Cost {
+	return rules.Lift(costs, func(f stack.Frame) *source.Func {
+		fn, _ := program.FuncAt(program.Locate(f), f.Line) // explain names the gap, if its package has a finding
+		return fn
+	})
 }
 
 // explain makes the findings of one declared function.

@@ -73,9 +73,7 @@ func (d *diagnoser) profiles(index int, kind string) {
 	costs, gaps := evidence.Weigh(d.program, d.run, index)
 	d.Gaps = append(d.Gaps, gaps...)
 	known := len(d.Findings)
-	for _, group := range groupBy(costs, d.declaration) {
-		d.explain(group)
-	}
+	d.explainAll(costs)
 	fresh := slices.Clone(d.Findings[known:])
 	d.Findings = d.Findings[:known]
 	for _, f := range fresh {

@@ -67,7 +67,7 @@ func (b *blamer) roleOf(f stack.Frame) role {
 	return r
 }
 
-// judged yields the place of each of a set's samples, and the verdict on it. Its Beneath is in a buffer that they share.
+// judged yields the place of each of a set's samples, and the verdict on it. Its Beneath and Above are in buffers that they share.
 func (b *blamer) judged(set *stack.Set) iter.Seq2[int, blame] {
 	return func(yield func(int, blame) bool) {
 		j := judge{blamer: b, set: set, roles: make([]role, len(set.Functions))}
@@ -82,19 +82,36 @@ func (b *blamer) judged(set *stack.Set) iter.Seq2[int, blame] {
 // judge works out each function's role once.
 type judge struct {
 	*blamer
-	set             *stack.Set
-	roles           []role
-	beneath, frames []stack.Frame
+	set                    *stack.Set
+	roles                  []role
+	beneath, above, frames []stack.Frame
+}
+
+// mostAbove is how many of the user's calls above a site are kept, for the rules that see through helpers.
+const mostAbove = 3
+
+// climb notes a frame above the site.
+func (j *judge) climb(line stack.Line, r *role, left *int) {
+	f := stack.Frame{Function: j.set.Functions[line.Function].Name}
+	if n := len(j.above); r.changeable {
+		f.File, f.Line, *left = r.file, line.Number, *left-1
+	} else if n > 0 && j.above[n-1].File == "" {
+		j.above = j.above[:n-1]
+	}
+	j.above = append(j.above, f)
 }
 
 func (j *judge) stack(locations []int32) (out blame) {
-	j.beneath = j.beneath[:0]
-	found := false
+	j.beneath, j.above = j.beneath[:0], j.above[:0]
+	found, left := false, mostAbove
 	for _, l := range locations {
 		for _, line := range j.set.Locations[l].Lines {
 			r := &j.roles[line.Function]
 			if !r.known {
 				*r = j.roleOf(j.set.Frame(line))
+			}
+			if found && left > 0 {
+				j.climb(line, r, &left)
 			}
 			switch out.anchored = out.anchored || r.anchors; {
 			case r.collects:
@@ -124,7 +141,7 @@ func (j *judge) stack(locations []int32) (out blame) {
 		return blame{class: harness}
 	}
 	slices.Reverse(j.beneath)
-	out.timed, out.cost.Beneath = p == timed, j.beneath
+	out.timed, out.cost.Beneath, out.cost.Above = p == timed, j.beneath, j.above
 	return out
 }
 
@@ -199,7 +216,7 @@ func Charge(program *source.Program, w *run.Workload, stacks [][]stack.Frame) it
 	b := &blamer{program: program, workload: &run.Workload{Kind: run.Saved, Package: w.Package}}
 	return func(yield func(int, Cost) bool) {
 		for i, verdict := range b.judged(builder.Set()) {
-			if verdict.cost.Beneath = slices.Clone(verdict.cost.Beneath); verdict.class == charged && !yield(i, verdict.cost) {
+			if verdict.cost.Beneath, verdict.cost.Above = slices.Clone(verdict.cost.Beneath), nil; verdict.class == charged && !yield(i, verdict.cost) {
 				return
 			}
 		}

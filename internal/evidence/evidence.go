@@ -36,11 +36,14 @@ type Cost struct {
 	Site     stack.Frame   // the line that is charged
 	Beneath  []stack.Frame // the mechanism, outermost first
 	Caller   stack.Frame   // the nearest frame above in the user's own modules, if any
-	Share    float64
-	Samples  int     // of the CPU profile
-	Bytes    float64 // per operation
-	Allocs   float64
-	Size     int64 // of each allocation, if it is known
+	// Above is the next few calls, innermost first. Of the standard library's frames among them it has
+	// only those that the user's lines call, and with no File.
+	Above   []stack.Frame
+	Share   float64
+	Samples int     // of the CPU profile
+	Bytes   float64 // per operation
+	Allocs  float64
+	Size    int64 // of each allocation, if it is known
 	// Amount is set for saved files, which have no operation to divide by: seconds, bytes or goroutines.
 	Amount float64
 }

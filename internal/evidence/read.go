@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unique"
 
@@ -50,12 +51,12 @@ func (s *scale) read(kind, valueType, countType string) entries {
 }
 
 func (s *scale) readSome(kind string, profiles []run.Profile, valueType, countType string) (es entries) {
-	// Stacks that differ only above the caller are one entry.
+	// Stacks that differ only far above their site are one entry.
 	type key struct {
 		class                   class
 		anchored, timed, inTest bool
 		site, caller            stack.Frame
-		beneath                 string
+		around                  string
 		size                    int64
 	}
 	index := map[key]int{}
@@ -73,16 +74,21 @@ func (s *scale) readSome(kind string, profiles []run.Profile, valueType, countTy
 		for i, verdict := range s.judged(set) {
 			c := &verdict.cost
 			c.Size = stack.Sample{Labels: set.Labels(i)}.Label("bytes").Number
-			var beneath strings.Builder
+			var around strings.Builder
 			for _, f := range c.Beneath {
-				beneath.WriteString(f.Function + "\n")
+				around.WriteString(f.Function + "\n")
 			}
-			k := key{verdict.class, verdict.anchored, verdict.timed, verdict.inTest, c.Site, c.Caller, beneath.String(), c.Size}
+			for _, f := range c.Above {
+				around.WriteString(f.Function + ":" + strconv.Itoa(f.Line))
+			}
+			k := key{verdict.class, verdict.anchored, verdict.timed, verdict.inTest, c.Site, c.Caller, around.String(), c.Size}
 			at, ok := index[k]
 			if !ok {
-				c.Site, c.Caller, c.Beneath = detached(c.Site), detached(c.Caller), slices.Clone(c.Beneath)
-				for i, f := range c.Beneath {
-					c.Beneath[i] = detached(f)
+				c.Site, c.Caller, c.Beneath, c.Above = detached(c.Site), detached(c.Caller), slices.Clone(c.Beneath), slices.Clone(c.Above)
+				for _, frames := range [][]stack.Frame{c.Beneath, c.Above} {
+					for i, f := range frames {
+						frames[i] = detached(f)
+					}
 				}
 				k.site, k.caller, at, es = c.Site, c.Caller, len(es), append(es, entry{blame: verdict})
 				index[k] = at

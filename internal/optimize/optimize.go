@@ -197,7 +197,7 @@ func (o *Optimizer) plan(d *diagnose.Diagnosis, pass int) (batch []*candidate, w
 	names := rules.Names{}
 	for _, f := range d.Findings {
 		hit := d.Hits[f.ID]
-		if !hit.Rule.Rewrites() || !o.Selection.wants(f) || slices.ContainsFunc(o.candidates, func(c *candidate) bool { return c.ID == f.ID }) {
+		if hit == nil || !hit.Rule.Rewrites() || !o.Selection.wants(f) || slices.ContainsFunc(o.candidates, func(c *candidate) bool { return c.ID == f.ID }) {
 			continue
 		}
 		if f.Fixable && slices.ContainsFunc(batch, func(c *candidate) bool { return c.File == f.File && c.decl == source.DeclName(hit.Func.Decl) }) {

@@ -3,7 +3,9 @@ package rules
 import (
 	"cmp"
 	"go/ast"
+	"os"
 	"slices"
+	"strings"
 
 	"whet.example/whet/internal/evidence"
 	"whet.example/whet/internal/source"
@@ -22,6 +24,7 @@ type hotSite struct {
 	*site
 	rule   *Rule
 	shares map[int]float64 // by workload
+	costs  []evidence.Cost
 }
 
 func (s *hotSite) weight() float64 {
@@ -32,15 +35,47 @@ func (s *hotSite) weight() float64 {
 	return heaviest
 }
 
-// Match divides the costs of one function among the rules. What none explains is returned as rest.
-func Match(fn *source.Func, costs []evidence.Cost) (hits []*Hit, rest []evidence.Cost) {
-	var sites []*hotSite
+// sitesIn returns every rule's sites in a function. One odd function must not cost the user all their findings.
+func sitesIn(fn *source.Func) (sites []*hotSite) {
 	for _, rule := range All() {
 		if fn != nil && rule.find != nil {
-			for _, s := range rule.find(newFunction(fn)) {
-				sites = append(sites, &hotSite{site: s, rule: rule, shares: map[int]float64{}})
-			}
+			func() {
+				defer survive()
+				for _, s := range rule.find(newFunction(fn)) {
+					sites = append(sites, &hotSite{site: s, rule: rule})
+				}
+			}()
 		}
+	}
+	return sites
+}
+
+// survive swallows a rule's panic, except in a test.
+func survive() {
+	if !strings.HasSuffix(os.Args[0], ".test") {
+		_ = recover()
+	}
+}
+
+func (s *hotSite) confirmed(costs []evidence.Cost) bool {
+	defer survive()
+	return s.confirm == nil || s.confirm(costs)
+}
+
+// Match divides the costs of one function among the rules. What none explains is returned as rest.
+func Match(fn *source.Func, costs []evidence.Cost) (hits []*Hit, rest []evidence.Cost) {
+	for sites := sitesIn(fn); ; {
+		hits, rest = divide(fn, sites, costs)
+		before := len(sites)
+		if sites = slices.DeleteFunc(sites, func(s *hotSite) bool { return len(s.costs) > 0 && !s.confirmed(s.costs) }); len(sites) == before {
+			return hits, rest
+		}
+	}
+}
+
+func divide(fn *source.Func, sites []*hotSite, costs []evidence.Cost) (hits []*Hit, rest []evidence.Cost) {
+	for _, s := range sites {
+		s.shares, s.costs = map[int]float64{}, nil
 	}
 	byLine := map[int][]evidence.Cost{}
 	for _, c := range costs {
@@ -83,7 +118,7 @@ func Match(fn *source.Func, costs []evidence.Cost) (hits []*Hit, rest []evidence
 			if len(s.shares) == 0 {
 				hit.sites = append(hit.sites, s)
 			}
-			s.shares[c.Workload] += c.Share
+			s.shares[c.Workload], s.costs = s.shares[c.Workload]+c.Share, append(s.costs, c)
 		}
 	}
 	for _, hit := range hits {
@@ -101,12 +136,16 @@ func (s *site) nodeOn(fn *source.Func, line int) ast.Node {
 
 func isWork(c evidence.Cost) bool { return c.Kind == evidence.CPU || c.Kind == evidence.Alloc }
 
+func (s *site) claims(c evidence.Cost) bool {
+	return (isWork(c) || (s.waits && (c.Kind == evidence.Lock || c.Kind == evidence.Wait))) && s.mechanism(c.Beneath)
+}
+
 // claimants returns the sites of the first rule that recognises a cost. Profiles have no
 // columns, so two sites of one rule on one line are hot together.
 func claimants(sites []*hotSite, c evidence.Cost) []*hotSite {
 	var owners []*hotSite
 	for _, s := range sites {
-		if isWork(c) && s.mechanism(c.Beneath) && (len(owners) == 0 || owners[0].rule == s.rule) {
+		if s.claims(c) && (len(owners) == 0 || owners[0].rule == s.rule) {
 			owners = append(owners, s)
 		}
 	}

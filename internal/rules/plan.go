@@ -44,7 +44,7 @@ const minSiteShare = 0.002
 
 // Plan rewrites the hit's safe sites. The plan is nil if there are none.
 func (h *Hit) Plan(names Names) (*Plan, []Refusal) {
-	if h.Rule.find == nil {
+	if !h.Rule.Rewrites() {
 		return nil, nil
 	}
 	if reason := h.untouchable(); reason != "" {
@@ -55,7 +55,9 @@ func (h *Hit) Plan(names Names) (*Plan, []Refusal) {
 	sites := slices.DeleteFunc(slices.Clone(h.sites), func(s *hotSite) bool { return s.weight() < minSiteShare && s != h.sites[0] })
 	slices.SortFunc(sites, func(a, b *hotSite) int { return cmp.Compare(a.nodes[0].Pos(), b.nodes[0].Pos()) })
 	for _, s := range sites {
-		if err := r.try(s.rewrite); err != nil {
+		if s.rewrite == nil {
+			refusals = append(refusals, Refusal{Line: h.Func.File.Line(s.nodes[0].Pos()), Reason: "this form of the fault has no safe rewrite"})
+		} else if err := r.try(s.rewrite); err != nil {
 			refusals = append(refusals, Refusal{Line: h.Func.File.Line(s.nodes[0].Pos()), Reason: err.Error()})
 		}
 	}
@@ -181,7 +183,7 @@ func mendImports(original *ast.File, content []byte, needed []string) ([]byte, e
 }
 
 // removable lists the imports that a rewrite can leave unused, and whose loading has no effect.
-var removable = map[string]bool{"fmt": true, "errors": true, "log": true, "os": true}
+var removable = map[string]bool{"fmt": true, "errors": true, "log": true, "os": true, "strings": true, "bytes": true, "regexp": true, "sort": true, "strconv": true, "slices": true, "maps": true, "io": true, "io/ioutil": true, "unicode/utf8": true}
 
 // withhold returns the reason that a rewrite is not safe.
 func withhold(format string, args ...any) error { return fmt.Errorf(format, args...) }

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/tools/txtar"
 
+	"whet.example/whet/internal/diagnose"
 	"whet.example/whet/internal/edit"
 	"whet.example/whet/internal/evidence"
 	"whet.example/whet/internal/fixture"
@@ -36,9 +37,12 @@ var update = flag.Bool("update", false, "record each fixture's stacks and patch 
 //
 //	// want fix
 //	// want withheld: part of the reason
+//	// want found: part of the message or the advice      (for a rule that only advises)
 //	// want nothing
 //
+// Some function whose name starts with Mended is the fault put right, and wants nothing.
 // "patch" is all the fixes together, and "stacks" is the costs of those lines in a real profile.
+// "gain" is a test file with BenchmarkBefore and BenchmarkAfter, for the figure in the rule's manual.
 type ruleFixture struct {
 	*fixture.Module
 	rule    *rules.Rule
@@ -51,7 +55,7 @@ var wantComment = regexp.MustCompile(` // want (.*)`)
 
 func eachFixture(t *testing.T, test func(*testing.T, *ruleFixture)) {
 	for _, rule := range rules.All() {
-		if !rule.Rewrites() {
+		if !rule.ReadsSource() {
 			continue
 		}
 		t.Run(rule.Name, func(t *testing.T) {
@@ -112,13 +116,19 @@ func (f *ruleFixture) check(t *testing.T, costs []evidence.Cost) gotool.Files {
 				continue
 			}
 			reason, withheld := strings.CutPrefix(want, "withheld: ")
+			words, found := strings.CutPrefix(want, "found: ")
 			wantsFix = wantsFix || want == "fix"
 			switch {
+			case found && i >= 0 && strings.Contains(hits[i].Message()+" "+hits[i].Advice(), words):
 			case withheld && slices.ContainsFunc(refusals, func(r rules.Refusal) bool { return strings.Contains(r.Reason, reason) }):
 			case want == "fix" && plan != nil:
 			case want == "nothing" && i < 0 && len(own) > 0:
 			default:
-				t.Errorf("in.go:%d: %s: want %s; got %d costs, hit %t, refusals %+v", line, fn.Decl.Name, want, len(own), i >= 0, refusals)
+				var got []string
+				for _, h := range hits {
+					got = append(got, h.Rule.Name+": "+h.Message()+"; "+h.Advice())
+				}
+				t.Errorf("in.go:%d: %s: want %s; got %d costs, hits %q, refusals %+v", line, fn.Decl.Name, want, len(own), got, refusals)
 			}
 		}
 		if plan != nil {
@@ -140,9 +150,9 @@ func (f *ruleFixture) patch(t *testing.T, files gotool.Files) string {
 }
 
 // leastShare keeps every recorded line hot, however many functions share the benchmark.
-const leastShare = 0.01
+const leastShare = 0.1
 
-var kinds = []string{evidence.CPU: "cpu", evidence.Alloc: "alloc"}
+var kinds = []string{evidence.CPU: "cpu", evidence.Alloc: "alloc", evidence.Lock: "lock", evidence.Wait: "wait"}
 
 func (f *ruleFixture) recorded(t *testing.T) []evidence.Cost {
 	var costs []evidence.Cost
@@ -150,7 +160,11 @@ func (f *ruleFixture) recorded(t *testing.T) []evidence.Cost {
 		words := strings.Fields(line)
 		number, err := strconv.Atoi(words[0])
 		fixture.Must(t, err)
-		c := evidence.Cost{Kind: evidence.Kind(slices.Index(kinds, words[1])), Site: stack.Frame{Line: number}, Share: leastShare}
+		kind, size, _ := strings.Cut(words[1], "=")
+		c := evidence.Cost{Kind: evidence.Kind(slices.Index(kinds, kind)), Site: stack.Frame{Line: number}, Share: leastShare, Samples: 20}
+		if c.Size, _ = strconv.ParseInt(size, 10, 64); c.Kind == evidence.Alloc {
+			c.Samples, c.Allocs, c.Bytes = 0, 100, 100*float64(c.Size)
+		}
 		for _, function := range words[2:] {
 			c.Beneath = append(c.Beneath, stack.Frame{Function: function})
 		}
@@ -161,19 +175,28 @@ func (f *ruleFixture) recorded(t *testing.T) []evidence.Cost {
 
 // record keeps, for each line with a comment, the heaviest stack of each kind under each callee.
 func (f *ruleFixture) record(costs []evidence.Cost) {
-	const deepest = 4
+	const deepest = 6
 	weights := map[string]float64{}
 	for _, c := range costs {
-		if f.wants[c.Site.Line] == "" || int(c.Kind) >= len(kinds) || (c.Kind == evidence.CPU && len(c.Beneath) == 0) {
+		if f.wants[c.Site.Line] == "" || int(c.Kind) >= len(kinds) {
 			continue
 		}
 		text := fmt.Sprintf("%03d %s", c.Site.Line, kinds[c.Kind])
-		for _, frame := range c.Beneath[:min(deepest, len(c.Beneath))] {
-			text += " " + stack.Plain(frame.Function)
+		if c.Size > 0 {
+			text += fmt.Sprint("=", c.Size)
+		}
+		for i, frame := range c.Beneath {
+			if i < deepest || (i == len(c.Beneath)-2 && c.Kind == evidence.CPU) || strings.HasPrefix(frame.Function, "syscall.") {
+				text += " " + strings.ReplaceAll(stack.Plain(frame.Function), " ", "")
+			}
 		}
 		weights[text] += c.Share + c.Bytes/1e12
 	}
-	head := func(text string) []string { return strings.Fields(text + " -")[:3] }
+	head := func(text string) []string {
+		words := strings.Fields(text + " -")[:3]
+		words[1], _, _ = strings.Cut(words[1], "=")
+		return words
+	}
 	lines := slices.SortedFunc(maps.Keys(weights), func(a, b string) int {
 		return cmp.Or(slices.Compare(head(a), head(b)), cmp.Compare(weights[b], weights[a]))
 	})
@@ -199,27 +222,37 @@ func TestRealProfiles(t *testing.T) {
 		t.Skip("profiles every fixture")
 	}
 	eachFixture(t, func(t *testing.T, f *ruleFixture) {
-		r := f.Profile(2 * time.Second)
+		r := f.Profile(map[bool]time.Duration{true: 4 * time.Second, false: time.Second}[*update])
 		costs, _ := evidence.Weigh(f.Program, r, 0)
-		costs = slices.DeleteFunc(costs, func(c evidence.Cost) bool { return c.Site.File != f.Path("in.go") })
+		// Every function has a small part of this benchmark, and is to be judged as if it were hot.
+		funcs := f.Funcs("in.go")
+		for i := range costs {
+			costs[i].Share *= float64(len(funcs))
+		}
+		costs = slices.DeleteFunc(diagnose.Lift(f.Program, costs), func(c evidence.Cost) bool { return c.Site.File != f.Path("in.go") })
 		if *update {
 			f.record(costs)
 			*f.section("patch") = []byte(f.patch(t, f.check(t, f.recorded(t))))
 			fixture.Must(t, os.WriteFile(f.path, txtar.Format(f.archive), 0o644))
 		}
-		onCPU := false
-		for _, fn := range f.Funcs("in.go") {
-			hits, _ := rules.Match(fn, slices.DeleteFunc(slices.Clone(costs), func(c evidence.Cost) bool { return c.Kind != evidence.CPU }))
-			onCPU = onCPU || slices.ContainsFunc(hits, func(h *rules.Hit) bool { return h.Rule == f.rule })
+		fired, mended := false, false
+		for _, fn := range funcs {
+			own := slices.DeleteFunc(slices.Clone(costs), func(c evidence.Cost) bool { return !fn.File.Covers(fn.Decl, c.Site.Line) })
+			hits, _ := rules.Match(fn, own)
+			hit := slices.ContainsFunc(hits, func(h *rules.Hit) bool { return h.Rule == f.rule })
+			isMended := strings.HasPrefix(fn.Decl.Name.Name, "Mended")
+			if fired, mended = fired || hit, mended || isMended; isMended && hit {
+				t.Errorf("the rule fires on %s", fn.Decl.Name)
+			}
 		}
-		if !onCPU {
-			t.Error("the rule recognises no stack of the CPU profile")
+		if !fired || !mended {
+			t.Errorf("the rule fires: %t; the fixture has a mended function: %t", fired, mended)
 		}
-		// Which line a rare CPU sample lands on is chance; every allocation has a fair one.
-		costs = slices.DeleteFunc(costs, func(c evidence.Cost) bool { return c.Kind != evidence.Alloc })
-		for i := range costs {
-			costs[i].Share += leastShare
+		if !f.rule.Rewrites() {
+			return
 		}
+		// Which line a rare CPU sample lands on is chance, so the rewrites are those of the recorded stacks.
+		costs = f.recorded(t)
 		prover := proof.Prover{Suite: f.Suite, Progress: progress.Silent{}}
 		prover.Workloads = append(prover.Workloads, &r.Workloads[0])
 		report, err := prover.Check(t.Context(), proof.Change{Old: f.Program, Files: f.check(t, costs)})
@@ -228,7 +261,8 @@ func TestRealProfiles(t *testing.T) {
 			t.Fatalf("%d functions were compared; %+v", len(report.Funcs), failure)
 		}
 		for _, fn := range report.Funcs {
-			if last := fn.Checks[len(fn.Checks)-1]; last.Name != result.CheckOldNew || last.Status != result.Passed {
+			// A function that reaches files or the network is never called on made-up inputs.
+			if last := fn.Checks[len(fn.Checks)-1]; last.Name != result.CheckOldNew || (last.Status != result.Passed && !strings.Contains(last.Detail, "not called on made-up inputs")) {
 				t.Errorf("%s: %+v", fn.Name, last)
 			}
 		}
@@ -238,7 +272,7 @@ func TestRealProfiles(t *testing.T) {
 func TestManualsAreCompleteAndTheirExamplesAreGo(t *testing.T) {
 	for _, r := range rules.All() {
 		m := r.Manual
-		if r.Message == "" || r.Advice == "" || m.Mechanism == "" || m.RewrittenWhen == "" || m.Before == m.After {
+		if r.Message == "" || r.Advice == "" || m.Mechanism == "" || m.RewrittenWhen == "" || m.Before == m.After || (r.ReadsSource() && m.Gain == "") {
 			t.Errorf("%s has an incomplete manual", r.Name)
 		}
 		for _, code := range []string{m.Before, m.After} {

@@ -26,6 +26,8 @@ type Package struct {
 	Root    inspector.Cursor
 	// Err is the first type error. With one, Info has holes and nothing may be rewritten.
 	Err error
+	// Memo is for a reader to keep what it has worked out about the package.
+	Memo any
 
 	decls map[types.Object]*Func
 }

@@ -20,6 +20,10 @@ func (p *Printer) Rules(all []*rules.Rule) {
 func (p *Printer) Manual(r *rules.Rule) {
 	p.put(p.paint(bold, r.Name+": "+r.Message), "\n")
 	p.item(plain, "", r.Manual.Mechanism)
+	if r.Manual.Gain != "" {
+		p.put()
+		p.item(green, "Measured: ", r.Manual.Gain)
+	}
 	for _, example := range [][2]string{{"Before", r.Manual.Before}, {"After", r.Manual.After}} {
 		p.put("\n", p.paint(bold, example[0]), "\n")
 		p.quote("    ", strings.ReplaceAll(example[1], "\t", "    "))

@@ -1,0 +1,75 @@
+package rules
+
+import (
+	"slices"
+
+	"whet.example/whet/internal/evidence"
+	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/stack"
+)
+
+// leastLifted is the share of a workload that must pass through a call before its function's source is loaded.
+const leastLifted = 0.02
+
+// Lift moves costs up to the callers whose fault they are, as when a helper is called for nothing.
+// funcAt returns the function around a line, or nil.
+func Lift(costs []evidence.Cost, funcAt func(stack.Frame) *source.Func) []evidence.Cost {
+	type passage struct {
+		call     stack.Frame
+		workload int
+	}
+	passing := map[passage]float64{}
+	for _, c := range costs {
+		for _, f := range c.Above {
+			passing[passage{f, c.Workload}] += c.Share
+		}
+	}
+	lifters, known := map[stack.Frame][]*hotSite{}, map[*source.Func][]*hotSite{}
+	for p, share := range passing {
+		if _, done := lifters[p.call]; done || p.call.File == "" || share < leastLifted {
+			continue
+		}
+		fn := funcAt(p.call)
+		if _, done := known[fn]; !done {
+			known[fn] = sitesIn(fn)
+		}
+		lifters[p.call] = slices.DeleteFunc(slices.Clone(known[fn]), func(s *hotSite) bool { return !s.lifts || s.nodeOn(fn, p.call.Line) == nil })
+	}
+	places := map[*hotSite][]int{}
+	for i, c := range costs {
+		if s, lifted := lifter(c, lifters); s != nil {
+			s.costs, places[s] = append(s.costs, lifted), append(places[s], i)
+		}
+	}
+	costs = slices.Clone(costs)
+	for s, list := range places {
+		if s.confirmed(s.costs) {
+			for j, i := range list {
+				costs[i] = s.costs[j]
+			}
+		}
+	}
+	return costs
+}
+
+// lifter returns the nearest site above a cost that claims it, and the cost as that site's.
+func lifter(c evidence.Cost, lifters map[stack.Frame][]*hotSite) (*hotSite, evidence.Cost) {
+	for i, call := range c.Above {
+		if len(lifters[call]) == 0 {
+			continue
+		}
+		lifted := c
+		lifted.Site, lifted.Above, lifted.Caller = call, c.Above[i+1:], stack.Frame{}
+		lifted.Beneath = slices.Concat(c.Above[:i], []stack.Frame{c.Site}, c.Beneath)
+		slices.Reverse(lifted.Beneath[:i])
+		if next := slices.IndexFunc(lifted.Above, func(f stack.Frame) bool { return f.File != "" && f.Function != call.Function }); next >= 0 {
+			lifted.Caller = lifted.Above[next]
+		}
+		for _, s := range lifters[call] {
+			if s.claims(lifted) {
+				return s, lifted
+			}
+		}
+	}
+	return nil, c
+}

@@ -1,0 +1,4 @@
+package rules
+
+// memoryRules are about allocation and copying.
+var memoryRules = []*Rule{}
