@@ -135,10 +135,14 @@ func partOf(reason string) Part {
 }
 
 func (a *analyzer) find(id uint64) *goroutine {
-	if a.last == nil || a.last.id != id {
-		a.last = a.goroutines[id]
+	if id == 0 {
+		return nil
 	}
-	return a.last
+	slot := &a.recent[id%uint64(len(a.recent))]
+	if g := *slot; g == nil || g.id != id || g.state == exectrace.Gone {
+		*slot = a.goroutines[id]
+	}
+	return *slot
 }
 
 // level adds a goroutine to the levels, or takes it from them.
@@ -353,7 +357,7 @@ const Tiny = int64(20 * time.Microsecond)
 
 func (a *analyzer) end(g *goroutine, exited bool) {
 	delete(a.goroutines, g.id)
-	a.last, g.state = nil, exectrace.Gone
+	g.state = exectrace.Gone
 	if !a.counts() {
 		return
 	}

@@ -39,7 +39,7 @@ type analyzer struct {
 	clock
 	to         int64
 	goroutines map[uint64]*goroutine
-	last       *goroutine // that was looked up
+	recent     [1024]*goroutine // by the end of their ids, to spare most look-ups
 	groups     map[string]*group
 	places     []place      // by the stack's id plus one
 	holders    []*goroutine // by core: the goroutine that keeps it through a system call
@@ -101,6 +101,9 @@ func (a *analyzer) event(e *exectrace.Event) error {
 	}
 	if e.Thread != a.thread && e.Thread != math.MaxUint64 && a.counts() {
 		a.thread, a.threads[e.Thread] = e.Thread, true
+	}
+	if e.G == 0 && e.Kind <= exectrace.Create {
+		return nil // only in a damaged trace
 	}
 	switch e.Kind {
 	case exectrace.Change:
