@@ -48,12 +48,12 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 	}
 	var costs []evidence.Cost
 	for i, w := range r.Workloads {
+		more, gaps := evidence.Weigh(program, r, i)
 		if d.Program, d.Load = w.Usage, w.Load; w.Kind == "" {
-			d.Benchmarks = append(d.Benchmarks, result.Benchmark{Name: w.Name, Package: w.Package, Metrics: w.Metrics})
+			d.Benchmarks = append(d.Benchmarks, result.Benchmark{Name: w.Name, Package: w.Package, Metrics: w.Metrics, Flaws: d.flaws(&w, more)})
 		} else if w.Load != nil && w.Load.MostlyErrors() != "" {
 			d.Gaps = slices.Insert(d.Gaps, 0, result.Gap{What: "the load", Why: "mostly failed: " + w.Load.MostlyErrors(), Remedy: "check the URL, the method and the headers"})
 		}
-		more, gaps := evidence.Weigh(program, r, i)
 		costs, d.Gaps = append(costs, more...), append(d.Gaps, gaps...)
 	}
 	d.explainAll(costs)

@@ -107,6 +107,7 @@ func (d *diagnoser) traces(traces []traced) {
 		} else {
 			f = d.add(s.hit(), d.declared(s.cost.Site))
 		}
+		f.MostGain = 0
 		f.Cost, f.Message, f.Advice, f.Mechanisms, f.FromTrace = s.of, s.message, cmp.Or(s.advice, f.Advice), []result.Mechanism{}, true
 	}
 }

@@ -34,6 +34,7 @@ type Benchmark struct {
 	Name    string             `json:"name"`
 	Package string             `json:"package"`
 	Metrics map[string]float64 `json:"metrics"` // by unit: sec/op, B/op, allocs/op, ...
+	Flaws   []run.Flaw         `json:"flaws,omitempty"`
 	// Samples is the number of results in saved output, of which Metrics has the medians.
 	Samples int    `json:"samples,omitempty"`
 	Source  string `json:"source,omitempty"` // the file
@@ -90,6 +91,10 @@ type Finding struct {
 	Benchmarks  []Weight    `json:"benchmarks"` // heaviest first
 	Dependency  bool        `json:"dependency"`
 	InTest      bool        `json:"in_test"`
+	Callers     []Caller    `json:"callers,omitempty"` // heaviest first
+	Loop        *Loop       `json:"loop,omitempty"`
+	// MostGain is how many times faster the workload would be if this cost were gone, and nothing else changed.
+	MostGain float64 `json:"most_gain,omitempty"`
 	// Likely is set if the cause is a guess from the stacks, or from too few snapshots to be sure.
 	Likely    bool `json:"likely,omitempty"`
 	FromTrace bool `json:"from_trace,omitempty"`
@@ -132,6 +137,21 @@ type Call struct {
 	Function string `json:"function"`
 	File     string `json:"file"`
 	Line     int    `json:"line"`
+}
+
+// Caller is a call that brings a part of a finding's cost.
+type Caller struct {
+	Call
+	Share  float64 `json:"share"`
+	InLoop bool    `json:"in_loop"`
+}
+
+// Loop is the innermost loop that holds most of a finding's cost.
+type Loop struct {
+	Line   int     `json:"line"`
+	Source string  `json:"source"`
+	Depth  int     `json:"depth"` // 1 if no other loop of its function is around it
+	Share  float64 `json:"share"`
 }
 
 // Weight is a finding's share of one benchmark.

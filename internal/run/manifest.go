@@ -121,8 +121,27 @@ type Workload struct {
 	// StartSeconds and OpSeconds predict a process's wall time, untimed work included.
 	StartSeconds float64   `json:"start_seconds"`
 	OpSeconds    float64   `json:"op_seconds"`
+	MostOps      int       `json:"most_ops,omitempty"` // if a longer run would cost far more
 	Profiles     []Profile `json:"profiles"`
+	Flaws        []Flaw    `json:"flaws,omitempty"`
 }
+
+// Flaw is something wrong with a benchmark itself.
+type Flaw struct {
+	Kind   string `json:"kind"`
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Why    string `json:"why"` // follows the benchmark's name
+	Remedy string `json:"remedy"`
+}
+
+// The kinds of flaw.
+const (
+	RemovedWork  = "removed-work"
+	CountAsInput = "n-as-input"
+	TimedSetup   = "timed-setup"
+	GrowingCost  = "growing-cost"
+)
 
 // Profile is one file, as Go wrote it, and the process that it covers.
 type Profile struct {

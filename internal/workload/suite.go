@@ -3,6 +3,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -122,44 +123,14 @@ func Expected(w *run.Workload, ops int) time.Duration {
 }
 
 // maxOps is the testing package's own limit.
-const maxOps = 1e9
+const maxOps = 1_000_000_000
 
 // OpsFor returns how many operations fill a span of time.
 func OpsFor(w *run.Workload, d time.Duration) int {
 	if w.Kind == run.Command {
 		return 1
 	}
-	return int(min(max(d.Seconds()/max(w.OpSeconds, 1e-10), 1), maxOps))
-}
-
-// calibration is how long a workload must run for its speed to be known.
-const calibration = 80 * time.Millisecond
-
-// Calibrate measures w with all profilers off, and fills in its metrics and timings.
-// Later processes run a fixed number of operations, so that their length can be planned.
-func (s *Suite) Calibrate(ctx context.Context, w *run.Workload, v gotool.Variant) error {
-	w.StartSeconds, w.OpSeconds = 0, 0
-	for ops := 1; ; {
-		sample, err := s.Run(ctx, w, Job{Variant: v, Ops: ops})
-		if err != nil {
-			return err
-		}
-		// A benchmark can report a time of its own making, but cannot outlast its process.
-		wall := sample.Wall.Seconds()
-		timed := min(sample.Metrics[result.Time], wall/float64(ops))
-		w.Metrics, w.OpSeconds, w.Exit = sample.Metrics, timed, sample.Exit
-		if ops == 1 {
-			w.StartSeconds = wall - timed
-		} else {
-			// Work under a stopped timer takes time too. Set-up runs twice in a b.N benchmark.
-			w.OpSeconds = max(timed, (wall-3*w.StartSeconds)/float64(ops))
-		}
-		next := min(OpsFor(w, calibration*3/2), 1000*ops)
-		if float64(ops)*w.OpSeconds >= calibration.Seconds() || next <= ops {
-			return nil
-		}
-		ops = next
-	}
+	return int(min(max(d.Seconds()/max(w.OpSeconds, 1e-10), 1), float64(cmp.Or(w.MostOps, maxOps))))
 }
 
 // A benchmark that prints puts its own output between its name and its result.

@@ -100,6 +100,9 @@ func (p *Printer) benchmarks(benchmarks []result.Benchmark, all bool) {
 		if b.Samples > 0 {
 			row = slices.Insert(row, 1, unit.Plural(b.Samples, "result")+" in "+b.Source)
 		}
+		if len(b.Flaws) > 0 {
+			row[0] += " (flawed: see the gap)"
+		}
 		rows = append(rows, row)
 	}
 	p.table(rows)
@@ -138,7 +141,26 @@ func (p *Printer) finding(rank int, f result.Finding, several bool) {
 		}
 		p.item(dim, margin+"beneath it: ", strings.Join(parts, ", "))
 	}
-	if c := f.ReachedFrom; c != nil {
+	isHotSpot, covered := f.Rule == rules.HotSpot.Name, false
+	if l := f.Loop; l != nil && isHotSpot && (l.Line != f.Line || l.Depth > 1) {
+		nesting := ""
+		if l.Depth > 1 {
+			nesting = fmt.Sprintf(", %d loops deep", l.Depth)
+		}
+		p.item(dim, margin+"in the loop ", fmt.Sprintf("on line %d%s: %s", l.Line, nesting, clipped(l.Source, 70)))
+	}
+	if isHotSpot && len(f.Callers) > 0 {
+		var calls []string
+		for _, c := range f.Callers {
+			calls = append(calls, strings.TrimSpace(p.place(c.Call)+" "+unit.Percent(c.Share)+map[bool]string{true: ", in a loop"}[c.InLoop]))
+			covered = covered || (f.ReachedFrom != nil && c.Call == *f.ReachedFrom)
+		}
+		p.item(dim, margin+"called by ", strings.Join(calls, "; "))
+	}
+	if isHotSpot && f.MostGain >= 1.05 {
+		p.item(dim, margin+"without it, ", fmt.Sprintf("the work would be at most %.2f times faster", f.MostGain))
+	}
+	if c := f.ReachedFrom; c != nil && !covered {
 		p.item(dim, margin+"reached from ", p.place(*c))
 	}
 	if several {
