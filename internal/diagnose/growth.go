@@ -14,7 +14,7 @@ import (
 )
 
 // growth lists what grows in some workloads, and makes a finding of each line of the user's that
-// leaks goroutines or, in saved files, memory.
+// leaks goroutines or memory. A benchmark's heap is left out: it grows with the number of operations.
 func (d *diagnoser) growth(from, to int) {
 	var leaks []evidence.Cost
 	worst := map[stack.Frame]evidence.Growth{}
@@ -26,7 +26,7 @@ func (d *diagnoser) growth(from, to int) {
 					Kind: g.Kind, Function: g.Site.Function, File: g.Site.File, Line: g.Site.Line, From: g.From, To: g.To, Replica: g.Source,
 				})
 			}
-			if !g.Own || (g.Kind != run.Goroutine && w.Kind != run.Saved) {
+			if !g.Own || (g.Kind != run.Goroutine && w.Kind == "") {
 				continue
 			}
 			known, again := worst[g.Site]
@@ -41,9 +41,7 @@ func (d *diagnoser) growth(from, to int) {
 	for _, costs := range groupBy(leaks, d.declaration) {
 		g := worst[ranked(costs, func(c evidence.Cost) int { return c.Site.Line })[0][0].Site]
 		if g.Kind == run.Heap {
-			f := d.add(&rules.Hit{Rule: rules.RetainedMemory, Costs: costs}, d.declared(g.Site))
-			f.Cost, f.Likely, f.Amount, f.Mechanisms = result.OfMemory, !g.Steady, float64(g.To), []result.Mechanism{}
-			f.Message = fmt.Sprintf("memory that is allocated here grew from %s to %s", unit.Bytes(float64(g.From)), unit.Bytes(float64(g.To)))
+			d.retained(g, costs)
 			continue
 		}
 		f := d.add(&rules.Hit{Rule: rules.GoroutineLeak, Costs: costs}, d.declared(g.Site))
@@ -53,5 +51,18 @@ func (d *diagnoser) growth(from, to int) {
 		f.Cost, f.Message = result.OfGoroutines, fmt.Sprintf("%s: from %s to %s", f.Message, unit.Count(float64(g.From)), unit.Count(float64(g.To)))
 		where := fmt.Sprintf("%s in %s (%s:%d)", cmp.Or(g.State, "waiting"), stack.Short(g.Stuck.Function), filepath.Base(g.Stuck.File), g.Stuck.Line)
 		f.Mechanisms = []result.Mechanism{{Name: where, Share: 1}}
+	}
+}
+
+func (d *diagnoser) retained(g evidence.Growth, costs []evidence.Cost) {
+	fn, _ := d.program.FuncAt(d.program.Locate(g.Site), g.Site.Line) // without source, the growth is still a finding
+	cause, advice := rules.Keeper(fn, g.Site.Line)
+	f := d.add(&rules.Hit{Rule: rules.RetainedMemory, Costs: costs}, d.declared(g.Site))
+	// A command that is building its result grows steadily too.
+	building := d.run.Workloads[costs[0].Workload].Kind == run.Command
+	f.Cost, f.Likely, f.Amount, f.Mechanisms = result.OfMemory, !g.Steady || building, float64(g.To), []result.Mechanism{}
+	f.Message = fmt.Sprintf("memory that is allocated here grew from %s to %s", unit.Bytes(float64(g.From)), unit.Bytes(float64(g.To)))
+	if cause != "" {
+		f.Message, f.Advice = f.Message+": "+cause, advice
 	}
 }
