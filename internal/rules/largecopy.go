@@ -93,6 +93,13 @@ func findLargeCopies(f *function) []*site {
 					add(n, f.typeOf(n.Args[1]), fmt.Sprintf("append copies %s into %s", types.ExprString(n.Args[1]), types.ExprString(n.Args[0])),
 						"collect pointers or indexes, or filter one slice in place")
 				}
+				if len(n.Args) == 2 && !n.Ellipsis.IsValid() && (f.isElement(n.Args[1]) || f.isParameter(n.Args[1])) {
+					list, size := types.ExprString(n.Args[0]), f.bytesOf(f.typeOf(n.Args[1]))
+					s := add(n, f.typeOf(n.Args[1]), list+" holds whole values, and copies them all whenever it grows",
+						fmt.Sprintf("keep pointers or indexes in %s, or give it a capacity where it is made", list))
+					s.mechanism, s.allocates = calling("runtime.growslice"), true
+					s.confirm = func(costs []evidence.Cost) bool { return meanAllocation(costs) >= float64(size) }
+				}
 				continue
 			}
 			if f.info.Types[n.Fun].IsType() || f.info.Types[n.Fun].IsBuiltin() {
@@ -131,6 +138,11 @@ func (f *function) isElement(e ast.Expr) bool {
 	}
 	v := f.variable(e)
 	return v != nil && v.def.ParentEdgeKind() == edge.RangeStmt_Value
+}
+
+func (f *function) isParameter(e ast.Expr) bool {
+	v := f.variable(e)
+	return v != nil && v.Kind() == types.ParamVar
 }
 
 func (r *rewriter) rangeByPointer(c cursor) error {
