@@ -20,12 +20,18 @@ import (
 	"whet.example/whet/internal/result"
 )
 
-// The exit statuses. 1 is kept for a gate that fails.
+// The exit statuses.
 const (
 	exitDone        = 0
+	exitGate        = 1
 	exitBadInput    = 2
 	exitInterrupted = 130
 )
+
+// gateFailed ends a command that has done its work and printed its result, which is bad news.
+type gateFailed string
+
+func (g gateFailed) Error() string { return string(g) }
 
 // app is one invocation.
 type app struct {
@@ -60,6 +66,10 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	if err == nil || errors.Is(err, syscall.EPIPE) {
 		return exitDone
 	}
+	if gate, ok := errors.AsType[gateFailed](err); ok {
+		a.errs.Error(fault.New("%s", redact.Text(gate.Error())))
+		return exitGate
+	}
 	// A flag that does not parse can come before --json.
 	own, _ := splitArgs(args)
 	a.json = a.json || slices.Contains(own, "--json") || slices.Contains(own, "-json")
@@ -85,7 +95,8 @@ func (a *app) commands() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
 	root.PersistentFlags().StringVarP(&a.dir, "dir", "C", "", "work as if started in this `folder`")
 	root.SetFlagErrorFunc(flagError)
-	root.AddCommand(a.benchCommand(), a.runCommand(), a.attachCommand(), a.analyzeCommand(), a.fixCommand(), a.loadCommand(),
+	root.AddCommand(a.benchCommand(), a.runCommand(), a.attachCommand(), a.analyzeCommand(), a.fixCommand(),
+		a.verifyCommand(), a.tuneCommand(), a.compareCommand(), a.loadCommand(), a.mirrorCommand(),
 		a.topCommand(), a.listCommand(), a.peekCommand(), a.disasmCommand(), a.exportCommand(), a.traceCommand(), a.runsCommand(), a.explainCommand())
 	return root
 }
