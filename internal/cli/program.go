@@ -55,7 +55,7 @@ func canAsk() bool {
 }
 
 // runsPerFix is one experiment, and some runs for the checks of behaviour.
-var runsPerFix = experiment.MostRuns() + 20
+var runsPerFix = experiment.Plan{}.MostRuns() + 20
 
 var errNeedsRepeat = fault.New("proving a fix runs the program up to %d times, and it may not be safe to run twice", runsPerFix).
 	Try("add --repeat if it is; --reset CMD undoes its work between runs")

@@ -25,14 +25,15 @@ func BenchmarkCost(b *testing.B) { b.ReportMetric(cost(), "ns/op") }
 `)
 	workloads := m.Workloads()
 	try := func(body string) ([]result.Comparison, error) {
-		e := Experiment{Suite: m.Suite, New: gotool.Files{m.Path("m.go"): code(body)}, Workloads: workloads, Progress: progress.Silent{}}
+		changed := gotool.Variant{Files: gotool.Files{m.Path("m.go"): code(body)}}
+		e := Experiment{Old: Side{Suite: m.Suite}, New: Side{Suite: m.Suite, Variant: changed}, Workloads: workloads, Progress: progress.Silent{}}
 		return e.Run(t.Context())
 	}
 	for _, c := range []struct {
 		ratio   float64
 		verdict stats.Verdict
 		layouts int
-	}{{0.5, stats.Better, 1}, {0.95, stats.Better, layouts}, {0.99, stats.Same, 1}, {1.2, stats.Worse, 1}} {
+	}{{0.5, stats.Better, 1}, {0.95, stats.Better, firstLayouts}, {0.99, stats.Same, 1}, {1.2, stats.Worse, 1}} {
 		got, err := try(fmt.Sprint("return 1e8 * ", c.ratio))
 		fixture.Must(t, err)
 		if timing := got[0]; timing.Metric != result.Time || timing.Ratio != c.ratio || timing.Verdict != c.verdict || timing.Layouts != c.layouts {

@@ -39,6 +39,8 @@ type Variant struct {
 	Files  Files
 	Layout int // if not zero, seeds the order of functions in the binary
 	Race   bool
+	// Flags are more build flags, such as -pgo=FILE, but not -ldflags.
+	Flags []string
 	// Linkname lets the files use the runtime's internals.
 	Linkname bool
 	// Alone builds a dependency with its own go.mod. The user's go.sum often lacks the
@@ -158,7 +160,7 @@ func (p *Package) WithoutTests() Files {
 func (t *Tool) invoke(ctx context.Context, p *Package, v Variant, args ...string) (string, error) {
 	dir, files := t.Dir, v.Files
 	var env []string
-	args = append(args, t.flags.rest...)
+	args = slices.Concat(args, t.flags.rest, v.Flags)
 	if v.Alone {
 		dir, env = t.Real(p.Module.Dir), []string{"GOWORK=off"}
 		args = append(args, "-mod=mod", "-modfile="+t.aloneModfile(p.Module))
@@ -219,7 +221,7 @@ func (t *Tool) key(p *Package, v Variant) string {
 	copies := len(t.copies)
 	t.mu.Unlock()
 	h := sha256.New()
-	_, _ = fmt.Fprintln(h, p.Path(), v.Layout, v.Race, v.Alone, copies)
+	_, _ = fmt.Fprintln(h, p.Path(), v.Layout, v.Race, v.Alone, v.Flags, copies)
 	for _, path := range slices.Sorted(maps.Keys(v.Files)) {
 		_, _ = fmt.Fprintf(h, "%q %t %x\n", path, v.Files[path] == nil, sha256.Sum256(v.Files[path]))
 	}

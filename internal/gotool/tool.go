@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -36,6 +37,7 @@ type Tool struct {
 	Dir string
 
 	path    string
+	env     []string
 	flags   buildFlags
 	scratch string
 
@@ -51,6 +53,15 @@ func Open(ctx context.Context, dir string, flags []string) (*Tool, error) {
 		return nil, fault.New("the go command is not on PATH, and whet needs it to build your code").
 			Try("install Go from https://go.dev/dl, or add its bin folder to PATH")
 	}
+	return open(ctx, &Tool{Dir: dir, path: path}, flags)
+}
+
+// OpenRelease is Open with a given go command, which keeps to its own release whatever go.mod asks for.
+func OpenRelease(ctx context.Context, path, dir string, flags []string) (*Tool, error) {
+	return open(ctx, &Tool{Dir: dir, path: path, env: []string{"GOTOOLCHAIN=local", "GOROOT="}}, flags)
+}
+
+func open(ctx context.Context, t *Tool, flags []string) (*Tool, error) {
 	scratch, err := os.MkdirTemp("", "whet-")
 	if err != nil {
 		if fault.IsDiskFull(err) {
@@ -58,7 +69,7 @@ func Open(ctx context.Context, dir string, flags []string) (*Tool, error) {
 		}
 		return nil, fault.New("cannot make a temporary folder: %v", err).Try("set TMPDIR to a folder that you can write to")
 	}
-	t := &Tool{Dir: dir, path: path, scratch: scratch, copies: map[string]privateCopy{}, builds: map[string]func() (string, error){}}
+	t.scratch, t.copies, t.builds = scratch, map[string]privateCopy{}, map[string]func() (string, error){}
 	if err := t.readEnv(ctx, flags); err != nil {
 		t.Close()
 		return nil, err
@@ -124,7 +135,7 @@ func (t *Tool) Environ(dir string) []string {
 // run runs the go command. A failure for lack of space is an error; any other is in the result.
 func (t *Tool) run(ctx context.Context, dir string, env []string, args ...string) ([]byte, proc.Result, error) {
 	var stdout bytes.Buffer
-	res, err := proc.Run(ctx, proc.Cmd{Path: t.path, Args: args, Dir: dir, Env: append(t.Environ(dir), env...), Stdout: &stdout})
+	res, err := proc.Run(ctx, proc.Cmd{Path: t.path, Args: args, Dir: dir, Env: slices.Concat(t.Environ(dir), t.env, env), Stdout: &stdout})
 	if err != nil {
 		return nil, res, fmt.Errorf("go %s: %w", args[0], err)
 	}

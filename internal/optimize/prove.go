@@ -128,7 +128,10 @@ func (o *Optimizer) timedOn(c *candidate, workloads []*run.Workload) []*run.Work
 
 // measure runs an experiment and judges it. A workload that breaks is no gain.
 func (o *Optimizer) measure(ctx context.Context, before, after gotool.Files, workloads []*run.Workload, family int, label string) (comparisons []result.Comparison, gain bool, reason string, err error) {
-	e := experiment.Experiment{Suite: o.Suite, Old: before, New: after, Workloads: workloads, Family: family, Progress: o.Progress, Label: label}
+	side := func(files gotool.Files) experiment.Side {
+		return experiment.Side{Suite: o.Suite, Variant: gotool.Variant{Files: files}}
+	}
+	e := experiment.Experiment{Old: side(before), New: side(after), Workloads: workloads, Family: family, Progress: o.Progress, Label: label}
 	comparisons, err = e.Run(ctx)
 	broken, _ := errors.AsType[*experiment.Broken](err)
 	if failure, ok := errors.AsType[*workload.Failure](err); ok && broken.New {

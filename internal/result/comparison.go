@@ -2,6 +2,7 @@ package result
 
 import (
 	"fmt"
+	"strings"
 
 	"whet.example/whet/internal/stats"
 	"whet.example/whet/internal/unit"
@@ -20,19 +21,45 @@ type Comparison struct {
 	New     float64       `json:"new"`
 	Rounds  int           `json:"rounds"`
 	Layouts int           `json:"layouts"` // builds of each side
+	// MinEffect is the least change that counts, and that the verdict "same" rules out.
+	MinEffect      float64 `json:"min_effect,omitempty"`
+	HigherIsBetter bool    `json:"higher_is_better,omitempty"`
+	// Needed is about how many rounds would settle a comparison that is inconclusive.
+	Needed     int       `json:"rounds_needed,omitempty"`
+	OldSamples []float64 `json:"old_samples,omitempty"`
+	NewSamples []float64 `json:"new_samples,omitempty"`
+}
+
+// IsRate reports whether a unit is something per second, of which more is better.
+func IsRate(metric string) bool {
+	return strings.HasSuffix(metric, "/s") || strings.HasSuffix(metric, "/sec")
+}
+
+// IsSize reports whether the metric is memory, which does not follow the machine's speed.
+func (c Comparison) IsSize() bool { return c.Metric == Bytes || c.Metric == Allocs || c.Metric == Peak }
+
+// Figure writes a value of the metric.
+func (c Comparison) Figure(value float64) string {
+	switch head, _, _ := strings.Cut(c.Metric, "/"); {
+	case c.Metric == "B/s":
+		return unit.Bytes(value) + "/s"
+	case head == "sec" || strings.HasSuffix(head, "-sec"):
+		return unit.Seconds(value)
+	case head == "B" || strings.HasSuffix(head, "-B"):
+		return unit.Bytes(value)
+	case value < 100 && c.Metric != Allocs && c.Metric != Rate:
+		return fmt.Sprintf("%.3g", value)
+	}
+	return unit.Count(value)
 }
 
 // Change writes the medians, as in "52 -> 14 allocations".
 func (c Comparison) Change() string {
-	switch c.Metric {
-	case Rate:
-		return unit.Count(c.Old) + " -> " + unit.Count(c.New)
-	case Time, CPU, P50, P99:
-		return unit.Seconds(c.Old) + " -> " + unit.Seconds(c.New)
-	case Bytes:
-		return unit.Bytes(c.Old) + " -> " + unit.Bytes(c.New)
+	change := c.Figure(c.Old) + " -> " + c.Figure(c.New)
+	if c.Metric == Allocs {
+		change += " allocations"
 	}
-	return unit.Count(c.Old) + " -> " + unit.Count(c.New) + " allocations"
+	return change
 }
 
 // Interval writes the ratio with its bounds, as in "0.60 [0.57, 0.62]".

@@ -50,10 +50,13 @@ const (
 // The metrics of a service under load. Bytes and Allocs are then per request.
 const (
 	CPU  = "cpu-sec/op"
-	Rate = "req/s" // the only one of which more is better
+	Rate = "req/s"
 	P50  = "p50-sec"
 	P99  = "p99-sec"
 )
+
+// Peak is the most memory that a process held.
+const Peak = "peak-B"
 
 // Growth is something of which a program had steadily more.
 type Growth struct {

@@ -8,6 +8,8 @@ package stats
 import (
 	"math"
 	"slices"
+
+	dist "github.com/aclements/go-moremath/stats"
 )
 
 // Verdict says how a new variant compares with the old one. Lower values are better.
@@ -42,7 +44,7 @@ func Ratio(before, after float64) float64 {
 func Paired(before, after []float64, alpha float64) Interval {
 	logs := make([]float64, len(before))
 	for i := range logs {
-		logs[i] = math.Log(max(Ratio(before[i], after[i]), 1/Unbounded))
+		logs[i] = logRatio(before[i], after[i])
 	}
 	var averages []float64
 	for i, a := range logs {
@@ -50,13 +52,22 @@ func Paired(before, after []float64, alpha float64) Interval {
 			averages = append(averages, (a+b)/2)
 		}
 	}
-	if len(averages) == 0 {
+	return invert(averages, criticalRank(len(logs), alpha))
+}
+
+func logRatio(before, after float64) float64 {
+	return math.Log(min(max(Ratio(before, after), 1/Unbounded), Unbounded))
+}
+
+// invert gives the median of some log ratios, and the range that leaves out k of them at each end.
+func invert(logs []float64, k int) Interval {
+	if len(logs) == 0 {
 		return Interval{1, 0, Unbounded}
 	}
-	slices.Sort(averages)
-	in := Interval{fromLog(Median(averages)), 0, Unbounded}
-	if k := criticalRank(len(logs), alpha); k >= 0 {
-		in.Low, in.High = fromLog(averages[k]), fromLog(averages[len(averages)-1-k])
+	slices.Sort(logs)
+	in := Interval{fromLog(Median(logs)), 0, Unbounded}
+	if k >= 0 {
+		in.Low, in.High = fromLog(logs[k]), fromLog(logs[len(logs)-1-k])
 	}
 	return in
 }
@@ -66,6 +77,10 @@ func fromLog(x float64) float64 { return math.Round(math.Exp(x)*1e6) / 1e6 }
 // criticalRank is the largest k with P(W <= k) <= alpha/2 for the signed-rank sum W of n pairs,
 // or -1 if there is none.
 func criticalRank(n int, alpha float64) int {
+	const mostExact = 200
+	if x := float64(n); n > mostExact {
+		return int(x*(x+1)/4 - 0.5 + math.Sqrt(x*(x+1)*(2*x+1)/24)*dist.StdNormal.InvCDF(alpha/2))
+	}
 	p := make([]float64, n*(n+1)/2+1)
 	p[0] = 1
 	for rank := 1; rank <= n; rank++ {
@@ -76,13 +91,24 @@ func criticalRank(n int, alpha float64) int {
 			}
 		}
 	}
+	return lastWithin(p, alpha/2)
+}
+
+// lastWithin is the largest k for which p[0] to p[k] sum to most or less.
+func lastWithin(p []float64, most float64) int {
 	tail := 0.0
 	for k, pk := range p {
-		if tail += pk; tail > alpha/2 {
+		if tail += pk; tail > most {
 			return k - 1
 		}
 	}
-	return -1
+	return len(p) - 1
+}
+
+// Inverse is the interval of old over new.
+func (in Interval) Inverse() Interval {
+	flip := func(x float64) float64 { return 1 / max(x, 1/Unbounded) }
+	return Interval{flip(in.Ratio), flip(in.High), flip(in.Low)}
 }
 
 // Verdict judges the interval. A change counts if the interval excludes 1 and the estimate

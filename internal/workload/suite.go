@@ -37,6 +37,8 @@ type Job struct {
 	Ops     int
 	Flags   []string
 	Env     []string
+	// Usage adds the CPU time per operation and the peak memory to the metrics.
+	Usage bool
 }
 
 // Sample is what one process measured.

@@ -1,0 +1,102 @@
+package stats
+
+import (
+	"math"
+	"slices"
+
+	dist "github.com/aclements/go-moremath/stats"
+)
+
+// mostUnpaired bounds the samples of a side that are used, since every pair of them is formed.
+const mostUnpaired = 1000
+
+// Unpaired estimates the ratio of two independent sets of samples, by inverting the Mann-Whitney test.
+// It holds only if the machine was the same for both sets, which nothing in them can show.
+func Unpaired(before, after []float64, alpha float64) Interval {
+	before, after = thin(before), thin(after)
+	var logs []float64
+	for _, b := range before {
+		for _, a := range after {
+			logs = append(logs, logRatio(b, a))
+		}
+	}
+	return invert(logs, criticalU(len(before), len(after), alpha))
+}
+
+func thin(values []float64) []float64 {
+	if len(values) <= mostUnpaired {
+		return values
+	}
+	kept := make([]float64, mostUnpaired)
+	for i := range kept {
+		kept[i] = values[i*len(values)/mostUnpaired]
+	}
+	return kept
+}
+
+// criticalU is the largest k with P(U <= k) <= alpha/2 for sets of m and n samples, or -1 if there is none.
+func criticalU(m, n int, alpha float64) int {
+	const mostExact = 25
+	if m == 0 || n == 0 {
+		return -1
+	}
+	if min(m, n) > mostExact {
+		mean, spread := float64(m*n)/2, math.Sqrt(float64(m*n*(m+n+1))/12)
+		return int(mean - 0.5 + spread*dist.StdNormal.InvCDF(alpha/2))
+	}
+	// The ways to get each U are the coefficients of a Gaussian binomial, built a factor at a time.
+	m, n = min(m, n), max(m, n)
+	p := make([]float64, m*n/2+1)
+	p[0] = 1
+	for i := 1; i <= m; i++ {
+		for u := len(p) - 1; u >= n+i; u-- {
+			p[u] -= p[u-n-i]
+		}
+		for u := i; u < len(p); u++ {
+			p[u] += p[u-i]
+		}
+		for u := range p {
+			p[u] *= float64(i) / float64(n+i)
+		}
+	}
+	return lastWithin(p, alpha/2)
+}
+
+// FewestUnpaired is how many samples of each side give Unpaired a bounded interval.
+func FewestUnpaired(alpha float64) int {
+	n := 2
+	for criticalU(n, n, alpha) < 0 {
+		n++
+	}
+	return n
+}
+
+// Across combines independent estimates of one ratio, such as those of several builds, by Student's t.
+func Across(ratios []float64, alpha float64) Interval {
+	logs := slices.Clone(ratios)
+	for i, r := range logs {
+		logs[i] = logRatio(1, r)
+	}
+	n, mean := float64(len(logs)), dist.Mean(logs)
+	if n < 2 {
+		return invert(logs, -1)
+	}
+	half := dist.InvCDF(dist.TDist{V: n - 1})(1-alpha/2) * dist.StdDev(logs) / math.Sqrt(n)
+	return Interval{fromLog(mean), fromLog(mean - half), min(fromLog(mean+half), Unbounded)}
+}
+
+// Needed estimates how many samples would turn an inconclusive interval from n of them into a verdict.
+func (in Interval) Needed(n int, minEffect float64) int {
+	if in.Low <= 0 || in.High >= Unbounded {
+		return max(2*n, 12)
+	}
+	half, change, effect := math.Log(in.High/in.Low)/2, math.Abs(math.Log(in.Ratio)), math.Log(1+minEffect)
+	// The interval must shrink until it leaves out either 1 or the minimum effect. The estimate will move, so aim short.
+	room := 0.8 * change
+	if change < effect {
+		room = 0.8 * max(effect-change, effect/2)
+	}
+	needed := max(float64(n)*(half/room)*(half/room), 1.5*float64(n))
+	step := max(1, math.Pow(10, math.Floor(math.Log10(needed))-1))
+	return int(math.Ceil(needed/step) * step)
+}
