@@ -41,6 +41,12 @@ type Found struct {
 	Gaps      []run.Gap
 }
 
+// Two of the reasons that a gap can give.
+const (
+	DoesNotCompile = "does not compile"
+	OverBudget     = "did not fit in the budget"
+)
+
 // NoBenchmarks is the error for packages that have none. Starter is a file to begin with.
 type NoBenchmarks struct {
 	Fault   *fault.Error
@@ -156,7 +162,7 @@ func nothingToRun(ctx context.Context, tool *gotool.Tool, req Request, pkgs []*g
 
 func buildGap(broken *gotool.BuildError) run.Gap {
 	return run.Gap{
-		What: broken.Package, Why: "does not compile", Detail: redact.Text(strings.TrimSpace(broken.Output)),
+		What: broken.Package, Why: DoesNotCompile, Detail: redact.Text(strings.TrimSpace(broken.Output)),
 		Remedy: "mend it until `go test " + broken.Package + "` builds",
 	}
 }
@@ -166,7 +172,7 @@ func failureGap(f *workload.Failure) run.Gap {
 }
 
 func overBudget(what string) run.Gap {
-	return run.Gap{What: what, Why: "did not fit in the budget", Remedy: "raise --budget, or choose fewer benchmarks with --bench"}
+	return run.Gap{What: what, Why: OverBudget, Remedy: "raise --budget, or choose fewer benchmarks with --bench"}
 }
 
 // FindProgram builds the one main package that the request names.

@@ -89,7 +89,7 @@ func (a *app) commands() *cobra.Command {
   whet bench ./api --fix    and write a patch that is measured faster and behaves the same
   whet fix --write          apply that patch
   whet run ./cmd/api --load localhost:8080/items    the same for a whole service`,
-		Version: version(), SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
+		Version: ownVersion(), SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
 		Args: subcommandsOnly, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
@@ -101,7 +101,7 @@ func (a *app) commands() *cobra.Command {
 	return root
 }
 
-func version() string {
+func ownVersion() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version + " " + info.GoVersion
 	}

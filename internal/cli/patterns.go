@@ -12,15 +12,9 @@ import (
 // locate returns the folder for the go command, and the patterns as it needs them there. A file
 // stands for its package. A single folder in another module moves the command to that module.
 func locate(dir string, given []string) (string, []string) {
-	absolute := func(path string) string {
-		if filepath.IsAbs(path) {
-			return filepath.Clean(path)
-		}
-		return filepath.Join(dir, path)
-	}
 	var patterns []string
 	for _, pattern := range given {
-		if info, err := os.Stat(absolute(pattern)); err == nil && !info.IsDir() && strings.HasSuffix(pattern, ".go") {
+		if info, err := os.Stat(resolve(dir, pattern)); err == nil && !info.IsDir() && strings.HasSuffix(pattern, ".go") {
 			if pattern = filepath.Dir(pattern); !gotool.IsPath(pattern) {
 				pattern = "./" + filepath.ToSlash(pattern)
 			}
@@ -30,7 +24,7 @@ func locate(dir string, given []string) (string, []string) {
 		}
 	}
 	target, all := strings.CutSuffix(patterns[0], "...")
-	target = absolute(target)
+	target = resolve(dir, target)
 	if root := gotool.Root(target); len(patterns) > 1 || !gotool.IsPath(patterns[0]) || !isDir(target) || root == "" || root == gotool.Root(dir) {
 		return dir, patterns
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -74,21 +75,41 @@ func (p *project) allowRepeats(ctx context.Context, fixes int) error {
 	if !canAsk() {
 		return errNeedsRepeat
 	}
-	p.progress.Pause()
-	p.errs.Line("Proving %s runs the program up to %s times, and again for any fix that these uncover. Is that safe? [y/N]", unit.Plural(fixes, "fix"), often)
+	yes, err := p.ask(ctx, fmt.Sprintf("Proving %s runs the program up to %s times, and again for any fix that these uncover.", unit.Plural(fixes, "fix"), often))
+	if program.Repeat = yes; !yes && err == nil {
+		return fault.New("the program was not run again, so nothing was fixed").Try("run `whet fix --repeat` where that is safe; --reset CMD undoes its work between runs")
+	}
+	return err
+}
+
+// allowRuns gets leave to run a program so often.
+func (a *app) allowRuns(ctx context.Context, program *workload.Program, runs int) (err error) {
+	warning := fmt.Sprintf("The program will run up to %s times.", unit.Count(float64(runs)))
+	if program.Repeat {
+		a.progress.Note("%s", warning)
+	} else if canAsk() {
+		program.Repeat, err = a.ask(ctx, warning)
+	}
+	if !program.Repeat && err == nil {
+		return fault.New("this runs the program up to %s times, and it may not be safe to run twice", unit.Count(float64(runs))).Try("%s", errNeedsRepeat.Remedy)
+	}
+	return err
+}
+
+// ask asks whether something is safe. No answer is no.
+func (a *app) ask(ctx context.Context, warning string) (yes bool, err error) {
+	a.progress.Pause()
+	a.errs.Line("%s Is that safe? [y/N]", warning)
 	answer := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is no
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
 		answer <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return false, context.Cause(ctx)
 	case line := <-answer:
-		if program.Repeat = line == "y" || line == "yes"; !program.Repeat {
-			return fault.New("the program was not run again, so nothing was fixed").Try("run `whet fix --repeat` where that is safe; --reset CMD undoes its work between runs")
-		}
-		return nil
+		return line == "y" || line == "yes", nil
 	}
 }
 

@@ -62,7 +62,7 @@ var goTestFlags = map[string]string{
 	"run":        "use --tests RE to profile tests; tests are not run with benchmarks",
 	"benchmem":   "leave it out: whet always measures allocations",
 	"count":      "leave it out: whet chooses the number of rounds",
-	"cpu":        "set GOMAXPROCS in the environment",
+	"cpu":        "set GOMAXPROCS in the environment; `whet compare --cpu` tries several values",
 	"cpuprofile": "leave it out: every run stores its profiles, and `whet runs show` says where",
 	"memprofile": "leave it out: every run stores its profiles, and `whet runs show` says where",
 	"short":      "pass it to the test binary: -- -test.short",

@@ -93,6 +93,14 @@ type Broken struct {
 
 func (b *Broken) Unwrap() error { return b.error }
 
+// BrokenSide marks an error, if there is one, with the side that it came from.
+func BrokenSide(err error, isNew bool) error {
+	if err == nil {
+		return nil
+	}
+	return &Broken{error: err, New: isNew}
+}
+
 // bench builds and runs the two sides of one workload.
 type bench struct {
 	*Experiment
@@ -141,7 +149,7 @@ func (b *bench) round(ctx context.Context, layout int) (got pair, err error) {
 		s := b.side(i, layout)
 		sample, err := s.Suite.Run(ctx, b.w, workload.Job{Variant: s.Variant, Ops: sampleOps(b.w), Env: s.Env, Usage: b.Usage})
 		if err != nil {
-			return got, &Broken{error: err, New: i == 1}
+			return got, BrokenSide(err, i == 1)
 		}
 		got[i] = sample.Metrics
 	}

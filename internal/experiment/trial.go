@@ -38,12 +38,21 @@ type Plan struct {
 	MinEffect float64
 	// Everything adds a benchmark's own metrics, and the samples, to the result.
 	Everything bool
+	// Settled says if the rounds so far will do. Without it, they do once the speed has a verdict.
+	Settled func([]result.Comparison) bool
 }
 
 var usualPlan = Plan{Rounds: 48, Patience: 20 * time.Second, Layouts: 10}
 
 func (p Plan) filled() Plan {
 	p.Rounds, p.Patience, p.Layouts = cmp.Or(p.Rounds, usualPlan.Rounds), cmp.Or(p.Patience, usualPlan.Patience), cmp.Or(p.Layouts, usualPlan.Layouts)
+	if p.Settled == nil {
+		p.Settled = func(comparisons []result.Comparison) bool {
+			c := comparisons[0]
+			// A large estimate that is not yet clear of the layouts' reach is cheaper to make sure of here.
+			return c.Verdict != stats.Inconclusive && (!isSmallClaim(c) || math.Abs(c.Ratio-1) < layoutEffect)
+		}
+	}
 	return p
 }
 
@@ -102,7 +111,7 @@ func (t trial) run(ctx context.Context) ([]result.Comparison, error) {
 			}
 			rounds = append(rounds, got)
 		}
-		if comparisons = t.compare([][]pair{rounds}, len(looks)); comparisons[0].Verdict != stats.Inconclusive {
+		if comparisons = t.compare([][]pair{rounds}, len(looks)); t.Settled(comparisons) {
 			break
 		}
 	}
@@ -120,8 +129,10 @@ func (t trial) run(ctx context.Context) ([]result.Comparison, error) {
 	return comparisons, nil
 }
 
+// isSmallClaim reports whether a change could be the luck of two builds, alone or with some noise on top.
 func isSmallClaim(c result.Comparison) bool {
-	return (c.Verdict == stats.Better || c.Verdict == stats.Worse) && math.Abs(c.Ratio-1) < layoutEffect
+	nearest := min(math.Abs(c.Low-1), math.Abs(c.High-1))
+	return (c.Verdict == stats.Better || c.Verdict == stats.Worse) && (math.Abs(c.Ratio-1) < layoutEffect || nearest < layoutEffect/2)
 }
 
 // dependsOnLayout is false for sizes, and for counts that are the same in every round.

@@ -38,6 +38,11 @@ func IsRate(metric string) bool {
 // IsSize reports whether the metric is memory, which does not follow the machine's speed.
 func (c Comparison) IsSize() bool { return c.Metric == Bytes || c.Metric == Allocs || c.Metric == Peak }
 
+// HasDirection reports whether the unit says if more is better or worse. Nothing does for "hit-ratio", and its verdict takes lower as better.
+func (c Comparison) HasDirection() bool {
+	return c.HigherIsBetter || c.IsSize() || strings.HasSuffix(c.Metric, "/op") || strings.HasSuffix(c.Metric, "-sec") || strings.HasPrefix(c.Metric, "sec/")
+}
+
 // Figure writes a value of the metric.
 func (c Comparison) Figure(value float64) string {
 	switch head, _, _ := strings.Cut(c.Metric, "/"); {

@@ -77,7 +77,7 @@ func fromLog(x float64) float64 { return math.Round(math.Exp(x)*1e6) / 1e6 }
 // criticalRank is the largest k with P(W <= k) <= alpha/2 for the signed-rank sum W of n pairs,
 // or -1 if there is none.
 func criticalRank(n int, alpha float64) int {
-	const mostExact = 200
+	const mostExact = 60
 	if x := float64(n); n > mostExact {
 		return int(x*(x+1)/4 - 0.5 + math.Sqrt(x*(x+1)*(2*x+1)/24)*dist.StdNormal.InvCDF(alpha/2))
 	}

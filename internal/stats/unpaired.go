@@ -91,12 +91,10 @@ func (in Interval) Needed(n int, minEffect float64) int {
 		return max(2*n, 12)
 	}
 	half, change, effect := math.Log(in.High/in.Low)/2, math.Abs(math.Log(in.Ratio)), math.Log(1+minEffect)
-	// The interval must shrink until it leaves out either 1 or the minimum effect. The estimate will move, so aim short.
-	room := 0.8 * change
-	if change < effect {
-		room = 0.8 * max(effect-change, effect/2)
-	}
-	needed := max(float64(n)*(half/room)*(half/room), 1.5*float64(n))
+	// The interval must shrink until it leaves out either 1 or the minimum effect. Part of the estimate is noise.
+	room := max(0.8*(change-half/2), effect/2)
+	// More rounds bring more looks at the data, each of which widens the interval.
+	needed := 1.5 * float64(n) * max(1, (half/room)*(half/room))
 	step := max(1, math.Pow(10, math.Floor(math.Log10(needed))-1))
 	return int(math.Ceil(needed/step) * step)
 }

@@ -1,0 +1,75 @@
+package compare
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"whet.example/whet/internal/capture"
+	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/progress"
+	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/workload"
+)
+
+// scratchRun is a run that lasts as long as its side.
+func (s *side) scratchRun() (*run.Run, error) {
+	dir, err := s.tool.TempDir("run")
+	return &run.Run{Path: dir, Manifest: run.Manifest{Kind: run.Recheck, Procs: procs()}}, err
+}
+
+// tryProgram runs a program once, to learn its pace, its exit status and its rate of errors.
+func tryProgram(ctx context.Context, s *side, w *run.Workload) error {
+	r, err := s.scratchRun()
+	if err != nil {
+		return err
+	}
+	c := capture.Capture{Suite: s.Suite, Run: r, Progress: progress.Silent{}}
+	if err := c.Program(ctx, *w, capture.Live{Limit: s.Suite.Timeout, Warmup: 100 * time.Millisecond}); err != nil || ctx.Err() != nil {
+		return errors.Join(err, context.Cause(ctx))
+	}
+	*w = r.Workloads[0]
+	f := &workload.Failure{Name: w.Name}
+	switch {
+	case w.Kind == run.Command && w.Usage.Ended != run.ByItself:
+		f.Why, f.Remedy = "did not end by itself", "give it work that ends, or raise --timeout; if it is a server, add --load URL"
+	case w.Kind == run.Service && (w.Load.Requests == 0 || w.Usage.Ended == run.ByItself):
+		f.Why, f.Remedy = "did not last through its load", "`whet run` shows its output"
+	case w.Kind == run.Service && w.Load.MostlyErrors() != "":
+		f.Why, f.Remedy = "cannot be timed on this load: "+w.Load.MostlyErrors(), "check the URL, the method and the headers"
+	default:
+		return nil
+	}
+	return f
+}
+
+// behaviour warns of a program that does something else on the new side: skipping work is quick.
+// What differs between two runs of the old side is noise.
+func (l *Live) behaviour(ctx context.Context) error {
+	if l.Program == nil {
+		return nil
+	}
+	l.Progress.Step("checking that both sides behave alike")
+	var seen [3][]workload.Aspect
+	for i, s := range []*side{l.sides[0], l.sides[1], l.sides[0]} {
+		var err error
+		seen[i], err = s.Suite.Behaviour(ctx, l.timed[0].w, gotool.Variant{})
+		if failure, ok := errors.AsType[*workload.Failure](err); ok {
+			l.failed(failure, i == 1)
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	for i := range min(len(seen[0]), len(seen[1]), len(seen[2])) {
+		if seen[0][i] == seen[2][i] && seen[0][i] != seen[1][i] {
+			l.gap(result.Gap{
+				What: "the " + seen[0][i].Name, Why: "differs between the sides, so they may not do the same work",
+				Remedy: "if that is not meant, `whet verify` shows the difference",
+			})
+			break
+		}
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+package git
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// script runs shell commands in a new folder, which it returns.
+func script(t *testing.T, commands string) string {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	if _, missing := exec.LookPath("git"); missing != nil || filepath.Separator != '/' {
+		t.Skip("needs git and a shell")
+	}
+	cmd := exec.Command("sh", "-ec", `git() { command git -c user.name=test -c user.email=test@example.com -c protocol.file.allow=always "$@"; }`+"\n"+commands)
+	cmd.Dir = dir
+	if out, failed := cmd.CombinedOutput(); err != nil || failed != nil {
+		t.Fatalf("%v %v\n%s", err, failed, out)
+	}
+	return dir
+}
+
+func open(t *testing.T, dir string) (*Repo, func(ref string) Commit) {
+	r, err := Open(t.Context(), dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r, func(ref string) Commit {
+		c, err := r.Resolve(t.Context(), ref)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return c
+	}
+}
+
+func TestExport(t *testing.T) {
+	dir := script(t, `
+mkdir sibling; echo sibling > sibling/file; printf 'go 1.24\nuse ./app\nuse ./sibling\n' > go.work
+git init -q lib; (cd lib; echo one > file; git add .; git commit -qm one)
+git init -q app; cd app
+git submodule -q add ../lib sub; echo old > 'a b'; echo gone > gone; ln -s gone link; echo '*.gen' > .gitignore
+git add .; git commit -qm first; git tag v1
+(cd sub; echo two > file; git commit -qam two); git commit -qam second
+echo new > 'a b'; rm gone; echo loose > loose; echo made > x.gen; mkdir later; echo later > later/file; echo made > later/y.gen
+`)
+	t.Setenv("GIT_INDEX_FILE", filepath.Join(dir, "app", ".git", "index")) // as in a hook
+	r, commit := open(t, filepath.Join(dir, "app"))
+	for c, want := range map[Commit]map[string]string{
+		commit("v1"): {"a b": "old", "link": "gone", "sub/file": "one", "loose": "", "x.gen": "made", "later/y.gen": "", "../sibling/file": "sibling"},
+		{}:           {"a b": "new", "gone": "", "sub/file": "two", "loose": "loose", "x.gen": "made", "later/y.gen": "made", "../sibling/file": "sibling"},
+	} {
+		root, err := r.Export(t.Context(), c, t.TempDir())
+		if err != nil {
+			t.Fatal(err)
+		}
+		for name, content := range want {
+			if got, _ := os.ReadFile(filepath.Join(root, name)); strings.TrimSpace(string(got)) != content {
+				t.Errorf("%q: %s holds %q, want %q", c.Subject, name, got, content)
+			}
+		}
+	}
+}
+
+func TestSuspectsReachIntoMerges(t *testing.T) {
+	r, commit := open(t, script(t, `
+git init -q -b main; c() { git commit -q --allow-empty -m $1; git tag $1; }
+c base; git checkout -qb side; c inside; git checkout -q main; c beside; git merge -q --no-edit side`))
+	got, err := r.Suspects(t.Context(), commit("HEAD").ID, []string{commit("beside").ID})
+	if want := []string{commit("inside").ID, commit("HEAD").ID}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v, %v; want %v", got, err, want)
+	}
+	if _, err := r.Resolve(t.Context(), "--output=file"); err == nil {
+		t.Error("a ref was taken for an option")
+	}
+}
