@@ -1,0 +1,184 @@
+package rules
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/types/typeutil"
+
+	"whet.example/whet/internal/edit"
+)
+
+// logGate is the test with which a home-made logger starts.
+type logGate struct {
+	logger *function
+	test   ast.Expr // nil if it is further down, or the logger is empty
+	passes bool     // the outcome for which it logs
+}
+
+func (f *function) gateOf(call *ast.CallExpr, depth int) *logGate {
+	logger := f.helperCalled(call)
+	if logger == nil || depth == deepestHelper {
+		return nil
+	}
+	body := logger.Decl.Body.List
+	if len(body) == 0 {
+		return &logGate{logger: logger}
+	}
+	switch first := body[0].(type) {
+	case *ast.IfStmt:
+		if first.Init != nil || first.Else != nil {
+			return nil
+		}
+		if len(first.Body.List) == 1 && is[*ast.ReturnStmt](first.Body.List[0]) {
+			return &logGate{logger, first.Cond, false}
+		}
+		if len(body) == 1 {
+			return &logGate{logger, first.Cond, true}
+		}
+	case *ast.ExprStmt:
+		if inner, ok := first.X.(*ast.CallExpr); ok && len(body) == 1 && logger.gateOf(inner, depth+1) != nil {
+			return &logGate{logger: logger}
+		}
+	}
+	return nil
+}
+
+// levelTest returns the head of an if statement at pos that holds when the call would write.
+func (r *rewriter) levelTest(l *logCall, pos token.Pos) (string, error) {
+	call, start := l.chain[0], l.chain[len(l.chain)-1]
+	if l.gate != nil && l.gate.test != nil && len(l.chain) == 1 {
+		return r.copyGate(call, l.gate, pos)
+	}
+	callee := typeutil.Callee(r.info, call)
+	path, logger, level := callee.Pkg().Path(), methodOperand(start), ""
+	for _, name := range []string{"Trace", "Debug", "Info", "Warn"} {
+		if strings.HasPrefix(callee.Name(), name) {
+			level = name
+		}
+	}
+	id, _ := logger.(*ast.Ident)
+	global := is[*types.PkgName](r.info.Uses[id])
+	if logger == nil || !(global || r.isNamePath(logger) || r.isPackageVariable(logger)) {
+		return "", withhold("the logger would be fetched twice: put it in a variable first")
+	}
+	name, kind := r.text(logger), strings.TrimPrefix(r.typeOf(logger).String(), "*")
+	links := func(names ...string) bool {
+		return !slices.ContainsFunc(l.chain[1:], func(link *ast.CallExpr) bool { return !slices.Contains(names, lastName(r.callee(link))) })
+	}
+	switch {
+	case path == "log/slog" && len(l.chain) == 1 && (global || kind == "log/slog.Logger"):
+		return r.slogTest(call, name, global, level, pos)
+	case kind == "go.uber.org/zap.Logger" && level != "" && links():
+		return name + ".Core().Enabled(" + r.pkg(path, pos) + level + "Level)", nil
+	case kind == "go.uber.org/zap.SugaredLogger" && level != "" && links() && r.hasMethod(r.typeOf(logger), "Level"):
+		return name + ".Level().Enabled(" + r.pkg(path, pos) + level + "Level)", nil
+	case path == "github.com/sirupsen/logrus" && level != "" && links("WithField", "WithFields", "WithError") && callee.Pkg().Scope().Lookup("IsLevelEnabled") != nil &&
+		(global || kind == path+".Logger" || kind == path+".Entry"):
+		if kind == path+".Entry" {
+			name += ".Logger"
+		}
+		return name + ".IsLevelEnabled(" + r.pkg(path, pos) + level + "Level)", nil
+	case path == "github.com/rs/zerolog" && start != call && len(start.Args) == 0 && slices.Contains([]string{"Trace", "Debug", "Info", "Warn"}, lastName(r.callee(start))),
+		slices.Contains([]string{"k8s.io/klog/v2", "github.com/go-logr/logr"}, path) && len(l.chain) == 2 && lastName(r.callee(start)) == "V" && r.meansSameAt(start, pos):
+		// Starting an event can use up a sampler's turn, so it is started once.
+		event := r.local("event", "logEvent")
+		r.replace(start, event)
+		return event + " := " + r.text(start) + "; " + event + ".Enabled()", nil
+	}
+	return "", withhold("whet knows no test for the level of this logger")
+}
+
+func (f *function) isPackageVariable(e ast.Expr) bool {
+	sel, ok := e.(*ast.SelectorExpr)
+	return ok && f.info.Selections[sel] == nil && is[*types.Var](f.info.Uses[sel.Sel])
+}
+
+func (r *rewriter) slogTest(call *ast.CallExpr, logger string, global bool, level string, pos token.Pos) (string, error) {
+	if global {
+		logger += ".Default()"
+	}
+	name, given := lastName(r.callee(call)), 0
+	if strings.HasSuffix(name, "Context") {
+		given = 1
+	} else if strings.HasPrefix(name, "Log") {
+		given = 2
+	}
+	args := make([]string, 2)
+	for i, e := range call.Args[:given] {
+		if !(r.isConst(e) || r.isNamePath(e)) || !r.meansSameAt(e, pos) {
+			return "", withhold("%s would be computed twice", r.brief(e, "the context or the level"))
+		}
+		args[i] = r.text(e)
+	}
+	if given < 1 {
+		args[0] = r.pkg("context", pos) + "Background()"
+	}
+	if given < 2 {
+		args[1] = r.pkg("log/slog", pos) + "Level" + level
+	}
+	r.warn("the handler of %s is asked twice about a line that it writes, which matters if it samples", logger)
+	return logger + ".Enabled(" + strings.Join(args, ", ") + ")", nil
+}
+
+// copyGate repeats a home-made logger's own test at a call to it.
+func (r *rewriter) copyGate(call *ast.CallExpr, gate *logGate, pos token.Pos) (string, error) {
+	logger, unknown := gate.logger, withhold("the logger's own test cannot be repeated here: give it a method that tells whether it is on")
+	if has(gate.test, func(n ast.Node) bool {
+		call, isCall := n.(*ast.CallExpr)
+		atomic := isCall && strings.Contains(logger.callee(call), "sync/atomic.") && strings.HasPrefix(lastName(logger.callee(call)), "Load")
+		return !atomic && logger.mayWrite(n, 0)
+	}) || r.info.Types[methodOperand(call)].IsType() {
+		return "", unknown
+	}
+	signature, base := logger.info.Defs[logger.Decl.Name].(*types.Func).Signature(), logger.File.Offset(gate.test.Pos())
+	var edits []edit.Edit
+	for n := range ast.Preorder(gate.test) {
+		id, _ := n.(*ast.Ident)
+		obj := r.info.Uses[id]
+		var actual ast.Expr
+		switch at := slices.IndexFunc(slices.Collect(signature.Params().Variables()), func(v *types.Var) bool { return v == obj }); {
+		case obj == nil:
+			continue
+		case obj == signature.Recv():
+			if actual = methodOperand(call); len(r.info.Selections[ast.Unparen(call.Fun).(*ast.SelectorExpr)].Index()) > 1 {
+				return "", unknown
+			}
+		case at >= 0 && !(signature.Variadic() && at == signature.Params().Len()-1) && at < len(call.Args) && types.Identical(r.typeOf(call.Args[at]), obj.Type()):
+			actual = call.Args[at]
+		case obj.Parent() == nil || obj.Pkg() != r.Package.Types && obj.Pkg() != nil:
+			continue // a field, a method, or a member of another package
+		case is[*types.PkgName](obj):
+			if here, ok := r.lookup(id.Name, pos).(*types.PkgName); !ok || here.Imported() != obj.(*types.PkgName).Imported() {
+				return "", unknown
+			}
+			continue
+		case r.lookup(id.Name, pos) != obj:
+			return "", unknown
+		default:
+			continue
+		}
+		simple := r.isNamePath(actual) || (r.isConst(actual) && !is[*ast.BinaryExpr](actual))
+		if !simple || !r.meansSameAt(actual, pos) {
+			return "", unknown
+		}
+		edits = append(edits, edit.Edit{Start: logger.File.Offset(id.Pos()) - base, End: logger.File.Offset(id.End()) - base, New: r.text(actual)})
+	}
+	text, err := edit.Apply([]byte(logger.text(gate.test)), edits)
+	if err != nil {
+		return "", unknown
+	}
+	if gate.passes {
+		return string(text), nil
+	}
+	if not, ok := gate.test.(*ast.UnaryExpr); ok && not.Op == token.NOT {
+		return string(text[1:]), nil
+	}
+	if is[*ast.BinaryExpr](gate.test) {
+		return "!(" + string(text) + ")", nil
+	}
+	return "!" + string(text), nil
+}
