@@ -137,10 +137,11 @@ func isPlainData(t types.Type, depth int) bool {
 	return false
 }
 
-// undisturbed reports whether nothing that runs from start to end can change memory other than the function's own variables.
-func (f *function) undisturbed(start, end token.Pos) bool {
+// undisturbedBut reports whether nothing that runs from start to end can change memory other than the function's own variables.
+// The nodes that satisfy harmless are known not to.
+func (f *function) undisturbedBut(start, end token.Pos, harmless func(ast.Node) bool) bool {
 	return !has(f.Decl.Body, func(n ast.Node) bool {
-		if n.Pos() < start || n.Pos() >= end {
+		if n.Pos() < start || n.Pos() >= end || harmless(n) {
 			return false
 		}
 		switch n := n.(type) {
@@ -148,7 +149,7 @@ func (f *function) undisturbed(start, end token.Pos) bool {
 			if f.callTo(n, "append") != nil && f.variable(n.Args[0]) != nil {
 				return !f.ownsArray(f.variable(n.Args[0]))
 			}
-			return f.mayWrite(n, 0) && !f.callComputes(n, true, 0)
+			return !f.callComputes(n, true, 0) && (f.mayWrite(n, 0) || strings.HasPrefix(f.callee(n), "time."))
 		case *ast.AssignStmt: // a local can lie in an array that a slice refers to
 			return slices.ContainsFunc(n.Lhs, func(e ast.Expr) bool {
 				return !f.isOwnPlace(e, true) || (f.variable(e) != nil && !f.private(f.variable(e)))

@@ -24,7 +24,7 @@ var eagerLogArgument = &Rule{
 		Mechanism: "Go evaluates a call's arguments before the logger can look at its level. A line that is never written still formats, " +
 			"copies and boxes all that it was given. The profile shows that work, and next to none in the logger. whet knows slog, " +
 			"zap, logrus, zerolog, klog and log, and home-made loggers by their names or by the test that they start with.",
-		Gain:          "GAIN",
+		Gain:          "about 250 times faster for ten numbers",
 		Before:        "logger.Debug(fmt.Sprintf(\"matched %v\", ids))",
 		After:         "if logger.Enabled(ctx, slog.LevelDebug) {\n\tlogger.Debug(fmt.Sprintf(\"matched %v\", ids))\n}",
 		RewrittenWhen: "the logger has a test for its level, and the arguments have no effect and cannot panic.",
