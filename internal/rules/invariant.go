@@ -67,6 +67,11 @@ func findInvariants(f *function) []*site {
 }
 
 func (f *function) systemReadSite(c cursor, call *ast.CallExpr) *site {
+	if f.callTo(call, "runtime.GOMAXPROCS") != nil {
+		if n, ok := f.constInt(call.Args[0]); !ok || n > 0 {
+			return nil // it sets the number
+		}
+	}
 	loops := f.invariantLoops(c, call.Args)
 	if len(loops) == 0 && (f.runsOnce(c) || slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return !f.settled(arg, true) })) {
 		return nil
@@ -163,7 +168,8 @@ func (f *function) sameResultSite(c cursor, call *ast.CallExpr) *site {
 func (f *function) isRealWork(call *ast.CallExpr, depth int) bool {
 	helper := f.calledBy(call)
 	if helper == nil {
-		return f.calleeName(call) != "" && !startsWithAny(f.callee(call), "math/bits.", "math.Abs", "math.Float", "math.Inf", "math.Is", "math.NaN", "(time.Duration).")
+		return f.calleeName(call) != "" && !startsWithAny(f.callee(call), "math/bits.", "math.Abs", "math.Float", "math.Inf", "math.Is", "math.NaN", "(time.Duration).",
+			"(time.Time).IsZero", "(time.Time).Unix", "time.Unix")
 	}
 	return depth < deepestHelper && has(helper.Decl.Body, func(n ast.Node) bool {
 		inner, ok := n.(*ast.CallExpr)

@@ -130,7 +130,7 @@ func (f *function) parsedBy(call *ast.CallExpr, depth int) ([]ast.Expr, mechanis
 		return []ast.Expr{methodOperand(call)}, enters(callee.Name())
 	case startsWithAny(name, textParsers...):
 		return texts, enters(callee.Name())
-	case isParserName(callee.Name()) && callee.Signature().Recv() == nil && len(texts) == len(call.Args) && callee.Signature().Results().Len() > 0:
+	case isParserName(callee.Name()) && !strings.Contains(callee.Name(), "File") && callee.Signature().Recv() == nil && len(texts) == len(call.Args) && callee.Signature().Results().Len() > 0:
 		return texts, enters(callee.Name())
 	}
 	helper := f.calledBy(call)

@@ -77,7 +77,7 @@ func findReflection(f *function) []*site {
 			if uses = append(uses, call); slices.Contains(typeQuestions, name) {
 				questions = append(questions, call)
 			}
-			if subject == nil && f.reflectedValue(call) != nil {
+			if subject == nil && f.reflectedValue(call) != nil && !f.onlyWraps(c) {
 				subject = call.Args[0]
 			}
 		case reflectiveCodecs[path] != "":
@@ -104,6 +104,20 @@ func (f *function) reflectedValue(n ast.Node) ast.Expr {
 		return call.Args[0]
 	}
 	return nil
+}
+
+// onlyWraps reports whether a value of a known type is handed to reflect for other code's sake, and is not itself inspected.
+func (f *function) onlyWraps(c cursor) bool {
+	t := f.typeOf(c.Node().(*ast.CallExpr).Args[0])
+	if !isConcrete(t) {
+		return false
+	}
+	uses := []cursor{c}
+	if v := f.holder(c); v != nil {
+		uses = v.uses
+	}
+	return is[*types.Basic](t.Underlying()) || t.String() == "reflect.Value" || slices.ContainsFunc(uses, isWrite) ||
+		!slices.ContainsFunc(uses, func(use cursor) bool { return is[*ast.SelectorExpr](use.Parent().Node()) })
 }
 
 // isConcrete reports whether a type, and what it points to or lists, is known where it is used.

@@ -215,7 +215,10 @@ func (f *function) settled(e ast.Expr, fields bool) bool {
 		return f.settled(e.X, fields) && f.settled(e.Y, fields)
 	case *ast.CallExpr:
 		return f.onlyComputes(e, 0) && f.callTo(e, "make", "new", "append") == nil &&
-			!slices.ContainsFunc(f.inputsOf(e), func(input ast.Expr) bool { return !f.settled(input, fields) })
+			!slices.ContainsFunc(f.inputsOf(e), func(input ast.Expr) bool {
+				t := f.typeOf(input) // what a map or a pointer holds can change without an assignment to it
+				return !f.settled(input, fields) || (!isImmutable(t) && t.Underlying().String() != "[]string" && !is[*ast.CallExpr](input))
+			})
 	case *ast.SelectorExpr:
 		v, ok := f.info.Uses[e.Sel].(*types.Var)
 		if ok && v.IsField() && f.root(e.X) != nil && f.root(e.X).Kind() == types.RecvVar && is[*ast.Ident](e.X) {
