@@ -1,4 +1,4 @@
 package rules
 
 // systemRules are about locks, input and output, and the system.
-var systemRules = []*Rule{}
+var systemRules = []*Rule{lockContention}
