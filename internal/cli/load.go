@@ -23,7 +23,8 @@ from the time a request was due, so a stall cannot hide. The URL and the body ma
 		Example: `  whet load http://127.0.0.1:8080/ -c 64 -d 30s
   whet load 'localhost:8080/users/{{random 1 1000}}' --rate 500 --ramp 5s --buckets 10ms,20ms,30ms
   whet load localhost:8080/orders --body '{"sku": "{{csv.sku}}"}' --csv skus.csv -n 1000
-  whet load --targets targets.txt --rate 100`,
+  whet load --targets targets.txt --rate 100
+  whet load localhost:8080 --targets access.log`,
 		Args: atMost(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -32,6 +33,7 @@ from the time a request was due, so a stall cannot hide. The URL and the body ma
 			if !f.given() {
 				return usageError(cmd, "load needs a URL, or --targets")
 			}
+			f.note = a.progress.Note
 			o, err := f.options(cmp.Or(timeout, requestTimeout), 10*time.Second)
 			if err != nil {
 				return err

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -13,10 +14,12 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/net/http/httpguts"
 
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/load"
 	"whet.example/whet/internal/redact"
+	"whet.example/whet/internal/report/term"
 	"whet.example/whet/internal/traffic"
 )
 
@@ -30,10 +33,12 @@ type loadFlags struct {
 	headers                      []string
 	basic, bearer                string
 	cacert, cert, key            string
-	insecure                     bool
+	insecure, writes             bool
 	buckets                      []time.Duration
 	warmup                       time.Duration
 	load.Options
+
+	note func(format string, args ...any) // is told what a recording's load leaves out
 }
 
 const (
@@ -45,7 +50,7 @@ const (
 
 // newLoadFlags makes the flags. A command that loads a service besides doing something else gets --load and --warmup too.
 func newLoadFlags(besides bool, durationUsage string) *loadFlags {
-	f := &loadFlags{set: pflag.NewFlagSet("load", pflag.ContinueOnError)}
+	f := &loadFlags{set: pflag.NewFlagSet("load", pflag.ContinueOnError), note: term.NewProgress(os.Stderr).Note}
 	s := f.set
 	if s.SortFlags = false; besides {
 		s.StringVar(&f.url, "load", "", "send requests to this `URL`")
@@ -61,7 +66,8 @@ func newLoadFlags(besides bool, durationUsage string) *loadFlags {
 	s.StringVar(&f.host, "host", "", "the `name` in the Host header")
 	s.StringVar(&f.body, "body", "", "the `text` of the body")
 	s.StringVar(&f.bodyFile, "body-file", "", "a `file` that holds the body")
-	s.StringVar(&f.targets, "targets", "", "a `file` of requests, in either of vegeta's formats")
+	s.StringVar(&f.targets, "targets", "", "a `file` of requests: vegeta's targets; or a recording, a HAR file or an access log, to send to the URL")
+	s.BoolVar(&f.writes, "allow-writes", false, "send recorded or mirrored requests also if they may change state: any but GET, HEAD and OPTIONS")
 	s.StringVar(&f.csv, "csv", "", "a `file` of values for {{csv.COLUMN}}")
 	s.DurationSliceVar(&f.buckets, "buckets", nil, "count latencies up to these `times`, as in 10ms,20ms,30ms")
 	s.Lookup("buckets").DefValue = ""
@@ -170,6 +176,11 @@ func (f *loadFlags) header() (http.Header, error) {
 	case f.bearer != "":
 		header.Set("Authorization", "Bearer "+value)
 	}
+	for name, values := range header {
+		if !httpguts.ValidHeaderFieldValue(strings.Join(values, "")) {
+			return nil, fault.New("the header %q has a character that HTTP does not allow", name).Try("write it as 'Name: value', on one line")
+		}
+	}
 	redact.Headers(header)
 	return header, err
 }
@@ -215,8 +226,14 @@ func (f *loadFlags) source() (*traffic.Source, error) {
 		targets[0].Method = http.MethodPost
 	}
 	if f.targets != "" {
-		if targets, err = traffic.ReadTargets(f.targets); err != nil {
+		var log *traffic.Log
+		switch targets, log, err = traffic.ReadRequests(f.targets); {
+		case err != nil:
 			return nil, err
+		case log != nil:
+			return f.recorded(log, header)
+		case f.url != "":
+			return nil, fault.New("a URL does not go with --targets in vegeta's formats, which have their own").Try("give one of them")
 		}
 	}
 	for i := range targets {
@@ -232,13 +249,38 @@ func (f *loadFlags) source() (*traffic.Source, error) {
 	return traffic.NewSource(targets, table)
 }
 
+// recorded makes a load of real requests. They go to the user's URL, whatever host they once went to.
+func (f *loadFlags) recorded(log *traffic.Log, header http.Header) (*traffic.Source, error) {
+	if f.url == "" {
+		how := "whet load URL --targets FILE"
+		if f.set.Lookup("load") != nil {
+			how = "--load URL --targets FILE"
+		}
+		return nil, fault.New("the requests of the %s %s go only to a server that you name", log.Format, f.targets).Try("give its address, as in `%s`", how)
+	}
+	if f.method != "" || f.body != "" || f.bodyFile != "" || f.csv != "" {
+		return nil, fault.New("recorded requests are sent as they are, so -X, --body, --body-file and --csv do not apply").Try("leave them out")
+	}
+	origin, err := traffic.ParseOrigin(f.url)
+	if err == nil {
+		err = log.Choose(traffic.Choice{Origin: origin, Writes: f.writes, Header: header})
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range log.Notes {
+		f.note("%s", note)
+	}
+	return log.Source(origin), nil
+}
+
 // options returns the load, or nil if none was asked for. It lasts for usual unless -d or -n says otherwise.
 func (f *loadFlags) options(timeout, usual time.Duration) (*load.Options, error) {
 	switch {
 	case !f.given():
 		return nil, nil
-	case f.url != "" && f.targets != "", f.body != "" && f.bodyFile != "":
-		return nil, fault.New("a URL does not go with --targets, nor --body with --body-file").Try("give one of each pair")
+	case f.body != "" && f.bodyFile != "":
+		return nil, fault.New("--body does not go with --body-file").Try("give one of them")
 	case f.set.Changed("connections") && (f.Connections < 1 || f.Connections > mostConnections):
 		return nil, fault.New("-c must be from 1 to 50,000").Try("choose a number in that range")
 	case f.set.Changed("requests") && f.Requests < 1, f.set.Changed("duration") && f.Duration == 0, f.Redirects < 0:

@@ -28,15 +28,22 @@ func ReadFile(path string) ([]byte, error) {
 	var data []byte
 	if err == nil {
 		defer func() { _ = f.Close() }()
+		if info, err := f.Stat(); err == nil && info.Size() > largestFile {
+			return nil, tooLarge(path)
+		}
 		data, err = io.ReadAll(io.LimitReader(f, largestFile+1))
 	}
 	if err != nil {
 		return nil, fault.New("cannot read a file: %v", err).Try("check its name; it is relative to the current folder")
 	}
 	if len(data) > largestFile {
-		return nil, fault.New("%s is larger than 256 MiB", path).Try("use a part of it; requests are repeated as often as needed")
+		return nil, tooLarge(path)
 	}
 	return data, nil
+}
+
+func tooLarge(path string) error {
+	return fault.New("%s is larger than 256 MiB", path).Try("use a part of it; requests are repeated as often as needed")
 }
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -44,21 +51,22 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // ReadText reads a text file, whatever its byte order mark and line endings.
 func ReadText(path string) (string, error) {
 	data, err := ReadFile(path)
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return "", err
 	}
+	return decodeText(path, data)
+}
+
+func decodeText(path string, data []byte) (string, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err == nil && bytes.IndexByte(data, 0) >= 0 {
 		err = fault.New("%s is not text: it holds a NUL byte", path).Try("save it as UTF-8")
 	}
 	return lineEnds.Replace(string(data)), err
 }
 
-// ReadTargets reads a file in either of vegeta's formats.
-func ReadTargets(path string) ([]Target, error) {
-	text, err := ReadText(path)
-	if err != nil {
-		return nil, err
-	}
+// targetsIn reads a file's text in either of vegeta's formats.
+func targetsIn(path, text string) ([]Target, error) {
 	targets, line, err := parseTargets(text, func(name string) ([]byte, error) {
 		// vegeta looks in the current folder; people also put a body beside the file that names it.
 		if _, err := os.Stat(name); err != nil && !filepath.IsAbs(name) {
@@ -66,7 +74,7 @@ func ReadTargets(path string) ([]Target, error) {
 		}
 		return ReadFile(name)
 	})
-	const format = "write each target as a line 'METHOD URL', then its 'Name: value' and '@body-file' lines; or as one JSON object"
+	const format = "write each target as a line 'METHOD URL', then its 'Name: value' and '@body-file' lines; or as one JSON object; or " + formats
 	if err != nil {
 		return nil, fault.New("%s, line %d: %v", path, line, err).Try(format)
 	}

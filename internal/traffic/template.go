@@ -31,17 +31,17 @@ func (t template) append(b []byte, i int64) []byte {
 	return append(b, t.pieces[len(t.holes)]...)
 }
 
-// context is where a placeholder stands, which decides how a value from a file is escaped.
-type context int
+// syntax is where a placeholder stands, which decides how a value from a file is escaped.
+type syntax int
 
 const (
-	inText context = iota
+	inText syntax = iota
 	inURL
 	inForm
 	inJSON
 )
 
-func contextOf(contentType string) context {
+func syntaxOf(contentType string) syntax {
 	switch {
 	case strings.Contains(contentType, "json"):
 		return inJSON
@@ -51,7 +51,7 @@ func contextOf(contentType string) context {
 	return inText
 }
 
-func (c context) escape(value string) string {
+func (c syntax) escape(value string) string {
 	switch c {
 	case inURL, inForm:
 		return strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
@@ -65,7 +65,7 @@ func (c context) escape(value string) string {
 // unsafeInURL matches what cannot stand in a request line, and a % that starts no escape.
 var unsafeInURL = regexp.MustCompile(`%[0-9a-fA-F]{2}|[^!-~]|["<>%]`)
 
-func (c context) literal(text string) string {
+func (c syntax) literal(text string) string {
 	if c != inURL {
 		return text
 	}
@@ -84,7 +84,7 @@ type placeholders struct {
 
 var placeholder = regexp.MustCompile(`\{\{\s*([^{}]*?)\s*\}\}`)
 
-func (p placeholders) parse(text string, c context) (template, error) {
+func (p placeholders) parse(text string, c syntax) (template, error) {
 	var t template
 	end := 0
 	for _, at := range placeholder.FindAllStringSubmatchIndex(text, -1) {
@@ -105,7 +105,7 @@ func (p placeholders) parse(text string, c context) (template, error) {
 }
 
 // hole returns nil for a name that is no placeholder.
-func (p placeholders) hole(name string, c context, place uint64) (hole, error) {
+func (p placeholders) hole(name string, c syntax, place uint64) (hole, error) {
 	draw := func(i int64, salt uint64) uint64 {
 		var source rand.PCG
 		source.Seed(p.seed+uint64(i)*0x9E3779B97F4A7C15, place<<8+uint64(c)<<4+salt)
@@ -135,7 +135,7 @@ func (p placeholders) hole(name string, c context, place uint64) (hole, error) {
 	return nil, nil
 }
 
-func (p placeholders) column(name string, c context) (hole, error) {
+func (p placeholders) column(name string, c syntax) (hole, error) {
 	if p.table == nil {
 		return nil, fault.New("{{csv.%s}} needs a file to take its values from", name).Try("add --csv FILE")
 	}

@@ -1,4 +1,4 @@
-// Package traffic describes the HTTP requests that whet sends.
+// Package traffic describes the HTTP requests that whet sends, and reads and writes files of them.
 package traffic
 
 import (
@@ -121,6 +121,9 @@ func splitURL(whole string) (origin *url.URL, uri string, err error) {
 	return origin, "/" + strings.TrimPrefix(text[end:], "/"), err
 }
 
+// browserEncodings is sent by default, so that compression is measured.
+const browserEncodings = "gzip, deflate, br, zstd"
+
 func newRequest(t Target, values placeholders) (*Request, error) {
 	u, uri, err := splitURL(t.URL)
 	if err != nil {
@@ -149,14 +152,14 @@ func newRequest(t Target, values placeholders) (*Request, error) {
 		r.setDefault("Authorization", BasicAuth(u.User.Username(), password))
 	}
 	r.setDefault("User-Agent", "whet")
-	r.setDefault("Accept-Encoding", "gzip, deflate, br, zstd") // as a browser does, so that compression is measured
+	r.setDefault("Accept-Encoding", browserEncodings)
 	if len(t.Body) > 0 {
 		r.setDefault("Content-Type", sniff(t.Body))
 	}
 	if r.uri, err = values.parse(uri, inURL); err != nil {
 		return nil, err
 	}
-	r.body, err = values.parse(string(t.Body), contextOf(r.Get("Content-Type")))
+	r.body, err = values.parse(string(t.Body), syntaxOf(r.Get("Content-Type")))
 	return r, err
 }
 

@@ -45,7 +45,7 @@ func TestBothTargetFormats(t *testing.T) {
 		`{"method": "GET", "url": "http://a.test/é", "header": {}}` + "\n" + `{"method": "POST", "url": "http://a.test/b", "header": {"x-id": ["1: 2"]}, "body": "e30="}` + "\n",
 	} {
 		for _, content := range savedAs(text) {
-			if got, err := ReadTargets(file(t, dir, "targets", content)); err != nil || !reflect.DeepEqual(got, want) {
+			if got, _, err := ReadRequests(file(t, dir, "targets", content)); err != nil || !reflect.DeepEqual(got, want) {
 				t.Errorf("%q: got %+v, %v", content, got, err)
 			}
 		}
@@ -58,7 +58,7 @@ func TestBothTargetFormats(t *testing.T) {
 		"{\"method\": \"GET\"}\n":      "line 1",
 		"GET http://a.test\n\nA: \x00": "not text",
 	} {
-		if _, err := ReadTargets(file(t, dir, "targets", text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := ReadRequests(file(t, dir, "targets", text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}
