@@ -274,6 +274,11 @@ func (f *loadFlags) recorded(log *traffic.Log, header http.Header) (*traffic.Sou
 	return log.Source(origin), nil
 }
 
+// bounds is the buckets, in order.
+func (f *loadFlags) bounds() []time.Duration {
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(f.buckets))), func(d time.Duration) bool { return d <= 0 })
+}
+
 // options returns the load, or nil if none was asked for. It lasts for usual unless -d or -n says otherwise.
 func (f *loadFlags) options(timeout, usual time.Duration) (*load.Options, error) {
 	switch {
@@ -292,7 +297,7 @@ func (f *loadFlags) options(timeout, usual time.Duration) (*load.Options, error)
 	}
 	o := f.Options
 	o.OwnsProcess = true
-	o.Buckets = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(f.buckets))), func(d time.Duration) bool { return d <= 0 })
+	o.Buckets = f.bounds()
 	if o.Requests == 0 {
 		o.Duration = cmp.Or(o.Duration, usual)
 	}

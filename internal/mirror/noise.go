@@ -1,0 +1,144 @@
+package mirror
+
+import (
+	"math"
+	"regexp"
+	"strings"
+	"time"
+
+	"whet.example/whet/internal/traffic"
+)
+
+// The reasons for which a difference is noise.
+const (
+	whyVaries = "it varies in the old build too"
+	whyTime   = "both are the time of now"
+	whyID     = "both look like generated ids"
+	whyTiming = "it is a measured time"
+)
+
+// evidence is what the replies of one route have shown about one key.
+type evidence struct {
+	varied    int64 // the old build differed from itself
+	confirmed int64 // only the candidate differed
+	unchecked int64 // the candidate differed, and the old build could not be asked again
+	excused   int64 // the candidate differed, and that was noise
+	why       string
+
+	real, noise example
+}
+
+type example struct{ request, old, new string }
+
+// differences is how many of the candidate's replies count as different. A field that never varied
+// in the old build counts at once. One that did must differ in the candidate more often than
+// chance allows, so that a value which changed once does not hide a fault for good.
+func (e *evidence) differences(variesElsewhere bool) int64 {
+	switch {
+	case e.varied == 0 && variesElsewhere:
+		return e.confirmed
+	case e.varied == 0:
+		return e.confirmed + e.unchecked
+	case beyondChance(e.confirmed, e.varied):
+		return e.confirmed
+	}
+	return 0
+}
+
+// beyondChance is a sign test. Between equal builds, a varying field makes the candidate the odd
+// one out no more often than it makes either reply of the old build.
+func beyondChance(confirmed, varied int64) bool {
+	const deviations = 3.5 // about 1 in 4,000, since many fields are tested
+	return float64(confirmed-varied) > deviations*math.Sqrt(float64(confirmed+varied))
+}
+
+// varies reports whether the old build differed from itself at a key, or in the whole of its field.
+func (o outcome) varies(k key) bool {
+	return o.varied[k] || (k.word > 0 && o.varied[key{k.field, k.kind, 0}])
+}
+
+var (
+	timingName = regexp.MustCompile(`(?i)(?:^|[_-])(?:took|elapsed|uptime)|^x-(?:runtime|.*-time|.*duration.*|.*latency.*)$|(?:response|process(?:ing)?|exec(?:ution)?|query)[_-]?time`)
+	amount     = regexp.MustCompile(`^\d[\d.hm]*\s?(?:[nuµm]?s)?$`)
+	idName     = regexp.MustCompile(`^(?i:_?id|location|.*(?:request|req|trace|span|correlation)[_-]?id)$`)
+	hashName   = regexp.MustCompile(`(?i)hash|sum|digest|sha\d|md5|crc`)
+	uuid       = regexp.MustCompile(`^[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
+	randomWord = regexp.MustCompile(`^(?:[0-9a-f]{12,}|[\w+/.-]{20,})$`)
+	clockWord  = regexp.MustCompile(`^\d\d:\d\d:\d\d(?:\.\d+)?$`)
+)
+
+// isTiming reports whether a value says how long the server took, which is meant to change.
+func (c change) isTiming() bool {
+	return timingName.MatchString(c.name) && amount.MatchString(c.oldWord) && amount.MatchString(c.newWord)
+}
+
+// isNow reports whether both values are readings of the clock: recent, and too close for a wrong time zone.
+func (c change) isNow() bool {
+	const recent, apart = 24 * time.Hour, 10 * time.Minute
+	for _, values := range [][2]string{{c.old, c.new}, {c.oldWord, c.newWord}} {
+		a, b := traffic.ParseTime(values[0]), traffic.ParseTime(values[1])
+		// The same time in another format is a change.
+		if time.Since(a).Abs() < recent && a.Sub(b).Abs() < apart && !a.Equal(b) && (a.Nanosecond() == 0) == (b.Nanosecond() == 0) {
+			return true
+		}
+	}
+	return false
+}
+
+// isClock reports whether both words are times of day.
+func (c change) isClock() bool {
+	return clockWord.MatchString(c.oldWord) && clockWord.MatchString(c.newWord)
+}
+
+// ids returns the parts of the two words that an id would be: the last of a path.
+func (c change) ids() [2]string {
+	last := func(word string) string { return word[strings.LastIndexByte(word, '/')+1:] }
+	return [2]string{last(c.oldWord), last(c.newWord)}
+}
+
+// looksGenerated is a guess, for when the old build cannot be asked again.
+func (c change) looksGenerated() bool {
+	a, b := c.ids()[0], c.ids()[1]
+	switch {
+	case hashName.MatchString(c.name), c.oldWord == "" || c.newWord == "":
+		return false
+	case uuid.MatchString(a) && uuid.MatchString(b):
+		return true
+	case idName.MatchString(c.name) && a != b && isID(a) && isID(b), c.secret && len(c.oldWord) == len(c.newWord) && len(c.oldWord) >= 8:
+		return true
+	}
+	return len(c.oldWord) == len(c.newWord) && isRandom(c.oldWord) && isRandom(c.newWord)
+}
+
+func isRandom(word string) bool {
+	return randomWord.MatchString(word) && strings.ContainsAny(word, "0123456789") && !strings.HasPrefix(word, "/") && traffic.ParseTime(word).IsZero()
+}
+
+// mostAliases bounds the memory for ids that the builds gave to the same thing.
+const mostAliases = 100_000
+
+// excuse returns the reason that one difference of the candidate is noise, if there is one.
+func (t *tally) excuse(o outcome, k key, c change) string {
+	safe := traffic.Safe(o.Method, o.Header)
+	switch {
+	case o.varies(k):
+		return whyVaries
+	case k.kind != kindValue:
+		return ""
+	case c.isTiming():
+		return whyTiming
+	case o.byCopy && o.checked: // a second process shows all that is noise
+		return ""
+	case c.isNow(), !o.checked && c.isClock():
+		return whyTime
+	case t.aliases[c.ids()]:
+		return whyID
+	case !o.checked && c.looksGenerated():
+		// Later reads give these ids back, and the old build then repeats its own.
+		if ids := c.ids(); !safe && len(t.aliases) < mostAliases && len(ids[0]) >= 8 && len(ids[0]) < 100 {
+			t.aliases[[2]string{strings.Clone(ids[0]), strings.Clone(ids[1])}] = true
+		}
+		return whyID
+	}
+	return ""
+}
