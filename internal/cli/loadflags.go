@@ -256,7 +256,7 @@ func (f *loadFlags) recorded(log *traffic.Log, header http.Header) (*traffic.Sou
 		if f.set.Lookup("load") != nil {
 			how = "--load URL --targets FILE"
 		}
-		return nil, fault.New("the requests of the %s %s go only to a server that you name", log.Format, f.targets).Try("give its address, as in `%s`", how)
+		return nil, fault.New("the requests in %s go only to a server that you name", f.targets).Try("give its address, as in `%s`", how)
 	}
 	if f.method != "" || f.body != "" || f.bodyFile != "" || f.csv != "" {
 		return nil, fault.New("recorded requests are sent as they are, so -X, --body, --body-file and --csv do not apply").Try("leave them out")

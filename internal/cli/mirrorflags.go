@@ -181,7 +181,7 @@ func (f *mirrorFlags) plan(addresses []string) (p mirrorPlan, err error) {
 		return p, err
 	}
 	if f.replay == "" && seen[loopbackName(f.listen)] {
-		return p, fault.New("whet would listen on %s, which is the address of a build", f.listen).Try("choose another with --listen")
+		return p, fault.New("cannot listen on %s, which is the address of a build", f.listen).Try("choose another with --listen")
 	}
 	for i, address := range f.pprof {
 		if address == "" {

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"math"
+	"path"
 	"regexp"
 	"strings"
 	"time"
@@ -12,7 +13,7 @@ import (
 // The reasons for which a difference is noise.
 const (
 	whyVaries = "it varies in the old build too"
-	whyTime   = "both are the time of now"
+	whyTime   = "both follow the clock"
 	whyID     = "both look like generated ids"
 	whyTiming = "it is a measured time"
 )
@@ -61,6 +62,7 @@ var (
 	timingName = regexp.MustCompile(`(?i)(?:^|[_-])(?:took|elapsed|uptime)|^x-(?:runtime|.*-time|.*duration.*|.*latency.*)$|(?:response|process(?:ing)?|exec(?:ution)?|query)[_-]?time`)
 	amount     = regexp.MustCompile(`^\d[\d.hm]*\s?(?:[nuµm]?s)?$`)
 	idName     = regexp.MustCompile(`^(?i:_?id|location|.*(?:request|req|trace|span|correlation)[_-]?id)$`)
+	expiryName = regexp.MustCompile(`(?i)^exp|until|deadline`)
 	hashName   = regexp.MustCompile(`(?i)hash|sum|digest|sha\d|md5|crc`)
 	uuid       = regexp.MustCompile(`^[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
 	randomWord = regexp.MustCompile(`^(?:[0-9a-f]{12,}|[\w+/.-]{20,})$`)
@@ -72,13 +74,14 @@ func (c change) isTiming() bool {
 	return timingName.MatchString(c.name) && amount.MatchString(c.oldWord) && amount.MatchString(c.newWord)
 }
 
-// isNow reports whether both values are readings of the clock: recent, and too close for a wrong time zone.
+// isNow reports whether both values follow from the clock, as a time of creation or of expiry
+// does: they are not old, and too close for a wrong time zone.
 func (c change) isNow() bool {
 	const recent, apart = 24 * time.Hour, 10 * time.Minute
 	for _, values := range [][2]string{{c.old, c.new}, {c.oldWord, c.newWord}} {
 		a, b := traffic.ParseTime(values[0]), traffic.ParseTime(values[1])
-		// The same time in another format is a change.
-		if time.Since(a).Abs() < recent && a.Sub(b).Abs() < apart && !a.Equal(b) && (a.Nanosecond() == 0) == (b.Nanosecond() == 0) {
+		// Many a large number reads as a time to come, and the same time in another format is a change.
+		if age := time.Since(a); age < recent && (age > -recent || strings.Contains(values[0], ":") || expiryName.MatchString(c.name)) && a.Sub(b).Abs() < apart && !a.Equal(b) {
 			return true
 		}
 	}
@@ -90,28 +93,42 @@ func (c change) isClock() bool {
 	return clockWord.MatchString(c.oldWord) && clockWord.MatchString(c.newWord)
 }
 
-// ids returns the parts of the two words that an id would be: the last of a path.
+// ids returns the two words, or if they are URLs the last parts of their paths.
 func (c change) ids() [2]string {
-	last := func(word string) string { return word[strings.LastIndexByte(word, '/')+1:] }
-	return [2]string{last(c.oldWord), last(c.newWord)}
+	isURL := func(word string) bool { return strings.HasPrefix(word, "/") || strings.Contains(word, "://") }
+	oldFolder, oldID := path.Split(c.oldWord)
+	newFolder, newID := path.Split(c.newWord)
+	if isURL(oldFolder) && isURL(newFolder) && oldID != newID && isID(oldID) {
+		return [2]string{oldID, newID}
+	}
+	return [2]string{c.oldWord, c.newWord}
 }
 
 // looksGenerated is a guess, for when the old build cannot be asked again.
 func (c change) looksGenerated() bool {
+	const shortest = 8
 	a, b := c.ids()[0], c.ids()[1]
+	named := idName.MatchString(c.name)
 	switch {
-	case hashName.MatchString(c.name), c.oldWord == "" || c.newWord == "":
+	case hashName.MatchString(c.name):
 		return false
-	case uuid.MatchString(a) && uuid.MatchString(b):
+	case uuid.MatchString(a) && uuid.MatchString(b), named && isID(a) && isID(b):
 		return true
-	case idName.MatchString(c.name) && a != b && isID(a) && isID(b), c.secret && len(c.oldWord) == len(c.newWord) && len(c.oldWord) >= 8:
-		return true
+	case len(a) != len(b) || len(a) < shortest:
+		return false
 	}
-	return len(c.oldWord) == len(c.newWord) && isRandom(c.oldWord) && isRandom(c.newWord)
+	return named || c.secret || (randomWord.MatchString(a) && randomWord.MatchString(b) && unlike(a, b) && traffic.ParseTime(a).IsZero())
 }
 
-func isRandom(word string) bool {
-	return randomWord.MatchString(word) && strings.ContainsAny(word, "0123456789") && !strings.HasPrefix(word, "/") && traffic.ParseTime(word).IsZero()
+// unlike reports whether two words of one length differ in many places, as random ones do.
+func unlike(a, b string) bool {
+	differing := 0
+	for i := range len(a) {
+		if a[i] != b[i] {
+			differing++
+		}
+	}
+	return differing*3 >= len(a)
 }
 
 // mostAliases bounds the memory for ids that the builds gave to the same thing.

@@ -18,13 +18,14 @@ import (
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/unit"
 )
 
 const (
 	// A CPU profile's length is fixed beforehand and a session's is not, so it comes in pieces that grow.
 	longestPiece = 5
-	// LongestProfile bounds what a mirror that runs for days costs the service and the disk.
-	LongestProfile = 5 * time.Minute
+	// longestProfile bounds what a mirror that runs for days costs the service and the disk.
+	longestProfile = 5 * time.Minute
 	largestProfile = 64 << 20
 )
 
@@ -61,7 +62,7 @@ func (m *Mirror) Profile(ctx, stop context.Context, candidate bool, at *url.URL,
 	}
 	go func() {
 		defer close(p.done)
-		stop, cancel := context.WithTimeout(stop, LongestProfile)
+		stop, cancel := context.WithTimeout(stop, longestProfile)
 		defer cancel()
 		p.capture(ctx, stop, started)
 	}()
@@ -208,10 +209,13 @@ func (p *Profiler) profile(ctx context.Context, name, what string, takes time.Du
 
 // Wait returns what the build used, or nil, once the last piece of its profile has come.
 func (p *Profiler) Wait() (*result.Cost, []result.Gap) {
-	if <-p.done; p.cost.Requests == 0 {
-		return nil, p.gaps
+	if <-p.done; p.cost.Requests > 0 {
+		return &p.cost, p.gaps
 	}
-	return &p.cost, p.gaps
+	if len(p.gaps) == 0 && p.server.sent.Load() > 0 {
+		p.gap("CPU and memory", fault.New("no request came while it was profiled").Try("send traffic throughout the first %s", unit.Wait(longestProfile)))
+	}
+	return nil, p.gaps
 }
 
 // Store puts the profiles into a run, like one of `whet attach`. It is called after Wait.

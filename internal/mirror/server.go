@@ -28,7 +28,10 @@ func newServer(origin *url.URL, o Options) *server {
 	if origin == nil {
 		return nil
 	}
-	transport := o.Client(0).Transport.(*http.Transport)
+	// A short timeout is meant for copies, and must not fail a real request while it connects.
+	patient := o.Transport
+	patient.Timeout = max(o.Timeout, leastGrace)
+	transport := patient.Client(0).Transport.(*http.Transport)
 	transport.MaxIdleConnsPerHost, transport.IdleConnTimeout = 1024, 90*time.Second
 	return &server{origin: origin, transport: transport, timeout: o.Timeout, maxBody: o.MaxBody}
 }

@@ -11,12 +11,6 @@ import (
 	"time"
 )
 
-// quoted is the inside of a field in quotes, in which servers escape with a backslash.
-const quoted = `(?:[^"\\]|\\.)*`
-
-// commonLine matches the common and the combined format, whatever comes before or after.
-var commonLine = regexp.MustCompile(`\[([^\[\]]+)\]\s+"(` + quoted + `)"\s+(\d{3}|-)(?:\s+\S+\s+"(` + quoted + `)"\s+"(` + quoted + `)")?`)
-
 var errNoRequest = errors.New("it is not a request")
 
 // parseLine reads one line of a recording or an access log. The format is empty for any other line.
@@ -32,14 +26,40 @@ func parseLine(line string) (e Entry, format string, err error) {
 			return parseObject(flatten(object))
 		}
 	}
-	m := commonLine.FindStringSubmatch(line)
-	if m == nil {
+	return parseCommon(line)
+}
+
+// parseCommon reads the common and the combined format, whatever comes before or after:
+//
+//	HOST - USER [TIME] "REQUEST" STATUS SIZE "REFERER" "AGENT"
+func parseCommon(line string) (e Entry, format string, err error) {
+	before, rest, _ := strings.Cut(line, `] "`)
+	request, rest, closed := cutQuoted(rest)
+	status, rest, _ := strings.Cut(strings.TrimSpace(rest), " ")
+	if e.Status, err = strconv.Atoi(status); !closed || (err != nil && status != "-") {
 		return e, "", errNoRequest
 	}
-	e = Entry{Time: ParseTime(m[1]), Header: loggedHeader(unescape(m[4]), unescape(m[5]))}
-	e.Method, e.URI = splitRequestLine(unescape(m[2]))
-	e.Status, _ = strconv.Atoi(m[3]) // a dash is no status
+	var texts [2]string
+	for i := range texts {
+		_, rest, _ = strings.Cut(rest, `"`)
+		texts[i], rest, _ = cutQuoted(rest)
+	}
+	e.Time, e.Header = ParseTime(before[strings.LastIndexByte(before, '[')+1:]), loggedHeader(texts[0], texts[1])
+	e.Method, e.URI = splitRequestLine(request)
 	return e, AccessLog, nil
+}
+
+// cutQuoted reads up to a closing quote. Servers escape with a backslash.
+func cutQuoted(text string) (field, rest string, closed bool) {
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case '"':
+			return unescape(text[:i]), text[i+1:], true
+		}
+	}
+	return "", "", false
 }
 
 var logEscape = regexp.MustCompile(`\\(x[0-9a-fA-F]{2}|["\\])`)
@@ -64,11 +84,12 @@ func splitRequestLine(line string) (method, uri string) {
 
 // loggedHeader is what a log keeps of a request's headers, with the defaults of a load for the rest.
 func loggedHeader(referer, agent string) http.Header {
-	header := http.Header{"User-Agent": {"whet"}, "Accept-Encoding": {browserEncodings}}
-	for name, value := range map[string]string{"Referer": referer, "User-Agent": agent} {
-		if value != "" && value != "-" {
-			header.Set(name, value)
-		}
+	if agent == "" || agent == "-" {
+		agent = "whet"
+	}
+	header := http.Header{"User-Agent": {agent}, "Accept-Encoding": {browserEncodings}}
+	if referer != "" && referer != "-" {
+		header["Referer"] = []string{referer}
 	}
 	return header
 }

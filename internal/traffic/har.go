@@ -32,7 +32,10 @@ func (l *Log) parseHAR(text string) error {
 	if err := json.Unmarshal([]byte(text), &file); err != nil {
 		return fault.New("%s is a HAR file that is damaged or cut short: %v", l.Name, err).Try("export it again")
 	}
-	for i, raw := range file.Log.Entries[:min(len(file.Log.Entries), mostEntries+1)] {
+	if len(file.Log.Entries) > mostEntries {
+		return l.tooMany("requests")
+	}
+	for i, raw := range file.Log.Entries {
 		e, err := parseHAREntry(raw)
 		l.add(i+1, e, err)
 	}

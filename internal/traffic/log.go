@@ -49,6 +49,10 @@ type Log struct {
 // mostEntries bounds the memory that a file of very short lines can take.
 const mostEntries = 1_000_000
 
+func (l *Log) tooMany(what string) error {
+	return fault.New("%s has more than %s %s", l.Name, unit.Count(mostEntries), what).Try("use a part of it")
+}
+
 // Safe reports whether a request only reads, so that it can be sent again.
 func Safe(method string, header http.Header) bool {
 	reads := func(m string) bool { return m == http.MethodGet || m == http.MethodHead || m == http.MethodOptions }
@@ -115,8 +119,6 @@ func (l *Log) finish() error {
 		place = "request"
 	}
 	switch {
-	case len(l.Entries) > mostEntries:
-		return fault.New("%s has more than %s requests", l.Name, unit.Count(mostEntries)).Try("use a part of it")
 	case len(l.Entries) == 0 && l.unread == 0:
 		return fault.New("%s has no requests", l.Name).Try("record some traffic first")
 	case len(l.Entries) == 0:

@@ -31,7 +31,7 @@ var (
 	xmlElement = regexp.MustCompile(`<([\w:.-]+)[^<>]*>(<!\[CDATA\[(?s:.*?)\]\]>|[^<]+)`)
 	// setting is a name before its value: an attribute, a line of YAML, or JSON that is broken.
 	setting      = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[:=][ \t]*`)
-	settingValue = regexp.MustCompile(`^(?:"` + quoted + `"|'[^']*'|[^\r\n&,;}]+)`)
+	settingValue = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|'[^']*'|[^\r\n&,;}]+)`)
 )
 
 // Secret reports whether a header or a field of this name holds a secret.

@@ -78,6 +78,9 @@ func parseLog(name, text string) (*Log, error) {
 	if isTargets(text) {
 		return nil, nil
 	}
+	if strings.Count(text, "\n") > mostEntries {
+		return nil, l.tooMany("lines")
+	}
 	number := 0
 	for line := range strings.Lines(text) {
 		// Files that were joined have a byte order mark at each joint.
@@ -87,9 +90,6 @@ func parseLog(name, text string) (*Log, error) {
 		e, format, err := parseLine(line)
 		if l.add(number, e, err); l.Format == "" {
 			l.Format = format
-		}
-		if len(l.Entries) > mostEntries {
-			break
 		}
 	}
 	if l.Format == "" {

@@ -66,7 +66,7 @@ func (c syntax) escape(value string) string {
 var unsafeInURL = regexp.MustCompile(`%[0-9a-fA-F]{2}|[^!-~]|["<>%]`)
 
 func (c syntax) literal(text string) string {
-	if c != inURL {
+	if c != inURL || !strings.ContainsFunc(text, func(r rune) bool { return r < '!' || r > '~' || strings.ContainsRune(`"<>%`, r) }) {
 		return text
 	}
 	return unsafeInURL.ReplaceAllStringFunc(text, func(s string) string {
