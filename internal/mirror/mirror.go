@@ -155,6 +155,11 @@ func (m *Mirror) Result() *result.Mirror {
 	if m.new != nil {
 		r.New = &result.Side{URL: m.New.String(), Load: m.tally.new.Result(m.elapsed)}
 	}
+	for _, side := range []*result.Side{r.Old, r.New} {
+		if side != nil {
+			side.Load.Connections = m.Connections
+		}
+	}
 	m.judge(r)
 	return r
 }

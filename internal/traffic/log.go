@@ -207,12 +207,12 @@ func (l *Log) keepOneHost(wanted string) {
 	}
 }
 
-// Source returns the requests as a load on one server.
+// Source turns the log into a load on one server. It takes over the headers, which are most of the memory.
 func (l *Log) Source(origin *url.URL) *Source {
 	s := &Source{Requests: make([]*Request, len(l.Entries))}
 	for i, e := range l.Entries {
 		r := &Request{
-			Method: e.Method, Origin: origin, Host: cmp.Or(e.Header.Get("Host"), origin.Host), Header: e.Header.Clone(),
+			Method: e.Method, Origin: origin, Host: cmp.Or(e.Header.Get("Host"), origin.Host), Header: e.Header,
 			uri: template{pieces: []string{e.URI}}, body: template{pieces: []string{string(e.Body)}},
 		}
 		r.Header.Del("Host")

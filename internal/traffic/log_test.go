@@ -26,6 +26,12 @@ const sampleHAR = `{
 // sampleLogs all hold the same two requests.
 var sampleLogs = []string{
 	sampleHAR,
+	`[
+  {"timestamp": "2026-03-01T10:00:01Z", "httpRequest": {"requestMethod": "POST", "requestUrl": "https://shop.test/b"}},
+  {"timestamp": "2026-03-01T10:00:00Z",
+   "httpRequest": {"requestMethod": "GET", "requestUrl": "https://shop.test/a?x=é"}}
+]
+`,
 	`{"whet":1,"time":"2026-03-01T10:00:00Z","method":"GET","uri":"/a?x=%C3%A9"}
 {"method":"POST","time":"2026-03-01T10:00:01Z","uri":"/b","whet":1}
 {"whet":1,"time":"2026-03-01T10:00:02Z","meth`,

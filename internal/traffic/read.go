@@ -78,7 +78,7 @@ func parseLog(name, text string) (*Log, error) {
 	if isTargets(text) {
 		return nil, nil
 	}
-	if strings.Count(text, "\n") > mostEntries {
+	if text = oneObjectALine(text); strings.Count(text, "\n") > mostEntries {
 		return nil, l.tooMany("lines")
 	}
 	number := 0
@@ -96,6 +96,29 @@ func parseLog(name, text string) (*Log, error) {
 		return nil, nil
 	}
 	return l, l.finish()
+}
+
+var indentedJSON = regexp.MustCompile(`^\s*(?:\[\s*\{|\{[ \t]*\n)`)
+
+// oneObjectALine rewrites an array of objects, as consoles export a log, or objects that jq has
+// indented. Any other text is left as it is.
+func oneObjectALine(text string) string {
+	if !indentedJSON.MatchString(text) {
+		return text
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	if strings.HasPrefix(strings.TrimSpace(text), "[") {
+		_, _ = decoder.Token() // it is the bracket
+	}
+	var lines bytes.Buffer
+	for decoder.More() {
+		var object json.RawMessage
+		if decoder.Decode(&object) != nil || json.Compact(&lines, object) != nil {
+			return text
+		}
+		lines.WriteByte('\n')
+	}
+	return lines.String()
 }
 
 // isTargets reports whether text starts as one of vegeta's formats does. A JSON log can also have
