@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"os/exec"
 	"runtime"
 	"time"
@@ -26,6 +27,8 @@ type Cmd struct {
 	Stdout io.Writer
 	// MaxMemory bounds the child's writable memory in bytes, where the system can.
 	MaxMemory uint64
+	// Peak asks for Result.Peak.
+	Peak bool
 }
 
 // Result is how a child ended.
@@ -35,6 +38,7 @@ type Result struct {
 	Output   string // its beginning and its end, if it was long
 	Wall     time.Duration
 	CPU      time.Duration // user and system
+	Peak     int64         // the most memory that it held, in bytes; 0 if that is not known
 }
 
 // OK reports whether the child ended by itself, with success.
@@ -78,10 +82,14 @@ func Run(ctx context.Context, c Cmd) (Result, error) {
 	if c.MaxMemory > 0 {
 		limitMemory(cmd.Process, c.MaxMemory)
 	}
+	peak := func(*os.ProcessState) int64 { return 0 }
+	if c.Peak {
+		peak = watchPeak(cmd.Process)
+	}
 	done := make(chan error, 1)
 	go func() { done <- cmd.Wait() }()
 	timedOut, err := watch(ctx, cmd, c.Timeout, alive, done)
-	wall := time.Since(start)
+	wall, held := time.Since(start), peak(cmd.ProcessState)
 	killGroup(cmd.Process)
 	stdout.flush()
 	stderr.flush()
@@ -95,7 +103,7 @@ func Run(ctx context.Context, c Cmd) (Result, error) {
 	state := cmd.ProcessState
 	return Result{
 		Exit: state.ExitCode(), TimedOut: timedOut, Output: out.String(),
-		Wall: wall, CPU: state.UserTime() + state.SystemTime(),
+		Wall: wall, CPU: state.UserTime() + state.SystemTime(), Peak: held,
 	}, nil
 }
 

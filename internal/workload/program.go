@@ -198,8 +198,15 @@ func (s *Suite) timeCommand(ctx context.Context, w *run.Workload, job Job) (Samp
 		}
 	}
 	sample := Sample{Metrics: map[string]float64{result.Time: ending.Wall.Seconds()}, Wall: ending.Wall, Exit: ending.Exit}
-	if stats := r.Stats("end"); stats != nil {
+	stats := r.Stats("end")
+	if stats != nil {
 		sample.Metrics[result.Bytes], sample.Metrics[result.Allocs] = stats["alloc_bytes"], stats["alloc_objects"]
+	}
+	if job.Usage {
+		if cpu := ending.User + ending.System; cpu > 0 {
+			sample.Metrics[result.CPU] = cpu.Seconds()
+		}
+		addPeak(sample.Metrics, stats)
 	}
 	return sample, nil
 }

@@ -136,6 +136,9 @@ func (s *Suite) timeService(ctx context.Context, w *run.Workload, job Job) (samp
 			result.CPU: used.CPU() / n, result.Rate: got.Rate, result.P50: got.Latency.P50.Seconds(), result.P99: got.Latency.P99.Seconds(),
 			result.Bytes: used["alloc_bytes"] / n, result.Allocs: used["alloc_objects"] / n,
 		}
+		if job.Usage {
+			addPeak(sample.Metrics, r.Stats("end"))
+		}
 		return nil
 	})
 	sample.Wall = time.Since(start)

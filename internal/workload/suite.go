@@ -37,7 +37,7 @@ type Job struct {
 	Ops     int
 	Flags   []string
 	Env     []string
-	// Usage adds the CPU time per operation and the peak memory to the metrics.
+	// Usage adds the CPU time per operation and the peak memory to the metrics, where they can be known.
 	Usage bool
 }
 
@@ -68,6 +68,7 @@ func (s *Suite) Run(ctx context.Context, w *run.Workload, job Job) (Sample, erro
 	}
 	cmd := s.Command(s.Graph.Package(w.Package), binary, slices.Concat(args, job.Flags, s.Args), job.Env)
 	cmd.Timeout += 3 * Expected(w, job.Ops)
+	cmd.Peak = job.Usage
 	var metrics map[string]float64
 	panicked := false
 	cmd.Line = func(line string) bool {
@@ -98,6 +99,9 @@ func (s *Suite) Run(ctx context.Context, w *run.Workload, job Job) (Sample, erro
 	}
 	if metrics == nil || res.TimedOut || (w.Tests == "" && res.Exit != 0) {
 		return Sample{}, newFailure(w.Name, res, cmd.Timeout)
+	}
+	if job.Usage {
+		addUsage(metrics, res, job.Ops)
 	}
 	return Sample{Metrics: metrics, Wall: res.Wall, Exit: res.Exit, Output: res.Output}, nil
 }
