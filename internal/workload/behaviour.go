@@ -22,15 +22,20 @@ type Aspect struct{ Name, Text string }
 
 // Behaviour runs a variant once, and returns what its user would see: a command's exit status and
 // output, or a service's responses to the first requests of its load.
-func (s *Suite) Behaviour(ctx context.Context, w *run.Workload, v gotool.Variant) (aspects []Aspect, err error) {
+func (s *Suite) Behaviour(ctx context.Context, w *run.Workload, v gotool.Variant) ([]Aspect, error) {
+	return s.BehaviourIn(ctx, w, Job{Variant: v})
+}
+
+// BehaviourIn is Behaviour with a job's variant and environment.
+func (s *Suite) BehaviourIn(ctx context.Context, w *run.Workload, job Job) (aspects []Aspect, err error) {
 	if w.Kind == run.Service {
-		err = s.serve(ctx, w, Job{Variant: v}, func(*Running) error {
+		err = s.serve(ctx, w, job, func(*Running) error {
 			aspects = s.responses(ctx)
 			return nil
 		})
 		return aspects, err
 	}
-	r, err := s.finish(ctx, w, Job{Variant: v})
+	r, err := s.finish(ctx, w, job)
 	if err != nil {
 		return nil, err
 	}

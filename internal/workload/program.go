@@ -164,7 +164,7 @@ var quiet = []string{"rate:0", "exit:stats:end"}
 
 // finish runs a command to its end, with all profilers off. The caller must Close it.
 func (s *Suite) finish(ctx context.Context, w *run.Workload, job Job) (*Running, error) {
-	r, err := s.Start(ctx, w, Launch{Variant: job.Variant, Words: quiet, Env: job.Env})
+	r, err := s.Start(ctx, w, Launch{Variant: job.Variant, Words: slices.Concat(quiet, job.words), Env: job.Env})
 	if err != nil {
 		return nil, err
 	}
@@ -197,8 +197,8 @@ func (s *Suite) timeCommand(ctx context.Context, w *run.Workload, job Job) (Samp
 			Remedy: "if it leaves state behind, undo that with --reset CMD",
 		}
 	}
-	sample := Sample{Metrics: map[string]float64{result.Time: ending.Wall.Seconds()}, Wall: ending.Wall, Exit: ending.Exit}
 	stats := r.Stats("end")
+	sample := Sample{Metrics: map[string]float64{result.Time: ending.Wall.Seconds()}, Wall: ending.Wall, Exit: ending.Exit, stats: stats}
 	if stats != nil {
 		sample.Metrics[result.Bytes], sample.Metrics[result.Allocs] = stats["alloc_bytes"], stats["alloc_objects"]
 	}

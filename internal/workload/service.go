@@ -95,7 +95,7 @@ const roundGrace = 2 * time.Second
 
 // serve starts a service with all profilers off, uses it, and stops it.
 func (s *Suite) serve(ctx context.Context, w *run.Workload, job Job, use func(*Running) error) error {
-	r, err := s.Start(ctx, w, Launch{Variant: job.Variant, Words: []string{"rate:0", "serve"}, Env: job.Env})
+	r, err := s.Start(ctx, w, Launch{Variant: job.Variant, Words: append([]string{"rate:0", "serve"}, job.words...), Env: job.Env})
 	if err != nil {
 		return err
 	}
@@ -131,13 +131,14 @@ func (s *Suite) timeService(ctx context.Context, w *run.Workload, job Job) (samp
 		if usual := float64(w.Load.Errors) / float64(w.Load.Requests); float64(got.Errors)/n > 1.5*usual+0.01 {
 			return &Failure{Name: w.Name, Why: fmt.Sprintf("failed %s of its requests, against %s when it was profiled", unit.Percent(float64(got.Errors)/n), unit.Percent(usual))}
 		}
-		used := r.Stats("end").Since(r.Stats("start"))
+		sample.stats = r.Stats("end")
+		used := sample.stats.Since(r.Stats("start"))
 		sample.Metrics = map[string]float64{
 			result.CPU: used.CPU() / n, result.Rate: got.Rate, result.P50: got.Latency.P50.Seconds(), result.P99: got.Latency.P99.Seconds(),
 			result.Bytes: used["alloc_bytes"] / n, result.Allocs: used["alloc_objects"] / n,
 		}
 		if job.Usage {
-			addPeak(sample.Metrics, r.Stats("end"))
+			addPeak(sample.Metrics, sample.stats)
 		}
 		return nil
 	})

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/perf/benchfmt"
 
+	"whet.example/whet/internal/agent"
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/proc"
@@ -29,6 +30,8 @@ type Suite struct {
 	Program *Program // nil for benchmarks and tests
 	// Timeout is how long one benchmark or test may take, beyond the time that it was asked to run.
 	Timeout time.Duration
+	// LeastOps lengthens the processes of some workloads, whatever a job asks for.
+	LeastOps map[*run.Workload]int
 }
 
 // Job is one process of a workload.
@@ -39,6 +42,8 @@ type Job struct {
 	Env     []string
 	// Usage adds the CPU time per operation and the peak memory to the metrics, where they can be known.
 	Usage bool
+
+	words []string // more for the agent
 }
 
 // Sample is what one process measured.
@@ -47,11 +52,14 @@ type Sample struct {
 	Wall    time.Duration
 	Exit    int
 	Output  string
+
+	stats agent.Stats // of a program, at its end
 }
 
 // Run builds the job's variant if need be, and runs the workload once. If the workload itself
 // fails, the error is a *Failure.
 func (s *Suite) Run(ctx context.Context, w *run.Workload, job Job) (Sample, error) {
+	job.Ops = max(job.Ops, s.LeastOps[w])
 	switch w.Kind {
 	case run.Command:
 		return s.timeCommand(ctx, w, job)

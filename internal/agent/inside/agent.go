@@ -85,6 +85,8 @@ func obey(words []string) {
 			wantContention(rest == "on")
 		case "gc":
 			runtime.GC()
+		case "heap":
+			watchHeap()
 		case "settle":
 			settle()
 		case "write":

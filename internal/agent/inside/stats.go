@@ -25,6 +25,9 @@ func stats() []byte {
 	}
 	b := fmt.Appendf(usage(), "time_ns %d\nalloc_bytes %d\nalloc_objects %d\ngc_cycles %d\ngc_pause_ns %d\ngc_longest_pause_ns %d\nagent_written %d\n",
 		time.Now().UnixNano(), m.TotalAlloc, m.Mallocs, m.NumGC, m.PauseTotalNs, longestPause, written)
+	if live := mostLive.Load(); live > 0 {
+		b = fmt.Appendln(b, "most_live", live)
+	}
 	own := 1
 	if piece != nil {
 		own++
