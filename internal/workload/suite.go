@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/perf/benchfmt"
 
+	"whet.example/whet/internal/agent"
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/proc"
@@ -29,6 +30,8 @@ type Suite struct {
 	Program *Program // nil for benchmarks and tests
 	// Timeout is how long one benchmark or test may take, beyond the time that it was asked to run.
 	Timeout time.Duration
+	// LeastOps lengthens the processes of some workloads, whatever a job asks for.
+	LeastOps map[*run.Workload]int
 }
 
 // Job is one process of a workload.
@@ -37,8 +40,10 @@ type Job struct {
 	Ops     int
 	Flags   []string
 	Env     []string
-	// Usage adds the CPU time per operation and the peak memory to the metrics.
+	// Usage adds the CPU time per operation and the peak memory to the metrics, where they can be known.
 	Usage bool
+
+	words []string // more for the agent
 }
 
 // Sample is what one process measured.
@@ -47,11 +52,14 @@ type Sample struct {
 	Wall    time.Duration
 	Exit    int
 	Output  string
+
+	stats agent.Stats // of a program, at its end
 }
 
 // Run builds the job's variant if need be, and runs the workload once. If the workload itself
 // fails, the error is a *Failure.
 func (s *Suite) Run(ctx context.Context, w *run.Workload, job Job) (Sample, error) {
+	job.Ops = max(job.Ops, s.LeastOps[w])
 	switch w.Kind {
 	case run.Command:
 		return s.timeCommand(ctx, w, job)
@@ -68,6 +76,7 @@ func (s *Suite) Run(ctx context.Context, w *run.Workload, job Job) (Sample, erro
 	}
 	cmd := s.Command(s.Graph.Package(w.Package), binary, slices.Concat(args, job.Flags, s.Args), job.Env)
 	cmd.Timeout += 3 * Expected(w, job.Ops)
+	cmd.Peak = job.Usage
 	var metrics map[string]float64
 	panicked := false
 	cmd.Line = func(line string) bool {
@@ -98,6 +107,9 @@ func (s *Suite) Run(ctx context.Context, w *run.Workload, job Job) (Sample, erro
 	}
 	if metrics == nil || res.TimedOut || (w.Tests == "" && res.Exit != 0) {
 		return Sample{}, newFailure(w.Name, res, cmd.Timeout)
+	}
+	if job.Usage {
+		addUsage(metrics, res, job.Ops)
 	}
 	return Sample{Metrics: metrics, Wall: res.Wall, Exit: res.Exit, Output: res.Output}, nil
 }
