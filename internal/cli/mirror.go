@@ -203,7 +203,7 @@ func (s *mirrorSession) showProgress(stop context.Context, sent <-chan struct{})
 // keepProfiles stores each build's profiles as a run of its own. The comparison stands without them.
 func (s *mirrorSession) keepProfiles(r *result.Mirror) {
 	for i, p := range s.profilers {
-		side := []*result.Side{r.Old, r.New}[i]
+		side := []*result.Mirrored{r.Old, r.New}[i]
 		cost, gaps := p.Wait()
 		if side.Cost, r.Gaps = cost, append(r.Gaps, gaps...); cost == nil {
 			continue

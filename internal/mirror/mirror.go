@@ -149,13 +149,13 @@ func (m *Mirror) Result() *result.Mirror {
 	r := &result.Mirror{
 		Verdict: result.MirrorUncompared, Requests: m.requests.Load(), Compared: m.tally.compared.Load(), Dropped: m.dropped.Load(),
 		Uncopied: m.uncopied, Warnings: m.warnings, Gaps: []result.Gap{},
-		Old: &result.Side{URL: m.Old.String(), Load: m.tally.old.Result(m.elapsed)},
+		Old: &result.Mirrored{URL: m.Old.String(), Load: m.tally.old.Result(m.elapsed)},
 	}
 	m.tally.describe(r)
 	if m.new != nil {
-		r.New = &result.Side{URL: m.New.String(), Load: m.tally.new.Result(m.elapsed)}
+		r.New = &result.Mirrored{URL: m.New.String(), Load: m.tally.new.Result(m.elapsed)}
 	}
-	for _, side := range []*result.Side{r.Old, r.New} {
+	for _, side := range []*result.Mirrored{r.Old, r.New} {
 		if side != nil {
 			side.Load.Connections = m.Connections
 		}

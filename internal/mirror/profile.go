@@ -219,7 +219,7 @@ func (p *Profiler) Wait() (*result.Cost, []result.Gap) {
 }
 
 // Store puts the profiles into a run, like one of `whet attach`. It is called after Wait.
-func (p *Profiler) Store(r *run.Run, side *result.Side) (err error) {
+func (p *Profiler) Store(r *run.Run, side *result.Mirrored) (err error) {
 	stored := map[string]string{}
 	for name, content := range p.files {
 		if stored[name], err = r.Store(name, content); err != nil {

@@ -51,7 +51,7 @@ func (m *Mirror) failed(err error) {
 
 // Err is set if a build answered nothing, so that the result says nothing of it.
 func (m *Mirror) Err(r *result.Mirror) error {
-	mute := func(side *result.Side, why string) error {
+	mute := func(side *result.Mirrored, why string) error {
 		return fault.New("%s answered no request: %s", side.URL, redact.Text(why)).
 			Try("check that it is running, and http against https; for a private certificate use --cacert FILE; raise --timeout if it is slow")
 	}

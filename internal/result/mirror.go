@@ -25,8 +25,8 @@ type Mirror struct {
 	Differences []Difference     `json:"differences"`
 	Noise       []Difference     `json:"noise"`
 	Routes      []Route          `json:"routes"`
-	Old         *Side            `json:"old"`
-	New         *Side            `json:"new,omitempty"`
+	Old         *Mirrored        `json:"old"`
+	New         *Mirrored        `json:"new,omitempty"`
 	Recording   *Recording       `json:"recording,omitempty"`
 	Warnings    []string         `json:"warnings"`
 	Gaps        []Gap            `json:"-"` // they stand beside it in the document
@@ -62,8 +62,8 @@ type Route struct {
 	NewMean  time.Duration `json:"new_mean_ns"`
 }
 
-// Side is what one build did with the compared requests.
-type Side struct {
+// Mirrored is what one build did with the compared requests.
+type Mirrored struct {
 	URL  string       `json:"url"`
 	Load *load.Result `json:"load"`
 	Cost *Cost        `json:"cost,omitempty"` // nil if it offers no profiles

@@ -141,7 +141,7 @@ func (f *function) clockSite(c cursor, call *ast.CallExpr) *site {
 // sameResultSite recognises a call that only computes, from inputs that do not change.
 func (f *function) sameResultSite(c cursor, call *ast.CallExpr) *site {
 	name, inputs := f.calleeName(call), f.inputsOf(call)
-	if name == "" || f.callTo(call, "errors.New", "fmt.Errorf") != nil || !f.isRealWork(call, 0) || f.makesFreshValue(c) || !f.onlyComputes(call, 0) {
+	if name == "" || f.callTo(call, "errors.New", "fmt.Errorf") != nil || !f.isRealWork(call, 0) || f.makesFreshValue(c) || !f.isRepeatable(call, 0) {
 		return nil
 	}
 	s := &site{nodes: []ast.Node{call}, mechanism: enters(name), lifts: f.calledBy(call) != nil}
@@ -190,7 +190,7 @@ func (f *function) makesFreshValue(c cursor) bool {
 		return false
 	}
 	if is[*types.Slice](t.Underlying()) && c.ParentEdgeKind() == edge.CallExpr_Args {
-		return !f.onlyComputes(c.Parent().Node().(*ast.CallExpr), 0) || f.callTo(c.Parent().Node(), "append") != nil
+		return !f.isRepeatable(c.Parent().Node().(*ast.CallExpr), 0) || f.callTo(c.Parent().Node(), "append") != nil
 	}
 	return !f.elementsOnlyRead(c)
 }

@@ -25,8 +25,8 @@ func startsWithAny(name string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// onlyComputes reports whether the call itself gives equal results for equal arguments, and does nothing else.
-func (f *function) onlyComputes(call *ast.CallExpr, depth int) bool {
+// isRepeatable reports whether the call itself gives equal results for equal arguments, and does nothing else.
+func (f *function) isRepeatable(call *ast.CallExpr, depth int) bool {
 	name := f.callee(call)
 	if f.conversion(call) != nil || slices.Contains([]string{"len", "cap", "min", "max", "make", "new", "append", "panic"}, name) {
 		return true
@@ -63,7 +63,7 @@ func (f *function) staysInside(n ast.Node, depth int) bool {
 		if name == "copy" || name == "append" || startsWithAny(name, "sort.", "slices.Sort") {
 			return made(n.Args[0]) && (f.startOf(n.Args[0]) == nil || f.startOf(n.Args[0]).Kind() != types.ParamVar)
 		}
-		return f.onlyComputes(n, depth)
+		return f.isRepeatable(n, depth)
 	case *ast.AssignStmt:
 		return !slices.ContainsFunc(n.Lhs, func(e ast.Expr) bool { return !made(e) })
 	case *ast.IncDecStmt:
@@ -118,7 +118,7 @@ func (f *function) sameEachTurn(e ast.Expr, loop cursor) bool {
 	}
 	acts := func(n ast.Node) bool {
 		call, ok := n.(*ast.CallExpr)
-		return (ok && !f.onlyComputes(call, 0)) || (!ok && f.hasEffect(n))
+		return (ok && !f.isRepeatable(call, 0)) || (!ok && f.hasEffect(n))
 	}
 	if has(e, acts) || has(e, func(n ast.Node) bool { return is[*ast.FuncLit](n) }) {
 		return false
@@ -157,7 +157,7 @@ func (f *function) onlyReadIn(loop cursor, e ast.Expr) bool {
 	}
 	return !has(loop.Node(), func(n ast.Node) bool {
 		call, ok := n.(*ast.CallExpr)
-		return ok && f.readsVar(call, func(v *types.Var) bool { return v == f.startOf(e) }) && !f.onlyComputes(call, 0)
+		return ok && f.readsVar(call, func(v *types.Var) bool { return v == f.startOf(e) }) && !f.isRepeatable(call, 0)
 	})
 }
 
@@ -214,7 +214,7 @@ func (f *function) settled(e ast.Expr, fields bool) bool {
 	case *ast.BinaryExpr:
 		return f.settled(e.X, fields) && f.settled(e.Y, fields)
 	case *ast.CallExpr:
-		return f.onlyComputes(e, 0) && f.callTo(e, "make", "new", "append") == nil &&
+		return f.isRepeatable(e, 0) && f.callTo(e, "make", "new", "append") == nil &&
 			!slices.ContainsFunc(f.inputsOf(e), func(input ast.Expr) bool {
 				t := f.typeOf(input) // what a map or a pointer holds can change without an assignment to it
 				return !f.settled(input, fields) || (!isImmutable(t) && t.Underlying().String() != "[]string" && !is[*ast.CallExpr](input))

@@ -94,7 +94,7 @@ func cpuCell(c *result.Cost) string {
 }
 
 func (p *Printer) mirrorSides(m *result.Mirror) {
-	sides, rows := []*result.Side{m.Old}, [][]string{{"", m.Old.URL}}
+	sides, rows := []*result.Mirrored{m.Old}, [][]string{{"", m.Old.URL}}
 	if m.New != nil {
 		sides, rows = append(sides, m.New), [][]string{{"", "old " + m.Old.URL, "new " + m.New.URL}}
 	}
@@ -102,7 +102,7 @@ func (p *Printer) mirrorSides(m *result.Mirror) {
 		return
 	}
 	// A row that no side has a figure for is left out.
-	row := func(label string, cell func(*result.Side) string) {
+	row := func(label string, cell func(*result.Mirrored) string) {
 		cells := []string{label}
 		for _, s := range sides {
 			cells = append(cells, cmp.Or(cell(s), "-"))
@@ -112,19 +112,19 @@ func (p *Printer) mirrorSides(m *result.Mirror) {
 		}
 	}
 	cost := func(label string, cell func(*result.Cost) string) {
-		row(label, func(s *result.Side) string {
+		row(label, func(s *result.Mirrored) string {
 			if s.Cost == nil {
 				return ""
 			}
 			return cell(s.Cost)
 		})
 	}
-	row("statuses", func(s *result.Side) string { return countsCell(s.Load.Statuses, nil) })
-	row("no reply", func(s *result.Side) string { return countsCell(s.Load.ErrorKinds, s.Load.Examples) })
-	row("p50, p90", func(s *result.Side) string { return span(s.Load.Latency.P50) + ", " + span(s.Load.Latency.P90) })
-	row("p99, max", func(s *result.Side) string { return span(s.Load.Latency.P99) + ", " + span(s.Load.Latency.Max) })
+	row("statuses", func(s *result.Mirrored) string { return countsCell(s.Load.Statuses, nil) })
+	row("no reply", func(s *result.Mirrored) string { return countsCell(s.Load.ErrorKinds, s.Load.Examples) })
+	row("p50, p90", func(s *result.Mirrored) string { return span(s.Load.Latency.P50) + ", " + span(s.Load.Latency.P90) })
+	row("p99, max", func(s *result.Mirrored) string { return span(s.Load.Latency.P99) + ", " + span(s.Load.Latency.Max) })
 	for _, bound := range bucketBounds(sides) {
-		row(map[bool]string{true: "slower", false: "up to " + span(bound.UpTo)}[bound.UpTo == 0], func(s *result.Side) string {
+		row(map[bool]string{true: "slower", false: "up to " + span(bound.UpTo)}[bound.UpTo == 0], func(s *result.Mirrored) string {
 			var n int64
 			for _, b := range shownBuckets(s) {
 				if b.UpTo == bound.UpTo {
@@ -145,7 +145,7 @@ func (p *Printer) mirrorSides(m *result.Mirror) {
 	cost("peak RSS", func(c *result.Cost) string {
 		return map[bool]string{true: unit.Bytes(float64(c.PeakRSS))}[c.PeakRSS > 0]
 	})
-	row("profiles in run", func(s *result.Side) string { return cmp.Or(s.Run, &result.Run{}).ID })
+	row("profiles in run", func(s *result.Mirrored) string { return cmp.Or(s.Run, &result.Run{}).ID })
 	p.put()
 	p.table(rows)
 }
@@ -166,14 +166,14 @@ func countsCell(counts map[string]int64, only map[string]string) string {
 }
 
 // shownBuckets is the user's own, or else the histogram.
-func shownBuckets(s *result.Side) []load.Bucket {
+func shownBuckets(s *result.Mirrored) []load.Bucket {
 	if len(s.Load.Buckets) > 0 {
 		return s.Load.Buckets
 	}
 	return s.Load.Histogram
 }
 
-func bucketBounds(sides []*result.Side) (bounds []load.Bucket) {
+func bucketBounds(sides []*result.Mirrored) (bounds []load.Bucket) {
 	for _, s := range sides {
 		bounds = append(bounds, shownBuckets(s)...)
 	}
