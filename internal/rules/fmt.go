@@ -12,6 +12,7 @@ import (
 
 	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/unit"
 )
 
 var fmtHotPath = &Rule{
@@ -21,7 +22,7 @@ var fmtHotPath = &Rule{
 	Manual: Manual{
 		Mechanism: "fmt works out at run time what the program knew when it was written. It puts each argument in an " +
 			"interface, which often moves it to the heap, parses the format, looks for methods on each value, and copies " +
-			"the result out of its own buffer. Concatenation and strconv do none of that.",
+			"the result out of its own buffer. Concatenation and strconv do none of that. A map key needs no text at all: a struct of its parts will do.",
 		Gain:          "2.3 times faster on a string and a number",
 		Before:        "key := fmt.Sprintf(\"%s:%d\", host, port)",
 		After:         "key := host + \":\" + strconv.Itoa(port)",
@@ -64,10 +65,49 @@ func findFormatting(f *function) []*site {
 			s.rewrite = refuse("it writes to standard output, where the write costs more than the formatting")
 		default:
 			s.rewrite = func(r *rewriter) error { return r.rewriteFormat(c) }
+			if table, parts := f.keyedBy(c); table != nil {
+				s.message = "fmt builds a key of " + shortExpr(table) + " for every access"
+				s.advice = "key " + shortExpr(table) + " by " + parts + ", so that no string is built; or else join the pieces with + and strconv"
+			}
 		}
 		sites = append(sites, s)
 	}
 	return sites
+}
+
+// keyedBy returns the map, if the text that is formatted at c serves only as its key, and what could be the key instead.
+func (f *function) keyedBy(c cursor) (table ast.Expr, parts string) {
+	call := f.callTo(c.Node(), "fmt.Sprintf", "fmt.Sprint")
+	if call == nil || call.Ellipsis.IsValid() {
+		return nil, ""
+	}
+	args := call.Args
+	if f.callee(call) == "fmt.Sprintf" {
+		args = args[1:]
+	}
+	var names []string
+	for _, arg := range args {
+		// Floats, pointers and values with methods can print alike and yet differ, or the other way round.
+		if t := f.typeOf(arg); !hasInfo(t, types.IsInteger|types.IsString|types.IsBoolean) || !isPlainData(t, 0) {
+			return nil, ""
+		}
+		names = append(names, shortExpr(arg))
+	}
+	uses := []cursor{c}
+	if key := f.holder(c); key != nil {
+		uses = key.uses
+	}
+	for _, use := range uses {
+		index, ok := use.Parent().Node().(*ast.IndexExpr)
+		if !ok || index.Index != use.Node() || len(names) == 0 {
+			return nil, ""
+		}
+		table = index.X
+	}
+	if len(names) == 1 {
+		return table, names[0] + " itself"
+	}
+	return table, "a struct of " + unit.List(names)
 }
 
 func (r *rewriter) rewriteFormat(c cursor) error {
