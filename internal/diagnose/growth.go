@@ -49,9 +49,20 @@ func (d *diagnoser) growth(from, to int) {
 			f.Message = "goroutines that are started here have piled up"
 		}
 		f.Cost, f.Message = result.OfGoroutines, fmt.Sprintf("%s: from %s to %s", f.Message, unit.Count(float64(g.From)), unit.Count(float64(g.To)))
+		if cause, advice := d.stall(g.Stuck, g.Site); cause != "" {
+			f.Message, f.Advice = f.Message+"; "+cause, advice
+		}
 		where := fmt.Sprintf("%s in %s (%s:%d)", cmp.Or(g.State, "waiting"), stack.Short(g.Stuck.Function), filepath.Base(g.Stuck.File), g.Stuck.Line)
 		f.Mechanisms = []result.Mechanism{{Name: where, Share: 1}}
 	}
+}
+
+// stall says why goroutines that were started on one line cannot get past another, if the source shows it.
+func (d *diagnoser) stall(stuck, start stack.Frame) (cause, advice string) {
+	// Without source, the leak is still a finding.
+	fn, _ := d.program.FuncAt(d.program.Locate(stuck), stuck.Line)
+	starter, _ := d.program.FuncAt(d.program.Locate(start), start.Line)
+	return rules.Stall(fn, stuck.Line, starter, start.Line)
 }
 
 func (d *diagnoser) retained(g evidence.Growth, costs []evidence.Cost) {

@@ -1,0 +1,130 @@
+package rules
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+)
+
+// This is unbuffered-io's rewrite of writes.
+
+// bufferWrites flushes after the loop, and by a defer if the loop can be left in another way.
+// That defer comes later than any that closes the file, and so runs first.
+func (r *rewriter) bufferWrites(name string, loop cursor, all []transfer) error {
+	if !r.fallsThrough(loop) {
+		return withhold("the loop has no end at which to flush")
+	}
+	outer, writer := withLabels(loop).Node(), r.local("bw", "writer", "buffered")
+	flush, checks, err := r.flushLike(all, loop, writer)
+	if err != nil {
+		return err
+	}
+	returns := slices.ContainsFunc(own[*ast.ReturnStmt](loop), func(c cursor) bool {
+		return !slices.ContainsFunc(checks, func(check *ast.IfStmt) bool { return inside(c.Node(), check) })
+	})
+	if len(checks) > 0 && (returns || has(loop.Node(), r.writesOutside)) {
+		return withhold("a buffer reports a failed write later, when the loop may have returned or changed something else")
+	}
+	setup := writer + " := " + r.pkg("bufio", outer.Pos()) + "NewWriter("
+	if all[0].stream == nil {
+		setup += r.pkg("os", outer.Pos()) + "Stdout)"
+	} else {
+		setup += r.text(all[0].stream) + ")"
+	}
+	if returns || r.mayPanicBetween(loop, all, checks) {
+		if len(loopsAround(loop)) > 0 {
+			return withhold("a return or a panic in the loop needs a deferred flush, and that would be in a loop itself")
+		}
+		setup += "\ndefer " + writer + ".Flush() // if the loop returns or panics"
+	}
+	r.before(outer, setup)
+	for _, t := range all {
+		if t.stream != nil {
+			r.replace(t.stream, writer)
+			continue
+		}
+		call := t.call()
+		sel, ok := call.Fun.(*ast.SelectorExpr)
+		if !ok || (len(call.Args) == 1 && is[*types.Tuple](r.typeOf(call.Args[0]))) {
+			return withhold("the print call cannot be given a writer")
+		}
+		r.splice(sel.Sel.Pos(), call.Lparen+1, "F"+lowerFirst(sel.Sel.Name)+"("+writer+", ")
+	}
+	r.after(outer, flush)
+	r.warn("%s gets its data in blocks of 4 KB, so a process that follows it sees lines later", name)
+	return r.done("write to %s through a bufio.Writer", name)
+}
+
+// mayPanicBetween reports whether the loop could panic while the buffer holds data that can still be written.
+func (f *function) mayPanicBetween(loop cursor, all []transfer, checks []*ast.IfStmt) bool {
+	return has(loop.Node(), func(n ast.Node) bool {
+		if slices.ContainsFunc(all, func(t transfer) bool { return t.Node() == n && t.via == nil }) ||
+			slices.ContainsFunc(checks, func(check *ast.IfStmt) bool { return inside(n, check.Body) }) {
+			return false
+		}
+		switch n := n.(type) {
+		case *ast.CallExpr:
+			return f.callTo(n, "len", "append", "strconv.Itoa", "fmt.Sprintf") == nil && (f.conversion(n) == nil || !isBytes(f.typeOf(n)))
+		case *ast.IndexExpr:
+			return true
+		case *ast.AssignStmt:
+			return slices.Contains([]token.Token{token.QUO_ASSIGN, token.REM_ASSIGN, token.SHL_ASSIGN, token.SHR_ASSIGN}, n.Tok)
+		case *ast.BinaryExpr:
+			return f.mayPanic(n, 0) || (!f.isConst(n.Y) && (n.Op == token.SHL || n.Op == token.SHR))
+		}
+		return f.mayPanic(n, 0)
+	})
+}
+
+// flushLike returns a Flush that treats an error as the writes do, and their checks.
+// They must all ignore it, or all return it in the same way.
+func (r *rewriter) flushLike(all []transfer, loop cursor, writer string) (flush string, checks []*ast.IfStmt, err error) {
+	for _, t := range all {
+		this := writer + ".Flush()"
+		if t.via == nil && !t.ignored() { // a helper that takes a buffer ignores its errors
+			check := r.errorReturn(t, loop)
+			if check == nil {
+				return "", nil, withhold("the loop uses what %s returns, and a buffer reports errors later", types.ExprString(t.call().Fun))
+			}
+			assign := t.Parent().Node().(*ast.AssignStmt)
+			this, checks = "if "+r.text(assign.Lhs[len(assign.Lhs)-1])+" := "+this+"; "+r.text(check.Cond)+" "+r.text(check.Body), append(checks, check)
+		}
+		if flush != "" && flush != this {
+			return "", nil, withhold("the writes treat errors in different ways, and one Flush cannot stand for all")
+		}
+		flush = this
+	}
+	return flush, checks, nil
+}
+
+// errorReturn returns the if of `_, err := write; if err != nil { return ... }`, provided that the return
+// does not depend on how far the loop got.
+func (f *function) errorReturn(t transfer, loop cursor) *ast.IfStmt {
+	assign, ok := t.Parent().Node().(*ast.AssignStmt)
+	if !ok || assign.Tok != token.DEFINE || len(assign.Rhs) != 1 || (len(assign.Lhs) == 2 && types.ExprString(assign.Lhs[0]) != "_") {
+		return nil
+	}
+	at, failure := t.Parent().Parent(), assign.Lhs[len(assign.Lhs)-1]
+	if inList(t.Parent()) {
+		if at, ok = t.Parent().NextSibling(); !ok {
+			return nil
+		}
+	}
+	check, ok := at.Node().(*ast.IfStmt)
+	if !ok || (check.Init != nil && check.Init != assign) || check.Else != nil || len(check.Body.List) != 1 || f.text(check.Cond) != f.text(failure)+" != nil" {
+		return nil
+	}
+	ret, ok := check.Body.List[0].(*ast.ReturnStmt)
+	if !ok || len(ret.Results) == 0 || has(ret, func(n ast.Node) bool {
+		id, ok := n.(*ast.Ident)
+		if !ok || f.same(id, failure) || f.info.Uses[id] == nil {
+			return false
+		}
+		v := f.variable(id)
+		return declaredIn(f.info.Uses[id], loop.Node()) || (v != nil && (!f.private(v) || slices.ContainsFunc(v.usesIn(loop.Node()), isWrite)))
+	}) {
+		return nil
+	}
+	return check
+}

@@ -1,0 +1,65 @@
+package rules
+
+import (
+	"fmt"
+	"go/ast"
+	"slices"
+	"strings"
+
+	"whet.example/whet/internal/evidence"
+	"whet.example/whet/internal/stack"
+)
+
+var cgoCall = &Rule{
+	Name:    "cgo-call",
+	Message: "time goes to crossing into C and back",
+	Advice:  "give each call into C more to do, or do the work in Go",
+	Manual: Manual{
+		Mechanism: "A call into C tells the scheduler that the thread is leaving, switches stacks, and does it all in reverse on return. " +
+			"That takes some tens of nanoseconds, many times a Go call, and a pointer argument is checked and moved to the heap. " +
+			"whet reports a call only if a real part of its samples is in the runtime's side of the crossing.",
+		Gain:          "GAIN",
+		Before:        "for _, x := range values {\n\ttotal += C.square(x)\n}",
+		After:         "total := C.sum_squares(&values[0], C.int(len(values)))",
+		RewrittenWhen: "never: it takes a new function in C, or in Go.",
+		WithheldWhen:  []string{},
+	},
+	advises: true,
+	find:    findCgoCalls,
+}
+
+// crossing leaves out runtime.cgocall itself, on which the time in C is counted too.
+var crossing = through("runtime.entersyscall", "runtime.reentersyscall", "runtime.exitsyscall", "runtime.cgoCheck")
+
+func findCgoCalls(f *function) []*site {
+	if !slices.ContainsFunc(f.File.Syntax.Imports, func(spec *ast.ImportSpec) bool { return spec.Path.Value == `"C"` }) {
+		return nil
+	}
+	var sites []*site
+	for c := range f.Cursor.Preorder((*ast.CallExpr)(nil)) {
+		sel, ok := c.Node().(*ast.CallExpr).Fun.(*ast.SelectorExpr)
+		if !ok || f.text(sel.X) != "C" {
+			continue
+		}
+		name := sel.Sel.Name
+		s := &site{
+			nodes: []ast.Node{c.Node()},
+			// A conversion such as C.int(x) looks like a call, but has no such frame.
+			mechanism: func(beneath []stack.Frame) bool {
+				return slices.ContainsFunc(beneath, func(f stack.Frame) bool {
+					return strings.HasSuffix(f.Function, "._Cfunc_"+name) || strings.HasSuffix(f.Function, "._C2func_"+name)
+				})
+			},
+			confirm: func(costs []evidence.Cost) bool {
+				return partOfCosts(costs, func(c evidence.Cost) bool { return crossing(c.Beneath) }) >= 0.3
+			},
+			message: fmt.Sprintf("C.%s does so little that much of its time goes to crossing into C and back", name),
+			advice:  fmt.Sprintf("give C.%s more to do in each call, or write it in Go", name),
+		}
+		if len(f.workLoops(c)) > 0 {
+			s.advice = fmt.Sprintf("move the loop into C and cross once, or write C.%s in Go", name)
+		}
+		sites = append(sites, s)
+	}
+	return sites
+}

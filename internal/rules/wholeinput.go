@@ -1,0 +1,150 @@
+package rules
+
+import (
+	"fmt"
+	"go/ast"
+	"go/types"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ast/edge"
+	"golang.org/x/tools/go/types/typeutil"
+
+	"whet.example/whet/internal/evidence"
+	"whet.example/whet/internal/stack"
+)
+
+var readWholeInput = &Rule{
+	Name:    "read-whole-input",
+	Message: "a whole input is read into memory, only to be passed on",
+	Advice:  "stream it with io.Copy",
+	Manual: Manual{
+		Mechanism: "io.ReadAll does not know how much will come, so it allocates and copies several times over, and the whole input " +
+			"is in memory at once for every caller. Data that is only written on, hashed, counted or scanned once can pass " +
+			"through a small buffer. Input for json.Unmarshal is not reported: a Decoder holds the whole value too.",
+		Gain:          "41 times faster on 1 MB from memory",
+		Before:        "data, err := io.ReadAll(resp.Body)\nif err != nil {\n\treturn err\n}\n_, err = w.Write(data)",
+		After:         "_, err := io.Copy(w, resp.Body)",
+		RewrittenWhen: "the data is thrown away, as when a body is drained.",
+		WithheldWhen: []string{
+			"the data is passed on: after a failed read the receiver would have a part of it, where now it gets nothing, and it would get several writes in place of one",
+		},
+	},
+	find: findWholeReads,
+}
+
+// gatheringInput leaves out the reading itself, which would remain.
+func gatheringInput(beneath []stack.Frame) bool {
+	i := slices.IndexFunc(beneath, func(f stack.Frame) bool {
+		return !slices.Contains([]string{"io.ReadAll", "io/ioutil.ReadAll", "os.ReadFile", "io/ioutil.ReadFile", "os.readFileContents"}, f.Function)
+	})
+	return len(beneath) > 0 && (i < 0 || (i > 0 && calling("runtime.")(beneath[i:])))
+}
+
+func findWholeReads(f *function) []*site {
+	var sites []*site
+	for _, c := range f.calls("io.ReadAll", "io/ioutil.ReadAll", "os.ReadFile", "io/ioutil.ReadFile") {
+		call := c.Node().(*ast.CallExpr)
+		input, isFile := types.ExprString(call.Args[0]), strings.HasSuffix(f.callee(call), "File")
+		s := &site{nodes: []ast.Node{call}, mechanism: gatheringInput}
+		assign, _ := c.Parent().Node().(*ast.AssignStmt)
+		if !isFile && (is[*ast.ExprStmt](c.Parent().Node()) || (assign != nil && types.ExprString(assign.Lhs[0]) == "_")) {
+			s.message = fmt.Sprintf("all of %s is read into memory, only to be thrown away", input)
+			s.advice = fmt.Sprintf("drain it with io.Copy(io.Discard, %s)", input)
+			s.rewrite = func(r *rewriter) error { return r.drainInput(call) }
+			sites = append(sites, s)
+			continue
+		}
+		data := f.holder(c)
+		if data == nil {
+			continue
+		}
+		purpose, remedy := f.onlyPassedOn(data, c.Parent(), 0)
+		if purpose == "" {
+			continue
+		}
+		s.message, s.advice = fmt.Sprintf("all of %s is read into memory, only to be %s", input, purpose), strings.ReplaceAll(remedy, "INPUT", input)
+		if isFile {
+			s.message, s.advice = strings.Replace(s.message, "of ", "of the file ", 1), "open the file, and "+strings.ReplaceAll(remedy, "INPUT", "file")
+			// io.Copy has a buffer of 32 KB, and ReadFile allocates just once.
+			s.confirm = func(costs []evidence.Cost) bool { return meanAllocation(costs) > 64<<10 }
+		}
+		s.rewrite = refuse("after a failed read, a part of the data would already have been passed on")
+		sites = append(sites, s)
+	}
+	return sites
+}
+
+// onlyPassedOn describes the one use of some data, if a stream could serve it. INPUT in the remedy stands for the stream.
+func (f *function) onlyPassedOn(data *variable, read cursor, depth int) (purpose, remedy string) {
+	uses := slices.DeleteFunc(slices.Clone(data.uses), func(use cursor) bool { return read.Valid() && read.Contains(use) })
+	counted := func(use cursor) bool { return f.callTo(use.Parent().Node(), "len") != nil }
+	if len(uses) > 0 && !slices.ContainsFunc(uses, func(use cursor) bool { return !counted(use) }) {
+		return "counted", "take the count from io.Copy(io.Discard, INPUT)"
+	}
+	// A length that is needed first cannot come from the copy, and a second pass needs the data again.
+	if len(uses) == 0 || counted(uses[0]) || slices.ContainsFunc(uses[1:], func(use cursor) bool { return !counted(use) }) || data.captured(uses[0]) ||
+		slices.ContainsFunc(loopsAround(uses[0]), func(loop cursor) bool { return !declaredIn(data, loop.Node()) }) {
+		return "", ""
+	}
+	return f.streamFor(uses[0], depth)
+}
+
+func (f *function) streamFor(use cursor, depth int) (purpose, remedy string) {
+	call, ok := use.Parent().Node().(*ast.CallExpr)
+	if !ok || use.ParentEdgeKind() != edge.CallExpr_Args {
+		return "", ""
+	}
+	if f.conversion(call) != nil {
+		return f.streamFor(use.Parent(), depth)
+	}
+	callee, _ := typeutil.Callee(f.info, call).(*types.Func)
+	if callee == nil {
+		return "", ""
+	}
+	written := func(to ast.Expr) (string, string) {
+		return "written to " + types.ExprString(to), fmt.Sprintf("stream it with io.Copy(%s, INPUT), if a failed read may leave a part written", types.ExprString(to))
+	}
+	switch name := callee.FullName(); {
+	case isTransfer(callee) && callee.Name() == "Write" && methodOperand(call) != nil:
+		return written(methodOperand(call))
+	case (name == "io.WriteString" || name == "fmt.Fprint") && len(call.Args) == 2:
+		return written(call.Args[0])
+	case (name == "os.WriteFile" || name == "io/ioutil.WriteFile") && use.ParentEdgeIndex() == 1:
+		return "written to another file", "io.Copy(out, INPUT) into a temporary file that is renamed at the end"
+	case (strings.HasPrefix(name, "crypto/") && strings.HasPrefix(callee.Name(), "Sum")) || strings.HasPrefix(name, "hash/") && strings.HasPrefix(callee.Name(), "Checksum"):
+		return "hashed", fmt.Sprintf("stream it into a hash from package %s, with io.Copy(h, INPUT)", callee.Pkg().Name())
+	case slices.Contains([]string{"bytes.NewReader", "bytes.NewBuffer", "bytes.NewBufferString", "strings.NewReader"}, name):
+		// A request needs its length and a way to be sent again, and NopCloser puts a body back for others.
+		outer, ok := use.Parent().Parent().Node().(*ast.CallExpr)
+		if ok && f.callTo(outer, "io.Copy", "bufio.NewScanner", "bufio.NewReader", "compress/gzip.NewReader", "compress/zlib.NewReader", "archive/tar.NewReader",
+			"encoding/csv.NewReader", "encoding/json.NewDecoder", "encoding/xml.NewDecoder", "encoding/gob.NewDecoder", "image.Decode") != nil {
+			return "read again by " + types.ExprString(outer.Fun), fmt.Sprintf("pass INPUT to %s as it is", types.ExprString(outer.Fun))
+		}
+	case depth < deepestHelper && f.Package.Func(callee) != nil && !callee.Signature().Variadic() && callee.Signature().Params().Len() == len(call.Args):
+		inner := newFunction(f.Package.Func(callee))
+		param := &variable{Var: callee.Origin().Signature().Params().At(use.ParentEdgeIndex())}
+		if param.def, param.uses = inner.references(param.Var); param.def.Valid() {
+			if purpose, _ = inner.onlyPassedOn(param, cursor{}, depth+1); purpose != "" {
+				return purpose + " in " + callee.Name(), fmt.Sprintf("let %s take an io.Reader, pass it INPUT, and use io.Copy there", callee.Name())
+			}
+		}
+	}
+	return "", ""
+}
+
+func (r *rewriter) drainInput(call *ast.CallExpr) error {
+	if !r.allows("go1.16") {
+		return withhold("io.Discard needs go 1.16 in go.mod")
+	}
+	qualifier := r.pkg("io", call.Pos())
+	reader := code{call.Args[0]}
+	// io.Copy would call a WriteTo method, which need not do what Read does.
+	if t := r.typeOf(call.Args[0]); types.IsInterface(t) || types.NewMethodSet(t).Lookup(nil, "WriteTo") != nil {
+		if sel, ok := call.Args[0].(*ast.SelectorExpr); !ok || sel.Sel.Name != "Body" || !strings.HasPrefix(r.typeOf(sel.X).String(), "*net/http.") {
+			reader = join("struct{ ", qualifier, "Reader }{", call.Args[0], "}")
+		}
+	}
+	r.replace(call, qualifier, "Copy(", qualifier, "Discard, ", reader, ")")
+	return r.done("drain %s without keeping it", types.ExprString(call.Args[0]))
+}
