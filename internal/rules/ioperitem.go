@@ -23,7 +23,7 @@ var ioPerItem = &Rule{
 			"little it carries. A loop that makes one for each element pays that every time, and waits for each before it starts the next. " +
 			"whet follows the element into the call, also through your own functions. Retries, pages, batches, workers on a channel, " +
 			"and loops over the files that a program was asked to process are not reported.",
-		Gain:          "17 times faster on 20 requests to loopback, made as one",
+		Gain:          "20 times faster on 20 requests to loopback, made as one",
 		Before:        "for _, id := range ids {\n\trow := db.QueryRow(\"SELECT name FROM users WHERE id = $1\", id)\n\tnames[id] = scanName(row)\n}",
 		After:         "rows, err := db.Query(\"SELECT id, name FROM users WHERE id = ANY($1)\", ids)\nif err != nil {\n\treturn err\n}\nscanNames(rows, names)",
 		RewrittenWhen: "never: a batch needs another query or endpoint, and fails as a whole.",

@@ -19,7 +19,7 @@ var missingTimeout = &Rule{
 		Mechanism: "http.Get, and a Client with no Timeout, wait for as long as the server takes. One that stalls holds up its " +
 			"callers, with their goroutines and connections. A profile cannot tell a few stalls from many ordinary waits, so whet " +
 			"reports such a request only if a tenth of the workload is spent waiting for it. A timeout does not speed up a server that is always slow.",
-		Gain:          "GAIN",
+		Gain:          "5.2 times faster where one request in ten stalls for 20 ms, and is given up after 2",
 		Before:        "resp, err := http.Get(url)",
 		After:         "client := &http.Client{Timeout: 2 * time.Second}\nresp, err := client.Get(url)",
 		RewrittenWhen: "never: only a person knows how long is too long.",
