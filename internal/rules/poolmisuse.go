@@ -21,11 +21,14 @@ var poolMisuse = &Rule{
 		Gain:          "3.6 times faster on a Get and a Put of a slice",
 		Before:        "buf := pool.Get().([]byte)\ndefer pool.Put(buf)",
 		After:         "buf := pool.Get().(*[]byte)\ndefer pool.Put(buf)",
-		RewrittenWhen: "never: New and every Get and Put have to change together, and only a person knows when a value is free.",
-		WithheldWhen:  []string{},
+		RewrittenWhen: "a pool of slices is private to one function, which gets from it once and puts back once.",
+		WithheldWhen: []string{
+			"other code uses the pool: New and every Get and Put have to change together",
+			"nothing is put back: only a person knows when a value is free, and what must be reset in it",
+		},
 	},
-	advises: true,
-	find:    findPoolMisuse,
+	SharesState: true,
+	find:        findPoolMisuse,
 }
 
 const poolPut, poolGet = "(*sync.Pool).Put", "(*sync.Pool).Get"
@@ -43,6 +46,7 @@ func findPoolMisuse(f *function) []*site {
 				nodes: []ast.Node{call}, mechanism: calling("runtime.convT"), allocates: true,
 				message: fmt.Sprintf("%s.Put allocates, because a %s is not a pointer", pool, f.typeLabel(t)),
 				advice:  fmt.Sprintf("keep *%s in %s, and put back the pointer that Get returned", f.typeLabel(t), pool),
+				rewrite: func(r *rewriter) error { return r.poolPointers(c, nil) },
 			})
 		} else if address, ok := arg.(*ast.UnaryExpr); ok && address.Op == token.AND {
 			if v := f.variable(address.X); v != nil && is[*types.Slice](v.Type().Underlying()) {
@@ -51,6 +55,7 @@ func findPoolMisuse(f *function) []*site {
 					confirm: func(costs []evidence.Cost) bool { return allocatesAbout(costs, f.bytesOf(v.Type())) },
 					message: fmt.Sprintf("%s.Put(&%s) moves %[2]s to the heap each time", pool, v.Name()),
 					advice:  "keep the pointer that Get returned, store the slice through it, and put that back",
+					rewrite: func(r *rewriter) error { return r.poolPointers(c, v) },
 				})
 			}
 		}
@@ -63,6 +68,7 @@ func findPoolMisuse(f *function) []*site {
 				mechanism: calling("sync.(*Pool).Get"),
 				message:   fmt.Sprintf("nothing is ever put back in %s, so every Get makes a new value", name),
 				advice:    fmt.Sprintf("call %s.Put when the value is done with, or drop the pool", name),
+				rewrite:   refuse("only a person knows when the value is free, and what must be reset in it"),
 			})
 		}
 	}
