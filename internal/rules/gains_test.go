@@ -2,10 +2,11 @@ package rules_test
 
 import (
 	"math/rand/v2"
-	"os"
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/tools/txtar"
 
 	"whet.example/whet/internal/fixture"
 	"whet.example/whet/internal/result"
@@ -17,12 +18,13 @@ import (
 // BenchmarkGains measures the figure in each rule's manual, in shuffled pairs. Use -benchtime 12x -v.
 func BenchmarkGains(b *testing.B) {
 	for _, rule := range rules.All() {
-		archive, err := os.ReadFile("testdata/" + rule.Name + ".txtar")
+		archive, err := txtar.ParseFile("testdata/" + rule.Name + ".txtar")
 		if err != nil {
 			continue
 		}
+		archive.Comment = nil
 		b.Run(rule.Name, func(b *testing.B) {
-			m := fixture.New(b, strings.Replace(string(archive), "\n-- gain --\n", "\n-- gain_test.go --\n", 1))
+			m := fixture.New(b, strings.Replace(string(txtar.Format(archive)), "\n-- gain --\n", "\n-- gain_test.go --\n", 1))
 			sides := m.Workloads()
 			if len(sides) != 2 {
 				b.Fatal("the fixture needs BenchmarkBefore and BenchmarkAfter")

@@ -60,7 +60,8 @@ func findInspections(f *function) []*site {
 		default:
 			s = f.helperInspection(c)
 		}
-		if s != nil {
+		// A transform that is the same on every turn of a loop is better moved out of it.
+		if s != nil && !(f.isRepeatable(call, 0) && len(f.invariantLoops(c, f.inputsOf(call))) > 0) {
 			if s.nodes = []ast.Node{call}; s.mechanism == nil {
 				s.mechanism = calling(frameName(f.callee(call)))
 			}

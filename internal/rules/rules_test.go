@@ -144,9 +144,13 @@ func (f *ruleFixture) check(t *testing.T, costs []evidence.Cost) gotool.Files {
 }
 
 func (f *ruleFixture) patch(t *testing.T, files gotool.Files) string {
+	after, changed := files[f.Path("in.go")]
+	if !changed {
+		return ""
+	}
 	before, err := os.ReadFile(f.Path("in.go"))
 	fixture.Must(t, err)
-	return edit.Patch("in.go", before, files[f.Path("in.go")])
+	return edit.Patch("in.go", before, after)
 }
 
 // leastShare keeps every recorded line hot, however many functions share the benchmark.
