@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -150,7 +148,7 @@ func (p *project) searchSettings(ctx context.Context, f *tuneFlags, tuner *tune.
 			return nil, err
 		}
 		asked := time.Now()
-		if err := p.allowTuning(ctx, tuner); err != nil {
+		if err := p.allowRuns(ctx, p.suite.Program, tuner.MostRuns()); err != nil {
 			return nil, err
 		}
 		tuner.Start = tuner.Start.Add(time.Since(asked))
@@ -170,34 +168,4 @@ func (p *project) searchSettings(ctx context.Context, f *tuneFlags, tuner *tune.
 		return nil, err
 	}
 	return record, nil // a run in a read-only place can still be tuned
-}
-
-// allowTuning gets the user's leave to run the program again: it may be a migration or a mailer.
-func (p *project) allowTuning(ctx context.Context, tuner *tune.Tuner) error {
-	often := unit.Count(float64(tuner.MostRuns())) + " times within " + unit.Wait(tuner.Budget)
-	if p.suite.Program.Repeat {
-		p.progress.Note("The program will run up to %s.", often)
-		return nil
-	}
-	refused := fault.New("tuning runs the program up to %s, and it may not be safe to run twice", often).
-		Try("add --repeat if it is; --reset CMD undoes its work between runs")
-	if !canAsk() {
-		return refused
-	}
-	p.progress.Pause()
-	p.errs.Line("Tuning runs the program up to %s. Is that safe? [y/N]", often)
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is no
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case line := <-answer:
-		if p.suite.Program.Repeat = line == "y" || line == "yes"; !p.suite.Program.Repeat {
-			return refused
-		}
-		return nil
-	}
 }
