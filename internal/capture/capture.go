@@ -3,6 +3,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -108,6 +109,9 @@ func (c *Capture) Estimate(ctx context.Context, workloads []run.Workload) time.D
 // before ctx's deadline, becomes a gap. It is an error if nothing was captured.
 func (c *Capture) Profile(ctx context.Context, workloads []run.Workload) error {
 	usual := c.usual(workloads)
+	if c.Run.Kind != run.Recheck && c.cost(workloads, shortestWindow) > timeLeft(ctx) {
+		workloads = breadthFirst(workloads)
+	}
 	for i, w := range workloads {
 		window := c.window(ctx, workloads[i:], usual)
 		c.Progress.Left(min(timeLeft(ctx), c.cost(workloads[i:], window)))
@@ -129,6 +133,25 @@ func (c *Capture) Profile(ctx context.Context, workloads []run.Workload) error {
 		return run.Failure(c.Run.Gaps)
 	}
 	return c.Run.Save()
+}
+
+// breadthFirst puts one case of every benchmark before the second of any, and takes the packages
+// in turn, so that what a budget cuts off is what is most like the rest.
+func breadthFirst(workloads []run.Workload) []run.Workload {
+	type place struct{ variant, benchmark int }
+	places, variants, benchmarks := map[[2]string]place{}, map[[2]string]int{}, map[string][]string{}
+	for _, w := range workloads {
+		top, _, _ := strings.Cut(w.Name, "/")
+		if !slices.Contains(benchmarks[w.Package], top) {
+			benchmarks[w.Package] = append(benchmarks[w.Package], top)
+		}
+		places[[2]string{w.Package, w.Name}] = place{variants[[2]string{w.Package, top}], slices.Index(benchmarks[w.Package], top)}
+		variants[[2]string{w.Package, top}]++
+	}
+	return slices.SortedStableFunc(slices.Values(workloads), func(a, b run.Workload) int {
+		p, q := places[[2]string{a.Package, a.Name}], places[[2]string{b.Package, b.Name}]
+		return cmp.Or(p.variant-q.variant, p.benchmark-q.benchmark)
+	})
 }
 
 func nameAll(workloads []run.Workload) string {

@@ -80,7 +80,7 @@ func findOwnLocks(f *function) []*site {
 
 func (l *lockUse) explain(costs []evidence.Cost) (message, advice string) {
 	name := types.ExprString(l.mutex)
-	queue := "goroutines queue for " + name
+	queue := "goroutines queue for the lock " + name
 	// Waiting that is charged to an Unlock was caused by that holder. Any other cost is only a victim's.
 	holds := slices.ContainsFunc(costs, func(c evidence.Cost) bool {
 		return c.Kind == evidence.Lock && slices.ContainsFunc(c.Beneath, func(f stack.Frame) bool { return strings.HasSuffix(f.Function, "Unlock") })

@@ -158,6 +158,7 @@ func (f *function) sameResultSite(c cursor, call *ast.CallExpr) *site {
 	if f.runsOnce(c) || len(f.workLoops(c)) > 0 || !f.settled(call, f.takesRequest(bodyOf(c))) {
 		return nil
 	}
+	s.yields = true // there is no rewrite here, and there may be one in the helper
 	s.message = shortExpr(call) + " has the same result on every call"
 	s.advice = fmt.Sprintf("work out %s once, where its inputs are set or through sync.OnceValue, and keep the result", shortExpr(call))
 	s.rewrite = refuse("the result needs a home that outlives the call")

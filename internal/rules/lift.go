@@ -24,20 +24,31 @@ func Lift(costs []evidence.Cost, funcAt func(stack.Frame) *source.Func) []eviden
 			passing[passage{f, c.Workload}] += c.Share
 		}
 	}
-	lifters, known := map[stack.Frame][]*hotSite{}, map[*source.Func][]*hotSite{}
+	known, onLine := map[*source.Func][]*hotSite{}, map[stack.Frame][]*hotSite{}
+	sitesOn := func(line stack.Frame) []*hotSite {
+		if _, done := onLine[line]; !done {
+			fn := funcAt(line)
+			if _, done := known[fn]; !done {
+				known[fn] = sitesIn(fn)
+			}
+			onLine[line] = slices.DeleteFunc(slices.Clone(known[fn]), func(s *hotSite) bool { return s.nodeOn(fn, line.Line) == nil })
+		}
+		return onLine[line]
+	}
+	lifters := map[stack.Frame][]*hotSite{}
 	for p, share := range passing {
-		if _, done := lifters[p.call]; done || p.call.File == "" || share < leastLifted {
-			continue
+		if p.call.File != "" && share >= leastLifted {
+			lifters[p.call] = slices.DeleteFunc(slices.Clone(sitesOn(p.call)), func(s *hotSite) bool { return !s.lifts })
 		}
-		fn := funcAt(p.call)
-		if _, done := known[fn]; !done {
-			known[fn] = sitesIn(fn)
-		}
-		lifters[p.call] = slices.DeleteFunc(slices.Clone(known[fn]), func(s *hotSite) bool { return !s.lifts || s.nodeOn(fn, p.call.Line) == nil })
+	}
+	explained := func(c evidence.Cost) bool {
+		return slices.ContainsFunc(sitesOn(c.Site), func(s *hotSite) bool {
+			return s.rule.Rewrites() && (s.claims(c) || (s.allocates && c.Kind == evidence.Alloc && len(c.Beneath) == 0))
+		})
 	}
 	places := map[*hotSite][]int{}
 	for i, c := range costs {
-		if s, lifted := lifter(c, lifters); s != nil {
+		if s, lifted := lifter(c, lifters); s != nil && (!s.yields || !explained(c)) {
 			s.costs, places[s] = append(s.costs, lifted), append(places[s], i)
 		}
 	}

@@ -96,6 +96,8 @@ type site struct {
 	// lifts is set if the fault's cost shows in the user's own functions that its lines call, up to
 	// three calls down. The mechanism then gets those frames too, and the cost moves up to here.
 	lifts bool
+	// yields is set if it leaves those functions the cost that a rule explains in them.
+	yields bool
 	// confirm, if set, has the last word, given all the cost that the site would get. It is called only
 	// for a site that has some, so it may be slow. It may set message and advice.
 	confirm func([]evidence.Cost) bool
