@@ -230,6 +230,79 @@ func TestAFindingNamesTheLineAndKeepsItsIDWhenLinesMove(t *testing.T) {
 	}
 }
 
+// Each of these looks like a rule's fault, and is not.
+func TestLookalikesAreOnlyHotSpots(t *testing.T) {
+	t.Parallel()
+	m := fixture.New(t, `
+-- m.go --
+package m
+
+import "reflect"
+
+func Vowels(text string) (n int) {
+	for _, r := range text {
+		if r == 'a' || r == 'e' {
+			n++
+		}
+	}
+	return n
+}
+
+type Message struct {
+	Questions [][8]string
+	Rest      [32]int
+}
+
+func (m *Message) Unpack(count int) {
+	m.Questions = nil
+	for range count {
+		m.Questions = append(m.Questions, [8]string{})
+	}
+}
+
+var bound any
+
+func Bind(target any) {
+	bound = reflect.ValueOf(target).Elem().Interface()
+	walk(target)
+}
+
+func walk(any) {}
+-- m_test.go --
+package m
+
+import "testing"
+
+var sink int
+
+func BenchmarkSameCall(b *testing.B) {
+	b.Run("text", func(b *testing.B) {
+		for range b.N {
+			sink = Vowels("a benchmark repeats its call on purpose")
+		}
+	})
+}
+
+func BenchmarkOneElement(b *testing.B) {
+	for m := new(Message); b.Loop(); {
+		m.Unpack(1)
+	}
+}
+
+func BenchmarkAnyType(b *testing.B) {
+	for m := new(Message); b.Loop(); {
+		Bind(m)
+	}
+}
+`)
+	d := diagnose.Run(m.Program, m.Profile(window))
+	for _, function := range []string{"m.Vowels", "m.(*Message).Unpack", "m.Bind"} {
+		if f := find(t, d, function); f.Rule != "hot-spot" {
+			t.Errorf("%s: %s: %s", function, f.Rule, f.Message)
+		}
+	}
+}
+
 func TestWaitingIsFoundOrIsAGap(t *testing.T) {
 	t.Parallel()
 	m := fixture.New(t, `

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"slices"
+	"strings"
 
 	"whet.example/whet/internal/evidence"
 	"whet.example/whet/internal/source"
@@ -37,7 +38,8 @@ func Lift(costs []evidence.Cost, funcAt func(stack.Frame) *source.Func) []eviden
 	}
 	lifters := map[stack.Frame][]*hotSite{}
 	for p, share := range passing {
-		if p.call.File != "" && share >= leastLifted {
+		// A test calls the code in order to measure it, so the call is never the fault.
+		if p.call.File != "" && !strings.HasSuffix(p.call.File, "_test.go") && share >= leastLifted {
 			lifters[p.call] = slices.DeleteFunc(slices.Clone(sitesOn(p.call)), func(s *hotSite) bool { return !s.lifts })
 		}
 	}

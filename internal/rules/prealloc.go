@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
+	"whet.example/whet/internal/evidence"
 	"whet.example/whet/internal/stack"
 )
 
@@ -53,11 +54,19 @@ func findSlices(f *function) []*site {
 				nodes: a.nodes(), mechanism: calling("runtime.growslice"), allocates: true,
 				message: "a slice grows step by step in a loop of known length",
 				advice:  "make it with room for all its items before the loop",
+				confirm: func(costs []evidence.Cost) bool { return f.grewTwice(a.target, costs) },
 				rewrite: func(r *rewriter) error { return r.sizeSlice(a) },
 			})
 		}
 	}
 	return sites
+}
+
+// grewTwice is false if the profile shows arrays of only one element, which a size would not save.
+func (f *function) grewTwice(target ast.Expr, costs []evidence.Cost) bool {
+	slice, ok := f.typeOf(target).Underlying().(*types.Slice)
+	arrays := slices.DeleteFunc(slices.Clone(costs), func(c evidence.Cost) bool { return c.Kind != evidence.Alloc })
+	return !ok || len(arrays) == 0 || slices.ContainsFunc(arrays, func(c evidence.Cost) bool { return c.Size == 0 || c.Size >= 2*f.bytesOf(slice.Elem()) })
 }
 
 // selfAppend returns the call in s = append(s, ...).

@@ -150,7 +150,7 @@ func (f *function) reflectingSite(subject ast.Expr, uses, questions []ast.Node) 
 		if f.callTo(questions[0], "(reflect.Type).Implements") != nil && subject != nil {
 			s.advice = fmt.Sprintf("test %s with a type assertion or a type switch first, and reflect only on what is left", shortExpr(subject))
 		}
-	case subject != nil && later == nil && f.isParameter(subject) && !has(f.Decl, func(n ast.Node) bool { return is[*ast.TypeAssertExpr](n) }):
+	case subject != nil && later == nil && f.isParameter(subject) && !f.takesAnyType(subject) && !has(f.Decl, func(n ast.Node) bool { return is[*ast.TypeAssertExpr](n) }):
 		s.message = fmt.Sprintf("every %s goes through reflection, whatever its type", shortExpr(subject))
 		s.advice = fmt.Sprintf("handle the common types of %s in a type switch first, or give %s a type parameter", shortExpr(subject), f.Decl.Name.Name)
 	default:
@@ -160,6 +160,16 @@ func (f *function) reflectingSite(subject ast.Expr, uses, questions []ast.Node) 
 		return nil
 	}
 	return s
+}
+
+// takesAnyType reports whether the function is meant for types that no switch could list: it reads
+// fields or methods, or hands e or a reflect.Value to more of the package's code.
+func (f *function) takesAnyType(e ast.Expr) bool {
+	handed := func(arg ast.Expr) bool { return f.same(arg, e) || f.typeOf(arg).String() == "reflect.Value" }
+	return has(f.Decl, func(n ast.Node) bool {
+		call, ok := n.(*ast.CallExpr)
+		return ok && (startsWithAny(f.callee(call), "(reflect.Value).Field", "(reflect.Value).Method") || (f.calledBy(call) != nil && slices.ContainsFunc(call.Args, handed)))
+	})
 }
 
 func reflectsBeforeSwitch(value, how string) (message, advice string) {

@@ -255,13 +255,16 @@ func (f *function) takesRequest(fn cursor) bool {
 	return signature != nil && slices.ContainsFunc(slices.Collect(signature.Params().Variables()), func(p *types.Var) bool { return p.Type().String() == "*net/http.Request" })
 }
 
-// runsOnce reports whether c is in code that is meant to run once: set-up, or a sync.Once's function.
+// runsOnce reports whether c is in code that is meant to run once: set-up, or a sync.Once's function. A test counts too, since it repeats calls on purpose.
 func (f *function) runsOnce(c cursor) bool {
+	if strings.HasSuffix(f.File.Path, "_test.go") {
+		return true
+	}
 	if body := bodyOf(c); is[*ast.FuncLit](body.Node()) {
 		call, ok := body.Parent().Node().(*ast.CallExpr)
 		return ok && startsWithAny(f.callee(call), "sync.Once", "(*sync.Once).")
 	}
-	return f.Decl.Name.Name == "init" || f.Decl.Name.Name == "main" || strings.HasSuffix(f.File.Path, "_test.go")
+	return f.Decl.Name.Name == "init" || f.Decl.Name.Name == "main"
 }
 
 // calleeName is the bare name of what a call is sure to run, or "".
