@@ -86,7 +86,7 @@ func findEscapes(f *function) []*site {
 			if size := f.bytesOf(t); types.IsInterface(signature.Params().At(i).Type()) && needsBox(t) && !f.isConst(arg) && f.isStoredValue(arg) && size > 0 && size < largeBuffer {
 				name := types.ExprString(arg)
 				add(arg, calling("runtime.convT"), size, name+" escapes", fmt.Sprintf("%s is copied to the heap to be put in an interface", name),
-					fmt.Sprintf("use a form of %s that takes a %s or a type parameter, or pass a pointer that already exists", callee.Name(), f.typeLabel(t))).
+					fmt.Sprintf("use a form of %s whose parameter is of type %s or is generic, or pass a pointer that already exists", callee.Name(), f.typeLabel(t))).
 					rewrite = refuse("the callee's signature would have to change")
 			}
 		}
