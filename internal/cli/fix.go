@@ -75,6 +75,10 @@ Your files change only with --write. RUN is an id or a folder, and defaults to t
 
 // reopen opens a run to be built as it was. flags and args are needed only for their secrets.
 func (a *app) reopen(ctx context.Context, name string, flags, args []string) (*project, error) {
+	return a.reopenWith(ctx, a.open, name, flags, args)
+}
+
+func (a *app) reopenWith(ctx context.Context, open func(context.Context, *run.Run, []string) (*project, error), name string, flags, args []string) (*project, error) {
 	r, err := a.find(name)
 	if err != nil {
 		return nil, err
@@ -89,7 +93,7 @@ func (a *app) reopen(ctx context.Context, name string, flags, args []string) (*p
 	if args, err = unmask("arguments after --", r.Args, args); err != nil {
 		return nil, err
 	}
-	p, err := a.open(ctx, r, flags)
+	p, err := open(ctx, r, flags)
 	if err == nil {
 		p.suite.Args = args
 	}
@@ -104,7 +108,7 @@ func unmask(what string, stored, given []string) ([]string, error) {
 	case len(given) > 0:
 		return given, nil
 	case strings.Contains(strings.Join(stored, " "), redact.Mask):
-		return nil, fault.New("the run's %s held a secret, which was not stored: %q", what, stored).Try("give them again to `whet fix`, as you did when it was captured")
+		return nil, fault.New("the run's %s held a secret, which was not stored: %q", what, stored).Try("give them again, as you did when it was captured")
 	}
 	return stored, nil
 }

@@ -36,6 +36,19 @@ type project struct {
 
 // open loads a stored run's source, which must be as it was. The caller must close suite.Tool.
 func (a *app) open(ctx context.Context, r *run.Run, flags []string) (*project, error) {
+	p, err := a.openEdited(ctx, r, flags)
+	if err != nil {
+		return nil, err
+	}
+	if p.suite.Graph, err = p.unchanged(ctx); err != nil {
+		p.suite.Tool.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// openEdited is open for source that may have changed. The suite has no graph yet.
+func (a *app) openEdited(ctx context.Context, r *run.Run, flags []string) (*project, error) {
 	if r.Status == run.Running {
 		return nil, fault.New("run %s is still being captured", r.ID).Try("wait for the other whet to end")
 	}
@@ -56,13 +69,8 @@ func (a *app) open(ctx context.Context, r *run.Run, flags []string) (*project, e
 	p := &project{app: a, run: r, suite: &workload.Suite{Tool: tool}}
 	a.progress.Step("loading the source of run %s", r.ID)
 	if tool.Env.GOVERSION != r.GoVersion {
-		err = fault.New("run %s was measured with %s, and this is %s", r.ID, r.GoVersion, tool.Env.GOVERSION).Try("capture a new run")
-	} else {
-		p.suite.Graph, err = p.unchanged(ctx)
-	}
-	if err != nil {
 		tool.Close()
-		return nil, err
+		return nil, fault.New("run %s was measured with %s, and this is %s", r.ID, r.GoVersion, tool.Env.GOVERSION).Try("capture a new run")
 	}
 	return p, nil
 }
@@ -83,7 +91,7 @@ func (p *project) unchanged(ctx context.Context) (*gotool.Graph, error) {
 		list += fmt.Sprintf("\nand %d more", len(changed)-most)
 	}
 	return nil, fault.New("the source differs from what run %s measured", p.run.ID).Quote(list).
-		Try("measure it as it is now, with `whet %s --fix`", p.run.Kind)
+		Try("measure it as it is now, with `whet %s --fix`; or prove your edits, with `whet verify`", p.run.Kind)
 }
 
 func (p *project) diagnose() error {

@@ -231,7 +231,30 @@ func (g *Graph) Imports(names []string, target string) bool {
 // Graph lists the test builds of the packages, with their export data. It compiles what the
 // build cache lacks.
 func (t *Tool) Graph(ctx context.Context, importPaths []string) (*Graph, error) {
-	pkgs, err := t.list(ctx, []string{"-deps", "-test", "-export"}, importPaths)
+	return t.graph(ctx, nil, importPaths)
+}
+
+// GraphOf is Graph for a variant whose files may come and go, and import other packages.
+func (t *Tool) GraphOf(ctx context.Context, files Files, patterns []string) (*Graph, error) {
+	replaced, err := t.replacements()
+	if err != nil {
+		return nil, err
+	}
+	overlay, err := t.writeOverlay(files.With(replaced))
+	if err != nil {
+		return nil, err
+	}
+	g, err := t.graph(ctx, []string{"-overlay=" + overlay}, patterns)
+	for _, p := range g.Packages {
+		if p.Dir = t.Logical(p.Dir); p.Module != nil {
+			p.Module.Dir = t.Logical(p.Module.Dir)
+		}
+	}
+	return g, err
+}
+
+func (t *Tool) graph(ctx context.Context, flags, patterns []string) (*Graph, error) {
+	pkgs, err := t.list(ctx, append(flags, "-deps", "-test", "-export"), patterns)
 	// The generated main package of a test binary is of no interest.
 	return NewGraph(slices.DeleteFunc(pkgs, func(p *Package) bool {
 		return p.Name == "main" && strings.HasSuffix(p.ImportPath, ".test")

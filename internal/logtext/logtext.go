@@ -35,7 +35,7 @@ type Line struct {
 
 // Scan calls each on every line of a text.
 func Scan(r *bufio.Reader, each func(Line)) error {
-	lines := bufio.NewScanner(decoded(r))
+	lines := bufio.NewScanner(Decoded(r))
 	lines.Buffer(make([]byte, 64<<10), longestLine)
 	lines.Split(splitLines())
 	u := &unwrapper{each: each, unfinished: map[Line]string{}}
@@ -49,7 +49,9 @@ func Scan(r *bufio.Reader, each func(Line)) error {
 	return unpack.Explain(lines.Err())
 }
 
-func decoded(r *bufio.Reader) io.Reader {
+// Decoded turns text into UTF-8, from UTF-16 or from after a byte order mark.
+func Decoded(text io.Reader) io.Reader {
+	r := bufio.NewReader(text)
 	head, _ := r.Peek(512) // an error comes again with the next read
 	var fallback transform.Transformer = transform.Nop
 	switch unpack.WideOrder(head) {

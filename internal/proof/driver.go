@@ -186,23 +186,15 @@ func (in *inputTypes) visitInterface(t types.Type, iface *types.Interface) {
 // stub declares a type that implements an interface by asking the harness. It returns the
 // type's name, or "" if this package cannot implement the interface.
 func (d *driver) stub(iface *types.Interface) string {
-	for method := range iface.Methods() {
-		if (!method.Exported() && method.Pkg() != d.pkg.Types) || !d.nameable(method.Type()) {
-			return ""
-		}
+	if !d.canImplement(iface) {
+		return ""
 	}
 	name := fmt.Sprintf("whetStub%d", len(d.stubs))
 	code := fmt.Sprintf("type %s struct{ whetStub %s.Stub }\n", name, harnessAlias)
 	for method := range iface.Methods() {
 		signature := method.Signature()
-		var params, args, results, pointers []string
-		for i := range signature.Params().Len() {
-			kind := d.typeString(signature.Params().At(i).Type())
-			if signature.Variadic() && i == signature.Params().Len()-1 {
-				kind = "..." + strings.TrimPrefix(kind, "[]")
-			}
-			params, args = append(params, fmt.Sprintf("a%d %s", i, kind)), append(args, fmt.Sprintf("a%d", i))
-		}
+		params, args := d.parameters(signature)
+		var results, pointers []string
 		for i := range signature.Results().Len() {
 			results = append(results, fmt.Sprintf("r%d %s", i, d.typeString(signature.Results().At(i).Type())))
 			pointers = append(pointers, fmt.Sprintf(", &r%d", i))
@@ -212,6 +204,27 @@ func (d *driver) stub(iface *types.Interface) string {
 	}
 	d.stubs = append(d.stubs, code)
 	return name
+}
+
+func (d *driver) canImplement(iface *types.Interface) bool {
+	for method := range iface.Methods() {
+		if (!method.Exported() && method.Pkg() != d.pkg.Types) || !d.nameable(method.Type()) {
+			return false
+		}
+	}
+	return true
+}
+
+// parameters declares a signature's parameters, and names them.
+func (d *driver) parameters(signature *types.Signature) (params, names []string) {
+	for i := range signature.Params().Len() {
+		kind := d.typeString(signature.Params().At(i).Type())
+		if signature.Variadic() && i == signature.Params().Len()-1 {
+			kind = "..." + strings.TrimPrefix(kind, "[]")
+		}
+		params, names = append(params, fmt.Sprintf("a%d %s", i, kind)), append(names, fmt.Sprintf("a%d", i))
+	}
+	return params, names
 }
 
 // nameable reports whether the driver's file can spell a type.
@@ -253,16 +266,17 @@ func (d *driver) nameable(t types.Type) bool {
 var anyWord = regexp.MustCompile(`(^|[^.\w])any\b`)
 
 func (d *driver) typeString(t types.Type) string {
-	text := types.TypeString(t, func(p *types.Package) string {
-		if p == d.pkg.Types {
-			return ""
-		}
-		if d.imports[p.Path()] == "" {
-			d.imports[p.Path()] = fmt.Sprintf("whetImport%d", len(d.imports))
-		}
-		return d.imports[p.Path()]
-	})
-	return anyWord.ReplaceAllString(text, "${1}interface{}") // the module may be older than any
+	return anyWord.ReplaceAllString(types.TypeString(t, d.qualify), "${1}interface{}") // the module may be older than any
+}
+
+func (d *driver) qualify(p *types.Package) string {
+	if p == d.pkg.Types {
+		return ""
+	}
+	if d.imports[p.Path()] == "" {
+		d.imports[p.Path()] = fmt.Sprintf("whetImport%d", len(d.imports))
+	}
+	return d.imports[p.Path()]
 }
 
 // file returns the driver, in place of the package's own tests: their TestMain could do anything.

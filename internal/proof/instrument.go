@@ -16,6 +16,17 @@ import (
 //go:embed harness/build.go harness/describe.go harness/drive.go harness/probe.go harness/scalars.go harness/standard.go harness/stub.go
 var harnessSource embed.FS
 
+// A patch needs scripts too. A rewrite's proof is spared compiling them.
+//
+//go:embed harness/compose.go harness/facts.go harness/make.go harness/meddle.go harness/palette.go harness/play.go
+//go:embed harness/ready.go harness/recipe.go harness/replay.go harness/script.go harness/standin.go
+var scriptSource embed.FS
+
+// Only code that serves HTTP pays for linking it.
+//
+//go:embed harness/web.go
+var webSource embed.FS
+
 // The harness's folder in the user's module, and its name in instrumented files.
 const (
 	harnessDir   = "whetproofharness"
@@ -30,21 +41,38 @@ type probed struct {
 
 // harnessFor returns the import path under which a package finds the harness, and its files.
 func (t *trial) harnessFor(p *gotool.Package) (string, gotool.Files) {
-	return t.Suite.Graph.Virtual(p, harnessDir, harnessSource, "harness")
+	importPath, files := t.Suite.Graph.Virtual(p, harnessDir, harnessSource, "harness")
+	if t.patch != nil {
+		_, more := t.Suite.Graph.Virtual(p, harnessDir, scriptSource, "harness")
+		files = files.With(more)
+	}
+	return importPath, files
+}
+
+// watched lists the functions whose arguments are recorded: the changed ones, and then the others that scripts call.
+func (t *trial) watched() []*changedFunc {
+	if t.patch == nil {
+		return t.funcs
+	}
+	return slices.Concat(t.funcs, t.patch.called)
 }
 
 // instrument numbers the changed statements from 1. All insertions keep the lines as they are.
 func (t *trial) instrument() probed {
 	oldEdits, newEdits := map[*source.File][]edit.Edit{}, map[*source.File][]edit.Edit{}
 	count := 0
-	for i, f := range t.funcs {
-		oldEdits[f.old.File] = append(oldEdits[f.old.File], ticks(f.old)...)
+	for i, f := range t.watched() {
+		if f.old != nil {
+			oldEdits[f.old.File] = append(oldEdits[f.old.File], ticks(f.old)...)
+		}
 		edits := append(ticks(f.new), insert(f.new, f.new.Decl.Body.Lbrace+1, "Record(%d%s);", i, parameterPointers(f.new.Decl)))
 		f.lines = map[int]int{}
-		for _, stmt := range changedStatements(f) {
-			count++
-			f.lines[count] = f.new.File.Line(stmt.Pos())
-			edits = append(edits, insert(f.new, stmt.Pos(), "Reach(%d);", count))
+		if i < len(t.funcs) {
+			for _, pos := range changedStatements(f) {
+				count++
+				f.lines[count] = f.new.File.Line(pos)
+				edits = append(edits, insert(f.new, pos, "Reach(%d);", count))
+			}
 		}
 		newEdits[f.new.File] = append(newEdits[f.new.File], edits...)
 	}
@@ -103,9 +131,9 @@ func parameterPointers(decl *ast.FuncDecl) string {
 	return pointers.String()
 }
 
-// changedStatements returns, for each changed line, the innermost statement of a block that
-// holds it. If the change is not in any statement, the function's first stands for it.
-func changedStatements(f *changedFunc) []ast.Stmt {
+// changedStatements returns, for each changed line, the start of the innermost statement of a block
+// that holds it. If the change is not in any statement, the function's first stands for it.
+func changedStatements(f *changedFunc) []token.Pos {
 	var all []ast.Stmt
 	for n := range ast.Preorder(f.new.Decl.Body) {
 		switch block := n.(type) {
@@ -123,21 +151,31 @@ func changedStatements(f *changedFunc) []ast.Stmt {
 		return isCase || isComm
 	})
 	file := f.new.File
-	var changed []ast.Stmt
-	for _, line := range edit.ChangedLines([]byte(f.old.File.Text(f.old.Decl)), []byte(file.Text(f.new.Decl))) {
-		line += file.Line(f.new.Decl.Pos()) - 1
+	before := ""
+	if f.old != nil {
+		before = f.old.File.Text(f.old.Decl)
+	}
+	lines := edit.ChangedLines([]byte(before), []byte(file.Text(f.new.Decl)))
+	for i := range lines {
+		lines[i] += file.Line(f.new.Decl.Pos()) - 1
+	}
+	var changed []token.Pos
+	for _, line := range append(lines, f.uses...) {
 		var innermost ast.Stmt
 		for _, stmt := range all {
 			if file.Covers(stmt, line) && (innermost == nil || (stmt.Pos() > innermost.Pos() && file.Line(innermost.Pos()) < line)) {
 				innermost = stmt
 			}
 		}
-		if innermost != nil && !slices.Contains(changed, innermost) {
-			changed = append(changed, innermost)
+		if innermost != nil && !slices.Contains(changed, innermost.Pos()) {
+			changed = append(changed, innermost.Pos())
 		}
 	}
-	if len(changed) == 0 {
-		return all[:min(1, len(all))]
+	switch {
+	case len(all) == 0:
+		return []token.Pos{f.new.Decl.Body.Lbrace + 1}
+	case len(changed) == 0:
+		return []token.Pos{all[0].Pos()}
 	}
 	return changed
 }

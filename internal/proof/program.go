@@ -12,6 +12,7 @@ import (
 	"whet.example/whet/internal/redact"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/source"
 	"whet.example/whet/internal/unit"
 	"whet.example/whet/internal/workload"
 )
@@ -41,9 +42,13 @@ func (t *trial) compareProgram(ctx context.Context, w *run.Workload) (result.Che
 	// The old runs stand on both sides of the new, so that a reading of the clock shows as noise.
 	for sides := []int{oldSide, newSide, oldSide}; len(runs[newSide]) < programRuns; sides = sides[len(sides)-2:] {
 		for _, side := range sides {
-			aspects, err := t.Suite.Behaviour(ctx, w, gotool.Variant{Files: []gotool.Files{t.Old.Files, t.new.Files}[side]})
+			version := []*source.Program{t.Old, t.new}[side]
+			aspects, err := t.Suite.Of(version.Graph).Behaviour(ctx, w, gotool.Variant{Files: version.Files})
 			_, failed := errors.AsType[*workload.Failure](err)
 			if _, broken := errors.AsType[*gotool.BuildError](err); failed || broken {
+				if side == oldSide && t.patch != nil { // which is no sign against a patch
+					return check(result.CheckProgram, result.Skipped, "on the old code, %v", err), nil
+				}
 				return check(result.CheckProgram, result.Failed, "on the %s code, %v", []string{"old", "new"}[side], err), nil
 			} else if err != nil {
 				return result.Check{}, err

@@ -44,14 +44,20 @@ type Change struct {
 type Report struct {
 	Checks []result.Check // of the change as a whole
 	Funcs  []*FuncReport
+	// Only Examine gives these.
+	Differences []result.Counterexample
+	Gaps        []result.Gap
 }
 
 // FuncReport is the checks of one changed function.
 type FuncReport struct {
 	File, Name string
+	Package    string
+	Line       int
 	Checks     []result.Check
 	// Workloads are those that run its changed lines.
 	Workloads []*run.Workload
+	Tested    bool // its package's tests run some of them
 }
 
 // Failed reports whether any check failed.
@@ -72,6 +78,7 @@ type trial struct {
 	packages []*gotool.Package // that have a changed file
 	funcs    []*changedFunc
 	report   *Report
+	patch    *patch // nil for a rewrite
 }
 
 // changedFunc is a function whose text differs.
@@ -79,6 +86,8 @@ type changedFunc struct {
 	*FuncReport
 	old, new *source.Func
 	lines    map[int]int // the line of each changed statement, by its number
+	// In a patch, old is nil for a new function, and uses has the lines that name a declaration that changed.
+	uses []int
 }
 
 // Check runs every check of behaviour. An error means that the checks could not be made, and
@@ -93,10 +102,7 @@ func (p *Prover) Recheck(ctx context.Context, c Change) (*Report, error) {
 }
 
 func (p *Prover) run(ctx context.Context, c Change, steps ...func(*trial, context.Context) error) (*Report, error) {
-	if p.tests == nil {
-		p.tests, p.crashing = map[string]testResult{}, map[string][]string{}
-	}
-	t := &trial{Prover: p, Change: c, tool: p.Suite.Tool, new: c.Old.With(c.Files), report: &Report{}}
+	t := p.newTrial(c, c.Old.With(c.Files))
 	for _, path := range slices.Sorted(maps.Keys(c.Files)) {
 		pkg := c.Old.LocateFile(path).Package
 		if pkg == nil || pkg.Module == nil {
@@ -118,6 +124,13 @@ func (p *Prover) run(ctx context.Context, c Change, steps ...func(*trial, contex
 		}
 	}
 	return t.report, nil
+}
+
+func (p *Prover) newTrial(c Change, changed *source.Program) *trial {
+	if p.tests == nil {
+		p.tests, p.crashing = map[string]testResult{}, map[string][]string{}
+	}
+	return &trial{Prover: p, Change: c, tool: p.Suite.Tool, new: changed, report: &Report{}}
 }
 
 func check(name string, status result.Status, format string, args ...any) result.Check {

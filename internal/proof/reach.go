@@ -22,7 +22,7 @@ import (
 // mostSeeds bounds the recorded calls that are kept of one function.
 const mostSeeds = 60
 
-// seeds holds the real arguments of each changed function, by its place in trial.funcs.
+// seeds holds the real arguments of each changed function, by its place in trial.watched.
 type seeds map[int][][]*harness.Node
 
 // reach checks that the tests or the workloads execute the changed lines, and records the
@@ -34,7 +34,7 @@ func (t *trial) reach(ctx context.Context, probed probed) (seeds, error) {
 	byTests, byWorkloads := map[int]bool{}, map[int]bool{}
 	for _, w := range t.Workloads {
 		reached, err := t.observe(recorded, func(env []string) (bool, error) {
-			_, err := t.Suite.Run(ctx, w, workload.Job{Variant: variant, Ops: workload.OpsFor(w, brief(w)), Env: env})
+			_, err := t.Suite.Of(t.new.Graph).Run(ctx, w, workload.Job{Variant: variant, Ops: workload.OpsFor(w, brief(w)), Env: env})
 			if _, failed := errors.AsType[*workload.Failure](err); failed {
 				return false, nil // the experiment will say whose failure it is
 			}
@@ -70,7 +70,7 @@ func (t *trial) reach(ctx context.Context, probed probed) (seeds, error) {
 		maps.Copy(byTests, reached)
 	}
 	for _, f := range t.funcs {
-		f.Checks = append(f.Checks, f.reachCheck(byTests, byWorkloads))
+		f.Checks, f.Tested = append(f.Checks, f.reachCheck(byTests, byWorkloads)), f.count(byTests) > 0
 	}
 	return recorded, nil
 }
@@ -139,7 +139,7 @@ func (t *trial) observe(recorded seeds, run func(env []string) (whole bool, err 
 	err = readLines(path, func(line []byte, e harness.Event) {
 		if e.Arguments == nil {
 			reached[e.Statement] = true
-		} else if !known[string(line)] && len(recorded[e.Function]) < mostSeeds && len(known) < mostSeeds*len(t.funcs)/2 {
+		} else if !known[string(line)] && len(recorded[e.Function]) < mostSeeds && len(known) < mostSeeds*len(t.watched())/2 {
 			known[string(line)] = true
 			recorded[e.Function] = append(recorded[e.Function], e.Arguments)
 		}

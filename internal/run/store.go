@@ -59,7 +59,10 @@ func (s *Store) Create(m Manifest) (*Run, error) {
 	err := errors.New("there is no cache folder")
 	for _, home := range s.homes {
 		r := &Run{Manifest: m, Path: filepath.Join(home, "runs", m.ID)}
-		if err = create(home, r); err == nil {
+		if err = create(home, r); err == nil && len(m.Sources) > 0 {
+			err = r.keepSource()
+		}
+		if err == nil {
 			return r, nil
 		}
 		_ = os.RemoveAll(r.Path)
@@ -167,6 +170,9 @@ func (s *Store) Prune(keep int, madeAfter time.Time) (removed []string, bytes in
 			return removed, bytes, err
 		}
 		removed, bytes = append(removed, path), bytes+size
+	}
+	for _, home := range s.homes {
+		bytes += pruneCopies(home)
 	}
 	return removed, bytes, nil
 }

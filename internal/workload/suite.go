@@ -34,6 +34,13 @@ type Suite struct {
 	LeastOps map[*run.Workload]int
 }
 
+// Of returns the suite for another version of the code, whose packages may have other files.
+func (s *Suite) Of(graph *gotool.Graph) *Suite {
+	other := *s
+	other.Graph = graph
+	return &other
+}
+
 // Job is one process of a workload.
 type Job struct {
 	Variant gotool.Variant

@@ -24,9 +24,26 @@ const mostFunctions = 5000
 // Check returns why fn must not be called on generated inputs, or nil if it may be. built lists
 // the types that the generator makes, beyond those that fn's signature names.
 func Check(fn *source.Func, built []types.Type) error {
-	s := &search{program: fn.Package.Program, root: fn.Package.Package, seen: map[string]bool{}, methods: map[method]bool{}}
-	s.queue = append(s.queue, body{fn.Package, fn.Decl, source.DeclName(fn.Decl)})
-	s.mention(fn.Package.Info.Defs[fn.Decl.Name].Type())
+	return newSearch(fn).run([]*source.Func{fn}, built)
+}
+
+// CheckTogether is Check for functions that are given each other's results, and whose errors
+// are asked for their text. They are called from the first one's package.
+func CheckTogether(funcs []*source.Func, built []types.Type) error {
+	s := newSearch(funcs[0])
+	s.dispatch(describing...)
+	return s.run(funcs, built)
+}
+
+func newSearch(fn *source.Func) *search {
+	return &search{program: fn.Package.Program, root: fn.Package.Package, seen: map[string]bool{}, methods: map[method]bool{}}
+}
+
+func (s *search) run(funcs []*source.Func, built []types.Type) error {
+	for _, fn := range funcs {
+		s.queue = append(s.queue, body{fn.Package, fn.Decl, source.DeclName(fn.Decl)})
+		s.mention(fn.Package.Info.Defs[fn.Decl.Name].Type())
+	}
 	for _, t := range built {
 		s.mention(t)
 	}

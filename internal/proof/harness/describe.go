@@ -28,6 +28,10 @@ type Node struct {
 	ID    int          `json:"i,omitempty"` // of a pointer, map or slice
 	Again bool         `json:"a,omitempty"` // ID was described before: the two share memory
 	Kids  []*Node      `json:"c,omitempty"` // a map's alternate between key and value
+
+	// In a script, a Node is the recipe for an argument.
+	Ref   string `json:"r,omitempty"` // the variable to use, after * or & if need be
+	Spare int    `json:"p,omitempty"` // a slice's capacity beyond its length
 }
 
 type identity struct {

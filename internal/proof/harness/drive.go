@@ -92,7 +92,7 @@ func Main(targets ...Target) error {
 	defer func() { os.Stdout, os.Stderr = stdout, stderr }()
 	log.SetFlags(0)
 	log.SetOutput(journal)
-	go d.watch()
+	go watch(&d.deadline)
 
 	start := time.Now()
 	for i := job.From; i < job.To && (job.Budget == 0 || time.Since(start) < job.Budget); i++ {
@@ -151,10 +151,10 @@ func newDriver(t Target, job Job) (*driver, error) {
 }
 
 // watch ends a call that takes too long or too much memory: by Tick if it can, or else with the process.
-func (d *driver) watch() {
+func watch(current *atomic.Int64) {
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	for range time.Tick(2 * time.Millisecond) {
-		deadline := d.deadline.Load()
+		deadline := current.Load()
 		if deadline == 0 {
 			continue
 		}
@@ -162,7 +162,7 @@ func (d *driver) watch() {
 		if metrics.Read(heap); late > 150*time.Millisecond || heap[0].Value.Uint64() > mostMemory {
 			os.Exit(3)
 		}
-		if late > 0 && d.deadline.Load() == deadline {
+		if late > 0 && current.Load() == deadline {
 			overtime.Store(true)
 		}
 	}

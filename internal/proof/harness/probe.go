@@ -4,7 +4,8 @@
 // over the user's module, so it imports only the standard library and keeps to Go 1.21.
 //
 // Instrumented code calls Reach, Record and Tick. Main calls one function on generated inputs
-// and writes down each outcome; whet compares the outcomes of the old build and the new.
+// and writes down each outcome; whet compares the outcomes of the old build and the new. Play
+// does so for scripts of calls, and notes only what a caller could see.
 package harness
 
 import (
@@ -19,7 +20,7 @@ import (
 const (
 	EnvEvents = "WHET_PROOF_EVENTS" // the file to which Reach and Record append
 	EnvRecord = "WHET_PROOF_RECORD" // set if Record is wanted
-	EnvJob    = "WHET_PROOF_JOB"    // a Job, as JSON
+	EnvJob    = "WHET_PROOF_JOB"    // a Job or a Session, as JSON
 )
 
 // Event is one line of the events file: a statement that ran, or one call's arguments.
@@ -39,8 +40,11 @@ var (
 )
 
 func emit(e Event) {
+	if eventsPath == "" {
+		return
+	}
 	line, err := json.Marshal(e)
-	if err != nil || eventsPath == "" {
+	if err != nil {
 		return
 	}
 	eventsMu.Lock()

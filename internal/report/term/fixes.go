@@ -30,7 +30,7 @@ func (p *Printer) Optimization(o *result.Optimization, apply []string) {
 			}
 		}
 	}
-	p.comparisons(o.Comparisons)
+	p.comparisons("all fixes, in fresh runs", o.Comparisons)
 	for _, patch := range o.Patches {
 		p.patch(patch, len(o.Written) > 0, apply)
 	}
@@ -76,11 +76,11 @@ func (p *Printer) fix(f result.Fix) {
 	p.put()
 }
 
-func (p *Printer) comparisons(comparisons []result.Comparison) {
+func (p *Printer) comparisons(title string, comparisons []result.Comparison) {
 	if len(comparisons) == 0 {
 		return
 	}
-	rows := [][]string{{"all fixes, in fresh runs", "old -> new", "new/old", ""}}
+	rows := [][]string{{title, "old -> new", "new/old", ""}}
 	for _, c := range comparisons {
 		name := ""
 		switch {

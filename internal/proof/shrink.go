@@ -1,0 +1,248 @@
+package proof
+
+import (
+	"context"
+	"iter"
+	"math"
+	"reflect"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"whet.example/whet/internal/proof/harness"
+)
+
+const (
+	shrinkTime = 5 * time.Second
+	// While shrinking, a call that takes this long counts as one that hangs. The result is tried with the full limit.
+	shrinkLimit = 100 * time.Millisecond
+)
+
+// pinDown returns the smallest form of a script's difference, or nil if it does not hold in fresh processes.
+func (m *match) pinDown(ctx context.Context, script harness.Script) (*difference, error) {
+	const quickRuns = 3
+	d, err := m.confirm(ctx, script, quickRuns)
+	if d == nil || err != nil {
+		return nil, err
+	}
+	session := m.session
+	session.Limit = shrinkLimit
+	small := shrink(script, func(s harness.Script) bool {
+		var before, after traces
+		if err == nil {
+			before, err = m.play(ctx, oldSide, session, s)
+		}
+		for tries := 0; err == nil && (tries == 0 || (d.fitful && tries < 4)); tries++ {
+			after, err = m.play(ctx, newSide, session, s)
+			if name := contrastTraces([]*harness.Trace{before.at(0)}, after.at(0)).name; name != "" && (name != crash || d.name == crash) {
+				return true
+			}
+		}
+		return false
+	})
+	if err != nil {
+		return nil, err
+	}
+	if d, err = m.confirm(ctx, small, steadyRuns); d != nil || err != nil {
+		return d, err
+	}
+	return m.confirm(ctx, script, steadyRuns)
+}
+
+// confirm plays a script in fresh processes. It differs if the old code always does one thing,
+// before and after the new code has done another.
+func (m *match) confirm(ctx context.Context, script harness.Script, oldRuns int) (*difference, error) {
+	const newRuns = 8
+	session := m.session
+	session.Explain = oldRuns == steadyRuns
+	if !session.Explain {
+		session.Limit = 5 * shrinkLimit
+	}
+	got, err := m.play(ctx, oldSide, session, script)
+	if err != nil {
+		return nil, err
+	}
+	olds := []*harness.Trace{got.at(0)}
+	d := &difference{match: m, script: script, before: got.at(0)}
+	for i := 0; i < newRuns && d.name != crash && (session.Explain || d.name == "" || i < oldRuns); i++ {
+		if got, err = m.play(ctx, newSide, session, script); err != nil {
+			return nil, err
+		}
+		if p := contrastTraces(olds, got.at(0)); p.name == "" {
+			d.fitful = true
+		} else if d.name == "" {
+			d.spot, d.after = p.spot, got.at(0)
+		}
+	}
+	for len(olds) < oldRuns && d.name != "" {
+		session.Detached = len(olds) == 1
+		if got, err = m.play(ctx, oldSide, session, script); err != nil {
+			return nil, err
+		}
+		olds = append(olds, got.at(0))
+		d.spot = contrastTraces([]*harness.Trace{olds[0], got.at(0)}, d.after).spot.ifAt(d.spot)
+	}
+	if d.name == "" {
+		return nil, nil
+	}
+	return d, nil
+}
+
+// ifAt returns the spot if it is the wanted one, and otherwise none.
+func (s spot) ifAt(wanted spot) spot {
+	if s != wanted {
+		return spot{}
+	}
+	return s
+}
+
+// shrink makes a script smaller for as long as it still differs, or until the time is up.
+func shrink(script harness.Script, differs func(harness.Script) bool) harness.Script {
+	script = cloneScript(script)
+	deadline := time.Now().Add(shrinkTime)
+	holds := func() bool { return time.Now().Before(deadline) && differs(script) }
+	for before := math.MaxInt; size(script) < before; {
+		before = size(script)
+		cut(&script, 1, func() bool { return len(script) > 0 && holds() })
+		for i := range script {
+			if script[i].Then != "" {
+				try(&script[i].Then, "", holds)
+			}
+			for _, arg := range script[i].Args {
+				shrinkNode(arg, holds)
+			}
+		}
+		shrinkTogether(script, holds)
+	}
+	return script
+}
+
+func try[T any](place *T, value T, holds func() bool) bool {
+	kept := *place
+	if *place = value; holds() {
+		return true
+	}
+	*place = kept
+	return false
+}
+
+// cut removes ever shorter runs of a list, in units of so many elements.
+func cut[S ~[]E, E any](list *S, unit int, holds func() bool) {
+	const mostPieces = 32
+	for n := len(*list) / unit; n > 0; n /= 2 {
+		width := n * unit
+		for end, misses := len(*list), 0; end >= width && misses < mostPieces; end -= width {
+			if !try(list, slices.Concat((*list)[:end-width], (*list)[end:]), holds) {
+				misses++
+			}
+		}
+	}
+}
+
+func shrinkNode(n *harness.Node, holds func() bool) {
+	if n.Spare > 0 {
+		try(&n.Spare, 0, holds)
+	}
+	switch {
+	case n.Nil || n.Ref != "":
+		return
+	case n.Whole:
+		shrinkText(n, holds)
+	case n.Kind == reflect.Slice || n.Kind == reflect.Chan || n.Kind == reflect.Struct:
+		cut(&n.Kids, 1, holds)
+	case n.Kind == reflect.Map:
+		cut(&n.Kids, 2, holds)
+	case n.Kind == reflect.Func:
+		cut(&n.Kids, 1, func() bool { return len(n.Kids) > 0 && holds() })
+	case n.Kind == reflect.Float32 || n.Kind == reflect.Float64:
+		for _, f := range []float64{0, 1, math.Trunc(math.Float64frombits(n.Bits))} {
+			if n.Bits == math.Float64bits(f) || try(&n.Bits, math.Float64bits(f), holds) {
+				break
+			}
+		}
+	case n.Kind >= reflect.Bool && n.Kind <= reflect.Uint64:
+		shrinkNumber(n, holds)
+	}
+	for _, kid := range n.Kids {
+		shrinkNode(kid, holds)
+	}
+}
+
+// shrinkText keeps valid text valid, so that a difference is not blamed on broken UTF-8 that it does not need.
+func shrinkText(n *harness.Node, holds func() bool) {
+	if !utf8.Valid(n.Text) {
+		cut(&n.Text, 1, holds)
+		return
+	}
+	runes := []rune(string(n.Text))
+	cut(&runes, 1, func() bool { return try(&n.Text, []byte(string(runes)), holds) })
+}
+
+// shrinkNumber bisects towards zero, which finds the threshold if there is one.
+func shrinkNumber(n *harness.Node, holds func() bool) {
+	for _, small := range []uint64{0, 1, math.MaxUint64, 2} {
+		if n.Bits == small || (n.Kind == reflect.Bool && small > 0) || try(&n.Bits, small, holds) {
+			return
+		}
+	}
+	for low := int64(0); ; {
+		middle := low + (int64(n.Bits)-low)/2
+		if middle == low {
+			return
+		}
+		if !try(&n.Bits, uint64(middle), holds) {
+			low = middle
+		}
+	}
+}
+
+// shrinkTogether shortens texts that must stay equal, as a key does that is stored and then looked up.
+func shrinkTogether(script harness.Script, holds func() bool) {
+	alike := map[string][]*harness.Node{}
+	var texts []string
+	for n := range nodes(script) {
+		if text := string(n.Text); len(text) > 1 {
+			if alike[text] = append(alike[text], n); len(alike[text]) == 2 {
+				texts = append(texts, text)
+			}
+		}
+	}
+	for _, text := range texts {
+		shared := &harness.Node{Text: []byte(text)}
+		set := func() {
+			for _, n := range alike[text] {
+				n.Text = shared.Text
+			}
+		}
+		shrinkText(shared, func() bool { set(); return holds() })
+		set()
+	}
+}
+
+func nodes(script harness.Script) iter.Seq[*harness.Node] {
+	return func(yield func(*harness.Node) bool) {
+		var queue []*harness.Node
+		for _, step := range script {
+			queue = append(queue, step.Args...)
+		}
+		for ; len(queue) > 0 && yield(queue[0]); queue = queue[1:] {
+			queue = append(queue, queue[0].Kids...)
+		}
+	}
+}
+
+func size(script harness.Script) int {
+	total := 8 * len(script)
+	for n := range nodes(script) {
+		total += 2 + len(n.Text)
+	}
+	return total
+}
+
+func cloneScript(script harness.Script) harness.Script {
+	script = slices.Clone(script)
+	for i := range script {
+		script[i].Args = (&harness.Node{Kids: script[i].Args}).Clone().Kids
+	}
+	return script
+}
