@@ -96,7 +96,7 @@ func (s *stage) role(obj *types.Func) (*role, error) {
 		r.name = s.forTest(r.expr)
 	}
 	if results := before.Signature().Results(); results.Len() > 0 {
-		if made := namedOf(results.At(0).Type()); made != nil && isStruct(made) && !takes(before.Signature(), keyOf(made.Obj())) {
+		if made := namedOf(results.At(0).Type()); made != nil && hasPrivateFields(made) && !takes(before.Signature(), keyOf(made.Obj())) {
 			r.makes = keyOf(made.Obj())
 		}
 	}
@@ -106,6 +106,11 @@ func (s *stage) role(obj *types.Func) (*role, error) {
 func isStruct(t types.Type) bool {
 	_, ok := t.Underlying().(*types.Struct)
 	return ok
+}
+
+func hasPrivateFields(t types.Type) bool {
+	fields, ok := t.Underlying().(*types.Struct)
+	return ok && slices.ContainsFunc(slices.Collect(fields.Fields()), func(f *types.Var) bool { return !f.Exported() })
 }
 
 func takes(s *types.Signature, key string) bool {
@@ -130,7 +135,7 @@ func (s *stage) cast(key string) *cast {
 	known := map[string]bool{}
 	for i := 0; i < len(c.roles); i++ {
 		c.eachValue(c.roles[i].signature, func(named *types.Named) {
-			if key := keyOf(named.Obj()); !known[key] && isStruct(named) {
+			if key := keyOf(named.Obj()); !known[key] && hasPrivateFields(named) {
 				known[key] = true
 				c.addMakers(named)
 			}
@@ -294,9 +299,6 @@ func (d *delta) mutable(key string) bool {
 
 // addMakers brings in a struct's constructors, since made-up private fields could break its invariants.
 func (c *cast) addMakers(named *types.Named) {
-	if !slices.ContainsFunc(slices.Collect(named.Underlying().(*types.Struct).Fields()), func(f *types.Var) bool { return !f.Exported() }) {
-		return
-	}
 	key := keyOf(named.Obj())
 	scope := c.load(oldSide, named.Obj().Pkg().Path()).Types.Scope()
 	var public, private, methods, veiled []*types.Func

@@ -67,7 +67,7 @@ func (m *match) run(ctx context.Context, side int, session harness.Session, inpu
 	}
 	if err == nil {
 		res, err = proc.Run(ctx, proc.Cmd{
-			Path: m.binaries[side], Args: []string{"-test.run=^" + driverTest + "$"}, Dir: dir, Timeout: 30 * composeTime, MaxMemory: childMemory,
+			Path: m.binaries[side], Args: []string{"-test.run=^" + driverTest + "$"}, Dir: dir, Timeout: 30 * composeTime, MaxMemory: memoryFor(session.Together),
 			Env: append(m.tool.Environ(dir), harness.EnvJob+"="+string(encoded), raceOptions),
 		})
 	}

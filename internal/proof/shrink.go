@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"bytes"
 	"context"
 	"iter"
 	"math"
@@ -13,7 +14,7 @@ import (
 )
 
 const (
-	shrinkTime = 5 * time.Second
+	mostTries, shrinkTime = 400, 15 * time.Second
 	// While shrinking, a call that takes this long counts as one that hangs. The result is tried with the full limit.
 	shrinkLimit = 100 * time.Millisecond
 )
@@ -100,10 +101,15 @@ func (s spot) ifAt(wanted spot) spot {
 func shrink(script harness.Script, differs func(harness.Script) bool) harness.Script {
 	script = cloneScript(script)
 	deadline := time.Now().Add(shrinkTime)
-	holds := func() bool { return time.Now().Before(deadline) && differs(script) }
+	tries := 0
+	holds := func() bool {
+		tries++
+		return tries <= mostTries && time.Now().Before(deadline) && differs(script)
+	}
 	for before := math.MaxInt; size(script) < before; {
 		before = size(script)
 		cut(&script, 1, func() bool { return len(script) > 0 && holds() })
+		shrinkTogether(script, holds)
 		for i := range script {
 			if script[i].Then != "" {
 				try(&script[i].Then, "", holds)
@@ -112,8 +118,8 @@ func shrink(script harness.Script, differs func(harness.Script) bool) harness.Sc
 				shrinkNode(arg, holds)
 			}
 		}
-		shrinkTogether(script, holds)
 	}
+	dropLetters(script, holds)
 	return script
 }
 
@@ -216,6 +222,29 @@ func shrinkTogether(script harness.Script, holds func() bool) {
 		}
 		shrinkText(shared, func() bool { set(); return holds() })
 		set()
+	}
+}
+
+// dropLetters takes each letter out of all texts at once, which keeps texts alike that must be.
+func dropLetters(script harness.Script, holds func() bool) {
+	var texts []*harness.Node
+	var letters []rune
+	for n := range nodes(script) {
+		if len(n.Text) > 1 && utf8.Valid(n.Text) {
+			texts, letters = append(texts, n), append(letters, []rune(string(n.Text))...)
+		}
+	}
+	slices.Sort(letters)
+	for _, letter := range slices.Compact(letters) {
+		kept := make([][]byte, len(texts))
+		for i, n := range texts {
+			kept[i], n.Text = n.Text, bytes.ReplaceAll(n.Text, []byte(string(letter)), nil)
+		}
+		if !holds() {
+			for i, n := range texts {
+				n.Text = kept[i]
+			}
+		}
 	}
 }
 

@@ -61,6 +61,7 @@ var (
 	markedPath = regexp.MustCompile(harness.PathMark + `([^` + harness.PathMark + `]*)` + harness.PathMark)
 	// needlessParens are around a variable that a method is called on.
 	needlessParens = regexp.MustCompile(`(^|[^\w)\]])\((` + markedVar.String() + `)\)\.`)
+	standInBody    = regexp.MustCompile(`whetStandIn\d+\{.*\}\}`)
 	madeUpType     = regexp.MustCompile(`whetStandIn\d+|` + harness.FullWriterName)
 )
 
@@ -163,7 +164,7 @@ func (d *difference) input() string {
 	lines = slices.DeleteFunc(lines, func(line string) bool {
 		return strings.Contains(line, "done") && d.name == dataRace || strings.HasPrefix(line, "_ = ") && !strings.Contains(line, "(")
 	})
-	return redact.Text(scaffolding.Replace(markedPath.ReplaceAllString(strings.Join(lines, "; "), "")))
+	return redact.Text(standInBody.ReplaceAllString(scaffolding.Replace(markedPath.ReplaceAllString(strings.Join(lines, "; "), "")), "standIn{...}"))
 }
 
 // what says how the versions part.

@@ -14,11 +14,20 @@ const (
 	raceOptions = "GORACE=halt_on_error=1 atexit_sleep_ms=0 exitcode=66"
 )
 
+// memoryFor is a child's bound. The race detector maps far more than it uses, so it has only the harness's own.
+func memoryFor(race bool) uint64 {
+	if race {
+		return 0
+	}
+	return childMemory
+}
+
 // together makes calls from two goroutines under the race detector. It returns one that races
 // in the new code, provided that none does in the old.
-func (m match) together(ctx context.Context, binaries [2]string) (d *difference, err error) {
+func (m *match) together(ctx context.Context, binaries [2]string) (d *difference, err error) {
+	racing := *m
 	const most, tries = 150, 5
-	m.binaries, m.session.Together, m.session.Explain = binaries, true, true
+	racing.binaries, racing.session.Together, racing.session.Explain = binaries, true, true
 	var scripts []harness.Script
 	for _, script := range m.scripts[:min(most, len(m.scripts))] {
 		for i, step := range slices.Backward(script) {
@@ -32,11 +41,12 @@ func (m match) together(ctx context.Context, binaries [2]string) (d *difference,
 		if err != nil {
 			return nil, false
 		}
-		got, res, failed := m.run(ctx, side, m.session, encode(scripts))
+		got, res, failed := racing.run(ctx, side, racing.session, encode(scripts))
 		err = failed
 		return got, res.Exit == raceExit && strings.Contains(res.Output, "DATA RACE")
 	}
-	if _, raced := races(oldSide, scripts...); raced {
+	if got, raced := races(oldSide, scripts...); raced || len(got) == 0 {
+		m.note(!raced, "calls from two goroutines could not be tried")
 		return nil, err
 	}
 	got, raced := races(newSide, scripts...)
@@ -64,7 +74,7 @@ func (m match) together(ctx context.Context, binaries [2]string) (d *difference,
 	if raced || before.at(0) == nil {
 		return nil, err
 	}
-	return &difference{match: &m, script: script, spot: spot{len(script) - 1, dataRace}, before: before[0]}, err
+	return &difference{match: m, script: script, spot: spot{len(script) - 1, dataRace}, before: before[0]}, err
 }
 
 // calledTogether reports whether there is a sign that goroutines share the function: a lock in

@@ -90,7 +90,7 @@ func (t *trial) tryTests(ctx context.Context, s *stage, witnesses []witness) err
 			}
 			res, err := proc.Run(ctx, proc.Cmd{
 				Path: binary, Args: []string{"-test.run=^" + w.name + "$"}, Dir: dir, Env: append(t.tool.Environ(dir), raceOptions),
-				Timeout: 10 * callLimit, MaxMemory: childMemory,
+				Timeout: 10 * callLimit, MaxMemory: memoryFor(w.Race),
 			})
 			if err != nil {
 				return err

@@ -68,7 +68,7 @@ func (c *composer) script(i int, tame bool) Script {
 	}
 	var others []int
 	for op := 1; op < len(c.scope.Ops); op++ {
-		if !c.scope.Ops[op].Maker {
+		if !c.scope.Ops[op].Maker || c.scope.Ops[op].Method {
 			others = append(others, op)
 		}
 	}
@@ -79,7 +79,7 @@ func (c *composer) script(i int, tame bool) Script {
 	// Each script has a favourite, so that some fill a structure up before they look at it.
 	pick := func() int { return append(others, 0)[c.Intn(len(others)+1)] }
 	favourite, own := pick(), c.Intn(length)
-	if c.scope.Ops[0].Maker {
+	if c.scope.Ops[0].Maker && !c.scope.Ops[0].Method {
 		own = 0
 	}
 	for k := 0; k < length; k++ {
