@@ -298,7 +298,20 @@ func (d *delta) public(key string) bool {
 		return true // of a package that the patch does not touch
 	}
 	callers := d.callers(key)
-	return exported(now.obj) || len(callers) == 0 || (!slices.ContainsFunc(callers, d.edited) && d.testsName(now.obj))
+	if slices.ContainsFunc(callers, d.edited) {
+		return exported(now.obj) && !confined(now.obj)
+	}
+	return exported(now.obj) || len(callers) == 0 || d.testsName(now.obj)
+}
+
+// confined reports whether only the module's own code can name an exported function.
+func confined(obj types.Object) bool {
+	if fn, ok := obj.(*types.Func); ok && fn.Signature().Recv() != nil {
+		if named := namedOf(fn.Signature().Recv().Type()); named != nil && !named.Obj().Exported() {
+			return true
+		}
+	}
+	return obj.Pkg().Name() == "main" || strings.Contains(obj.Pkg().Path()+"/", "/internal/")
 }
 
 // testsName reports whether the package's own tests mention a name.

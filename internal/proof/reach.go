@@ -53,7 +53,7 @@ func (t *trial) reach(ctx context.Context, probed probed) (seeds, error) {
 			}
 		}
 	}
-	for _, p := range slices.DeleteFunc(slices.Clone(t.packages), func(p *gotool.Package) bool { return !hasTests(p) }) {
+	for _, p := range slices.DeleteFunc(slices.Clone(t.packages), func(p *gotool.Package) bool { return !t.hasTests(p) }) {
 		binary, err := t.testBinary(ctx, p, variant)
 		if _, broken := errors.AsType[*gotool.BuildError](err); broken {
 			continue // the tests check has listed it

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -96,7 +97,7 @@ func (t *trial) importers(ctx context.Context) ([]*gotool.Package, error) {
 		seen[changed.ImportPath] = true
 	}
 	for _, p := range t.own.Packages {
-		if p.Module == nil || p.ForTest != "" || seen[p.ImportPath] {
+		if p.Module == nil || p.ForTest != "" || seen[p.ImportPath] || t.removes(p) {
 			continue
 		}
 		if slices.ContainsFunc(t.packages, func(changed *gotool.Package) bool {
@@ -109,8 +110,21 @@ func (t *trial) importers(ctx context.Context) ([]*gotool.Package, error) {
 	return importers, nil
 }
 
+// removes reports whether the change takes a whole package away.
+func (t *trial) removes(p *gotool.Package) bool {
+	return len(p.GoFiles) > 0 && !slices.ContainsFunc(p.Files(p.GoFiles), func(path string) bool {
+		content, laidOver := t.new.Files[path]
+		return !laidOver || content != nil
+	})
+}
+
 // hasTests is false for a package with only benchmarks.
-func hasTests(p *gotool.Package) bool {
+func (t *trial) hasTests(p *gotool.Package) bool {
+	for path, content := range t.new.Files {
+		if content != nil && filepath.Dir(path) == p.Dir && strings.HasSuffix(path, "_test.go") {
+			return true // the files on disk do not tell
+		}
+	}
 	return slices.ContainsFunc([]string{"Test", "Example", "Fuzz"}, func(kind string) bool {
 		names, complete := workload.Declared(p, kind)
 		return len(names) > 0 || !complete
@@ -120,7 +134,7 @@ func hasTests(p *gotool.Package) bool {
 func (t *trial) compareSuites(ctx context.Context, pkgs []*gotool.Package, race bool) (*tally, error) {
 	s := &tally{}
 	for _, p := range pkgs {
-		if !hasTests(p) || s.failure != "" {
+		if !t.hasTests(p) || s.failure != "" {
 			continue
 		}
 		if race {
