@@ -94,7 +94,7 @@ func (t *trial) castOne(key string) *cast {
 	if pkg == nil || p.decls[oldSide][key] == nil {
 		return &cast{err: errors.New("it is new")}
 	}
-	if strings.Contains(key, ".init.") {
+	if isInit(key) {
 		return &cast{err: errors.New("init cannot be called on its own")}
 	}
 	i := slices.IndexFunc(p.stages, func(s *stage) bool { return s.pkg == pkg })
@@ -137,7 +137,7 @@ func (t *trial) matchOf(ctx context.Context, key string, below *difference) (m *
 		return nil, "", err
 	}
 	_, setters := c.globals()
-	seeds := make([][][]*harness.Node, len(c.roles)+len(setters))
+	seeds := make([][][]*harness.Node, len(c.roles)+len(c.dynamic)+len(setters))
 	for i, r := range c.roles {
 		seeds[i] = p.seeds[slices.IndexFunc(t.watched(), func(f *changedFunc) bool { return f.new == r.funcs[newSide] })]
 	}

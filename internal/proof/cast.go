@@ -20,7 +20,9 @@ type cast struct {
 	err    error // why it cannot be compared
 	roles  []*role
 	inputs *inputTypes
-	number int // of its scope on the stage
+	// dynamic are the methods of the interfaces that the function returns, as a middleware does.
+	dynamic []*types.Selection
+	number  int // of its scope on the stage
 }
 
 // role is a function that both versions have, with one signature.
@@ -130,6 +132,7 @@ func (s *stage) cast(key string) *cast {
 		c.err = fmt.Errorf("it is not called on made-up inputs, because %w", err)
 		return c
 	}
+	c.addDynamic(own)
 	c.addMethods(own)
 	c.addSharing()
 	known := map[string]bool{}
@@ -144,9 +147,9 @@ func (s *stage) cast(key string) *cast {
 	return c
 }
 
-// admit adds a role, unless the cast could then do harm.
-func (c *cast) admit(r *role) (err error) {
-	roles := append(slices.Clone(c.roles), r)
+// admit adds roles, unless the cast could then do harm.
+func (c *cast) admit(more ...*role) (err error) {
+	roles := slices.Concat(c.roles, more)
 	// The package's own types make the best values for its interfaces, if they are harmless.
 	for _, withOwn := range []bool{true, false} {
 		if c.inputs != nil && c.inputs.withOwn != withOwn {
@@ -158,8 +161,13 @@ func (c *cast) admit(r *role) (err error) {
 			inputs.visit(r.signature)
 			funcs[oldSide], funcs[newSide] = append(funcs[oldSide], r.funcs[oldSide]), append(funcs[newSide], r.funcs[newSide])
 		}
-		if err = harm.CheckTogether(funcs[oldSide], inputs.built); err == nil {
-			err = harm.CheckTogether(funcs[newSide], c.inNewVersion(inputs.built))
+		var methods []string
+		for _, method := range c.dynamic {
+			inputs.visit(method.Type())
+			methods = append(methods, method.Obj().Name())
+		}
+		if err = harm.CheckTogether(funcs[oldSide], inputs.built, methods); err == nil {
+			err = harm.CheckTogether(funcs[newSide], c.inNewVersion(inputs.built), methods)
 		}
 		if err == nil {
 			c.roles, c.inputs = roles, inputs
@@ -248,6 +256,23 @@ func (c *cast) addMethods(own *role) {
 	c.invite(methods, mostMethods)
 }
 
+func (c *cast) addDynamic(own *role) {
+	for v := range objectOf(own.funcs[oldSide]).Signature().Results().Variables() {
+		named, ok := types.Unalias(v.Type()).(*types.Named)
+		if !ok || !types.IsInterface(named) || named.Obj().Pkg() == nil || named.TypeArgs().Len() > 0 || !c.nameable(named) {
+			continue
+		}
+		for method := range types.NewMethodSet(named).Methods() {
+			if !method.Obj().Exported() || len(c.dynamic) == mostMethods {
+				continue
+			}
+			if c.dynamic = append(c.dynamic, method); !c.fits(method.Type()) || c.admit() != nil {
+				c.dynamic = c.dynamic[:len(c.dynamic)-1]
+			}
+		}
+	}
+}
+
 // isDirect reports whether a script would hold a value of a type in a variable of its own.
 func isDirect(r *role, named *types.Named) bool {
 	s, key := objectOf(r.funcs[oldSide]).Signature(), keyOf(named.Obj())
@@ -289,7 +314,7 @@ func (d *delta) mutable(key string) bool {
 			return true
 		}
 		for name, fn := range decls {
-			if fn.writes[key] && !strings.Contains(name, ".init.") {
+			if fn.writes[key] && !isInit(name) {
 				return true
 			}
 		}

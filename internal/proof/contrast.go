@@ -47,7 +47,11 @@ func contrastTraces(olds []*harness.Trace, after *harness.Trace) (p parting) {
 		return p
 	}
 	if after == nil || after.TooLong {
-		return parting{spot: spot{name: crash}}
+		// A nil dereference may have moved to a goroutine, where nothing recovers it.
+		if !slices.ContainsFunc(olds[0].Aspects, func(a harness.Aspect) bool { return a.Name == harness.Ending && a.Loose }) {
+			p.name = crash
+		}
+		return p
 	}
 	before, now := aspectsOf(olds[0]), aspectsOf(after)
 	var others []map[spot]harness.Aspect

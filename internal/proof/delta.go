@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/tools/go/types/typeutil"
+
 	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/source"
 )
@@ -32,7 +34,8 @@ type decl struct {
 	text   string       // without layout and comments
 	uses   map[string]bool
 	writes map[string]bool // the package variables that it assigns to
-	starts bool            // it has a go statement
+	calls  map[string]bool
+	starts bool // it has a go statement
 }
 
 // keyOf names an object alike in both versions, or is "" for a local one. Fields, and the methods
@@ -148,7 +151,7 @@ func embeds(doc *ast.CommentGroup) bool {
 }
 
 func newDecl(pkg *source.Package, file *source.File, node ast.Node, obj types.Object) *decl {
-	d := &decl{obj: obj, text: tokens(file.Text(node)), uses: map[string]bool{}, writes: map[string]bool{}}
+	d := &decl{obj: obj, text: tokens(file.Text(node)), uses: map[string]bool{}, writes: map[string]bool{}, calls: map[string]bool{}}
 	write := func(targets ...ast.Expr) {
 		for _, target := range targets {
 			for n := range ast.Preorder(target) {
@@ -170,6 +173,8 @@ func newDecl(pkg *source.Package, file *source.File, node ast.Node, obj types.Ob
 			write(n.Lhs...)
 		case *ast.IncDecStmt:
 			write(n.X)
+		case *ast.CallExpr:
+			d.calls[keyOf(typeutil.Callee(pkg.Info, n))] = true
 		case *ast.GoStmt:
 			d.starts = true
 		}
@@ -204,13 +209,13 @@ func (d *delta) spread() {
 		for key, now := range d.decls[newSide] {
 			_, isType := now.obj.(*types.TypeName)
 			_, isConst := now.obj.(*types.Const)
-			if tainted[key] || isType || (!d.edited(key) && (isConst || !usesAny(now, tainted))) {
+			if tainted[key] || isType || (!d.edited(key) && (isConst || !d.runsAny(now, tainted))) {
 				continue
 			}
 			tainted[key], more = true, true
 			if now.fn == nil {
 				d.moved[key] = true
-			} else if strings.Contains(key, ".init.") {
+			} else if isInit(key) {
 				for written := range now.writes {
 					if d.decls[newSide][written] != nil {
 						tainted[written], d.moved[written] = true, true
@@ -219,6 +224,18 @@ func (d *delta) spread() {
 			}
 		}
 	}
+}
+
+func isInit(key string) bool { return strings.Contains(key, ".init.") }
+
+// runsAny is usesAny without the functions that are only stored, as in a table. Those are compared themselves.
+func (d *delta) runsAny(user *decl, keys map[string]bool) bool {
+	for key := range user.uses {
+		if used := d.decls[newSide][key]; keys[key] && (used == nil || used.fn == nil || user.calls[key]) {
+			return true
+		}
+	}
+	return false
 }
 
 func usesAny(d *decl, keys map[string]bool) bool {
@@ -258,7 +275,7 @@ func (d *delta) findFunctions() {
 func (d *delta) callers(key string) (keys []string) {
 	callee := d.decls[newSide][key]
 	wanted := map[string]bool{key: true}
-	if strings.Contains(key, ".init.") {
+	if isInit(key) {
 		wanted = callee.writes
 	} else if callee.fn != nil && callee.fn.Decl.Recv != nil {
 		wanted[callee.obj.Pkg().Path()+".*."+callee.obj.Name()] = true

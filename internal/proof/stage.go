@@ -124,6 +124,9 @@ func (c *cast) scope(side, statements int) string {
 	for _, r := range c.roles {
 		ops = append(ops, fmt.Sprintf("{Name: %q, Func: %s, Method: %t, Maker: %t}", r.name, r.expr, r.method(), r.makes != ""))
 	}
+	for _, method := range c.dynamic {
+		ops = append(ops, fmt.Sprintf("{Name: %q, Func: %s.%[1]s, Method: true}", method.Obj().Name(), c.typeString(method.Recv())))
+	}
 	globals, setters := c.globals()
 	for _, setter := range setters {
 		ops = append(ops, fmt.Sprintf("{Name: %q, Func: %s}", c.forTest(setter), setter))

@@ -28,10 +28,10 @@ func Check(fn *source.Func, built []types.Type) error {
 }
 
 // CheckTogether is Check for functions that are given each other's results, and whose errors
-// are asked for their text. They are called from the first one's package.
-func CheckTogether(funcs []*source.Func, built []types.Type) error {
+// are asked for their text. So may the named methods be called. All calls come from the first one's package.
+func CheckTogether(funcs []*source.Func, built []types.Type, methods []string) error {
 	s := newSearch(funcs[0])
-	s.dispatch(describing...)
+	s.dispatch(slices.Concat(describing, methods)...)
 	return s.run(funcs, built)
 }
 

@@ -217,7 +217,7 @@ func (c *composer) add(s Step, signature reflect.Type, from []*Node) string {
 
 // receiver is nearly always the one that earlier calls used, and never nil.
 func (c *composer) receiver(t reflect.Type, from *Node) *Node {
-	if pointee(t).Kind() == reflect.Struct || t.Kind() != reflect.String && c.oneIn(2) {
+	if pointee(t).Kind() == reflect.Struct || t.Kind() == reflect.Interface || t.Kind() != reflect.String && c.oneIn(2) {
 		if ref := c.existing(t); ref != nil && !c.oneIn(12) {
 			return ref
 		}
@@ -246,7 +246,9 @@ func (c *composer) existing(t reflect.Type) *Node {
 	if len(refs) == 0 {
 		return nil
 	}
-	if c.oneIn(2) {
+	if t.Kind() == reflect.Interface && c.oneIn(2) {
+		refs = refs[len(refs)-1:] // a wrapper comes after what it wraps
+	} else if c.oneIn(2) {
 		refs = refs[:1]
 	}
 	return &Node{Ref: refs[c.Intn(len(refs))]}
