@@ -140,6 +140,7 @@ func (t *trial) matchOf(ctx context.Context, key string, below *difference) (m *
 	seeds := make([][][]*harness.Node, len(c.roles)+len(c.dynamic)+len(setters))
 	for i, r := range c.roles {
 		seeds[i] = p.seeds[slices.IndexFunc(t.watched(), func(f *changedFunc) bool { return f.new == r.funcs[newSide] })]
+		seeds[i] = withinSize(seeds[i])
 	}
 	var hints []*harness.Node
 	if below != nil {
@@ -152,6 +153,17 @@ func (t *trial) matchOf(ctx context.Context, key string, below *difference) (m *
 	}
 	p.matches[key] = m
 	return m, "", err
+}
+
+// withinSize keeps the recorded calls that a process can read quickly.
+func withinSize(calls [][]*harness.Node) (kept [][]*harness.Node) {
+	room := 100_000
+	for _, args := range calls {
+		if n := size(harness.Script{{Args: args}}); n <= room/2 {
+			kept, room = append(kept, args), room-n
+		}
+	}
+	return kept
 }
 
 func (t *trial) binariesOf(ctx context.Context, s *stage, race bool) (binaries [2]string, err error) {

@@ -230,15 +230,21 @@ func (m *match) note(applies bool, text string) {
 
 // settle looks for a suspect that holds in fresh processes: alone, or else after the scripts before it.
 func (m *match) settle(ctx context.Context, suspects []int) (err error) {
-	const mostAlone, mostWithHistory = 12, 2
+	const mostAlone = 12
 	var candidates []harness.Script
 	for _, i := range suspects {
 		candidates = append(candidates, m.scripts[i])
 	}
 	slices.SortStableFunc(candidates, func(a, b harness.Script) int { return cmp.Compare(size(a), size(b)) })
 	candidates = candidates[:min(len(candidates), mostAlone)]
-	for _, i := range suspects[:min(len(suspects), mostWithHistory)] {
-		candidates = append(candidates, slices.Concat(m.scripts[:i+1]...))
+	if len(suspects) > 0 && len(m.variables()) > 0 {
+		for _, before := range []int{8, 100, mostScripts} {
+			candidates = append(candidates, slices.Concat(m.scripts[max(0, suspects[0]-before):suspects[0]+1]...))
+			// A long history is sure to hold some of the noise.
+			if before >= suspects[0] || m.noisy > 0 {
+				break
+			}
+		}
 	}
 	for _, script := range candidates {
 		if m.difference, err = m.pinDown(ctx, script); m.difference != nil || err != nil {

@@ -21,7 +21,7 @@ const (
 
 // pinDown returns the smallest form of a script's difference, or nil if it does not hold in fresh processes.
 func (m *match) pinDown(ctx context.Context, script harness.Script) (*difference, error) {
-	const quickRuns = 3
+	const quickRuns = 12
 	d, err := m.confirm(ctx, script, quickRuns)
 	if d == nil || err != nil {
 		return nil, err
@@ -52,49 +52,44 @@ func (m *match) pinDown(ctx context.Context, script harness.Script) (*difference
 
 // confirm plays a script in fresh processes. It differs if the old code always does one thing,
 // before and after the new code has done another.
-func (m *match) confirm(ctx context.Context, script harness.Script, oldRuns int) (*difference, error) {
+func (m *match) confirm(ctx context.Context, script harness.Script, oldRuns int) (d *difference, err error) {
 	const newRuns = 8
 	session := m.session
-	session.Explain = oldRuns == steadyRuns
-	if !session.Explain {
+	if session.Explain = oldRuns == steadyRuns; !session.Explain {
 		session.Limit = 5 * shrinkLimit
 	}
-	got, err := m.play(ctx, oldSide, session, script)
-	if err != nil {
+	var runs [2][]*harness.Trace
+	take := func(side int) {
+		if err == nil {
+			var got traces
+			session.Detached = side == oldSide && len(runs[side]) == 1
+			got, err = m.play(ctx, side, session, script)
+			runs[side] = append(runs[side], got.at(0))
+		}
+	}
+	judge := func() {
+		d = &difference{match: m, script: script}
+		for _, after := range runs[newSide] {
+			if p := contrastTraces(runs[oldSide], after); p.name == "" {
+				d.fitful = true
+			} else if d.name == "" {
+				d.spot, d.before, d.after = p.spot, runs[oldSide][0], after
+			}
+		}
+	}
+	take(oldSide)
+	for i := 0; i == 0 || (i < newRuns && d.name != crash); i++ {
+		take(newSide)
+		judge()
+	}
+	for len(runs[oldSide]) < oldRuns && d.name != "" && err == nil {
+		take(oldSide)
+		judge()
+	}
+	if d.name == "" || err != nil {
 		return nil, err
 	}
-	olds := []*harness.Trace{got.at(0)}
-	d := &difference{match: m, script: script, before: got.at(0)}
-	for i := 0; i < newRuns && d.name != crash && (session.Explain || d.name == "" || i < oldRuns); i++ {
-		if got, err = m.play(ctx, newSide, session, script); err != nil {
-			return nil, err
-		}
-		if p := contrastTraces(olds, got.at(0)); p.name == "" {
-			d.fitful = true
-		} else if d.name == "" {
-			d.spot, d.after = p.spot, got.at(0)
-		}
-	}
-	for len(olds) < oldRuns && d.name != "" {
-		session.Detached = len(olds) == 1
-		if got, err = m.play(ctx, oldSide, session, script); err != nil {
-			return nil, err
-		}
-		olds = append(olds, got.at(0))
-		d.spot = contrastTraces([]*harness.Trace{olds[0], got.at(0)}, d.after).spot.ifAt(d.spot)
-	}
-	if d.name == "" {
-		return nil, nil
-	}
 	return d, nil
-}
-
-// ifAt returns the spot if it is the wanted one, and otherwise none.
-func (s spot) ifAt(wanted spot) spot {
-	if s != wanted {
-		return spot{}
-	}
-	return s
 }
 
 // shrink makes a script smaller for as long as it still differs, or until the time is up.
@@ -158,6 +153,8 @@ func shrinkNode(n *harness.Node, holds func() bool) {
 		cut(&n.Kids, 1, holds)
 	case n.Kind == reflect.Map:
 		cut(&n.Kids, 2, holds)
+	case n.Kind == reflect.Func && try(&n.Nil, true, holds):
+		return
 	case n.Kind == reflect.Func:
 		cut(&n.Kids, 1, func() bool { return len(n.Kids) > 0 && holds() })
 	case n.Kind == reflect.Float32 || n.Kind == reflect.Float64:

@@ -61,7 +61,6 @@ var (
 	markedPath = regexp.MustCompile(harness.PathMark + `([^` + harness.PathMark + `]*)` + harness.PathMark)
 	// needlessParens are around a variable that a method is called on.
 	needlessParens = regexp.MustCompile(`(^|[^\w)\]])\((` + markedVar.String() + `)\)\.`)
-	standInBody    = regexp.MustCompile(`whetStandIn\d+\{.*\}\}`)
 	madeUpType     = regexp.MustCompile(`whetStandIn\d+|` + harness.FullWriterName)
 )
 
@@ -164,7 +163,12 @@ func (d *difference) input() string {
 	lines = slices.DeleteFunc(lines, func(line string) bool {
 		return strings.Contains(line, "done") && d.name == dataRace || strings.HasPrefix(line, "_ = ") && !strings.Contains(line, "(")
 	})
-	return redact.Text(standInBody.ReplaceAllString(scaffolding.Replace(markedPath.ReplaceAllString(strings.Join(lines, "; "), "")), "standIn{...}"))
+	for i, line := range lines {
+		if name, value, _ := strings.Cut(line, " := "); strings.HasPrefix(name, "in") && strings.Contains(value, "\n") {
+			lines[i] = name + " := <a stand-in>"
+		}
+	}
+	return redact.Text(scaffolding.Replace(markedPath.ReplaceAllString(strings.Join(lines, "; "), "")))
 }
 
 // what says how the versions part.

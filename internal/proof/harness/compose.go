@@ -75,10 +75,16 @@ func (c *composer) script(i int, tame bool) Script {
 	length := []int{1, 1, 1, 2, 2, 4}[c.Intn(6)]
 	if len(others) > 0 || c.scope.Ops[0].Method {
 		length = 1 + c.Intn([]int{3, 3, 6, 6, 12, 30}[c.Intn(6)])
+		if c.few = c.oneIn(3); c.few {
+			length += 6
+		}
 	}
 	// Each script has a favourite, so that some fill a structure up before they look at it.
 	pick := func() int { return append(others, 0)[c.Intn(len(others)+1)] }
 	favourite, own := pick(), c.Intn(length)
+	if other := pick(); c.few && c.takes(other) > c.takes(favourite) {
+		favourite = other // what stores a value takes more than what asks for one
+	}
 	if c.scope.Ops[0].Maker && !c.scope.Ops[0].Method {
 		own = 0
 	}
@@ -98,6 +104,8 @@ func (c *composer) script(i int, tame bool) Script {
 	return c.steps
 }
 
+func (c *composer) takes(op int) int { return reflect.TypeOf(c.scope.Ops[op].Func).NumIn() }
+
 // step adds a call: like an earlier one, which is what fools a cache; like a recorded one; or new.
 func (c *composer) step(op int) (id string) {
 	var earlier [][]*Node
@@ -108,6 +116,7 @@ func (c *composer) step(op int) (id string) {
 	}
 	var from []*Node
 	switch seeds := c.seeds[op]; {
+	case c.few && !c.oneIn(4):
 	case len(earlier) > 0 && c.oneIn(2):
 		from, c.changes = c.vary(earlier[c.Intn(len(earlier))]), 0
 	case len(seeds) > 0 && (c.oneIn(3) || c.scope.Ops[op].Maker && c.oneIn(2)):

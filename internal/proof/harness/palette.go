@@ -25,11 +25,18 @@ var (
 // palette holds the values that a script has used. Using them again makes keys meet and elements tie.
 type palette struct {
 	reuse   float64
+	few     bool // only a few short texts and small numbers, so that a structure fills up and its keys recur
 	texts   []string
 	numbers []int64
 }
 
 func (c *composer) someText(depth int) string {
+	if c.few && len(c.texts) < 4 {
+		c.texts = append(c.texts, c.piece())
+	}
+	if c.few {
+		return c.texts[c.Intn(len(c.texts))]
+	}
 	if len(c.texts) > 0 && c.Float64() < c.reuse {
 		text := c.texts[c.Intn(len(c.texts))]
 		if c.oneIn(4) {
@@ -137,6 +144,9 @@ func (c *composer) near(text string) string {
 
 func (c *composer) someInt() int64 {
 	const loopable = 1 << 17
+	if c.few {
+		return 1 + c.Int63n(4)
+	}
 	if len(c.numbers) > 0 && c.Float64() < c.reuse {
 		return c.numbers[c.Intn(len(c.numbers))]
 	}

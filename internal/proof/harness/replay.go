@@ -248,19 +248,23 @@ func (r *replay) observe(c invocation, results []reflect.Value, names []string, 
 }
 
 func (r *replay) observeOutput(printed string) {
-	r.output += printed
+	if r.Explain {
+		r.output += printed
+	}
 	r.look(Output, func(o *observer) {
-		if printed != "" || o.keep {
+		if o.keep {
 			o.fact(variable(OutputVar)+"()", strconv.Quote(r.output))
 		}
-		if printed == "" {
-			o.sum = 0
+		if o.sum = 0; printed != "" {
+			o.sum = part("", printed).Sum
 		}
 	})
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.look(Callbacks, func(o *observer) {
-		o.fact(variable(CallsVar), strconv.Quote(r.calls))
+		if o.keep {
+			o.fact(variable(CallsVar), strconv.Quote(r.calls))
+		}
 		o.sum = r.told
 	})
 	r.look(Queries, func(o *observer) { o.sum = r.asked })

@@ -117,7 +117,7 @@ func (r *replay) makeStandIn(v reflect.Value, n *Node) string {
 		}
 		body += "}\n"
 	}
-	source := r.spellFunc(t) + " {" + body + returns[0] + "\n}"
+	source := r.spellFunc(t) + " {" + body + strings.TrimSuffix(returns[0]+"\n", "return \n") + "}"
 	if strings.Contains(body, "made++") {
 		return fmt.Sprintf("func() %s {\nmade := 0\nreturn %s\n}()", r.spell(t), source)
 	}
@@ -146,14 +146,14 @@ func (r *replay) makeComparison(v reflect.Value) string {
 // question from a function that returns nothing itself, as with an iterator's yield.
 func (r *replay) note(tells bool, text string, args []reflect.Value) {
 	const most = 1 << 18
-	if len(r.calls) > most {
-		return
+	if r.Explain && len(r.calls) < most {
+		r.calls += text
 	}
 	o := &observer{replay: r, left: 500, seen: map[identity]bool{}}
 	for _, arg := range args {
 		o.walk(arg, "")
 	}
-	if r.calls += text; tells || r.returnsNothing {
+	if tells || r.returnsNothing {
 		r.told = r.told*prime + o.sum + uint64(rank(text))
 	} else {
 		r.asked = r.asked*prime + o.sum + uint64(rank(text))
