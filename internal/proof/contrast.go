@@ -46,9 +46,10 @@ func contrastTraces(olds []*harness.Trace, after *harness.Trace) (p parting) {
 	if slices.ContainsFunc(olds, func(t *harness.Trace) bool { return t == nil || t.TooLong }) {
 		return p
 	}
+	anyLoose := slices.ContainsFunc(olds[0].Aspects, func(a harness.Aspect) bool { return a.Name == harness.Ending && a.Loose })
 	if after == nil || after.TooLong {
 		// A nil dereference may have moved to a goroutine, where nothing recovers it.
-		if !slices.ContainsFunc(olds[0].Aspects, func(a harness.Aspect) bool { return a.Name == harness.Ending && a.Loose }) {
+		if !anyLoose {
 			p.name = crash
 		}
 		return p
@@ -78,7 +79,8 @@ func contrastTraces(olds []*harness.Trace, after *harness.Trace) (p parting) {
 			return p
 		case unsteady || was.Void || is.Void:
 			p.compared = p.compared && at.name != harness.Results
-		case was.Loose:
+		// Nobody relies on how far a call got before a nil dereference.
+		case was.Loose, at.name != harness.Locks && before[spot{at.step, harness.Ending}].Loose, at.name == harness.Later && anyLoose:
 		case at.name == harness.Queries:
 			p.asksOtherwise = true
 		default:

@@ -71,13 +71,11 @@ func namedOf(t types.Type) *types.Named {
 
 func objectOf(fn *source.Func) *types.Func { return fn.Package.Info.Defs[fn.Decl.Name].(*types.Func) }
 
-func newDelta(old, changed *source.Program, packages []*gotool.Package, files []string) (*delta, error) {
+func newDelta(old, changed *source.Program, packages, upgraded []*gotool.Package, files []string) (*delta, error) {
 	d := &delta{programs: [2]*source.Program{old, changed}, decls: [2]map[string]*decl{{}, {}}, moved: map[string]bool{}, byKey: map[string]*changedFunc{}}
-	roots := slices.Clone(packages)
-	for _, p := range changed.Graph.Packages {
-		if before := old.Graph.Package(p.ImportPath); before != nil && before.Dir != p.Dir {
-			d.moved[p.ImportPath], roots = true, append(roots, p)
-		}
+	roots := slices.Concat(packages, upgraded)
+	for _, p := range upgraded {
+		d.moved[p.ImportPath] = true
 	}
 	for _, p := range changed.Graph.Packages {
 		near := p.Module != nil && p.ForTest == "" && p.Export != "" && slices.ContainsFunc(roots, func(root *gotool.Package) bool {

@@ -35,7 +35,7 @@ func (p *Prover) Examine(ctx context.Context, old, changed *source.Program, file
 	if err := t.mustBuild(ctx); err != nil {
 		return nil, err
 	}
-	d, err := newDelta(old, changed, t.packages, files)
+	d, err := newDelta(old, changed, t.packages, t.upgraded, files)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,9 @@ func (t *trial) locate(files []string) {
 		}
 		own := sourcesOf(p)
 		if before := t.Old.Graph.Package(p.ImportPath); before != nil {
-			own = append(own, sourcesOf(before)...)
+			if own = append(own, sourcesOf(before)...); before.Dir != p.Dir {
+				t.upgrade(p)
+			}
 		}
 		for _, path := range files {
 			if !slices.Contains(own, path) {
@@ -85,6 +87,13 @@ func (t *trial) locate(files []string) {
 			t.gap(path, "is not in this build, so nothing checks it", "capture a run in its module, with its build tags")
 		}
 	}
+}
+
+func (t *trial) upgrade(p *gotool.Package) {
+	if !slices.ContainsFunc(t.upgraded, func(other *gotool.Package) bool { return other.Module.Path == p.Module.Path }) {
+		t.gap(p.Module.Path, "is of another version, which is compared only through your own functions and tests", "read its release notes")
+	}
+	t.upgraded = append(t.upgraded, p)
 }
 
 func sourcesOf(p *gotool.Package) []string {

@@ -76,6 +76,7 @@ type trial struct {
 	tool     *gotool.Tool
 	new      *source.Program
 	packages []*gotool.Package // that have a changed file
+	upgraded []*gotool.Package // that are of another version
 	funcs    []*changedFunc
 	report   *Report
 	patch    *patch // nil for a rewrite

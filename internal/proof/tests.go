@@ -100,8 +100,8 @@ func (t *trial) importers(ctx context.Context) ([]*gotool.Package, error) {
 		if p.Module == nil || p.ForTest != "" || seen[p.ImportPath] || t.removes(p) {
 			continue
 		}
-		if slices.ContainsFunc(t.packages, func(changed *gotool.Package) bool {
-			return (p.Module.Main || p.Module.Path == changed.Module.Path) &&
+		if slices.ContainsFunc(slices.Concat(t.packages, t.upgraded), func(changed *gotool.Package) bool {
+			return (p.Module.Main || (p.Module.Path == changed.Module.Path && slices.Contains(t.packages, changed))) &&
 				t.own.Imports(slices.Concat(p.Imports, p.TestImports, p.XTestImports), changed.ImportPath)
 		}) {
 			importers, seen[p.ImportPath] = append(importers, p), true

@@ -104,7 +104,7 @@ func behaviour(report *proof.Report) (verdict, reason string) {
 	switch {
 	case len(unchecked) > 0:
 		return result.BehaviourUnknown, "no test and no comparison ran the changed lines of " + strings.Join(unchecked, ", ")
-	case len(report.Funcs) == 0 && len(report.Gaps) > 0 && !has(report.Checks, result.CheckProgram):
+	case len(report.Funcs) == 0 && len(report.Gaps) > 0 && !has(report.Checks, result.CheckProgram, result.CheckTests):
 		return result.BehaviourUnknown, report.Gaps[0].What + " " + report.Gaps[0].Why
 	}
 	return result.BehaviourSame, ""

@@ -175,7 +175,8 @@ func (r *replay) makeParts(v reflect.Value, n *Node) string {
 // makeList makes a slice or an array. A slice has just the capacity that its source gives it.
 func (r *replay) makeList(v reflect.Value, n *Node) string {
 	t := v.Type()
-	list, source := v, ""
+	list := v
+	var source string
 	if n.Whole {
 		list, source = reflect.ValueOf(string(n.Text)).Convert(t), r.spell(t)+"("+quote(string(n.Text))+")"
 	} else {

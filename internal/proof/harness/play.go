@@ -20,7 +20,7 @@ func Play(scopes ...Scope) error {
 	if err := json.Unmarshal([]byte(os.Getenv(EnvJob)), &p.Session); err != nil {
 		return err
 	}
-	p.scope = &scopes[p.Session.Scope]
+	p.scope = &scopes[p.Scope]
 	in, err := os.Open(p.In)
 	if err != nil {
 		return err
