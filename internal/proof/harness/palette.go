@@ -53,7 +53,7 @@ func (c *composer) someText(depth int) string {
 
 func (c *composer) freshText(depth int) string {
 	switch n := c.Intn(20); {
-	case n < 2 && depth < 3:
+	case n < 2 && depth < 3 && c.left > 300: // not all through a long list
 		return c.longText()
 	case n < 4:
 		return c.odd()
