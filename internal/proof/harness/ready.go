@@ -25,15 +25,15 @@ type maker func(text string) (value any, source string)
 
 func callOf(name, args string) string { return std(name) + "(" + args + ")" }
 
-func readerOf(text string) string { return callOf("strings.NewReader", strconv.Quote(text)) }
+func readerOf(text string) string { return callOf("strings.NewReader", quote(text)) }
 
 // fromText makes the standard types whose fields are all private.
 var fromText = map[reflect.Type]maker{
 	reflect.TypeOf(&bytes.Buffer{}): func(text string) (any, string) {
-		return bytes.NewBufferString(text), callOf("bytes.NewBufferString", strconv.Quote(text))
+		return bytes.NewBufferString(text), callOf("bytes.NewBufferString", quote(text))
 	},
 	reflect.TypeOf(&bytes.Reader{}): func(text string) (any, string) {
-		return bytes.NewReader([]byte(text)), callOf("bytes.NewReader", fmt.Sprintf("[]byte(%q)", text))
+		return bytes.NewReader([]byte(text)), callOf("bytes.NewReader", "[]byte("+quote(text)+")")
 	},
 	reflect.TypeOf(&strings.Reader{}): func(text string) (any, string) { return strings.NewReader(text), readerOf(text) },
 	reflect.TypeOf(&bufio.Reader{}): func(text string) (any, string) {
