@@ -30,8 +30,19 @@ type driver struct {
 
 const driverTest = "TestWhetProof"
 
+// parameterTypes gives names, since two versions of a package share no types.
+func parameterTypes(fn *source.Func) (names []string) {
+	for _, field := range fn.Decl.Type.Params.List {
+		names = append(names, slices.Repeat([]string{types.TypeString(fn.Package.Info.TypeOf(field.Type), nil)}, max(1, len(field.Names)))...)
+	}
+	return names
+}
+
 // add makes a function callable and returns its number, or says why it cannot be called.
 func (d *driver) add(f *changedFunc) (int, error) {
+	if !slices.Equal(parameterTypes(f.old), parameterTypes(f.new)) {
+		return 0, errors.New("not called on made-up inputs, because old and new take different types")
+	}
 	expr, signature, err := d.callable(f.old)
 	if err != nil {
 		return 0, err

@@ -18,6 +18,7 @@ func (r *rewriter) bufferReads(name string, scope cursor, all []transfer) error 
 			}
 		}
 	}
+	r.widenParameters(all)
 	if outer := withLabels(scope).Node(); is[*ast.CallExpr](outer) {
 		r.replace(all[0].stream, r.pkg("bufio", outer.Pos()), "NewReader(", all[0].stream, ")")
 	} else {

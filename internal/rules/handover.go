@@ -5,6 +5,8 @@ import (
 	"go/types"
 	"slices"
 	"strings"
+
+	"golang.org/x/tools/go/ast/edge"
 )
 
 // This file follows a stream into the package's own functions.
@@ -63,7 +65,7 @@ func (h *handover) repeats() bool {
 // takesBuffer checks that the helper cannot tell a buffer from the file, and does not keep it.
 func (h *handover) takesBuffer(reads bool) error {
 	name, param := h.Decl.Name.Name, h.param.Name()
-	if !slices.Contains([]string{"io.Reader", "io.Writer"}, h.param.Type().String()) {
+	if !slices.Contains([]string{"io.Reader", "io.Writer"}, h.param.Type().String()) && (!reads || h.fileType() == nil) {
 		return withhold("%s takes %s as a %s, which a buffer is not", name, param, types.TypeString(h.param.Type(), (*types.Package).Name))
 	}
 	for _, use := range h.param.uses {
@@ -90,4 +92,56 @@ func (h *handover) takesBuffer(reads bool) error {
 		}
 	}
 	return nil
+}
+
+// fileType returns the *os.File in the parameter's declaration, if io.Reader could take its place
+// unnoticed: the helper is private, and is only ever called, by one function and by tests.
+func (h *handover) fileType() ast.Expr {
+	self := h.info.Defs[h.Decl.Name]
+	if h.param.Type().String() != "*os.File" || h.Decl.Recv != nil || (self.Exported() && h.Package.Name != "main") {
+		return nil
+	}
+	var caller *ast.FuncDecl
+	for c := range h.Package.Root.Preorder((*ast.Ident)(nil)) {
+		if h.info.Uses[c.Node().(*ast.Ident)] != self {
+			continue
+		}
+		in := h.functionAround(c)
+		if in == nil || c.ParentEdgeKind() != edge.CallExpr_Fun {
+			return nil
+		}
+		// A nil file gives an error, and a nil reader a panic.
+		if slices.ContainsFunc(c.Parent().Node().(*ast.CallExpr).Args, func(arg ast.Expr) bool { return h.info.Types[arg].IsNil() }) {
+			return nil
+		}
+		if strings.HasSuffix(in.File.Path, "_test.go") {
+			continue
+		}
+		if in.File != h.File || (caller != nil && caller != in.Decl) {
+			return nil
+		}
+		caller = in.Decl
+	}
+	if field := h.param.def.Parent().Node().(*ast.Field); len(field.Names) == 1 {
+		return field.Type
+	}
+	return nil
+}
+
+// widenParameters lets the helpers that take a file take any reader.
+func (r *rewriter) widenParameters(transfers []transfer) {
+	done := map[ast.Expr]bool{}
+	for len(transfers) > 0 {
+		h := transfers[0].via
+		if transfers = transfers[1:]; h == nil {
+			continue
+		}
+		transfers = slices.Concat(transfers, h.transfers)
+		if old := h.fileType(); old != nil && h.File != r.File {
+			r.fail("%s takes an *os.File, and is in another file", h.Decl.Name.Name)
+		} else if old != nil && !done[old] {
+			done[old] = true
+			r.replace(old, r.pkg("io", old.Pos())+"Reader")
+		}
+	}
 }
