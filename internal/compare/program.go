@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"whet.example/whet/internal/capture"
-	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/progress"
+	"whet.example/whet/internal/proof"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/workload"
@@ -45,31 +45,28 @@ func tryProgram(ctx context.Context, s *side, w *run.Workload) error {
 }
 
 // behaviour warns of a program that does something else on the new side: skipping work is quick.
-// What differs between two runs of the old side is noise.
 func (l *Live) behaviour(ctx context.Context) error {
 	if l.Program == nil {
 		return nil
 	}
 	l.Progress.Step("checking that both sides behave alike")
-	var seen [3][]workload.Aspect
-	for i, s := range []*side{l.sides[0], l.sides[1], l.sides[0]} {
-		var err error
-		seen[i], err = s.Suite.Behaviour(ctx, l.timed[0].w, gotool.Variant{})
-		if failure, ok := errors.AsType[*workload.Failure](err); ok {
-			l.failed(failure, i == 1)
-			return nil
-		} else if err != nil {
-			return err
+	isNew := false
+	observe := func(s *side) proof.Observer {
+		return func() ([]workload.Aspect, error) {
+			isNew = s == l.sides[1]
+			return s.Suite.Behaviour(ctx, l.timed[0].w, workload.Job{})
 		}
 	}
-	for i := range min(len(seen[0]), len(seen[1]), len(seen[2])) {
-		if seen[0][i] == seen[2][i] && seen[0][i] != seen[1][i] {
-			l.gap(result.Gap{
-				What: "the " + seen[0][i].Name, Why: "differs between the sides, so they may not do the same work",
-				Remedy: "if that is not meant, `whet verify` shows the difference",
-			})
-			break
-		}
+	check, err := proof.CompareProgram(l.timed[0].w, observe(l.sides[0]), observe(l.sides[1]))
+	if failure, ok := errors.AsType[*workload.Failure](err); ok {
+		l.failed(failure, isNew)
+		return nil
 	}
-	return nil
+	if check.Status == result.Failed {
+		l.gap(result.Gap{
+			What: "what the program does", Why: "differs between the sides, so they may not do the same work: " + check.Detail,
+			Remedy: "if that is not meant, `whet verify` looks for the cause",
+		})
+	}
+	return err
 }

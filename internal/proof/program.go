@@ -20,6 +20,9 @@ import (
 // programRuns is how often the new program must differ, with the old one steady, for that to count.
 const programRuns = 4
 
+// MostProgramRuns is how often CompareProgram can start a program.
+const MostProgramRuns = 2*programRuns + 1
+
 // programs compares whole commands by their exit status and output, and services by their responses.
 func (t *trial) programs(ctx context.Context) error {
 	for _, w := range t.Workloads {
@@ -37,20 +40,36 @@ func (t *trial) programs(ctx context.Context) error {
 }
 
 func (t *trial) compareProgram(ctx context.Context, w *run.Workload) (result.Check, error) {
+	last := oldSide
+	observe := func(side int, version *source.Program) Observer {
+		return func() ([]workload.Aspect, error) {
+			last = side
+			return t.Suite.Of(version.Graph).Behaviour(ctx, w, workload.Job{Variant: gotool.Variant{Files: version.Files}})
+		}
+	}
+	c, err := CompareProgram(w, observe(oldSide, t.Old), observe(newSide, t.new))
+	_, failed := errors.AsType[*workload.Failure](err)
+	switch _, broken := errors.AsType[*gotool.BuildError](err); {
+	case !failed && !broken:
+		return c, err
+	case last == oldSide && t.patch != nil: // which is no sign against a patch
+		return check(result.CheckProgram, result.Skipped, "on the old code, %v", err), nil
+	}
+	return check(result.CheckProgram, result.Failed, "on the %s code, %v", []string{"old", "new"}[last], err), nil
+}
+
+// Observer runs one side of a program once.
+type Observer func() ([]workload.Aspect, error)
+
+// CompareProgram holds the new side to what the old side steadily does. It stops at an observer's first error.
+func CompareProgram(w *run.Workload, old, changed Observer) (result.Check, error) {
 	var runs [2][][]workload.Aspect
 	var v likeness
 	// The old runs stand on both sides of the new, so that a reading of the clock shows as noise.
 	for sides := []int{oldSide, newSide, oldSide}; len(runs[newSide]) < programRuns; sides = sides[len(sides)-2:] {
 		for _, side := range sides {
-			version := []*source.Program{t.Old, t.new}[side]
-			aspects, err := t.Suite.Of(version.Graph).Behaviour(ctx, w, gotool.Variant{Files: version.Files})
-			_, failed := errors.AsType[*workload.Failure](err)
-			if _, broken := errors.AsType[*gotool.BuildError](err); failed || broken {
-				if side == oldSide && t.patch != nil { // which is no sign against a patch
-					return check(result.CheckProgram, result.Skipped, "on the old code, %v", err), nil
-				}
-				return check(result.CheckProgram, result.Failed, "on the %s code, %v", []string{"old", "new"}[side], err), nil
-			} else if err != nil {
+			aspects, err := []Observer{old, changed}[side]()
+			if err != nil {
 				return result.Check{}, err
 			}
 			runs[side] = append(runs[side], aspects)

@@ -15,6 +15,7 @@ import (
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/progress"
+	"whet.example/whet/internal/proof"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/workload"
@@ -137,7 +138,7 @@ func (o Options) MostRuns() int {
 			groups = mostModules
 		}
 		if o.wants(kind) {
-			runs += most[kind]*(screenPlan.MostRuns()+behaviourRuns) + groups*mostAttempts*stepPlan.MostRuns()
+			runs += most[kind]*(screenPlan.MostRuns()+proof.MostProgramRuns) + groups*mostAttempts*stepPlan.MostRuns()
 		}
 	}
 	return runs

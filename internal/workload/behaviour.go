@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 
-	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/load"
 	"whet.example/whet/internal/run"
 )
@@ -20,14 +19,9 @@ import (
 // Aspect is one thing that a program was seen to do, such as its standard output.
 type Aspect struct{ Name, Text string }
 
-// Behaviour runs a variant once, and returns what its user would see: a command's exit status and
+// Behaviour runs a job once, and returns what its user would see: a command's exit status and
 // output, or a service's responses to the first requests of its load.
-func (s *Suite) Behaviour(ctx context.Context, w *run.Workload, v gotool.Variant) ([]Aspect, error) {
-	return s.BehaviourIn(ctx, w, Job{Variant: v})
-}
-
-// BehaviourIn is Behaviour with a job's variant and environment.
-func (s *Suite) BehaviourIn(ctx context.Context, w *run.Workload, job Job) (aspects []Aspect, err error) {
+func (s *Suite) Behaviour(ctx context.Context, w *run.Workload, job Job) (aspects []Aspect, err error) {
 	if w.Kind == run.Service {
 		err = s.serve(ctx, w, job, func(*Running) error {
 			aspects = s.responses(ctx)

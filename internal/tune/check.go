@@ -13,7 +13,9 @@ import (
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/proc"
+	"whet.example/whet/internal/proof"
 	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/unit"
 	"whet.example/whet/internal/workload"
 )
@@ -41,6 +43,18 @@ func (t *Tuner) check(ctx context.Context, c *candidate, s setting) (checks []re
 		checks = append(checks, program)
 	}
 	return checks, nil
+}
+
+func (t *Tuner) checkProgram(ctx context.Context, w *run.Workload, side experiment.Side) (result.Check, error) {
+	old := func() ([]workload.Aspect, error) { return t.Suite.Behaviour(ctx, w, workload.Job{}) }
+	c, err := proof.CompareProgram(w, old, func() ([]workload.Aspect, error) {
+		aspects, err := side.Suite.Behaviour(ctx, w, workload.Job{Variant: side.Variant, Env: side.Env})
+		return aspects, rejection(err)
+	})
+	if c.Status == result.Failed {
+		return c, rejected(c.Detail)
+	}
+	return c, err
 }
 
 // testOutcome is one package's build, and a run of its tests.
