@@ -150,9 +150,11 @@ func (f *function) needlessCopyOfText(c cursor, operand ast.Expr, from, to textF
 		call, twin := f.twinOf(c)
 		return call != nil && (!slices.Contains(editTwins, lastName(twin)) || f.readingOf(c.Parent()).all(func(c cursor) bool { return back(f, c) }))
 	}
+	// Parts that a loop cuts from one string share its allocation, which is the point of it.
+	onePart := len(read.at) == 1 && !readOnEachTurn(c, read)
 	inPart := func(f *function, c cursor) bool {
 		return f.elementRead(c) != nil || f.argumentOf(c, "len") != nil || (to == asString && f.testsEquality(c)) || (to == asString && c.ParentEdgeKind() == edge.SwitchStmt_Tag) ||
-			(c.ParentEdgeKind() == edge.SliceExpr_X && to == asString && len(read.at) == 1 && c.Parent().Node().(*ast.SliceExpr).High != nil)
+			(c.ParentEdgeKind() == edge.SliceExpr_X && to == asString && onePart && c.Parent().Node().(*ast.SliceExpr).High != nil)
 	}
 	s := &site{rewrite: refuse("the copy is kept in a variable or passed to a helper, and " + subject + " could change meanwhile")}
 	switch {

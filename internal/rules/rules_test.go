@@ -226,7 +226,7 @@ func TestRealProfiles(t *testing.T) {
 		t.Skip("profiles every fixture")
 	}
 	eachFixture(t, func(t *testing.T, f *ruleFixture) {
-		r := f.Profile(map[bool]time.Duration{true: 4 * time.Second, false: time.Second}[*update])
+		r := f.Profile(map[bool]time.Duration{true: 20 * time.Second, false: time.Second}[*update])
 		costs, _ := evidence.Weigh(f.Program, r, 0)
 		// Every function has a small part of this benchmark, and is to be judged as if it were hot.
 		funcs := f.Funcs("in.go")
