@@ -1,12 +1,14 @@
 package agent
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"whet.example/whet/internal/edit"
+	"whet.example/whet/internal/run"
 )
 
 // These are inside's. Importing that package would link the runtime's internals into whet.
@@ -81,4 +83,23 @@ func (c Control) Stats(name string) Stats {
 		return nil
 	}
 	return ParseStats(string(content))
+}
+
+// Series reads what "pulses:NAME" saved.
+func (c Control) Series(name string) (series []run.Moment) {
+	content, _ := os.ReadFile(c.File(name)) // no file, no series
+	var lastAt, lastCPU, lastCycles float64
+	for i, line := range strings.Split(string(content), "\n") {
+		var at, cpu, cycles float64
+		var m run.Moment
+		if _, err := fmt.Sscan(line, &at, &cpu, &m.Goroutines, &m.Heap, &m.LiveHeap, &cycles); err != nil {
+			break
+		}
+		if i > 0 && at > lastAt {
+			m.At, m.Cores, m.GCRate = at/1e9, (cpu-lastCPU)/(at-lastAt), (cycles-lastCycles)/(at-lastAt)*1e9
+			series = append(series, m)
+		}
+		lastAt, lastCPU, lastCycles = at, cpu, cycles
+	}
+	return series
 }

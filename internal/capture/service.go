@@ -164,11 +164,12 @@ func (l *loading) windows(ctx context.Context) error {
 
 // measure sends load, and makes it the source of the service's speed and usage.
 func (l *loading) measure(ctx context.Context, step string, d time.Duration, words []string) *load.Result {
-	l.Ask(append([]string{"stats:metrics-start", "mark"}, words...)...)
+	l.Ask(append([]string{"pulse", "stats:metrics-start", "mark"}, words...)...)
 	got := l.send(ctx, step, d)
 	var end agent.Stats // none if it died
-	if l.Ask("stats:metrics", "cpu:off") {
-		end = l.Stats("metrics")
+	var series []run.Moment
+	if l.Ask("stats:metrics", "cpu:off", "pulses:series") {
+		end, series = l.Stats("metrics"), l.Series("series")
 	}
 	if l.w.Usage != nil && got.Requests == 0 {
 		return got
@@ -178,7 +179,7 @@ func (l *loading) measure(ctx context.Context, step string, d time.Duration, wor
 	n := float64(max(got.Requests, 1))
 	u.Wall, u.Cores, u.CPUPerRequest = got.Duration.Seconds(), used.CPU()/got.Duration.Seconds(), used.CPU()/n
 	u.BytesPerRequest, u.AllocsPerRequest = used["alloc_bytes"]/n, used["alloc_objects"]/n
-	u.Network = &run.Traffic{In: got.BytesSent, Out: got.BytesReceived, Scope: "load"}
+	u.Network, u.Series = &run.Traffic{In: got.BytesSent, Out: got.BytesReceived, Scope: "load"}, series
 	l.w.Usage, l.w.Load, l.w.OpSeconds = u, got, got.Duration.Seconds()/n
 	return got
 }

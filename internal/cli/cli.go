@@ -45,14 +45,16 @@ type app struct {
 	doc       result.Document
 	diagnoses bool
 	fields    map[string]any // for the error document of a command that has no use for doc
+	browse    string         // a page to open at the end
 }
 
 // Main runs a command line, and returns the exit status.
 func Main(args []string, stdout, stderr io.Writer) int {
 	signals, ctx, stop := watchSignals()
 	defer stop()
-	defer proc.AdoptOrphans()()
 	a := &app{signals: signals, out: term.NewPrinter(stdout), errs: term.NewPrinter(stderr), progress: term.NewProgress(stderr)}
+	defer a.openPage()
+	defer proc.AdoptOrphans()()
 	a.doc.Schema = result.Schema
 	root := a.commands()
 	root.SetOut(stdout)
@@ -97,7 +99,7 @@ func (a *app) commands() *cobra.Command {
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(a.benchCommand(), a.runCommand(), a.attachCommand(), a.analyzeCommand(), a.fixCommand(),
 		a.verifyCommand(), a.tuneCommand(), a.compareCommand(), a.loadCommand(), a.mirrorCommand(),
-		a.topCommand(), a.listCommand(), a.peekCommand(), a.disasmCommand(), a.exportCommand(), a.traceCommand(), a.runsCommand(), a.explainCommand())
+		a.reportCommand(), a.topCommand(), a.listCommand(), a.peekCommand(), a.disasmCommand(), a.exportCommand(), a.traceCommand(), a.runsCommand(), a.explainCommand())
 	return root
 }
 

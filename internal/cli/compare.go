@@ -15,8 +15,10 @@ import (
 	"whet.example/whet/internal/capture"
 	"whet.example/whet/internal/compare"
 	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/report/html"
 	"whet.example/whet/internal/report/term"
 	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/unit"
 	"whet.example/whet/internal/workload"
 )
@@ -34,10 +36,12 @@ type compareFlags struct {
 	build              buildFlags
 	limits             limits
 	program            programFlags
+	page               pageFlags
+	noSource           bool
 }
 
 // forSaved are the flags that still mean something when nothing is run.
-var forSaved = []string{"max-regression", "min-effect", "markdown", "all", "json", "dir", "budget"}
+var forSaved = []string{"max-regression", "min-effect", "markdown", "all", "json", "dir", "budget", "html", "no-source"}
 
 func (a *app) compareCommand() *cobra.Command {
 	var f compareFlags
@@ -56,7 +60,7 @@ PKG defaults to ./... They can also be two saved things: benchmark output, runs 
   whet compare old.txt new.txt                          saved output of go test -bench`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			a.fields = map[string]any{"comparisons": []result.Comparison{}, "gaps": []result.Gap{}}
-			if err := f.check(a.json); err != nil {
+			if err := cmp.Or(f.check(a.json), f.page.start(a, f.noSource)); err != nil {
 				return err
 			}
 			ctx, cancel := f.limits.within(cmd.Context(), 1)
@@ -80,6 +84,8 @@ PKG defaults to ./... They can also be two saved things: benchmark output, runs 
 	flags.Lookup("cpu").DefValue = ""
 	flags.BoolVar(&f.bisect, "bisect", false, "find the commit that caused the worst regression")
 	flags.BoolVar(&f.markdown, "markdown", false, "print Markdown, for a pull request")
+	f.page.register(cmd)
+	flags.BoolVar(&f.noSource, "no-source", false, "leave the code out of the page, for sharing")
 	flags.BoolVar(&f.all, "all", false, "show also the memory and other metrics that did not change")
 	flags.StringVar(&f.oldGo, "old-go", "", "build the old side with this `release`: an installed one such as go1.25, or a path")
 	flags.StringVar(&f.newGo, "new-go", "", "build the new side with this `release`")
@@ -130,6 +136,9 @@ func (a *app) compare(ctx context.Context, f *compareFlags, args []string) (*res
 		return a.compareSaved(ctx, f, words)
 	}
 	live := &compare.Live{Procs: f.procs, Rounds: f.rounds, MinEffect: f.effect(), Bisect: f.bisect, Progress: a.progress}
+	if page := f.page.report; page != nil {
+		live.Profiled = func(before, after *run.Run) { page.AddChange(html.SideOf(before), html.SideOf(after)) }
+	}
 	live.Request = capture.Request{Args: passed, Timeout: f.limits.timeout}
 	if live.Request.Names, err = workload.ParsePattern(cmp.Or(f.bench, ".")); err != nil {
 		return nil, err
@@ -165,17 +174,25 @@ func (a *app) compareSaved(ctx context.Context, f *compareFlags, names []string)
 		return nil, err
 	}
 	var sides [2]*compare.Saved
+	var found [2]*inputs
 	for i, name := range names {
 		in, err := a.gather(ctx, []string{name}, false)
 		if err != nil {
 			return nil, err
 		}
 		defer in.Close()
+		if found[i] = in; f.page.report != nil && in.holds(f.page.path) {
+			return nil, errOverwrite(f.page.path)
+		}
 		if sides[i] = (&compare.Saved{Name: name, Files: in.files}); len(in.runs) > 0 {
 			sides[i].Run = in.runs[0]
 		}
 	}
-	return compare.Files(ctx, sides[0], sides[1], f.effect())
+	contrast, err := compare.Files(ctx, sides[0], sides[1], f.effect())
+	if err == nil && f.page.report != nil {
+		err = f.page.addSaved(ctx, a, found[0], found[1])
+	}
+	return contrast, err
 }
 
 func (a *app) showContrast(f *compareFlags, contrast *result.Contrast) error {
@@ -189,6 +206,9 @@ func (a *app) showContrast(f *compareFlags, contrast *result.Contrast) error {
 			p.Contrast(contrast, f.all)
 		}
 	})
+	if err := f.page.finish(a, html.Story{Contrast: contrast}); err != nil {
+		return err
+	}
 	if err := a.emit(contrast); err != nil || contrast.Gate == nil || contrast.Gate.Passed {
 		return err
 	}

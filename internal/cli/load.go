@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet.example/whet/internal/load"
+	"whet.example/whet/internal/report/html"
 	"whet.example/whet/internal/report/term"
 	"whet.example/whet/internal/result"
 )
@@ -14,6 +15,7 @@ import (
 func (a *app) loadCommand() *cobra.Command {
 	f := newLoadFlags(false, "send for this `time` (default 10s, unless -n is given)")
 	var timeout time.Duration
+	var page pageFlags
 	cmd := &cobra.Command{
 		Use:   "load URL",
 		Short: "Send HTTP load, and report its rate, latency and errors",
@@ -35,7 +37,7 @@ from the time a request was due, so a stall cannot hide. The URL and the body ma
 			}
 			f.note = a.progress.Note
 			o, err := f.options(cmp.Or(timeout, requestTimeout), 10*time.Second)
-			if err != nil {
+			if err := cmp.Or(err, page.start(a, false)); err != nil {
 				return err
 			}
 			o.EachSecond = a.progress.Second
@@ -47,11 +49,16 @@ from the time a request was due, so a stall cannot hide. The URL and the body ma
 				return err
 			}
 			a.show(func(p *term.Printer) { p.Load(got, true) })
+			if err := page.finish(a, html.Story{Subject: []string{"load", f.url}, Diagnosis: &result.Diagnosis{Load: got}}); err != nil {
+				a.fields = map[string]any{"load": got}
+				return err
+			}
 			return a.emit(map[string]any{"schema": result.Schema, "load": got})
 		},
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().AddFlagSet(f.set)
 	timeFlag(cmd.Flags(), &timeout, "timeout", requestTimeout, "give up on one request after this `time`")
+	page.register(cmd)
 	return cmd
 }

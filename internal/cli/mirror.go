@@ -11,6 +11,7 @@ import (
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/mirror"
+	"whet.example/whet/internal/report/html"
 	"whet.example/whet/internal/report/term"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/run"
@@ -20,6 +21,7 @@ import (
 
 func (a *app) mirrorCommand() *cobra.Command {
 	var f mirrorFlags
+	var page pageFlags
 	cmd := &cobra.Command{
 		Use:   "mirror OLD [NEW]",
 		Short: "Send the same real traffic to two builds, and compare their replies and costs",
@@ -44,7 +46,10 @@ The exit status is 1 if the builds answer differently.`,
 			if err != nil {
 				return err
 			}
-			s := &mirrorSession{app: a, flags: &f, plan: plan, dir: dir, mirror: mirror.New(plan.Options)}
+			if err := page.start(a, false); err != nil {
+				return err
+			}
+			s := &mirrorSession{app: a, flags: &f, page: &page, plan: plan, dir: dir, mirror: mirror.New(plan.Options)}
 			if f.replay != "" {
 				return s.replay(cmd.Context())
 			}
@@ -52,6 +57,7 @@ The exit status is 1 if the builds answer differently.`,
 		},
 	}
 	f.register(cmd)
+	page.register(cmd)
 	return cmd
 }
 
@@ -59,6 +65,7 @@ The exit status is 1 if the builds answer differently.`,
 type mirrorSession struct {
 	*app
 	flags  *mirrorFlags
+	page   *pageFlags
 	plan   mirrorPlan
 	dir    string
 	mirror *mirror.Mirror
@@ -226,7 +233,7 @@ func (s *mirrorSession) report(r *result.Mirror, err error) error {
 	s.keepProfiles(r)
 	s.show(func(p *term.Printer) { p.Mirror(r, s.flags.all) })
 	document := map[string]any{"schema": result.Schema, "mirror": r, "gaps": r.Gaps}
-	if err := cmp.Or(err, s.mirror.Err(r)); err != nil {
+	if err := cmp.Or(err, s.mirror.Err(r), s.page.finish(s.app, html.Story{Mirror: r, Gaps: r.Gaps})); err != nil {
 		s.fields = document
 		return err
 	}

@@ -90,24 +90,24 @@ func (a *app) showCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) showRun(ctx context.Context, r *run.Run, all, withLogs bool) error {
+// diagnoseRun puts a stored run's findings and fixes in the document. It returns the record of those fixes, or nil.
+func (a *app) diagnoseRun(ctx context.Context, r *run.Run, withLogs bool) (*optimize.Record, error) {
 	a.doc.Run = describe(r)
-	a.show(func(p *term.Printer) { p.Run(a.doc.Run) })
 	if r.Foreign() && r.Status != run.Running && len(r.Workloads) > 0 {
 		// It is joined afresh each time, since the right checkout may be here now.
 		if err := a.diagnoseForeign(ctx, r, nil); err != nil {
-			return err
+			return nil, err
 		}
 	} else if stored := new(result.Diagnosis); r.Read(diagnosisName, stored) == nil && stored.Findings != nil {
 		a.doc.Diagnosis = stored
 	} else {
 		p, err := a.open(ctx, r, r.BuildFlags)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		defer p.suite.Tool.Close()
 		if err := p.diagnose(); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if withLogs {
@@ -116,6 +116,15 @@ func (a *app) showRun(ctx context.Context, r *run.Run, all, withLogs bool) error
 	record := optimize.Stored(r)
 	if record != nil {
 		a.doc.Optimization, a.doc.Gaps = &record.Optimization, append(a.doc.Gaps, record.Gaps...)
+	}
+	return record, nil
+}
+
+func (a *app) showRun(ctx context.Context, r *run.Run, all, withLogs bool) error {
+	a.show(func(p *term.Printer) { p.Run(describe(r)) })
+	record, err := a.diagnoseRun(ctx, r, withLogs)
+	if err != nil {
+		return err
 	}
 	a.show(func(out *term.Printer) {
 		p := &project{app: a, run: r}

@@ -39,6 +39,8 @@ type Live struct {
 	MinEffect float64
 	Bisect    bool
 	Progress  progress.Reporter
+	// Profiled, if set, is shown the profiles of one workload on the two sides, before they are removed.
+	Profiled func(before, after *run.Run)
 
 	sides  [2]*side
 	result *result.Contrast

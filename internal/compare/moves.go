@@ -170,11 +170,17 @@ func (l *Live) locate(ctx context.Context) error {
 		}
 		if done[told{w, c.IsSpeed()}] = true; profiled[w] == nil {
 			profiled[w] = new([2][]evidence.Cost)
+			var runs [2]*run.Run
 			for j, s := range l.sides {
 				var err error
-				if profiled[w][j], err = l.profile(ctx, s, programs[j], w); err != nil {
+				if runs[j], err = l.profile(ctx, s, w); err != nil {
 					return err
+				} else if runs[j] != nil {
+					profiled[w][j], _ = evidence.Weigh(programs[j], runs[j], 0)
 				}
+			}
+			if l.Profiled != nil && runs[0] != nil && runs[1] != nil {
+				l.Profiled(runs[0], runs[1])
 			}
 		}
 		if costs := profiled[w]; len(costs[0]) > 0 || len(costs[1]) > 0 {
@@ -190,7 +196,8 @@ func (l *Live) locate(ctx context.Context) error {
 	return nil
 }
 
-func (l *Live) profile(ctx context.Context, s *side, program *source.Program, w *run.Workload) ([]evidence.Cost, error) {
+// profile returns no run if the failure is only a gap.
+func (l *Live) profile(ctx context.Context, s *side, w *run.Workload) (*run.Run, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -206,8 +213,7 @@ func (l *Live) profile(ctx context.Context, s *side, program *source.Program, w 
 		l.gap(result.Gap{What: "the profile of " + w.Name + " in " + s.Name, Why: "was not captured: " + err.Error(), Remedy: fault.From(err).Remedy})
 		return nil, nil
 	}
-	costs, _ := evidence.Weigh(program, r, 0)
-	return costs, nil
+	return r, nil
 }
 
 // placer gives a frame its path in the user's checkout, and the text of its line.

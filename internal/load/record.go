@@ -2,6 +2,7 @@ package load
 
 import (
 	"errors"
+	"math"
 	"net/url"
 	"runtime"
 	"slices"
@@ -19,6 +20,7 @@ type recorder struct {
 	shards        []*shard
 	total, second *hdrhistogram.Histogram
 	flushed       Second // the counts at the last flush
+	series        []Second
 }
 
 // longest is the highest latency that can be told apart.
@@ -113,10 +115,17 @@ func (r *recorder) flush(number int) Second {
 	r.flushed = now
 	now.Requests, now.Errors = now.Requests-before.Requests, now.Errors-before.Errors
 	now.P50, now.P99 = time.Duration(r.second.ValueAtQuantile(50)), time.Duration(r.second.ValueAtQuantile(99))
+	if number > 0 {
+		r.series = append(r.series, now)
+	}
 	return now
 }
 
 func (r *recorder) result(elapsed time.Duration) *Result {
+	// A run that ends on the second may end before it is noted.
+	if next := len(r.series) + 1; (elapsed - time.Duration(next)*time.Second).Abs() < 50*time.Millisecond {
+		r.flush(next)
+	}
 	r.flush(0)
 	out := &Result{Duration: elapsed, Statuses: map[string]int64{}, ErrorKinds: map[string]int64{}, Examples: map[string]string{}, Warnings: []string{}}
 	bounds := r.shards[0].bounds
@@ -145,7 +154,12 @@ func (r *recorder) result(elapsed time.Duration) *Result {
 		return min(time.Duration(r.total.ValueAtQuantile(percent)), out.Latency.Max)
 	}
 	out.Latency.Mean, out.Latency.P50, out.Latency.P90, out.Latency.P99, out.Latency.P999 = time.Duration(r.total.Mean()), at(50), at(90), at(99), at(99.9)
-	out.Histogram = r.histogram()
+	out.Histogram, out.Series = r.histogram(), r.series
+	// Four points for each further nine, for as long as there are requests to tell them apart.
+	for i := 0.0; math.Pow(10, i/4) <= float64(r.total.TotalCount()); i++ {
+		percent := math.Round((100-100/math.Pow(10, i/4))*1e9) / 1e9
+		out.Percentiles = append(out.Percentiles, Percentile{percent, at(max(percent, 100/float64(r.total.TotalCount())))})
+	}
 	for i, n := range counts[:len(counts)*min(1, len(bounds))] {
 		out.Buckets = append(out.Buckets, Bucket{Count: n})
 		if i < len(bounds) {

@@ -15,15 +15,17 @@ import (
 type Result struct {
 	Requests int64 `json:"requests"`
 	// Errors counts the requests with no whole reply, and the replies with a status of 400 or more.
-	Errors     int64             `json:"errors"`
-	Rate       float64           `json:"rate"`
-	Statuses   map[string]int64  `json:"statuses"`
-	Latency    Latency           `json:"latency_ns"`
-	ErrorKinds map[string]int64  `json:"error_kinds"`
-	Examples   map[string]string `json:"error_examples"`
-	Histogram  []Bucket          `json:"histogram"`
-	Buckets    []Bucket          `json:"buckets,omitempty"` // the user's own
-	Warnings   []string          `json:"warnings"`
+	Errors      int64             `json:"errors"`
+	Rate        float64           `json:"rate"`
+	Statuses    map[string]int64  `json:"statuses"`
+	Latency     Latency           `json:"latency_ns"`
+	ErrorKinds  map[string]int64  `json:"error_kinds"`
+	Examples    map[string]string `json:"error_examples"`
+	Histogram   []Bucket          `json:"histogram"`
+	Buckets     []Bucket          `json:"buckets,omitempty"` // the user's own
+	Warnings    []string          `json:"warnings"`
+	Percentiles []Percentile      `json:"percentiles,omitempty"`
+	Series      []Second          `json:"series,omitempty"` // the whole seconds
 
 	Duration      time.Duration `json:"duration_ns"`
 	Connections   int           `json:"connections"`
@@ -52,9 +54,17 @@ type Bucket struct {
 
 // Second is one second of a run.
 type Second struct {
-	Number           int
-	Requests, Errors int64
-	P50, P99         time.Duration
+	Number   int           `json:"second"` // from 1
+	Requests int64         `json:"requests"`
+	Errors   int64         `json:"errors"`
+	P50      time.Duration `json:"p50_ns"`
+	P99      time.Duration `json:"p99_ns"`
+}
+
+// Percentile is a point on the curve of latency.
+type Percentile struct {
+	Percent float64       `json:"percent"`
+	Latency time.Duration `json:"latency_ns"`
 }
 
 // Commonest returns the keys of some counts, the largest count first.

@@ -27,6 +27,7 @@ type Record struct {
 	Selection Selection    `json:"selection"`
 	// Files maps each changed file of the user's own modules to the run's file with its new content.
 	Files map[string]string `json:"files"`
+	After *After            `json:"after,omitempty"`
 }
 
 // Deliver writes one patch and one commit message for each changed module, and stores the record.
@@ -82,6 +83,10 @@ func Deliver(r *run.Run, program *source.Program, selection Selection, out *Outc
 	}
 	if len(record.Fixes) == 0 {
 		return record, nil // an earlier record says more
+	}
+	var err error
+	if record.After, err = out.after.keep(record.Fixes, folder, store); err != nil {
+		return nil, err
 	}
 	return record, r.Write(recordName, record)
 }

@@ -60,6 +60,7 @@ type Optimizer struct {
 	current    *source.Program // with the fixes accepted so far
 	candidates []*candidate
 	gaps       []result.Gap
+	after      *After
 }
 
 // candidate is a rewrite on its way to a verdict.
@@ -86,6 +87,7 @@ type Outcome struct {
 	Comparisons []result.Comparison
 	Gaps        []result.Gap
 	Files       gotool.Files
+	after       *After
 }
 
 // Fix tries the diagnosis's findings. What cannot be proved before ctx's deadline is withheld.
@@ -122,7 +124,7 @@ func (o *Optimizer) finish(ctx context.Context) (*Outcome, error) {
 	if err != nil && !late {
 		return nil, err
 	}
-	out := &Outcome{Fixes: []result.Fix{}, Comparisons: append([]result.Comparison{}, comparisons...), Gaps: o.gaps}
+	out := &Outcome{Fixes: []result.Fix{}, Comparisons: append([]result.Comparison{}, comparisons...), Gaps: o.gaps, after: o.after}
 	for _, c := range o.candidates {
 		if c.Verdict == "" || (late && c.Verdict == result.Accepted) {
 			c.end(result.Withheld, "the budget ran out before it was proved")
@@ -294,6 +296,7 @@ func (o *Optimizer) profileAgain(ctx context.Context, improved []*candidate, wai
 			}
 		}
 	}
+	o.noteAfter(r)
 	return diagnose.Run(o.current, r), nil
 }
 

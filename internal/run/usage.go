@@ -26,6 +26,18 @@ type Usage struct {
 	CPUPerRequest    float64 `json:"cpu_seconds_per_request,omitempty"`
 	BytesPerRequest  float64 `json:"bytes_per_request,omitempty"`
 	AllocsPerRequest float64 `json:"allocs_per_request,omitempty"`
+
+	Series []Moment `json:"series,omitempty"` // of a service, through its load
+}
+
+// Moment is a service's state some seconds into its load. Its rates are since the moment before.
+type Moment struct {
+	At         float64 `json:"at_seconds"`
+	Cores      float64 `json:"cores"`
+	Heap       int64   `json:"heap_bytes"`
+	LiveHeap   int64   `json:"live_heap_bytes"`
+	GCRate     float64 `json:"gc_cycles_per_second"`
+	Goroutines int64   `json:"goroutines"`
 }
 
 // The ways in which a program ends.

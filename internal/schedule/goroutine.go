@@ -25,6 +25,7 @@ const (
 // goroutine is small, because a million can be waiting for their first turn.
 type goroutine struct {
 	id      uint64
+	parent  uint64           // that started it
 	group   *group           // nil until some stack shows what it runs
 	stack   *exectrace.Stack // of the event that put it in its state
 	entered int64            // its state
@@ -226,7 +227,7 @@ func (a *analyzer) create(e *exectrace.Event) {
 	if a.find(e.G) != nil { // only in a damaged trace
 		return
 	}
-	g := &goroutine{id: e.G, created: true}
+	g := &goroutine{id: e.G, parent: e.By, created: true}
 	if e.Start != nil {
 		p := a.place(e.Start)
 		if p.starts == nil {
@@ -283,6 +284,7 @@ const longDelay = int64(10 * time.Millisecond)
 func (a *analyzer) move(g *goroutine, e *exectrace.Event) {
 	a.settle(g)
 	a.level(g, -1)
+	a.lives.left(a, g, e)
 	if span := a.clip(g.entered); g.state == exectrace.Running {
 		a.ran(g, e)
 	} else if span > 0 {

@@ -24,6 +24,8 @@ import (
 type Options struct {
 	From, To int64 // nanoseconds from the trace's start; a To of 0 is its end
 	Timeline bool
+	// Stays, if it is not 0, asks for Lives with about so many, and bounds the timeline likewise.
+	Stays int
 }
 
 // Analysis is all that a trace shows.
@@ -32,6 +34,7 @@ type Analysis struct {
 	Profiles []*stack.Set // in the order of WaitKinds
 	Clues    Clues
 	Timeline *Timeline // if it was asked for
+	Lives    *Lives    // likewise
 	Gaps     []run.Gap
 }
 
@@ -54,6 +57,7 @@ type analyzer struct {
 	stoppedFor            string
 	notes                 notes
 	timeline              *Timeline
+	lives                 *Lives
 }
 
 // Analyze reads the trace at path. An error is the rest of a sentence about the file.
@@ -63,7 +67,10 @@ func Analyze(ctx context.Context, name, path string, o Options) (*Analysis, erro
 		wakes: map[wake]*int64{}, collecting: -1, notes: newNotes(),
 	}
 	if a.from, a.procs = o.From, 1; o.Timeline {
-		a.timeline = new(Timeline)
+		a.timeline = &Timeline{most: cmp.Or(o.Stays, mostTurns)}
+	}
+	if o.Stays > 0 {
+		a.lives = newLives(o.Stays)
 	}
 	info, err := exectrace.Read(ctx, path, a.event)
 	if err != nil {
@@ -187,8 +194,9 @@ func (a *analyzer) finish() *Analysis {
 		g.profiled = g.profiled && a.now == a.to
 		a.move(g, &exectrace.Event{State: exectrace.Gone, P: -1})
 	}
+	a.lives.finish(a)
 	duration := a.now - a.from
-	out := &Analysis{Timeline: a.timeline, Summary: Summary{
+	out := &Analysis{Timeline: a.timeline, Lives: a.lives, Summary: Summary{
 		From: a.from, Duration: duration, Procs: a.procs, Latency: a.latency.done(), GC: a.collector, Series: a.series(), Waits: map[string]int64{}, Groups: []Group{}, Wakes: []Wake{},
 		Threads: Threads{Seen: len(a.threads), Peak: a.peak, InSyscalls: a.peakSyscalls},
 	}}

@@ -15,7 +15,7 @@ type Timeline struct {
 	Grain, Shortest int64
 	Dropped         int
 
-	turns int
+	turns, most int
 }
 
 // Turn is one stay of a goroutine on a core, or several short ones in a row.
@@ -56,10 +56,8 @@ type Mark struct {
 	Goroutine  uint64
 }
 
-const (
-	mostTurns = 200000
-	mostMarks = 50000
-)
+// mostTurns is the usual bound. There is room for a quarter as many marks.
+const mostTurns = 200000
 
 func (t *Timeline) ran(a *analyzer, g *goroutine, until *exectrace.Stack) {
 	span := a.clip(g.entered)
@@ -70,7 +68,7 @@ func (t *Timeline) ran(a *analyzer, g *goroutine, until *exectrace.Stack) {
 		t.Cores = append(t.Cores, nil)
 	}
 	t.Cores[g.core] = t.join(t.Cores[g.core], Turn{Start: a.now - span, End: a.now, Busy: span, Count: 1, Goroutine: g.id, Stack: until, group: g.group, longest: span})
-	for full := t.turns > mostTurns; full && t.turns > mostTurns*3/4; {
+	for full := t.turns > t.most; full && t.turns > max(t.most*3/4, len(t.Cores)); {
 		t.Grain, t.turns = max(2*t.Grain, int64(time.Microsecond)), 0
 		for core, turns := range t.Cores {
 			t.Cores[core] = turns[:0]
@@ -107,7 +105,7 @@ func (t *Timeline) mark(a *analyzer, m Mark) {
 		return
 	}
 	m.Name = masked(m.Name)
-	for t.Marks = append(t.Marks, m); len(t.Marks) > mostMarks; {
+	for t.Marks = append(t.Marks, m); len(t.Marks) > t.most/4; {
 		t.Shortest, t.Dropped = max(t.Shortest*3/2, int64(time.Microsecond)), t.Dropped+len(t.Marks)
 		t.Marks = slices.DeleteFunc(t.Marks, short)
 		t.Dropped -= len(t.Marks)

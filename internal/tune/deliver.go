@@ -204,3 +204,12 @@ func writeAll(files map[string][]byte) (err error) {
 	}
 	return edit.WriteAll(files)
 }
+
+// Latest returns a run's latest search, whatever its options, or nil if it has none.
+func Latest(r *run.Run) *result.Tuning {
+	record := new(Record)
+	if r.Read(recordName, record) != nil {
+		return nil
+	}
+	return &record.Tuning
+}

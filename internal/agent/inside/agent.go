@@ -96,6 +96,10 @@ func obey(words []string) {
 			writeStacks(rest)
 		case "stats":
 			save(rest, stats())
+		case "pulse":
+			startPulses()
+		case "pulses":
+			savePulses(rest)
 		case "mark":
 			longestPause = 0
 		}
@@ -128,6 +132,7 @@ func step() (more bool) {
 		return false
 	}
 	rotateCPU()
+	takePulse()
 	return true
 }
 

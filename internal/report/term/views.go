@@ -47,6 +47,13 @@ func (p *Printer) Export(e *result.Export) {
 	}
 }
 
+// Page says where a report was written.
+func (p *Printer) Page(e *result.Export) {
+	if p.Line("wrote %s (%s)", p.path(e.Path), unit.Bytes(float64(e.Bytes))); e.Reduced != "" {
+		p.item(dim, "to keep it small: ", e.Reduced)
+	}
+}
+
 // name keeps a name from a profile on one line.
 func name(text string) string { return strings.NewReplacer("\n", `\n`, "\t", " ").Replace(text) }
 
