@@ -1,1 +1,123 @@
-function start(){}
+// Starts the page, and shows whichever view the state names.
+
+/** @type {Map<string, {render(): void}>} the drawn views, each made when it is first shown */
+const views = new Map();
+
+/** @param {string} id */
+function makeView(id) {
+  const View = { flame: FlameView, top: TopView, graph: GraphView, source: SourceView, timeline: TimelineView }[id];
+  return View && new View();
+}
+
+function isDark() {
+  return state.theme ? state.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+}
+
+function toggleTheme() {
+  adjust({ theme: isDark() ? "light" : "dark" });
+}
+
+let revealed = "";
+
+function render() {
+  const tabs = all("nav [data-view]");
+  if (!tabs.some((tab) => tab.dataset.view === state.view)) state.view = "summary";
+  const theme = isDark() ? "dark" : "light";
+  if (document.documentElement.dataset.theme !== theme) {
+    document.documentElement.dataset.theme = theme;
+    colours.clear();
+    for (const chart of charts) chart.draw();
+  }
+  const focused = document.activeElement?.id;
+  for (const tab of tabs) {
+    tab.ariaCurrent = tab.dataset.view === state.view ? "page" : null;
+    byId("view-" + tab.dataset.view).hidden = !tab.ariaCurrent;
+  }
+  const ofProfile = PROFILE_VIEWS.includes(state.view);
+  for (const bar of all("#toolbar, #chosen")) bar.hidden = !ofProfile;
+  if (ofProfile) renderToolbar();
+  const traces = all("[data-trace]");
+  const shown = traces[Number(state.trace)] ?? traces[0];
+  for (const part of traces) part.hidden = part !== shown;
+  for (const select of all("select.traces")) Object.assign(select, { value: shown.dataset.trace });
+  hideTip();
+  const view = views.get(state.view) ?? makeView(state.view);
+  if (view) views.set(state.view, view).get(state.view)?.render();
+  // A view that is made afresh would drop the keyboard's place.
+  if (focused && document.activeElement === document.body) document.getElementById(focused)?.focus();
+  const place = state.at !== revealed && document.getElementById("at-" + state.at);
+  if (place) {
+    if (place instanceof HTMLDetailsElement) place.open = true;
+    place.scrollIntoView({ block: "start" });
+  }
+  revealed = state.at;
+}
+
+/** @param {MouseEvent} event */
+function followLink(event) {
+  const anchor = event.target instanceof Element && event.target.closest("a[href^='#']");
+  if (!anchor || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  revealed = "";
+  go(parseState(anchor.getAttribute("href") ?? ""));
+}
+
+/** @param {KeyboardEvent} event */
+function shortcut(event) {
+  const typing = event.target instanceof Element && event.target.matches("input[type=search], select");
+  if (typing || event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
+  const { key } = event;
+  const tab = /^\d$/.test(key) && all("nav [data-view]")[Number(key) - 1];
+  const ofProfile = PROFILE_VIEWS.includes(state.view);
+  /** @param {string} mode */
+  const toggle = (mode) => go({ view: "flame", mode: state.mode === mode && state.view === "flame" ? "" : mode });
+  if (tab) {
+    go({ view: tab.dataset.view });
+    all(`#view-${state.view} .stage canvas`)[0]?.focus();
+  } else if (key === "t") toggleTheme();
+  else if (key === "?") byId("help").click();
+  else if (key === "/" && ofProfile) byId("search").focus();
+  else if (key === "i" && ofProfile) toggle("inverted");
+  else if (key === "c" && ofProfile) toggle("around");
+  else if (key === "r" && ofProfile) go({ fold: state.fold ? "" : "1" });
+  else return;
+  event.preventDefault();
+}
+
+async function copyLink() {
+  flushAddress();
+  const button = byId("copy");
+  try {
+    await navigator.clipboard.writeText(address());
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "Copy the address bar";
+  }
+  setTimeout(() => (button.textContent = "Copy link"), 2000);
+}
+
+async function start() {
+  await unpack();
+  const keys = /** @type {HTMLDialogElement} */ (byId("keys"));
+  byId("help").onclick = () => keys.showModal();
+  byId("close").onclick = () => keys.close();
+  byId("theme").onclick = toggleTheme;
+  byId("copy").onclick = copyLink;
+  if (data.profiles.length > 0) startToolbar();
+  for (const select of all("select.traces")) onInput(select, (trace) => go({ trace }));
+  for (const figure of all("[data-chart]")) charts.push(new Chart(figure));
+  all("table.sortable").forEach(makeSortable);
+  for (const finding of all("details[id]")) {
+    // The link then opens it too.
+    all("summary", finding)[0].addEventListener("click", () => {
+      revealed = finding.hasAttribute("open") ? "" : finding.id.slice("at-".length);
+      adjust({ at: revealed });
+    });
+  }
+  document.addEventListener("click", followLink);
+  document.addEventListener("keydown", shortcut);
+  addEventListener("popstate", followAddress);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", render);
+  document.body.classList.add("ready");
+  followAddress();
+}

@@ -1,0 +1,160 @@
+// Line and dot charts. Each series has its own dashes or shape as well as its own colour.
+
+const CHART_MARGIN = { left: 62, right: 18, top: 10, bottom: 24 };
+const DASHES = [[], [6, 3]];
+
+/** @type {Chart[]} */
+const charts = [];
+
+class Chart {
+  /** @param {HTMLElement} figure */
+  constructor(figure) {
+    this.figure = figure;
+    this.data = data.charts[Number(figure.dataset.chart)];
+    const { title, series, style, xTitle, axis } = this.data;
+    const keys = series.length > 1 && style !== "named" ? series : [];
+    const legend = keys.map((s, i) => el("span", {}, swatch(`series${i} ${style}`), s.name));
+    const caption = el("strong", {}, title, xTitle && note(style === "named" ? "" : ` by ${xTitle}`));
+    const described = series.map((s) => `${s.name} up to ${quantity(Math.max(...s.y), this.data.yUnit)}`);
+    this.canvas = el("canvas", { role: "img", ariaLabel: `${title}: ${described.join(", ")}` });
+    this.height = axis ? 116 : style === "named" ? 320 : 220;
+    /** @type {number | undefined} */
+    this.pointer = undefined;
+    fill(figure, el("figcaption", {}, caption, el("span", { className: "legend" }, ...legend)), this.canvas);
+    this.canvas.addEventListener("pointermove", (event) => this.hover(event));
+    this.canvas.addEventListener("pointerleave", () => {
+      hideTip();
+      this.point(undefined);
+    });
+    new ResizeObserver(() => this.draw()).observe(figure);
+  }
+
+  peers() {
+    return charts.filter((chart) => chart === this || (this.data.axis && chart.data.axis === this.data.axis));
+  }
+
+  /**
+   * The range of some values. Dots may leave zero out, since their differences are what matters.
+   * @param {number[]} values
+   */
+  range(values) {
+    const [low, high] = [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
+    if (this.data.style === "line" || this.data.axis) return [0, high * 1.05 || 1];
+    const room = (high - low || high || 1) * 0.12;
+    return [Math.max(0, low - room), high + room];
+  }
+
+  scales() {
+    const { logX, series, yUnit, axis } = this.data;
+    const xs = this.peers().flatMap((chart) => chart.data.series.flatMap((s) => s.x));
+    const along = logX ? Math.log10 : Number;
+    const [x0, x1] = logX || axis ? [logX ? along(xs[0]) : 0, along(Math.max(...xs)) || 1] : this.range(xs);
+    const [y0, y1] = yUnit === "share" && logX ? [0, 1] : this.range(series.flatMap((s) => s.y));
+    const { left, right, top, bottom } = CHART_MARGIN;
+    const [across, down] = [this.figure.clientWidth - left - right, this.height - top - bottom];
+    const xStep = roundStep(((x1 - x0) * 80) / across);
+    const xTicks = multiples(x0, x1, logX || this.data.xUnit === "count" ? Math.max(1, xStep) : xStep);
+    return {
+      x: (/** @type {number} */ value) => left + (across * (along(value) - x0)) / (x1 - x0 || 1),
+      y: (/** @type {number} */ value) => top + down * (1 - (value - y0) / (y1 - y0)),
+      xTicks: logX ? xTicks.map((power) => 10 ** power) : xTicks,
+      yTicks: multiples(y0, y1, roundStep(((y1 - y0) * 22) / down)),
+    };
+  }
+
+  draw() {
+    const width = this.figure.clientWidth;
+    if (width === 0) return;
+    const pen = blankCanvas(this.canvas, width, this.height);
+    const { x, y, xTicks, yTicks } = this.scales();
+    const { series, style, xUnit, yUnit, xTitle } = this.data;
+    const { left, right, top, bottom } = CHART_MARGIN;
+    const floor = this.height - bottom;
+    Object.assign(pen, { font: "11px " + SANS, textAlign: "right" });
+    for (const tick of yTicks) {
+      pen.fillStyle = colour("line");
+      pen.fillRect(left, Math.round(y(tick)), width - left - right, 1);
+      pen.fillStyle = colour("note");
+      pen.fillText(quantity(tick, yUnit), left - 8, y(tick));
+    }
+    if (style === "named") pen.fillText(`${xTitle} →`, width - right, floor - 8);
+    pen.textAlign = "center";
+    for (const tick of xTicks) pen.fillText(quantity(tick, xUnit), x(tick), floor + 14);
+    if (this.pointer !== undefined) pen.fillRect(x(this.pointer), top, 1, floor - top);
+    if (style === "named") return this.drawNamed(pen, x, y);
+    series.forEach((s, i) => {
+      pen.strokeStyle = pen.fillStyle = colour("series" + i);
+      pen.beginPath();
+      s.x.forEach((value, j) => {
+        if (style === "line" && s.x.length > 1) return pen.lineTo(x(value), y(s.y[j]));
+        if (i > 0) return pen.rect(x(value) - 2.5, y(s.y[j]) - 2.5, 5, 5);
+        pen.moveTo(x(value), y(s.y[j]));
+        pen.arc(x(value), y(s.y[j]), s.x.length > 300 ? 1.5 : 2.8, 0, 2 * Math.PI);
+      });
+      if (style !== "line" || s.x.length === 1) return pen.fill();
+      Object.assign(pen, { lineWidth: 2, lineJoin: "round" }).setLineDash(DASHES[i]);
+      pen.stroke();
+      if (series.length > 1) return;
+      pen.lineTo(x(s.x[s.x.length - 1]), floor);
+      pen.lineTo(x(s.x[0]), floor);
+      pen.globalAlpha = 0.1;
+      pen.fill();
+    });
+  }
+
+  /**
+   * Draws a dot for each series, with its name where that covers no other.
+   * @param {CanvasRenderingContext2D} pen
+   * @param {(value: number) => number} x
+   * @param {(value: number) => number} y
+   */
+  drawNamed(pen, x, y) {
+    /** @type {number[][]} */
+    const taken = [];
+    Object.assign(pen, { font: "12px " + SANS, textAlign: "left" });
+    for (const s of this.data.series) {
+      const [atX, atY] = [x(s.x[0]), y(s.y[0])];
+      const name = s.name + (s.standing === 2 ? " (chosen)" : "");
+      const width = pen.measureText(name).width;
+      const left = atX + width + 12 < this.figure.clientWidth ? atX + 10 : atX - width - 10;
+      pen.fillStyle = colour(["text", "series0", "series1"][s.standing ?? 0]);
+      pen.beginPath();
+      pen.arc(atX, atY, s.standing === 2 ? 7 : 4.5, 0, 2 * Math.PI);
+      pen.fill();
+      const free = (/** @type {number} */ at) =>
+        taken.every(([from, to, line]) => to < left || from > left + width || Math.abs(line - at) > 12);
+      const line = [atY, atY - 13, atY + 13].find(free);
+      if (line === undefined) continue;
+      taken.push([left, left + width, line]);
+      pen.fillStyle = colour("text");
+      pen.fillText(name, left, line);
+    }
+  }
+
+  /** @param {number | undefined} value */
+  point(value) {
+    for (const chart of this.peers()) {
+      chart.pointer = value;
+      chart.draw();
+    }
+  }
+
+  /** @param {PointerEvent} event */
+  hover(event) {
+    const { x, y } = this.scales();
+    const { series, style, xUnit, yUnit } = this.data;
+    if (style === "named") {
+      const far = (/** @type {Series} */ s) => Math.hypot(x(s.x[0]) - event.offsetX, y(s.y[0]) - event.offsetY);
+      const s = series.reduce((a, b) => (far(b) < far(a) ? b : a));
+      return showTip(event, el("strong", {}, s.name), `CPU ${quantity(s.y[0], yUnit)}, memory ${quantity(s.x[0], xUnit)}`);
+    }
+    const far = (/** @type {number} */ value) => Math.abs(x(value) - event.offsetX);
+    const nearest = (/** @type {Series} */ s) => s.x.reduce((best, value, i) => (far(value) < far(s.x[best]) ? i : best), 0);
+    const at = series[0].x[nearest(series[0])];
+    const lines = this.peers().flatMap(({ data: peer }) =>
+      peer.series.map((s) => el("span", {}, note(s.name + " "), quantity(s.y[nearest(s)], peer.yUnit))),
+    );
+    this.point(at);
+    showTip(event, el("strong", {}, quantity(at, xUnit)), ...lines);
+  }
+}
