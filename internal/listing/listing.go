@@ -20,6 +20,7 @@ import (
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/source"
 	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/unit"
 )
 
 // Lister finds source.
@@ -30,6 +31,8 @@ type Lister struct {
 	Sums map[string]string
 	// Plain leaves out the compiler's decisions, which take a build.
 	Plain bool
+	// MostPackages bounds how many are compiled for one listing. 0 means eight.
+	MostPackages int
 
 	program *source.Program
 	texts   map[string][]string
@@ -74,9 +77,6 @@ func splitLines(content []byte) []string {
 	return strings.Split(strings.ReplaceAll(strings.TrimSuffix(string(content), "\n"), "\r\n", "\n"), "\n")
 }
 
-// mostPackages bounds how many are compiled for one listing.
-const mostPackages = 8
-
 // Fill adds the source and the compiler's decisions to the listings of view.Lines.
 func (l *Lister) Fill(ctx context.Context, v *result.View, extents stack.Extents) error {
 	l.open(ctx, extents)
@@ -111,8 +111,9 @@ func (l *Lister) Fill(ctx context.Context, v *result.View, extents stack.Extents
 	if l.Plain || len(own) == 0 {
 		return context.Cause(ctx)
 	}
+	mostPackages := cmp.Or(l.MostPackages, 8)
 	if len(own) > mostPackages {
-		v.Gaps = append(v.Gaps, result.Gap{What: "the compiler's decisions", Why: "are shown for only the heaviest eight packages", Remedy: "narrow the pattern"})
+		v.Gaps = append(v.Gaps, result.Gap{What: "the compiler's decisions", Why: "are shown for only the heaviest " + unit.Plural(mostPackages, "package"), Remedy: "narrow the pattern"})
 	}
 	log, gaps, err := l.compile(ctx, own[:min(len(own), mostPackages)])
 	v.Gaps = append(v.Gaps, gaps...)

@@ -35,7 +35,7 @@ func (p *page) Headline() string {
 		if f.Function == "" {
 			return sentence(f.Message)
 		}
-		return fmt.Sprintf("%s %s: %s", unit.Percent(f.Share), f.Of, stack.Short(f.Function))
+		return fmt.Sprintf("%s %s, in %s", unit.Percent(f.Share), f.Of, stack.Short(f.Function))
 	case p.Tuning != nil:
 		return "No setting was shown to help"
 	case p.Diagnosis != nil && p.Diagnosis.Load != nil:
@@ -134,7 +134,8 @@ func (p *page) diagnosisFigures(d *result.Diagnosis) (all figures) {
 		all.add(true, "Time per operation", unit.Seconds(b.Metrics[result.Time]), b.Name)
 		all.add(counted, "Memory per operation", unit.Bytes(b.Metrics[result.Bytes]), "in "+unit.Count(b.Metrics[result.Allocs])+" allocations")
 	}
-	for _, t := range p.Traces[:min(1, len(p.Traces))] {
+	if len(p.Traces) == 1 {
+		t := p.Traces[0]
 		all.add(d.Program == nil, "Cores in use", fmt.Sprintf("%.2f", t.Parallelism.Cores), fmt.Sprintf("of %d, in a trace of %s", t.Procs, nanoseconds(t.Duration)))
 		all.add(t.Latency.Count > 0, "Wait for a core, p99", nanoseconds(t.Latency.P99), unit.Plural(int(t.Goroutines), "goroutine"))
 		all.add(d.Program == nil, "Collector", unit.Percent(t.GC.Share), "of the cores, in "+unit.Plural(int(t.GC.Cycles), "cycle"))

@@ -69,6 +69,9 @@ func (p *page) addFindings() {
 		if f.Amount > 0 && f.Cost == result.OfWaiting {
 			out.Of = "of waiting"
 		}
+		if f.ReachedFrom != nil && slices.ContainsFunc(f.Callers, func(c result.Caller) bool { return c.Call == *f.ReachedFrom }) {
+			out.ReachedFrom = nil
+		}
 		if rule := rules.Named(f.Rule); rule != nil {
 			out.Manual = &rule.Manual
 		}

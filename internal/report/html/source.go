@@ -15,6 +15,7 @@ import (
 const (
 	mostListings = 300
 	mostStandard = 40 // of those
+	mostCompiled = 3  // packages; each takes a build
 	// A function of more than longListing lines keeps only those near a cost.
 	longListing, nearCost = 300, 4
 )
@@ -48,6 +49,7 @@ func (r *Report) AddSource(ctx context.Context, lister listing.Lister) error {
 		}
 	}
 	outside, inside := r.heaviest()
+	lister.MostPackages = mostCompiled
 	for i, ids := range [][]int32{outside, inside} {
 		v := new(result.View)
 		for _, id := range ids {
@@ -109,7 +111,7 @@ func (r *Report) heaviest() (outside, inside []int32) {
 	}
 	for _, f := range r.findings() {
 		if id, ok := fs.ids[f.Function]; ok && scores[id] > 0 {
-			scores[id] += 2
+			scores[id] += 2 + 10*f.Share
 		}
 	}
 	ids := slices.SortedFunc(maps.Keys(scores), func(a, b int32) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), cmp.Compare(a, b)) })

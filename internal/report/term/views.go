@@ -50,7 +50,7 @@ func (p *Printer) Export(e *result.Export) {
 // Page says where a report was written.
 func (p *Printer) Page(e *result.Export) {
 	if p.Line("wrote %s (%s)", p.path(e.Path), unit.Bytes(float64(e.Bytes))); e.Reduced != "" {
-		p.item(dim, "to keep it small: ", e.Reduced)
+		p.item(dim, "", "Some detail was left out to keep it small; the end of its summary says what.")
 	}
 }
 

@@ -84,7 +84,7 @@ async function unpack() {
   Object.assign(data, await new Response(unzipped).json());
   data.functions.names ??= [];
   data.functions.names.forEach((name, id) => {
-    if (data.functions.origins[id] !== NO_CODE) functionIds.set(name, id);
+    if (name && data.functions.origins[id] !== NO_CODE) functionIds.set(name, id);
   });
   for (const finding of data.findings) {
     for (const id of finding.functions) findingsIn.set(id, [...(findingsIn.get(id) ?? []), finding]);

@@ -2,6 +2,7 @@
 
 const FLAME_ROW = 21;
 const FLAME_MARGIN = 12;
+const MARKED_FINDINGS = 15; // more would hide the graph; the tip and the other views name them all
 
 /**
  * @typedef {{root: Call, row: number, direction: number}} Layer a tree, and the row of its root
@@ -156,7 +157,8 @@ class FlameView {
   label(pen, { call, x, y, width }) {
     const middle = y + FLAME_ROW / 2;
     let [left, right] = [x + 5, x + width - 5];
-    for (const finding of findingsIn.get(call.fn)?.slice(0, Math.max(1, width / 120)) ?? []) {
+    const finding = findingsIn.get(call.fn)?.[0];
+    if (finding && finding.rank <= MARKED_FINDINGS) {
       const rank = String(finding.rank);
       const size = 7 * rank.length + 8;
       pen.fillStyle = colour("text");

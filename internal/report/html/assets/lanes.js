@@ -29,8 +29,8 @@ function makeLanes(trace, only, group) {
   };
   const { heap_bytes, goal_bytes, threads, runnable } = trace.packed.series;
   add("Heap and goal", 40, { counter: { values: heap_bytes, limit: goal_bytes, unit: "bytes", paint: "series1" } });
-  add("Threads at work", 30, { counter: { values: threads, unit: "count", paint: "series0" } });
-  add("Ready goroutines", 30, { counter: { values: runnable, unit: "count", paint: "part1" } });
+  add("Threads at work", 34, { counter: { values: threads, unit: "count", paint: "series0" } });
+  add("Ready goroutines", 34, { counter: { values: runnable, unit: "count", paint: "part1" } });
   /** @param {number} track */
   const addMarks = (track) => {
     const { rows, hidden } = trace.markRows(track, track > 1 ? only : undefined);
@@ -47,8 +47,8 @@ function makeLanes(trace, only, group) {
   let last = -1;
   for (const goroutine of only ? [only] : trace.inOrder) {
     if (!only && ((group >= 0 && goroutine.fn !== group) || goroutine.spans.length === 0)) continue;
-    if (goroutine.fn !== last) add(labelOf(goroutine.fn), 26, { heading: true });
-    add("Goroutine " + goroutine.id, only ? 30 : 18, { spans: goroutine.spans, goroutine });
+    if (goroutine.fn !== last) add("Goroutines of " + labelOf(goroutine.fn), 26, { heading: true });
+    add("G " + goroutine.id, only ? 30 : 18, { spans: goroutine.spans, goroutine });
     last = goroutine.fn;
   }
   return lanes;
@@ -114,7 +114,7 @@ class LanePainter {
     }
     pen.font = (lane.heading || current ? "600 12px " : "12px ") + SANS;
     pen.fillStyle = colour(lane.heading || current ? "text" : "note");
-    writeWithin(pen, lane.label, 12, y + lane.height / 2 + 1, (lane.heading ? frame.right : frame.left) - 16);
+    writeWithin(pen, lane.label, 12, y + lane.height / 2 + (lane.counter ? -6 : 1), (lane.heading ? frame.right : frame.left) - 16);
     pen.font = "11px " + SANS;
     if (lane.counter) this.counter(lane.counter, y + 3, lane.height - 6);
     if (lane.spans) this.spans(lane.spans, y + 1, lane.height - 2, !lane.goroutine);
@@ -145,8 +145,8 @@ class LanePainter {
     Object.assign(pen, { fillStyle: colour(paint), globalAlpha: 0.55 }).fill();
     outline(limit);
     Object.assign(pen, { strokeStyle: colour("note"), lineWidth: 1, globalAlpha: 1 }).stroke();
-    pen.fillStyle = colour("text");
-    pen.fillText("up to " + quantity(most, unit), this.frame.left + 4, y + 7);
+    pen.fillStyle = colour("note");
+    writeWithin(pen, "up to " + quantity(most, unit), 12, y + height / 2 + 8, this.frame.left - 16);
   }
 
   /**

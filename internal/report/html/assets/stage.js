@@ -55,8 +55,8 @@ function writeWithin(pen, text, x, y, room) {
  */
 function writeFunction(pen, fn, x, y, room) {
   let text = labelOf(fn);
-  for (const prefix of originOf(fn) === NO_CODE ? [] : [/^[^.]*\./, /^\(.*?\)\./]) {
-    if (pen.measureText(text).width > room) text = text.replace(prefix, "");
+  for (const spare of originOf(fn) === NO_CODE ? [] : [/^[^.]*\./, /[(*)]/g]) {
+    if (pen.measureText(text).width > room) text = text.replace(spare, "");
   }
   writeWithin(pen, text, x, y, room);
 }
