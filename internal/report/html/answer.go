@@ -20,6 +20,8 @@ func (p *page) Headline() string {
 		return contrastHeadline(p.Contrast)
 	case p.Mirror != nil:
 		return mirrorHeadline(p.Mirror)
+	case p.Verification != nil:
+		return verificationHeadline(p.Verification)
 	case len(accepted) > 0:
 		if c, ok := strongest(p.Optimization.Comparisons, stats.Better); ok {
 			return "With " + unit.Plural(len(accepted), "proven fix") + ", " + quote(c)
@@ -59,6 +61,16 @@ func contrastHeadline(c *result.Contrast) string {
 		return "No change is shown, and none is ruled out"
 	}
 	return "The two sides measure the same"
+}
+
+func verificationHeadline(v *result.Verification) string {
+	if v.Behaviour == result.BehaviourChanged {
+		return "The patch changes what the code does"
+	}
+	if c, ok := strongest(v.Comparisons, stats.Better); ok && v.Verdict == result.Accepted {
+		return "With the patch, " + quote(c)
+	}
+	return "The patch is " + string(v.Verdict)
 }
 
 func mirrorHeadline(m *result.Mirror) string {

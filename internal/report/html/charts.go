@@ -177,7 +177,7 @@ func meanRatio(figures []result.Figure, metric string) float64 {
 	if n == 0 {
 		return 0
 	}
-	return math.Exp(sum / n)
+	return brief(math.Exp(sum / n))
 }
 
 // collections is the charts of one process's GC log.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"html/template"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -60,6 +61,8 @@ func (p *page) Title() string {
 		words = []string{"compare", p.Contrast.Old.Name, "→", p.Contrast.New.Name}
 	case p.Mirror != nil && p.Mirror.Old != nil && p.Mirror.New != nil:
 		words = []string{"mirror", p.Mirror.Old.URL, "→", p.Mirror.New.URL}
+	case p.Verification != nil:
+		words = []string{"verify", filepath.Base(cmp.Or(p.Verification.Patch, "the edits since the run"))}
 	case p.Run != nil:
 		words = append([]string{p.Run.Kind}, p.Run.Patterns...)
 	}

@@ -20,6 +20,7 @@ type Story struct {
 	Tuning       *result.Tuning
 	Contrast     *result.Contrast
 	Mirror       *result.Mirror
+	Verification *result.Verification
 	Gaps         []result.Gap // besides those of the parts
 	Error        *fault.Error
 }
@@ -39,21 +40,23 @@ func ReadStory(document []byte) (Story, error) {
 		return Story{}, fault.New("has schema %d, and this whet reads up to %d", head.Schema, result.Schema).Try("upgrade whet")
 	}
 	s := Story{Run: head.Run, Mirror: head.Mirror, Gaps: head.Gaps, Error: head.Error}
+	found := s.Mirror != nil
 	part := func(into any, anyOf ...string) {
 		if slices.ContainsFunc(anyOf, func(key string) bool { return keys[key] != nil }) {
-			err = cmp.Or(err, json.Unmarshal(document, into))
+			found, err = true, cmp.Or(err, json.Unmarshal(document, into))
 		}
 	}
 	part(&s.Diagnosis, "findings", "load")
 	part(&s.Optimization, "fixes")
 	part(&s.Tuning, "trials")
 	part(&s.Contrast, "paired")
+	part(&s.Verification, "behaviour")
 	switch {
 	case err != nil || head.Schema < 1:
 		return s, fault.New("is not a whole document of whet's").Try("save all that a command prints under --json, and nothing else")
-	case s.Diagnosis == nil && s.Optimization == nil && s.Tuning == nil && s.Contrast == nil && s.Mirror == nil && s.Error != nil:
+	case !found && s.Error != nil:
 		return s, fault.New("holds only an error: %s", s.Error.Cause).Try("run that command again")
-	case s.Diagnosis == nil && s.Optimization == nil && s.Tuning == nil && s.Contrast == nil && s.Mirror == nil:
+	case !found:
 		return s, fault.New("holds a view or a list, and no result to report").Try("name the run or the profile itself")
 	}
 	return s, nil
@@ -114,6 +117,9 @@ func (s *Story) gatherGaps() {
 	if s.Contrast != nil {
 		all = append(all, s.Contrast.Gaps...)
 	}
+	if s.Verification != nil {
+		all = append(all, s.Verification.Gaps...)
+	}
 	all, s.Gaps = append(all, s.Gaps...), nil
 	for _, g := range all {
 		if !slices.Contains(s.Gaps, g) {
@@ -137,6 +143,17 @@ func (s *Story) removeSource() {
 	if s.Contrast != nil {
 		for i := range s.Contrast.Moves {
 			s.Contrast.Moves[i].Source = ""
+		}
+	}
+	if v := s.Verification; v != nil {
+		if failed := removeFailures(v.Checks); failed != "" {
+			v.Reason = "it failed the check " + failed
+		}
+		for _, f := range v.Functions {
+			removeFailures(f.Checks)
+		}
+		for i := range v.Differences {
+			v.Differences[i].Input, v.Differences[i].Test = "", ""
 		}
 	}
 	if s.Optimization != nil {

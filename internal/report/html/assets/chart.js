@@ -146,10 +146,15 @@ class Chart {
     if (style === "named") {
       const far = (/** @type {Series} */ s) => Math.hypot(x(s.x[0]) - event.offsetX, y(s.y[0]) - event.offsetY);
       const s = series.reduce((a, b) => (far(b) < far(a) ? b : a));
-      return showTip(event, el("strong", {}, s.name), `CPU ${quantity(s.y[0], yUnit)}, memory ${quantity(s.x[0], xUnit)}`);
+      return showTip(
+        event,
+        el("strong", {}, s.name),
+        `CPU ${quantity(s.y[0], yUnit)}, memory ${quantity(s.x[0], xUnit)}`,
+      );
     }
     const far = (/** @type {number} */ value) => Math.abs(x(value) - event.offsetX);
-    const nearest = (/** @type {Series} */ s) => s.x.reduce((best, value, i) => (far(value) < far(s.x[best]) ? i : best), 0);
+    const nearest = (/** @type {Series} */ s) =>
+      s.x.reduce((best, value, i) => (far(value) < far(s.x[best]) ? i : best), 0);
     const at = series[0].x[nearest(series[0])];
     const lines = this.peers().flatMap(({ data: peer }) =>
       peer.series.map((s) => el("span", {}, note(s.name + " "), quantity(s.y[nearest(s)], peer.yUnit))),

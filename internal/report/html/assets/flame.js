@@ -70,7 +70,9 @@ class FlameView {
       ...legend.map(([className, title]) => el("span", {}, swatch(className), title)),
       data.findings.length > 0 && el("span", {}, el("b", { className: "rank" }, "1"), " a finding"),
     );
-    const widths = profile.diff ? ["A width is the old and the new cost together. Profiles are samples, not proof."] : [];
+    const widths = profile.diff
+      ? ["A width is the old and the new cost together. Profiles are samples, not proof."]
+      : [];
     byId("flame-notes").textContent = [...widths, ...(profile.notes ?? [])].join(" ");
     if (before !== this.layers) {
       this.cursor = undefined;
@@ -245,7 +247,8 @@ class FlameView {
     if (!layer) return;
     const siblings = call.parent?.children ?? [];
     let next = siblings[siblings.indexOf(call) + way];
-    if (vertical) next = way === layer.direction ? (call === root ? layer.root : call).children[0] : (call.parent ?? call);
+    if (vertical)
+      next = way === layer.direction ? (call === root ? layer.root : call).children[0] : (call.parent ?? call);
     if (!next) return;
     this.cursor = next;
     this.stage.reveal(FLAME_MARGIN + (layer.row + layer.direction * next.depth) * FLAME_ROW, FLAME_ROW, 0);

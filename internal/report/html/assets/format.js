@@ -42,7 +42,9 @@ function quantity(value, unit) {
   if (unit === "bytes") return scaled(value, ["B", "KB", "MB", "GB", "TB"]);
   const factor = NANOSECONDS_IN.get(unit);
   if (factor) return scaled(value * factor, ["ns", "µs", "ms", "s"]);
-  return value < 100 ? String(Number(value.toPrecision(value < 10 ? 2 : 3))) : Math.round(value).toLocaleString("en-US");
+  return value < 100
+    ? String(Number(value.toPrecision(value < 10 ? 2 : 3)))
+    : Math.round(value).toLocaleString("en-US");
 }
 
 /** @param {number} nanoseconds */

@@ -114,7 +114,13 @@ class LanePainter {
     }
     pen.font = (lane.heading || current ? "600 12px " : "12px ") + SANS;
     pen.fillStyle = colour(lane.heading || current ? "text" : "note");
-    writeWithin(pen, lane.label, 12, y + lane.height / 2 + (lane.counter ? -6 : 1), (lane.heading ? frame.right : frame.left) - 16);
+    writeWithin(
+      pen,
+      lane.label,
+      12,
+      y + lane.height / 2 + (lane.counter ? -6 : 1),
+      (lane.heading ? frame.right : frame.left) - 16,
+    );
     pen.font = "11px " + SANS;
     if (lane.counter) this.counter(lane.counter, y + 3, lane.height - 6);
     if (lane.spans) this.spans(lane.spans, y + 1, lane.height - 2, !lane.goroutine);

@@ -39,10 +39,15 @@ function describeSpan(trace, span, visit) {
   close.ariaLabel = "Close";
   return [
     el("h2", {}, swatch(span.paint), `${span.title} · ${duration(length)}`, close),
-    el("p", {}, note(`from ${moment(span.start, length / 10 + 1)}${span.core === undefined ? "" : " on core " + span.core}`)),
+    el(
+      "p",
+      {},
+      note(`from ${moment(span.start, length / 10 + 1)}${span.core === undefined ? "" : " on core " + span.core}`),
+    ),
     span.goroutine && el("p", { className: "name" }, goroutineName(span.goroutine)),
     !span.goroutine && span.fn >= 0 && el("p", {}, "Mostly ", el("span", { className: "name" }, labelOf(span.fn))),
-    span.goroutine && el("p", {}, link({ only: String(span.goroutine.id) }, "button alone", "Show this goroutine alone")),
+    span.goroutine &&
+      el("p", {}, link({ only: String(span.goroutine.id) }, "button alone", "Show this goroutine alone")),
     cause && el("h3", {}, cause.isStart ? "Started by" : "Woken by"),
     waking && step(waking, "waker", "← " + goroutineName(cause?.waker)),
     cause && !waking && el("p", {}, goroutineName(cause.waker), note(", in a span too short to be kept")),
@@ -50,7 +55,9 @@ function describeSpan(trace, span, visit) {
       cause.wakerStack !== -1 &&
       el("details", {}, el("summary", {}, "Its stack then"), describeStack(trace, cause.wakerStack ?? -1)),
     effects.length > 0 && el("h3", {}, "It woke or started"),
-    ...effects.slice(0, mostWoken).map((wait) => step(trace.resumption(wait), "woken", "→ " + goroutineName(wait.goroutine))),
+    ...effects
+      .slice(0, mostWoken)
+      .map((wait) => step(trace.resumption(wait), "woken", "→ " + goroutineName(wait.goroutine))),
     effects.length > mostWoken && el("p", {}, note(`and ${effects.length - mostWoken} more`)),
     stack && el("h3", {}, span.core === undefined ? "Stack" : "Stack when it stopped"),
     stack,

@@ -10,7 +10,13 @@ const colours = new Map();
  * @param {string} name
  */
 function colour(name) {
-  if (!colours.has(name)) colours.set(name, getComputedStyle(document.body).getPropertyValue("--" + name).trim());
+  if (!colours.has(name))
+    colours.set(
+      name,
+      getComputedStyle(document.body)
+        .getPropertyValue("--" + name)
+        .trim(),
+    );
   return colours.get(name) ?? "";
 }
 

@@ -59,7 +59,12 @@ class TimelineView {
     const width = this.stage.box.clientWidth;
     const [from, to] = state.time.split("-").map(Number);
     const valid = from >= packed.from && to <= packed.to && to > from;
-    return { from: valid ? from : packed.from, to: valid ? to : packed.to, left: width < 600 ? 96 : 150, right: width - 12 };
+    return {
+      from: valid ? from : packed.from,
+      to: valid ? to : packed.to,
+      left: width < 600 ? 96 : 150,
+      right: width - 12,
+    };
   }
 
   /** @param {number} x */
@@ -193,9 +198,10 @@ class TimelineView {
     const seen = length === to - from && span.end > from && span.start < to;
     /** @type {Partial<State>} */
     const changes = { span: span.id, ...(!seen && this.showing(middle - length / 2, middle + length / 2)) };
-    if (!this.laneOf(span) && span.goroutine) {
+    if (closer && span.goroutine && !this.lanes.some((lane) => lane.goroutine === span.goroutine)) {
       Object.assign(changes, { group: "", only: state.only && String(span.goroutine.id) });
     }
+    if (closer) this.picked = undefined;
     (closer ? go : adjust)(changes);
   }
 
@@ -211,7 +217,8 @@ class TimelineView {
     else if (key === "s" || key === "-") this.zoom(2, centre);
     else if (key === "a" || key === "d") this.pan(key === "a" ? -0.2 : 0.2);
     else if (key === "Escape") go({ time: "" });
-    else if (key === "Enter" && span) go(this.showing(1.2 * span.start - 0.2 * span.end, 1.2 * span.end - 0.2 * span.start));
+    else if (key === "Enter" && span)
+      go(this.showing(1.2 * span.start - 0.2 * span.end, 1.2 * span.end - 0.2 * span.start));
     else if (key === "[") this.visit(cause && trace.wakerSpan(cause), true);
     else if (key === "]") this.visit(effect && trace.resumption(effect), true);
     else if (key === "o") go({ only: state.only ? "" : String(span?.goroutine?.id ?? "") });
@@ -240,7 +247,11 @@ class TimelineView {
     const { trace, lanes } = this;
     const span = trace.span(state.span);
     const { from, to } = this.frame();
-    setOptions(byId("group"), [["", "All goroutines"], ...trace.packed.groups.slice(0, 200).map(nameOption)], state.group);
+    setOptions(
+      byId("group"),
+      [["", "All goroutines"], ...trace.packed.groups.slice(0, 200).map(nameOption)],
+      state.group,
+    );
     byId("detail").hidden = trace.packed.turns.length === 0;
     byId("everyone").hidden = !state.only && !state.group;
     byId("window").textContent = `${duration(to - from)} from ${moment(from, (to - from) / 100)}`;
@@ -274,7 +285,12 @@ class TimelineView {
       if (span) this.drawWakes(painter, span);
     });
     if (drag?.selects && drag.at !== undefined) {
-      Object.assign(pen, { fillStyle: colour("link"), globalAlpha: 0.2 }).fillRect(drag.x, 0, drag.at - drag.x, clientHeight);
+      Object.assign(pen, { fillStyle: colour("link"), globalAlpha: 0.2 }).fillRect(
+        drag.x,
+        0,
+        drag.at - drag.x,
+        clientHeight,
+      );
     }
   }
 
@@ -285,7 +301,9 @@ class TimelineView {
   drawWakes(painter, span) {
     const most = 30;
     for (const wait of [this.trace.cause(span), ...this.trace.effects(span).slice(0, most)]) {
-      const [from, to] = [wait?.waker, wait?.goroutine].map((g) => g && this.lanes.find((lane) => lane.goroutine === g));
+      const [from, to] = [wait?.waker, wait?.goroutine].map(
+        (g) => g && this.lanes.find((lane) => lane.goroutine === g),
+      );
       const middle = (/** @type {Lane} */ lane) => lane.y + lane.height / 2 - this.stage.box.scrollTop;
       if (wait && from && to) painter.arrow(wokenAt(wait), middle(from), middle(to));
     }

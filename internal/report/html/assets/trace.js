@@ -133,7 +133,16 @@ class Trace {
     return tracks.map((track, i) => {
       end += ends[i];
       const [paint, title] = [["part6", "stopped", "task", "task"][track], this.packed.texts[names[i]]];
-      return { id: "m" + i, start: end - lengths[i], end, paint, title, fn: -1, goroutine: this.goroutines[owners[i]], stack: -1 };
+      return {
+        id: "m" + i,
+        start: end - lengths[i],
+        end,
+        paint,
+        title,
+        fn: -1,
+        goroutine: this.goroutines[owners[i]],
+        stack: -1,
+      };
     });
   }
 
@@ -147,7 +156,9 @@ class Trace {
     /** @type {Span[][]} */
     const rows = [];
     let hidden = 0;
-    const marks = this.spans.m.filter((mark, i) => this.packed.marks[0][i] === track && (!only || mark.goroutine === only));
+    const marks = this.spans.m.filter(
+      (mark, i) => this.packed.marks[0][i] === track && (!only || mark.goroutine === only),
+    );
     for (const mark of marks.sort((a, b) => a.start - b.start)) {
       const row = rows.find((spans) => spans[spans.length - 1].end <= mark.start);
       if (row) row.push(mark);

@@ -1,0 +1,45 @@
+package result
+
+// Verification is the proof of a patch that whet did not write.
+type Verification struct {
+	Verdict   Verdict `json:"verdict"`
+	Reason    string  `json:"reason"`
+	Behaviour string  `json:"behaviour"`
+	// Patch is the file that was given. Without one, the edits since the run were proved.
+	Patch       string           `json:"patch,omitempty"`
+	Files       []string         `json:"files"`
+	Checks      []Check          `json:"checks"`
+	Functions   []FunctionProof  `json:"functions"`
+	Differences []Counterexample `json:"differences"`
+	Comparisons []Comparison     `json:"comparisons"`
+	Gaps        []Gap            `json:"gaps"`
+}
+
+// What the checks say of a patch's behaviour.
+const (
+	BehaviourSame    = "same" // as far as they went
+	BehaviourChanged = "changed"
+	BehaviourUnknown = "unknown" // none of them ran the changed lines
+)
+
+// FunctionProof is the checks of one function that a patch changes or adds.
+type FunctionProof struct {
+	Function string  `json:"function"`
+	File     string  `json:"file"`
+	Line     int     `json:"line"` // in the patched file
+	Checks   []Check `json:"checks"`
+}
+
+// Counterexample is the smallest input found on which the old code and the new part.
+type Counterexample struct {
+	Function string `json:"function"`
+	Input    string `json:"input"` // the calls, as Go
+	What     string `json:"what"`
+	// Counts is false if no caller was seen to meet it, so that it does not reject the patch.
+	Counts bool `json:"counts"`
+	// Test is a whole file for the folder Dir. If Confirmed, it was seen to pass on the old code and fail on the new.
+	Test      string `json:"test"`
+	Dir       string `json:"dir"`
+	Confirmed bool   `json:"confirmed"`
+	Race      bool   `json:"race,omitempty"` // the test needs -race
+}
