@@ -136,7 +136,9 @@ func (p *page) diagnosisFigures(d *result.Diagnosis) (all figures) {
 		}
 		all.add(u.Cores > 0, "Cores in use", fmt.Sprintf("%.2f", u.Cores), "on average")
 	}
-	if len(d.Benchmarks) > 0 && d.Program == nil {
+	if gains := p.gains(); len(gains) > 0 {
+		all = append(all, gains...)
+	} else if len(d.Benchmarks) > 0 && d.Program == nil {
 		b := d.Benchmarks[0]
 		if len(d.Findings) > 0 && len(d.Findings[0].Benchmarks) > 0 { // the one that the first finding weighs on
 			heaviest := d.Findings[0].Benchmarks[0]
@@ -162,6 +164,20 @@ func (p *page) diagnosisFigures(d *result.Diagnosis) (all figures) {
 			total += self
 		}
 		all.add(len(d.Inputs) > 0 && !pr.Diff, pr.Title, unit.Quantity(int64(total), pr.Unit), "in "+unit.Plural(len(pr.Rows), "function"))
+	}
+	return all
+}
+
+// gains are the figures, with the fixes, of the benchmark that the headline quotes.
+func (p *page) gains() (all figures) {
+	if p.Optimization == nil {
+		return nil
+	}
+	best, found := strongest(p.Optimization.Comparisons, stats.Better)
+	labels := map[string]string{result.Time: "Time", result.Bytes: "Memory", result.Allocs: "Allocations"}
+	for _, c := range p.Optimization.Comparisons {
+		quoted := found && c.Name == best.Name && c.Package == best.Package && p.Diagnosis.Program == nil
+		all.add(quoted && labels[c.Metric] != "", labels[c.Metric]+" per operation", c.Figure(c.New), c.Figure(c.Old)+" before the fixes")
 	}
 	return all
 }

@@ -158,7 +158,7 @@ func (r *Report) addChange(where string, before, after Side, notes []string) {
 			pieces = append(pieces, piece{Set: pc.Set, scale: 1 / newOps})
 		}
 		for _, t := range typesIn(pieces, k.types) {
-			r.addProfile(&profile{ID: "change-" + t.id, Title: t.title + where + ", old against new", Per: per, Diff: true, Notes: notes}, pieces, t.valueType)
+			r.addProfile(&profile{ID: "change-" + t.id, Title: "Change: " + t.title + where, Per: per, Diff: true, Notes: notes}, pieces, t.valueType)
 		}
 	}
 }

@@ -174,7 +174,7 @@ func (p *page) link(function string) named {
 // sentence starts a phrase with a capital, unless it starts with a name from the code.
 func sentence(phrase string) string {
 	first, _, _ := strings.Cut(phrase, " ")
-	if first == "" || first == "whet" || strings.Trim(first, "abcdefghijklmnopqrstuvwxyz,") != "" {
+	if first == "" || slices.Contains([]string{"whet", "fmt", "regexp", "reflect", "cgo"}, first) || strings.Trim(first, "abcdefghijklmnopqrstuvwxyz,") != "" {
 		return phrase
 	}
 	return strings.ToUpper(phrase[:1]) + phrase[1:]

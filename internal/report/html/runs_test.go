@@ -186,7 +186,7 @@ func TestFix(t *testing.T) {
 	b.click("a[href*='profile=change-']")
 	b.search("regexp.MustCompile$")
 	b.shows("#matched", "→ 0 (gone)")
-	b.shows("#chosen", "per operation")
+	b.shows("#choice", "per operation")
 	b.tour()
 
 	// Without Go, and after the source has gone, the run still has its page.

@@ -14,11 +14,11 @@ const AXIS_HEIGHT = 26;
  */
 
 /**
+ * The lanes above the goroutines' own.
  * @param {Trace} trace
  * @param {Goroutine | undefined} only
- * @param {number} group a function, or -1
  */
-function makeLanes(trace, only, group) {
+function makeLanes(trace, only) {
   /** @type {Lane[]} */
   const lanes = [];
   let y = AXIS_HEIGHT + 4;
@@ -34,7 +34,7 @@ function makeLanes(trace, only, group) {
   /** @param {number} track */
   const addMarks = (track) => {
     const { rows, hidden } = trace.markRows(track, track > 1 ? only : undefined);
-    const more = hidden > 0 ? `and ${quantity(hidden, "count")} that overlap` : "";
+    const more = hidden > 0 ? `${quantity(hidden, "count")} do not fit` : "";
     rows.forEach((spans, i) => add(i === 0 ? MARK_TRACKS[track] : i === 1 ? more : "", 18, { spans }));
   };
   [0, 1].forEach(addMarks);
@@ -44,12 +44,31 @@ function makeLanes(trace, only, group) {
   });
   y += 6;
   [2, 3].forEach(addMarks);
+  return lanes;
+}
+
+/**
+ * Adds a lane for each goroutine that lives in a window, since a server has thousands that do not.
+ * @param {Lane[]} above
+ * @param {Goroutine[]} goroutines
+ * @param {{from: number, to: number}} window
+ */
+function withGoroutines(above, goroutines, { from, to }) {
+  const lanes = [...above];
+  const alone = goroutines.length === 1;
+  const height = alone ? 30 : 18;
+  let y = lanes[lanes.length - 1].y + lanes[lanes.length - 1].height + 4;
   let last = -1;
-  for (const goroutine of only ? [only] : trace.inOrder) {
-    if (!only && ((group >= 0 && goroutine.fn !== group) || goroutine.spans.length === 0)) continue;
-    if (goroutine.fn !== last) add("Goroutines of " + labelOf(goroutine.fn), 26, { heading: true });
-    add("G " + goroutine.id, only ? 30 : 18, { spans: goroutine.spans, goroutine });
-    last = goroutine.fn;
+  for (const goroutine of goroutines) {
+    const { spans, fn, id } = goroutine;
+    if (!alone && !(spans[0]?.start <= to && spans[spans.length - 1].end >= from)) continue;
+    if (fn !== last) {
+      lanes.push({ label: "Goroutines of " + labelOf(fn), y, height: 26, heading: true });
+      y += 26;
+    }
+    lanes.push({ label: "G " + id, y, height, spans, goroutine });
+    y += height;
+    last = fn;
   }
   return lanes;
 }
@@ -123,6 +142,12 @@ class LanePainter {
     );
     pen.font = "11px " + SANS;
     if (lane.counter) this.counter(lane.counter, y + 3, lane.height - 6);
+    if (lane.goroutine && lane.spans?.length) {
+      // A thread runs through the goroutine's life, and shows where spans were left out.
+      const [born, ended] = [this.x(lane.spans[0].start), this.x(lane.spans[lane.spans.length - 1].end)];
+      pen.fillStyle = colour("part5");
+      pen.fillRect(born, y + lane.height - 3, ended - born, 2);
+    }
     if (lane.spans) this.spans(lane.spans, y + 1, lane.height - 2, !lane.goroutine);
     pen.font = "12px " + SANS;
   }

@@ -34,7 +34,7 @@ function render() {
     byId("view-" + tab.dataset.view).hidden = !tab.ariaCurrent;
   }
   const ofProfile = PROFILE_VIEWS.includes(state.view);
-  for (const bar of all("#toolbar, #chosen")) bar.hidden = !ofProfile;
+  for (const bar of all("#toolbar, #choice")) bar.hidden = !ofProfile;
   if (ofProfile) renderToolbar();
   const traces = all("[data-trace]");
   const shown = traces[Number(state.trace)] ?? traces[0];

@@ -140,7 +140,7 @@ function renderChosen() {
   const row = currentRows().get(fn);
   if (fn < 0) {
     const total = profile.diff ? describeCost(tree.total, tree.base) : cost(tree.total);
-    const hint = note("Choose a function, and every view follows it.");
+    const hint = !state.q && note("Choose a function, and every view follows it.");
     fill(byId("chosen"), el("strong", {}, `${total} ${profile.per ? "per " + profile.per : "in all"}`), hint);
     return;
   }
@@ -152,7 +152,7 @@ function renderChosen() {
     row && el("span", {}, note("with callees "), describeCost(row[2], row[4])),
     el(
       "span",
-      { className: "searching" },
+      { className: "links" },
       (state.view !== "flame" || state.mode !== "around") && link({ view: "flame", mode: "around" }, "", "Callers"),
       state.view !== "source" && listingOf(fn) && link({ view: "source" }, "", "Source"),
       link({ fn: "", mode: state.mode === "around" ? "" : state.mode }, "", "Clear"),

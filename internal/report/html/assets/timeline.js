@@ -10,6 +10,10 @@ class TimelineView {
     this.traceMemo = memo();
     /** @type {ReturnType<typeof memo<Lane[]>>} */
     this.lanesMemo = memo();
+    /** @type {ReturnType<typeof memo<Lane[]>>} */
+    this.upperMemo = memo();
+    /** @type {Lane | undefined} that of the chosen span, when it was last drawn */
+    this.anchor = undefined;
     /** @type {{x: number, from: number, to: number, selects: boolean, at?: number} | undefined} */
     this.drag = undefined;
     /** @type {Span | undefined} */
@@ -47,9 +51,16 @@ class TimelineView {
   }
 
   get lanes() {
-    return this.lanesMemo([this.trace, state.only, state.group], () => {
-      const only = this.trace.goroutines.find((g) => String(g.id) === state.only);
-      return makeLanes(this.trace, only, functionIds.get(state.group) ?? -1);
+    const { trace } = this;
+    return this.lanesMemo([trace, state.only, state.group, state.time], () => {
+      const only = state.only ? trace.goroutines.find((g) => String(g.id) === state.only) : undefined;
+      const group = functionIds.get(state.group);
+      const goroutines = only ? [only] : trace.inOrder.filter((g) => group === undefined || g.fn === group);
+      return withGoroutines(
+        this.upperMemo([trace, only], () => makeLanes(trace, only)),
+        goroutines,
+        this.frame(),
+      );
     });
   }
 
@@ -198,8 +209,9 @@ class TimelineView {
     const seen = length === to - from && span.end > from && span.start < to;
     /** @type {Partial<State>} */
     const changes = { span: span.id, ...(!seen && this.showing(middle - length / 2, middle + length / 2)) };
-    if (closer && span.goroutine && !this.lanes.some((lane) => lane.goroutine === span.goroutine)) {
-      Object.assign(changes, { group: "", only: state.only && String(span.goroutine.id) });
+    if (closer && span.goroutine) {
+      changes.group = state.group === nameOf(span.goroutine.fn) ? state.group : "";
+      changes.only = state.only && String(span.goroutine.id);
     }
     if (closer) this.picked = undefined;
     (closer ? go : adjust)(changes);
@@ -258,12 +270,15 @@ class TimelineView {
     const hint = "Drag to pan. Drag along the axis, or use Ctrl and the wheel, to zoom.";
     byId("timeline-notes").textContent = [hint, ...(trace.packed.notes ?? [])].join(" ");
     byId("span").hidden = !span;
+    const lane = span && this.laneOf(span);
+    this.stage.begin(lanes[lanes.length - 1].y + 40);
     if (span && span !== this.described) {
       fill(byId("span"), ...describeSpan(trace, span, (other) => this.visit(other, true)));
-      const lane = this.laneOf(span);
-      this.stage.begin(lanes[lanes.length - 1].y + 40);
       if (lane) this.stage.reveal(lane.y, lane.height, AXIS_HEIGHT);
+    } else if (lane && this.anchor) {
+      this.stage.box.scrollTop += lane.y - this.anchor.y; // lanes come and go with the window
     }
+    this.anchor = lane;
     this.described = span;
     this.draw();
   }
