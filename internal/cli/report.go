@@ -92,7 +92,7 @@ func (s *reporting) close() {
 }
 
 func (s *reporting) find(ctx context.Context, paths []string) (*inputs, error) {
-	in, err := s.gather(ctx, paths, true)
+	in, err := s.gather(ctx, paths, false)
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +170,7 @@ func isDocument(f input.File) bool {
 	head, _ := io.ReadAll(io.LimitReader(file, enough)) // what cannot be read is no document
 	head = bytes.Join(bytes.Fields(bytes.TrimPrefix(head, byteOrderMark)), nil)
 	// A document that is made of a map starts with the first of its keys.
-	return slices.ContainsFunc([]string{`"schema":`, `"gaps":[`, `"load":{`, `"comparisons":[`, `"error":{"cause"`, `"damaged":[`, `"rules":[`}, func(key string) bool {
+	return slices.ContainsFunc([]string{`"schema":`, `"gaps":`, `"load":{`, `"comparisons":[`, `"error":{"cause"`, `"damaged":[`, `"rules":[`}, func(key string) bool {
 		return bytes.HasPrefix(head, []byte("{"+key))
 	})
 }

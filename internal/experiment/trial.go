@@ -36,7 +36,7 @@ type Plan struct {
 	Layouts  int           // at most; if negative, a small change is taken from one build of each side
 	// MinEffect is the least change that counts, and that "same" rules out.
 	MinEffect float64
-	// Everything adds a benchmark's own metrics, and the samples, to the result.
+	// Everything adds a benchmark's own metrics to the result.
 	Everything bool
 	// Settled says if the rounds so far will do. Without it, they do once the speed has a verdict.
 	Settled func([]result.Comparison) bool
@@ -225,9 +225,7 @@ func (t trial) compare(builds [][]pair, looks int) (comparisons []result.Compari
 			in.Low, in.High = min(in.Low, across.Low), max(in.High, across.High)
 		}
 		c := result.Comparison{Name: t.w.Name, Package: t.w.Package, Metric: metric, Layouts: len(builds), Rounds: len(before)}
-		if c.Old, c.New = stats.Median(before), stats.Median(after); t.Everything {
-			c.OldSamples, c.NewSamples = before, after
-		}
+		c.Old, c.New, c.OldSamples, c.NewSamples = stats.Median(before), stats.Median(after), before, after
 		comparisons = append(comparisons, Judged(c, in, t.MinEffect))
 	}
 	return comparisons

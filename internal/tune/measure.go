@@ -16,7 +16,7 @@ import (
 	"whet.example/whet/internal/workload"
 )
 
-// The deadline, not patience, ends these. Everything brings the samples, for the highest peak.
+// The deadline, not patience, ends these.
 var (
 	screenPlan  = experiment.Plan{Rounds: 6, Layouts: -1, Everything: true}
 	stepPlan    = experiment.Plan{Rounds: 24, Patience: time.Hour, Layouts: 5, Everything: true}

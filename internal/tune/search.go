@@ -144,9 +144,6 @@ func (t *Tuner) confirm(ctx context.Context, chosen setting) (setting, error) {
 			gain, reason, err = t.judge(comparisons, m)
 		}
 		if gain {
-			for i := range comparisons {
-				comparisons[i].OldSamples, comparisons[i].NewSamples = nil, nil
-			}
 			t.out.Winner, t.out.Comparisons = &result.Winner{Summary: reason}, comparisons
 			return chosen, nil
 		}

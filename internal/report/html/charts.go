@@ -130,7 +130,7 @@ func (p *page) rounds(c result.Comparison) int {
 		return s
 	}
 	return p.data.addChart(chart{
-		Title: c.Metric + " in each round", XUnit: "count", XTitle: "round", YUnit: unitOf(c.Metric), Style: "dots", Series: []series{of("old", c.OldSamples), of("new", c.NewSamples)},
+		Title: c.Metric, XUnit: "count", XTitle: "round", YUnit: unitOf(c.Metric), Style: "dots", Series: []series{of("old", c.OldSamples), of("new", c.NewSamples)},
 	})
 }
 

@@ -51,12 +51,34 @@ func (p *page) addFixes() {
 		}
 		one := patch{written, parsePatch(redact.Text(string(content)))}
 		for _, h := range one.Hunks {
-			for _, f := range p.owners(written, h) {
-				f.Hunks = append(f.Hunks, h)
+			for _, part := range h.split() {
+				for _, f := range p.owners(written, part) {
+					f.Hunks = append(f.Hunks, part)
+				}
 			}
 		}
 		p.Patches = append(p.Patches, one)
 	}
+}
+
+// split keeps only two lines around each change, so that changes near each other, which may be of two fixes, come apart.
+func (h *hunk) split() (parts []*hunk) {
+	const context = 2
+	var part *hunk
+	number := h.First // of the next old line
+	for i, l := range h.Lines {
+		near := h.Lines[max(0, i-context):min(len(h.Lines), i+context+1)]
+		if !slices.ContainsFunc(near, func(l diffLine) bool { return l.Class != "" }) {
+			part = nil
+		} else if part == nil {
+			part = &hunk{File: h.File, First: number, Last: number, Lines: []diffLine{l}}
+			parts = append(parts, part)
+		} else {
+			part.Last, part.Lines = max(part.Last, l.Number), append(part.Lines, l)
+		}
+		number = max(number, l.Number+1)
+	}
+	return parts
 }
 
 // owners returns the accepted fixes whose line a hunk holds, or else the nearest in its file.

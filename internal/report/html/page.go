@@ -27,7 +27,7 @@ type page struct {
 
 func newPage(r *Report) (*page, error) {
 	p := &page{Report: *r}
-	p.data.Charts = slices.Clone(p.data.Charts)
+	p.data.Charts, p.dropped = slices.Clone(p.data.Charts), slices.Clone(p.dropped)
 	// A timeline's own summary is of the window that it shows.
 	if len(r.data.Timelines) > 0 {
 		d := *cmp.Or(r.Diagnosis, new(result.Diagnosis))
@@ -47,6 +47,9 @@ func newPage(r *Report) (*page, error) {
 		if p.Traces = slices.DeleteFunc(d.Traces, func(t *schedule.Summary) bool { return t == nil }); len(p.Traces) == 0 && d.Trace != nil {
 			p.Traces = append(p.Traces, d.Trace)
 		}
+	}
+	if d := p.Diagnosis; d != nil && d.Load != nil && len(d.Load.Series) >= mostPoints {
+		p.drop("The charts of the load show the highest of every %d seconds.", len(d.Load.Series)/mostPoints+1)
 	}
 	p.addFixes()
 	p.addFindings()

@@ -24,7 +24,7 @@ type ratio struct {
 
 // ratios puts comparisons on one logarithmic scale, with 1 in the middle.
 func (p *page) ratios(all []result.Comparison) (rows []ratio) {
-	const narrowest, widest = 1.1, 10
+	const narrowest, widest = 1.1, 100
 	reach := math.Log(narrowest)
 	for _, c := range all {
 		for _, value := range []float64{c.Ratio, c.Low, c.High} {

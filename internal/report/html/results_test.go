@@ -78,7 +78,7 @@ func checkCompare(p *project, b *browser) {
 		b.open(name)
 		b.shows("#view-summary", "BenchmarkParse</script> is 1.99× slower", contrast.Comparisons[0].Interval(), "The gate of 5.0% failed")
 		b.click("summary.ratio")
-		b.shows(".ratios figure", "sec/op in each round")
+		b.shows(".ratios figure", "sec/op by round")
 		b.holds(`data.charts[0].series.every((s) => s.y.length === 12)`)
 		if got := b.tabs(); got != "summary" {
 			p.Errorf("the views are %s", got)

@@ -117,7 +117,7 @@ func (r *Report) addTimeline(a *schedule.Analysis) {
 	x.addStays(a.Lives.Stays)
 	if a.Lives.Dropped > 0 {
 		x.addTurns(a.Timeline.Cores)
-		t.Notes = append(t.Notes, r.drop("%s: every span from %s to %s is kept, around the longest wait for a core. Elsewhere, %s under %s are left out%s. --from and --to give any part in full.",
+		t.Notes = append(t.Notes, r.drop("%s: every span from %s to %s is kept; the axis marks that stretch, which is around the longest wait for a core. Elsewhere, %s under %s are left out%s. --from and --to give any part in full.",
 			t.Name, moment(a.Lives.From), moment(a.Lives.To), unit.Plural(a.Lives.Dropped, "span"), nanoseconds(a.Lives.Shortest), joinedTurns(a.Timeline.Grain)))
 	}
 	last := int64(0)

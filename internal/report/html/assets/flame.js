@@ -136,7 +136,7 @@ class FlameView {
       const faint = matches ? !matches[call.fn] : call.depth < above;
       const drawn = width > 3 ? width - 1 : width - 0.3;
       pen.globalAlpha = faint ? 0.35 : 1;
-      pen.fillStyle = colour(diff ? "level" : "origin" + originOf(call.fn));
+      pen.fillStyle = colour(diff ? "level" : matches?.[call.fn] ? "match" : "origin" + originOf(call.fn));
       pen.fillRect(x, y, drawn, FLAME_ROW - 1);
       if (diff) {
         pen.globalAlpha *= Math.abs(call.total - call.base) / call.weight;
