@@ -95,7 +95,7 @@ func addMirrored(page *html.Report) {
 		}
 		sides = append(sides, html.SideOf(r))
 	}
-	page.AddChange(sides[0], sides[1])
+	page.AddChange(sides[0], sides[1], "They include the profilers' own work.")
 }
 
 func checkWritable(path string) error {

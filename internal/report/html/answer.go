@@ -107,7 +107,7 @@ func (p *page) Figures() (all figures) {
 	}
 	if m := p.Mirror; m != nil {
 		all.add(true, "Compared", unit.Count(float64(m.Compared)), "of "+unit.Plural(int(m.Requests), "request"))
-		all.add(true, "Differences", unit.Count(float64(len(m.Differences))), "in "+unit.Plural(len(m.Routes), "route"))
+		all.add(true, "Differences", unit.Count(float64(len(m.Differences))), "among "+unit.Plural(len(m.Routes), "route"))
 		all.add(m.Dropped > 0, "Dropped", unit.Count(float64(m.Dropped)), "the new build was behind")
 	}
 	if d := p.Diagnosis; d != nil {

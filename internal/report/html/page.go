@@ -128,6 +128,14 @@ func number(value any) float64 {
 	return n
 }
 
+// over is a ratio, or 0 if there is none.
+func over(value, base any) float64 {
+	if number(base) == 0 {
+		return 0
+	}
+	return number(value) / number(base)
+}
+
 func nanoseconds(value any) string { return unit.Seconds(number(value) / 1e9) }
 
 func (p *page) helpers() template.FuncMap {
@@ -142,6 +150,7 @@ func (p *page) helpers() template.FuncMap {
 		"part": func(value, whole any) string {
 			return fmt.Sprintf("%.2f%%", 100*min(1, number(value)/max(number(whole), 1e-12)))
 		},
+		"over":     over,
 		"sentence": sentence,
 		"prose":    prose,
 		"join":     strings.Join,
