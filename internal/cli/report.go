@@ -38,7 +38,7 @@ func (a *app) reportCommand() *cobra.Command {
 		Use:   "report [RUN | PATH...]",
 		Short: "Write one HTML page with the findings, fixes, flame graphs, source and timeline",
 		Long: `The page is one file that needs no server and no network. It is of a run, by default the latest; of any
-files that analyze reads; or of what a command printed under --json. compare, mirror and load take --html FILE.
+files that analyze reads; or of what a command printed under --json. compare, verify, mirror and load take --html FILE.
 Without -o, it goes to report.html in the run's folder, or else to whet-report.html here.`,
 		Example: `  whet report --open                             the latest run, with its fixes and tuning
   whet report -o ticket.html --no-source         to share, without the code

@@ -189,6 +189,11 @@ func TestFix(t *testing.T) {
 	b.shows("#choice", "per operation")
 	b.tour()
 
+	p.write("slug.go", "package m\n\nfunc Slug(s string) string { return s }\n")
+	p.whet(1, "verify", "--html", "verify.html")
+	b.open("verify.html")
+	b.shows("#view-summary", "The patch changes what the code does", "func Test", "It passes on the old code and fails on the new")
+
 	// Without Go, and after the source has gone, the run still has its page.
 	p.write("slug.go", "package m\n")
 	p.env = append(p.env, "GOROOT=/missing")
