@@ -146,11 +146,12 @@ func (s *Story) removeSource() {
 		}
 	}
 	if v := s.Verification; v != nil {
-		if failed := removeFailures(v.Checks); failed != "" {
-			v.Reason = "it failed the check " + failed
-		}
+		failed := removeFailures(v.Checks)
 		for _, f := range v.Functions {
-			removeFailures(f.Checks)
+			failed = cmp.Or(failed, removeFailures(f.Checks))
+		}
+		if failed != "" {
+			v.Reason = "it failed the check " + failed
 		}
 		for i := range v.Differences {
 			v.Differences[i].Input, v.Differences[i].Test = "", ""
