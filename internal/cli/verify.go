@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/report/html"
 	"whet.example/whet/internal/report/term"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/run"
@@ -18,10 +20,12 @@ import (
 )
 
 type verifyFlags struct {
-	patch   string
-	limits  limits
-	build   buildFlags
-	program programFlags
+	patch    string
+	limits   limits
+	build    buildFlags
+	program  programFlags
+	page     pageFlags
+	noSource bool
 }
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -42,7 +46,7 @@ RUN is an id or a folder, and defaults to the latest run.`,
 			if cmd.Flags().Changed("patch") && f.patch == "" {
 				return fault.New("--patch is empty").Try("give it a file, or leave it out to verify the edits since the run")
 			}
-			if err := f.limits.check(); err != nil {
+			if err := cmp.Or(f.limits.check(), f.page.start(a, f.noSource)); err != nil {
 				return err
 			}
 			names, passed := positional(cmd, args)
@@ -57,6 +61,8 @@ RUN is an id or a folder, and defaults to the latest run.`,
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&f.patch, "patch", "", "a unified diff in this `file`, or - for standard input (default: the edits since the run)")
+	f.page.register(cmd)
+	cmd.Flags().BoolVar(&f.noSource, "no-source", false, "leave the code out of the page, for sharing")
 	f.limits.register(cmd)
 	f.build.register(cmd)
 	f.program.register(cmd)
@@ -124,6 +130,9 @@ func (a *app) verify(ctx context.Context, f *verifyFlags, name string, args []st
 		return err
 	}
 	a.show(func(out *term.Printer) { out.Verification(verification) })
+	if err := f.page.finish(a, html.Story{Run: describe(p.run), Verification: verification}); err != nil {
+		return err
+	}
 	err = a.emit(struct {
 		Schema int         `json:"schema"`
 		Run    *result.Run `json:"run"`
