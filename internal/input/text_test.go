@@ -68,13 +68,18 @@ func asJSON(value any) string {
 }
 
 func pieces(size int, wrap func(piece string, last bool) string) func(string) string {
-	return func(text string) (out string) {
+	return func(text string) string {
+		var out strings.Builder
 		line := asJSON(map[string]string{"msg": text, "pad": strings.Repeat("x", size)}) + "\n"
 		for ; len(line) > size; line = line[size:] {
-			out += wrap(line[:size], false) + "\n"
+			out.WriteString(wrap(line[:size], false) + "\n")
 		}
-		return out + wrap(line, true) + "\n"
+		return out.String() + wrap(line, true) + "\n"
 	}
+}
+
+func kubernetesPiece(piece string, last bool) string {
+	return "2026-03-03T09:14:07Z stderr " + map[bool]string{true: "F ", false: "P "}[last] + strings.TrimSuffix(piece, "\n")
 }
 
 func utf16(order unicode.Endianness, bom unicode.BOMPolicy) func(string) string {
@@ -120,9 +125,8 @@ var wrappers = map[string]func(string) string{
 	"Docker's pieces": pieces(16<<10, func(piece string, _ bool) string {
 		return asJSON(map[string]string{"log": piece, "stream": "stderr"})
 	}),
-	"Kubernetes' pieces": pieces(500, func(piece string, last bool) string {
-		return "2026-03-03T09:14:07Z stderr " + map[bool]string{true: "F ", false: "P "}[last] + strings.TrimSuffix(piece, "\n")
-	}),
+	"Kubernetes' pieces":                pieces(500, kubernetesPiece),
+	"Kubernetes' pieces, cut at spaces": pieces(1, kubernetesPiece),
 	"CSV": perLine(func(i int, line string) string {
 		var b bytes.Buffer
 		_ = csv.NewWriter(&b).WriteAll([][]string{{strconv.Itoa(1700000000 + i), line, "web1"}})
@@ -180,7 +184,7 @@ func realTexts(t testing.TB) map[string]string {
 func TestWrappedTextReadsAsTheCleanText(t *testing.T) {
 	for kind, text := range realTexts(t) {
 		clean := readBytes(t, []byte(text))
-		if clean.Err != nil || len(clean.Gaps) > 0 || len(clean.Kinds()) != 1 {
+		if clean.Err != nil || len(clean.Gaps) != strings.Count(text, "--- FAIL") || len(clean.Kinds()) != 1 {
 			t.Fatalf("%s: %s", kind, meaning(clean))
 		}
 		for _, table := range []map[string]func(string) string{wrappers, reorderings} {

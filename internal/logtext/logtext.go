@@ -95,17 +95,17 @@ var (
 )
 
 func (u *unwrapper) line(l Line, depth int) {
-	if l.Text = strings.TrimRight(l.Text, " \t"); l.Text == "" {
-		return
-	}
-	// Kubernetes marks each piece of a long line with P, and the last with F.
-	if at, rest, ok := strings.Cut(l.Text[:min(len(l.Text), 60)], " std"); ok && depth == 0 && len(rest) > 6 && (rest[3:6] == " P " || rest[3:6] == " F ") {
+	// Kubernetes marks each piece of a long line with P, and the last with F. A piece can end in a space.
+	if at, rest, ok := strings.Cut(l.Text[:min(len(l.Text), 60)], " std"); ok && depth == 0 && len(rest) >= 6 && (rest[3:6] == " P " || rest[3:6] == " F ") {
 		key := Line{Field: "std" + rest[:3]}
 		if l.Text = u.unfinished[key] + l.Text[len(at)+10:]; rest[4] == 'P' && len(l.Text) < longestLine {
 			u.unfinished[key] = l.Text
 			return
 		}
 		delete(u.unfinished, key)
+	}
+	if l.Text = strings.TrimRight(l.Text, " \t"); l.Text == "" {
+		return
 	}
 	l.Text = withoutColour(l.Text)
 	if depth < mostWrappings && u.record(l, depth) {
