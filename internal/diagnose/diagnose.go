@@ -59,12 +59,21 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 	d.explainAll(costs)
 	d.growth(0, len(r.Workloads))
 	d.traces(traces)
-	slices.SortFunc(d.Findings, heaviestFirst)
+	rank(d.Findings)
 	return d.Diagnosis
 }
 
-func heaviestFirst(a, b result.Finding) int {
-	return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.ID, b.ID))
+// rank puts the heaviest first, but a leak of goroutines before memory that grows, which it can cause.
+func rank(findings []result.Finding) {
+	slices.SortFunc(findings, func(a, b result.Finding) int { return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.ID, b.ID)) })
+	first := func(rule *rules.Rule) int {
+		return slices.IndexFunc(findings, func(f result.Finding) bool { return f.Rule == rule.Name })
+	}
+	if memory, goroutines := first(rules.RetainedMemory), first(rules.GoroutineLeak); memory >= 0 && goroutines > memory {
+		leak := findings[goroutines]
+		copy(findings[memory+1:], findings[memory:goroutines])
+		findings[memory] = leak
+	}
 }
 
 type diagnoser struct {

@@ -3,7 +3,9 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"whet.example/whet/internal/evidence"
 	"whet.example/whet/internal/result"
@@ -16,17 +18,30 @@ import (
 // growth lists what grows in some workloads, and makes a finding of each line of the user's that
 // leaks goroutines or memory. A benchmark's heap is left out: it grows with the number of operations.
 func (d *diagnoser) growth(from, to int) {
-	var leaks []evidence.Cost
-	worst := map[stack.Frame]evidence.Growth{}
+	grown := map[int][]evidence.Growth{}
 	for i := from; i < to; i++ {
-		w := d.run.Workloads[i]
-		for _, g := range evidence.Grown(d.program, d.run, i) {
-			if w.Kind != "" {
+		grown[i] = evidence.Grown(d.program, d.run, i)
+		for _, g := range grown[i] {
+			if d.run.Workloads[i].Kind != "" {
 				d.Growth = append(d.Growth, result.Growth{
 					Kind: g.Kind, Function: g.Site.Function, File: g.Site.File, Line: g.Site.Line, From: g.From, To: g.To, Replica: g.Source,
 				})
 			}
-			if !g.Own || (g.Kind != run.Goroutine && w.Kind == "") {
+		}
+	}
+	// One function can leak both.
+	d.leaks(run.Goroutine, grown)
+	d.leaks(run.Heap, grown)
+}
+
+// leaks makes the findings of one kind, from what grew in each workload.
+func (d *diagnoser) leaks(kind string, grown map[int][]evidence.Growth) {
+	var leaks []evidence.Cost
+	worst := map[stack.Frame]evidence.Growth{}
+	for _, i := range slices.Sorted(maps.Keys(grown)) {
+		w := d.run.Workloads[i]
+		for _, g := range grown[i] {
+			if g.Kind != kind || !g.Own || (kind == run.Heap && w.Kind == "") {
 				continue
 			}
 			known, again := worst[g.Site]

@@ -40,7 +40,7 @@ func (d *diagnoser) saved(traces []traced) {
 			d.growth(i, i+1)
 			d.profiles(i, kind)
 		}
-		slices.SortFunc(d.Findings[known:], heaviestFirst)
+		rank(d.Findings[known:])
 	}
 	d.traces(traces)
 }
