@@ -31,6 +31,8 @@ type Reader struct {
 type stream struct {
 	text bytes.Buffer // in the standard format
 	name string       // of the benchmark that has started and given no result yet
+
+	failures failures
 }
 
 var patterns = sync.OnceValue(func() (p struct{ config, name, result *regexp.Regexp }) {
@@ -46,7 +48,7 @@ func (r *Reader) Line(l logtext.Line) {
 	s, text := r.streams[l.Source], l.Text
 	named := strings.Contains(text, "Benchmark")
 	configures := slices.ContainsFunc([]string{"goos: ", "goarch: ", "pkg: ", "cpu: "}, func(key string) bool { return strings.Contains(text, key) })
-	if (!named && !configures && (s == nil || s.name == "")) || l.Field == ".Test" || len(text) > 1<<16 {
+	if (!named && !configures && s == nil && !strings.Contains(text, "FAIL")) || l.Field == ".Test" || len(text) > 1<<16 {
 		return
 	}
 	if s == nil {
@@ -54,6 +56,9 @@ func (r *Reader) Line(l logtext.Line) {
 			r.streams = map[string]*stream{}
 		}
 		r.streams[l.Source], r.order = s, append(r.order, s)
+	}
+	if s.failures.line(text); !named && !configures && s.name == "" {
+		return
 	}
 	p := patterns()
 	name := s.name

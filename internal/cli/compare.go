@@ -79,9 +79,8 @@ PKG defaults to ./... They can also be two saved things: benchmark output, runs 
 	flags.StringVar(&f.bench, "bench", ".", "run the benchmarks that match this `regexp`, as for go test")
 	flags.Var(&f.limit, "max-regression", "exit with status 1 if anything is shown to be worse by more than this `percentage`")
 	flags.Var(&f.minEffect, "min-effect", "the least `percentage` that counts as a change, and that \"same\" rules out (default 3%; 2% for memory)")
-	flags.IntVar(&f.rounds, "rounds", 0, "run up to this `number` of rounds (default: 192, fewer when they are slow)")
+	flags.IntVar(&f.rounds, "rounds", 0, "run up to this `number` of rounds, 8 or more (default: 192, fewer when they are slow)")
 	flags.IntSliceVar(&f.procs, "cpu", nil, "compare at each of these `values` of GOMAXPROCS, as in 1,2,4")
-	flags.Lookup("cpu").DefValue = ""
 	flags.BoolVar(&f.bisect, "bisect", false, "find the commit that caused the worst regression")
 	flags.BoolVar(&f.markdown, "markdown", false, "print Markdown, for a pull request")
 	f.page.register(cmd)
@@ -196,8 +195,9 @@ func (a *app) compareSaved(ctx context.Context, f *compareFlags, names []string)
 }
 
 func (a *app) showContrast(f *compareFlags, contrast *result.Contrast) error {
+	var unjudged error
 	if f.cmd.Flags().Changed("max-regression") {
-		contrast.Gate = compare.Gate(contrast, float64(f.limit))
+		contrast.Gate, unjudged = compare.Gate(contrast, float64(f.limit))
 	}
 	a.show(func(p *term.Printer) {
 		if f.markdown {
@@ -206,7 +206,8 @@ func (a *app) showContrast(f *compareFlags, contrast *result.Contrast) error {
 			p.Contrast(contrast, f.all)
 		}
 	})
-	if err := f.page.finish(a, html.Story{Contrast: contrast}); err != nil {
+	if err := cmp.Or(f.page.finish(a, html.Story{Contrast: contrast}), unjudged); err != nil {
+		a.fields = map[string]any{"comparisons": contrast.Comparisons, "gaps": contrast.Gaps}
 		return err
 	}
 	if err := a.emit(contrast); err != nil || contrast.Gate == nil || contrast.Gate.Passed {

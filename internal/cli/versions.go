@@ -48,7 +48,7 @@ func (a *app) areSaved(ctx context.Context, dir string, words []string) (bool, e
 	case saved == 0:
 		return false, nil
 	case len(words) != 2:
-		return false, fault.New("saved results are compared two at a time, and %d were given", len(words)).Try("whet compare OLD NEW; a side can be a folder of files")
+		return false, fault.New("saved results are compared two at a time, not %d", len(words)).Try("whet compare OLD NEW; a side can be a folder of files")
 	case saved == 2:
 		return true, nil
 	}

@@ -54,7 +54,7 @@ func (l *Live) bisect(ctx context.Context) error {
 }
 
 func (b *bisection) search(ctx context.Context) error {
-	repo, tip := b.Live.New.Repo, b.Live.New.Commit
+	repo, tip := b.New.Repo, b.New.Commit
 	if tip.ID == "" {
 		var err error
 		if tip, err = repo.Resolve(ctx, "HEAD"); err != nil {
@@ -102,7 +102,7 @@ func (b *bisection) search(ctx context.Context) error {
 	if len(b.Suspects) != 1 {
 		return nil
 	}
-	b.Bisection.Commit, b.Subject, b.Suspects = tip.ID, tip.Subject, nil
+	b.Commit, b.Subject, b.Suspects = tip.ID, tip.Subject, nil
 	parent, err := repo.Resolve(ctx, tip.ID+"^")
 	if err != nil {
 		return ctx.Err() // the first commit has none
@@ -112,7 +112,7 @@ func (b *bisection) search(ctx context.Context) error {
 
 // at builds the one workload at a commit. It returns nil if that commit does not build or lacks it.
 func (b *bisection) at(ctx context.Context, c git.Commit) (*side, error) {
-	v, req := b.Live.New, b.Request
+	v, req := b.New, b.Request
 	if v.Commit = c; c.ID != "" {
 		v.Name = c.Short()
 	}

@@ -3,16 +3,19 @@ package compare
 import (
 	"fmt"
 
+	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/stats"
 )
 
 // Gate fails on what is shown to be worse by more than limit, a fraction, and on a workload that the new side breaks.
-// Noise alone never fails it.
-func Gate(contrast *result.Contrast, limit float64) *result.Gate {
+// Noise alone never fails it. It is an error if no result could have failed it.
+func Gate(contrast *result.Contrast, limit float64) (*result.Gate, error) {
 	g := &result.Gate{Limit: limit, Failures: []string{}, Undecided: []string{}}
+	judged := false
 	for _, c := range contrast.Comparisons {
 		text := fmt.Sprintf("%s %s: %s", c.Name, c.Metric, c.Interval())
+		judged = judged || (c.HasDirection() && !c.IsSize() && c.High < stats.Unbounded)
 		switch in := harm(c); {
 		case !c.HasDirection():
 		case c.Verdict == stats.Worse && in.Ratio > 1+limit:
@@ -24,6 +27,15 @@ func Gate(contrast *result.Contrast, limit float64) *result.Gate {
 	for _, name := range contrast.Broken {
 		g.Failures = append(g.Failures, name+" fails on the new side")
 	}
-	g.Passed = len(g.Failures) == 0
-	return g
+	for _, name := range contrast.Unmeasured {
+		g.Undecided = append(g.Undecided, name+": not measured")
+	}
+	if g.Passed = len(g.Failures) == 0; g.Passed && !judged {
+		remedy := "give it the output of `go test -bench . -count 10`, or two git refs"
+		if contrast.Paired {
+			remedy = "raise --budget, or choose fewer benchmarks with --bench"
+		}
+		return nil, fault.New("the gate has nothing to judge by: no time has enough samples for an interval").Try("%s", remedy)
+	}
+	return g, nil
 }

@@ -158,7 +158,7 @@ func (l *Live) shared() (both []*run.Workload) {
 		}
 		l.result.Gaps = append(l.result.Gaps, oneSided(alone, s.Name)...)
 		for _, g := range s.Gaps {
-			g.Why += " in " + s.Name
+			g.Why, g.Detail = g.Why+" in "+s.Name, s.atHome(g.Detail)
 			l.gap(g)
 		}
 	}
@@ -215,6 +215,9 @@ func (l *Live) measure(ctx context.Context, workloads []*run.Workload) error {
 			l.failed(failure, broken.New)
 		} else if errors.Is(err, context.DeadlineExceeded) {
 			l.overBudget(fmt.Sprintf("%s, and %d more after it,", w.Name, len(workloads)-i-1))
+			for _, left := range workloads[i:] {
+				l.result.Unmeasured = append(l.result.Unmeasured, left.Name)
+			}
 			return nil
 		} else if err != nil {
 			return err
@@ -228,12 +231,12 @@ func (l *Live) experiment(c timedCase, before, after *side, plan experiment.Plan
 }
 
 func (l *Live) failed(f *workload.Failure, isNew bool) {
-	name := l.Old.Name
+	s := l.sides[0]
 	if isNew {
-		name, l.result.Broken = l.New.Name, append(l.result.Broken, f.Name)
+		s, l.result.Broken = l.sides[1], append(l.result.Broken, f.Name)
 	}
 	why := strings.Replace(f.Why, "when it was profiled", "in the first run of "+l.Old.Name, 1)
-	l.gap(result.Gap{What: f.Name, Why: why + ", in " + name, Detail: f.Output, Remedy: cmp.Or(f.Remedy, "mend it")})
+	l.gap(result.Gap{What: f.Name, Why: why + ", in " + s.Name, Detail: s.atHome(f.Output), Remedy: cmp.Or(f.Remedy, "mend it")})
 }
 
 // calibrate sizes a workload's rounds by its slower side, and notes what is wrong with the benchmark itself.
@@ -257,7 +260,7 @@ func (l *Live) calibrate(ctx context.Context, w *run.Workload) error {
 	}
 	w.OpSeconds, w.StartSeconds, w.MostOps = max(w.OpSeconds, after.OpSeconds), max(w.StartSeconds, after.StartSeconds), cmp.Or(w.MostOps, after.MostOps)
 	for _, flaw := range after.Flaws {
-		l.gap(result.Gap{What: w.Name, Why: flaw.Why, Remedy: flaw.Remedy})
+		l.gap(result.Gap{What: w.Name, Why: flaw.Why + ", in " + l.New.Name, Remedy: flaw.Remedy})
 	}
 	return nil
 }

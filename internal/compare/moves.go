@@ -98,11 +98,12 @@ func ledgerOf(costs []evidence.Cost, metric string, total float64, place func(st
 	l := newLedger(total)
 	for _, c := range costs {
 		cost := c.Share * total
-		if metric == result.Bytes {
+		switch metric {
+		case result.Bytes:
 			cost = c.Bytes
-		} else if metric == result.Allocs {
+		case result.Allocs:
 			cost = c.Allocs
-		} else {
+		default:
 			l.samples += float64(c.Samples)
 		}
 		if cost > 0 && c.Kind <= evidence.Wait && (metric != result.CPU || c.Kind <= evidence.Alloc) {
@@ -151,7 +152,10 @@ func (l *Live) changes(keep func(result.Comparison) bool) (places []int) {
 // locate profiles both sides of the workloads that changed most.
 func (l *Live) locate(ctx context.Context) error {
 	if _, limited := ctx.Deadline(); limited && l.Bisect {
-		return nil // the budget is better spent on the commit
+		if len(l.changes(locatable)) > 0 {
+			l.gap(result.Gap{What: "the lines that changed", Why: "were not looked for, since the budget goes to the bisection", Remedy: "compare the commit with its parent"})
+		}
+		return nil
 	}
 	profiled := map[*run.Workload]*[2][]evidence.Cost{}
 	programs := [2]*source.Program{}

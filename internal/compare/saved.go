@@ -29,6 +29,7 @@ type Saved struct {
 
 	isRun   bool // whet captured it, and so knows how many operations its profiles cover
 	results []benchlog.Result
+	failed  []string // benchmarks and packages
 	kinds   []string // of its profiles
 	gaps    []result.Gap
 }
@@ -51,6 +52,9 @@ func (s *Saved) read(ctx context.Context) error {
 			rejects.Add(f, content)
 		}
 		s.results, s.gaps = append(s.results, benchlog.Parse(content.Bench)...), append(s.gaps, content.Gaps...)
+		for _, failure := range content.Failures {
+			s.failed = append(s.failed, failure.Name)
+		}
 		for _, p := range content.Profiles {
 			s.kinds = append(s.kinds, cmp.Or(f.Kind, p.Kind))
 		}
@@ -106,6 +110,7 @@ func Files(ctx context.Context, before, after *Saved, minEffect float64) (*resul
 	}
 	if len(before.results) > 0 && len(after.results) > 0 {
 		compareResults(contrast, sides, minEffect)
+		contrast.Broken = slices.DeleteFunc(after.failed, func(name string) bool { return slices.Contains(before.failed, name) })
 	}
 	if before.isRun && after.isRun {
 		contrast.Old.GoVersion, contrast.New.GoVersion = before.Run.GoVersion, after.Run.GoVersion
@@ -175,9 +180,10 @@ func compareProfiles(ctx context.Context, contrast *result.Contrast, sides [2]*S
 		valueType := sets[0].Types[sets[0].DefaultColumn()]
 		c := result.Comparison{Name: kinds[0] + " profile", Metric: valueType.Name, Rounds: 1, Layouts: 1, Verdict: stats.Inconclusive}
 		scale := 1.0
-		if valueType.Unit == "nanoseconds" {
+		switch valueType.Unit {
+		case "nanoseconds":
 			c.Metric, scale = valueType.Name+"-sec", 1e-9
-		} else if valueType.Unit == "bytes" {
+		case "bytes":
 			c.Metric += "-B"
 		}
 		if kinds[0] == run.CPU && sets[0].Duration > 0 && sets[1].Duration > 0 && math.Abs(float64(sets[1].Duration)/float64(sets[0].Duration)-1) > 0.05 {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"whet.example/whet/internal/capture"
 	"whet.example/whet/internal/fault"
@@ -82,7 +83,7 @@ func (s *side) blame(ctx context.Context, err error) error {
 	if _, none := errors.AsType[*capture.NoBenchmarks](err); none {
 		e.Remedy = "a benchmark must be on both sides; for a command or a service, add --program"
 	}
-	e.Cause = "in " + s.Name + ": " + e.Cause
+	e.Cause, e.Detail = "in "+s.Name+": "+e.Cause, s.atHome(e.Detail)
 	return &e
 }
 
@@ -114,6 +115,14 @@ func (s *side) home(path string) string {
 		return filepath.Join(s.Repo.Root, rel)
 	}
 	return path
+}
+
+// atHome is home for the paths in a text, such as a stack.
+func (s *side) atHome(text string) string {
+	if s.root == "" {
+		return text
+	}
+	return strings.ReplaceAll(text, filepath.ToSlash(s.root), filepath.ToSlash(s.Repo.Root))
 }
 
 func (s *side) describe() result.Side {

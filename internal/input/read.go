@@ -14,6 +14,7 @@ import (
 	"whet.example/whet/internal/gclog"
 	"whet.example/whet/internal/logtext"
 	"whet.example/whet/internal/prof"
+	"whet.example/whet/internal/redact"
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/stack"
 	"whet.example/whet/internal/unit"
@@ -27,6 +28,7 @@ type Content struct {
 	Profiles []Profile
 	GC       [][]gclog.Cycle // by process
 	Bench    []byte          // in the standard format
+	Failures []benchlog.Failure
 	Gaps     []run.Gap
 	Err      error // why it holds nothing, as the rest of a sentence
 	// Foreign is set if the file is simply something else, which is no fault in a folder.
@@ -136,6 +138,11 @@ func (c *Content) readText(name string, s *unpack.Stream) error {
 	}
 	if c.GC, c.Bench = gc.End(), bench.Text(); len(benchlog.Parse(c.Bench)) == 0 {
 		c.Bench = nil
+	} else {
+		c.Failures = bench.Failures()
+	}
+	for _, f := range c.Failures {
+		c.Gaps = append(c.Gaps, run.Gap{What: f.Name, Why: "failed in " + name + ", so results are missing", Detail: redact.Text(f.Panic), Remedy: "mend it, and run the benchmarks again"})
 	}
 	switch {
 	case len(c.Profiles)+len(c.GC)+len(c.Bench) == 0:

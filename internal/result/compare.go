@@ -14,6 +14,8 @@ type Contrast struct {
 	Gaps        []Gap        `json:"gaps"`
 	// Broken names the workloads that run on the old side and fail on the new.
 	Broken []string `json:"broken,omitempty"`
+	// Unmeasured names those that the budget left no time for.
+	Unmeasured []string `json:"unmeasured,omitempty"`
 }
 
 // NewContrast returns one whose lists are empty, and not null.
@@ -46,7 +48,7 @@ type Move struct {
 type Gate struct {
 	Limit  float64 `json:"limit"`
 	Passed bool    `json:"passed"`
-	// Failures are shown to be worse, by more than the limit. Undecided ones may be.
+	// Failures are shown to be worse, by more than the limit. Undecided ones may be, or were not measured.
 	Failures  []string `json:"failures"`
 	Undecided []string `json:"undecided"`
 }

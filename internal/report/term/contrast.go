@@ -53,10 +53,30 @@ func contrastRows(c *result.Contrast, all bool) [][]string {
 	return rows
 }
 
-// conclusion is the one sentence that can be quoted.
+const strayNote = "old and new are each side's median. new/old is from rounds side by side, which the machine's drift does not reach, so it can differ from their quotient."
+
+// ratiosStray reports whether a reader who divides the columns would get another figure than the ratio.
+func ratiosStray(c *result.Contrast) bool {
+	return c.Paired && slices.ContainsFunc(c.Comparisons, func(row result.Comparison) bool {
+		return row.IsSpeed() && row.Old > 0 && math.Abs(row.New/row.Old/row.Ratio-1) > 0.03
+	})
+}
+
+// conclusion is what can be quoted.
 func conclusion(c *result.Contrast) string {
 	speeds := slices.DeleteFunc(slices.Clone(c.Comparisons), func(row result.Comparison) bool { return !row.IsSpeed() })
 	speeds = slices.CompactFunc(speeds, func(a, b result.Comparison) bool { return a.Name == b.Name && a.Package == b.Package })
+	var missing string
+	if len(c.Broken) > 0 {
+		missing += " Failed on the new side only: " + unit.List(c.Broken) + "."
+	}
+	if len(c.Unmeasured) > 0 {
+		missing += " The budget left out " + unit.Plural(len(c.Unmeasured), "benchmark") + "."
+	}
+	return strings.TrimSpace(speedWords(speeds) + missing)
+}
+
+func speedWords(speeds []result.Comparison) string {
 	if len(speeds) == 0 {
 		return ""
 	}
@@ -142,7 +162,7 @@ func gateWords(g *result.Gate) (string, []string) {
 	case !g.Passed:
 		return "The gate of " + limit + " failed:", g.Failures
 	case len(g.Undecided) > 0:
-		return "The gate of " + limit + " passed, but the noise leaves room for more than that in:", g.Undecided
+		return "The gate of " + limit + " passed, but a larger regression is not ruled out in:", g.Undecided
 	}
 	return "The gate of " + limit + " passed.", nil
 }
@@ -151,7 +171,9 @@ func gateWords(g *result.Gate) (string, []string) {
 func (p *Printer) Contrast(c *result.Contrast, all bool) {
 	p.put(p.paint(dim, "old: "), p.paint(bold, sideName(c.Old)), p.paint(dim, "   new: "), p.paint(bold, sideName(c.New)))
 	p.put()
-	p.table(contrastRows(c, all))
+	if p.table(contrastRows(c, all)); ratiosStray(c) {
+		p.item(dim, "", strayNote)
+	}
 	p.put()
 	p.moveTables(c.Moves, func(title string, rows [][]string) {
 		p.put(p.paint(bold, title))

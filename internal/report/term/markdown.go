@@ -48,12 +48,14 @@ func (p *Printer) ContrastMarkdown(c *result.Contrast, all bool) {
 	}
 	rows := contrastRows(c, all)
 	rows[0] = []string{"Name", "Metric", "Old", "New", "New/old", "Verdict"}
-	p.markdownTable(rows)
+	if p.markdownTable(rows); ratiosStray(c) {
+		p.markdown("%s\n", strayNote)
+	}
 	p.moveTables(c.Moves, func(title string, rows [][]string) {
 		p.markdown("#### %s\n", title)
 		p.markdownTable(append([][]string{{"Change", "Old to new", "Line", "Function", "Source"}}, rows...))
 	})
 	for _, g := range c.Gaps {
-		p.markdown("- **Gap:** %s. To go on: %s.", g.What+" "+g.Why, g.Remedy)
+		p.markdown("- **Gap:** %s. To go on: %s.", g.What+" "+g.Why, strings.ReplaceAll(g.Remedy, "`", `"`))
 	}
 }
