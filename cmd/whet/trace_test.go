@@ -64,19 +64,22 @@ func TestFindingsOfTraces(t *testing.T) {
 		{"mandelbrot -mode row", "", ""},
 		{"mandelbrot -mode row-workers", "", ""},
 		{"traced idle", "", ""},
+		{"traced pair", "", ""},
+		{"traced queue", "", ""},
 		{"traced syscalls", "blocking-syscalls", "main.block"},
 		{"traced garbage", "gc-pressure", "main.litter"},
 		{"traced crowd", "scheduler-latency", "main.spin"},
 	} {
 		words := strings.Fields(c.command)
+		t.Setenv("GODEBUG", map[bool]string{true: "asyncpreemptoff=1"}[words[1] == "pair" || words[1] == "queue"])
 		if words[0] = "./" + words[0]; words[0] == "./mandelbrot" {
 			words = append(words, "-trace")
 		}
 		output(t, dir, append(words, "trace")...)
 		found := traceOf(t, dir, "trace").Findings
-		// Of a drawing, only its shape is in question.
+		// Of a drawing or a batch, only its shape is in question.
 		found = slices.DeleteFunc(found, func(f result.Finding) bool {
-			return c.command != "traced idle" && f.Rule != c.rule && (words[0] == "./traced" || !slices.Contains(shapes, f.Rule))
+			return c.command != "traced idle" && f.Rule != c.rule && ((words[0] == "./traced" && c.rule != "") || !slices.Contains(shapes, f.Rule))
 		})
 		if (c.rule == "") != (len(found) == 0) || len(found) > 1 || (len(found) == 1 && (found[0].Rule != c.rule || !strings.HasPrefix(found[0].Function, c.function) || found[0].Lines[0].Source == "")) {
 			t.Errorf("%s: got %+v", c.command, found)

@@ -100,8 +100,7 @@ func newDetective(program *source.Program, w *run.Workload, t traced) *detective
 }
 
 func (d *detective) suspects() []suspect {
-	const briefest = int64(10 * time.Millisecond)
-	if d.Duration < briefest {
+	if d.Duration < schedule.Briefest {
 		return nil
 	}
 	perItem, spawned := d.perItem()
@@ -178,6 +177,10 @@ func (d *detective) chatty(reported []string) (found []suspect) {
 	const fewestCaught, leastCaught = 4, 0.15
 	caught := d.sum(inChannel)
 	often := caught >= fewestCaught && float64(caught) >= leastCaught*float64(d.samples) && 2*d.running >= d.Duration
+	// Work that cannot be interrupted, as in assembly, is caught at the next channel too. Its hand-overs are regular and far apart.
+	if known := d.sum(func(l *lead) int64 { return l.Handovers }); known >= caught && d.running > 25*schedule.Tiny*known {
+		often = false
+	}
 	leads := slices.Clone(d.leads)
 	slices.SortStableFunc(leads, func(a, b *lead) int { return cmp.Compare(b.blame(), a.blame()) })
 	for _, l := range leads {
@@ -218,11 +221,15 @@ func (d *detective) late() []suspect {
 	if late.Count < fewest || late.P99 < long || late.Total/int64(d.Procs) < d.Duration {
 		return nil
 	}
-	return []suspect{{
+	s := suspect{
 		rule: rules.SchedulerLatency, of: result.OfReady,
 		cost:    d.heaviest(float64(d.Latency.Total)/float64(d.Latency.Total+d.running), func(l *lead) int64 { return l.Samples }, func(l *lead) int64 { return l.Readied }),
 		message: fmt.Sprintf("goroutines wait for a core, %s at the 99th percentile, while this keeps %s busy", seconds(late.P99), unit.Plural(d.Procs, "core")),
-	}}
+	}
+	if !d.Clues.Awaited {
+		s.advice = "no request or task waits in this trace, and a batch ends no later for this; if the program must also answer quickly, start only as many of these as there are cores"
+	}
+	return []suspect{s}
 }
 
 func (d *detective) syscalls() []suspect {

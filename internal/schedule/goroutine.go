@@ -66,13 +66,19 @@ type group struct {
 // Unknown is the group of goroutines that did nothing that has a stack.
 const Unknown = "(unknown)"
 
+// ofWhet is the group of the goroutines that whet adds to a program.
+const ofWhet = "(whet)"
+
 func (a *analyzer) group(function string) *group {
+	if strings.Contains(function, "/"+agent.Folder+".") {
+		function = ofWhet
+	}
 	g := a.groups[function]
 	if g == nil {
 		starts := func(prefixes ...string) bool {
 			return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(function, prefix) })
 		}
-		ofRuntime := starts("runtime.", "runtime/", "unique.", "os/signal.loop") || strings.Contains(function, "/"+agent.Folder+".")
+		ofRuntime := starts("runtime.", "runtime/", "unique.", "os/signal.loop", ofWhet)
 		g = &group{Group: Group{Function: function, Runtime: ofRuntime}, serves: starts("net/http.(*conn).serve", "net/http.(*http2serverConn)", "golang.org/x/net/http2.(*serverConn)", "google.golang.org/grpc.(*Server)")}
 		a.groups[function] = g
 	}
@@ -348,8 +354,9 @@ func (a *analyzer) waited(g *goroutine, span int64, unfinished bool) {
 		if span >= longDelay && g.hasRun {
 			g.delays++
 		}
-		if g.serves || (g.group != nil && g.group.serves) || g.delays > 2 || len(g.spans) > 0 {
+		if awaited := g.serves || (g.group != nil && g.group.serves) || len(g.spans) > 0; awaited || g.delays > 2 {
 			a.late.add(span)
+			a.awaited = a.awaited || awaited
 		}
 	}
 }

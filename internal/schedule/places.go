@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"slices"
+	"time"
 
 	"whet.example/whet/internal/exectrace"
 	"whet.example/whet/internal/stack"
@@ -70,11 +71,16 @@ func (a *analyzer) profiles() (sets []*stack.Set) {
 	return sets
 }
 
+// Briefest is the shortest trace that findings are drawn from.
+const Briefest = int64(10 * time.Millisecond)
+
 // Clues is what findings are drawn from.
 type Clues struct {
 	Places []Clue
 	// Late is the waits for a core of goroutines that someone waits for, or that are held up again and again.
 	Late Distribution
+	// Awaited is set if someone waits for any of those.
+	Awaited bool
 }
 
 // Clue is what happened at one stack. Times are nanoseconds.
@@ -97,7 +103,7 @@ type Clue struct {
 }
 
 func (a *analyzer) clues() Clues {
-	clues := Clues{Late: a.late.done()}
+	clues := Clues{Late: a.late.done(), Awaited: a.awaited}
 	for i := range a.places {
 		p := &a.places[i]
 		if p.stack == nil {

@@ -50,6 +50,7 @@ type analyzer struct {
 	thread     uint64
 
 	latency, late, pauses durations
+	awaited               bool // someone waits for a goroutine that is late
 	wakes                 map[wake]*int64
 	collector             GC
 	collecting            int64 // since when, or -1

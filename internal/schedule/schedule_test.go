@@ -127,10 +127,10 @@ func TestUtilisationIsThatOfTryingEveryWindow(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c, lost := &clock{levels: levels{procs: 4}}, []float64{0}
 		for range rapid.IntRange(1, 30).Draw(t, "changes") {
-			c.levels.collector = rapid.IntRange(0, 4).Draw(t, "collecting")
+			c.collector = rapid.IntRange(0, 4).Draw(t, "collecting")
 			for range rapid.IntRange(1, 12).Draw(t, "microseconds") {
 				c.advance(c.now + 1000)
-				lost = append(lost, lost[len(lost)-1]+float64(c.levels.collector)/4)
+				lost = append(lost, lost[len(lost)-1]+float64(c.collector)/4)
 			}
 		}
 		curve := c.utilisation()

@@ -12,6 +12,7 @@ import (
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/rules"
 	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/schedule"
 	"whet.example/whet/internal/stack"
 	"whet.example/whet/internal/unit"
 )
@@ -70,7 +71,9 @@ func (p *Printer) Diagnosis(d *result.Diagnosis, all bool) {
 	} else if len(d.Findings) == 0 && (len(d.Inputs) == 0 || slices.ContainsFunc(d.Profiles, sampled)) {
 		p.Line("No line of yours or of a dependency has a measurable share of the cost.\n")
 	}
-	if d.Trace != nil && len(d.Inputs) > 0 && len(traced) == 0 {
+	if d.Trace != nil && len(d.Inputs) > 0 && len(traced) == 0 && d.Trace.Duration < schedule.Briefest {
+		p.Line("A trace or a window of under %s is too short for findings.\n", nanoseconds(schedule.Briefest))
+	} else if d.Trace != nil && len(d.Inputs) > 0 && len(traced) == 0 {
 		p.Line("The trace shows none of the faults that whet looks for.\n")
 	}
 	p.Gaps(d.Gaps)

@@ -79,8 +79,30 @@ func litter() {
 	}
 }
 
+// batch hands over a few long jobs, which make no call, so that a worker's time runs out near the channel.
+func batch(workers, buffer int) {
+	jobs := make(chan int, buffer)
+	go func() {
+		for range 400 {
+			jobs <- 1_500_000
+		}
+		close(jobs)
+	}()
+	each(workers, func() {
+		for steps := range jobs {
+			x := 1
+			for i := range steps {
+				x = x*31 + i
+			}
+			runtime.KeepAlive(x)
+		}
+	})
+}
+
 var works = map[string]func(){
 	"idle":     func() { serve(2, 20, time.Millisecond, 20*time.Millisecond) },
+	"pair":     func() { batch(2, 0) },
+	"queue":    func() { batch(2, 8) },
 	"syscalls": func() { each(40, block) },
 	"garbage": func() {
 		kept := make([]*int, 200000)
