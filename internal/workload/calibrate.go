@@ -23,6 +23,7 @@ type calibrator struct {
 	w       *run.Workload
 	variant gotool.Variant
 	once    float64 // seconds that are timed and do not repeat
+	env     []string
 }
 
 // Calibrate measures w with all profilers off, and fills in its metrics, timings and flaws.
@@ -62,7 +63,7 @@ func (c *calibrator) step(ops int) int {
 
 // time returns the seconds that some operations take in all, and the process's sample.
 func (c *calibrator) time(ctx context.Context, ops int) (float64, Sample, error) {
-	sample, err := c.Run(ctx, c.w, Job{Variant: c.variant, Ops: ops})
+	sample, err := c.Run(ctx, c.w, Job{Variant: c.variant, Ops: ops, Env: c.env})
 	// A benchmark can report a time of its own making, but cannot outlast its process.
 	return min(sample.Metrics[result.Time]*float64(ops), sample.Wall.Seconds()), sample, err
 }
@@ -129,13 +130,17 @@ func (c *calibrator) checkSetup(ctx context.Context, first float64) error {
 
 // checkGrowth compares the cost of an operation with that in a run an eighth as long.
 func (c *calibrator) checkGrowth(ctx context.Context, ops int) error {
-	const part, grown = 8, 3.0
+	const part, grown, firstCollections = 8, 3.0, 16 << 20
 	w, grows := c.w, false
 	var before, after float64
 	if ops >= 2*part && c.once == 0 && w.StartSeconds < 0.5 {
 		short, err := c.least(ctx, ops/part, 1)
 		before, after = short/float64(ops/part), w.Metrics[result.Time]
 		if err == nil && after > grown*before && after > 20e-9 {
+			// A short run can end before the first collection, and so seem cheaper. Then neither collects.
+			if w.Metrics[result.Bytes]*float64(ops/part) < firstCollections {
+				c.env = []string{"GOGC=off"}
+			}
 			after, err = c.least(ctx, ops, 3)
 			after /= float64(ops)
 			grows = after > grown*before
