@@ -186,7 +186,9 @@ func (d *duration) Set(text string) error {
 	if days, badDays := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); badDays == nil && strings.HasSuffix(text, "d") {
 		parsed, err = time.Duration(days)*24*time.Hour, nil
 	}
-	if err != nil || parsed < 0 {
+	if parsed < 0 {
+		return errors.New("it needs a time that is not negative")
+	} else if err != nil {
 		return errors.New("it needs a time with a unit, such as 500ms, 30s, 5m or 7d")
 	}
 	*d = duration(parsed)

@@ -91,7 +91,7 @@ func (p *project) unchanged(ctx context.Context) (*gotool.Graph, error) {
 		list += fmt.Sprintf("\nand %d more", len(changed)-most)
 	}
 	return nil, fault.New("the source differs from what run %s measured", p.run.ID).Quote(list).
-		Try("measure it as it is now, with `whet %s --fix`; or prove your edits, with `whet verify`", p.run.Kind)
+		Try("measure it as it is now, with `whet %s`; or prove your edits, with `whet verify`", p.run.Kind)
 }
 
 func (p *project) diagnose() error {

@@ -115,8 +115,8 @@ func (a *app) tune(ctx context.Context, f *tuneFlags, name string, args []string
 	p.suite.Timeout = f.limits.timeout
 
 	// With --write, a winner that the user has just read is the one to save.
-	record := tune.Stored(p.run, options)
-	if record == nil || !f.write {
+	record := tune.Stored(p.run)
+	if record == nil || !f.write || (len(f.words()) > 0 && !record.Options.Equal(options)) {
 		tuner := &tune.Tuner{Options: options, Suite: p.suite, Run: p.run, Progress: a.progress, Start: start, Budget: f.limits.budget}
 		if record, err = p.searchSettings(ctx, f, tuner); err != nil {
 			return err

@@ -141,14 +141,18 @@ func (t *Tuner) placeProfile(ctx context.Context, record *Record) error {
 // Save stores the record in its run.
 func (r *Record) Save(in *run.Run) error { return in.Write(recordName, r) }
 
-// Stored returns a run's latest search, if it was made with these options and has files to write.
-func Stored(in *run.Run, o Options) *Record {
+// Stored returns a run's latest search, if it still holds and has files to write.
+func Stored(in *run.Run) *Record {
 	r := new(Record)
-	if in.Read(recordName, r) != nil || r.Winner == nil || len(r.Winner.Files) == 0 ||
-		!slices.Equal(r.Options.Kinds, o.Kinds) || r.Options.MaxMemory != o.MaxMemory || !slices.Equal(r.Env, runtimeEnv()) {
+	if in.Read(recordName, r) != nil || r.Winner == nil || len(r.Winner.Files) == 0 || !slices.Equal(r.Env, runtimeEnv()) {
 		return nil
 	}
 	return r
+}
+
+// Equal reports whether two searches look for the same.
+func (o Options) Equal(other Options) bool {
+	return slices.Equal(o.Kinds, other.Kinds) && o.MaxMemory == other.MaxMemory
 }
 
 // Unchanged fails if a file that shapes the build, but is not source, differs from what was measured.

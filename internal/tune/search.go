@@ -89,7 +89,7 @@ func (t *Tuner) combine(ctx context.Context) (chosen setting, err error) {
 			}
 		}
 		for c := t.best(group); c != nil; c = t.best(group) {
-			c.end(result.Passover, "")
+			c.end(result.Passover, "another of its kind looked better, or as good and milder")
 		}
 	}
 	t.noteLate(open, "a closer look at ")

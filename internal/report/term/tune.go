@@ -59,6 +59,7 @@ func (p *Printer) trials(trials []result.Trial) {
 	}
 	if len(all) > 0 {
 		p.table(rows)
+		p.item(dim, "", "Each ratio is to rounds of today's setting beside it, not to the first row.")
 		p.put()
 	}
 	explained := slices.DeleteFunc(slices.Clone(trials), func(trial result.Trial) bool { return trial.Reason == "" })
@@ -165,6 +166,9 @@ func (p *Printer) winner(w *result.Winner, written, save []string) {
 	}
 	for _, file := range written {
 		p.Line("changed %s", p.path(file))
+	}
+	if len(written) > 0 && len(w.Get) > 0 {
+		p.Line("`go mod tidy` drops the sums of the old versions.")
 	}
 	if len(w.Files) > 0 && len(written) == 0 {
 		var names []string
