@@ -119,9 +119,10 @@ func (l library) transition(t trace.StateTransition, e *Event) bool {
 	}
 	from, to := t.Goroutine()
 	e.Kind, e.State, e.By, e.G, e.Text = Change, states[to], e.G, uint64(t.Resource.Goroutine()), t.Reason
-	if from == trace.GoNotExist {
+	switch from {
+	case trace.GoNotExist:
 		e.Kind, e.Start = Create, l.stack(t.Stack)
-	} else if from == trace.GoUndetermined || from == to {
+	case trace.GoUndetermined, to:
 		e.Kind = Status
 	}
 	return true

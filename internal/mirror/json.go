@@ -119,7 +119,7 @@ func (d *differ) objects(p place, old, new map[string]any, depth int) {
 // isIDKey is stricter than isID, since members have names such as sha256 and line_1.
 func isIDKey(name string) bool {
 	const longestName = 16
-	return isID(name) && (len(name) > longestName || !('A' <= name[0] && name[0] <= 'z'))
+	return isID(name) && (len(name) > longestName || name[0] < 'A' || name[0] > 'z')
 }
 
 // longestTuple is the length up to which each place in an array of plain values is a field of its

@@ -56,7 +56,7 @@ func (f *function) computes(n ast.Node, sure bool, depth int) bool {
 			return false
 		}
 	}
-	return !f.writesOutside(n) && !(sure && f.mayPanic(n, depth))
+	return !f.writesOutside(n) && (!sure || !f.mayPanic(n, depth))
 }
 
 // isOwnPlace reports whether an assignment to e changes only a local, or what the function has just made.
@@ -77,7 +77,7 @@ func (f *function) callComputes(call *ast.CallExpr, sure bool, depth int) bool {
 	switch helper := f.helperCalled(call); {
 	case f.conversion(call) != nil: // a slice can be too short for an array
 		target := f.typeOf(call).Underlying()
-		return !sure || !(is[*types.Array](target) || is[*types.Pointer](target))
+		return !sure || (!is[*types.Array](target) && !is[*types.Pointer](target))
 	case slices.Contains([]string{"len", "cap", "min", "max", "new"}, name):
 		return true
 	case name == "make":
@@ -86,9 +86,9 @@ func (f *function) callComputes(call *ast.CallExpr, sure bool, depth int) bool {
 	case name == "append" || name == "copy":
 		return onOwn(call.Args[0]) && (!sure || f.ownsArray(f.variable(call.Args[0])))
 	case helper != nil:
-		return depth < deepestHelper && helper.onlyComputes(helper.Decl.Body, sure, depth+1) && !(sure && f.derefsReceiver(call))
+		return depth < deepestHelper && helper.onlyComputes(helper.Decl.Body, sure, depth+1) && (!sure || !f.derefsReceiver(call))
 	case strings.HasPrefix(name, "(*strings.Builder)."):
-		return depth > 0 && f.isLocalValue(call.Fun) && !(sure && strings.HasSuffix(name, ".Grow"))
+		return depth > 0 && f.isLocalValue(call.Fun) && (!sure || !strings.HasSuffix(name, ".Grow"))
 	case strings.HasPrefix(name, "fmt.Fprint") && !sure:
 		address, ok := call.Args[0].(*ast.UnaryExpr)
 		return ok && onOwn(address.X)

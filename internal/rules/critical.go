@@ -91,7 +91,7 @@ func (l *lockUse) noteHeld(lock cursor) {
 			continue
 		}
 		last, _ := unlock.Parent().Parent().LastChild()
-		if unlock.Parent() == stmt || !(is[*ast.ReturnStmt](last.Node()) || is[*ast.BranchStmt](last.Node())) {
+		if unlock.Parent() == stmt || (!is[*ast.ReturnStmt](last.Node()) && !is[*ast.BranchStmt](last.Node())) {
 			return
 		}
 	}

@@ -62,7 +62,7 @@ func (r *rewriter) levelTest(l *logCall, pos token.Pos) (string, error) {
 	}
 	id, _ := logger.(*ast.Ident)
 	global := is[*types.PkgName](r.info.Uses[id])
-	if logger == nil || !(global || r.isNamePath(logger) || r.isPackageVariable(logger)) {
+	if logger == nil || (!global && !r.isNamePath(logger) && !r.isPackageVariable(logger)) {
 		return "", withhold("the logger would be fetched twice: put it in a variable first")
 	}
 	name, kind := r.text(logger), strings.TrimPrefix(r.typeOf(logger).String(), "*")
@@ -109,7 +109,7 @@ func (r *rewriter) slogTest(call *ast.CallExpr, logger string, global bool, leve
 	}
 	args := make([]string, 2)
 	for i, e := range call.Args[:given] {
-		if !(r.isConst(e) || r.isNamePath(e)) || !r.meansSameAt(e, pos) {
+		if (!r.isConst(e) && !r.isNamePath(e)) || !r.meansSameAt(e, pos) {
 			return "", withhold("%s would be computed twice", r.brief(e, "the context or the level"))
 		}
 		args[i] = r.text(e)
@@ -147,7 +147,7 @@ func (r *rewriter) copyGate(call *ast.CallExpr, gate *logGate, pos token.Pos) (s
 			if actual = methodOperand(call); len(r.info.Selections[ast.Unparen(call.Fun).(*ast.SelectorExpr)].Index()) > 1 {
 				return "", unknown
 			}
-		case at >= 0 && !(signature.Variadic() && at == signature.Params().Len()-1) && at < len(call.Args) && types.Identical(r.typeOf(call.Args[at]), obj.Type()):
+		case at >= 0 && (!signature.Variadic() || at != signature.Params().Len()-1) && at < len(call.Args) && types.Identical(r.typeOf(call.Args[at]), obj.Type()):
 			actual = call.Args[at]
 		case obj.Parent() == nil || obj.Pkg() != r.Package.Types && obj.Pkg() != nil:
 			continue // a field, a method, or a member of another package

@@ -61,7 +61,7 @@ func findInspections(f *function) []*site {
 			s = f.helperInspection(c)
 		}
 		// A transform that is the same on every turn of a loop is better moved out of it.
-		if s != nil && !(f.isRepeatable(call, 0) && len(f.invariantLoops(c, f.inputsOf(call))) > 0) {
+		if s != nil && (!f.isRepeatable(call, 0) || len(f.invariantLoops(c, f.inputsOf(call))) == 0) {
 			if s.nodes = []ast.Node{call}; s.mechanism == nil {
 				s.mechanism = calling(frameName(f.callee(call)))
 			}
@@ -249,7 +249,7 @@ func (f *function) matchInspection(c cursor) *site {
 	call, read := c.Node().(*ast.CallExpr), f.readingOf(c)
 	method := strings.TrimPrefix(f.callee(call), "(*regexp.Regexp).")
 	all := strings.HasPrefix(method, "FindAll")
-	if methodOperand(call) == nil || f.info.Types[methodOperand(call)].IsType() || strings.Contains(method, "Reader") || !(all || strings.Contains(method, "Submatch")) {
+	if methodOperand(call) == nil || f.info.Types[methodOperand(call)].IsType() || strings.Contains(method, "Reader") || (!all && !strings.Contains(method, "Submatch")) {
 		return nil
 	}
 	if limit, ok := f.constInt(call.Args[len(call.Args)-1]); all && (!ok || limit >= 0) {

@@ -43,7 +43,7 @@ type pieceUse struct {
 
 // fixed reports whether all that is read lies among a known number of first pieces.
 func (u pieceUse) fixed() bool {
-	return !(u.counted || u.last || u.ranged || u.joined || u.searched || u.other)
+	return !u.counted && !u.last && !u.ranged && !u.joined && !u.searched && !u.other
 }
 
 // needed is that number.

@@ -88,7 +88,7 @@ func (r *rewriter) moveBeforeLoop(c cursor, loops []cursor) error {
 		}
 		value = results.At(0).Type()
 	}
-	if !isImmutable(value) && !(value.String() == "[]string" && r.elementsOnlyRead(c)) {
+	if !isImmutable(value) && (value.String() != "[]string" || !r.elementsOnlyRead(c)) {
 		return withhold("each turn gets a value of its own, and may change or keep it")
 	}
 	if kind := c.ParentEdgeKind(); kind == edge.ExprStmt_X || kind == edge.GoStmt_Call || kind == edge.DeferStmt_Call {

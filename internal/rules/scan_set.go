@@ -236,7 +236,7 @@ func (f *function) onlyAppendsIn(loop cursor, s *listSearch) (appends []cursor, 
 				safe = owned || n == s.at.Node() || !f.mayWrite(n, 0)
 			}
 		default:
-			safe = owned || !(f.writesOutside(n) || f.hasEffect(n))
+			safe = owned || (!f.writesOutside(n) && !f.hasEffect(n))
 		}
 		if !safe {
 			return nil, withhold("line %d may change %s, and a map would not follow", f.File.Line(c.Node().Pos()), list)
