@@ -135,7 +135,11 @@ func (m *match) contest(ctx context.Context, seeds [][][]*harness.Node, hints []
 	if err != nil {
 		return err
 	}
-	for _, span := range [][2]int{{0, firstScripts}, {firstScripts, mostScripts}} {
+	spans := [][2]int{{0, firstScripts}, {firstScripts, mostScripts}}
+	if len(hints) > 0 { // a difference is known to lie beneath, so it is worth a longer search
+		spans = append(spans, [2]int{mostScripts, 4 * mostScripts})
+	}
+	for _, span := range spans {
 		if err := m.compose(ctx, span[0], span[1], recorded, hints); err != nil {
 			return err
 		}

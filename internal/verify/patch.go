@@ -34,7 +34,7 @@ func ReadPatch(name string, r io.Reader) (*Patch, error) {
 		return nil, fault.New("cannot read the patch %s: %v", name, err).Try("give --patch the path of a file")
 	}
 	if len(text) > largestPatch {
-		return nil, fault.New("%s is larger than %d MiB, which is past whet's limit for a patch", name, largestPatch>>20).Try("check that it is the right file")
+		return nil, fault.New("the patch %s is larger than %d MiB, which is past whet's limit", name, largestPatch>>20).Try("check that it is the right file")
 	}
 	diffs, err := edit.ParseDiffs(string(text))
 	if err != nil {
@@ -49,7 +49,7 @@ func ReadPatch(name string, r io.Reader) (*Patch, error) {
 		return d.Old+d.New == "" || (len(d.Hunks) == 0 && d.Old != "" && d.New != "" && !d.Renames && !d.Copies)
 	})
 	if len(diffs) == 0 {
-		return nil, fault.New("%s holds no unified diff", name).Try("%s", makeOne)
+		return nil, fault.New("the patch %s holds no unified diff", name).Try("%s", makeOne)
 	}
 	return &Patch{Name: name, diffs: diffs}, nil
 }

@@ -14,6 +14,8 @@ type composer struct {
 	dice
 	scope *Scope
 	seeds [][][]*Node // recorded arguments, by Op
+	// telling are texts on which a function beneath this one differs.
+	telling []string
 
 	index   int
 	steps   Script
@@ -37,6 +39,9 @@ func newComposer(s *Scope, seeds [][][]*Node, hints []*Node) *composer {
 	const mostWords = 60
 	c := &composer{scope: s, seeds: seeds, dice: dice{strings: slices.Clone(s.Strings), ints: slices.Clone(s.Ints)}}
 	(&Node{Kids: hints}).walk(func(n *Node) {
+		if n.Whole && len(n.Text) > 0 {
+			c.telling = append(c.telling, string(n.Text))
+		}
 		for i := 0; i <= len(s.Strings)/4; i++ {
 			if n.Whole {
 				c.strings = append(c.strings, string(n.Text))

@@ -120,6 +120,10 @@ func (c *composer) size(most int64) int {
 func (c *composer) near(text string) string {
 	pair := lookalikes[c.Intn(len(lookalikes))]
 	switch n := c.Intn(8); {
+	case len(c.telling) > 0 && c.oneIn(2):
+		return c.planted(text)
+	case strings.ContainsAny(text, digits) && c.oneIn(3):
+		return c.renumbered(text)
 	case n < 2:
 		for _, pair := range lookalikes {
 			if side := c.Intn(2); strings.Contains(text, pair[side]) && c.oneIn(2) {
@@ -142,6 +146,65 @@ func (c *composer) near(text string) string {
 	return c.changed(text)
 }
 
+// planted makes a telling text one part of a larger one, since callers often pass on the parts of what they get.
+func (c *composer) planted(text string) string {
+	const separators = ".-+,;:/= _"
+	part := c.telling[c.Intn(len(c.telling))]
+	if at := strings.LastIndexAny(text[:c.Intn(len(text)+1)], separators); at >= 0 && c.oneIn(2) {
+		end := strings.IndexAny(text[at+1:]+separators, separators)
+		return text[:at+1] + part + text[at+1+end:]
+	}
+	separator := separators[c.Intn(len(separators))]
+	if at := strings.LastIndexAny(text, separators); at >= 0 && c.oneIn(2) {
+		separator = text[at]
+	}
+	return text + string(separator) + part
+}
+
+const digits = "0123456789"
+
+// renumbered puts a large number in the place of one in a text, which keeps a version, a date or an address well formed.
+func (c *composer) renumbered(text string) string {
+	end := 1 + strings.LastIndexAny(text, digits)
+	if earlier := strings.LastIndexAny(text[:c.Intn(end)], digits); earlier >= 0 && c.oneIn(2) {
+		end = len(text) - len(strings.TrimLeft(text[earlier:], digits))
+	}
+	return strings.TrimRight(text[:end], digits) + strconv.FormatInt(c.round(), 10) + text[end:]
+}
+
+// round is at or beside a power of two or of ten, where units change and integers overflow.
+func (c *composer) round() int64 {
+	n := int64(1) << c.Intn(63)
+	if c.oneIn(2) {
+		n = int64(math.Pow10(c.Intn(19)))
+	}
+	return n + int64(c.Intn(3)) - 1
+}
+
+// someFloat is often at or beside a tie, where ways of rounding part.
+func (c *composer) someFloat() float64 {
+	var f float64
+	switch n := c.Intn(12); {
+	case n < 3:
+		return float64(c.someInt())
+	case n < 4:
+		f = float64(c.round())
+	case n < 6:
+		f = float64(c.Intn(20)) + math.Ldexp(float64(1+2*c.Intn(64)), -1-c.Intn(10))
+	case n < 7:
+		f = float64(c.Intn(20)) + (float64(c.Intn(100))+0.5)/math.Pow10(c.Intn(10))
+	default:
+		return c.float()
+	}
+	if c.oneIn(4) {
+		f = math.Nextafter(f, math.Inf(c.Intn(2)-1))
+	}
+	if c.oneIn(5) {
+		return -f
+	}
+	return f
+}
+
 func (c *composer) someInt() int64 {
 	const loopable = 1 << 17
 	if c.few {
@@ -155,6 +218,8 @@ func (c *composer) someInt() int64 {
 		n = hugeInts[c.Intn(len(hugeInts))]
 	} else if c.oneIn(24) {
 		n = wideInts[c.Intn(len(wideInts))]
+	} else if c.oneIn(10) {
+		n = c.round()
 	}
 	if n > loopable || n < -loopable {
 		if c.huge = true; c.tame {

@@ -54,9 +54,7 @@ func (c *composer) draw(t reflect.Type, from *Node, depth int) *Node {
 	case v.CanInt() || v.CanUint() && t.Kind() != reflect.Uintptr:
 		n.Bits = uint64(c.someInt())
 	case v.CanFloat():
-		if n.Bits = math.Float64bits(c.float()); c.oneIn(3) {
-			n.Bits = math.Float64bits(float64(c.someInt()))
-		}
+		n.Bits = math.Float64bits(c.someFloat())
 	case v.CanComplex():
 		n.Kids = []*Node{c.draw(reflect.TypeOf(0.0), kid(from, 0), depth), c.draw(reflect.TypeOf(0.0), kid(from, 1), depth)}
 	default:

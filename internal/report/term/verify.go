@@ -33,6 +33,8 @@ func (p *Printer) Verification(v *result.Verification) {
 	}
 	switch {
 	case v.Behaviour != result.BehaviourSame:
+	case len(v.Differences) > 0:
+		p.item(yellow, fixMargin, "Old and new differ as shown, on an input that may never occur. whet could not tell, so check that it does not.")
 	case whole(v.Checks) && !slices.ContainsFunc(v.Functions, func(f result.FunctionProof) bool { return !whole(f.Checks) }):
 		p.Line("%sNo check found a change in behaviour.", fixMargin)
 	default:
