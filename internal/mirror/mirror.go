@@ -111,7 +111,7 @@ const recheckTries = 3
 // that a clock that ticks between the first two also shows between the replies of the old build.
 func (m *Mirror) compare(ctx context.Context, p pair) {
 	got := m.new.send(ctx, p.Entry)
-	o := outcome{pair: p, new: got, route: m.tally.routes.of(p.Method, p.URI), varied: map[key]bool{}}
+	o := outcome{pair: p, new: got, route: m.tally.routes.of(p.Method, p.URI), varied: map[key]bool{}, erratic: map[key]bool{}}
 	o.changes = m.diff(p.old, got)
 	recheck := func(s *server) (answered bool) {
 		again := s.send(ctx, p.Entry)
@@ -119,8 +119,8 @@ func (m *Mirror) compare(ctx context.Context, p pair) {
 			return false
 		}
 		o.checked = o.checked || again.status == p.old.status
-		for k := range m.diff(p.old, again) {
-			o.varied[k] = true
+		for k, c := range m.diff(p.old, again) {
+			o.varied[k], o.erratic[k] = true, o.erratic[k] || !c.keepsTime()
 		}
 		return true
 	}

@@ -13,7 +13,7 @@ import (
 // The reasons for which a difference is noise.
 const (
 	whyVaries = "it varies in the old build too"
-	whyTime   = "both follow the clock"
+	whyTime   = "both are near the present; --old-copy would tell if they follow the clock"
 	whyID     = "both look like generated ids"
 	whyTiming = "it is a measured time"
 )
@@ -21,6 +21,8 @@ const (
 // evidence is what the replies of one route have shown about one key.
 type evidence struct {
 	varied    int64 // the old build differed from itself
+	erratic   int64 // of those, otherwise than a clock does
+	offClock  int64 // the old build followed the clock, and the candidate did not
 	confirmed int64 // only the candidate differed
 	unchecked int64 // the candidate differed, and the old build could not be asked again
 	excused   int64 // the candidate differed, and that was noise
@@ -46,6 +48,14 @@ func (e *evidence) differences(variesElsewhere bool) int64 {
 	return 0
 }
 
+// wrongTimes counts the candidate's times that were far off, in a field where the old build's never were.
+func (e *evidence) wrongTimes() int64 {
+	if e.erratic == 0 || beyondChance(e.offClock, e.erratic) {
+		return e.offClock
+	}
+	return 0
+}
+
 // beyondChance is a sign test. Between equal builds, a varying field makes the candidate the odd
 // one out no more often than it makes either reply of the old build.
 func beyondChance(confirmed, varied int64) bool {
@@ -56,6 +66,11 @@ func beyondChance(confirmed, varied int64) bool {
 // varies reports whether the old build differed from itself at a key, or in the whole of its field.
 func (o outcome) varies(k key) bool {
 	return o.varied[k] || (k.word > 0 && o.varied[key{k.field, k.kind, 0}])
+}
+
+// offClock reports whether the candidate's value is wrong in a field that varies only because time passes.
+func (o outcome) offClock(k key, c change) bool {
+	return o.varied[k] && !o.erratic[k] && !c.keepsTime()
 }
 
 var (
@@ -86,6 +101,12 @@ func (c change) isNow() bool {
 		}
 	}
 	return false
+}
+
+// keepsTime is isNow, for values that are also in one unit.
+func (c change) keepsTime() bool {
+	whole := func(word string) string { before, _, _ := strings.Cut(word, "."); return before }
+	return c.isNow() && (strings.Trim(c.oldWord, "0123456789.") != "" || len(whole(c.oldWord)) == len(whole(c.newWord)))
 }
 
 // isClock reports whether both words are times of day.
@@ -138,6 +159,8 @@ const mostAliases = 100_000
 func (t *tally) excuse(o outcome, k key, c change) string {
 	safe := traffic.Safe(o.Method, o.Header)
 	switch {
+	case o.offClock(k, c):
+		return ""
 	case o.varies(k):
 		return whyVaries
 	case k.kind != kindValue:
@@ -146,7 +169,7 @@ func (t *tally) excuse(o outcome, k key, c change) string {
 		return whyTiming
 	case o.byCopy && o.checked: // a second process shows all that is noise
 		return ""
-	case c.isNow(), !o.checked && c.isClock():
+	case c.keepsTime(), !o.checked && c.isClock():
 		return whyTime
 	case t.aliases[c.ids()]:
 		return whyID

@@ -126,3 +126,26 @@ func TestAWrongTimeIsNoNoise(t *testing.T) {
 		}
 	}
 }
+
+func TestATimeThatFollowsTheClockCanStillBeWrong(t *testing.T) {
+	in := func(d time.Duration) func() any {
+		return func() any { return strconv.Quote(time.Now().Add(d).Format(time.RFC3339Nano)) }
+	}
+	anyTime := func() any { return in(time.Duration(rand.Text()[0]) * time.Minute)() }
+	for name, c := range map[string]struct {
+		old, new func() any
+		want     string
+	}{
+		"the same expiry":   {in(time.Hour), in(time.Hour), result.MirrorSame},
+		"an earlier expiry": {in(time.Hour), in(time.Minute), result.MirrorDifferent},
+		"another unit":      {func() any { return time.Now().UnixNano() }, func() any { return time.Now().UnixMilli() }, result.MirrorDifferent},
+		"a jittered expiry": {anyTime, anyTime, result.MirrorSame},
+	} {
+		at := func(value func() any) http.HandlerFunc {
+			return func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintf(w, `{"expires": %v}`, value()) }
+		}
+		if r, _ := replay(t, options(serve(t, at(c.old)), serve(t, at(c.new))), items("GET", 100)); r.Verdict != c.want {
+			t.Errorf("%s: got %+v", name, r.Differences)
+		}
+	}
+}

@@ -19,6 +19,7 @@ type outcome struct {
 	route   string
 	changes map[key]change
 	varied  map[key]bool // between two replies of the old build
+	erratic map[key]bool // and otherwise than a clock does
 	checked bool         // the old build answered again, with the same status
 	byCopy  bool         // and that was a second process
 }
@@ -88,7 +89,9 @@ func (t *tally) add(o outcome) {
 	route.compared, route.oldTime, route.newTime = route.compared+1, route.oldTime+o.old.latency, route.newTime+o.new.latency
 	for k := range o.varied {
 		if e := t.evidence(route, k); e != nil {
-			e.varied++
+			if e.varied++; o.erratic[k] {
+				e.erratic++
+			}
 			t.varied[k] = true
 		}
 	}
@@ -105,6 +108,8 @@ func (t *tally) add(o outcome) {
 		switch {
 		case why != "":
 			e.excused, e.why, first = e.excused+1, cmp.Or(e.why, why), &e.noise
+		case o.offClock(k, c):
+			e.offClock++
 		case o.checked:
 			e.confirmed++
 		default:
@@ -153,9 +158,9 @@ func (t *tally) describe(r *result.Mirror) {
 		for k, e := range route.evidence {
 			// Routes share headers and members such as a request's id, but not statuses or lines.
 			shared := k.kind == kindValue && (strings.HasPrefix(k.field, fieldHeader) || strings.HasPrefix(k.field, fieldBody+"."))
-			count := e.differences(shared && t.varied[k] && e.unchecked*2 > route.compared)
+			count := e.differences(shared && t.varied[k] && e.unchecked*2 > route.compared) + e.wrongTimes()
 			keep(real, k, count, e.real, "")
-			keep(noise, k, e.excused+e.confirmed+e.unchecked-count, cmp.Or(e.noise, e.real), cmp.Or(e.why, whyVaries))
+			keep(noise, k, e.excused+e.confirmed+e.unchecked+e.offClock-count, cmp.Or(e.noise, e.real), cmp.Or(e.why, whyVaries))
 		}
 		for _, row := range real {
 			r.Differences = append(r.Differences, row)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"whet.example/whet/internal/load"
 	"whet.example/whet/internal/result"
@@ -86,6 +87,9 @@ func (p *Printer) mirrored(m *result.Mirror) {
 // fewestCPUSamples is the number below which a CPU profile's total is mostly chance.
 const fewestCPUSamples = 30
 
+// fewestBytes gives as many samples of allocations.
+const fewestBytes = fewestCPUSamples * 512 << 10
+
 func cpuCell(c *result.Cost) string {
 	if c.Sampled && c.CPUSamples < fewestCPUSamples {
 		return "too few samples"
@@ -121,8 +125,9 @@ func (p *Printer) mirrorSides(m *result.Mirror) {
 	}
 	row("statuses", func(s *result.Mirrored) string { return countsCell(s.Load.Statuses, nil) })
 	row("no reply", func(s *result.Mirrored) string { return countsCell(s.Load.ErrorKinds, s.Load.Examples) })
-	row("p50, p90", func(s *result.Mirrored) string { return span(s.Load.Latency.P50) + ", " + span(s.Load.Latency.P90) })
-	row("p99, max", func(s *result.Mirrored) string { return span(s.Load.Latency.P99) + ", " + span(s.Load.Latency.Max) })
+	spans := func(a, b time.Duration) string { return map[bool]string{true: span(a) + ", " + span(b)}[b > 0] }
+	row("p50, p90", func(s *result.Mirrored) string { return spans(s.Load.Latency.P50, s.Load.Latency.P90) })
+	row("p99, max", func(s *result.Mirrored) string { return spans(s.Load.Latency.P99, s.Load.Latency.Max) })
 	for _, bound := range bucketBounds(sides) {
 		row(map[bool]string{true: "slower", false: "up to " + span(bound.UpTo)}[bound.UpTo == 0], func(s *result.Mirrored) string {
 			var n int64
@@ -136,12 +141,14 @@ func (p *Printer) mirrorSides(m *result.Mirror) {
 	}
 	cost("CPU per request", cpuCell)
 	cost("allocated per request", func(c *result.Cost) string {
-		if c.BytesPerRequest == 0 {
+		if c.BytesPerRequest*float64(c.Requests) < fewestBytes {
 			return "too few samples"
 		}
 		return unit.Bytes(c.BytesPerRequest) + " in " + unit.Count(c.AllocsPerRequest)
 	})
-	cost("live heap", func(c *result.Cost) string { return unit.Bytes(float64(c.LiveHeap)) })
+	cost("live heap", func(c *result.Cost) string {
+		return map[bool]string{true: "too few samples", false: unit.Bytes(float64(c.LiveHeap))}[c.LiveHeap == 0]
+	})
 	cost("peak RSS", func(c *result.Cost) string {
 		return map[bool]string{true: unit.Bytes(float64(c.PeakRSS))}[c.PeakRSS > 0]
 	})
