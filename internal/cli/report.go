@@ -64,7 +64,7 @@ Without -o, it goes to report.html in the run's folder, or else to whet-report.h
 	flags.BoolVar(&f.open, "open", false, "show the page in your browser")
 	flags.BoolVar(&f.noSource, "no-source", false, "leave the code out, for sharing")
 	flags.BoolVar(&f.plain, "no-compiler", false, "leave out the compiler's decisions, which take a build")
-	flags.StringArrayVar(&f.base, "base", nil, "subtract this `path`, to show a difference; may be repeated")
+	flags.StringArrayVar(&f.base, "base", nil, "add a differential flame graph against this `path`; may be repeated")
 	f.register(cmd)
 	f.build.register(cmd)
 	return cmd

@@ -121,7 +121,8 @@ func (d *diagnoser) declared(f stack.Frame) string {
 		if place.Package.Name == "main" && strings.HasPrefix(f.Function, "main.") { // only in its tests does it go by its path
 			pkg = "main"
 		}
-		if decl := file.DeclAt(f.Line); decl != nil && decl.Name.Name != "init" {
+		// A package that is known only from the symbol is the caller's, if this was inlined there.
+		if decl := file.DeclAt(f.Line); decl != nil && decl.Name.Name != "init" && (!place.Untyped || file.Syntax.Name.Name == place.Package.Name) {
 			return stack.Symbol(pkg, source.DeclName(decl))
 		}
 	}

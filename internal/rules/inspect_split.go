@@ -257,7 +257,7 @@ func (r *rewriter) cutPieces(sp splitting) error {
 			return err
 		}
 	case sp.kind == "SplitN":
-		return withhold("it takes Cut, from Go 1.18, in a statement of its own")
+		return withhold("the fix needs Cut, which came with Go 1.18, and a statement of its own")
 	case canCut && sp.read.holder != nil && is[*ast.BasicLit](sp.call.Args[1]) && !mentions(sp.call, sp.read.holder.Name()):
 		list, one, rest, more := sp.read.holder.Name(), r.local("piece", "part"), r.local("rest", "unread"), r.local("more", "hasMore")
 		at := sp.call.Pos()

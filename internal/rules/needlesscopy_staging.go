@@ -41,7 +41,7 @@ func (f *function) needlessJoin(c cursor) *site {
 	if len(read.at) != 1 || !read.exact || readOnEachTurn(c, read) || f.takesLock() {
 		return nil
 	}
-	s := &site{nodes: []ast.Node{call}, mechanism: either(cloningMemory, calling(name)), allocates: true, rewrite: refuse("it takes a loop or a write for each part")}
+	s := &site{nodes: []ast.Node{call}, mechanism: either(cloningMemory, calling(name)), allocates: true, rewrite: refuse("the fix is to write each part by itself, which needs a loop or several statements")}
 	parts := f.brief(call.Args[0], "the parts")
 	if len(call.Args) == 2 && !strings.HasSuffix(name, "Join") {
 		parts = f.brief(call.Args[0], "one list") + " and " + f.brief(call.Args[1], "another")

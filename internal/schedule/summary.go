@@ -211,3 +211,6 @@ type Series struct {
 	Heap     []float64 `json:"heap_bytes"`
 	Goal     []float64 `json:"goal_bytes"`
 }
+
+// InUse is the cores that the program keeps, in its own code or in system calls.
+func (p Parallelism) InUse() float64 { return p.Cores + p.Syscalls }

@@ -32,7 +32,7 @@ func (d Drawing) part(v int64) float64 { return min(1, math.Abs(d.Scope.Share(v)
 func (d Drawing) legend() []string {
 	lines := []string{
 		fmt.Sprintf("%s: %s in all", d.Scope.Type, unit.Quantity(d.Scope.Total, d.Scope.Unit)),
-		"A larger box has more cost of its own, and a darker one more with its callees.",
+		"A larger box has more cost of its own, and a more coloured one more with its callees.",
 	}
 	if d.Scope.Base != nil {
 		lines[0] += ", against " + unit.Quantity(*d.Scope.Base, d.Scope.Unit) + " before. Blue is less"

@@ -37,6 +37,9 @@ func (p *page) Headline() string {
 		if f.Function == "" {
 			return sentence(f.Message)
 		}
+		if f.In != "" {
+			return fmt.Sprintf("%s: %s %s, in %s", f.In, unit.Percent(f.Share), f.Of, stack.Short(f.Function))
+		}
 		return fmt.Sprintf("%s %s, in %s", unit.Percent(f.Share), f.Of, stack.Short(f.Function))
 	case p.Tuning != nil:
 		return "No setting was shown to help"
@@ -129,7 +132,7 @@ func (p *page) diagnosisFigures(d *result.Diagnosis) (all figures) {
 	}
 	if u := d.Program; u != nil {
 		all.add(d.Load == nil && u.Wall > 0, "Wall time", unit.Seconds(u.Wall), unit.Seconds(u.User+u.System)+" of CPU")
-		all.add(u.CPUPerRequest > 0, "CPU per request", unit.Seconds(u.CPUPerRequest), unit.Bytes(u.BytesPerRequest)+" in "+unit.Count(u.AllocsPerRequest)+" allocations")
+		all.add(u.CPUPerRequest > 0, "CPU per request", unit.Seconds(u.CPUPerRequest), unit.Bytes(u.BytesPerRequest)+" in "+allocations(u.AllocsPerRequest))
 		all.add(u.PeakRSS > 0, "Peak memory", unit.Bytes(float64(u.PeakRSS)), unit.Bytes(float64(u.LiveHeap))+" of live heap")
 		if u.GC != nil {
 			all.add(true, "Collector", unit.Percent(u.GC.Share), "of CPU, in "+unit.Plural(int(u.GC.Cycles), "cycle"))
@@ -146,11 +149,11 @@ func (p *page) diagnosisFigures(d *result.Diagnosis) (all figures) {
 		}
 		_, counted := b.Metrics[result.Bytes]
 		all.add(true, "Time per operation", unit.Seconds(b.Metrics[result.Time]), b.Name)
-		all.add(counted, "Memory per operation", unit.Bytes(b.Metrics[result.Bytes]), "in "+unit.Count(b.Metrics[result.Allocs])+" allocations")
+		all.add(counted, "Memory per operation", unit.Bytes(b.Metrics[result.Bytes]), "in "+allocations(b.Metrics[result.Allocs]))
 	}
 	if len(p.Traces) == 1 {
 		t := p.Traces[0]
-		all.add(d.Program == nil, "Cores in use", fmt.Sprintf("%.2f", t.Parallelism.Cores), fmt.Sprintf("of %d, in a trace of %s", t.Procs, nanoseconds(t.Duration)))
+		all.add(d.Program == nil, "Cores in use", fmt.Sprintf("%.2f", t.Parallelism.InUse()), fmt.Sprintf("of %d, in a trace of %s", t.Procs, nanoseconds(t.Duration)))
 		all.add(t.Latency.Count > 0, "Wait for a core, p99", nanoseconds(t.Latency.P99), unit.Plural(int(t.Goroutines), "goroutine"))
 		all.add(d.Program == nil, "Collector", unit.Percent(t.GC.Share), "of the cores, in "+unit.Plural(int(t.GC.Cycles), "cycle"))
 	}
@@ -166,6 +169,13 @@ func (p *page) diagnosisFigures(d *result.Diagnosis) (all figures) {
 		all.add(len(d.Inputs) > 0 && !pr.Diff, pr.Title, unit.Quantity(int64(total), pr.Unit), "in "+unit.Plural(len(pr.Rows), "function"))
 	}
 	return all
+}
+
+func allocations(n float64) string {
+	if count := unit.Count(n); count != "1" {
+		return count + " allocations"
+	}
+	return "1 allocation"
 }
 
 // gains are the figures, with the fixes, of the benchmark that the headline quotes.

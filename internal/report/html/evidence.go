@@ -158,6 +158,10 @@ func (r *Report) addChange(where string, before, after Side, notes []string) {
 			pieces = append(pieces, piece{Set: pc.Set, scale: 1 / newOps})
 		}
 		for _, t := range typesIn(pieces, k.types) {
+			notes := notes
+			if per != "" && k.kind == run.CPU {
+				notes = append(slices.Clone(notes), "These are sampled in one run of each side, so their totals differ from the timed rounds'.")
+			}
 			r.addProfile(&profile{ID: "change-" + t.id, Title: "Change: " + t.title + where, Per: per, Diff: true, Notes: notes}, pieces, t.valueType)
 		}
 	}

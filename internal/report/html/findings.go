@@ -7,7 +7,6 @@ import (
 
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/rules"
-	"whet.example/whet/internal/stack"
 	"whet.example/whet/internal/unit"
 )
 
@@ -16,6 +15,7 @@ type finding struct {
 	result.Finding
 	Rank    int
 	Of      string // what its share is of
+	In      string // the benchmark that its share is of, if there are several
 	Measure string // its cost, in units
 	Code    []excerpt
 	Manual  *rules.Manual
@@ -58,16 +58,13 @@ var costs = map[string]struct {
 }
 
 func (p *page) addFindings() {
-	owned := map[string][]int32{}
-	if len(p.findings()) > 0 {
-		for id, name := range p.data.Functions.Names {
-			owned[stack.Owner(name)] = append(owned[stack.Owner(name)], int32(id))
-		}
-	}
 	for i, f := range p.findings() {
 		out := finding{Finding: f, Rank: i + 1, Of: costs[f.Cost].of, Measure: measure(f), Code: excerpts(f.Lines)}
 		if f.Amount > 0 && f.Cost == result.OfWaiting {
 			out.Of = "of waiting"
+		}
+		if len(p.Diagnosis.Benchmarks) > 1 && len(f.Benchmarks) > 0 {
+			out.In = f.Benchmarks[0].Name
 		}
 		if f.ReachedFrom != nil && slices.ContainsFunc(f.Callers, func(c result.Caller) bool { return c.Call == *f.ReachedFrom }) {
 			out.ReachedFrom = nil
@@ -78,7 +75,7 @@ func (p *page) addFindings() {
 		if i := slices.IndexFunc(p.Fixes, func(fix *fix) bool { return fix.ID == f.ID }); i >= 0 {
 			out.Fix, p.Fixes[i].Rank = p.Fixes[i], out.Rank
 		}
-		if ids := owned[stack.Owner(f.Function)]; f.Function != "" && len(ids) > 0 {
+		if ids := p.data.Functions.of(f); len(ids) > 0 {
 			p.data.Findings = append(p.data.Findings, marked{f.ID, out.Rank, f.Message, f.Line, p.locateFinding(&out, ids)})
 		}
 		p.Findings = append(p.Findings, out)
@@ -117,7 +114,7 @@ func measure(f result.Finding) string {
 		}[f.Cost])
 	}
 	if f.BytesPerOp >= 1 {
-		parts = append(parts, unit.Bytes(f.BytesPerOp)+" and "+unit.Count(f.AllocsPerOp)+" allocations per "+f.Per)
+		parts = append(parts, unit.Bytes(f.BytesPerOp)+" and "+allocations(f.AllocsPerOp)+" per "+f.Per)
 	}
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ", ")
 }

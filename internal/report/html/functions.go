@@ -1,12 +1,14 @@
 package html
 
 import (
+	"path"
 	"path/filepath"
 	"strings"
 
 	"whet.example/whet/internal/agent"
 	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/redact"
+	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/source"
 	"whet.example/whet/internal/stack"
 )
@@ -58,6 +60,22 @@ func (fs *functions) add(key string, f stack.Function, label string, o origin) i
 	fs.ids[key], fs.declared = id, append(fs.declared, f)
 	fs.Names, fs.Labels, fs.Origins = append(fs.Names, redact.Text(f.Name)), append(fs.Labels, label), append(fs.Origins, o)
 	return id
+}
+
+// of returns the functions that a finding can be in: its declaration, and the closures in that.
+// A closure of a function that was inlined is named after the caller too, so it is told by its file.
+func (fs *functions) of(f result.Finding) (ids []int32) {
+	owner := stack.Owner(f.Function)
+	_, local := stack.Split(owner)
+	for id, d := range fs.declared {
+		if f.Function == "" || !strings.Contains(d.Name, local[strings.LastIndexByte(local, '.')+1:]) {
+			continue
+		}
+		if its := stack.Owner(d.Name); its == owner || (its != stack.Plain(d.Name) && strings.HasSuffix(its, "."+local) && path.Base(d.File) == filepath.Base(f.File)) {
+			ids = append(ids, int32(id))
+		}
+	}
+	return ids
 }
 
 func originOf(f stack.Frame) origin {

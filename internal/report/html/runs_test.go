@@ -59,7 +59,7 @@ func TestService(t *testing.T) {
 	b.dir = p.dir
 	p.whet(0, "report", "--no-source", "-o", "shared.html")
 	b.open("shared.html")
-	b.lacks("MatchString(text)", "range jobs")
+	b.lacks("MatchString(text)", "range jobs", "PRIVATE LITERAL")
 	b.holds(`!byId("view-source") && all("details.finding").length === %d`, len(doc.Findings))
 }
 
@@ -68,7 +68,13 @@ func checkSummary(b *browser, doc result.Document) {
 	for i, f := range doc.Findings {
 		b.shows(fmt.Sprintf("ol.findings > li:nth-child(%d)", i+1), unit.Percent(f.Share), f.Message[1:])
 	}
-	f := doc.Findings[slices.IndexFunc(doc.Findings, func(f result.Finding) bool { return f.Rule == "regexp-compile-per-call" })]
+	compiling := func(function string) result.Finding {
+		return doc.Findings[slices.IndexFunc(doc.Findings, func(f result.Finding) bool {
+			return f.Rule == "regexp-compile-per-call" && strings.Contains(f.Function, function)
+		})]
+	}
+	b.holds(`all("#at-%s .actions a").length === 3`, compiling("main.matcher").ID)
+	f := compiling("main.match[")
 	finding := "#at-" + f.ID
 	b.click(finding + " summary")
 	b.open(b.link())
@@ -95,7 +101,7 @@ func checkFlame(b *browser, top result.View, hot result.Row) {
 	b.open(b.link())
 	b.holds("%s", zoomed)
 	b.shows("#matched", matched)
-	b.press("2" + kb.ArrowUp)
+	b.press(kb.ArrowUp) // with nothing in focus
 	b.holds(`state.fn === "main.work"`)
 	b.press(kb.ArrowDown + kb.Escape)
 	b.holds(`state.zoom === "" && state.fn === %q`, hot.Function)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"path"
 	"slices"
 
 	"whet.example/whet/internal/listing"
@@ -104,14 +105,17 @@ func (r *Report) heaviest() (outside, inside []int32) {
 			if fs.Origins[id] >= standard {
 				cum /= 10 // mere callers in the standard library are seldom worth reading
 			}
-			if !p.Diff && fs.declared[id].File != "" {
+			// go test writes a main function, and keeps no file of it.
+			if file := fs.declared[id].File; !p.Diff && file != "" && path.Base(file) != "_testmain.go" {
 				scores[id] = max(scores[id], flat+cum)
 			}
 		}
 	}
 	for _, f := range r.findings() {
-		if id, ok := fs.ids[f.Function]; ok && scores[id] > 0 {
-			scores[id] += 2 + 10*f.Share
+		for _, id := range fs.of(f) {
+			if scores[id] > 0 {
+				scores[id] += 2 + 10*f.Share
+			}
 		}
 	}
 	ids := slices.SortedFunc(maps.Keys(scores), func(a, b int32) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), cmp.Compare(a, b)) })

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"slices"
+	"strings"
 
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/redact"
@@ -139,6 +141,7 @@ func (s *Story) removeSource() {
 	for i := range s.findings() {
 		f := &s.Diagnosis.Findings[i]
 		f.Lines, f.Loop = nil, nil
+		removeLiterals(&f.Message, &f.Advice, &f.Withheld)
 	}
 	if s.Contrast != nil {
 		for i := range s.Contrast.Moves {
@@ -164,7 +167,23 @@ func (s *Story) removeSource() {
 			if failed := removeFailures(fix.Checks); failed != "" {
 				fix.Reason = "it failed the check " + failed
 			}
+			removeLiterals(&fix.Summary, &fix.Reason, &fix.Caveat, &fix.Advice)
 		}
+	}
+}
+
+// literal matches one that was cut short too.
+var literal = regexp.MustCompile(`"(?:[^"\\]|\\.)*(?:"|$)|` + "`[^`]*(?:`|$)")
+
+// removeLiterals blanks the strings in sentences that quote an expression.
+func removeLiterals(sentences ...*string) {
+	for _, s := range sentences {
+		*s = literal.ReplaceAllStringFunc(*s, func(quoted string) string {
+			if strings.HasPrefix(quoted, "`whet ") {
+				return quoted
+			}
+			return `"…"`
+		})
 	}
 }
 

@@ -27,7 +27,7 @@ func (p *Printer) traces(d *result.Diagnosis, all bool) {
 			continue
 		}
 		p.item(bold, "trace     ", fmt.Sprintf("%s: %.1f of %d cores in use over %s, %s of the work serial, %s waited for a core at the 99th percentile",
-			t.Source, t.Parallelism.Cores+t.Parallelism.Syscalls, t.Procs, nanoseconds(t.Duration), unit.Percent(t.Parallelism.Serial), nanoseconds(t.Latency.P99)))
+			t.Source, t.Parallelism.InUse(), t.Procs, nanoseconds(t.Duration), unit.Percent(t.Parallelism.Serial), nanoseconds(t.Latency.P99)))
 	}
 	if len(d.Inputs) == 0 && len(traces) > 0 {
 		p.put(p.paint(dim, "(`whet trace` has the rest.)"), "\n")
@@ -56,7 +56,7 @@ func (p *Printer) trace(t *schedule.Summary, all bool) {
 	}
 	row("serial", "%s of the work was done with nothing else running or ready. By Amdahl's law, it could be at most %.1f times as fast on 2 cores as on one, %.1f on 8 and %.1f on 64.",
 		unit.Percent(par.Serial), par.Amdahl[0].SpeedUp, par.Amdahl[1].SpeedUp, par.Amdahl[2].SpeedUp)
-	if par.Cores+par.Syscalls < 0.25 {
+	if par.InUse() < 0.25 {
 		row("", "But the program is mostly idle, so cores are not what it lacks.")
 	}
 	if l := t.Latency; l.Count > 0 {

@@ -80,8 +80,20 @@ function shortcut(event) {
   else if (key === "i" && ofProfile) toggle("inverted");
   else if (key === "c" && ofProfile) toggle("around");
   else if (key === "r" && ofProfile) go({ fold: state.fold ? "" : "1" });
-  else return;
+  else if (!passToCanvas(event)) return;
   event.preventDefault();
+}
+
+/**
+ * Gives a drawn view its keys while no control has the focus, as after a link or a click on its tab.
+ * @param {KeyboardEvent} event
+ */
+function passToCanvas({ key, target }) {
+  const canvas = all(`#view-${state.view} .stage canvas`)[0];
+  const free = target === document.body || (target instanceof Element && target.closest("nav") && key !== "Enter");
+  if (!canvas || !free || canvas.dispatchEvent(new KeyboardEvent("keydown", { key, cancelable: true }))) return false;
+  canvas.focus();
+  return true;
 }
 
 async function copyLink() {

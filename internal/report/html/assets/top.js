@@ -54,7 +54,7 @@ class TopView {
     };
     const table = el(
       "table",
-      { className: "top" },
+      { className: profile.diff ? "top changes" : "top" },
       el("thead", {}, el("tr", {}, ...headings, heading("name", "Function", "grow", 1))),
       el("tbody", {}, ...listed.map((row) => this.row(row, columns))),
     );
