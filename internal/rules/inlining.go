@@ -17,7 +17,7 @@ var missedInline = &Rule{
 	Manual: Manual{
 		Mechanism: "The compiler inlines a function whose cost, roughly its number of syntax nodes, is at most 80, and a call to " +
 			"another function counts for about 60. So a rare path can make every caller pay for a call, a stack check and a frame. " +
-			"whet names this only when the time on the function's first line, which is that entry, is itself large.",
+			"whet names this only when the time on the function's first line, which is that entry, is itself large, and the other path takes little.",
 		Gain:          "2.9 times faster on a loop that does nothing but call it",
 		Before:        "func (r *Reader) Next() int {\n\tif r.at == len(r.buf) {\n\t\tr.fill()\n\t\tr.count()\n\t}\n\tr.at++\n\treturn r.at\n}",
 		After:         "func (r *Reader) Next() int {\n\tif r.at == len(r.buf) {\n\t\tr.refill()\n\t}\n\tr.at++\n\treturn r.at\n}",
@@ -43,7 +43,7 @@ func findMissedInlines(f *function) []*site {
 		return nil
 	}
 	name := f.Decl.Name.Name
-	s := &site{nodes: []ast.Node{f.Decl.Name}, mechanism: ownCode}
+	s := &site{nodes: []ast.Node{f.Decl.Name}, mechanism: ownCode, rare: rare}
 	s.confirm = func(costs []evidence.Cost) bool {
 		if !cpuAtLeast(leastEntry)(costs) {
 			return false

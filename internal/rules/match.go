@@ -62,12 +62,27 @@ func (s *hotSite) confirmed(costs []evidence.Cost) bool {
 	return s.confirm == nil || s.confirm(costs)
 }
 
+// isRare reports whether the site's rare statements cost little beside it, in the workload where it weighs most.
+func (s *hotSite) isRare(fn *source.Func, all []evidence.Cost) bool {
+	const most = 0.2
+	if len(s.rare) == 0 {
+		return true
+	}
+	from, to, share := fn.File.Line(s.rare[0].Pos()), fn.File.Line(s.rare[len(s.rare)-1].End()), 0.0
+	for _, c := range all {
+		if c.Site.Line >= from && c.Site.Line <= to && s.shares[c.Workload] == s.weight() {
+			share += c.Share
+		}
+	}
+	return share < most*s.weight()
+}
+
 // Match divides the costs of one function among the rules. What none explains is returned as rest.
 func Match(fn *source.Func, costs []evidence.Cost) (hits []*Hit, rest []evidence.Cost) {
 	for sites := sitesIn(fn); ; {
 		hits, rest = divide(fn, sites, costs)
 		before := len(sites)
-		if sites = slices.DeleteFunc(sites, func(s *hotSite) bool { return len(s.costs) > 0 && !s.confirmed(s.costs) }); len(sites) == before {
+		if sites = slices.DeleteFunc(sites, func(s *hotSite) bool { return len(s.costs) > 0 && (!s.isRare(fn, costs) || !s.confirmed(s.costs)) }); len(sites) == before {
 			return hits, rest
 		}
 	}

@@ -98,6 +98,8 @@ type site struct {
 	lifts bool
 	// yields is set if it leaves those functions the cost that a rule explains in them.
 	yields bool
+	// rare are statements that must bear little cost, for the fault to be one.
+	rare []ast.Stmt
 	// confirm, if set, has the last word, given all the cost that the site would get. It is called only
 	// for a site that has some, so it may be slow. It may set message and advice.
 	confirm func([]evidence.Cost) bool
