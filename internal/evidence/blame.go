@@ -30,6 +30,7 @@ type blame struct {
 	anchored bool
 	timed    bool // the stack passes through the timed part of a benchmark
 	inTest   bool // the site is in a test file
+	looping  bool // it is the harness's, and yet is timed
 }
 
 // blamer judges the stacks of one workload.
@@ -50,6 +51,7 @@ type role struct {
 	collects   bool
 	startsUp   bool // it is a test binary's main goroutine
 	measures   bool
+	loops      bool // it counts a benchmark's operations
 	anchors    bool
 	changeable bool
 	inTest     bool
@@ -63,6 +65,7 @@ func (b *blamer) roleOf(f stack.Frame) role {
 		measures: b.isTool(f, "runtime/pprof") || b.isTool(f, "testing") || isMeasuring(f),
 		anchors:  place.IsTest() || b.isRoot(f), changeable: b.changeable(place), inTest: place.IsTest(),
 	}
+	r.loops = r.measures && (f.Function == "testing.(*B).Loop" || f.Function == "testing.(*PB).Next")
 	r.own = r.changeable && (place.Package.Module == nil || place.Package.Module.Main)
 	return r
 }
@@ -116,6 +119,8 @@ func (j *judge) stack(locations []int32) (out blame) {
 			switch out.anchored = out.anchored || r.anchors; {
 			case r.collects:
 				return blame{class: collector}
+			case r.loops && !found:
+				return blame{class: harness, looping: true}
 			case r.startsUp, r.measures && !found:
 				return blame{class: harness}
 			case !found && !r.changeable:

@@ -82,7 +82,8 @@ func (s *scale) weighCaptured() {
 	s.total += cpu.sum(nobody)
 	s.addAllocs(allocs, cpu.sum(collector))
 	busy := s.total
-	s.addWaits(busy)
+	looping := slices.DeleteFunc(slices.Clone(cpu), func(e entry) bool { return !e.looping })
+	s.addWaits(busy + looping.sum(harness))
 	s.noteBlindSpots(cpu, busy)
 }
 
