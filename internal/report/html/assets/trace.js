@@ -60,7 +60,8 @@ class Trace {
     const rank = new Map(packed.groups.map((fn, i) => [fn, i]));
     const order = (/** @type {Goroutine} */ g) => rank.get(g.fn) ?? rank.size + g.fn;
     // Within a group, those that live longest come first: the brief ones can be thousands, and too narrow to see.
-    const life = (/** @type {Goroutine} */ { spans }) => (spans.length ? spans[spans.length - 1].end - spans[0].start : 0);
+    const life = (/** @type {Goroutine} */ { spans }) =>
+      spans.length ? spans[spans.length - 1].end - spans[0].start : 0;
     this.inOrder = [...this.goroutines].sort((a, b) => order(a) - order(b) || life(b) - life(a) || a.id - b.id);
   }
 
