@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"whet.example/whet/internal/diagnose"
+	"whet.example/whet/internal/evidence"
 	"whet.example/whet/internal/fixture"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/run"
@@ -351,6 +352,38 @@ func BenchmarkAsleep(b *testing.B) {
 		return strings.Contains(g.What, "BenchmarkAsleep") && strings.Contains(g.Why, "no CPU in use")
 	}) {
 		t.Errorf("the sleep went unmentioned: %+v", d.Gaps)
+	}
+}
+
+func TestTimeInTheBenchmarksLoopIsNotIdle(t *testing.T) {
+	t.Parallel()
+	m := fixture.New(t, `
+-- m_test.go --
+package m
+
+import "testing"
+
+func BenchmarkNext(b *testing.B) {
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+		}
+	})
+}
+`)
+	r := m.Profile(window)
+	for i, p := range r.Workloads[0].Profiles {
+		if p.Kind != run.CPU {
+			continue
+		}
+		// The window becomes the CPU time that was sampled, so that a busy machine leaves no idle time.
+		set, err := evidence.Read(r, p)
+		fixture.Must(t, err)
+		r.Workloads[0].Profiles[i].Seconds = float64(set.Sum("cpu")) / 1e9
+	}
+	for _, g := range diagnose.Run(m.Program, r).Gaps {
+		if strings.Contains(g.Why, "no CPU in use") {
+			t.Errorf("got %+v", g)
+		}
 	}
 }
 
