@@ -31,6 +31,7 @@ type blame struct {
 	timed    bool // the stack passes through the timed part of a benchmark
 	inTest   bool // the site is in a test file
 	looping  bool // it is the harness's, and yet is timed
+	dialling bool // it is nobody's, and opens a connection for a request
 }
 
 // blamer judges the stacks of one workload.
@@ -135,7 +136,7 @@ func (j *judge) stack(locations []int32) (out blame) {
 		}
 	}
 	if !found {
-		return blame{class: nobody}
+		return blame{class: nobody, dialling: slices.ContainsFunc(j.beneath, func(f stack.Frame) bool { return f.Function == dialer })}
 	}
 	p := timed
 	if j.workload.Tests == "" && j.workload.Kind == "" && !j.anyPhase {

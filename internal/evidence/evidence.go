@@ -74,6 +74,7 @@ func (s *scale) weighCaptured() {
 	}
 	allocs := s.read(run.Alloc, "alloc_space", "alloc_objects")
 	s.discountSetup(cpu, allocs)
+	cpu = chargeDials(cpu, allocs)
 
 	for _, e := range cpu.charged() {
 		e.cost.Samples = int(e.count)

@@ -53,11 +53,11 @@ func (s *scale) read(kind, valueType, countType string) entries {
 func (s *scale) readSome(kind string, profiles []run.Profile, valueType, countType string) (es entries) {
 	// Stacks that differ only far above their site are one entry.
 	type key struct {
-		class                            class
-		anchored, timed, inTest, looping bool
-		site, caller                     stack.Frame
-		around                           string
-		size                             int64
+		class                                      class
+		anchored, timed, inTest, looping, dialling bool
+		site, caller                               stack.Frame
+		around                                     string
+		size                                       int64
 	}
 	index := map[key]int{}
 	Each(s.run, profiles, func(p run.Profile, set *stack.Set, err error) {
@@ -81,7 +81,7 @@ func (s *scale) readSome(kind string, profiles []run.Profile, valueType, countTy
 			for _, f := range c.Above {
 				around.WriteString(f.Function + ":" + strconv.Itoa(f.Line))
 			}
-			k := key{verdict.class, verdict.anchored, verdict.timed, verdict.inTest, verdict.looping, c.Site, c.Caller, around.String(), c.Size}
+			k := key{verdict.class, verdict.anchored, verdict.timed, verdict.inTest, verdict.looping, verdict.dialling, c.Site, c.Caller, around.String(), c.Size}
 			at, ok := index[k]
 			if !ok {
 				c.Site, c.Caller, c.Beneath, c.Above = detached(c.Site), detached(c.Caller), slices.Clone(c.Beneath), slices.Clone(c.Above)

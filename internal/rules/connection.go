@@ -20,7 +20,7 @@ var connectionNotReused = &Rule{
 	Manual: Manual{
 		Mechanism: "A connection costs a socket, a handshake or two, buffers and goroutines. An http.Transport keeps it for the next " +
 			"request, but only if that goes through the same Transport, keep-alives are on, and the last body was read to its end. " +
-			"A sql.DB is such a pool too. Dialling runs on the library's own goroutines, so the share that whet shows leaves out a part of the cost.",
+			"A sql.DB is such a pool too. A connection is served by the library's own goroutines, so the share that whet shows has the dial but not all of the cost.",
 		Gain:          "4.7 times faster on a request to loopback, without TLS",
 		Before:        "client := &http.Client{Transport: &http.Transport{}}\nresp, err := client.Get(url)",
 		After:         "resp, err := sharedClient.Get(url)",

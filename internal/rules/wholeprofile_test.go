@@ -20,7 +20,7 @@ func TestCausesThatNeedWholeProfiles(t *testing.T) {
 	}
 	for _, c := range []struct{ rule, call, want string }{
 		{"cgo-call", "Each(1000)", "move the loop into C"},
-		{"connection-not-reused", "Unread()", "resp.Body is never read"},
+		{"connection-not-reused", "Unread()", "resp.Body is never read"}, // most of it is on the dialling goroutine
 	} {
 		t.Run(c.rule, func(t *testing.T) {
 			t.Parallel()
