@@ -10,10 +10,12 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -31,6 +33,11 @@ func TestMain(m *testing.M) {
 // TestScripts drives the real binary and the real toolchain. Each script starts in an empty
 // folder, with testdata/common at $COMMON and a module proxy that serves testdata/mod.
 func TestScripts(t *testing.T) {
+	// Under nohup, whet would inherit the order to ignore a hangup, and a script would wait for one forever.
+	// A signal that is caught here is not ignored there.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	proxy := goproxytest.NewTestServer(t, "testdata/mod", "127.0.0.1:0")
 	goEnv, err := exec.Command("go", "env", "GOCACHE", "GOROOT").Output()
 	common, absErr := filepath.Abs("testdata/common")
