@@ -436,3 +436,29 @@ func BenchmarkBoth(b *testing.B) {
 		t.Errorf("got %+v", leaks)
 	}
 }
+
+func TestAnEmptyLoopIsSeenOnABusyMachine(t *testing.T) {
+	t.Parallel()
+	m := fixture.New(t, `-- m_test.go --
+package m
+
+import "testing"
+
+func twice(n int) int { return n * 2 }
+
+func BenchmarkDiscarded(b *testing.B) {
+	for i := 0; i < b.N; i++ {
+		twice(i)
+	}
+}
+`)
+	r := m.Profile(300 * time.Millisecond)
+	r.Workloads[0].Metrics[result.Time] = 12e-9 // most of it spent waiting for a core
+	if flaws := diagnose.Run(m.Program, r).Benchmarks[0].Flaws; len(flaws) != 1 || flaws[0].Kind != run.RemovedWork {
+		t.Errorf("got %+v", flaws)
+	}
+	r.Workloads[0].Profiles = nil
+	if flaws := diagnose.Run(m.Program, r).Benchmarks[0].Flaws; len(flaws) != 0 {
+		t.Errorf("with no profile to go by, got %+v", flaws)
+	}
+}

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"go/ast"
 	"go/types"
@@ -34,8 +35,11 @@ func (d *diagnoser) flaws(w *run.Workload, costs []evidence.Cost) []run.Flaw {
 // removedWork finds a call of which the compiler left nothing: the operation takes no longer than
 // an empty loop's, the profile has nothing beneath the benchmark's own lines, and the source shows why.
 func (d *diagnoser) removedWork(w *run.Workload, costs []evidence.Cost) (run.Flaw, bool) {
-	const emptyLoop, trace = 4e-9, 0.03
+	const emptyLoop, busiest, trace = 4e-9, 10, 0.03
 	seconds, ok := w.Metrics[result.Time]
+	if seconds > emptyLoop && seconds < busiest*emptyLoop {
+		seconds = cmp.Or(evidence.CPUPerOp(d.run, w), seconds)
+	}
 	if !ok || seconds > emptyLoop {
 		return run.Flaw{}, false
 	}

@@ -142,6 +142,18 @@ func (s *scale) gap(what, why, remedy string) {
 	s.gaps = append(s.gaps, result.Gap{What: what + " of " + s.workload.Name, Why: why, Remedy: remedy})
 }
 
+// CPUPerOp returns the seconds of one operation in a benchmark's CPU profile, or 0 if that is not known.
+// Unlike wall time, it leaves out what a busy machine gave to other programs.
+func CPUPerOp(r *run.Run, w *run.Workload) (seconds float64) {
+	profiles := slices.DeleteFunc(slices.Clone(w.Profiles), func(p run.Profile) bool { return p.Kind != run.CPU || p.Ops == 0 })
+	Each(r, profiles, func(p run.Profile, set *stack.Set, err error) {
+		if err == nil {
+			seconds = float64(set.Sum("cpu")) / 1e9 / float64(p.Ops)
+		}
+	})
+	return seconds
+}
+
 // Per says what one operation of a workload is.
 func Per(w *run.Workload) string {
 	switch {
