@@ -23,6 +23,7 @@ type calibrator struct {
 	w       *run.Workload
 	variant gotool.Variant
 	once    float64 // seconds that are timed and do not repeat
+	light   bool    // a process costs little to start
 	env     []string
 }
 
@@ -53,7 +54,7 @@ func (s *Suite) Calibrate(ctx context.Context, w *run.Workload, v gotool.Variant
 // step goes slowly where the work may follow b.N: Fib(1000) never ends.
 func (c *calibrator) step(ops int) int {
 	switch {
-	case c.count+c.index > 0 && ops < 100 && c.w.StartSeconds < 0.05:
+	case c.count+c.index > 0 && ops < 100 && c.light:
 		return ops + 1 + ops/4
 	case c.w.StartSeconds < 0.05:
 		return 20 * ops
@@ -83,6 +84,8 @@ func (c *calibrator) measure(ctx context.Context, ops int) error {
 	w.Metrics, w.OpSeconds, w.Exit = sample.Metrics, timed, sample.Exit
 	if ops == 1 {
 		w.StartSeconds = wall - timed
+		// On a busy machine, most of a start is the wait for a core.
+		c.light = w.StartSeconds < 0.05 || (sample.cpu < 50*time.Millisecond && w.StartSeconds < 0.5)
 	} else {
 		// Work under a stopped timer takes time too. Set-up runs twice in a b.N benchmark.
 		w.OpSeconds = max(timed, (wall-3*w.StartSeconds)/float64(ops))

@@ -60,7 +60,8 @@ type Sample struct {
 	Exit    int
 	Output  string
 
-	stats agent.Stats // of a program, at its end
+	cpu   time.Duration // of a test binary's process
+	stats agent.Stats   // of a program, at its end
 }
 
 // Run builds the job's variant if need be, and runs the workload once. If the workload itself
@@ -118,7 +119,7 @@ func (s *Suite) Run(ctx context.Context, w *run.Workload, job Job) (Sample, erro
 	if job.Usage {
 		addUsage(metrics, res, job.Ops)
 	}
-	return Sample{Metrics: metrics, Wall: res.Wall, Exit: res.Exit, Output: res.Output}, nil
+	return Sample{Metrics: metrics, Wall: res.Wall, Exit: res.Exit, Output: res.Output, cpu: res.CPU}, nil
 }
 
 // oneThread makes a benchmark's panic show. With more threads, the testing package can go on to

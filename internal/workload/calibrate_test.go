@@ -1,0 +1,45 @@
+package workload_test
+
+import (
+	"testing"
+	"time"
+
+	"whet.example/whet/internal/fixture"
+	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/run"
+)
+
+// The sleep stands for a busy machine, on which a process waits for a core.
+const lateStart = `-- m_test.go --
+package m
+
+import (
+	"testing"
+	"time"
+)
+
+func init() { time.Sleep(80 * time.Millisecond) }
+
+func fib(n int) int {
+	if n < 2 {
+		return n
+	}
+	return fib(n-1) + fib(n-2)
+}
+
+func BenchmarkCount(b *testing.B) {
+	for i := 0; i < b.N; i++ {
+		fib(b.N)
+	}
+}
+`
+
+func TestALateStartDoesNotRushABenchmarkWhoseWorkFollowsItsCount(t *testing.T) {
+	s := fixture.New(t, lateStart).Suite
+	s.Timeout = 20 * time.Second
+	w := &run.Workload{Package: "m", Name: "BenchmarkCount"}
+	fixture.Must(t, s.Calibrate(t.Context(), w, gotool.Variant{}))
+	if len(w.Flaws) != 1 || w.Flaws[0].Kind != run.CountAsInput {
+		t.Errorf("got %+v", w.Flaws)
+	}
+}
