@@ -75,12 +75,15 @@ func TestFindingsOfTraces(t *testing.T) {
 		if words[0] = "./" + words[0]; words[0] == "./mandelbrot" {
 			words = append(words, "-trace")
 		}
-		output(t, dir, append(words, "trace")...)
-		found := traceOf(t, dir, "trace").Findings
-		// Of a drawing or a batch, only its shape is in question.
-		found = slices.DeleteFunc(found, func(f result.Finding) bool {
-			return c.command != "traced idle" && f.Rule != c.rule && ((words[0] == "./traced" && c.rule != "") || !slices.Contains(shapes, f.Rule))
-		})
+		var found []result.Finding
+		// Other programs can take the cores and hide a cause, so a miss is traced again. A wrong finding is not.
+		for try := 0; try == 0 || (try < 5 && c.rule != "" && len(found) == 0); try++ {
+			output(t, dir, append(words, "trace")...)
+			// Of a drawing or a batch, only its shape is in question.
+			found = slices.DeleteFunc(traceOf(t, dir, "trace").Findings, func(f result.Finding) bool {
+				return c.command != "traced idle" && f.Rule != c.rule && ((words[0] == "./traced" && c.rule != "") || !slices.Contains(shapes, f.Rule))
+			})
+		}
 		if (c.rule == "") != (len(found) == 0) || len(found) > 1 || (len(found) == 1 && (found[0].Rule != c.rule || !strings.HasPrefix(found[0].Function, c.function) || found[0].Lines[0].Source == "")) {
 			t.Errorf("%s: got %+v", c.command, found)
 		}

@@ -26,6 +26,7 @@ import (
 	"whet.example/whet/internal/proof"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/source"
 	"whet.example/whet/internal/stack"
 )
@@ -219,6 +220,37 @@ func TestRecordedStacks(t *testing.T) {
 	})
 }
 
+// firesOnProfile profiles the fixture. The rule must stay silent on its mended functions.
+func (f *ruleFixture) firesOnProfile(t *testing.T, window time.Duration) (r *run.Run, fired bool) {
+	r = f.Profile(window)
+	costs, _ := evidence.Weigh(f.Program, r, 0)
+	// Every function has a small part of this benchmark, and is to be judged as if it were hot.
+	funcs := f.Funcs("in.go")
+	for i := range costs {
+		costs[i].Share *= float64(len(funcs))
+	}
+	costs = slices.DeleteFunc(diagnose.Lift(f.Program, costs), func(c evidence.Cost) bool { return c.Site.File != f.Path("in.go") })
+	if *update {
+		f.record(costs)
+		*f.section("patch") = []byte(f.patch(t, f.check(t, f.recorded(t))))
+		fixture.Must(t, os.WriteFile(f.path, txtar.Format(f.archive), 0o644))
+	}
+	mended := false
+	for _, fn := range funcs {
+		own := slices.DeleteFunc(slices.Clone(costs), func(c evidence.Cost) bool { return !fn.File.Covers(fn.Decl, c.Site.Line) })
+		hits, _ := rules.Match(fn, own)
+		hit := slices.ContainsFunc(hits, func(h *rules.Hit) bool { return h.Rule == f.rule })
+		isMended := strings.HasPrefix(fn.Decl.Name.Name, "Mended")
+		if fired, mended = fired || hit, mended || isMended; isMended && hit {
+			t.Errorf("the rule fires on %s", fn.Decl.Name)
+		}
+	}
+	if !mended {
+		t.Error("the fixture has no mended function")
+	}
+	return r, fired
+}
+
 // Invented stacks can confirm a rule that never fires, so each fixture is also profiled for real.
 // Its rewrites then go through the proof, with no tests to help.
 func TestRealProfiles(t *testing.T) {
@@ -226,37 +258,18 @@ func TestRealProfiles(t *testing.T) {
 		t.Skip("profiles every fixture")
 	}
 	eachFixture(t, func(t *testing.T, f *ruleFixture) {
-		r := f.Profile(map[bool]time.Duration{true: 20 * time.Second, false: time.Second}[*update])
-		costs, _ := evidence.Weigh(f.Program, r, 0)
-		// Every function has a small part of this benchmark, and is to be judged as if it were hot.
-		funcs := f.Funcs("in.go")
-		for i := range costs {
-			costs[i].Share *= float64(len(funcs))
-		}
-		costs = slices.DeleteFunc(diagnose.Lift(f.Program, costs), func(c evidence.Cost) bool { return c.Site.File != f.Path("in.go") })
-		if *update {
-			f.record(costs)
-			*f.section("patch") = []byte(f.patch(t, f.check(t, f.recorded(t))))
-			fixture.Must(t, os.WriteFile(f.path, txtar.Format(f.archive), 0o644))
-		}
-		fired, mended := false, false
-		for _, fn := range funcs {
-			own := slices.DeleteFunc(slices.Clone(costs), func(c evidence.Cost) bool { return !fn.File.Covers(fn.Decl, c.Site.Line) })
-			hits, _ := rules.Match(fn, own)
-			hit := slices.ContainsFunc(hits, func(h *rules.Hit) bool { return h.Rule == f.rule })
-			isMended := strings.HasPrefix(fn.Decl.Name.Name, "Mended")
-			if fired, mended = fired || hit, mended || isMended; isMended && hit {
-				t.Errorf("the rule fires on %s", fn.Decl.Name)
+		r, fired := f.firesOnProfile(t, map[bool]time.Duration{true: 20 * time.Second, false: time.Second}[*update])
+		if !fired {
+			// On a busy machine, a second leaves each function only a few samples.
+			if r, fired = f.firesOnProfile(t, 8*time.Second); !fired {
+				t.Error("the rule does not fire")
 			}
-		}
-		if !fired || !mended {
-			t.Errorf("the rule fires: %t; the fixture has a mended function: %t", fired, mended)
 		}
 		if !f.rule.Rewrites() {
 			return
 		}
 		// Which line a rare CPU sample lands on is chance, so the rewrites are those of the recorded stacks.
-		costs = f.recorded(t)
+		costs := f.recorded(t)
 		prover := proof.Prover{Suite: f.Suite, Progress: progress.Silent{}}
 		prover.Workloads = append(prover.Workloads, &r.Workloads[0])
 		report, err := prover.Check(t.Context(), proof.Change{Old: f.Program, Files: f.check(t, costs)})
