@@ -178,7 +178,9 @@ func (d *detective) chatty(reported []string) (found []suspect) {
 	caught := d.sum(inChannel)
 	often := caught >= fewestCaught && float64(caught) >= leastCaught*float64(d.samples) && 2*d.running >= d.Duration
 	// Work that cannot be interrupted, as in assembly, is caught at the next channel too. Its hand-overs are regular and far apart.
-	if known := d.sum(func(l *lead) int64 { return l.Handovers }); known >= caught && d.running > 25*schedule.Tiny*known {
+	// A busy machine stretches the work, and so adds interruptions but no hand-overs.
+	enough := min(caught, max(20, caught/8))
+	if known := d.sum(func(l *lead) int64 { return l.Handovers }); known >= enough && d.running > 25*schedule.Tiny*known {
 		often = false
 	}
 	leads := slices.Clone(d.leads)

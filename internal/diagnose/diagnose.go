@@ -63,16 +63,23 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 	return d.Diagnosis
 }
 
-// rank puts the heaviest first, but a leak of goroutines before memory that grows, which it can cause.
+// rank puts the heaviest first, but a leak before what it can cause: a hot spot in its own function,
+// and for goroutines, memory that grows.
 func rank(findings []result.Finding) {
 	slices.SortFunc(findings, func(a, b result.Finding) int { return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.ID, b.ID)) })
-	first := func(rule *rules.Rule) int {
-		return slices.IndexFunc(findings, func(f result.Finding) bool { return f.Rule == rule.Name })
-	}
-	if memory, goroutines := first(rules.RetainedMemory), first(rules.GoroutineLeak); memory >= 0 && goroutines > memory {
-		leak := findings[goroutines]
-		copy(findings[memory+1:], findings[memory:goroutines])
-		findings[memory] = leak
+	for _, rule := range []*rules.Rule{rules.RetainedMemory, rules.GoroutineLeak} {
+		at := slices.IndexFunc(findings, func(f result.Finding) bool { return f.Rule == rule.Name })
+		if at < 0 {
+			continue
+		}
+		leak := findings[at]
+		effect := slices.IndexFunc(findings[:at], func(f result.Finding) bool {
+			return f.Rule == rules.RetainedMemory.Name || (f.Rule == rules.HotSpot.Name && f.Function == leak.Function)
+		})
+		if effect >= 0 {
+			copy(findings[effect+1:], findings[effect:at])
+			findings[effect] = leak
+		}
 	}
 }
 
