@@ -11,10 +11,10 @@ import (
 // those beneath its folder.
 var layers = [][]string{
 	{"unit", "stack", "edit", "proc", "fault", "redact", "progress", "traffic", "parallel", "unpack", "logtext"},
-	{"run", "stats", "gotool", "prof", "dump", "source", "load", "agent", "gclog", "benchlog", "input", "optlog", "machine", "exectrace", "git"},
+	{"run", "stats", "gotool", "prof", "dump", "source", "load", "agent", "gclog", "benchlog", "input", "optlog", "machine", "exectrace", "git", "config"},
 	{"workload", "evidence", "result", "view", "schedule"},
 	{"capture", "attach", "rules", "experiment", "proof"},
-	{"diagnose", "optimize", "report", "analyze", "listing", "compare", "verify", "tune", "mirror"},
+	{"diagnose", "optimize", "report", "analyze", "listing", "compare", "verify", "tune", "mirror", "fleet", "gate"},
 	{"cli", "fixture"},
 }
 

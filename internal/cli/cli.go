@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"syscall"
 
@@ -100,14 +99,9 @@ func (a *app) commands() *cobra.Command {
 	root.AddCommand(a.benchCommand(), a.runCommand(), a.attachCommand(), a.analyzeCommand(), a.fixCommand(),
 		a.verifyCommand(), a.tuneCommand(), a.compareCommand(), a.loadCommand(), a.mirrorCommand(),
 		a.reportCommand(), a.topCommand(), a.listCommand(), a.peekCommand(), a.disasmCommand(), a.exportCommand(), a.traceCommand(), a.runsCommand(), a.explainCommand())
+	root.AddCommand(a.fleetCommands()...)
+	root.AddCommand(a.aboutCommands()...)
 	return root
-}
-
-func ownVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version + " " + info.GoVersion
-	}
-	return "(unknown)"
 }
 
 // workDir is the folder that the command works in.
