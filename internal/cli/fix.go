@@ -35,7 +35,8 @@ Your files change only with --write. RUN is an id or a folder, and defaults to t
 		Example: `  whet fix                                  prove the fixes for the latest run
   whet fix --write                          apply them
   whet fix --only regexp-compile-per-call   one rule
-  whet fix --skip 3fa41c09 --budget 2m      all but one finding, within two minutes`,
+  whet fix --skip 3fa41c09 --budget 2m      all but one finding, within two minutes
+  whet fix --rank-by latest                 what costs most in the last pull comes first`,
 		Args: atMost(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			a.diagnoses = true
@@ -43,9 +44,13 @@ Your files change only with --write. RUN is an id or a folder, and defaults to t
 				return err
 			}
 			names, passed := positional(cmd, args)
+			name, err := a.runToFix(&fixes, strings.Join(names, ""))
+			if err != nil {
+				return err
+			}
 			ctx, cancel := limits.within(cmd.Context(), 1)
 			defer cancel()
-			p, err := a.reopen(ctx, strings.Join(names, ""), build.list(), passed)
+			p, err := a.reopen(ctx, name, build.list(), passed)
 			if errors.Is(err, context.DeadlineExceeded) {
 				return limits.spent("loading the source")
 			} else if err != nil {
@@ -83,7 +88,10 @@ func (a *app) reopenWith(ctx context.Context, open func(context.Context, *run.Ru
 	if err != nil {
 		return nil, err
 	}
-	if r.Foreign() {
+	if r.Kind == run.Pull {
+		return nil, fault.New("run %s was pulled from a store, so it has no workload to prove anything on", r.ID).
+			Try("rank a local one by it: `whet bench PKG --fix --rank-by %[1]s`, or `whet fix --rank-by %[1]s` for the latest local run", r.ID)
+	} else if r.Foreign() {
 		return nil, fault.New("run %s is of a process that whet did not start, so it cannot prove a fix", r.ID).
 			Try("use `whet bench PKG --fix`, or start the service with `whet run PKG --load URL --fix`")
 	}
@@ -119,6 +127,7 @@ func (p *project) fix(ctx context.Context, f *fixFlags) error {
 	if err := p.checkIDs(f, record); err != nil {
 		return err
 	}
+	ranker, rankingGaps := p.ranker(ctx, f)
 	// With --write, a patch that the user has just read is the one to apply.
 	if !f.write || !record.Covers(f.Selection) {
 		if err := provable(p.run.Workloads[0]); err != nil {
@@ -127,7 +136,7 @@ func (p *project) fix(ctx context.Context, f *fixFlags) error {
 		if err := p.allowRepeats(ctx, f.Count(p.diagnosis.Findings)); err != nil {
 			return err
 		}
-		o := optimize.Optimizer{Suite: p.suite, Program: p.program, Run: p.run, Selection: f.Selection, Progress: p.progress}
+		o := optimize.Optimizer{Suite: p.suite, Program: p.program, Run: p.run, Selection: f.Selection, Progress: p.progress, Ranker: ranker}
 		outcome, err := o.Fix(ctx, p.diagnosis)
 		if err != nil {
 			return err
@@ -139,7 +148,10 @@ func (p *project) fix(ctx context.Context, f *fixFlags) error {
 		if record, err = optimize.Deliver(p.run, p.program, f.Selection, outcome); err != nil {
 			return err
 		}
+	} else if ranker != nil {
+		record.Ranking = ranker.Rank(record.Fixes, p.run, p.diagnosis.Findings)
 	}
+	record.Gaps = append(record.Gaps, rankingGaps...)
 	var err error
 	if f.write && len(record.Files) > 0 {
 		err = record.Write(p.run)

@@ -100,7 +100,10 @@ func (a *app) tune(ctx context.Context, f *tuneFlags, name string, args []string
 	if err != nil {
 		return err
 	}
-	if r, err := a.find(name); err == nil && r.Foreign() {
+	if r, err := a.find(name); err == nil && r.Kind == run.Pull {
+		return fault.New("run %s was pulled from a store, so it has no workload to time settings on", r.ID).
+			Try("name a local run; `whet export %s -o default.pgo` writes this one's profile for PGO", r.ID)
+	} else if err == nil && r.Foreign() {
 		return fault.New("run %s is of a process that whet did not start, so it cannot be tuned", r.ID).Try("capture one with `whet bench PKG` or `whet run PKG`")
 	}
 	loading, cancel := f.limits.within(ctx, 1)

@@ -101,7 +101,7 @@ func (s *Saved) holds() string {
 
 // Files compares two saved sides.
 func Files(ctx context.Context, before, after *Saved, minEffect float64) (*result.Contrast, error) {
-	contrast, sides := result.NewContrast(result.Side{Name: before.Name}, result.Side{Name: after.Name}), [2]*Saved{before, after}
+	contrast, sides := result.NewContrast(result.Side{Name: before.Name, Origin: before.origin()}, result.Side{Name: after.Name, Origin: after.origin()}), [2]*Saved{before, after}
 	for _, s := range sides {
 		if err := s.read(ctx); err != nil {
 			return nil, err
@@ -159,11 +159,12 @@ var profileFigures = []struct {
 
 // compareProfiles gives totals with no interval: a profile does not say how much work it covers.
 func compareProfiles(ctx context.Context, contrast *result.Contrast, sides [2]*Saved) error {
-	known := len(contrast.Comparisons)
+	known, pulled := len(contrast.Comparisons), sides[0].origin() != nil || sides[1].origin() != nil
 	for _, figure := range profileFigures {
 		var kinds []string
 		for _, s := range sides {
-			if i := slices.IndexFunc(figure.kinds, func(kind string) bool { return slices.Contains(s.kinds, kind) }); i >= 0 {
+			// A pulled heap profile has no allocations.
+			if i := slices.IndexFunc(figure.kinds, func(kind string) bool { return slices.Contains(s.kinds, kind) }); i == 0 || (i > 0 && s.origin() == nil) {
 				kinds = append(kinds, figure.kinds[i])
 			}
 		}
@@ -186,20 +187,26 @@ func compareProfiles(ctx context.Context, contrast *result.Contrast, sides [2]*S
 		case "bytes":
 			c.Metric += "-B"
 		}
-		if kinds[0] == run.CPU && sets[0].Duration > 0 && sets[1].Duration > 0 && math.Abs(float64(sets[1].Duration)/float64(sets[0].Duration)-1) > 0.05 {
+		if !pulled && kinds[0] == run.CPU && sets[0].Duration > 0 && sets[1].Duration > 0 && math.Abs(float64(sets[1].Duration)/float64(sets[0].Duration)-1) > 0.05 {
 			contrast.Gaps = append(contrast.Gaps, result.Gap{
 				What: "the CPU profiles", Why: fmt.Sprintf("last %.1f s and %.1f s, and their totals are compared as they are", float64(sets[0].Duration)/1e9, float64(sets[1].Duration)/1e9),
 				Remedy: "that is right for two whole runs of one job; for a service, take both for the same time",
 			})
 		}
 		before, after := ledgerOfSet(sets[0], scale), ledgerOfSet(sets[1], scale)
-		c.Old, c.New = before.total, after.total
+		about := result.Move{Name: c.Name, Metric: c.Metric}
+		if c.Old, c.New = before.total, after.total; pulled {
+			perSecond(&c, sets)
+			about.Metric, before, after = result.Share, before.asShares(), after.asShares()
+		}
 		c = experiment.Judged(c, stats.Unpaired([]float64{c.Old}, []float64{c.New}, experiment.Alpha), 0)
-		c.Needed = 0
+		c.Needed, c.HigherIsBetter = 0, false
 		contrast.Comparisons = append(contrast.Comparisons, c)
-		contrast.Moves = append(contrast.Moves, moves(result.Move{Name: c.Name, Metric: c.Metric}, before, after)...)
+		contrast.Moves = append(contrast.Moves, moves(about, before, after)...)
 	}
-	if len(contrast.Comparisons) > known {
+	if pulled {
+		contrast.Gaps = append(contrast.Gaps, pulledGaps(sides)...)
+	} else if len(contrast.Comparisons) > known {
 		contrast.Gaps = append(contrast.Gaps, result.Gap{
 			What: "a profile", Why: "is one sample, and does not say how much work it covers, so it shows where the cost moved but not whether the code is faster",
 			Remedy: "compare git refs, or benchmark output",

@@ -33,7 +33,7 @@ type Record struct {
 // Deliver writes one patch and one commit message for each changed module, and stores the record.
 func Deliver(r *run.Run, program *source.Program, selection Selection, out *Outcome) (*Record, error) {
 	record := &Record{Selection: selection, Gaps: out.Gaps, Files: map[string]string{}, Optimization: result.Optimization{
-		Fixes: out.Fixes, Comparisons: out.Comparisons, Patches: []result.Patch{},
+		Fixes: out.Fixes, Comparisons: out.Comparisons, Patches: []result.Patch{}, Ranking: out.Ranking,
 	}}
 	// Each fix has a folder of its own, so a patch that was reported never changes.
 	folder := path.Join("fixes", run.NewID())

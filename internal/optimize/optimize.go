@@ -55,6 +55,7 @@ type Optimizer struct {
 	Run       *run.Run
 	Selection Selection
 	Progress  progress.Reporter
+	Ranker    *Ranker // or nil, for the run's own order
 
 	prover     *proof.Prover
 	current    *source.Program // with the fixes accepted so far
@@ -87,6 +88,7 @@ type Outcome struct {
 	Comparisons []result.Comparison
 	Gaps        []result.Gap
 	Files       gotool.Files
+	Ranking     *result.Ranking
 	after       *After
 }
 
@@ -107,7 +109,11 @@ func (o *Optimizer) Fix(ctx context.Context, d *diagnose.Diagnosis) (*Outcome, e
 	} else if err != nil {
 		return nil, err
 	}
-	return o.finish(ctx)
+	out, err := o.finish(ctx)
+	if err == nil {
+		out.Ranking = o.Ranker.Rank(out.Fixes, o.Run, d.Findings)
+	}
+	return out, err
 }
 
 func (o *Optimizer) start() {
@@ -197,7 +203,7 @@ func (o *Optimizer) giveUp(findings []result.Finding, reason string) {
 // rewrite to prove, and the findings that must wait because their function already has one.
 func (o *Optimizer) plan(d *diagnose.Diagnosis, pass int) (batch []*candidate, waiting []result.Finding) {
 	names := rules.Names{}
-	for _, f := range d.Findings {
+	for _, f := range o.Ranker.order(d.Findings) {
 		hit := d.Hits[f.ID]
 		if hit == nil || !hit.Rule.Rewrites() || !o.Selection.wants(f) || slices.ContainsFunc(o.candidates, func(c *candidate) bool { return c.ID == f.ID }) {
 			continue

@@ -1,5 +1,7 @@
 package result
 
+import "whet.example/whet/internal/run"
+
 // Contrast is what compare prints under --json.
 type Contrast struct {
 	Schema int  `json:"schema"`
@@ -25,10 +27,11 @@ func NewContrast(before, after Side) *Contrast {
 
 // Side is one of the two things that were compared.
 type Side struct {
-	Name       string   `json:"name"` // as the user gave it
-	Commit     string   `json:"commit,omitempty"`
-	GoVersion  string   `json:"go_version,omitempty"`
-	BuildFlags []string `json:"build_flags,omitempty"`
+	Name       string      `json:"name"` // as the user gave it
+	Commit     string      `json:"commit,omitempty"`
+	GoVersion  string      `json:"go_version,omitempty"`
+	BuildFlags []string    `json:"build_flags,omitempty"`
+	Origin     *run.Origin `json:"origin,omitempty"` // of a pulled run
 }
 
 // Move is a line, or a function, whose cost differs between the sides by more than sampling explains.

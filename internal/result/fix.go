@@ -7,6 +7,7 @@ type Optimization struct {
 	// Comparisons measure all accepted fixes together, in fresh runs.
 	Comparisons []Comparison `json:"comparisons"`
 	Written     []string     `json:"written,omitempty"` // files changed by --write
+	Ranking     *Ranking     `json:"ranking,omitempty"`
 }
 
 // Verdict is how a candidate fix ended.

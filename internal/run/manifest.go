@@ -36,6 +36,7 @@ const (
 	Attach  = "attach"
 	Probe   = "probe"   // written by the probe package
 	Analyze = "analyze" // files that were brought to whet
+	Pull    = "pull"    // from a profile store
 	// Recheck is a quick look, at CPU and allocations only, after a fix. It is not stored.
 	Recheck = "recheck"
 )
@@ -103,6 +104,19 @@ type Manifest struct {
 	Workloads []Workload        `json:"workloads"`
 	Replicas  []Replica         `json:"replicas,omitempty"`
 	Gaps      []Gap             `json:"gaps"`
+	Origin    *Origin           `json:"origin,omitempty"`
+}
+
+// Origin is the selection that a run was pulled by. It has no credentials.
+type Origin struct {
+	Store    string    `json:"store"`
+	URL      string    `json:"url"`
+	Selector string    `json:"selector"`
+	Since    time.Time `json:"since"`
+	Until    time.Time `json:"until"`
+	// First and Last bound the profiles in that range, to the minute, if the store tells.
+	First time.Time `json:"first,omitzero"`
+	Last  time.Time `json:"last,omitzero"`
 }
 
 // Workload is one benchmark, one package's tests or one program, and what was captured of it.
@@ -157,6 +171,8 @@ type Profile struct {
 	Name   string           `json:"name,omitempty"`
 	Cause  string           `json:"cause,omitempty"`
 	Totals map[string]int64 `json:"totals,omitempty"`
+	// Snapshots is how many a pulled profile is the mean of.
+	Snapshots int `json:"snapshots,omitempty"`
 }
 
 // Gap is something that could not be captured.
@@ -209,7 +225,10 @@ func Open(path string) (*Run, error) {
 }
 
 // Foreign reports whether the run is of a build that whet did not make.
-func (m *Manifest) Foreign() bool { return m.Kind == Attach || m.Kind == Probe || m.Kind == Analyze }
+func (m *Manifest) Foreign() bool { return m.Kind == Attach || m.Kind == Probe || m.OfFiles() }
+
+// OfFiles reports whether the run is profiles that were taken without whet, each kind on its own.
+func (m *Manifest) OfFiles() bool { return m.Kind == Analyze || m.Kind == Pull }
 
 // Save writes the manifest. It is called after each capture, so an interrupted run is whole.
 func (r *Run) Save() error { return r.Write(manifestName, r.Manifest) }

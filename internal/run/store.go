@@ -124,15 +124,13 @@ func isDamaged(path string, entry fs.DirEntry) bool {
 // Find returns the run with this id, unique start or end of an id, or folder. An empty name
 // or "latest" means the project's newest run that has captured something.
 func (s *Store) Find(name string) (*Run, error) {
-	runs, damaged := s.List()
 	if name == "" || name == "latest" {
-		for _, r := range runs {
-			if r.Status != Running && len(r.Workloads) > 0 && s.owns(r) {
-				return r, nil
-			}
+		if r := s.Latest(func(*Run) bool { return true }); r != nil {
+			return r, nil
 		}
 		return nil, fault.New("there is no stored run for this module").Try("capture one with `whet bench PKG` or `whet run PKG`")
 	}
+	runs, damaged := s.List()
 	runs = slices.DeleteFunc(runs, func(r *Run) bool {
 		return !strings.HasPrefix(r.ID, name) && !strings.HasSuffix(r.ID, name)
 	})
@@ -151,6 +149,15 @@ func (s *Store) Find(name string) (*Run, error) {
 		}
 	}
 	return nil, fault.New("there is no run %q", name).Try("`whet runs` lists the stored runs")
+}
+
+// Latest returns the project's newest run of some sort that has captured something, or nil.
+func (s *Store) Latest(suits func(*Run) bool) *Run {
+	runs, _ := s.List()
+	if i := slices.IndexFunc(runs, func(r *Run) bool { return r.Status != Running && len(r.Workloads) > 0 && s.owns(r) && suits(r) }); i >= 0 {
+		return runs[i]
+	}
+	return nil
 }
 
 // Prune removes the damaged runs, and the project's runs that are neither among its newest nor

@@ -162,9 +162,30 @@ func (r *Report) addChange(where string, before, after Side, notes []string) {
 			if per != "" && k.kind == run.CPU {
 				notes = append(slices.Clone(notes), "These are sampled in one run of each side, so their totals differ from the timed rounds'.")
 			}
+			pieces := pieces
+			if before.Run.Origin != nil || after.Run.Origin != nil {
+				pieces = levelled(pieces, len(old), t.valueType)
+				notes = append(slices.Clone(notes), "The old side is scaled to the new side's total, since ranges, replicas and traffic differ. This shows how shares moved.")
+			}
 			r.addProfile(&profile{ID: "change-" + t.id, Title: "Change: " + t.title + where, Per: per, Diff: true, Notes: notes}, pieces, t.valueType)
 		}
 	}
+}
+
+// levelled scales the first few pieces, which are the old side's, to weigh as much as the rest.
+func levelled(pieces []piece, old int, valueType string) []piece {
+	sum := func(pieces []piece) (total float64) {
+		for _, pc := range pieces {
+			total += float64(pc.Sum(valueType))
+		}
+		return max(total, 1)
+	}
+	pieces = slices.Clone(pieces)
+	scale := -sum(pieces[old:]) / sum(pieces[:old])
+	for i := range pieces[:old] {
+		pieces[i].scale = scale
+	}
+	return pieces
 }
 
 // operations is how many a side's profiles of one kind cover, or 0 if that is not known.

@@ -17,6 +17,9 @@ func sideName(s result.Side) string {
 	if s.Commit != "" && !strings.HasPrefix(s.Commit, s.Name) {
 		return fmt.Sprintf("%s (%.10s)", s.Name, s.Commit)
 	}
+	if s.Origin != nil {
+		return originWords(s.Origin)
+	}
 	return s.Name
 }
 
@@ -48,7 +51,11 @@ func contrastRows(c *result.Contrast, all bool) [][]string {
 		} else if row.Verdict == stats.Same && !all {
 			continue
 		}
-		rows = append(rows, []string{name, row.Metric, row.Figure(row.Old), row.Figure(row.New), row.Interval(), verdictWords(row, c.Paired)})
+		ratio := row.Interval()
+		if c.Old.Origin != nil || c.New.Origin != nil { // no rounds could give it an interval
+			ratio, _, _ = strings.Cut(ratio, " ")
+		}
+		rows = append(rows, []string{name, row.Metric, row.Figure(row.Old), row.Figure(row.New), ratio, verdictWords(row, c.Paired)})
 	}
 	return rows
 }
@@ -73,7 +80,25 @@ func conclusion(c *result.Contrast) string {
 	if len(c.Unmeasured) > 0 {
 		missing += " The budget left out " + unit.Plural(len(c.Unmeasured), "benchmark") + "."
 	}
+	if c.Old.Origin != nil || c.New.Origin != nil {
+		return shareWords(c.Moves)
+	}
 	return strings.TrimSpace(speedWords(speeds) + missing)
+}
+
+// shareWords names the largest rise and the largest fall in the first profile that has any. Either may only mirror the other.
+func shareWords(moves []result.Move) string {
+	if len(moves) == 0 {
+		return "No function's share moved by 2 points or more, beyond what sampling explains."
+	}
+	var parts []string
+	for _, rose := range []bool{true, false} {
+		if i := slices.IndexFunc(moves, func(m result.Move) bool { return m.Name == moves[0].Name && (m.New > m.Old) == rose }); i >= 0 {
+			m := moves[i]
+			parts = append(parts, fmt.Sprintf("%s %s from %s to %s", stack.Short(m.Function), map[bool]string{true: "rose", false: "fell"}[rose], unit.Percent(m.Old), unit.Percent(m.New)))
+		}
+	}
+	return "In the " + moves[0].Name + ", " + strings.Join(parts, ", and ") + "."
 }
 
 func speedWords(speeds []result.Comparison) string {
@@ -169,7 +194,11 @@ func gateWords(g *result.Gate) (string, []string) {
 
 // Contrast writes the result of compare.
 func (p *Printer) Contrast(c *result.Contrast, all bool) {
-	p.put(p.paint(dim, "old: "), p.paint(bold, sideName(c.Old)), p.paint(dim, "   new: "), p.paint(bold, sideName(c.New)))
+	between := "   "
+	if c.Old.Origin != nil || c.New.Origin != nil {
+		between = "\n"
+	}
+	p.put(p.paint(dim, "old: "), p.paint(bold, sideName(c.Old)), between, p.paint(dim, "new: "), p.paint(bold, sideName(c.New)))
 	p.put()
 	if p.table(contrastRows(c, all)); ratiosStray(c) {
 		p.item(dim, "", strayNote)

@@ -30,6 +30,7 @@ func (p *Printer) Optimization(o *result.Optimization, apply []string) {
 			}
 		}
 	}
+	p.ranking(o)
 	p.comparisons("all fixes, in fresh runs", o.Comparisons)
 	for _, patch := range o.Patches {
 		p.patch(patch, len(o.Written) > 0, apply)

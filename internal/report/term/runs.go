@@ -30,6 +30,9 @@ func (p *Printer) Runs(runs []*result.Run, damaged []string) {
 // Run introduces a stored run.
 func (p *Printer) Run(r *result.Run) {
 	p.put(p.paint(bold, "run "+r.ID), p.paint(plain, fmt.Sprintf("   %s %s   %s", r.Kind, strings.Join(r.Patterns, " "), r.Status)))
+	if o := r.Origin; o != nil {
+		p.Line("from %s at %s, %s", o.Store, o.URL, between(o.Since, o.Until))
+	}
 	p.Line("captured %s %s %s", r.Created.Local().Format("2006-01-02 15:04"), r.GoVersion, r.Platform)
 	p.Line("%s in %s\n", unit.Bytes(float64(r.Bytes)), p.path(r.Path))
 }
