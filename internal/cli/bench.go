@@ -67,7 +67,7 @@ func (f *benchFlags) request(cmd *cobra.Command, args []string) (capture.Request
 
 func (a *app) bench(ctx context.Context, f *benchFlags, req capture.Request) error {
 	dir, err := a.workDir()
-	if err != nil {
+	if err = cmp.Or(err, a.findRanking(&f.fixes)); err != nil {
 		return err
 	}
 	dir, req.Patterns = locate(dir, req.Patterns)

@@ -42,6 +42,9 @@ func (f *measureFlags) check() error {
 	if !f.fix && (f.fixes.write || len(f.fixes.words()) > 0) {
 		return fault.New("--write, --only and --skip need --fix").Try("add --fix")
 	}
+	if !f.fix && f.fixes.rankBy != "" {
+		return fault.New("--rank-by needs --fix").Try("add --fix")
+	}
 	return f.fixes.check()
 }
 
@@ -133,6 +136,7 @@ func (l *limits) spent(doing string) error {
 // fixFlags choose the fixes, and what becomes of them.
 type fixFlags struct {
 	optimize.Selection
+	rankFlags
 	write bool
 }
 
@@ -140,6 +144,7 @@ func (f *fixFlags) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.write, "write", false, "apply the accepted fixes to your own modules")
 	cmd.Flags().StringSliceVar(&f.Only, "only", nil, "try only the fixes with these `ids or rules`, separated by commas")
 	cmd.Flags().StringSliceVar(&f.Skip, "skip", nil, "leave out the fixes with these `ids or rules`")
+	f.registerRank(cmd)
 }
 
 var findingID = regexp.MustCompile(`^[0-9a-f]{8}$`)

@@ -148,7 +148,7 @@ func sameFile(a, b string) bool {
 func describe(r *run.Run) *result.Run {
 	return &result.Run{
 		ID: r.ID, Path: r.Path, Kind: r.Kind, Status: r.Status, Created: r.Created, Patterns: r.Patterns,
-		GoVersion: r.GoVersion, Platform: r.Platform, Workloads: len(r.Workloads), Bytes: r.Size(),
+		GoVersion: r.GoVersion, Platform: r.Platform, Workloads: len(r.Workloads), Bytes: r.Size(), Origin: r.Origin,
 	}
 }
 

@@ -61,7 +61,7 @@ With --load, whet waits until the service is ready, warms it up, loads it and st
 
 func (a *app) runProgram(ctx context.Context, f *runFlags, pattern string, args []string) error {
 	workDir, err := a.workDir()
-	if err != nil {
+	if err = cmp.Or(err, a.findRanking(&f.fixes)); err != nil {
 		return err
 	}
 	program, err := f.program(workDir, &f.limits)

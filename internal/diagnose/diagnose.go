@@ -42,7 +42,7 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 		Replicas: r.Replicas, Benchmarks: []result.Benchmark{}, Findings: []result.Finding{}, Gaps: []result.Gap{},
 	}}}
 	d.Gaps = append(d.Gaps, r.Gaps...)
-	if r.Kind == run.Analyze {
+	if r.OfFiles() {
 		d.saved(traces)
 		return d.Diagnosis
 	}

@@ -50,7 +50,7 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) *result.Finding {
 	}
 	f.Lines = d.lines(hit, place, f.Line, lines)
 	f.Callers, f.Loop = d.callers(costs), hotLoop(d.program.Source(place), site.Line, costs)
-	if costs[0].Kind <= evidence.Wait && d.run.Kind != run.Analyze && f.Share < 0.99 {
+	if costs[0].Kind <= evidence.Wait && !d.run.OfFiles() && f.Share < 0.99 {
 		f.MostGain = 1 / (1 - f.Share)
 	}
 	if hit.Rule == rules.HotSpot {
