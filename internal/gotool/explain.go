@@ -10,7 +10,7 @@ import (
 )
 
 // Explain compiles a package with more flags for the compiler, and hands over each line that it prints.
-func (t *Tool) Explain(ctx context.Context, p *Package, gcflags string, line func(string)) error {
+func (t *Tool) Explain(ctx context.Context, p *Package, files Files, gcflags string, line func(string)) error {
 	// Of two -gcflags that match a package only the last counts, so the user's are repeated.
 	own := ""
 	for _, flag := range slices.Concat(strings.Fields(t.Env.GOFLAGS), t.flags.rest) {
@@ -21,6 +21,17 @@ func (t *Tool) Explain(ctx context.Context, p *Package, gcflags string, line fun
 		}
 	}
 	args := slices.Concat([]string{"list", "-export"}, t.flags.rest, []string{"-trimpath=false", "-gcflags=" + p.Path() + "=" + strings.TrimSpace(own+" "+gcflags)})
+	if len(files) > 0 {
+		replaced, err := t.replacements()
+		if err != nil {
+			return err
+		}
+		overlay, err := t.writeOverlay(files.With(replaced))
+		if err != nil {
+			return err
+		}
+		args = append(args, "-overlay="+overlay)
+	}
 	target := p.Path()
 	if p.ForTest != "" {
 		args, target = append(args, "-test"), p.ForTest

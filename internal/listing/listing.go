@@ -165,7 +165,7 @@ func (l *Lister) compile(ctx context.Context, packages []*gotool.Package) (log *
 	log = optlog.NewLog()
 	for _, p := range packages {
 		l.Progress.Step("asking the compiler about %s", p.Path())
-		err := log.Add(ctx, l.Tool, p)
+		err := log.Add(ctx, l.Tool, p, nil)
 		if _, broken := errors.AsType[*gotool.BuildError](err); broken {
 			gap := result.Gap{What: p.Path(), Why: "does not build, so the compiler's decisions are missing", Remedy: "mend it until `go build` works"}
 			if plain, ok := errors.AsType[*gotool.BuildError](l.Tool.Build(ctx, p, nil)); ok {

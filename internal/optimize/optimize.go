@@ -71,7 +71,7 @@ type candidate struct {
 	pass      int
 	base      *source.Program // that the plan's offsets refer to
 	plan      *rules.Plan
-	decl      string // its function, as proof names it
+	decls     []string // its function and the callers that change with it, as proof names them
 	shares    bool
 	workloads []*run.Workload // that execute its changed lines
 }
@@ -208,19 +208,26 @@ func (o *Optimizer) plan(d *diagnose.Diagnosis, pass int) (batch []*candidate, w
 		if hit == nil || !hit.Rule.Rewrites() || !o.Selection.wants(f) || slices.ContainsFunc(o.candidates, func(c *candidate) bool { return c.ID == f.ID }) {
 			continue
 		}
-		if f.Fixable && slices.ContainsFunc(batch, func(c *candidate) bool { return c.File == f.File && c.decl == source.DeclName(hit.Func.Decl) }) {
+		taken := func(decl string) bool {
+			return slices.ContainsFunc(batch, func(c *candidate) bool { return c.File == f.File && slices.Contains(c.decls, decl) })
+		}
+		if f.Fixable && taken(source.DeclName(hit.Func.Decl)) {
 			waiting = append(waiting, f)
 			continue
 		}
 		plan, refusals := hit.Plan(names)
+		if plan != nil && slices.ContainsFunc(plan.Callers, taken) {
+			waiting = append(waiting, f)
+			continue
+		}
 		c := o.add(f, pass)
 		if plan == nil {
 			c.end(result.Withheld, "%s", o.describe(f, refusals))
 			c.Advice = f.Advice
 			continue
 		}
-		c.plan, c.Summary, c.decl, c.shares = plan, plan.Summary, source.DeclName(hit.Func.Decl), hit.Rule.SharesState
-		c.Caveat = plan.Caveat
+		c.plan, c.Summary, c.Caveat, c.shares = plan, plan.Summary, plan.Caveat, hit.Rule.SharesState
+		c.decls = append([]string{source.DeclName(hit.Func.Decl)}, plan.Callers...)
 		safe := result.Check{Name: result.CheckPreconditions, Status: result.Passed, Detail: "types and data flow make the rewrite safe"}
 		if len(refusals) > 0 {
 			safe.Detail += "; left as it is: " + o.describe(f, refusals)

@@ -88,7 +88,7 @@ func TestWrongAndSlowerRewritesAreRejected(t *testing.T) {
 	for _, c := range cases {
 		k := o.add(result.Finding{Function: "m." + c.function, File: m.Path("code.go")}, 1)
 		at := strings.Index(string(code), c.old)
-		k.decl, k.plan = c.function, &rules.Plan{File: k.File, Edits: []edit.Edit{{Start: at, End: at + len(c.old), New: c.new}}}
+		k.decls, k.plan = []string{c.function}, &rules.Plan{File: k.File, Edits: []edit.Edit{{Start: at, End: at + len(c.old), New: c.new}}}
 	}
 	fixture.Must(t, o.try(t.Context(), o.candidates))
 	out, err := o.finish(t.Context())

@@ -88,8 +88,8 @@ func (o *Optimizer) checkBehaviour(ctx context.Context, batch []*candidate) erro
 		}
 		c.Checks = append(c.Checks, report.Checks...)
 		for _, f := range report.Funcs {
-			if f.File == c.File && f.Name == c.decl {
-				c.Checks, c.workloads = append(c.Checks, f.Checks...), f.Workloads
+			if f.File == c.File && slices.Contains(c.decls, f.Name) {
+				c.take(f)
 			}
 		}
 		switch failure, failed := result.FirstFailure(c.Checks); {
@@ -104,6 +104,21 @@ func (o *Optimizer) checkBehaviour(ctx context.Context, batch []*candidate) erro
 		}
 	}
 	return nil
+}
+
+// take adds the checks of one of the candidate's functions, and the workloads that run it.
+func (c *candidate) take(f *proof.FuncReport) {
+	for _, check := range f.Checks {
+		if len(c.decls) > 1 {
+			check.Detail = f.Name + ": " + check.Detail
+		}
+		c.Checks = append(c.Checks, check)
+	}
+	for _, w := range f.Workloads {
+		if !slices.Contains(c.workloads, w) {
+			c.workloads = append(c.workloads, w)
+		}
+	}
 }
 
 // timedOn chooses, of the given workloads, the few that judge a candidate: those where its

@@ -71,14 +71,14 @@ func NewLog() *Log {
 	}
 }
 
-// Add compiles a package. The folder is new each time, so the build cache cannot skip that.
-func (l *Log) Add(ctx context.Context, tool *gotool.Tool, p *gotool.Package) error {
+// Add compiles a package, with files laid over it. The folder is new each time, so the build cache cannot skip that.
+func (l *Log) Add(ctx context.Context, tool *gotool.Tool, p *gotool.Package, files gotool.Files) error {
 	dir, err := tool.TempDir("optlog")
 	if err != nil {
 		return err
 	}
 	flags := `-m -S -d=ssa/prove/debug=1 "-json=0,` + dir + `"`
-	if err := tool.Explain(ctx, p, flags, func(line string) { l.readLine(tool.Dir, line) }); err != nil {
+	if err := tool.Explain(ctx, p, files, flags, func(line string) { l.readLine(tool.Dir, line) }); err != nil {
 		return err
 	}
 	packages, err := os.ReadDir(dir)

@@ -57,8 +57,8 @@ func (f *function) isOneByte(e ast.Expr) bool {
 			high, _ := f.constInt(e.High)
 			return high == 1
 		}
-		array, ok := f.typeOf(e.X).Underlying().(*types.Array)
-		return (ok && array.Len() == 1) || f.isOneByte(e.X)
+		array := arrayOf(f.typeOf(e.X))
+		return (array != nil && array.Len() == 1) || f.isOneByte(e.X)
 	case *ast.CompositeLit:
 		return len(e.Elts) == 1 && !is[*ast.KeyValueExpr](e.Elts[0])
 	case *ast.CallExpr:

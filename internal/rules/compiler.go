@@ -9,8 +9,8 @@ import (
 )
 
 // decisions returns what the compiler decided, of one kind, on the lines of a node. The first call for a
-// package compiles it, which takes seconds, so this is only for a site's confirm. It has nothing for code
-// that has been rewritten, or for the standard library.
+// package compiles it, which takes seconds, so this is only for a site's confirm. It has nothing for
+// a dependency that has been rewritten, or for the standard library.
 func (f *function) decisions(n ast.Node, kind string) (found []optlog.Decision) {
 	log := f.compiled()
 	for line := f.File.Line(n.Pos()); line <= f.File.Line(n.End()); line++ {
@@ -23,8 +23,8 @@ func (f *function) compiled() *optlog.Log {
 	pkg := f.Package
 	log, ok := pkg.Memo.(*optlog.Log)
 	if !ok {
-		if log = optlog.NewLog(); len(pkg.Program.Files) == 0 && !pkg.Standard {
-			_ = log.Add(context.Background(), pkg.Program.Tool, pkg.Package) // without it, the rules that need it stay silent
+		if log = optlog.NewLog(); !pkg.Standard {
+			_ = log.Add(context.Background(), pkg.Program.Tool, pkg.Package, pkg.Program.Files) // without it, the rules that need it stay silent
 		}
 		pkg.Memo = log
 	}

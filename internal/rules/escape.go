@@ -11,6 +11,7 @@ import (
 
 	"whet.example/whet/internal/evidence"
 	"whet.example/whet/internal/optlog"
+	"whet.example/whet/internal/unit"
 )
 
 var avoidableEscape = &Rule{
@@ -21,12 +22,13 @@ var avoidableEscape = &Rule{
 		Mechanism: "A value stays on the stack only if the compiler can see every use of its address. It cannot see through a call " +
 			"on an interface, so a few bytes that are handed to an io.Writer are allocated each time. A value that is put in an " +
 			"interface is copied to the heap in the same way. whet gives the compiler's own path from the value to the heap.",
-		Gain:          "14 times faster on 100 writes of 16 bytes",
-		Before:        "for _, n := range numbers {\n\tvar b [8]byte\n\tbinary.BigEndian.PutUint64(b[:], n)\n\tw.Write(b[:])\n}",
-		After:         "var b [8]byte\nfor _, n := range numbers {\n\tb = [8]byte{}\n\tbinary.BigEndian.PutUint64(b[:], n)\n\tw.Write(b[:])\n}",
-		RewrittenWhen: "an array or a number is declared in a loop, and lent only to code that must not keep it.",
+		Gain:   "14 times faster on 100 writes of 16 bytes",
+		Before: "for _, n := range numbers {\n\tvar b [8]byte\n\tbinary.BigEndian.PutUint64(b[:], n)\n\tw.Write(b[:])\n}",
+		After:  "var b [8]byte\nfor _, n := range numbers {\n\tb = [8]byte{}\n\tbinary.BigEndian.PutUint64(b[:], n)\n\tw.Write(b[:])\n}",
+		RewrittenWhen: "an array or a number is declared in a loop, and lent only to code that must not keep it. If the loop is in a caller " +
+			"in the same file, the array is declared there and passed in; other callers keep the old signature, through a wrapper.",
 		WithheldWhen: []string{
-			"there is no loop in the function: the memory has to come from the caller or the receiver",
+			"there is no loop in the function, or around a call of it in the same file: the memory has to come from the caller or the receiver",
 			"it is passed to code that may keep it",
 			"it is boxed in an interface: the callee's signature has to change",
 		},
@@ -38,7 +40,7 @@ func findEscapes(f *function) []*site {
 	var sites []*site
 	// add makes a site that stands if the compiler says that the subject escapes, and such objects are allocated.
 	add := func(n ast.Node, m mechanism, size int64, subject, message, advice string) *site {
-		s := &site{nodes: []ast.Node{n}, mechanism: m, allocates: true, advice: advice}
+		s := &site{nodes: []ast.Node{n}, mechanism: m, allocates: true, objectSize: size, advice: advice}
 		s.confirm = func(costs []evidence.Cost) bool {
 			if !allocatesAbout(costs, size) || !worthCompiling(costs) {
 				return false
@@ -70,7 +72,7 @@ func findEscapes(f *function) []*site {
 		if len(loopsAround(v.def)) > 0 {
 			advice = fmt.Sprintf("declare %s once, before the loop, and reset it on each turn", v.Name())
 		}
-		add(v.def.Node(), makingObject, size, subject, fmt.Sprintf("%s, of %d bytes, is moved to the heap each time", v.Name(), size), advice).
+		add(v.def.Node(), makingObject, size, subject, fmt.Sprintf("%s, of %s, is moved to the heap each time", v.Name(), unit.Plural(int(size), "byte")), advice).
 			rewrite = func(r *rewriter) error { return r.declareBeforeLoop(v) }
 	}
 	for c := range f.Cursor.Preorder((*ast.CallExpr)(nil)) {
@@ -122,7 +124,7 @@ func escapePath(d optlog.Decision) string {
 func (r *rewriter) declareBeforeLoop(v *variable) error {
 	loops := loopsAround(v.def)
 	if len(loops) == 0 {
-		return withhold("it is not in a loop, so its memory has to come from the caller or the receiver")
+		return r.takeFromCallers(v)
 	}
 	spec, ok := v.def.Parent().Node().(*ast.ValueSpec)
 	if !ok || !v.startsZero() || (!is[*types.Array](v.Type().Underlying()) && !hasInfo(v.Type(), types.IsNumeric)) {

@@ -128,6 +128,9 @@ func divide(fn *source.Func, sites []*hotSite, costs []evidence.Cost) (hits []*H
 			hits = append(hits, byRule[rule])
 		}
 		hit := byRule[rule]
+		if len(owners) > 0 && c.Kind == evidence.Alloc && len(c.Beneath) == 0 {
+			c.Allocs *= owners[0].objectsPerSample(c.Size)
+		}
 		hit.Costs = append(hit.Costs, c)
 		for _, s := range owners {
 			if len(s.shares) == 0 {
@@ -140,6 +143,15 @@ func divide(fn *source.Func, sites []*hotSite, costs []evidence.Cost) (hits []*H
 		slices.SortStableFunc(hit.sites, func(a, b *hotSite) int { return cmp.Compare(b.weight(), a.weight()) })
 	}
 	return hits, rest
+}
+
+// objectsPerSample makes up for the runtime's packing of tiny objects into blocks, of which a profile counts only the blocks.
+func (s *site) objectsPerSample(size int64) float64 {
+	const block = 16
+	if size != block || s.objectSize <= 0 || s.objectSize > block {
+		return 1
+	}
+	return float64(block / s.objectSize)
 }
 
 func (s *site) nodeOn(fn *source.Func, line int) ast.Node {

@@ -26,6 +26,7 @@ type Plan struct {
 	File    string
 	Edits   []edit.Edit
 	Imports []string // standard packages that the new code uses
+	Callers []string // those in the same file that change with it, as source.DeclName names them
 	Summary string   // what it does, in the imperative
 	Caveat  string   // what it could cost on other inputs
 }

@@ -27,6 +27,7 @@ type draft struct {
 	imports   []string
 	globals   []global
 	locals    []string
+	callers   []string // the other functions that are edited
 	summaries []summary
 	caveats   []summary
 	err       error // the first reason found by a helper that has no result to carry it
@@ -214,7 +215,7 @@ func (r *rewriter) plan() *Plan {
 		}
 		edits = append(edits, edit.Edit{Start: r.File.Offset(at), End: r.File.Offset(at), New: r.globalsText()})
 	}
-	return &Plan{File: r.File.Path, Edits: edits, Imports: r.imports, Summary: summarize(r.summaries), Caveat: summarize(r.caveats)}
+	return &Plan{File: r.File.Path, Edits: edits, Imports: r.imports, Callers: r.callers, Summary: summarize(r.summaries), Caveat: summarize(r.caveats)}
 }
 
 func (r *rewriter) globalsText() string {

@@ -91,6 +91,8 @@ type site struct {
 	// allocates is set if the fault allocates with no library call in between. Heap profiles
 	// drop the runtime's frames, so such allocations come with no mechanism.
 	allocates bool
+	// objectSize is that of each of those allocations, if it is known.
+	objectSize int64
 	// waits is set if time spent waiting for a lock or a channel can be the fault's too.
 	waits bool
 	// lifts is set if the fault's cost shows in the user's own functions that its lines call, up to
