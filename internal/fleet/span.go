@@ -31,14 +31,6 @@ func (s Span) String() string { return "from " + clock(s.Since) + " to " + clock
 
 func clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
 
-// cut divides a span into pieces that neither overlap nor leave a gap.
-func (s Span) cut(longest time.Duration) (pieces []Span) {
-	for at := s.Since; at.Before(s.Until); at = at.Add(longest) {
-		pieces = append(pieces, Span{at, earliest(at.Add(longest), s.Until)})
-	}
-	return pieces
-}
-
 func earliest(a, b time.Time) time.Time {
 	if b.Before(a) {
 		return b
