@@ -169,6 +169,9 @@ func isDocument(f input.File) bool {
 	const enough = 64
 	head, _ := io.ReadAll(io.LimitReader(file, enough)) // what cannot be read is no document
 	head = bytes.Join(bytes.Fields(bytes.TrimPrefix(head, byteOrderMark)), nil)
+	if ofLoad := bytes.HasPrefix(head, []byte(`{"load":`)) || bytes.HasPrefix(head, []byte(`{"error":`)); ofLoad && len(input.Read(context.Background(), f).Shards) > 0 {
+		return false // a shard's is merged with the others
+	}
 	// A document that is made of a map starts with the first of its keys.
 	return slices.ContainsFunc([]string{`"schema":`, `"gaps":`, `"load":{`, `"comparisons":[`, `"error":{"cause"`, `"damaged":[`, `"rules":[`}, func(key string) bool {
 		return bytes.HasPrefix(head, []byte("{"+key))

@@ -31,6 +31,9 @@ func (d *diagnoser) saved(traces []traced) {
 		case run.Trace:
 		case run.Benchmarks:
 			d.benchmarks(w)
+		case run.Shards:
+			merged, gaps := d.run.MergeShards(w)
+			d.Load, d.Gaps = merged, append(d.Gaps, gaps...)
 		case run.GCLog:
 			d.collections(w)
 		case run.Goroutine:

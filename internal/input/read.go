@@ -12,6 +12,7 @@ import (
 	"whet.example/whet/internal/dump"
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/gclog"
+	"whet.example/whet/internal/load"
 	"whet.example/whet/internal/logtext"
 	"whet.example/whet/internal/prof"
 	"whet.example/whet/internal/redact"
@@ -29,6 +30,7 @@ type Content struct {
 	GC       [][]gclog.Cycle // by process
 	Bench    []byte          // in the standard format
 	Failures []benchlog.Failure
+	Shards   []byte // the lines in which shards of a load gave their results
 	Gaps     []run.Gap
 	Err      error // why it holds nothing, as the rest of a sentence
 	// Foreign is set if the file is simply something else, which is no fault in a folder.
@@ -87,6 +89,7 @@ func (c *Content) readText(name string, s *unpack.Stream) error {
 		dumps    dump.Reader
 		gc       gclog.Reader
 		bench    benchlog.Reader
+		shards   load.Reader
 		first    string
 	)
 	err := logtext.Scan(s.Reader, func(l logtext.Line) {
@@ -97,6 +100,7 @@ func (c *Content) readText(name string, s *unpack.Stream) error {
 		dumps.Line(l)
 		gc.Line(l)
 		bench.Line(l)
+		shards.Line(l.Text)
 	})
 	// A log is of use as far as it goes.
 	cut := errors.Is(err, unpack.ErrCutShort)
@@ -144,8 +148,13 @@ func (c *Content) readText(name string, s *unpack.Stream) error {
 	for _, f := range c.Failures {
 		c.Gaps = append(c.Gaps, run.Gap{What: f.Name, Why: "failed in " + name + ", so results are missing", Detail: redact.Text(f.Panic), Remedy: "mend it, and run the benchmarks again"})
 	}
-	switch {
-	case len(c.Profiles)+len(c.GC)+len(c.Bench) == 0:
+	if c.Shards, err = shards.Text(); err != nil {
+		return err
+	}
+	switch empty := len(c.Profiles)+len(c.GC)+len(c.Bench)+len(c.Shards) == 0; {
+	case empty && shards.Started:
+		return fault.New("is the log of a shard of a load, but has no result").Try("wait until the load has ended, and save the log again; a shard that is killed writes none")
+	case empty:
 		return c.useless(s.Head, first, cut)
 	case cut:
 		partial("is cut short, and was read as far as it is whole")
@@ -196,7 +205,9 @@ func (c *Content) Kinds() (kinds []string) {
 			kinds = append(kinds, p.Kind)
 		}
 	}
-	for kind, has := range map[string]bool{run.GCLog: len(c.GC) > 0, run.Benchmarks: len(c.Bench) > 0, run.Trace: c.Format == unpack.Trace, Executable: c.Format == unpack.Executable} {
+	for kind, has := range map[string]bool{
+		run.GCLog: len(c.GC) > 0, run.Benchmarks: len(c.Bench) > 0, run.Shards: len(c.Shards) > 0, run.Trace: c.Format == unpack.Trace, Executable: c.Format == unpack.Executable,
+	} {
 		if has {
 			kinds = append(kinds, kind)
 		}
@@ -211,7 +222,7 @@ const Executable = "executable"
 var nouns = map[string]string{
 	run.CPU: "a CPU profile", run.Heap: "a heap profile", run.Alloc: "an allocation profile", run.Mutex: "a mutex profile", run.Block: "a block profile",
 	prof.Contention: "a mutex or block profile", run.Goroutine: "a goroutine dump", run.Threads: "a thread profile", prof.Other: "a profile of another kind",
-	run.GCLog: "a GC log", run.Benchmarks: "benchmark output", run.Trace: "an execution trace", Executable: "an executable",
+	run.GCLog: "a GC log", run.Benchmarks: "benchmark output", run.Shards: "the result of a load", run.Trace: "an execution trace", Executable: "an executable",
 }
 
 // Describe words some kinds, as in "a CPU profile".

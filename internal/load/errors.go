@@ -32,6 +32,8 @@ const (
 	Other     = "other" // mostly a reply that is not HTTP
 )
 
+var kinds = []string{Timeout, Refused, Reset, Closed, DNS, TLS, Limit, Redirects, Other}
+
 func isHangUp(err error) bool { return kindOf(err) == Reset || kindOf(err) == Closed }
 
 func isTLS(err error) bool {

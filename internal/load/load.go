@@ -45,6 +45,8 @@ type Options struct {
 	Rate        float64       // requests a second; zero means a closed loop
 	Ramp        time.Duration // over which the rate rises from zero
 	Buckets     []time.Duration
+	// Shard, if set, is the part of the load to send. The other options are of the whole, apart from Connections.
+	Shard *Shard
 	// OwnsProcess lets a closed loop set GOMAXPROCS, since nothing else of weight is running.
 	OwnsProcess bool
 	// EachSecond, if set, is told of the second that has just passed.
@@ -67,6 +69,7 @@ type reply struct {
 
 type generator struct {
 	Options
+	own, step int64 // it sends request own, and every step-th one after it
 	start     time.Time
 	recorder  *recorder
 	cores     *cores
@@ -82,7 +85,7 @@ type generator struct {
 // worker is one connection's worth of requests.
 type worker struct {
 	sender
-	shard *shard
+	stripe *stripe
 	// deadline is when the request in flight times out, from the start; or idle, or expired.
 	deadline atomic.Int64
 	mu       sync.Mutex // held while it is being aborted
@@ -96,7 +99,10 @@ const (
 
 // Run sends the load. If ctx ends first, it drops the requests in flight and reports the rest.
 func Run(ctx context.Context, o Options) *Result {
-	g := &generator{Options: o, recorder: newRecorder(o.Buckets)}
+	g := &generator{Options: o, step: 1, recorder: newRecorder(o.Buckets)}
+	if o.Shard != nil {
+		g.own, g.step, g.recorder.keepSeconds = int64(o.Shard.Index), int64(o.Shard.Plan.Shards), true
+	}
 	if o.Requests == 0 {
 		g.Requests = math.MaxInt64
 	}
@@ -133,19 +139,22 @@ func Run(ctx context.Context, o Options) *Result {
 	<-watched
 	g.cores.restore()
 	r := g.recorder.result(elapsed)
-	r.Connections, r.TargetRate, r.ClientCPU = len(g.workers), o.Rate, (proc.OwnCPU() - cpu).Seconds()
+	r.Connections, r.TargetRate, r.ClientCPU = len(g.workers), o.Rate/float64(g.step), (proc.OwnCPU() - cpu).Seconds()
 	if o.Rate > 0 && !g.stopped.Load() {
 		// The last request stands for the whole gap that follows it.
-		r.Rate = float64(r.Requests) / max(elapsed, dueAt(r.Requests, o.Rate, o.Ramp)).Seconds()
+		r.Rate = float64(r.Requests) / max(elapsed, dueAt(r.Requests*g.step, o.Rate, o.Ramp)).Seconds()
 	}
-	r.warn(pace, runtime.GOMAXPROCS(0))
+	limit := r.limit(pace, runtime.GOMAXPROCS(0))
+	if r.warn(pace, limit); o.Shard != nil {
+		r.Record = g.outcome(r, pace, limit).lines(g.recorder.seconds)
+	}
 	return r
 }
 
 func (g *generator) addWorker() *worker {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	w := &worker{sender: g.newSender(), shard: g.recorder.shards[len(g.workers)%len(g.recorder.shards)]}
+	w := &worker{sender: g.newSender(), stripe: g.recorder.stripes[len(g.workers)%len(g.recorder.stripes)]}
 	g.workers = append(g.workers, w)
 	return w
 }
@@ -157,7 +166,7 @@ func (g *generator) closedLoop() {
 		g.running.Go(func() {
 			defer w.close()
 			for now := time.Since(g.start); now < g.Duration && !g.stopped.Load(); {
-				i := next.Add(1) - 1
+				i := g.own + (next.Add(1)-1)*g.step
 				if i >= g.Requests {
 					return
 				}
@@ -187,7 +196,7 @@ func (g *generator) do(w *worker, j job) time.Duration {
 		}
 		r.status, r.err = 0, errTimeout
 	}
-	w.shard.add(r, now-j.due)
+	w.stripe.add(r, now-j.due)
 	return now
 }
 

@@ -247,7 +247,7 @@ func TestTheGeneratorSaysWhenItIsTheLimit(t *testing.T) {
 		want bool
 	}{{0.5, pacing{}, false}, {1.9, pacing{}, true}, {0.5, pacing{late: 10}, true}} {
 		r := &Result{Requests: 100, Duration: time.Second, ClientCPU: c.cpu}
-		if r.warn(c.pace, 2); strings.Contains(strings.Join(r.Warnings, ""), "the generator is the limit") != c.want {
+		if r.warn(c.pace, r.limit(c.pace, 2)); strings.Contains(strings.Join(r.Warnings, ""), "the generator is the limit") != c.want {
 			t.Errorf("%+v: %q", c, r.Warnings)
 		}
 	}
@@ -300,7 +300,7 @@ func TestPacing(t *testing.T) {
 }
 
 func TestRecordingNeedsNoMemory(t *testing.T) {
-	s := newRecorder([]time.Duration{time.Second}).shards[0]
+	s := newRecorder([]time.Duration{time.Second}).stripes[0]
 	if n := testing.AllocsPerRun(1000, func() { s.add(reply{status: 200}, time.Millisecond) }); n != 0 {
 		t.Errorf("%v allocations for each request", n)
 	}

@@ -10,7 +10,7 @@ func NewMeter(buckets []time.Duration) Meter { return Meter{newRecorder(buckets)
 
 // Add counts one request, which has a status or an error.
 func (m Meter) Add(status int, err error, sent, received int, latency time.Duration) {
-	m.recorder.shards[0].add(reply{status: status, err: err, sent: int64(sent), received: int64(received)}, latency)
+	m.recorder.stripes[0].add(reply{status: status, err: err, sent: int64(sent), received: int64(received)}, latency)
 }
 
 // Result describes the requests, once the last has been added.

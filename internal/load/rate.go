@@ -61,7 +61,7 @@ func (g *generator) fixedRate() (pace pacing) {
 	free := &pool{freed: make(chan struct{}, 1)}
 	var workers []*worker
 	var blockedUntil time.Duration
-	for i := int64(0); i < g.Requests; i++ {
+	for i := g.own; i < g.Requests; i += g.step {
 		due := dueAt(i, g.Rate, g.Ramp)
 		if due >= g.Duration || !g.sleepUntil(due) {
 			break
@@ -82,7 +82,7 @@ func (g *generator) fixedRate() (pace pacing) {
 			pace.late++
 		}
 		if late >= g.Timeout {
-			w.shard.add(reply{err: errTimeout}, late)
+			w.stripe.add(reply{err: errTimeout}, late)
 			free.put(w)
 			continue
 		}

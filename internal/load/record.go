@@ -15,12 +15,15 @@ import (
 	"whet.example/whet/internal/redact"
 )
 
-// recorder counts replies in a fixed amount of memory. Workers are spread over its shards.
+// recorder counts replies in a fixed amount of memory. Workers are spread over its stripes.
 type recorder struct {
-	shards        []*shard
+	stripes       []*stripe
 	total, second *hdrhistogram.Histogram
 	flushed       Second // the counts at the last flush
 	series        []Second
+	// A shard keeps each second's latencies too, since percentiles cannot be merged.
+	keepSeconds bool
+	seconds     []secondCounts
 }
 
 // longest is the highest latency that can be told apart.
@@ -28,7 +31,7 @@ const longest = time.Hour
 
 func newHistogram() *hdrhistogram.Histogram { return hdrhistogram.New(64, int64(longest), 3) }
 
-type shard struct {
+type stripe struct {
 	mu sync.Mutex
 	tally
 	recent *hdrhistogram.Histogram // since the last flush
@@ -48,14 +51,14 @@ type tally struct {
 func newRecorder(bounds []time.Duration) *recorder {
 	r := &recorder{total: newHistogram(), second: newHistogram()}
 	for range runtime.GOMAXPROCS(0) {
-		r.shards = append(r.shards, &shard{recent: newHistogram(), bounds: bounds, tally: tally{
+		r.stripes = append(r.stripes, &stripe{recent: newHistogram(), bounds: bounds, tally: tally{
 			kinds: map[string]int64{}, examples: map[string]string{}, buckets: make([]int64, len(bounds)+1),
 		}})
 	}
 	return r
 }
 
-func (s *shard) add(r reply, latency time.Duration) {
+func (s *stripe) add(r reply, latency time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests, s.sent, s.received = s.requests+1, s.sent+r.sent, s.received+r.received
@@ -73,7 +76,7 @@ func (s *shard) add(r reply, latency time.Duration) {
 	s.slowest = max(s.slowest, latency)
 }
 
-func (s *shard) addFailure(err error) (kind string) {
+func (s *stripe) addFailure(err error) (kind string) {
 	kind = kindOf(err)
 	s.errors++
 	if _, ok := errors.AsType[*connectError](err); ok && kind != Reset && kind != Closed {
@@ -91,7 +94,7 @@ func (s *shard) addFailure(err error) (kind string) {
 // unreachable reports whether many requests were tried, and none could even connect.
 func (r *recorder) unreachable() bool {
 	var requests, unreached int64
-	for _, s := range r.shards {
+	for _, s := range r.stripes {
 		s.mu.Lock()
 		requests, unreached = requests+s.requests, unreached+s.unreached
 		s.mu.Unlock()
@@ -103,7 +106,7 @@ func (r *recorder) unreachable() bool {
 func (r *recorder) flush(number int) Second {
 	now := Second{Number: number}
 	r.second.Reset()
-	for _, s := range r.shards {
+	for _, s := range r.stripes {
 		s.mu.Lock()
 		now.Requests, now.Errors = now.Requests+s.requests, now.Errors+s.errors
 		r.second.Merge(s.recent)
@@ -116,7 +119,9 @@ func (r *recorder) flush(number int) Second {
 	now.Requests, now.Errors = now.Requests-before.Requests, now.Errors-before.Errors
 	now.P50, now.P99 = time.Duration(r.second.ValueAtQuantile(50)), time.Duration(r.second.ValueAtQuantile(99))
 	if number > 0 {
-		r.series = append(r.series, now)
+		if r.series = append(r.series, now); r.keepSeconds {
+			r.seconds = append(r.seconds, secondCounts{now.Requests, now.Errors, pack(r.second).coarser(secondBits)})
+		}
 	}
 	return now
 }
@@ -128,10 +133,10 @@ func (r *recorder) result(elapsed time.Duration) *Result {
 	}
 	r.flush(0)
 	out := &Result{Duration: elapsed, Statuses: map[string]int64{}, ErrorKinds: map[string]int64{}, Examples: map[string]string{}, Warnings: []string{}}
-	bounds := r.shards[0].bounds
+	bounds := r.stripes[0].bounds
 	counts := make([]int64, len(bounds)+1)
 	var unreached int64
-	for _, s := range r.shards {
+	for _, s := range r.stripes {
 		out.Requests, out.Errors, unreached = out.Requests+s.requests, out.Errors+s.errors, unreached+s.unreached
 		out.BytesSent, out.BytesReceived, out.Latency.Max = out.BytesSent+s.sent, out.BytesReceived+s.received, max(out.Latency.Max, s.slowest)
 		for status, n := range s.statuses {

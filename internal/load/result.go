@@ -34,6 +34,10 @@ type Result struct {
 	BytesReceived int64         `json:"bytes_received"`
 	ClientCPU     float64       `json:"client_cpu_seconds"`
 	Unreachable   bool          `json:"-"` // no request could connect
+
+	Job *Job `json:"job,omitempty"` // if this is merged from shards
+	// Record is a shard's result as lines of text, which a Reader finds in any log.
+	Record []string `json:"-"`
 }
 
 // Latency is that of replies and timeouts.
@@ -98,27 +102,35 @@ func (r *Result) Err() error {
 	return fault.New("no request reached the server: %s", r.Examples[kind]).Try("%s", remedy)
 }
 
-func (r *Result) warn(pace pacing, cores int) {
-	add := func(format string, args ...any) { r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...)) }
-	part := func(n int64) float64 { return float64(n) / float64(max(r.Requests, 1)) }
-	if text := r.MostlyErrors(); text != "" {
-		add("%s", text)
-	}
+func (r *Result) part(n int64) float64 { return float64(n) / float64(max(r.Requests, 1)) }
+
+// limit says so if the generator could not do what was asked, and is otherwise empty.
+func (r *Result) limit(pace pacing, cores int) string {
 	switch busy := r.ClientCPU / r.Duration.Seconds() / float64(cores); {
 	case r.Unreachable:
-	case part(pace.late) > 0.05:
-		add("the generator is the limit: %s of the requests left over %v late, which counts in their latency; lower --rate, or give whet more CPU",
-			unit.Percent(part(pace.late)), tolerance)
+	case r.part(pace.late) > 0.05:
+		return fmt.Sprintf("the generator is the limit: %s of the requests left over %v late, which counts in their latency; lower --rate, or give whet more CPU",
+			unit.Percent(r.part(pace.late)), tolerance)
 	case busy > 0.8 && r.Duration > 100*time.Millisecond:
-		add("the generator is the limit: it used %s of its %s, so the server may be able to do more", unit.Percent(busy), unit.Plural(cores, "core"))
+		return fmt.Sprintf("the generator is the limit: it used %s of its %s, so the server may be able to do more", unit.Percent(busy), unit.Plural(cores, "core"))
 	case r.ErrorKinds[Limit] > 0:
-		add("the generator is the limit: it ran out of descriptors or ports; lower -c, or keep connections alive")
+		return "the generator is the limit: it ran out of descriptors or ports; lower -c, or keep connections alive"
 	}
-	if part(pace.queued) > 0.01 {
+	return ""
+}
+
+func (r *Result) warn(pace pacing, limit string) {
+	add := func(format string, args ...any) { r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...)) }
+	for _, text := range []string{r.MostlyErrors(), limit} {
+		if text != "" {
+			add("%s", text)
+		}
+	}
+	if r.part(pace.queued) > 0.01 {
 		add("%s of the requests waited for one of the %s, which counts in their latency: the server stalled or cannot keep up with this rate, or -c is too low",
-			unit.Percent(part(pace.queued)), unit.Plural(r.Connections, "connection"))
+			unit.Percent(r.part(pace.queued)), unit.Plural(r.Connections, "connection"))
 	}
-	if part(r.Statuses["301"]+r.Statuses["302"]+r.Statuses["303"]+r.Statuses["307"]+r.Statuses["308"]) > 0.5 {
+	if r.part(r.Statuses["301"]+r.Statuses["302"]+r.Statuses["303"]+r.Statuses["307"]+r.Statuses["308"]) > 0.5 {
 		add("most replies are redirects: give the final URL, or follow them with --redirects N")
 	}
 }

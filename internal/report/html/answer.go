@@ -44,11 +44,22 @@ func (p *page) Headline() string {
 	case p.Tuning != nil:
 		return "No setting was shown to help"
 	case p.Diagnosis != nil && p.Diagnosis.Load != nil:
-		return unit.Count(p.Diagnosis.Load.Rate) + " requests a second, with a p99 of " + nanoseconds(p.Diagnosis.Load.Latency.P99)
+		return loadHeadline(p.Diagnosis.Load)
 	case len(p.Gaps) > 0:
 		return "No finding, but some evidence is missing"
 	}
 	return "Nothing that was captured gives a finding"
+}
+
+func loadHeadline(l *load.Result) string {
+	text := unit.Count(l.Rate) + " requests a second, with a p99 of " + nanoseconds(l.Latency.P99)
+	switch {
+	case l.Job == nil:
+		return text
+	case l.Job.Merged < len(l.Job.Shards):
+		return fmt.Sprintf("%s, from only %d of %d shards", text, l.Job.Merged, len(l.Job.Shards))
+	}
+	return text + ", from " + unit.Plural(l.Job.Merged, "shard")
 }
 
 func contrastHeadline(c *result.Contrast) string {

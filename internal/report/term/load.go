@@ -1,7 +1,10 @@
 package term
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -47,13 +50,41 @@ func (p *Printer) Load(r *load.Result, withHistogram bool) {
 		p.item(red, label, strings.TrimSuffix(fmt.Sprintf("%s: %s (%s)", kind, count(r.ErrorKinds[kind]), r.Examples[kind]), " ()"))
 		label = strings.Repeat(" ", len(label))
 	}
-	if !withHistogram {
+	if r.Job != nil {
+		p.item(bold, "shards    ", fmt.Sprintf("%d of %d, of %s", r.Job.Merged, len(r.Job.Shards), r.Job.Title()))
+	} else if !withHistogram {
 		p.buckets("buckets", r.Buckets)
 		return
 	}
 	p.item(bold, "transfer  ", fmt.Sprintf("%s received, %s sent", unit.Bytes(float64(r.BytesReceived)), unit.Bytes(float64(r.BytesSent))))
 	p.buckets("histogram", r.Histogram)
 	p.buckets("buckets", r.Buckets)
+	if r.Job != nil {
+		p.shards(r.Job.Shards)
+	}
+}
+
+// shards lists them. Of many, it lists those that went wrong, and then the slowest.
+func (p *Printer) shards(all []load.Part) {
+	const most = 20
+	shown := slices.Clone(all)
+	slices.SortStableFunc(shown, func(a, b load.Part) int {
+		return cmp.Or(cmp.Compare(flag(a.Status == load.Whole), flag(b.Status == load.Whole)), cmp.Compare(b.P99, a.P99))
+	})
+	shown = shown[:min(len(shown), most)]
+	slices.SortFunc(shown, func(a, b load.Part) int { return cmp.Compare(a.Index, b.Index) })
+	rows := [][]string{{"shard", "status", "requests", "errors", "p50", "p99", "host"}}
+	for _, s := range shown {
+		row := []string{strconv.Itoa(s.Index), s.Status}
+		if s.Status != load.Missing {
+			row = append(row, count(s.Requests), count(s.Errors), span(s.P50), span(s.P99), s.Host)
+		}
+		rows = append(rows, row)
+	}
+	p.put()
+	if p.table(rows); len(all) > most {
+		p.Line("and %d more, which --json and `whet report` list", len(all)-most)
+	}
 }
 
 func (p *Printer) buckets(title string, buckets []load.Bucket) {
