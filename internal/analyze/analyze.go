@@ -78,7 +78,7 @@ func Collect(ctx context.Context, files []input.File, r *run.Run, report progres
 	}
 	r.Gaps = append(rejects.Gaps(), r.Gaps...)
 	arrange(r, items)
-	return nil
+	return checkShards(r)
 }
 
 // storeTrace copies a trace, which is too large to hold, without any compression.
@@ -152,6 +152,9 @@ func read(ctx context.Context, f input.File) outcome {
 	if o.Bench != nil {
 		o.items = append(o.items, item{Profile: run.Profile{Kind: run.Benchmarks}, content: o.Bench})
 	}
+	if o.Shards != nil {
+		o.items = append(o.items, item{Profile: run.Profile{Kind: run.Shards}, content: o.Shards})
+	}
 	o.Profiles, o.GC = nil, nil
 	return o
 }
@@ -214,7 +217,7 @@ func arrange(r *run.Run, items []item) {
 	add("lock waits", run.Mutex, newest(of(run.Mutex)))
 	add("blocking", run.Block, newest(of(run.Block)))
 	add("goroutines", run.Goroutine, dumpSeries(of(run.Goroutine)))
-	for _, kind := range []string{prof.Contention, run.Threads, prof.Other, run.GCLog, run.Benchmarks, run.Trace} {
+	for _, kind := range []string{prof.Contention, run.Threads, prof.Other, run.GCLog, run.Benchmarks, run.Shards, run.Trace} {
 		add(cmp.Or(map[string]string{run.GCLog: "GC log"}[kind], kind), kind, of(kind))
 	}
 }

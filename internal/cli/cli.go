@@ -101,6 +101,7 @@ func (a *app) commands() *cobra.Command {
 		a.reportCommand(), a.topCommand(), a.listCommand(), a.peekCommand(), a.disasmCommand(), a.exportCommand(), a.traceCommand(), a.runsCommand(), a.explainCommand())
 	root.AddCommand(a.fleetCommands()...)
 	root.AddCommand(a.aboutCommands()...)
+	a.addCompletions(root)
 	return root
 }
 

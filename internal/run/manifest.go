@@ -71,7 +71,7 @@ const (
 
 // HasStacks reports whether files of a kind are profiles or dumps.
 func HasStacks(kind string) bool {
-	return kind != Trace && kind != GCLog && kind != Metrics && kind != Benchmarks
+	return kind != Trace && kind != GCLog && kind != Metrics && kind != Benchmarks && kind != Shards
 }
 
 // ProgramProfiles are the kinds that a user can choose among.
