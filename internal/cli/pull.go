@@ -70,7 +70,7 @@ Run it in the service's checkout to see source lines. With no service and no lab
 	flags.StringVar(&f.kind, "type", "", "pull only this sample `type` or kind, or one of the types that --list shows")
 	flags.BoolVar(&f.list, "list", false, "list the selection's profile types and labels, and pull nothing")
 	allFlag(cmd, &f.all)
-	f.storeFlags.register(cmd)
+	f.register(cmd)
 	f.build.register(cmd)
 	return cmd
 }

@@ -69,9 +69,9 @@ func (p *pyroscope) labels(ctx context.Context, q query) (labels []Label, err er
 func (p *pyroscope) points(ctx context.Context, q query) (points []point, err error) {
 	// A point is of the step that ends at it, and what follows the last point is dropped.
 	// So the steps are made to fill the span.
-	steps := (q.length() + step - 1) / step
-	width := (q.length()/steps + time.Millisecond - 1).Truncate(time.Millisecond)
-	ends := Span{q.Until.Add(-time.Millisecond - (steps-1)*width), q.Until}
+	steps := int64((q.length() + step - 1) / step)
+	width := (q.length()/time.Duration(steps) + time.Millisecond - 1).Truncate(time.Millisecond)
+	ends := Span{q.Until.Add(-time.Millisecond - time.Duration(steps-1)*width), q.Until}
 	values := func(aggregation string) (map[int64]float64, error) {
 		var answer struct {
 			Series []struct {

@@ -132,7 +132,7 @@ func (r *refusal) explained(c *client, req request) *refusal {
 		r.told = fault.New("cannot reach %s%s: %s", host, tries, r.brief()).Try("check the URL, and that the store is running; Parca's usual port is 7070, and Pyroscope's 4040")
 	case r.status == http.StatusTooManyRequests || r.wait > 0:
 		if r.told = fault.New("%s is too busy (%s)%s", host, r.brief(), tries).Try("try again later"); r.wait > 0 {
-			r.told.Try("it asks for a wait of %s; try again then", unit.Wait(r.wait))
+			r.told = r.told.Try("it asks for a wait of %s; try again then", unit.Wait(r.wait))
 		}
 	case r.absent():
 		r.told = fault.New("%s does not serve %s", c.base, req.path).Try("check --store, and that the URL is the store's own, with any path prefix")
@@ -148,7 +148,7 @@ func (r *refusal) explained(c *client, req request) *refusal {
 	default:
 		r.told = fault.New("%s failed to answer (%s)%s", host, r.brief(), tries).Try("try again later, or with a shorter range")
 	}
-	r.told.Quote(r.message)
+	r.told = r.told.Quote(r.message)
 	return r
 }
 

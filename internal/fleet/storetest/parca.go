@@ -17,26 +17,31 @@ import (
 // Parca starts one. The caller must close it.
 func Parca() *Server {
 	return start(func(s *Server, mux *http.ServeMux) {
-		for path, answer := range map[string]func(*http.Request, []row) (object, error){
-			"types": parcaTypes, "query": parcaMerge, "query_range": parcaRange,
-			"labels": func(_ *http.Request, rows []row) (object, error) {
-				return object{"labelNames": distinct(rows, func(r row) []string { return slices.Collect(maps.Keys(r.labels)) })}, nil
-			},
-			"labels/{name}/values": func(r *http.Request, rows []row) (object, error) {
-				return object{"labelValues": distinct(rows, func(one row) []string { return []string{one.labels[r.PathValue("name")]} })}, nil
-			},
-		} {
+		for _, path := range []string{"types", "query", "query_range", "labels", "labels/{name}/values"} {
 			mux.HandleFunc("GET /api/profiles/"+path, func(w http.ResponseWriter, r *http.Request) {
-				var body object
-				rows, err := s.parcaRows(r, map[string]string{"query": "merge."}[path])
-				if err == nil {
-					body, err = answer(r, rows)
-				}
+				body, err := s.parcaAnswer(path, r)
 				parcaReply(w, body, err)
 			})
 		}
 		mux.HandleFunc("POST /api/profiles/writeraw", func(w http.ResponseWriter, r *http.Request) { parcaReply(w, object{}, s.parcaWrite(r)) })
 	})
+}
+
+func (s *Server) parcaAnswer(path string, r *http.Request) (object, error) {
+	rows, err := s.parcaRows(r, map[string]string{"query": "merge."}[path])
+	switch {
+	case err != nil:
+		return nil, err
+	case path == "types":
+		return parcaTypes(rows), nil
+	case path == "query":
+		return parcaMerge(r, rows)
+	case path == "query_range":
+		return parcaRange(r, rows)
+	case path == "labels":
+		return object{"labelNames": distinct(rows, func(r row) []string { return slices.Collect(maps.Keys(r.labels)) })}, nil
+	}
+	return object{"labelValues": distinct(rows, func(one row) []string { return []string{one.labels[r.PathValue("name")]} })}, nil
 }
 
 var errNoData = errors.New("no data found for the query")
@@ -66,13 +71,13 @@ func (s *Server) parcaRows(r *http.Request, prefix string) ([]row, error) {
 	return s.find(id, selector, "%s", start, end)
 }
 
-func parcaTypes(_ *http.Request, rows []row) (object, error) {
+func parcaTypes(rows []row) object {
 	types := []object{}
 	for _, id := range distinct(rows, func(r row) []string { return []string{r.id} }) {
 		p := strings.Split(id, ":")
 		types = append(types, object{"name": p[0], "sampleType": p[1], "sampleUnit": p[2], "periodType": p[3], "periodUnit": p[4], "delta": len(p) == 6})
 	}
-	return object{"types": types}, nil
+	return object{"types": types}
 }
 
 func parcaMerge(r *http.Request, rows []row) (object, error) {
