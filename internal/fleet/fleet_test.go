@@ -232,6 +232,20 @@ func TestALargeProfileGoesInPartsAndASnapshotIsRefused(t *testing.T) {
 	says(t, r.tryPush(profileOf(run.Heap, 1), span.Since.Add(-day)), "takes no profile with that time")
 }
 
+func TestMixedBuildsAndMissingStartLinesAreTold(t *testing.T) {
+	both(t, func(r *rig) {
+		span := last(time.Hour)
+		for i, start := range []int{0, 10, 12} {
+			set := profileOf(run.CPU, usualPeriod)
+			set.Functions[0].Start = start
+			r.push(set, span.Since)
+			if p := r.pull(shop(span)); hasGap(p, "PGO") != (i == 0) || hasGap(p, "mixes several builds") != (i == 2) {
+				r.Errorf("after push %d, the gaps are %v", i, p.Gaps)
+			}
+		}
+	})
+}
+
 func TestTypesOfOtherAgents(t *testing.T) {
 	var types []profileType
 	for _, id := range []string{

@@ -116,3 +116,25 @@ func TestNothingIsAcceptedOnceTheBudgetIsSpent(t *testing.T) {
 		t.Errorf("got %+v", out)
 	}
 }
+
+func TestARankedFixIsTimedAgainOnceALargerCostIsGone(t *testing.T) {
+	t.Parallel()
+	m := fixture.New(t, strings.NewReplacer("func spin", "//go:noinline\nfunc spin", "spin(40001)", "spin(4000000)", " + Slower(1)", "").Replace(module))
+	o := &Optimizer{Suite: m.Suite, Program: m.Program, Run: &run.Run{}, Progress: progress.Silent{}, Ranker: &Ranker{}}
+	o.Run.Workloads = append(o.Run.Workloads, *m.Workloads()[0])
+	o.start()
+	code, err := os.ReadFile(m.Path("code.go"))
+	fixture.Must(t, err)
+	// The first is a hundredth of the work until the second is fixed.
+	for _, c := range [][2]string{{"Right", "spin(40000)"}, {"Wrong", "spin(4000000)"}} {
+		k := o.add(result.Finding{Function: "m." + c[0], File: m.Path("code.go")}, 1)
+		at := strings.Index(string(code), c[1])
+		k.decls, k.plan = []string{c[0]}, &rules.Plan{File: k.File, Edits: []edit.Edit{{Start: at, End: at + len(c[1]), New: "spin(1)"}}}
+	}
+	fixture.Must(t, o.try(t.Context(), o.candidates))
+	for _, c := range o.candidates {
+		if c.Verdict != result.Accepted {
+			t.Errorf("%s is %s: %s", c.Function, c.Verdict, c.Reason)
+		}
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/rules"
 	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/stats"
 	"whet.example/whet/internal/unit"
 	"whet.example/whet/internal/workload"
 )
@@ -24,24 +25,42 @@ func (o *Optimizer) try(ctx context.Context, batch []*candidate) error {
 	if err := o.checkBehaviour(ctx, batch); err != nil {
 		return err
 	}
-	var accepted []*candidate
-	for _, c := range batch {
-		if c.Verdict != "" {
-			continue
-		}
+	var accepted, slight, hidden []*candidate
+	judge := func(c *candidate, family int) error {
 		files, err := apply(append(slices.Clone(accepted), c))
 		if err != nil {
 			return err
 		}
 		next := c.base.With(files)
-		comparisons, gain, reason, err := o.measure(ctx, o.current.Files, next.Files, o.timedOn(c, c.workloads), len(batch), c.label())
+		comparisons, gain, reason, err := o.measure(ctx, o.current.Files, next.Files, o.timedOn(c, c.workloads), family, c.label())
 		if err != nil {
 			return err
 		}
-		c.Comparisons = append(c.Comparisons, comparisons...)
+		c.Comparisons = append([]result.Comparison{}, comparisons...)
+		c.Checks = slices.DeleteFunc(c.Checks, func(check result.Check) bool { return check.Name == result.CheckSpeed })
 		c.Checks = append(c.Checks, result.Check{Name: result.CheckSpeed, Status: status(gain), Detail: reason})
 		if c.end(result.Rejected, "%s", reason); gain {
 			c.Verdict, accepted, o.current = result.Accepted, append(accepted, c), next
+		}
+		return nil
+	}
+	for _, c := range batch {
+		if c.Verdict != "" {
+			continue
+		}
+		if err := judge(c, len(batch)); err != nil {
+			return err
+		}
+		if c.Verdict == result.Accepted && o.Ranker != nil {
+			hidden, slight = append(hidden, slight...), nil
+		} else if len(c.Comparisons) > 0 && !slices.ContainsFunc(c.Comparisons, func(m result.Comparison) bool { return m.Verdict == stats.Worse }) {
+			slight = append(slight, c)
+		}
+	}
+	// In another run's order, a fix can come before one that weighs far more here, whose cost hid its gain.
+	for _, c := range hidden {
+		if err := judge(c, 2*len(batch)); err != nil {
+			return err
 		}
 	}
 	return nil
