@@ -46,7 +46,7 @@ func (c Comparison) HasDirection() bool {
 // Figure writes a value of the metric.
 func (c Comparison) Figure(value float64) string {
 	switch head, _, _ := strings.Cut(c.Metric, "/"); {
-	case c.Metric == Share && c.Name == "": // a move's; a benchmark may have a metric of that name
+	case c.Metric == GCShare, c.Metric == Share && c.Name == "": // a move's; a benchmark may have a metric of that name
 		return unit.Percent(value)
 	case c.Metric == "B/s":
 		return unit.Bytes(value) + "/s"

@@ -37,6 +37,9 @@ type Trial struct {
 	Figures []Figure `json:"figures,omitempty"`
 }
 
+// GCShare is the metric for the part of the CPU time that goes to collecting garbage.
+const GCShare = "gc-share"
+
 // Figure is one metric of one workload in a few rounds, as medians.
 type Figure struct {
 	Name    string  `json:"name"`

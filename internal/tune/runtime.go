@@ -168,6 +168,21 @@ func (t *Tuner) proposeGC(ctx context.Context) error {
 	return nil
 }
 
+// noteGCShare runs each workload once more under a collector's setting, to show what its memory buys.
+// The figure decides nothing, so a run that fails or is late only leaves it out.
+func (t *Tuner) noteGCShare(ctx context.Context, c *candidate) {
+	for _, w := range t.subjects {
+		ops, settled := t.ops(w, setting{c})
+		if !settled || w.runtime == nil || w.runtime.Share == 0 {
+			continue
+		}
+		if r, err := t.Suite.Inspect(ctx, w.Workload, workload.Job{Ops: ops, Env: c.env}); err == nil && r != nil {
+			today := w.runtime.Share
+			c.Figures = append(c.Figures, result.Figure{Name: w.Name, Package: w.Package, Metric: result.GCShare, Old: today, New: r.Share, Ratio: r.Share / today})
+		}
+	}
+}
+
 func (t *Tuner) live() float64 { return t.largest(func(w *subject) float64 { return w.runtime.Live }) }
 
 // settles reports whether any workload can show what a setting does to the collector.

@@ -31,6 +31,9 @@ func (t *Tuner) screen(ctx context.Context) error {
 			}
 			err = t.checkMemory(comparisons)
 		}
+		if err == nil && c.Kind == GC {
+			t.noteGCShare(ctx, c)
+		}
 		if err := t.settle(c, err, result.NotTried); err != nil {
 			return err
 		}

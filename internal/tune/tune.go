@@ -132,6 +132,9 @@ func (o Options) wants(kind string) bool { return slices.Contains(o.Kinds, kind)
 func (o Options) MostRuns() int {
 	most := map[string]int{GC: len(ladder) + 1, Procs: 3, Deps: mostModules * versionsEach, Go: mostReleases, PGO: 1}
 	runs := 3 + 2*confirmPlan.MostRuns()
+	if o.wants(GC) {
+		runs += most[GC] // for the collector's share
+	}
 	for _, kind := range Kinds {
 		groups := 1
 		if kind == Deps {

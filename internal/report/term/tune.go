@@ -13,7 +13,7 @@ import (
 )
 
 // tuneColumns are the metrics that a table of settings can have, in order.
-var tuneColumns = [][2]string{{result.Time, "time"}, {result.CPU, "CPU"}, {result.P50, "p50"}, {result.P99, "p99"}, {result.Peak, "peak memory"}}
+var tuneColumns = [][2]string{{result.Time, "time"}, {result.CPU, "CPU"}, {result.P50, "p50"}, {result.P99, "p99"}, {result.GCShare, "GC"}, {result.Peak, "peak memory"}}
 
 // Tuning writes every setting that was tried, and the winner. save is the words of the command that writes its files.
 func (p *Printer) Tuning(t *result.Tuning, save []string) {
@@ -79,7 +79,7 @@ func figuresOf(figures []result.Figure, metric string) []result.Figure {
 	return slices.DeleteFunc(slices.Clone(figures), func(f result.Figure) bool { return f.Metric != metric })
 }
 
-// todayCell is the old side of all trials together. Of several workloads, only the highest peak means anything.
+// todayCell is the old side of all trials together. Of several workloads, only the highest peak or share means anything.
 func todayCell(figures []result.Figure, several bool) string {
 	var values []float64
 	for _, f := range figures {
@@ -88,13 +88,13 @@ func todayCell(figures []result.Figure, several bool) string {
 	switch c := (result.Comparison{Metric: figures[0].Metric}); {
 	case !several:
 		return c.Figure(stats.Median(values))
-	case c.Metric == result.Peak:
+	case c.Metric == result.Peak, c.Metric == result.GCShare:
 		return c.Figure(slices.Max(values))
 	}
 	return "1.00x"
 }
 
-// trialCell is one workload's figure and ratio; of several, the highest peak or the geometric mean.
+// trialCell is one workload's figure and ratio; of several, the highest peak or share, or the geometric mean.
 func trialCell(figures []result.Figure, several bool) string {
 	if len(figures) == 0 {
 		return "-"
@@ -104,7 +104,7 @@ func trialCell(figures []result.Figure, several bool) string {
 		most, logs = max(most, f.New), logs+math.Log(f.Ratio)
 	}
 	switch c, ratio := (result.Comparison{Metric: figures[0].Metric}), math.Exp(logs/float64(len(figures))); {
-	case c.Metric == result.Peak:
+	case c.Metric == result.Peak, c.Metric == result.GCShare:
 		return c.Figure(most)
 	case several:
 		return fmt.Sprintf("%.2fx", ratio)
