@@ -33,6 +33,7 @@ const (
 	reflection = "reflection"
 	matching   = "matching a regexp"
 	logging    = "logging"
+	parsing    = "parsing text"
 )
 
 // runtimeWork names what the compiler's own calls into the runtime are for, by prefix.
@@ -51,7 +52,10 @@ var runtimeWork = [][2]string{
 }
 
 // libraryWork gathers the functions of a standard package that call for the same advice.
-var libraryWork = [][2]string{{"reflect.", reflection}, {"regexp.(*Regexp)", matching}, {"log.", logging}, {"log/slog.", logging}}
+var libraryWork = [][2]string{
+	{"reflect.", reflection}, {"regexp.(*Regexp)", matching}, {"log.", logging}, {"log/slog.", logging},
+	{"strconv.Parse", parsing}, {"strconv.Atoi", parsing}, {"time.Parse", parsing},
+}
 
 func byPrefix(table [][2]string, function string) string {
 	if i := slices.IndexFunc(table, func(row [2]string) bool { return strings.HasPrefix(function, row[0]) }); i >= 0 {
@@ -137,6 +141,7 @@ var hotSpots = map[string][2]string{
 	reflection: {"time goes to reflection", "handle the common types with a type switch first, or keep what reflection found"},
 	matching:   {"time goes to matching a regexp", "rule out most input with a cheap test first, such as strings.Contains, or match a simple pattern by hand"},
 	logging:    {"time goes to logging", "log less on this path: sample it, or put it behind a level"},
+	parsing:    {"time goes to parsing text", "if the same text comes here again and again, parse it once, where it comes in, and pass the value on"},
 }
 
 func describeHotSpot(f result.Finding, costs []evidence.Cost) (message, advice string) {

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"iter"
+	"math"
 	"slices"
 	"strings"
 
@@ -54,6 +55,7 @@ type role struct {
 	measures   bool
 	loops      bool // it counts a benchmark's operations
 	anchors    bool
+	putOff     bool // it is set-up that a value's first use pays for, however far from where the value was made
 	changeable bool
 	inTest     bool
 	own        bool // in the user's own modules
@@ -67,6 +69,7 @@ func (b *blamer) roleOf(f stack.Frame) role {
 		anchors:  place.IsTest() || b.isRoot(f), changeable: b.changeable(place), inTest: place.IsTest(),
 	}
 	r.loops = r.measures && (f.Function == "testing.(*B).Loop" || f.Function == "testing.(*PB).Next")
+	r.putOff = f.Function == "compress/flate.NewWriter"
 	r.own = r.changeable && (place.Package.Module == nil || place.Package.Module.Main)
 	return r
 }
@@ -126,6 +129,9 @@ func (j *judge) stack(locations []int32) (out blame) {
 				return blame{class: harness}
 			case !found && !r.changeable:
 				j.beneath = append(j.beneath, j.set.Frame(line))
+				if r.putOff {
+					left = math.MaxInt
+				}
 			case !found:
 				found, out.inTest, out.cost.Site = true, r.inTest, j.set.Frame(line)
 				out.cost.Site.File = r.file

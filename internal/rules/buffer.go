@@ -93,7 +93,7 @@ func findBuffers(f *function) []*site {
 				fmt.Sprintf("take a *%s from a sync.Pool", f.typeLabel(t))).allocates = true
 		}
 	}
-	return sites
+	return append(sites, findLargeObjects(f)...)
 }
 
 func allocatingToCopy(beneath []stack.Frame) bool {

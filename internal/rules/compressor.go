@@ -21,7 +21,8 @@ var compressorPerCall = &Rule{
 		Gain:          "25 times faster on a 1,000-byte body",
 		Before:        "zw := gzip.NewWriter(w)\ndefer zw.Close()",
 		After:         "zw := gzipWriters.Get().(*gzip.Writer)\ndefer gzipWriters.Put(zw)\nzw.Reset(w)\ndefer zw.Close()",
-		RewrittenWhen: "it is a writer of a constant level, or a gzip reader, whose use ends in the function that makes it.",
+		RewrittenWhen: "it is a writer of a constant level, or a gzip reader, whose use ends in the function that makes it. That includes " +
+			"a middleware that hands it to the next handler inside a ResponseWriter, which net/http forbids a handler to use after it returns.",
 		WithheldWhen: []string{
 			"it is returned, stored or passed to code that may keep it: two users could come to share it",
 			"the level is not a constant, or there is a dictionary: Reset keeps both, so each needs a pool of its own",
@@ -53,7 +54,7 @@ func findCompressors(f *function) []*site {
 			role = "Reader"
 		}
 		s := &site{
-			nodes: []ast.Node{call}, mechanism: buildingCompressor,
+			nodes: []ast.Node{call}, mechanism: buildingCompressor, lifts: true, yields: true,
 			message: fmt.Sprintf("%s.%s builds a new %s, with all its tables, on every call", format, maker, strings.ToLower(role)),
 			advice:  fmt.Sprintf("keep %s %ss in a sync.Pool: Reset one in place of %s, and put it back after Close", format, strings.ToLower(role), maker),
 			rewrite: func(r *rewriter) error { return r.poolCompressor(c, format, maker, role) },
@@ -77,8 +78,12 @@ func (f *function) linesThatUse(v *variable) (nodes []ast.Node) {
 				nodes = append(nodes, ret.Node())
 			}
 		}
+		outer, _ := f.literalAround(use)
 		if f.callTo(use.Parent().Node(), loanWrappers...) != nil {
-			if wrapper := f.holder(use.Parent()); wrapper != nil && wrapper.Pos() > v.Pos() {
+			outer = use.Parent()
+		}
+		if outer.Valid() {
+			if wrapper := f.holder(outer); wrapper != nil && wrapper.Pos() > v.Pos() {
 				nodes = append(nodes, f.linesThatUse(wrapper)...)
 			}
 		}
@@ -143,6 +148,9 @@ func (r *rewriter) poolCompressor(c cursor, format, maker, role string) error {
 		reset = take + "\n" + reset
 	}
 	r.replace(stmt, reset, call.Args[0], ")")
+	if r.servedIn(v) {
+		r.warn("a handler that writes after it has returned, which net/http forbids, would now write into another response", "")
+	}
 	r.warn("a pooled %s refers to its last stream until it is reused or collected", strings.ToLower(role))
 	return r.done("reuse %s from a pool", format+" "+strings.ToLower(role)+"s")
 }

@@ -116,7 +116,7 @@ func (f *function) ownsArray(v *variable) bool {
 
 // isPlainData reports whether a value can be formatted without running any of the program's code.
 func isPlainData(t types.Type, depth int) bool {
-	if slices.Contains([]string{"time.Time", "time.Duration", "log/slog.Attr"}, t.String()) {
+	if slices.Contains([]string{"time.Time", "time.Duration", "log/slog.Attr", "net/http.Header", "net/url.Values"}, t.String()) {
 		return true
 	}
 	if depth > 4 || types.NewMethodSet(types.NewPointer(t)).Len() > 0 {

@@ -210,7 +210,7 @@ func (r *rewriter) guardLog(l *logCall, prepared []ast.Node, adjacent bool) erro
 			if ok && is[*ast.SelectorExpr](logger) && r.same(field.X, logger.(*ast.SelectorExpr).X) && len(r.info.Selections[field].Index()) == 1 && strings.Contains(test, r.text(logger)) {
 				continue
 			}
-			if !r.computes(n, true, 0) {
+			if (!ok || !r.readsSafely(field)) && !r.computes(n, true, 0) {
 				return withhold("%s could have an effect or panic, and with a guard it would not run", r.briefNode(n))
 			}
 		}

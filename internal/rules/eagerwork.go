@@ -55,9 +55,10 @@ func (f *function) pathTo(use, from cursor) (path *rarePath) {
 			return nil
 		case *ast.IfStmt:
 			if kind := c.ParentEdgeKind(); kind == edge.IfStmt_Body || (kind == edge.IfStmt_Else && is[*ast.BlockStmt](c.Node())) {
-				found = &rarePath{stmts: c.Node().(*ast.BlockStmt).List, when: "when " + f.brief(parent.Cond, "a condition holds")}
+				test := f.brief(parent.Cond, fmt.Sprintf("the test on line %d holds", f.File.Line(parent.Pos())))
+				found = &rarePath{stmts: c.Node().(*ast.BlockStmt).List, when: "when " + test}
 				if found.unlikely = f.signalsTrouble(parent.Cond); kind == edge.IfStmt_Else {
-					found.when, found.unlikely = "unless "+f.brief(parent.Cond, "a condition holds"), false
+					found.when, found.unlikely = "unless "+test, false
 				}
 			}
 		case *ast.CaseClause:
@@ -196,7 +197,7 @@ func (f *function) eagerLocal(v *variable, stmt cursor, value ast.Expr, paths []
 	// Otherwise the profile has to show that the path is cold, which it can only if there is work on it.
 	path := paths[0]
 	if slices.ContainsFunc(paths, func(p *rarePath) bool { return p.stmts[0] != path.stmts[0] }) || len(loopsAround(f.cursorOf(path.stmts[0]))) > len(loopsAround(stmt)) ||
-		!slices.ContainsFunc(path.stmts, func(stmt ast.Stmt) bool { return has(stmt, f.showsInProfile) }) {
+		!slices.ContainsFunc(path.stmts, func(stmt ast.Stmt) bool { return has(stmt, f.showsInProfile) || f.growsWith(stmt, v) }) {
 		return nil
 	}
 	for _, stmt := range path.stmts {
@@ -228,6 +229,19 @@ func (f *function) showsInProfile(n ast.Node) bool {
 		return f.mapEntry(n) != nil
 	}
 	return false
+}
+
+// growsWith reports whether a statement adds a small object to a slice that starts as nil. The slice's growth then
+// shows how many are kept.
+func (f *function) growsWith(stmt ast.Stmt, v *variable) bool {
+	const small = 256
+	left, right, _ := single(stmt)
+	pointer, ok := v.Type().(*types.Pointer)
+	if call := f.callTo(right, "append"); !ok || call == nil || !f.same(left, call.Args[0]) || len(v.usesIn(call)) == 0 {
+		return false
+	}
+	list := f.variable(left)
+	return list != nil && list.startsZero() && f.ownsArray(list) && f.bytesOf(pointer.Elem()) <= small
 }
 
 // eagerArgument finds work for a helper that needs it only on failure, as an assertion does its message.
@@ -275,7 +289,7 @@ func (r *rewriter) sink(v *variable, stmt cursor, value ast.Expr) error {
 	}
 	from, to := stmt.Node().End(), target.Node().Pos()
 	for n := range ast.Preorder(value) {
-		if !r.computes(n, true, 0) {
+		if field, ok := n.(*ast.SelectorExpr); (!ok || !r.readsSafely(field)) && !r.computes(n, true, 0) {
 			return withhold("%s could panic or have an effect, which the other paths would lose", r.briefNode(n))
 		}
 	}

@@ -74,8 +74,10 @@ func (l loan) ends(c cursor) bool {
 		return true
 	case *ast.RangeStmt:
 		return c.ParentEdgeKind() == edge.RangeStmt_X && !is[*types.Signature](l.typeOf(parent.X).Underlying())
-	case *ast.SliceExpr:
+	case *ast.SliceExpr, *ast.TypeAssertExpr:
 		return l.ends(c.Parent())
+	case *ast.CompositeLit, *ast.KeyValueExpr:
+		return l.endsInResponse(c)
 	case *ast.UnaryExpr:
 		return parent.Op == token.AND && l.ends(c.Parent())
 	case *ast.IndexExpr:
@@ -129,6 +131,8 @@ func (l loan) argumentEnds(arg cursor, call *ast.CallExpr) bool {
 		return !strings.HasSuffix(name, "Execute") || index == 0
 	case slices.Contains(loanWrappers, name):
 		return l.ends(arg.Parent())
+	case l.isResponseArgument(arg):
+		return true
 	case callee == nil || callee.Pkg() == nil:
 		return false
 	case isTransfer(callee), callee.Pkg().Path() == "encoding/binary" && yieldsNoReference(l.typeOf(call)):

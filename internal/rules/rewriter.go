@@ -76,6 +76,9 @@ func summarize(summaries []summary) string {
 	var texts []string
 	subjects := map[string][]string{}
 	for _, s := range summaries {
+		if slices.Contains(subjects[s.text], s.subject) {
+			continue
+		}
 		if subjects[s.text] = append(subjects[s.text], s.subject); len(subjects[s.text]) == 1 {
 			texts = append(texts, s.text)
 		}

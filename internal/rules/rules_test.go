@@ -191,7 +191,7 @@ func (f *ruleFixture) record(costs []evidence.Cost) {
 			text += fmt.Sprint("=", c.Size)
 		}
 		for i, frame := range c.Beneath {
-			if i < deepest || (i == len(c.Beneath)-2 && c.Kind == evidence.CPU) || strings.HasPrefix(frame.Function, "syscall.") {
+			if i < deepest || (i == len(c.Beneath)-2 && c.Kind == evidence.CPU) || strings.HasPrefix(frame.Function, "syscall.") || frame.Function == "compress/flate.NewWriter" {
 				text += " " + strings.ReplaceAll(stack.Plain(frame.Function), " ", "")
 			}
 		}
