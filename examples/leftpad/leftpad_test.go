@@ -74,10 +74,25 @@ func BenchmarkLeftpad(b *testing.B) {
 	}
 }
 
+func BenchmarkStatsD(b *testing.B) {
+	stats := &StatsD{Namespace: "leftpad", SampleRate: 0.5, Out: io.Discard}
+	for b.Loop() {
+		stats.Timing("latency.leftpad", 1500*time.Millisecond)
+	}
+}
+
+// discard keeps no response, so that only the handler's own costs are measured.
+type discard http.Header
+
+func (d discard) Header() http.Header       { return http.Header(d) }
+func (discard) Write(p []byte) (int, error) { return len(p), nil }
+func (discard) WriteHeader(int)             {}
+
 func BenchmarkRequest(b *testing.B) {
 	handler := routes(&StatsD{Namespace: "leftpad", SampleRate: 0.5, Out: io.Discard})
 	request := httptest.NewRequest(http.MethodGet, "/v1/leftpad/?str=test&len=20&chr=*", nil)
+	w := discard{}
 	for b.Loop() {
-		handler.ServeHTTP(httptest.NewRecorder(), request)
+		handler.ServeHTTP(w, request)
 	}
 }
