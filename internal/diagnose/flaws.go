@@ -9,11 +9,14 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/tools/go/ast/inspector"
+
 	"whet.example/whet/internal/evidence"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/source"
 	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/workload"
 )
 
 // flaws returns what is wrong with a benchmark itself, and makes a gap of each.
@@ -62,7 +65,7 @@ func (d *diagnoser) removedWork(w *run.Workload, costs []evidence.Cost) (run.Fla
 		case *ast.RangeStmt:
 			head, body = n.X, n.Body
 		}
-		if head == nil {
+		if head == nil || inAnother(loop, w.Name) {
 			continue
 		}
 		keepsResults := strings.HasSuffix(types.ExprString(head), ".Loop()")
@@ -79,6 +82,16 @@ func (d *diagnoser) removedWork(w *run.Workload, costs []evidence.Cost) (run.Fla
 		}
 	}
 	return run.Flaw{}, false
+}
+
+// inAnother reports whether c belongs to a sibling of the named sub-benchmark.
+func inAnother(c inspector.Cursor, benchmark string) bool {
+	for call := range c.Enclosing((*ast.CallExpr)(nil)) {
+		if workload.RunsAnother(call.Node(), benchmark) {
+			return true
+		}
+	}
+	return false
 }
 
 func vanishes(fn *source.Func, stmt ast.Stmt, keepsResults bool) (why, remedy string) {

@@ -22,9 +22,9 @@ type shape struct {
 	setup  int  // a call comes before the loop, with the timer running
 }
 
-// shapeOf looks at the function that declares a benchmark, with all its sub-benchmarks.
-func shapeOf(p *gotool.Package, name string) shape {
-	name, _, _ = strings.Cut(name, "/")
+// shapeOf looks at the function that declares a benchmark, with the sub-benchmarks that may be this one.
+func shapeOf(p *gotool.Package, benchmark string) shape {
+	name, _, _ := strings.Cut(benchmark, "/")
 	fset := token.NewFileSet()
 	for _, path := range p.Files(p.TestGoFiles, p.XTestGoFiles) {
 		file, err := parser.ParseFile(fset, path, nil, parser.SkipObjectResolution)
@@ -33,7 +33,7 @@ func shapeOf(p *gotool.Package, name string) shape {
 		}
 		for _, decl := range file.Decls {
 			if fn, ok := decl.(*ast.FuncDecl); ok && fn.Name.Name == name && fn.Recv == nil && fn.Body != nil {
-				s := &shaper{fset: fset, shape: shape{file: path, start: fset.Position(fn.Pos()).Line}}
+				s := &shaper{fset: fset, benchmark: benchmark, shape: shape{file: path, start: fset.Position(fn.Pos()).Line}}
 				ast.Inspect(fn, s.visit)
 				return s.shape
 			}
@@ -42,10 +42,28 @@ func shapeOf(p *gotool.Package, name string) shape {
 	return shape{}
 }
 
+// RunsAnother reports whether n starts a sub-benchmark whose name shows that it is no part of the named one.
+func RunsAnother(n ast.Node, benchmark string) bool {
+	call, ok := n.(*ast.CallExpr)
+	if !ok || len(call.Args) != 2 || !strings.HasSuffix(types.ExprString(call.Fun), ".Run") {
+		return false
+	}
+	if body, ok := call.Args[1].(*ast.FuncLit); !ok || body.Type.Params.NumFields() != 1 || !strings.HasSuffix(types.ExprString(body.Type.Params.List[0].Type), ".B") {
+		return false
+	}
+	literal, ok := call.Args[0].(*ast.BasicLit)
+	if !ok || strings.Contains(literal.Value, `\`) { // the testing package has its own spelling for such names
+		return false
+	}
+	part := "/" + strings.ReplaceAll(strings.Trim(literal.Value, "\"`"), " ", "_")
+	return !strings.Contains(benchmark+"/", part+"/") && !strings.Contains(benchmark, part+"#")
+}
+
 type shaper struct {
 	shape
-	fset *token.FileSet
-	b    string // the *testing.B of the function at hand
+	fset      *token.FileSet
+	benchmark string
+	b         string // the *testing.B of the function at hand
 }
 
 func (s *shaper) visit(n ast.Node) bool {
@@ -57,7 +75,7 @@ func (s *shaper) visit(n ast.Node) bool {
 	case *ast.FuncLit:
 		signature, body = n.Type, n.Body
 	default:
-		return true
+		return !RunsAnother(n, s.benchmark)
 	}
 	if params := signature.Params.List; len(params) == 1 && len(params[0].Names) == 1 && strings.HasSuffix(types.ExprString(params[0].Type), ".B") {
 		s.b = params[0].Names[0].Name
