@@ -56,7 +56,7 @@ func (c *calibrator) step(ops int) int {
 	switch {
 	case c.count+c.index > 0 && ops < 100 && c.light:
 		return ops + 1 + ops/4
-	case c.w.StartSeconds < 0.05:
+	case c.light:
 		return 20 * ops
 	}
 	return 1000 * ops
