@@ -6,9 +6,11 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/stack"
@@ -17,6 +19,7 @@ import (
 // The kinds of decision.
 const (
 	Escape     = "escape"
+	OnStack    = "on-stack"
 	Inlined    = "inlined"     // a call
 	Inlinable  = "inlinable"   // a function
 	NotInlined = "not-inlined" // either
@@ -147,10 +150,18 @@ func (l *Log) readLine(dir, text string) {
 		l.add(at, Decision{Kind: Direct, Message: "an interface call is made direct: " + call})
 	} else if strings.HasPrefix(message, "moved to heap: ") {
 		l.moved[at] = true
+	} else if value, ok := strings.CutSuffix(message, " does not escape"); ok && fixedAllocation().MatchString(value) {
+		l.add(at, Decision{Kind: OnStack, Message: value + " stays on the stack"})
 	} else if verb, op, _ := strings.Cut(message, " "); (verb == "Proved" || verb == "Disproved") && isComparison(op) {
 		l.proved[at] = true
 	}
 }
+
+// fixedAllocation matches what looks like an allocation and has a constant size. A map, or a slice
+// of another size, can need the heap though it does not escape.
+var fixedAllocation = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:new\(.*\)|&.*\}|\[\].*\}|make\(\[\].*, \d+\))$`)
+})
 
 func isComparison(op string) bool {
 	return !strings.Contains(op, " ") && slices.ContainsFunc([]string{"Less", "Leq", "Eq", "Neq", "IsNonNil", "Arg", "Not"}, func(name string) bool { return strings.HasPrefix(op, name) })

@@ -15,8 +15,8 @@ import (
 // and why a call to another function of the log is not inlined.
 func (l *Log) Infer(fn *source.Func) {
 	f := inference{Log: l, Func: fn}
-	compiled := f.coded(fn.Decl.Pos(), fn.Decl.End()) // a generic function that is never used is not
-	f.drop(fn.Decl.Name.Pos(), Inlined, Escape)       // of the wrappers that the compiler writes for generic code
+	compiled := f.coded(fn.Decl.Pos(), fn.Decl.End())    // a generic function that is never used is not
+	f.drop(fn.Decl.Name.Pos(), Inlined, Escape, OnStack) // of the wrappers that the compiler writes for generic code
 	ast.Inspect(fn.Decl.Body, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.DeferStmt, *ast.GoStmt:

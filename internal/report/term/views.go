@@ -178,7 +178,7 @@ func (p *Printer) listing(s *result.Scope, l result.Listing, all bool) {
 
 func (p *Printer) decision(indent string, d optlog.Decision, times int, file string) {
 	style := yellow
-	if slices.Contains([]string{optlog.Inlined, optlog.Inlinable, optlog.Branch, optlog.Direct}, d.Kind) {
+	if slices.Contains([]string{optlog.Inlined, optlog.Inlinable, optlog.Branch, optlog.Direct, optlog.OnStack}, d.Kind) {
 		style = green
 	}
 	if times > 1 {
