@@ -87,6 +87,10 @@ func (f *function) keeperOf(c cursor, t trail) *keeper {
 				return f.keeperAmong(v.usesBetween(parent.End(), f.Decl.End()), t)
 			}
 		}
+	case *ast.ReturnStmt:
+		if c.ParentEdgeIndex() == 0 && bodyOf(c) == f.Cursor {
+			return f.keeperInCallers(t)
+		}
 	case *ast.CallExpr:
 		if c.ParentEdgeKind() != edge.CallExpr_Args {
 			return nil
@@ -99,6 +103,22 @@ func (f *function) keeperOf(c cursor, t trail) *keeper {
 		}
 		if !parent.Ellipsis.IsValid() && f.callTo(parent, "append", "(*sync.Map).Store", "(*sync.Map).LoadOrStore") != nil {
 			return f.keeperOf(c.Parent(), t)
+		}
+	}
+	return nil
+}
+
+// keeperInCallers follows the function's first result.
+func (f *function) keeperInCallers(t trail) *keeper {
+	for c := range f.Package.Root.Preorder((*ast.CallExpr)(nil)) {
+		if f.Package.Func(typeutil.StaticCallee(f.info, c.Node().(*ast.CallExpr))) != f.Func {
+			continue
+		}
+		// Following a recursive call would multiply the search, and lead nowhere new.
+		if caller := f.functionAround(c); caller != nil && caller.Func != f.Func {
+			if k := caller.keeperOf(c, trail{t.steps + 2, t.piece}); k != nil {
+				return k
+			}
 		}
 	}
 	return nil

@@ -1,11 +1,13 @@
 package rules_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"whet.example/whet/internal/fixture"
 	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/source"
 )
 
 func TestKeeperIsNamedOnlyWhereTheSourceShowsIt(t *testing.T) {
@@ -37,11 +39,21 @@ func (l *Log) Record(id int) {
 	l.recent = append(l.recent, make([]byte, id)) // want nothing
 	l.recent = l.recent[1:]
 }
+
+func fresh(n int) []byte {
+	b := make([]byte, n) // want kept in seen
+	return b
+}
+
+func passing(n int) []byte { return make([]byte, n) } // want nothing
+
+func Fill(id int) { seen[len(passing(id))] = fresh(id) }
 `
 	funcs := fixture.New(t, "-- in.go --\n"+code).Funcs("in.go")
 	for i, line := range strings.Split(code, "\n") {
 		if _, want, ok := strings.Cut(line, "// want "); ok {
-			if cause, _ := rules.Keeper(funcs[1], i+1); (want == "nothing") != (cause == "") || (cause != "" && !strings.Contains(cause, want)) {
+			fn := funcs[slices.IndexFunc(funcs, func(fn *source.Func) bool { return fn.File.Covers(fn.Decl, i+1) })]
+			if cause, _ := rules.Keeper(fn, i+1); (want == "nothing") != (cause == "") || (cause != "" && !strings.Contains(cause, want)) {
 				t.Errorf("line %d: want %s, got %q", i+1, want, cause)
 			}
 		}
