@@ -55,6 +55,9 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) *result.Finding {
 	}
 	if hit.Rule == rules.HotSpot {
 		f.Message, f.Advice = describeHotSpot(f, costs)
+		if cause, advice := rules.Recursion(hit.Func); cause != "" {
+			f.Message, f.Advice = cause, advice
+		}
 	}
 	plan, refusals := hit.Plan(rules.Names{})
 	if f.Fixable = plan != nil; !f.Fixable && len(refusals) > 0 && !place.NoSource && !place.Untyped {
