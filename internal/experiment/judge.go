@@ -32,7 +32,10 @@ func Judge(comparisons []result.Comparison) (gain bool, reason string) {
 		c := faster[0]
 		reason = fmt.Sprintf("%.2fx faster [%.2f, %.2f] in %s", speedup(c.Ratio), speedup(c.High), speedup(c.Low), where(c))
 		if len(heavier) > 0 {
-			reason += ", at a cost in memory: " + heavier[len(heavier)-1].Change()
+			cost := heavier[len(heavier)-1]
+			if reason += ", at a cost in memory: " + cost.Change(); cost.Name != c.Name {
+				reason += " in " + cost.Name
+			}
 		}
 		return true, reason
 	}

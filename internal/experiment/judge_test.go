@@ -21,6 +21,7 @@ func TestJudge(t *testing.T) {
 	}{
 		{[]result.Comparison{faster}, true, "2.00x faster [1.82, 2.22]"},
 		{[]result.Comparison{faster, larger}, true, "at a cost in memory: 100 B -> 200 B"},
+		{[]result.Comparison{faster, {Name: "Small", Metric: result.Bytes, Verdict: stats.Worse, Old: 1, New: 9}}, true, "1 B -> 9 B in Small"},
 		{[]result.Comparison{faster, is(result.Time, 1.5, stats.Worse)}, false, "1.50x slower"},
 		{[]result.Comparison{noisy, fewer}, true, "allocates less"},
 		{[]result.Comparison{noisy, fewer, larger}, false, "trades one kind of memory"},
