@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"os"
 )
@@ -24,7 +25,7 @@ func count(r io.Reader) (Counts, error) {
 	inWord := false
 	for {
 		b, err := readbyte(r)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return c, nil
 		}
 		if err != nil {
