@@ -170,13 +170,7 @@ func (f *fixFlags) words() []string {
 	return words
 }
 
-func ruleNames() string {
-	var names []string
-	for _, r := range rules.All() {
-		names = append(names, r.Name)
-	}
-	return strings.Join(names, ", ")
-}
+func ruleNames() string { return strings.Join(rules.Listed(), ", ") }
 
 // duration is a time as Go writes it, or in days. It is never negative.
 type duration time.Duration

@@ -41,6 +41,7 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 	d := &diagnoser{program: program, run: r, Diagnosis: &Diagnosis{Hits: map[string]*rules.Hit{}, Diagnosis: result.Diagnosis{
 		Replicas: r.Replicas, Benchmarks: []result.Benchmark{}, Findings: []result.Finding{}, Gaps: []result.Gap{},
 	}}}
+	defer d.setAside()
 	d.Gaps = append(d.Gaps, r.Gaps...)
 	if r.OfFiles() {
 		d.saved(traces)
@@ -87,6 +88,12 @@ type diagnoser struct {
 	*Diagnosis
 	program *source.Program
 	run     *run.Run
+}
+
+func (d *diagnoser) gapOnce(gap result.Gap) {
+	if !slices.Contains(d.Gaps, gap) {
+		d.Gaps = append(d.Gaps, gap)
+	}
 }
 
 // groupBy groups costs by a key, in the order of the keys.
@@ -174,13 +181,10 @@ func (d *diagnoser) explain(costs []evidence.Cost) {
 		err = fn.Package.Err
 	}
 	if err != nil {
-		gap := result.Gap{
+		d.gapOnce(result.Gap{
 			What: "the source of " + place.Package.Path(), Why: "cannot be analysed, so causes may be missed: " + err.Error(),
 			Remedy: "if your Go is newer than the one that built whet, build whet again with it",
-		}
-		if !slices.Contains(d.Gaps, gap) {
-			d.Gaps = append(d.Gaps, gap)
-		}
+		})
 	}
 	hits, rest := rules.Match(fn, costs)
 	least := minHotSpotShare

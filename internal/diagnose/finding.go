@@ -2,6 +2,8 @@ package diagnose
 
 import (
 	"cmp"
+	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,6 +13,7 @@ import (
 	"whet.example/whet/internal/rules"
 	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/stack"
 )
 
 // add describes a hit. Its figures are those of the workload where it weighs most.
@@ -30,6 +33,8 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) *result.Finding {
 	for d.Hits[f.ID] != nil { // two init functions, say
 		f.ID = run.Sum([]byte(f.ID + place.File))[:8]
 	}
+	f.Fingerprint, f.Silence = fingerprint(f.Rule, identity, place), d.silence(place, f.Line, f.Rule)
+	f.Samples, f.Noise = noise(costs)
 	if m := place.Package.Module; m != nil {
 		f.Module, f.Dependency = m.Path, !m.Main
 	}
@@ -59,9 +64,11 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) *result.Finding {
 			f.Message, f.Advice = cause, advice
 		}
 	}
-	plan, refusals := hit.Plan(rules.Names{})
-	if f.Fixable = plan != nil; !f.Fixable && len(refusals) > 0 && !place.NoSource && !place.Untyped {
-		f.Withheld = refusals[0].Reason
+	if f.Silence == nil {
+		plan, refusals := hit.Plan(rules.Names{})
+		if f.Fixable = plan != nil; !f.Fixable && len(refusals) > 0 && !place.NoSource && !place.Untyped {
+			f.Withheld = refusals[0].Reason
+		}
 	}
 	switch kind := d.run.Workloads[costs[0].Workload].Kind; {
 	case f.Fixable && kind == run.Live:
@@ -71,6 +78,31 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) *result.Finding {
 	}
 	d.Findings, d.Hits[f.ID] = append(d.Findings, f), hit
 	return &d.Findings[len(d.Findings)-1]
+}
+
+// fingerprint is an id that also tells apart the main packages of a module, and the init functions of a package.
+func fingerprint(rule, identity string, place source.Place) string {
+	if name, ok := strings.CutPrefix(identity, "main."); ok && place.Package.Path() != "" {
+		identity = stack.Symbol(place.Package.Path(), name)
+	}
+	if strings.HasSuffix(identity, ".init") {
+		identity += " " + filepath.Base(place.File)
+	}
+	return run.Sum([]byte(rule + " " + identity))[:8]
+}
+
+// noise counts the CPU samples of some costs, and returns the standard error of the share that they make.
+func noise(costs []evidence.Cost) (samples int, standardError float64) {
+	share := 0.0
+	for _, c := range costs {
+		if c.Samples > 0 {
+			samples, share = samples+c.Samples, share+c.Share
+		}
+	}
+	if samples == 0 {
+		return 0, 0
+	}
+	return samples, share * math.Sqrt(max(0, 1-share)/float64(samples))
 }
 
 // lines returns the line to change, and then the others that bear a real part of the cost.

@@ -3,6 +3,8 @@
 package result
 
 import (
+	"cmp"
+
 	"whet.example/whet/internal/gclog"
 	"whet.example/whet/internal/load"
 	"whet.example/whet/internal/run"
@@ -27,6 +29,11 @@ type Diagnosis struct {
 	Benchmarks []Benchmark         `json:"benchmarks"`
 	Findings   []Finding           `json:"findings"`
 	Gaps       []Gap               `json:"gaps"`
+	// Silenced is the findings that a comment in the source answers. They are neither gated nor rewritten.
+	Silenced []Finding  `json:"silenced,omitempty"`
+	Changed  *Changed   `json:"changed,omitempty"`
+	Baseline *Baseline  `json:"baseline,omitempty"`
+	Gate     *Judgement `json:"gate,omitempty"`
 }
 
 // Benchmark is one workload's cost per operation, measured with all profilers off.
@@ -103,7 +110,20 @@ type Finding struct {
 	FromTrace bool `json:"from_trace,omitempty"`
 	// Amount is the cost in saved files, which have no operation: seconds, bytes or goroutines.
 	Amount float64 `json:"amount,omitempty"`
+
+	// Fingerprint is the same in every run and on every machine. An id is unique only within a run.
+	Fingerprint string `json:"fingerprint,omitempty"`
+	// Samples is the CPU samples behind Share, and Noise the standard error that so few give it.
+	Samples int      `json:"samples,omitempty"`
+	Noise   float64  `json:"noise,omitempty"`
+	Silence *Silence `json:"silence,omitempty"`
+	// Standing is set if there is a baseline, and Fails if --fail-on fails on this finding.
+	Standing Standing `json:"standing,omitempty"`
+	Fails    bool     `json:"fails,omitempty"`
 }
+
+// Identity is the finding's fingerprint. A finding with no line has none, nor has one that an earlier release stored.
+func (f *Finding) Identity() string { return cmp.Or(f.Fingerprint, f.ID) }
 
 // What a finding's share can be of.
 const (

@@ -143,6 +143,11 @@ func (s *Story) removeSource() {
 		f.Lines, f.Loop = nil, nil
 		removeLiterals(&f.Message, &f.Advice, &f.Withheld)
 	}
+	if s.Diagnosis != nil {
+		for i := range s.Diagnosis.Silenced {
+			s.Diagnosis.Silenced[i].Silence = nil // its reason is a comment
+		}
+	}
 	if s.Contrast != nil {
 		for i := range s.Contrast.Moves {
 			s.Contrast.Moves[i].Source = ""

@@ -66,14 +66,16 @@ func (p *Printer) Diagnosis(d *result.Diagnosis, all bool) {
 	sampled := func(t result.Totals) bool {
 		return t.Kind != run.Threads && slices.Max(append(slices.Collect(maps.Values(t.Values)), 0)) > 0
 	}
-	if len(d.Findings) == 0 && d.Trace != nil && len(d.Inputs) == 0 {
+	if len(d.Silenced) > 0 {
+		p.silenced(d.Silenced)
+	} else if len(d.Findings) == 0 && d.Trace != nil && len(d.Inputs) == 0 {
 		p.Line("Nothing that was captured gives a finding.\n")
 	} else if len(d.Findings) == 0 && (len(d.Inputs) == 0 || slices.ContainsFunc(d.Profiles, sampled)) {
 		p.Line("No line of yours or of a dependency has a measurable share of the cost.\n")
 	}
 	if d.Trace != nil && len(d.Inputs) > 0 && len(traced) == 0 && d.Trace.Duration < schedule.Briefest {
 		p.Line("A trace or a window of under %s is too short for findings.\n", nanoseconds(schedule.Briefest))
-	} else if d.Trace != nil && len(d.Inputs) > 0 && len(traced) == 0 {
+	} else if d.Trace != nil && len(d.Inputs) > 0 && len(traced) == 0 && len(d.Silenced) == 0 {
 		p.Line("The trace shows none of the faults that whet looks for.\n")
 	}
 	p.Gaps(d.Gaps)
@@ -112,23 +114,27 @@ func (p *Printer) benchmarks(benchmarks []result.Benchmark, all bool) {
 	p.put()
 }
 
-func (p *Printer) finding(rank int, f result.Finding, several bool) {
-	cost := map[string]string{
+// Share says how much a finding costs, as in "41% of CPU".
+func Share(f result.Finding) string {
+	if f.Amount > 0 && f.Cost == result.OfWaiting {
+		return unit.Percent(f.Share) + " of waiting"
+	}
+	return unit.Percent(f.Share) + map[string]string{
 		result.OfCPU: " of CPU", result.OfWaiting: " of the time", result.OfGoroutines: " of goroutines", result.OfAllocation: " of allocation", result.OfMemory: " of the live heap",
 		result.OfWall: " of the time could go with a second core", result.OfCores: " of the cores", result.OfReady: " of ready time", result.OfSyscalls: " of long system calls", result.OfSamples: " of samples",
 	}[f.Cost]
+}
+
+func (p *Printer) finding(rank int, f result.Finding, several bool) {
 	amount := map[string]string{
 		result.OfCPU: unit.Seconds(f.Amount) + " of samples", result.OfWaiting: unit.Seconds(f.Amount) + " of waiting",
 		result.OfAllocation: unit.Bytes(f.Amount) + " allocated", result.OfMemory: unit.Bytes(f.Amount) + " in use",
 	}[f.Cost]
-	if f.Amount > 0 && f.Cost == result.OfWaiting {
-		cost = " of waiting"
-	}
 	rule := "[" + f.Rule + "]"
 	if f.Likely {
 		rule = "[likely " + f.Rule + "]"
 	}
-	p.put(p.paint(bold, fmt.Sprintf("%d. %s%s   %s", rank, unit.Percent(f.Share), cost, f.Message)), "   ", p.paint(cyan, rule))
+	p.put(p.paint(bold, fmt.Sprintf("%d. %s   %s", rank, Share(f), f.Message)), "   ", p.paint(cyan, rule))
 	p.put()
 	if f.Function != "" {
 		p.put(margin, p.paint(bold, fmt.Sprintf("%s:%d", p.path(f.File), f.Line)), "  ", p.paint(plain, stack.Short(f.Function)))
