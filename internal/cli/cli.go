@@ -45,6 +45,8 @@ type app struct {
 	diagnoses bool
 	fields    map[string]any // for the error document of a command that has no use for doc
 	browse    string         // a page to open at the end
+	publisher *publisher     // nil unless the command diagnoses
+	settings  settings
 }
 
 // Main runs a command line, and returns the exit status.
@@ -101,6 +103,7 @@ func (a *app) commands() *cobra.Command {
 		a.reportCommand(), a.topCommand(), a.listCommand(), a.peekCommand(), a.disasmCommand(), a.exportCommand(), a.traceCommand(), a.runsCommand(), a.explainCommand())
 	root.AddCommand(a.fleetCommands()...)
 	root.AddCommand(a.aboutCommands()...)
+	a.equipForTeams(root)
 	a.addCompletions(root)
 	return root
 }
@@ -117,18 +120,18 @@ func (a *app) workDir() (string, error) {
 	return dir, nil
 }
 
-// show writes part of the result for a person. Under --json it does nothing.
+// show writes part of the result for a person. Under --json or another format it does nothing.
 func (a *app) show(write func(*term.Printer)) {
-	if !a.json {
+	if !a.json && !a.publisher.prints() {
 		a.progress.Pause()
 		write(a.out)
 	}
 }
 
-// emit writes the one document of --json. Without that flag it does nothing.
+// emit ends a command's result. It gates and publishes a diagnosis, and writes the one document of --json.
 func (a *app) emit(document any) error {
-	if !a.json {
-		return nil
+	if err := a.publisher.publish(); !a.json || (err != nil && a.doc.Error == nil) {
+		return err
 	}
 	a.progress.Pause()
 	encoder := json.NewEncoder(a.out.Out)

@@ -62,6 +62,9 @@ func (a *app) openEdited(ctx context.Context, r *run.Run, flags []string) (*proj
 	if !isDir(r.Dir) {
 		return nil, fault.New("run %s measured the source in %s, which is no longer there", r.ID, r.Dir).Try("capture a new run")
 	}
+	if err := a.resumeWorkload(r); err != nil {
+		return nil, err
+	}
 	tool, err := gotool.Open(ctx, r.Dir, flags)
 	if err != nil {
 		return nil, err
@@ -99,6 +102,7 @@ func (p *project) diagnose() error {
 	p.program = source.New(p.suite.Tool, p.suite.Graph, nil)
 	p.diagnosis = diagnose.Run(p.program, p.run)
 	p.doc.Diagnosis = &p.diagnosis.Diagnosis
+	p.settings.addChange(p.doc.Diagnosis)
 	if err := p.run.Write(diagnosisName, p.doc.Diagnosis); fault.IsDiskFull(err) {
 		return err
 	}
@@ -178,7 +182,7 @@ func (a *app) finish(r *run.Run, err error) error {
 
 // report diagnoses a run that was just captured, and goes on to fix it or offers to.
 func (p *project) report(ctx context.Context, f *measureFlags) error {
-	if err := p.diagnose(); err != nil {
+	if err := cmp.Or(p.noteWorkload(p.run), p.diagnose()); err != nil {
 		return err
 	}
 	p.show(func(out *term.Printer) { out.Diagnosis(p.doc.Diagnosis, f.all) })
