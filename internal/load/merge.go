@@ -236,7 +236,7 @@ func (m *merger) result() *Result {
 	}
 	r := all.result(ends[1].Sub(starts[0]))
 	m.job.Name, m.job.Subject, m.job.Merged = m.plan.Name, m.plan.Subject, len(m.shards)
-	r.Job, r.TargetRate, r.Series = &m.job, m.plan.Rate, m.series(starts[0])
+	r.Job, r.TargetRate, r.Series = &m.job, m.plan.Rate, m.series(starts[0], r.Duration)
 	var pace pacing
 	var limited []string
 	var limit string
@@ -258,7 +258,7 @@ func (m *merger) result() *Result {
 }
 
 // series sets each shard's seconds at the whole second that is nearest to its start.
-func (m *merger) series(first time.Time) (series []Second) {
+func (m *merger) series(first time.Time, span time.Duration) (series []Second) {
 	byNumber := map[int][]secondCounts{}
 	for _, o := range m.shards {
 		if o.seconds == nil {
@@ -271,6 +271,9 @@ func (m *merger) series(first time.Time) (series []Second) {
 	}
 	h := newHistogram()
 	for _, number := range slices.Sorted(maps.Keys(byNumber)) {
+		if float64(number) > span.Seconds()+onTheSecond.Seconds() {
+			break
+		}
 		merged := Second{Number: number}
 		h.Reset()
 		for _, s := range byNumber[number] {

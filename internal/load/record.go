@@ -119,16 +119,21 @@ func (r *recorder) flush(number int) Second {
 	now.Requests, now.Errors = now.Requests-before.Requests, now.Errors-before.Errors
 	now.P50, now.P99 = time.Duration(r.second.ValueAtQuantile(50)), time.Duration(r.second.ValueAtQuantile(99))
 	if number > 0 {
-		if r.series = append(r.series, now); r.keepSeconds {
-			r.seconds = append(r.seconds, secondCounts{now.Requests, now.Errors, pack(r.second).coarser(secondBits)})
-		}
+		r.series = append(r.series, now)
+	}
+	// The part of a second in which one shard ends can be a whole second of the load.
+	if r.keepSeconds && (number > 0 || now.Requests > 0) {
+		r.seconds = append(r.seconds, secondCounts{now.Requests, now.Errors, pack(r.second).coarser(secondBits)})
 	}
 	return now
 }
 
+// onTheSecond is how near to the end of a second a run may end, for that second to count as whole.
+const onTheSecond = 50 * time.Millisecond
+
 func (r *recorder) result(elapsed time.Duration) *Result {
 	// A run that ends on the second may end before it is noted.
-	if next := len(r.series) + 1; (elapsed - time.Duration(next)*time.Second).Abs() < 50*time.Millisecond {
+	if next := len(r.series) + 1; (elapsed - time.Duration(next)*time.Second).Abs() < onTheSecond {
 		r.flush(next)
 	}
 	r.flush(0)

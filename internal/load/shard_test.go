@@ -180,6 +180,17 @@ func TestWhatIsWrongWithTheShardsIsSaid(t *testing.T) {
 	}
 }
 
+func TestTheLastSecondCountsAShardThatEndedWithinIt(t *testing.T) {
+	var lines [][]string
+	for i, elapsed := range []time.Duration{time.Second, 700 * time.Millisecond} {
+		g := played(Plan{Shards: 2}, i, 0, func(r *recorder) { r.stripes[0].add(reply{status: 200}, time.Millisecond) })
+		lines = append(lines, g.outcome(g.recorder.result(elapsed), pacing{}, "").lines(g.recorder.seconds))
+	}
+	if r, _ := merged(lines...); len(r.Series) != 1 || r.Series[0].Requests != 2 {
+		t.Errorf("got %+v", r.Series)
+	}
+}
+
 func TestALongLoadsLogStaysSmallAndItsTotalsComeLast(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	g := played(Plan{Shards: 1}, 0, 0, func(r *recorder) {
