@@ -28,6 +28,7 @@ archives:
     name_template: "whet_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
     files:
       - README.md
+      - Dockerfile
       - docs/*
       - src: build/completions/*
         dst: completions
