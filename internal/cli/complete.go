@@ -89,7 +89,11 @@ func completeList(choices func() []string) cobra.CompletionFunc {
 	return func(_ *cobra.Command, _ []string, typed string) (offers []string, _ cobra.ShellCompDirective) {
 		before := typed[:strings.LastIndexByte(typed, ',')+1]
 		for _, choice := range choices() {
-			if name, _, _ := strings.Cut(choice, "\t"); strings.HasPrefix(before+name, typed) && !slices.Contains(strings.Split(before, ","), name) {
+			name, _, _ := strings.Cut(choice, "\t")
+			if before != "" {
+				choice = name // cobra's script for bash drops a choice that has both a comma and a description
+			}
+			if strings.HasPrefix(before+name, typed) && !slices.Contains(strings.Split(before, ","), name) {
 				offers = append(offers, before+choice)
 			}
 		}
