@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"os"
+	"os/exec"
 
 	"github.com/spf13/cobra"
 
@@ -78,4 +79,10 @@ func (a *app) analyze(ctx context.Context, paths []string, f *analyzeFlags) erro
 		}
 	})
 	return a.emit(a.doc)
+}
+
+// onlyStacksCanTell reports whether a run was never diagnosed, as after Ctrl-C, and there is no Go to load its source.
+func onlyStacksCanTell(r *run.Run) bool {
+	_, err := exec.LookPath("go")
+	return err != nil && !exists(r.File(diagnosisName))
 }

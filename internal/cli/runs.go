@@ -93,7 +93,7 @@ func (a *app) showCommand() *cobra.Command {
 // diagnoseRun puts a stored run's findings and fixes in the document. It returns the record of those fixes, or nil.
 func (a *app) diagnoseRun(ctx context.Context, r *run.Run, withLogs bool) (*optimize.Record, error) {
 	a.doc.Run = describe(r)
-	if r.Foreign() && r.Status != run.Running && len(r.Workloads) > 0 {
+	if (r.Foreign() || onlyStacksCanTell(r)) && r.Status != run.Running && len(r.Workloads) > 0 {
 		// It is joined afresh each time, since the right checkout may be here now.
 		if err := a.diagnoseForeign(ctx, r, nil); err != nil {
 			return nil, err
