@@ -1,0 +1,112 @@
+//go:build unix
+
+package examples_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"whet.example/whet/internal/result"
+)
+
+// study is a case study: what must hold of it, and how its figures are measured.
+type study struct {
+	name    string
+	check   func(*testing.T)
+	measure func(*testing.B) []figure
+}
+
+var studies = []study{
+	{"leftpad", checkLeftpad, measureLeftpad},
+	{"flags", checkFlags, measureFlags},
+	{"bidder", checkBidder, measureBidder},
+	{"gateway", checkGateway, measureGateway},
+}
+
+// TestStudies asserts findings, accepted fixes and allocation counts. Times are for BenchmarkStudies.
+func TestStudies(t *testing.T) {
+	if testing.Short() {
+		t.Skip("profiles and proves every study")
+	}
+	for _, s := range studies {
+		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
+			s.check(t)
+		})
+	}
+}
+
+// names runs whet bench, and fails unless it names all the rules. A busy machine can leave a short
+// profile with too few samples, so a miss is profiled once more, for longer.
+func (c *studyCopy) names(rules ...string) *document {
+	c.Helper()
+	d := c.whet("bench", c.pkg, "--benchtime", "700ms")
+	if len(d.lacks(rules)) > 0 {
+		d = c.whet("bench", c.pkg, "--benchtime", "8s")
+	}
+	if missing := d.lacks(rules); len(missing) > 0 {
+		c.Fatalf("no finding of %v in %s", missing, d.raw)
+	}
+	return d
+}
+
+func (d *document) lacks(rules []string) []string {
+	return slices.DeleteFunc(slices.Clone(rules), func(rule string) bool { return d.finding(rule) != nil })
+}
+
+// finding returns the heaviest of a rule's, or nil.
+func (d *document) finding(rule string) *result.Finding {
+	if i := slices.IndexFunc(d.Findings, func(f result.Finding) bool { return f.Rule == rule }); i >= 0 {
+		return &d.Findings[i]
+	}
+	return nil
+}
+
+// fixes runs whet fix --write, and fails unless it accepts a fix of each of the rules, and of no other.
+func (c *studyCopy) fixes(rules ...string) *document {
+	c.Helper()
+	d := c.whet("fix", "--write")
+	var accepted []string
+	for _, fix := range d.Fixes {
+		if fix.Verdict == result.Accepted {
+			accepted = append(accepted, fix.Rule)
+		}
+	}
+	slices.Sort(accepted)
+	if !slices.Equal(slices.Compact(accepted), slices.Sorted(slices.Values(rules))) {
+		c.Fatalf("accepted %v, want %v: %s", accepted, rules, d.raw)
+	}
+	return d
+}
+
+// allocates fails unless each benchmark that is named makes at most so many allocations, and the tests pass.
+func (c *studyCopy) allocates(most map[string]uint64) {
+	c.Helper()
+	got := c.benchmarks(200)
+	for name, n := range most {
+		if got[name] == nil || got[name].AllocsPerOp > n {
+			c.Errorf("%s: %v, want at most %d allocations", name, got[name], n)
+		}
+	}
+}
+
+// metric returns a figure of a benchmark as whet bench measured it.
+func (d *document) metric(t testing.TB, benchmark, metric string) float64 {
+	t.Helper()
+	i := slices.IndexFunc(d.Benchmarks, func(b result.Benchmark) bool { return b.Name == benchmark })
+	if i < 0 {
+		t.Fatalf("no %s in %s", benchmark, d.raw)
+	}
+	return d.Benchmarks[i].Metrics[metric]
+}
+
+// compared returns the comparison of a workload whose name ends so.
+func (d *document) compared(t testing.TB, workload, metric string) result.Comparison {
+	t.Helper()
+	i := slices.IndexFunc(d.Comparisons, func(c result.Comparison) bool { return strings.HasSuffix(c.Name, workload) && c.Metric == metric })
+	if i < 0 {
+		t.Fatalf("no comparison of %s in %s: %s", metric, workload, d.raw)
+	}
+	return d.Comparisons[i]
+}
