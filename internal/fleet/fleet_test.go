@@ -130,7 +130,7 @@ func TestSnapshotsAreAveragedAndTimeIsWhatHasProfiles(t *testing.T) {
 		for i := range 20 {
 			for j, size := range []int64{1000, 3000} {
 				at, pod := span.Until.Add(-time.Duration(1+30*i+j)*time.Second), Label{"pod", fmt.Sprint(j)}
-				r.push(profileOf(run.Heap, size, 50), at, pod)
+				r.push(profileOf(run.Heap, size+int64(i%2*200), 50), at, pod)
 				r.push(profileOf(run.CPU, 3*usualPeriod), at, pod)
 			}
 		}
@@ -138,7 +138,7 @@ func TestSnapshotsAreAveragedAndTimeIsWhatHasProfiles(t *testing.T) {
 		if cpu := p.merged[0]; cpu.Sum("samples") != 120 || cpu.Period != usualPeriod || cpu.Duration != int64(10*time.Minute) {
 			r.Errorf("the CPU profile has %d samples of %d ns in %d ns", cpu.Sum("samples"), cpu.Period, cpu.Duration)
 		}
-		if heap := p.merged[1]; !slices.Equal(heap.Values, []int64{2000, 50}) || heap.snapshots != 40 {
+		if heap := p.merged[1]; !slices.Equal(heap.Values, []int64{2100, 50}) || heap.snapshots != 40 {
 			r.Errorf("the heap is %v, of %d snapshots", heap.Values, heap.snapshots)
 		}
 		if !hasGap(p, "has profiles only from") || !hasGap(p, "alloc, mutex, block and goroutine had no samples") {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"whet.example/whet/internal/prof"
+	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/stack"
 )
 
@@ -64,8 +65,8 @@ func (p *parca) services(ctx context.Context, s Span) (services []Label, err err
 type parcaSeries struct {
 	Labelset struct{ Labels []Label }
 	Samples  []struct {
-		Timestamp    time.Time
-		Value, Count number
+		Timestamp time.Time
+		Count     number
 	}
 }
 
@@ -91,21 +92,23 @@ func (p *parca) labels(ctx context.Context, q query) (labels []Label, err error)
 }
 
 func (p *parca) points(ctx context.Context, q query) (points []point, err error) {
-	series, err := p.series(ctx, q, step, nil)
-	// Labels on its samples make several series of one snapshot, and only its time joins them.
-	places := map[int64]int{}
-	totals := []float64{}
+	// Labels on goroutines make several series of one snapshot, and only its own time joins them.
+	// A step has the time of its first snapshot, so there each needs a step to itself.
+	fine := step
+	if q.kind() == run.Goroutine {
+		fine = time.Second
+	}
+	series, err := p.series(ctx, q, fine, nil)
+	counts := map[int64]float64{}
 	for _, s := range series {
 		for _, sample := range s.Samples {
-			i, ok := places[sample.Timestamp.UnixNano()]
-			if start := sample.Timestamp.Truncate(step); !ok {
-				i, places[sample.Timestamp.UnixNano()] = len(points), len(points)
-				points, totals = append(points, point{Span: Span{start, start.Add(step)}}), append(totals, 0)
-			}
-			// The value is that of the step's first snapshot.
-			totals[i], points[i].count = totals[i]+float64(sample.Value), max(points[i].count, float64(sample.Count), 1)
-			points[i].total = totals[i] * points[i].count
+			at := sample.Timestamp.UnixNano()
+			counts[at] = max(counts[at], float64(sample.Count), 1)
 		}
+	}
+	for at, count := range counts {
+		start := time.Unix(0, at).Truncate(step)
+		points = append(points, point{Span{start, start.Add(step)}, count})
 	}
 	return points, err
 }

@@ -72,9 +72,9 @@ func TestTheMeanKeepsTheTotalAndEachStack(t *testing.T) {
 		for i := range values {
 			values[i] = 1 + r.Int64N(1<<r.IntN(12))
 		}
-		m := &merged{Set: profileOf(run.Heap, values...), family: family{{SampleType: "inuse_space"}}}
+		m := &merged{Set: profileOf(run.Heap, values...)}
 		sum := m.Sum("inuse_space")
-		m.average([]point{{total: float64(sum), count: float64(n)}})
+		m.average([]point{{count: float64(n)}})
 		for i, got := range append(m.Values, m.Sum("inuse_space")) {
 			if want := append(values, sum)[i]; got < 0 || max(got*n-want, want-got*n) > n {
 				t.Fatalf("%d of %d snapshots became %d", want, n, got)

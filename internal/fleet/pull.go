@@ -250,15 +250,13 @@ func (m *merged) countSamples() {
 
 // average turns the sum of snapshots, which grows with the range, into one snapshot.
 func (m *merged) average(points []point) {
-	var sum, count float64
+	count := 0.0
 	for _, at := range points {
-		sum, count = sum+at.total, count+at.count
+		count += at.count
 	}
-	if sum <= 0 {
+	if m.snapshots = int(math.Round(count)); m.snapshots < 1 {
 		return
 	}
-	// A store may count a few more or fewer than it merged, but their mean is the same.
-	m.snapshots = max(1, int(math.Round(float64(m.Sum(m.main().column()))/(sum/count))))
 	// What rounding takes from one stack goes to the next, so that many rare stacks do not vanish.
 	n, owed := int64(m.snapshots), make([]int64, len(m.Types))
 	for i, value := range m.Values {

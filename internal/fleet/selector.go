@@ -109,7 +109,7 @@ func ParseLabel(text string, ignore bool) (Matcher, error) {
 	literal := regexp.QuoteMeta(value)
 	// Dots alone are a version or a host, and not a pattern.
 	if re, err := regexp.Compile(value); err == nil && literal != strings.ReplaceAll(value, ".", `\.`) {
-		if m.Op = "=~"; re.FindString(value) != value {
+		if m.Op = "=~"; re.FindString(value) != value && !strings.Contains(value, `\.`) {
 			m.Value += "|" + literal
 		}
 	}

@@ -44,10 +44,10 @@ type query struct {
 // step is how finely the time with profiles is known.
 const step = time.Minute
 
-// point is some profiles of one step. Their total and their count are known for snapshots only.
+// point is some profiles of one step. Their count is known for snapshots only.
 type point struct {
 	Span
-	total, count float64
+	count float64
 }
 
 // profileType is a series of one sort of value, as the stores name it.
