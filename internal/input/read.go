@@ -194,6 +194,9 @@ func (c *Content) useless(head []byte, first string, cut bool) error {
 		return unpack.ErrEmpty
 	}
 	c.Foreign = true
+	if bytes.HasPrefix(bytes.Join(bytes.Fields(start), nil), []byte(`{"load":{`)) {
+		return fault.New("is the result of a load that had no --shard, and percentiles cannot be merged").Try("`whet report` shows it alone; to merge loads, give each --shard I/N")
+	}
 	return fault.New("is text with no profile, goroutine dump, GC log or benchmark result in it").Quote("it starts: " + strings.ToValidUTF8(first[:min(len(first), 100)], "")).
 		Try("if it is a server's error, mend that and fetch it again; otherwise check that it is the right file")
 }
