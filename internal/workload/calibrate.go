@@ -108,24 +108,30 @@ func (c *calibrator) flaw(kind string, line int, remedy, format string, args ...
 	c.w.Flaws = append(c.w.Flaws, run.Flaw{Kind: kind, File: c.file, Line: cmp.Or(line, c.start), Why: fmt.Sprintf(format, args...), Remedy: remedy})
 }
 
-// checkSetup finds set-up that is timed: eight operations then take hardly longer than two. One will not do,
-// since the first of a process also pays for what is made lazily.
+// checkSetup finds set-up that is timed, and costs eight operations or more: many then take hardly longer than two.
+// One will not do, since the first of a process also pays for what is made lazily.
 func (c *calibrator) checkSetup(ctx context.Context, first float64) error {
-	const noticeable, longest = 0.002, 2.0
+	const noticeable, slow, longest, worth = 0.002, 0.5, 2.0, 8.0
 	if c.setup == 0 || first < noticeable || first > longest {
 		return nil
 	}
 	few, err := c.least(ctx, 2, 1)
-	if err != nil || few < noticeable || few > 1.7*first {
+	if err != nil || few < noticeable || (first > slow && few > 1.7*first) {
 		return err
 	}
 	again, err := c.least(ctx, 2, 1)
-	if err != nil {
+	if few = min(few, again); err != nil || few < noticeable {
 		return err
 	}
-	more, err := c.least(ctx, 8, 1)
-	if few = min(few, again); err == nil && few >= noticeable && more < 1.6*few {
-		c.once = min(few, few-(more-few)/3)
+	ops := 8
+	more, err := c.least(ctx, ops, 1)
+	if err == nil && more < 3*few && more < longest {
+		// A busy machine can double any of these times, but hides little in sixteen times the work.
+		ops = 32
+		more, err = c.least(ctx, ops, 1)
+	}
+	if each := max(0, more-few) / float64(ops-2); err == nil && few-2*each > worth*each {
+		c.once = few - 2*each
 		c.flaw(run.TimedSetup, c.setup, "call b.ResetTimer() after it, or write the loop as `for b.Loop()`", "has %s of set-up inside its timed part", unit.Seconds(c.once))
 	}
 	return err
