@@ -22,6 +22,8 @@ var studies = []study{
 	{"flags", checkFlags, measureFlags},
 	{"bidder", checkBidder, measureBidder},
 	{"gateway", checkGateway, measureGateway},
+	{"wordcount", checkWordcount, measureWordcount},
+	{"basics", checkBasics, measureBasics},
 }
 
 // TestStudies asserts findings, accepted fixes and allocation counts. Times are for BenchmarkStudies.
