@@ -78,10 +78,13 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 // json FILE PATH REGEXP [VARIABLE] matches one value of a file that is exactly one document.
-// PATH is keys and indexes, joined by dots; len is a length.
+// PATH is keys and indexes, joined by dots; len is a length. A document of whet's must also fit the JSON Schema.
 func jsonHas(ts *testscript.TestScript, _ bool, args []string) {
 	var value any
 	ts.Check(json.Unmarshal([]byte(ts.ReadFile(args[0])), &value))
+	if document, _ := value.(map[string]any); document["schema"] != nil {
+		ts.Check(checkDocument(ts.ReadFile(args[0])))
+	}
 	for key := range strings.SplitSeq(args[1], ".") {
 		list, isList := value.([]any)
 		index, err := strconv.Atoi(key)
