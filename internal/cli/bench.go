@@ -29,7 +29,8 @@ func (a *app) benchCommand() *cobra.Command {
 		Use:   "bench [PKG...] [-- TEST-BINARY-ARGS]",
 		Short: "Profile benchmarks, and say which lines cost the most and why",
 		Long: `Runs the packages' benchmarks under the CPU, allocation, mutex and block profilers, stores
-the run, and lists the lines that cost the most. PKG is as for go test, and defaults to ".".`,
+the run, and lists the lines that cost the most. PKG is as for go test, or the name of a
+workload in whet.toml. It defaults to the usual one there, or else to ".".`,
 		Example: `  whet bench ./api                        every benchmark of one package
   whet bench ./... --bench 'Parse/large'  one sub-benchmark, wherever it is
   whet bench ./api --tests TestImport     a test, where there is no benchmark

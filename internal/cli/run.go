@@ -30,7 +30,8 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Build and profile a program, or a service under load",
 		Long: `Builds a main package, with no edit to it, runs it, and lists the lines that cost the most. Its
 input, arguments and signals work as they do without whet; its output goes to standard error.
-With --load, whet waits until the service is ready, warms it up, loads it and stops it.`,
+With --load, whet waits until the service is ready, warms it up, loads it and stops it.
+In a project with a whet.toml, PKG can be the name of a workload, or left out for the usual one.`,
 		Example: `  whet run ./cmd/report -- -in big.csv                 a command
   whet run ./cmd/worker -d 20s                         one that does not end by itself
   whet run ./cmd/api --load localhost:8080/items       a service under load
