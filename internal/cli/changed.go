@@ -71,7 +71,7 @@ func (a *app) narrow(cmd *cobra.Command, ref string, c *chosen, needsBase bool) 
 	changed := &result.Changed{Ref: ref, Base: b.base.ID, Files: len(b.Files) + len(b.Untracked), Packages: []string{}}
 	var narrowed []string
 	for _, p := range touched {
-		if cmd.Name() == "compare" && needsBase && !b.repo.HasGoFiles(ctx, b.base, p.Dir) {
+		if cmd.Name() == "compare" && !b.repo.HasGoFiles(ctx, b.base, p.Dir) {
 			a.progress.Note("%s is new, so there is nothing to compare it with.", p.Path())
 			continue
 		}

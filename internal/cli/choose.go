@@ -67,7 +67,7 @@ func (a *app) choose(cmd *cobra.Command, f *choiceFlags, args []string) (*chosen
 		return nil, err
 	}
 	name := f.workload
-	if last := len(c.patterns) - 1; file != nil && name == "" && last >= 0 && file.Named(c.patterns[last]) != nil && !(isCompare && isRef(cmd.Context(), dir, c.patterns[last])) {
+	if last := len(c.patterns) - 1; file != nil && name == "" && last >= 0 && file.Named(c.patterns[last]) != nil && (!isCompare || !isRef(cmd.Context(), dir, c.patterns[last])) {
 		name, c.patterns = c.patterns[last], c.patterns[:last]
 	}
 	if isCompare {

@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/logtext"
@@ -139,7 +140,11 @@ func (b *Baseline) gone(e *Evidence) []result.Accepts {
 	measured := e.workloads()
 	for _, a := range b.Findings {
 		same := func(f result.Finding) bool { return f.Identity() == a.Fingerprint }
-		if slices.Contains(measured, a.Workload) && !slices.ContainsFunc(e.Findings, same) {
+		thin := func(g result.Gap) bool {
+			is, _ := weigh(g)
+			return is == habit && strings.Contains(g.What, a.Workload[strings.LastIndexByte(a.Workload, ' ')+1:])
+		}
+		if slices.Contains(measured, a.Workload) && !slices.ContainsFunc(e.Findings, same) && !slices.ContainsFunc(e.Gaps, thin) {
 			gone = append(gone, a)
 		}
 	}

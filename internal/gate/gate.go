@@ -13,7 +13,6 @@ import (
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/rules"
 	"whet.example/whet/internal/run"
-	"whet.example/whet/internal/schedule"
 	"whet.example/whet/internal/stack"
 	"whet.example/whet/internal/unit"
 )
@@ -146,28 +145,6 @@ func (p Policy) Judge(e *Evidence, b *Baseline) *result.Judgement {
 	}
 	j.Passed = len(j.Failures) == 0
 	return j
-}
-
-// blindSpots is the ways in which evidence with no gap could still not have failed a gate.
-func (e *Evidence) blindSpots(p Policy) (gaps []result.Gap) {
-	if e.Run != nil && e.Run.Status != run.Complete {
-		gaps = append(gaps, result.Gap{What: "run " + e.Run.ID, Why: "was not captured to its end", Remedy: "capture a new run"})
-	}
-	if e.Changed != nil && len(e.Changed.Packages) == 0 {
-		return gaps
-	}
-	stored := e.Run != nil && !e.Run.OfFiles()
-	longEnough := func(t *schedule.Summary) bool { return t != nil && t.Duration >= schedule.Briefest }
-	ruled := slices.ContainsFunc(e.Profiles, func(t result.Totals) bool {
-		return slices.Contains([]string{run.CPU, run.Alloc, run.Heap, run.Mutex, run.Block}, t.Kind)
-	})
-	if !stored && !ruled && len(e.Dumps)+len(e.GCLogs) == 0 && !longEnough(e.Trace) && !slices.ContainsFunc(e.Traces, longEnough) {
-		gaps = append(gaps, result.Gap{What: "what was read", Why: "is too short, or of no kind that gives findings", Remedy: "give it a profile, a goroutine dump or a longer trace"})
-	}
-	if p.has(fixable) && !p.has(anyFinding, anyRule) && (!stored || e.Run.Foreign()) {
-		gaps = append(gaps, result.Gap{What: "the build", Why: "is not one that whet made, so no finding counts as fixable", Remedy: "use --fail-on rules"})
-	}
-	return gaps
 }
 
 func describe(f *result.Finding) string {

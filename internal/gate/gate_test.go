@@ -28,7 +28,7 @@ func finding(rule, function string, share float64) result.Finding {
 func measured(seconds float64, findings ...result.Finding) *Evidence {
 	return &Evidence{
 		Diagnosis: &result.Diagnosis{Findings: findings, Benchmarks: []result.Benchmark{{Name: "BenchmarkA", Package: "m", Metrics: map[string]float64{result.Time: seconds}}}},
-		Run:       &run.Run{Manifest: run.Manifest{Kind: run.Bench, Status: run.Complete, Workloads: []run.Workload{{Name: "BenchmarkA", Package: "m"}}}},
+		Run:       &run.Run{Manifest: run.Manifest{Kind: run.Bench, Status: run.Complete, Workloads: []run.Workload{{Name: "BenchmarkA", Package: "m", Profiles: []run.Profile{{Kind: run.CPU}}}}}},
 	}
 }
 
@@ -196,6 +196,14 @@ func TestMissingEvidenceNeverPasses(t *testing.T) {
 		if judge(t, "fixable", e, b).Passed {
 			t.Errorf("case %d passes", i)
 		}
+	}
+	// A CPU profile cannot show a leak, so a gate on that alone could never fail.
+	if judge(t, "goroutine-leak,serial-work", measured(1), nil).Passed || !judge(t, "goroutine-leak,slow-sort", measured(1), nil).Passed {
+		t.Error("a gate needs one term that its evidence can match")
+	}
+	thin := measured(1)
+	if thin.Gaps = []result.Gap{few}; len(accept(t, measured(1, finding("slow-sort", "F", 0.5)), thin).Findings) != 1 {
+		t.Error("too few samples made a finding count as gone")
 	}
 }
 

@@ -103,7 +103,7 @@ func (r *Report) Notes() (notes []Note) {
 		if seen[n.Key]++; seen[n.Key] > 1 {
 			n.Key += "-" + strconv.Itoa(seen[n.Key])
 		}
-		if path, ok := r.Relative(f.File); ok && !(f.Dependency && f.ReachedFrom != nil) {
+		if path, ok := r.Relative(f.File); ok && (!f.Dependency || f.ReachedFrom == nil) {
 			n.Place = Place{Path: path, Line: max(1, f.Line)}
 			n.Place.Before, n.Place.Marked = mark(&f)
 		} else if n.Elsewhere = f.Function != ""; f.ReachedFrom != nil {

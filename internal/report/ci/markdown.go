@@ -27,7 +27,7 @@ func (p *page) line(format string, texts ...string) {
 	for i, text := range texts {
 		escaped[i] = term.Markdown(Text(text))
 	}
-	fmt.Fprintf(p, format+"\n", escaped...)
+	fmt.Fprintf(&p.Builder, format+"\n", escaped...)
 }
 
 // table writes nothing if there is no row.
