@@ -128,7 +128,10 @@ func (a *app) showRun(ctx context.Context, r *run.Run, all, withLogs bool) error
 	}
 	a.show(func(out *term.Printer) {
 		p := &project{app: a, run: r}
-		if out.Diagnosis(a.doc.Diagnosis, all); record == nil {
+		if out.Diagnosis(a.doc.Diagnosis, all); r.Kind == run.Pull {
+			out.Pulled(r.ID, a.doc.Findings)
+			return
+		} else if record == nil {
 			out.Offer(a.doc.Findings, p.offer())
 			return
 		}
