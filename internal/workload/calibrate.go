@@ -104,6 +104,20 @@ func (c *calibrator) least(ctx context.Context, ops, tries int) (seconds float64
 	return seconds, err
 }
 
+// leastWork is least, but no more than the CPU time of the process. On a busy machine a short run
+// fits in one turn on a core and a long one does not, which is no growth.
+func (c *calibrator) leastWork(ctx context.Context, ops, tries int) (float64, error) {
+	seconds := math.Inf(1)
+	for range tries {
+		total, sample, err := c.time(ctx, ops)
+		if err != nil {
+			return 0, err
+		}
+		seconds = min(seconds, total, cmp.Or(sample.cpu.Seconds(), total))
+	}
+	return seconds, nil
+}
+
 func (c *calibrator) flaw(kind string, line int, remedy, format string, args ...any) {
 	c.w.Flaws = append(c.w.Flaws, run.Flaw{Kind: kind, File: c.file, Line: cmp.Or(line, c.start), Why: fmt.Sprintf(format, args...), Remedy: remedy})
 }
@@ -150,7 +164,7 @@ func (c *calibrator) checkGrowth(ctx context.Context, ops int) error {
 			if w.Metrics[result.Bytes]*float64(ops/part) < firstCollections {
 				c.env = []string{"GOGC=off"}
 			}
-			after, err = c.least(ctx, ops, 3)
+			after, err = c.leastWork(ctx, ops, 3)
 			after /= float64(ops)
 			grows = after > grown*before
 		}

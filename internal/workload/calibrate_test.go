@@ -43,3 +43,28 @@ func TestALateStartDoesNotRushABenchmarkWhoseWorkFollowsItsCount(t *testing.T) {
 		t.Errorf("got %+v", w.Flaws)
 	}
 }
+
+// The sleep stands for the turns of other processes, which a short run does not meet.
+func TestALongRunThatLosesItsCoreIsNotAGrowingCost(t *testing.T) {
+	s := fixture.New(t, `-- m_test.go --
+package m
+
+import (
+	"testing"
+	"time"
+)
+
+func BenchmarkSteady(b *testing.B) {
+	for i := range b.N {
+		if time.Sleep(2 * time.Millisecond); i == 15 {
+			time.Sleep(400 * time.Millisecond)
+		}
+	}
+}
+`).Suite
+	w := &run.Workload{Package: "m", Name: "BenchmarkSteady"}
+	fixture.Must(t, s.Calibrate(t.Context(), w, gotool.Variant{}))
+	if len(w.Flaws) > 0 {
+		t.Errorf("got %+v", w.Flaws)
+	}
+}
