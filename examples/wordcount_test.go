@@ -28,6 +28,11 @@ func checkWordcount(t *testing.T) {
 	c.proves("blocks")
 	c.fixes("unbuffered-io", "avoidable-escape")
 	c.allocates(map[string]uint64{smallFile: 8, largeFile: 8})
+	d = c.whet("bench", c.pkg, "--bench", largeFile, "--benchtime", "2s")
+	if d.finding("unbuffered-io") != nil || d.finding("avoidable-escape") != nil ||
+		!slices.ContainsFunc(d.Findings, func(f result.Finding) bool { return strings.Contains(f.Advice, "read a block at a time") }) {
+		t.Errorf("after the fixes, whet should only advise the patch: %s", d.raw)
+	}
 
 	patched := copyOf(t, "wordcount")
 	patched.apply("blocks")
