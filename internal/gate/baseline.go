@@ -18,6 +18,7 @@ import (
 	"whet.example/whet/internal/logtext"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/run"
 	"whet.example/whet/internal/stack"
 )
 
@@ -181,6 +182,11 @@ func (b *Baseline) Accept(e *Evidence) error {
 	}
 	b.Findings = slices.SortedFunc(maps.Values(entries), func(x, y result.Accepts) int {
 		return cmp.Or(cmp.Compare(x.Function, y.Function), cmp.Compare(x.Rule, y.Rule), cmp.Compare(x.Fingerprint, y.Fingerprint))
+	})
+	// A gap that a workload no longer has must fail again if it comes back.
+	b.Gaps = slices.DeleteFunc(b.Gaps, func(name string) bool {
+		subject, _, _ := strings.Cut(name, ": ")
+		return e.Run != nil && slices.ContainsFunc(e.Run.Workloads, func(w run.Workload) bool { return subject == w.Name || strings.HasSuffix(subject, " of "+w.Name) })
 	})
 	for _, g := range e.Gaps {
 		if is, name := weigh(g); is == habit || is == brief {

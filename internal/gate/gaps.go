@@ -16,7 +16,7 @@ const (
 	broken gravity = iota
 	// habit is how a workload always is, perhaps. It fails until a baseline accepts it.
 	habit
-	// brief is a habit too: a command that ended before it was watched for waits, or traced.
+	// brief is a habit too: no profile of waits, or no trace, from a short command or a service that has them off.
 	brief
 	// unconfirmed leaves the costs whole, and only their causes in doubt.
 	unconfirmed
@@ -24,7 +24,7 @@ const (
 	remark
 )
 
-// gravities goes by a gap's words, so that it also holds for the runs that an earlier release stored.
+// gravities goes by a gap's words, so that it also holds for the runs that an earlier release stored. The first match counts.
 var gravities = []struct {
 	phrase string
 	is     gravity
@@ -49,7 +49,9 @@ var gravities = []struct {
 	{"is not in the module cache", unconfirmed},
 
 	{"has too few samples to rank lines by", habit},
-	{"so its figures are not to be trusted", habit},
+	{"measures an empty loop", habit},
+	{"does not repeat its work", habit},
+	{"so its figures are not to be trusted", remark}, // the other flaws leave the work in the profile, and a busy machine can feign one
 	{"is not in its profile", habit},
 	{"may have stopped short of its usual work", habit},
 	{"may stop short of their usual work", habit},
@@ -60,6 +62,7 @@ var gravities = []struct {
 	{"had the lightest stacks lumped together", habit},
 
 	{"the program ended before its window", brief},
+	{"that profiling is switched off", brief},
 }
 
 // varying is the parts of a gap's subject that differ between runs: a share, and a line's number.
@@ -72,7 +75,7 @@ func weigh(g result.Gap) (is gravity, name string) {
 			continue
 		}
 		why := known.phrase
-		if known.is == brief && (strings.Contains(g.What, run.CPU) || strings.Contains(g.What, run.Alloc)) {
+		if kinds, ok := strings.CutPrefix(g.What, "the evidence of kind "); ok && (strings.Contains(kinds, run.CPU) || strings.Contains(kinds, run.Alloc)) {
 			break
 		} else if known.is == brief {
 			return brief, "waits and a trace: " + why // which of them fit differs from run to run

@@ -71,12 +71,17 @@ func (e *Evidence) mended(f *result.Finding) bool {
 		slices.ContainsFunc(e.Fixes.Fixes, func(fix result.Fix) bool { return fix.ID == f.ID && fix.Verdict == result.Accepted })
 }
 
-// Compare sets each finding's standing, and returns the entries that are no longer found.
+// Compare sets each finding's standing, and says what else the baseline has to do with the evidence.
 func (b *Baseline) Compare(e *Evidence) *result.Baseline {
 	for i := range e.Findings {
 		e.Findings[i].Standing = b.standing(e, &e.Findings[i])
 	}
-	return &result.Baseline{Gone: b.gone(e)}
+	return &result.Baseline{Gone: b.gone(e), Gaps: slices.DeleteFunc(append([]result.Gap{}, e.Gaps...), func(g result.Gap) bool { return !b.acceptsGap(g) })}
+}
+
+func (b *Baseline) acceptsGap(g result.Gap) bool {
+	is, name := weigh(g)
+	return b != nil && is != broken && slices.Contains(b.Gaps, name)
 }
 
 func (b *Baseline) standing(e *Evidence, f *result.Finding) result.Standing {
@@ -111,6 +116,8 @@ func couldBeMissed(f *result.Finding) bool {
 	switch f.Rule {
 	case rules.SerialWork.Name:
 		return f.Share < 1.5*0.25
+	case rules.SchedulerLatency.Name:
+		return true // it comes and goes with whatever else keeps the machine busy
 	case rules.GCPressure.Name:
 		return f.Share < 1.5*0.1
 	case rules.HotSpot.Name:
@@ -128,14 +135,14 @@ func (p Policy) Judge(e *Evidence, b *Baseline) *result.Judgement {
 	j := &result.Judgement{FailOn: p.written, Failures: []string{}, Missing: []result.Gap{}}
 	for i := range e.Findings {
 		f := &e.Findings[i]
-		if f.Fails = p.matches(f) && f.Standing != result.Known && f.Standing != result.Borderline && !e.mended(f); f.Fails {
+		// Scheduler latency is always borderline, so a gate that names it could otherwise never fail.
+		doubtful := f.Standing == result.Borderline && (f.Rule != rules.SchedulerLatency.Name || !p.has(f.Rule))
+		if f.Fails = p.matches(f) && f.Standing != result.Known && !doubtful && !e.mended(f); f.Fails {
 			j.Failures = append(j.Failures, describe(f))
 		}
 	}
 	for _, g := range e.Gaps {
-		is, name := weigh(g)
-		accepted := b != nil && slices.Contains(b.Gaps, name)
-		if !accepted && (is == broken || is == habit || (is == brief && p.needsWaits()) || (is == unconfirmed && p.needsSource()) || p.has(anyGap)) {
+		if is, _ := weigh(g); !b.acceptsGap(g) && (is == broken || is == habit || (is == brief && p.needsWaits()) || (is == unconfirmed && p.needsSource()) || p.has(anyGap)) {
 			j.Missing = append(j.Missing, g)
 		}
 	}

@@ -100,6 +100,7 @@ func TestStandings(t *testing.T) {
 		{"the rest of a function", 1, finding("hot-spot", "Big.func2", 0.1), result.Known},
 		{"another line blamed for the collector", 1, whole("Small"), result.Known},
 		{"another rule in a known function", 1, finding("fmt-hot-path", "Big", 0.1), result.New},
+		{"a busy machine", 1, finding("scheduler-latency", "Other", 0.9), result.Borderline},
 		{"barely enough to be reported", 1, finding("slow-sort", "Other", 0.02), result.Borderline},
 		{"as light, in a new benchmark", 1, elsewhere, result.New},
 	} {
@@ -175,6 +176,9 @@ func TestMissingEvidenceNeverPasses(t *testing.T) {
 		{short("mutex, block and trace"), "rules", false, true},
 		{short("mutex, block and trace"), "slow-sort", true, true},
 		{short("cpu and trace"), "slow-sort", false, false},
+		{result.Gap{What: "the mutex profile of http://cpu-worker", Why: "is empty: that profiling is switched off, or nothing has ever waited"}, "any", false, true},
+		{result.Gap{What: "BenchmarkA (a_test.go:3)", Why: "does not repeat its work b.N times, so its figures are not to be trusted"}, "any", false, true},
+		{result.Gap{What: "BenchmarkA (a_test.go:3)", Why: "times its set-up, so its figures are not to be trusted"}, "any", true, true},
 		{noSource, "10%", true, true},
 		{idle, "any", true, true},
 	} {
@@ -204,6 +208,12 @@ func TestMissingEvidenceNeverPasses(t *testing.T) {
 	thin := measured(1)
 	if thin.Gaps = []result.Gap{few}; len(accept(t, measured(1, finding("slow-sort", "F", 0.5)), thin).Findings) != 1 {
 		t.Error("too few samples made a finding count as gone")
+	}
+	if len(accept(t, thin).Compare(thin).Gaps) != 1 || judge(t, "any", thin, accept(t, thin, measured(1))).Passed {
+		t.Error("an accepted gap is not told, or outlives an update that did not have it")
+	}
+	if judge(t, "scheduler-latency,slow-sort", measured(1, finding("scheduler-latency", "F", 0.9)), accept(t, measured(1))).Passed {
+		t.Error("a gate that names scheduler latency cannot fail")
 	}
 }
 

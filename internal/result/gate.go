@@ -34,8 +34,10 @@ type Judgement struct {
 type Baseline struct {
 	Path string `json:"path"`
 	// Gone is the accepted findings that this run measured and did not find.
-	Gone    []Accepts `json:"gone"`
-	Updated bool      `json:"updated"`
+	Gone []Accepts `json:"gone"`
+	// Gaps is those of this run that it accepts.
+	Gaps    []Gap `json:"gaps"`
+	Updated bool  `json:"updated"`
 }
 
 // Accepts is one finding of a baseline. Nothing in it names a line, or a path of one machine.

@@ -34,6 +34,9 @@ func Standings(d *result.Diagnosis) string {
 	if gone := len(d.Baseline.Gone); gone > 0 {
 		parts = append(parts, fmt.Sprintf("%d no longer found", gone))
 	}
+	if gaps := len(d.Baseline.Gaps); gaps > 0 {
+		parts = append(parts, "and "+unit.Plural(gaps, "gap")+" that the baseline accepts")
+	}
 	return strings.Join(parts, ", ")
 }
 
@@ -60,6 +63,12 @@ func Verdict(d *result.Diagnosis) string {
 func (p *Printer) Gate(d *result.Diagnosis) {
 	if b := d.Baseline; b != nil && b.Updated {
 		p.Line("Wrote %s, which accepts this run's %s.", p.path(b.Path), unit.Plural(len(d.Findings), "finding"))
+		for _, g := range b.Gaps {
+			p.item(yellow, "  and its gap: ", g.What+" "+g.Why)
+		}
+		if len(b.Gaps) > 0 {
+			p.Line("  A finding can hide behind those. If they are not usual, update it again on a quieter machine.")
+		}
 	} else if b != nil {
 		p.Line("Findings against %s: %s.", p.path(b.Path), Standings(d))
 	}
