@@ -14,7 +14,6 @@ import (
 	"whet.example/whet/internal/proof/harness"
 	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/source"
-	"whet.example/whet/internal/unit"
 )
 
 // mostCallers bounds the unchanged functions through which a patch can be compared.
@@ -330,7 +329,7 @@ func (s *survey) check() result.Check {
 	if slices.Sort(missed); len(missed) > 0 {
 		caveats = append(caveats, "none reached "+edit.Describe(slices.Compact(missed)))
 	}
-	agree := fmt.Sprintf("old and new agree on %s that reach the changed lines", unit.Plural(s.agreeing, "generated input"))
+	agree := agreement(s.agreeing)
 	if len(s.through) > 0 {
 		agree += ", through " + shorten(strings.Join(s.through, ", "), 100)
 	}

@@ -13,7 +13,7 @@ import (
 	"whet.example/whet/internal/source"
 )
 
-//go:embed harness/build.go harness/describe.go harness/drive.go harness/probe.go harness/scalars.go harness/standard.go harness/stub.go
+//go:embed harness/build.go harness/describe.go harness/drive.go harness/probe.go harness/request.go harness/scalars.go harness/standard.go harness/stub.go
 var harnessSource embed.FS
 
 // A patch needs scripts too. A rewrite's proof is spared compiling them.

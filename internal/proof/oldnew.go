@@ -216,5 +216,12 @@ func (d *duel) compare(ctx context.Context) (result.Check, error) {
 	case v.agreeing == 0:
 		return check(result.CheckOldNew, result.Skipped, "no generated input with a steady outcome reached the changed lines%s", noise), nil
 	}
-	return check(result.CheckOldNew, result.Passed, "old and new agree on %s that reach the changed lines%s", unit.Plural(v.agreeing, "generated input"), noise), nil
+	return check(result.CheckOldNew, result.Passed, "%s%s", agreement(v.agreeing), noise), nil
+}
+
+func agreement(inputs int) string {
+	if inputs == 1 {
+		return "old and new agree on the one generated input that reaches the changed lines"
+	}
+	return fmt.Sprintf("old and new agree on %s that reach the changed lines", unit.Plural(inputs, "generated input"))
 }

@@ -320,6 +320,8 @@ func (s *search) mention(t types.Type) {
 		}
 		if !types.IsInterface(t) {
 			s.types = append(s.types, t)
+		} else if t.String() == "net/http.ResponseWriter" { // a made-up handler writes to it
+			s.methods[method{"Write", 1, 2}] = true
 		}
 		fields, isStruct := t.Underlying().(*types.Struct)
 		if !isStruct || !s.isStandard(t.Obj().Pkg()) {

@@ -169,6 +169,8 @@ func (b *builder) invent(v reflect.Value, depth int) {
 		for i := b.length(depth); i > 0; i-- {
 			put(v, b.value(t.Key(), nil, depth+1), b.value(t.Elem(), nil, depth+1))
 		}
+	case isHTTP(t, "Request") && !b.oneIn(8):
+		b.request(v)
 	case t.Kind() == reflect.Struct:
 		b.fields(v, func(int) *Node { return nil }, depth+1)
 	case t.Kind() == reflect.Interface:

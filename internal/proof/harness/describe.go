@@ -158,7 +158,7 @@ func (d *describer) entries(n *Node, v reflect.Value) {
 }
 
 // opaque matches the standard types whose insides are handles, caches or the runtime's own.
-var opaque = regexp.MustCompile(`^(os\.File|net\.\w*(Conn|Listener)|sync\.(Pool|Map|Cond)|(runtime|testing|context|log|reflect|sql|poll|unique|abi)\.\w+|time\.(Timer|Ticker|Location)|strings\.Replacer)$`)
+var opaque = regexp.MustCompile(`^(os\.File|net\.\w*(Conn|Listener)|sync\.(Pool|Map|Cond)|(runtime|testing|context|log|reflect|sql|poll|unique|abi)\.\w+|time\.(Timer|Ticker|Location)|strings\.Replacer|(gzip|zlib|flate)\.\w*(Writer|Reader))$`)
 
 func (d *describer) fields(n *Node, v reflect.Value) {
 	if !v.CanAddr() {

@@ -5,6 +5,7 @@ package harness
 import (
 	"bufio"
 	"bytes"
+	"io"
 	"log"
 	"math/big"
 	"reflect"
@@ -60,6 +61,11 @@ func (b *builder) standard(v reflect.Value, text string) bool {
 			t = time.Unix(b.Int63n(4e9), int64(b.Intn(1000))*1e6).UTC()
 		}
 		*x = t
+	case interface{ Reset(io.Writer) }:
+		if path := v.Type().PkgPath(); path != "compress/gzip" && path != "compress/zlib" {
+			return false
+		}
+		x.Reset(journal)
 	default:
 		return false
 	}

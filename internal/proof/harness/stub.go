@@ -67,6 +67,7 @@ func (s *Stub) Call(name string, method any, args []any, results ...any) {
 var errorType = reflect.TypeOf((*error)(nil)).Elem()
 
 func (s *Stub) answer(name string, signature reflect.Type, args []reflect.Value) []reflect.Value {
+	s.respond(signature, args)
 	stubsMu.Lock()
 	defer stubsMu.Unlock()
 	results := make([]reflect.Value, signature.NumOut())
