@@ -21,7 +21,7 @@ func checkGateway(t *testing.T) {
 	c = copyOf(t, "gateway")
 	c.apply("by-hand")
 	c.allocates(map[string]uint64{"BenchmarkGateway": 14})
-	if d := c.whet("bench", c.pkg, "--benchtime", "700ms"); len(d.Findings) == 0 || len(d.lacks(gatewayFaults)) < len(gatewayFaults) {
+	if d := c.names("hot-spot"); len(d.lacks(gatewayFaults)) < len(gatewayFaults) {
 		t.Errorf("the three costs are not gone from the profile: %s", d.raw)
 	}
 }

@@ -196,8 +196,11 @@ func (f *function) eagerLocal(v *variable, stmt cursor, value ast.Expr, paths []
 	}
 	// Otherwise the profile has to show that the path is cold, which it can only if there is work on it.
 	path := paths[0]
-	if slices.ContainsFunc(paths, func(p *rarePath) bool { return p.stmts[0] != path.stmts[0] }) || len(loopsAround(f.cursorOf(path.stmts[0]))) > len(loopsAround(stmt)) ||
-		!slices.ContainsFunc(path.stmts, func(stmt ast.Stmt) bool { return has(stmt, f.showsInProfile) || f.growsWith(stmt, v) }) {
+	if slices.ContainsFunc(paths, func(p *rarePath) bool { return p.stmts[0] != path.stmts[0] }) || len(loopsAround(f.cursorOf(path.stmts[0]))) > len(loopsAround(stmt)) {
+		return nil
+	}
+	byBytes := slices.ContainsFunc(path.stmts, func(stmt ast.Stmt) bool { return f.growsWith(stmt, v) })
+	if !byBytes && !slices.ContainsFunc(path.stmts, func(stmt ast.Stmt) bool { return has(stmt, f.showsInProfile) }) {
 		return nil
 	}
 	for _, stmt := range path.stmts {
@@ -205,14 +208,17 @@ func (f *function) eagerLocal(v *variable, stmt cursor, value ast.Expr, paths []
 	}
 	s.confirm = func(costs []evidence.Cost) bool {
 		const enough, coldRatio = 20, 50
-		var building, using float64
+		var building, using, built, kept float64
 		samples := 0
 		for _, c := range costs {
 			if !f.File.Covers(value, c.Site.Line) {
-				using += c.Share
+				using, kept = using+c.Share, kept+c.Bytes
 			} else {
-				building, samples = building+c.Share, samples+c.Samples
+				building, built, samples = building+c.Share, built+c.Bytes, samples+c.Samples
 			}
+		}
+		if byBytes {
+			return kept*coldRatio < built
 		}
 		return samples >= enough && using*coldRatio < building
 	}
