@@ -103,13 +103,13 @@ func ByName(v any, name string) { reflect.ValueOf(v).MethodByName(name).Call(nil
 // harmful: no Go source
 func InAssembly() { store.Raw() }
 
-type spool struct{ http.ResponseWriter }
+type tee struct{ http.ResponseWriter }
 
 // harmful: os.Chmod
-func (spool) Write(p []byte) (int, error) { return 0, os.Chmod(string(p), 0) }
+func (tee) Write(p []byte) (int, error) { return 0, os.Chmod(string(p), 0) }
 
 // harmful: os.Chmod
-func Wraps(next http.Handler, w http.ResponseWriter) { next.ServeHTTP(spool{w}, nil) }
+func Wraps(next http.Handler, w http.ResponseWriter) { next.ServeHTTP(tee{w}, nil) }
 
 // Harmless, unless the generator builds a disk.
 func Given(f flusher) { f.Flush() }
