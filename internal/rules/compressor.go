@@ -18,9 +18,9 @@ var compressorPerCall = &Rule{
 		Mechanism: "A gzip, zlib or flate writer allocates and clears about 800 KB of tables, and a reader about 40 KB. On a small " +
 			"input that costs more than the compression. gzip and zlib writers put it off until the first Write, so a profile " +
 			"shows it there, often in another function. Reset makes a used one as good as new, and keeps the tables.",
-		Gain:          "25 times faster on a 1,000-byte body",
-		Before:        "zw := gzip.NewWriter(w)\ndefer zw.Close()",
-		After:         "zw := gzipWriters.Get().(*gzip.Writer)\ndefer gzipWriters.Put(zw)\nzw.Reset(w)\ndefer zw.Close()",
+		Gain:   "25 times faster on a 1,000-byte body",
+		Before: "zw := gzip.NewWriter(w)\ndefer zw.Close()",
+		After:  "zw := gzipWriters.Get().(*gzip.Writer)\ndefer gzipWriters.Put(zw)\nzw.Reset(w)\ndefer zw.Close()",
 		RewrittenWhen: "it is a writer of a constant level, or a gzip reader, whose use ends in the function that makes it. That includes " +
 			"a middleware that hands it to the next handler inside a ResponseWriter, which net/http forbids a handler to use after it returns.",
 		WithheldWhen: []string{
