@@ -93,7 +93,7 @@ func (b *Baseline) standing(e *Evidence, f *result.Finding) result.Standing {
 		return result.Known
 	case len(f.Benchmarks) > 0 && f.Benchmarks[0].Package != "" && !slices.Contains(b.Workloads, heaviest(f)):
 		return result.New // the baseline had no chance to miss it
-	case couldBeMissed(f):
+	case b.couldHaveMissed(f):
 		return result.Borderline
 	}
 	return result.New
@@ -109,8 +109,8 @@ func hasGrown(accepted result.Accepts, f *result.Finding, seconds float64) bool 
 		f.Share-sure*f.Noise >= max(times*accepted.Share, accepted.Share+points)
 }
 
-// couldBeMissed reports whether another run of the same code may well have put a finding below the share from which it is reported.
-func couldBeMissed(f *result.Finding) bool {
+// couldHaveMissed reports whether another run of the same code may well have put a finding below the share from which it is reported.
+func (b *Baseline) couldHaveMissed(f *result.Finding) bool {
 	const fewestSamples, plain = 3, 0.25
 	floor := 0.01
 	switch f.Rule {
@@ -126,8 +126,13 @@ func couldBeMissed(f *result.Finding) bool {
 	if f.Cost == result.OfGoroutines || f.Cost == result.OfMemory {
 		return f.Likely // a leak is told by its growth, whatever its share
 	}
+	least := 3 * floor
+	// Below a rule's own floor, the cost would have been in the baseline all the same, as a part of its function.
+	if own := rules.LeastShare(f.Rule); own > floor && slices.ContainsFunc(b.Findings, func(a result.Accepts) bool { return sameFunction(a, f) }) {
+		floor, least = own, own+2*floor
+	}
 	oneSample := f.Noise / math.Sqrt(float64(max(f.Samples, 1)))
-	return f.Share < plain && (f.Share < 3*floor || f.Share-sure*f.Noise < max(floor, fewestSamples*oneSample))
+	return f.Share < plain && (f.Share < least || f.Share-sure*f.Noise < max(floor, fewestSamples*oneSample))
 }
 
 // Judge marks the findings that fail. If b is not nil, it has been compared with the evidence.

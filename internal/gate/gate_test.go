@@ -100,6 +100,8 @@ func TestStandings(t *testing.T) {
 		{"the rest of a function", 1, finding("hot-spot", "Big.func2", 0.1), result.Known},
 		{"another line blamed for the collector", 1, whole("Small"), result.Known},
 		{"another rule in a known function", 1, finding("fmt-hot-path", "Big", 0.1), result.New},
+		{"barely enough for its rule", 1, finding("reflection-hot-path", "Big", 0.053), result.Borderline},
+		{"as light, in a function that cost nothing", 1, finding("reflection-hot-path", "Other", 0.053), result.New},
 		{"a busy machine", 1, finding("scheduler-latency", "Other", 0.9), result.Borderline},
 		{"barely enough to be reported", 1, finding("slow-sort", "Other", 0.02), result.Borderline},
 		{"as light, in a new benchmark", 1, elsewhere, result.New},
