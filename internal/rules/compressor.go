@@ -64,7 +64,20 @@ func findCompressors(f *function) []*site {
 		}
 		sites = append(sites, s)
 	}
+	// A pool starts empty, and a burst of calls empties it again.
+	for _, c := range f.calls("(*compress/gzip.Writer).Reset", "(*compress/zlib.Writer).Reset") {
+		if v := f.variable(methodOperand(c.Node().(*ast.CallExpr))); v != nil && f.isFromPool(v) {
+			sites = append(sites, &site{nodes: f.linesThatUse(v), mechanism: buildingCompressor, lifts: true, yields: true, mended: true})
+		}
+	}
 	return sites
+}
+
+// isFromPool reports whether v is taken from a sync.Pool, to which the function also puts something back.
+func (f *function) isFromPool(v *variable) bool {
+	_, value, _ := declaration(v.def)
+	assertion, ok := value.(*ast.TypeAssertExpr)
+	return ok && f.callTo(assertion.X, "(*sync.Pool).Get") != nil && len(f.calls("(*sync.Pool).Put")) > 0
 }
 
 // linesThatUse returns where a writer can be written to: its uses, and those of the locals that wrap it.

@@ -119,7 +119,7 @@ func divide(fn *source.Func, sites []*hotSite, costs []evidence.Cost) (hits []*H
 		} else if fn == nil && c.Kind == evidence.Alloc && len(c.Beneath) == 0 {
 			rule = lines[c.Site.Line].guessed
 		}
-		if rule == nil {
+		if rule == nil || (len(owners) > 0 && owners[0].mended) {
 			rest = append(rest, c)
 			continue
 		}

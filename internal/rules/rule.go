@@ -100,6 +100,8 @@ type site struct {
 	lifts bool
 	// yields is set if it leaves those functions the cost that a rule explains in them.
 	yields bool
+	// mended is set if the fault is put right here. What is left of its cost is then no finding of the rule, whatever its signature.
+	mended bool
 	// rare are statements that must bear little cost, for the fault to be one.
 	rare []ast.Stmt
 	// confirm, if set, has the last word, given all the cost that the site would get. It is called only

@@ -174,7 +174,11 @@ func (b *builder) invent(v reflect.Value, depth int) {
 	case t.Kind() == reflect.Struct:
 		b.fields(v, func(int) *Node { return nil }, depth+1)
 	case t.Kind() == reflect.Interface:
-		if holders := b.holders(t); len(holders) > 0 {
+		holders := b.holders(t)
+		if isHTTP(t, "ResponseWriter") {
+			holders = plainWriters(holders)
+		}
+		if len(holders) > 0 {
 			v.Set(b.value(holders[b.Intn(len(holders))], nil, depth+1))
 		}
 	case t.Kind() == reflect.Func:

@@ -203,7 +203,7 @@ func isOpaque(t reflect.Type) bool {
 	if !ok {
 		// The user's own package may be called log or sql too.
 		first, _, _ := strings.Cut(t.PkgPath(), "/")
-		standard := !strings.Contains(t.PkgPath(), "/") || first == "database" || first == "internal"
+		standard := !strings.Contains(t.PkgPath(), "/") || first == "compress" || first == "database" || first == "internal"
 		known = standard && opaque.MatchString(t.String())
 		opaqueTypes.Store(t, known)
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/url"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -19,17 +20,26 @@ func (b *builder) request(v reflect.Value) {
 	header, query := v.FieldByName("Header"), url.Values{}
 	header.Set(reflect.MakeMap(header.Type()))
 	set := header.Interface().(interface{ Set(name, value string) }).Set
-	for i := 0; i < 8; i++ {
-		if name := b.piece(); b.oneIn(2) {
-			set(name, b.text())
-		} else {
-			query.Set(name, b.text())
+	const most = 24
+	for _, i := range b.Perm(len(b.strings))[:min(most, len(b.strings))] {
+		// A value is compared with a literal, or searched for one.
+		value := []string{b.piece(), b.text(), strings.Join([]string{b.piece(), b.piece(), b.piece()}, ", ")}[b.Intn(3)]
+		if b.oneIn(2) {
+			set(b.strings[i], value)
+		}
+		if b.oneIn(2) {
+			query.Set(b.strings[i], value)
 		}
 	}
 	methods := []string{"GET", "GET", "POST", "PUT", "DELETE", "HEAD"}
 	v.FieldByName("Method").SetString(methods[b.Intn(len(methods))])
 	v.FieldByName("URL").Set(reflect.ValueOf(&url.URL{Path: "/" + strings.TrimPrefix(b.text(), "/"), RawQuery: query.Encode()}))
 	v.FieldByName("Body").Set(reflect.ValueOf(io.NopCloser(strings.NewReader(b.text()))))
+}
+
+// plainWriters leaves out the program's own ResponseWriters, which wrap another and are of little use when made up.
+func plainWriters(holders []reflect.Type) []reflect.Type {
+	return slices.DeleteFunc(holders, func(t reflect.Type) bool { return !strings.Contains(t.String(), ".whetStub") })
 }
 
 // respond writes a body, if the stub was called as a handler. That is what a middleware's own ResponseWriter is for.
