@@ -93,19 +93,8 @@ func (c *calibrator) measure(ctx context.Context, ops int) error {
 	return nil
 }
 
-// least is the quickest of some tries, which a busy machine cannot inflate as easily as one.
-func (c *calibrator) least(ctx context.Context, ops, tries int) (seconds float64, err error) {
-	seconds = math.Inf(1)
-	for i := 0; i < tries && err == nil; i++ {
-		var total float64
-		total, _, err = c.time(ctx, ops)
-		seconds = min(seconds, total)
-	}
-	return seconds, err
-}
-
-// leastWork is least, but no more than the CPU time of the process. On a busy machine a short run
-// fits in one turn on a core and a long one does not, which is no growth.
+// leastWork is the quickest of some tries, and no more than the CPU time of the process. On a busy machine
+// a short run fits in one turn on a core and a long one does not, which is no growth.
 func (c *calibrator) leastWork(ctx context.Context, ops, tries int) (float64, error) {
 	seconds := math.Inf(1)
 	for range tries {
@@ -129,20 +118,20 @@ func (c *calibrator) checkSetup(ctx context.Context, first float64) error {
 	if c.setup == 0 || first < noticeable || first > longest {
 		return nil
 	}
-	few, err := c.least(ctx, 2, 1)
+	few, _, err := c.time(ctx, 2)
 	if err != nil || few < noticeable || (first > slow && few > 1.7*first) {
 		return err
 	}
-	again, err := c.least(ctx, 2, 1)
+	again, _, err := c.time(ctx, 2)
 	if few = min(few, again); err != nil || few < noticeable {
 		return err
 	}
 	ops := 8
-	more, err := c.least(ctx, ops, 1)
+	more, _, err := c.time(ctx, ops)
 	if err == nil && more < 3*few && more < longest {
 		// A busy machine can double any of these times, but hides little in sixteen times the work.
 		ops = 32
-		more, err = c.least(ctx, ops, 1)
+		more, _, err = c.time(ctx, ops)
 	}
 	if each := max(0, more-few) / float64(ops-2); err == nil && few-2*each > worth*each {
 		c.once = few - 2*each
@@ -157,7 +146,7 @@ func (c *calibrator) checkGrowth(ctx context.Context, ops int) error {
 	w, grows := c.w, false
 	var before, after float64
 	if ops >= 2*part && c.once == 0 && w.StartSeconds < 0.5 {
-		short, err := c.least(ctx, ops/part, 1)
+		short, _, err := c.time(ctx, ops/part)
 		before, after = short/float64(ops/part), w.Metrics[result.Time]
 		if err == nil && after > grown*before && after > 20e-9 {
 			// A short run can end before the first collection, and so seem cheaper. Then neither collects.
