@@ -30,13 +30,13 @@ func measureGateway(b *testing.B) []figure {
 	const path = "/orders/17?key=demo-{{random 1 100}}"
 	c, patched := copyOf(b, "gateway"), copyOf(b, "gateway")
 	before := c.underLoad(path)
+	tuning := c.whet("tune", "--repeat", "--try", "gc")
 	inAll := c.proves("by-hand", "--repeat")
 	byFix := c.whet("fix", "--repeat", "--write")
 	fixed := c.underLoad(path)
 
 	patched.apply("by-hand")
 	after := patched.underLoad(path)
-	tuning := patched.whet("tune", "--repeat", "--try", "gc", "--budget", "6m")
 	if tuning.Winner == nil {
 		b.Logf("tune confirms no setting: %s", tuning.raw)
 	}

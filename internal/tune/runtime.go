@@ -131,7 +131,7 @@ func (t *Tuner) proposeGC(ctx context.Context) error {
 	// A large heap can go without a collection for longer than it was watched.
 	seldom := slices.ContainsFunc(t.subjects, func(w *subject) bool {
 		_, settled := t.ops(w, nil)
-		return !settled && w.Metrics[result.Bytes] > 0 && w.runtime.Live > 16*mib
+		return !settled && w.bytesPerOp() > 0 && w.runtime.Live > 16*mib
 	})
 	switch {
 	case today.Percent < 0:

@@ -68,6 +68,14 @@ func (t *Tuner) chooseSubjects(ctx context.Context) error {
 	return nil
 }
 
+// bytesPerOp is what an operation of a benchmark, or a request to a service, allocates.
+func (w *subject) bytesPerOp() float64 {
+	if w.Kind == run.Service && w.Usage != nil {
+		return w.Usage.BytesPerRequest
+	}
+	return w.Metrics[result.Bytes]
+}
+
 func (w *subject) fewestOps() int {
 	if w.Kind == run.Service {
 		return max(workload.OpsFor(w.Workload, 2*shortSample), 20)
@@ -86,7 +94,7 @@ func (t *Tuner) ops(w *subject, s setting) (ops int, settled bool) {
 	if w.Kind == run.Command {
 		return 1, true // its whole life is measured
 	}
-	bytes := w.Metrics[result.Bytes]
+	bytes := w.bytesPerOp()
 	for _, c := range s {
 		if ratio, ok := c.bytes[w]; ok {
 			bytes *= min(ratio, 1)

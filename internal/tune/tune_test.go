@@ -80,3 +80,15 @@ func TestJudge(t *testing.T) {
 		}
 	}
 }
+
+func TestAServiceGetsSamplesThatHoldItsCollections(t *testing.T) {
+	service := &subject{
+		Workload: &run.Workload{Kind: run.Service, OpSeconds: 50e-6, Usage: &run.Usage{BytesPerRequest: 8 << 10}},
+		runtime:  &workload.Runtime{Percent: 100},
+	}
+	tuner := &Tuner{Budget: DefaultBudget, subjects: []*subject{service}}
+	ops, settled := tuner.ops(service, setting{{Trial: result.Trial{Kind: GC}, collector: &collector{percent: 800}}})
+	if want := cycles * (32 << 20) / (8 << 10); !settled || ops != want+1 {
+		t.Errorf("got %d requests, settled %t; five collections of a 32 MiB heap take %d", ops, settled, want)
+	}
+}

@@ -68,7 +68,7 @@ func (p *Printer) trials(trials []result.Trial) {
 		if trial.Outcome == result.Refused {
 			s = red
 		}
-		p.item(s, fmt.Sprintf("%-11s", trial.Outcome), trial.Setting+": "+trial.Reason)
+		p.item(s, fmt.Sprintf("%-12s", trial.Outcome), trial.Setting+": "+trial.Reason)
 	}
 	if len(explained) > 0 {
 		p.put()
