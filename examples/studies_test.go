@@ -66,7 +66,7 @@ func (d *document) finding(rule string) *result.Finding {
 }
 
 // fixes runs whet fix --write, and fails unless it accepts a fix of each of the rules, and of no other.
-func (c *studyCopy) fixes(rules ...string) *document {
+func (c *studyCopy) fixes(rules ...string) {
 	c.Helper()
 	d := c.whet("fix", "--write")
 	var accepted []string
@@ -79,7 +79,6 @@ func (c *studyCopy) fixes(rules ...string) *document {
 	if !slices.Equal(slices.Compact(accepted), slices.Sorted(slices.Values(rules))) {
 		c.Fatalf("accepted %v, want %v: %s", accepted, rules, d.raw)
 	}
-	return d
 }
 
 // allocates fails unless each benchmark that is named makes at most so many allocations, and the tests pass.

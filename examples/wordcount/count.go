@@ -44,7 +44,7 @@ func count(r io.Reader) (Counts, error) {
 
 func readbyte(r io.Reader) (byte, error) {
 	var buf [1]byte
-	_, err := r.Read(buf[:])
+	_, err := io.ReadFull(r, buf[:])
 	return buf[0], err
 }
 

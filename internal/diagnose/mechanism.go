@@ -58,7 +58,7 @@ var libraryWork = [][2]string{
 	{"strconv.Parse", parsing}, {"strconv.Atoi", parsing}, {"time.Parse", parsing},
 }
 
-var bufferedReads = []string{"bufio.(*Reader).Read", "bufio.(*Reader).ReadByte", "bufio.(*Reader).ReadRune"}
+var bufferedReads = []string{"bufio.(*Reader).Read", "bufio.(*Reader).ReadByte", "bufio.(*Reader).ReadRune", "io.ReadFull"}
 
 func byPrefix(table [][2]string, function string) string {
 	if i := slices.IndexFunc(table, func(row [2]string) bool { return strings.HasPrefix(function, row[0]) }); i >= 0 {
@@ -104,7 +104,7 @@ func family(c evidence.Cost) string {
 	}
 	// With nothing beneath but a copy, the cost is that of the call itself.
 	if slices.Contains(bufferedReads, called(c)) && !slices.ContainsFunc(c.Beneath, func(f stack.Frame) bool {
-		return !strings.HasPrefix(f.Function, "runtime.") && !strings.HasPrefix(f.Function, "bufio.")
+		return !strings.HasPrefix(f.Function, "runtime.") && !strings.HasPrefix(f.Function, "bufio.") && f.Function != "io.ReadFull" && f.Function != "io.ReadAtLeast"
 	}) {
 		return smallReads
 	}
@@ -149,7 +149,7 @@ var hotSpots = map[string][2]string{
 	syscalls:   {"time goes to system calls", "make fewer and larger reads and writes, for instance through bufio"},
 	reflection: {"time goes to reflection", "handle the common types with a type switch first, or keep what reflection found"},
 	matching:   {"time goes to matching a regexp", "rule out most input with a cheap test first, such as strings.Contains, or match a simple pattern by hand"},
-	smallReads: {"time goes to taking data out of a bufio.Reader", "if each call takes only a few bytes, read a block at a time and loop over its bytes"},
+	smallReads: {"time goes to the calls that take data out of a buffered reader", "if each call takes only a few bytes, read a block at a time and loop over its bytes"},
 	logging:    {"time goes to logging", "log less on this path: sample it, or put it behind a level"},
 	parsing:    {"time goes to parsing text", "if the same text comes here again and again, parse it once, where it comes in, and pass the value on"},
 }

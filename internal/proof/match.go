@@ -22,7 +22,7 @@ const (
 	composeTime               = 3 * time.Second
 	// A map of two keys is walked in its rarer order one time in eight, so the old code is
 	// called steady only after many runs.
-	steadyRuns = 48
+	steadyRuns = 80
 )
 
 // match is the comparison of the two versions on the scripts of one cast.

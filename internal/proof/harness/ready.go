@@ -113,6 +113,9 @@ var ready = []readyValue{
 	{"slow reader", reflect.TypeOf((*io.ReadCloser)(nil)).Elem(), 3, func(text string) (any, string) {
 		return io.NopCloser(iotest.OneByteReader(strings.NewReader(text))), callOf("io.NopCloser", callOf("testing/iotest.OneByteReader", readerOf(text)))
 	}},
+	{"reader that ends with its last data", reflect.TypeOf((*io.ReadCloser)(nil)).Elem(), 2, func(text string) (any, string) {
+		return io.NopCloser(iotest.DataErrReader(strings.NewReader(text))), callOf("io.NopCloser", callOf("testing/iotest.DataErrReader", readerOf(text)))
+	}},
 	{"failing reader", reflect.TypeOf((*io.Reader)(nil)).Elem(), 1, func(string) (any, string) {
 		return iotest.ErrReader(failure), callOf("testing/iotest.ErrReader", std("io.ErrClosedPipe"))
 	}},
