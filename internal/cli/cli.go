@@ -104,6 +104,10 @@ func (a *app) commands() *cobra.Command {
 	root.AddCommand(a.fleetCommands()...)
 	root.AddCommand(a.aboutCommands()...)
 	a.equipForTeams(root)
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil { // cobra's own takes an unknown shell for a call for help
+		completion.Args, completion.RunE = subcommandsOnly, root.RunE
+	}
 	a.addCompletions(root)
 	return root
 }

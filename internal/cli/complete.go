@@ -71,7 +71,7 @@ func (a *app) flagCompletion(cmd *cobra.Command, flag *pflag.Flag) cobra.Complet
 			return a.runChoices(typed), cobra.ShellCompDirectiveKeepOrder
 		}
 	case value == "ids or rules":
-		return completeList(func() []string { return append(a.fixChoices(), ruleChoices()...) })
+		return completeList(func() []string { return append(a.fixChoices(cmd.Flags().Arg(0)), ruleChoices()...) })
 	case strings.Contains(value, "rule"):
 		return completeList(ruleChoices)
 	case flag.Name == "profiles" && cmd.Name() == "attach":
@@ -131,10 +131,14 @@ func ruleChoices() (choices []string) {
 	return choices
 }
 
-// fixChoices are the ids of the latest run's findings that can be fixed.
-func (a *app) fixChoices() (choices []string) {
+// fixChoices are the ids of the findings that can be fixed, in the run of that name or else in the latest.
+func (a *app) fixChoices(name string) (choices []string) {
 	var stored result.Diagnosis
-	if r, err := a.find(""); err != nil || r.Read(diagnosisName, &stored) != nil {
+	r, err := a.find(name)
+	if err != nil { // the argument of bench or run is a package
+		r, err = a.find("")
+	}
+	if err != nil || r.Read(diagnosisName, &stored) != nil {
 		return nil
 	}
 	for _, f := range stored.Findings {

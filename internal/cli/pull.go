@@ -109,10 +109,26 @@ func (f *pullFlags) selections(now time.Time) ([]fleet.Selection, error) {
 	if len(f.against) == 0 {
 		return []fleet.Selection{sel}, nil
 	}
-	old := sel
+	old, given := sel, map[string]string{}
 	for _, change := range f.against {
 		if old, err = changed(old, change, now); err != nil {
 			return nil, err
+		}
+		key, _, isLabel := strings.Cut(change, "=")
+		if !isLabel {
+			key = "" // the time
+		}
+		if earlier, ok := given[key]; ok {
+			return nil, fault.New("--against %s would replace --against %s: together they name one old side", change, earlier).
+				Try("compare with each in turn, or take several values at once, as in 'version=1.3|1.4'")
+		}
+		given[key] = change
+	}
+	// A label that only the old side names would leave that side's profiles in the new one too.
+	for key, change := range given {
+		if key != "" && old.Span == sel.Span && !slices.ContainsFunc(sel.Selector, func(m fleet.Matcher) bool { return m.Name == key }) && len(given) == 1 {
+			others, _ := fleet.ParseLabel(change, true) // changed has read it
+			sel.Selector = sel.With(fleet.Selector{others})
 		}
 	}
 	if old.Span == sel.Span && !slices.ContainsFunc(old.Selector, func(m fleet.Matcher) bool { return !slices.Contains(sel.Selector, m) }) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"whet.example/whet/internal/fault"
 	"whet.example/whet/internal/fleet"
+	"whet.example/whet/internal/redact"
 	"whet.example/whet/internal/report/term"
 	"whet.example/whet/internal/run"
 )
@@ -101,6 +103,9 @@ func (a *app) push(ctx context.Context, f *pushFlags, args []string) error {
 		return err
 	}
 	defer store.Close()
+	if o := r.Origin; o != nil && o.URL == redact.Text(store.Address()) && strings.Contains(o.Selector, strconv.Quote(f.service)) {
+		return fault.New("run %s was pulled from this service in this store, where it would count twice", r.ID).Try("give another --service, or another store")
+	}
 	if len(in.runs) > 0 {
 		a.doc.Run = describe(r)
 	}

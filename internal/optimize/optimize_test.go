@@ -106,7 +106,7 @@ func TestWrongAndSlowerRewritesAreRejected(t *testing.T) {
 func TestNothingIsAcceptedOnceTheBudgetIsSpent(t *testing.T) {
 	t.Parallel()
 	m := fixture.New(t, strings.Replace(module, "sink += uint32(Right(1) + Wrong(1) + Slower(1))", `Match("aab")`, 1))
-	r := m.Profile(300 * time.Millisecond)
+	r := m.Profile(time.Second)
 	ctx, cancel := context.WithTimeout(t.Context(), 0)
 	defer cancel()
 	o := &Optimizer{Suite: m.Suite, Program: m.Program, Run: r, Progress: progress.Silent{}}

@@ -24,10 +24,14 @@ type Ranker struct {
 func sameFunction(a, aFile, b, bFile string) bool {
 	aPackage, aName := stack.Split(stack.Owner(a))
 	bPackage, bName := stack.Split(stack.Owner(b))
+	base := func(file string) string { return path.Base(strings.ReplaceAll(file, `\`, "/")) }
+	// An inlined closure goes by its caller's package and name, followed by its own.
+	if stack.Owner(a) != stack.Plain(a) && strings.HasSuffix(aName, "."+bName) && aFile != "" && base(aFile) == base(bFile) {
+		return true
+	}
 	if aPackage != "main" && bPackage != "main" {
 		return aName == bName && aPackage == bPackage
 	}
-	base := func(file string) string { return path.Base(strings.ReplaceAll(file, `\`, "/")) }
 	return aName == bName && base(aFile) == base(bFile)
 }
 
@@ -35,6 +39,8 @@ func sameFunction(a, aFile, b, bFile string) bool {
 func explains(local, theirs result.Finding) bool {
 	// Without source that matches, their cause is unknown or a guess. With it, a hot spot is what no rule explains.
 	unsure := theirs.Likely || (theirs.Rule == rules.HotSpot.Name && (len(theirs.Lines) == 0 || theirs.Lines[0].Source == "" || theirs.Line == local.Line))
+	// With few samples here, a rule may not have had enough to go on.
+	unsure = unsure || (local.Rule == rules.HotSpot.Name && local.Line == theirs.Line)
 	return local.ID == theirs.ID || (sameFunction(local.Function, local.File, theirs.Function, theirs.File) &&
 		(local.Rule == theirs.Rule || (unsure && (local.Cost == result.OfWaiting) == (theirs.Cost == result.OfWaiting))))
 }

@@ -2,6 +2,7 @@ package result
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"whet.example/whet/internal/stats"
@@ -75,7 +76,9 @@ func (c Comparison) Interval() string {
 		return fmt.Sprintf("%.2f [too few rounds for an interval]", c.Ratio)
 	}
 	if c.Ratio > 0 && c.Ratio < 0.1 {
-		return fmt.Sprintf("%.2g [%.2g, %.2g]", c.Ratio, c.Low, c.High)
+		// Two figures, and no exponent.
+		places := func(x float64) int { return max(2, 1-int(math.Floor(math.Log10(max(x, 1e-9))))) }
+		return fmt.Sprintf("%.*f [%.*f, %.*f]", places(c.Ratio), c.Ratio, places(c.Low), c.Low, places(c.High), c.High)
 	}
 	return fmt.Sprintf("%.2f [%.2f, %.2f]", c.Ratio, c.Low, c.High)
 }

@@ -17,7 +17,7 @@ func (r *rewriter) freshHolder(call cursor, noun string) (*variable, error) {
 	v := r.holder(call)
 	assign, ok := call.Parent().Node().(*ast.AssignStmt)
 	if v == nil || !ok || len(assign.Rhs) != 1 || !inList(call.Parent()) || !declaredIn(v, assign) {
-		return nil, withhold("the %s is not kept in a variable of its own, so whet cannot see where its use ends", noun)
+		return nil, withhold("the %s is not given a variable by a := statement of its own, which the rewrite needs", noun)
 	}
 	if !r.onlyLent(v, true) {
 		return nil, withhold("the %s is returned, stored or passed on, so whet cannot see where its use ends", noun)

@@ -103,7 +103,7 @@ func (p *Printer) ranking(o *result.Optimization) {
 	}
 	rows, missed := [][]string{{"in run " + o.Ranking.Run, "", "", "here"}}, 0
 	for _, f := range o.Ranking.Findings {
-		here := map[string]string{result.Unreached: "not reached", result.Light: "runs, but without this cost", result.Reached: "reached; no fix was tried"}[f.Reach]
+		here := map[string]string{result.Unreached: "not reached", result.Light: "runs, but is no finding here", result.Reached: "reached; no fix was tried"}[f.Reach]
 		for _, verdict := range slices.Backward(verdictOrder) {
 			if slices.ContainsFunc(o.Fixes, func(fix result.Fix) bool { return fix.Verdict == verdict && slices.Contains(f.Local, fix.ID) }) {
 				here = "reached; fix " + string(verdict)
@@ -115,7 +115,7 @@ func (p *Printer) ranking(o *result.Optimization) {
 		rows = append(rows, []string{unit.Percent(f.Share) + " of " + strings.Replace(f.Cost, result.OfCPU, "CPU", 1), stack.Short(f.Function), "[" + f.Rule + "]", here})
 	}
 	if p.table(rows); missed > 0 {
-		p.item(yellow, "", fmt.Sprintf("The local workload does not reach %d of %s there, so it can prove no fix for %s. Add a benchmark or a load that does that work, with inputs like that run's.",
+		p.item(yellow, "", fmt.Sprintf("The local workload does not reach, or hardly reaches, %d of %s there, so it can prove no fix for %s. Add a benchmark or a load that does that work, with inputs like that run's.",
 			missed, unit.Plural(len(o.Ranking.Findings), "finding"), map[bool]string{true: "it", false: "them"}[missed == 1]))
 	}
 	p.put()

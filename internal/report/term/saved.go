@@ -66,6 +66,10 @@ func totals(t result.Totals) string {
 		if v["contentions"] > 0 {
 			return fmt.Sprintf("%s of waiting, in %s waits", unit.Seconds(float64(v["delay"])/1e9), count(v["contentions"]))
 		}
+	case run.Goroutine:
+		if n, ok := v["goroutine"]; ok {
+			return unit.Plural(int(n), "goroutine")
+		}
 	case run.Threads:
 		return unit.Plural(int(v["threadcreate"]), "thread") + " created"
 	}
