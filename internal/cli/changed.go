@@ -109,7 +109,13 @@ func (a *app) touched(cmd *cobra.Command, b *branch, dir string, patterns []stri
 	if err != nil {
 		return nil, err
 	}
-	reach, err := tool.Reach(ctx, named, b.Change)
+	watched := named
+	if a.settings.workload != nil { // the file chose the packages, so the user may not have in mind what it leaves out
+		if all, err := tool.Match(ctx, []string{"./..."}); err == nil {
+			watched = slices.Concat(named, all)
+		}
+	}
+	reach, err := tool.Reach(ctx, watched, b.Change)
 	if err != nil {
 		return nil, err
 	}
@@ -127,16 +133,36 @@ func (a *app) touched(cmd *cobra.Command, b *branch, dir string, patterns []stri
 		return (program && p.Name != "main") || (!program && complete && len(names.Matching(declared)) == 0)
 	})
 	// With nothing that could ever run, the command's own error is due, whatever has changed. Another workload is another matter too.
-	if file := a.settings.file; len(runnable) == 0 {
+	if len(runnable) == 0 {
 		return named, nil
-	} else if a.settings.workload != nil && slices.ContainsFunc(b.Files, func(path string) bool { return sameFile(path, file.Path) }) {
-		return runnable, nil
+	}
+	for _, input := range a.workloadFiles(cmd) {
+		if slices.ContainsFunc(b.Files, func(path string) bool { return sameFile(path, input) }) {
+			return runnable, nil
+		}
 	}
 	touched := slices.DeleteFunc(runnable, func(p *gotool.Package) bool { return !reach.Touches(p, !program) })
 	if missed := reach.Missed(touched, !program); len(missed) > 0 {
-		a.settings.gaps = []result.Gap{{What: "the change to " + few(missed), Why: "is run by no workload that was named, so it was not measured", Remedy: "add a benchmark, if its speed matters"}}
+		a.settings.gaps = []result.Gap{{What: "the change to " + few(missed), Why: "is run by no workload that was named, so it was not measured", Remedy: "name its packages, as with ./..., or add a benchmark if its speed matters"}}
 	}
 	return touched, nil
+}
+
+// workloadFiles are the files that say what a workload does, apart from its source.
+func (a *app) workloadFiles(cmd *cobra.Command) (paths []string) {
+	if w := a.settings.workload; w != nil {
+		paths = append(paths, a.settings.file.Path)
+		names, _ := w.Stdin.Expanded() // setScene has read it
+		for _, name := range names {
+			paths = append(paths, fromFile(filepath.Dir(a.settings.file.Path), name))
+		}
+	}
+	for _, name := range []string{"body-file", "targets", "csv"} {
+		if dir, err := a.workDir(); err == nil && isSet(cmd, name) {
+			paths = append(paths, resolve(dir, cmd.Flags().Lookup(name).Value.String()))
+		}
+	}
+	return paths
 }
 
 // buildFlagsOf reads what a command's buildFlags were set to.
@@ -162,7 +188,12 @@ func (a *app) showIdle(cmd *cobra.Command, c *chosen) error {
 	a.settings.addChange(d)
 	sentence := "Nothing was run: the change since " + d.Changed.Ref + " touches no workload."
 	if markdown, _ := cmd.Flags().GetBool("markdown"); markdown && cmd.Name() == "compare" {
-		a.show(func(p *term.Printer) { p.Line("### whet\n\n%s", term.Markdown(sentence)) })
+		a.show(func(p *term.Printer) {
+			p.Line("### whet\n\n%s", term.Markdown(sentence))
+			for _, gap := range d.Gaps {
+				p.Line("\n- %s", term.Markdown(gap.What+" "+gap.Why))
+			}
+		})
 	} else if a.show(func(p *term.Printer) { p.Gaps(d.Gaps); p.Line("%s", sentence) }); a.json || a.publisher.prints() {
 		a.progress.Note("%s", sentence)
 	}

@@ -93,7 +93,7 @@ func (a *app) commands() *cobra.Command {
   whet fix --write          apply that patch
   whet run ./cmd/api --load localhost:8080/items    the same for a whole service`,
 		Version: ownVersion(), SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
-		Args: subcommandsOnly, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		PersistentPreRunE: checkFileFlags, Args: subcommandsOnly, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
 	root.PersistentFlags().StringVarP(&a.dir, "dir", "C", "", "work as if started in this `folder`")

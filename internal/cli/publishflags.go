@@ -107,7 +107,7 @@ func (o *output) check(dir string) error {
 		return nil
 	case info.Mode().IsRegular() && info.Size() > 0 && !o.isEarlier():
 		// In `analyze --sarif cpu.pprof`, the profile is taken for the file to write.
-		return fault.New("--%s would replace %s, which whet did not write", o.flag, o.path).Try("name another file for --%s to write, or remove this one", o.flag)
+		return fault.New("--%s would replace %s, which is another kind of file", o.flag, o.path).Try("name another file for --%s to write", o.flag)
 	}
 	return checkWritable(o.path)
 }

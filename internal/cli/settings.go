@@ -100,9 +100,9 @@ func applySettings(cmd *cobra.Command, table []config.Setting, dir string) error
 		kind, usage := pflag.UnquoteUsage(flag)
 		for _, value := range values {
 			if name, inFile := strings.CutPrefix(value, "@"); inFile && (s.Key == "basic" || s.Key == "bearer") {
-				value = "@" + resolve(dir, name)
+				value = "@" + fromFile(dir, name)
 			} else if kind == "file" || kind == "path" {
-				value = resolve(dir, value)
+				value = fromFile(dir, value)
 			}
 			if err := flag.Value.Set(value); err != nil {
 				why := err.Error()
@@ -122,6 +122,9 @@ func applySettings(cmd *cobra.Command, table []config.Setting, dir string) error
 	}
 	return nil
 }
+
+// fromFile resolves a path of whet.toml, which may have been written on Windows.
+func fromFile(dir, path string) string { return resolve(dir, strings.ReplaceAll(path, `\`, "/")) }
 
 func valuesFor(flag *pflag.Flag, s *config.Setting) ([]string, error) {
 	values, err := s.Expanded()
@@ -164,7 +167,7 @@ func setScene(w *config.Workload, dir string) error {
 	if len(names) == 0 || err != nil {
 		return err
 	}
-	file, err := os.Open(resolve(dir, names[0]))
+	file, err := os.Open(fromFile(dir, names[0]))
 	if err != nil {
 		return w.Stdin.Fault("cannot be read: %v", err).Try("give a path from the folder of %s", config.Name)
 	}

@@ -80,6 +80,17 @@ func flagError(cmd *cobra.Command, err error) error {
 	return usageError(cmd, "%v", err)
 }
 
+// checkFileFlags refuses a flag that was taken for another's file, as it is after a variable that is not set.
+// A gate that is swallowed so would pass.
+func checkFileFlags(cmd *cobra.Command, _ []string) (err error) {
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		if kind, _ := pflag.UnquoteUsage(f); kind == "file" && strings.HasPrefix(f.Value.String(), "--") {
+			err = fault.New("--%s needs a file, and is followed by %s", f.Name, f.Value).Try("give one; if it comes from a variable, that is not set")
+		}
+	})
+	return err
+}
+
 func usageError(cmd *cobra.Command, format string, args ...any) error {
 	return fault.New(format, args...).Try("see `%s --help`", cmd.CommandPath())
 }

@@ -217,6 +217,8 @@ func (e entry) unknown(keys Keys, allowed []string) error {
 		remedy = "it belongs in a table [workloads.NAME]"
 	case slices.Contains(allowed, meant[key]):
 		remedy = "did you mean " + meant[key] + "?"
+	case slices.Contains([]string{"fix", "write", "only", "skip", "changed"}, key):
+		remedy = "it says what to do this time, so give --" + key + " on the command line"
 	case key == "default":
 		remedy = `put default = "NAME" at the top of the file, before any table`
 	case slices.Contains(keys.Gate, key):

@@ -73,6 +73,12 @@ func (d *diagnoser) silence(place source.Place, line int, rule string) (found *r
 		return nil
 	}
 	from, to := declarationLines(file, line)
+	// A blank line may stand between the comment and the function.
+	if i := slices.IndexFunc(file.Syntax.Comments, func(g *ast.CommentGroup) bool { return file.Line(g.End()) == from-2 }); i >= 0 {
+		if above := file.Syntax.Comments[i]; file.DeclAt(file.Line(above.Pos())) == nil && file.DeclAt(from-1) == nil && file.DeclAt(line) != nil {
+			from = file.Line(above.Pos())
+		}
+	}
 	for _, group := range file.Syntax.Comments {
 		for _, comment := range group.List {
 			at := file.Line(comment.Pos())

@@ -22,6 +22,12 @@ func Above() {
 	_ = 1 // above
 }
 
+//whet:ignore slow-sort apart
+
+func Apart() {
+	_ = 1 // apart
+}
+
 func Inside() {
 	// whet:ignore all: inside
 	_ = 1
