@@ -25,7 +25,6 @@ func checkBidder(t *testing.T) {
 
 	right := copyOf(t, "bidder")
 	right.apply("by-hand")
-	c.proves("by-hand")
 	if d := c.whet("mirror", old, right.serve(), "--replay", bidderTraffic, "--speed", "max", "--no-profiles"); d.status != 0 || d.Mirror.Verdict != result.MirrorSame {
 		t.Errorf("mirror does not accept the right patch: %s", d.raw)
 	}
@@ -35,12 +34,8 @@ func checkBidder(t *testing.T) {
 
 	wrong := copyOf(t, "bidder")
 	wrong.apply("by-country")
-	d := c.whet("verify", "--patch", c.patch("by-country"))
-	testsPass := slices.ContainsFunc(d.Checks, func(c result.Check) bool { return c.Name == result.CheckTests && c.Status == result.Passed })
-	if d.status != 1 || !testsPass || len(d.Differences) == 0 || !strings.Contains(d.Differences[0].Input, "Match(Slot{") {
-		t.Errorf("verify does not show the slot on which the wrong patch fails: %s", d.raw)
-	}
-	d = c.whet("mirror", old, wrong.serve(), "--replay", bidderTraffic, "--speed", "max", "--no-profiles")
+	wrong.output("go", "test", "-vet=off", wrong.pkg) // its tests do not see it
+	d := c.whet("mirror", old, wrong.serve(), "--replay", bidderTraffic, "--speed", "max", "--no-profiles")
 	if d.status != 1 || len(d.Mirror.Differences) == 0 || !strings.Contains(d.Mirror.Differences[0].Request, "/bid?country=") {
 		t.Errorf("mirror does not show the request on which the wrong patch fails: %s", d.raw)
 	}
@@ -49,16 +44,28 @@ func checkBidder(t *testing.T) {
 	c.allocates(map[string]uint64{"BenchmarkMatch": 80})
 }
 
+// verifyBidder takes minutes, so it is left out of the test.
+func verifyBidder(c *studyCopy) {
+	c.whet("bench", c.pkg)
+	c.proves("by-hand")
+	d := c.whet("verify", "--patch", c.patch("by-country"))
+	testsPass := slices.ContainsFunc(d.Checks, func(c result.Check) bool { return c.Name == result.CheckTests && c.Status == result.Passed })
+	if d.status != 1 || !testsPass || len(d.Differences) == 0 || !strings.Contains(d.Differences[0].Input, "Match(Slot{") {
+		c.Errorf("verify does not show the slot on which the wrong patch fails: %s", d.raw)
+	}
+}
+
 func measureBidder(b *testing.B) []figure {
 	c, fixed, patched := copyOf(b, "bidder"), copyOf(b, "bidder"), copyOf(b, "bidder")
+	verifyBidder(c)
 	fixed.whet("bench", fixed.pkg, "--fix", "--write")
 	patched.apply("by-hand")
 
 	log, err := os.ReadFile(filepath.Join(c.root, bidderTraffic))
 	fixture.Must(b, err)
-	fixture.Must(b, os.WriteFile(filepath.Join(c.root, "long.log"), bytes.Repeat(log, 100), 0o644))
+	fixture.Must(b, os.WriteFile(filepath.Join(c.root, "long.log"), bytes.Repeat(log, 50), 0o644))
 	mirror := func(other *studyCopy) *result.Mirror {
-		d := c.whet("mirror", c.serve(), other.serve(), "--replay", "long.log", "--rate", "500", "--buckets", "10ms,20ms,30ms")
+		d := c.whet("mirror", c.serve(), other.serve(), "--replay", "long.log", "--rate", "200", "--buckets", "10ms,20ms,30ms")
 		if d.Mirror.Verdict != result.MirrorSame {
 			b.Fatalf("the builds differ: %s", d.raw)
 		}

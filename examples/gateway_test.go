@@ -27,7 +27,7 @@ func checkGateway(t *testing.T) {
 }
 
 func measureGateway(b *testing.B) []figure {
-	const path = "/orders/17?key=demo-{{random 1 100}}"
+	const path = "/orders/17?key=demo-{{random 1 10000}}"
 	c, patched := copyOf(b, "gateway"), copyOf(b, "gateway")
 	before := c.underLoad(path)
 	tuning := c.whet("tune", "--repeat", "--try", "gc")
@@ -56,7 +56,7 @@ func measureGateway(b *testing.B) []figure {
 			by[f.Metric] = f.New
 		}
 		if share, ok := by[result.GCShare]; ok && (trial.Outcome == result.Chosen || trial.Setting == "GOGC=800") {
-			figures = append(figures, figure{"the same, with " + trial.Setting + " (" + string(trial.Outcome) + " by `tune`)", "1%", "", "",
+			figures = append(figures, figure{"the same, of the old code with " + trial.Setting + " (" + string(trial.Outcome) + " by `tune`)", "1%", "", "",
 				fmt.Sprintf("%s, %s", unit.Percent(share), unit.Bytes(by[result.Peak]))})
 		}
 	}

@@ -25,7 +25,6 @@ func checkWordcount(t *testing.T) {
 	if small, large := d.metric(t, smallFile, result.Allocs), d.metric(t, largeFile, result.Allocs); small < 10_000 || large < 100_000 {
 		t.Errorf("%.0f and %.0f allocations, want one for each byte", small, large)
 	}
-	c.proves("blocks")
 	c.fixes("unbuffered-io", "avoidable-escape")
 	c.allocates(map[string]uint64{smallFile: 8, largeFile: 8})
 	d = c.whet("bench", c.pkg, "--bench", largeFile, "--benchtime", "2s")
@@ -42,6 +41,7 @@ func checkWordcount(t *testing.T) {
 func measureWordcount(b *testing.B) []figure {
 	c, fixed, patched := copyOf(b, "wordcount"), copyOf(b, "wordcount"), copyOf(b, "wordcount")
 	fixed.whet("bench", fixed.pkg)
+	fixed.proves("blocks")
 	fixed.fixes("unbuffered-io", "avoidable-escape")
 	patched.apply("blocks")
 

@@ -22,7 +22,7 @@ func (e echo) Serve(s *Session, path string) (any, error) {
 	return echoReply{string(e), path, s.Tenant, len(s.Scopes)}, nil
 }
 
-// demo makes a gateway with the keys demo-1 to demo-100, which may do everything.
+// demo makes a gateway with the keys demo-1 to demo-10000, which may do everything.
 func demo(log *slog.Logger) *Gateway {
 	g := &Gateway{Accounts: map[string]*Account{}, Log: log}
 	var grants []Grant
@@ -32,7 +32,7 @@ func demo(log *slog.Logger) *Gateway {
 			grants = append(grants, Grant{Scope: name + ":" + action, Issuer: "demo"})
 		}
 	}
-	for i := 1; i <= 100; i++ {
+	for i := 1; i <= 10000; i++ {
 		g.Accounts["demo-"+strconv.Itoa(i)] = &Account{Tenant: "tenant-" + strconv.Itoa(i), Grants: grants}
 	}
 	return g
