@@ -62,6 +62,12 @@ func findCompressors(f *function) []*site {
 		if v := f.holder(c); v != nil {
 			s.nodes = append(s.nodes, f.linesThatUse(v)...)
 		}
+		// However a middleware wraps its writer, the next handler is what writes to it.
+		for _, later := range own[*ast.CallExpr](bodyOf(c)) {
+			if next := later.Node().(*ast.CallExpr); next.Pos() > call.End() && len(next.Args) == 2 && f.isResponseArgument(f.cursorOf(next.Args[0])) {
+				s.nodes = append(s.nodes, next)
+			}
+		}
 		sites = append(sites, s)
 	}
 	// A pool starts empty, and a burst of calls empties it again.

@@ -107,7 +107,7 @@ func amount(s *result.Scope, value int64) string {
 	return fmt.Sprintf("%11s", text)
 }
 
-func percent(share float64) string { return fmt.Sprintf("%7.2f%%", 100*share) }
+func percent(share float64) string { return fmt.Sprintf(" %6.2f%%", 100*share) }
 
 func (p *Printer) rows(v *result.View) {
 	totals := map[string]int64{}
