@@ -4,7 +4,10 @@ package examples_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -65,10 +68,13 @@ func measureBidder(b *testing.B) []figure {
 	fixture.Must(b, err)
 	fixture.Must(b, os.WriteFile(filepath.Join(c.root, "long.log"), bytes.Repeat(log, 50), 0o644))
 	mirror := func(other *studyCopy) *result.Mirror {
-		d := c.whet("mirror", c.serve(), other.serve(), "--replay", "long.log", "--rate", "200", "--buckets", "10ms,20ms,30ms")
+		old, candidate := c.serve(), other.serve()
+		d := c.whet("mirror", old, candidate, "--replay", "long.log", "--rate", "200", "--buckets", "10ms,20ms,30ms")
 		if d.Mirror.Verdict != result.MirrorSame {
 			b.Fatalf("the builds differ: %s", d.raw)
 		}
+		// The mirror's own figure is from a sampled profile, which is too rough for a heap this small.
+		d.Mirror.Old.Cost.LiveHeap, d.Mirror.New.Cost.LiveHeap = liveHeap(b, old), liveHeap(b, candidate)
 		return d.Mirror
 	}
 	byFix, inAll := mirror(fixed), mirror(patched)
@@ -86,6 +92,18 @@ func measureBidder(b *testing.B) []figure {
 		{"replies within 10, 20 and 30 ms", "no worse", within(inAll.Old), within(byFix.New) + ", beside " + within(byFix.Old), within(inAll.New)},
 		{"time with a global pool, over one slice a request", "say which wins", "", "", fmt.Sprintf("%s, %s", pool.Interval(), pool.Verdict)},
 	}
+}
+
+// liveHeap asks a service's runtime, after a collection.
+func liveHeap(t testing.TB, address string) (size int64) {
+	response, err := http.Get("http://" + address + "/debug/pprof/heap?debug=1&gc=1")
+	fixture.Must(t, err)
+	text, err := io.ReadAll(response.Body)
+	fixture.Must(t, errors.Join(err, response.Body.Close()))
+	_, after, _ := strings.Cut(string(text), "# HeapAlloc = ")
+	_, err = fmt.Sscan(after, &size)
+	fixture.Must(t, err)
+	return size
 }
 
 func within(build *result.Mirrored) string {
