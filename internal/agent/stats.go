@@ -36,6 +36,17 @@ func (s Stats) Since(start Stats) Stats {
 // CPU is user and system time, in seconds.
 func (s Stats) CPU() float64 { return (s["user_ns"] + s["system_ns"]) / 1e9 }
 
+// ShareOfCPU is the part of the CPU time that some of the runtime's "cpu-seconds" make up, or 0 if that is not known.
+// The runtime counts the time for which it held a core, even while another process had it. On a busy
+// machine that is far more than the system counts, and only the runtime's own total compares with it.
+func (s Stats) ShareOfCPU(seconds float64) float64 {
+	if s.CPU() <= 0 {
+		return 0
+	}
+	held := s["/cpu/classes/total:cpu-seconds"] - s["/cpu/classes/idle:cpu-seconds"]
+	return min(1, max(0, seconds)/max(s.CPU(), held))
+}
+
 // Usage describes the time from start, or else from the process's own start, up to s.
 func (s Stats) Usage(start Stats) *run.Usage {
 	if s == nil {
@@ -53,9 +64,7 @@ func (s Stats) Usage(start Stats) *run.Usage {
 		u.PeakRSS = int64(s["maxrss"])
 	}
 	// Workers that only fill idle cores cost the program nothing.
-	if busy := used["/cpu/classes/gc/total:cpu-seconds"] - used["/cpu/classes/gc/mark/idle:cpu-seconds"]; used.CPU() > 0 {
-		u.GC.Share = min(1, max(0, busy)/used.CPU())
-	}
+	u.GC.Share = used.ShareOfCPU(used["/cpu/classes/gc/total:cpu-seconds"] - used["/cpu/classes/gc/mark/idle:cpu-seconds"])
 	if _, known := s["read_bytes"]; known {
 		u.Disk = &run.Traffic{In: int64(used["read_bytes"]), Out: int64(max(0, used["write_bytes"]-used["agent_written"]))}
 	}

@@ -49,7 +49,7 @@ func runtimeIn(stats agent.Stats) *Runtime {
 	managed := stats["/memory/classes/total:bytes"]
 	r := &Runtime{
 		Percent: -1, Procs: int(stats["/sched/gomaxprocs:threads"]), Cycles: int(stats["/gc/cycles/automatic:gc-cycles"]),
-		Share: min(1, stats["/cpu/classes/gc/total:cpu-seconds"]/max(stats.CPU(), 1e-3)),
+		Share: stats.ShareOfCPU(stats["/cpu/classes/gc/total:cpu-seconds"]),
 		Live:  max(stats["most_live"], stats["/gc/heap/live:bytes"]), Roots: stats["/gc/scan/stack:bytes"] + stats["/gc/scan/globals:bytes"],
 		Peak: float64(stats.Usage(nil).PeakRSS),
 	}
