@@ -4,10 +4,7 @@ package examples_test
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -73,8 +70,6 @@ func measureBidder(b *testing.B) []figure {
 		if d.Mirror.Verdict != result.MirrorSame {
 			b.Fatalf("the builds differ: %s", d.raw)
 		}
-		// The mirror's own figure is from a sampled profile, which is too rough for a heap this small.
-		d.Mirror.Old.Cost.LiveHeap, d.Mirror.New.Cost.LiveHeap = liveHeap(b, old), liveHeap(b, candidate)
 		return d.Mirror
 	}
 	byFix, inAll := mirror(fixed), mirror(patched)
@@ -92,18 +87,6 @@ func measureBidder(b *testing.B) []figure {
 		{"replies within 10, 20 and 30 ms", "no worse", within(inAll.Old), within(byFix.New) + ", beside " + within(byFix.Old), within(inAll.New)},
 		{"time with a global pool, over one slice a request", "say which wins", "", "", fmt.Sprintf("%s, %s", pool.Interval(), pool.Verdict)},
 	}
-}
-
-// liveHeap asks a service's runtime, after a collection.
-func liveHeap(t testing.TB, address string) (size int64) {
-	response, err := http.Get("http://" + address + "/debug/pprof/heap?debug=1&gc=1")
-	fixture.Must(t, err)
-	text, err := io.ReadAll(response.Body)
-	fixture.Must(t, errors.Join(err, response.Body.Close()))
-	_, after, _ := strings.Cut(string(text), "# HeapAlloc = ")
-	_, err = fmt.Sscan(after, &size)
-	fixture.Must(t, err)
-	return size
 }
 
 func within(build *result.Mirrored) string {

@@ -106,6 +106,22 @@ func (p *Profiler) capture(ctx, stop context.Context, started chan<- struct{}) {
 		return
 	}
 	p.measure(first, last, time.Duration(cpu))
+	p.cost.LiveHeap = p.liveHeap(ctx, last)
+}
+
+// liveHeap prefers the runtime's own count: the profile's estimate of a few megabytes can be off by half.
+func (p *Profiler) liveHeap(ctx context.Context, last snapshot) (size int64) {
+	if live := last.stats["/gc/heap/live:bytes"]; live > 0 {
+		return int64(live)
+	}
+	// Only the text form ends with that count.
+	if text, err := p.get(ctx, "heap?gc=1&debug=1", 0); err == nil {
+		_, after, _ := bytes.Cut(text, []byte("\n# HeapAlloc = "))
+		if _, err := fmt.Fscan(bytes.NewReader(after), &size); err == nil && size > 0 {
+			return size
+		}
+	}
+	return last.heap.Sum("inuse_space")
 }
 
 func (p *Profiler) snapshot(ctx context.Context, name string) (s snapshot, err error) {
@@ -124,7 +140,7 @@ func (p *Profiler) snapshot(ctx context.Context, name string) (s snapshot, err e
 // that were not copied, and those that it was asked again.
 func (p *Profiler) measure(first, last snapshot, cpu time.Duration) {
 	c := &p.cost
-	c.Requests, c.LiveHeap, c.Sampled = last.requests-first.requests, last.heap.Sum("inuse_space"), true
+	c.Requests, c.Sampled = last.requests-first.requests, true
 	p.seconds = last.at.Sub(first.at).Seconds()
 	p.profiles = append(p.profiles,
 		run.Profile{Kind: run.Heap, File: "heap-end", At: p.seconds},
