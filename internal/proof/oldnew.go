@@ -26,8 +26,11 @@ const (
 	inputs = 2000
 	// An input on which the old code takes longer than scoutLimit is dropped. The rest get
 	// ample time, so that only a call that never ends runs out of it.
-	scoutLimit  = 10 * time.Millisecond
-	scoutTime   = 2 * time.Second
+	scoutLimit = 10 * time.Millisecond
+	scoutTime  = 2 * time.Second
+	// A busy machine finds few inputs in that time, so the search goes on for longer while it has fewer than this.
+	fewInputs   = 100
+	longScout   = 4 * scoutTime
 	callLimit   = 2 * time.Second
 	childMemory = 2 << 30
 	// Where the old code's outcomes vary by themselves, a difference must hold in this many runs of each side.
@@ -154,8 +157,14 @@ func (d *duel) scout(ctx context.Context) error {
 	job := d.job
 	job.To, job.Limit = inputs, scoutLimit
 	barren := 0
-	for start := time.Now(); job.From < inputs && time.Since(start) < scoutTime && barren < mostBarren; {
-		job.Budget = scoutTime - time.Since(start)
+	for start := time.Now(); job.From < inputs && barren < mostBarren; {
+		spent := time.Since(start)
+		if job.Budget = scoutTime - spent; job.Budget <= 0 && job.From-len(d.job.Skip) < fewInputs {
+			job.Budget = min(scoutTime/2, longScout-spent)
+		}
+		if job.Budget <= 0 {
+			break
+		}
 		got, err := d.call(ctx, oldSide, job)
 		if err != nil {
 			return err
