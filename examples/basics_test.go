@@ -63,7 +63,8 @@ func checkFib(c *studyCopy) {
 	c.lesson("fib", func(d *document) bool {
 		return len(d.Findings) > 0 && strings.Contains(d.Findings[0].Advice, "compute each result once")
 	})
-	c.proves("fib-loop")
+	c.apply("fib-loop")
+	c.output("go", "test", "-vet=off", c.pkg+"/fib")
 }
 
 func checkFlawed(c *studyCopy) {
@@ -115,10 +116,12 @@ func checkLeak(c *studyCopy) {
 // checkObsolete holds that the advice saves no allocation. What it does to the time is for measureBasics.
 func checkObsolete(c *studyCopy) {
 	c.output("go", "test", "-vet=off", "-tags=advice", c.pkg+"/obsolete")
-	d := c.whet("compare", "--new-flag=-tags=advice", c.pkg+"/obsolete", "--rounds", "12")
-	for _, name := range []string{"BenchmarkAdd", "BenchmarkPrice"} {
-		if allocs := d.compared(c, name, result.Allocs); allocs.Old != 0 || allocs.New != 0 {
-			c.Errorf("%s: %s", name, allocs.Change())
+	for _, tags := range []string{"", "advice"} {
+		d := c.whet("bench", c.pkg+"/obsolete", "--tags="+tags, "--benchtime", "100ms")
+		for _, name := range []string{"BenchmarkAdd", "BenchmarkPrice"} {
+			if allocs := d.metric(c, name, result.Allocs); allocs != 0 {
+				c.Errorf("%s with the tags %q makes %v allocations", name, tags, allocs)
+			}
 		}
 	}
 }

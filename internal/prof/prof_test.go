@@ -86,7 +86,7 @@ func init() {
 func TestDecodingEncodingAndMergingAgreeWithTheLibrary(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		shape := fixture.Shape{
-			Samples: rapid.IntRange(0, 60).Draw(t, "samples"), Functions: rapid.SampledFrom([]int{1, 7, 50, 5000}).Draw(t, "functions"),
+			Samples: rapid.IntRange(0, 60).Draw(t, "samples"), Functions: rapid.SampledFrom([]int{1, 7, 50, 50, 300, 300, 5000}).Draw(t, "functions"),
 			Depth: rapid.IntRange(1, 20).Draw(t, "depth"), Odd: true,
 		}
 		parts := []*profile.Profile{fixture.Invent(rapid.Uint64().Draw(t, "seed"), shape), fixture.Invent(rapid.Uint64().Draw(t, "other"), shape)}

@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,7 +24,7 @@ import (
 )
 
 const (
-	inputs = 2000
+	mostInputs = 2000
 	// An input on which the old code takes longer than scoutLimit is dropped. The rest get
 	// ample time, so that only a call that never ends runs out of it.
 	scoutLimit = 10 * time.Millisecond
@@ -118,7 +119,7 @@ func (t *trial) duel(ctx context.Context, binaries [2]string, target int, record
 		err = os.WriteFile(d.job.Seeds, data, 0o600)
 	}
 	if err == nil {
-		err = d.scout(ctx)
+		err = d.scout(ctx, cmp.Or(t.Inputs, mostInputs))
 	}
 	if err != nil {
 		return result.Check{}, err
@@ -152,7 +153,7 @@ func (d *duel) call(ctx context.Context, side int, job harness.Job) (outcomes, e
 }
 
 // scout finds the inputs on which the old code ends quickly, and limits the job to those.
-func (d *duel) scout(ctx context.Context) error {
+func (d *duel) scout(ctx context.Context, inputs int) error {
 	const mostBarren = 5 // processes in a row that die before their first outcome
 	job := d.job
 	job.To, job.Limit = inputs, scoutLimit

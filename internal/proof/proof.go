@@ -24,6 +24,8 @@ type Prover struct {
 	Suite     *workload.Suite
 	Workloads []*run.Workload
 	Progress  progress.Reporter
+	// Inputs, if not zero, is the most that each function is tried on, in place of the usual number.
+	Inputs int
 
 	own   *gotool.Graph         // the user's own packages, once they are needed
 	tests map[string]testResult // by binary and skipped tests
