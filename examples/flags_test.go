@@ -5,6 +5,7 @@ package examples_test
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"whet.example/whet/internal/result"
@@ -16,6 +17,9 @@ func checkFlags(t *testing.T) {
 	d := c.names("compressor-per-call")
 	if f := d.finding("compressor-per-call"); f.Function != "whet.example/whet/examples/flags.compressed" || filepath.Base(f.File) != "gzip.go" {
 		t.Errorf("it is the middleware that makes the writer, not %s", f.Function)
+	}
+	if beneath := d.finding("compressor-per-call").Mechanisms; strings.Contains(fmt.Sprint(beneath), "ServeHTTP") {
+		t.Errorf("the cost is put down to the handler beneath: %v", beneath)
 	}
 	c.fixes("compressor-per-call")
 	before, after := d.metric(t, "BenchmarkEvaluate", result.Bytes), c.benchmarks(2000)["BenchmarkEvaluate"]

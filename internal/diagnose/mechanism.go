@@ -35,6 +35,7 @@ const (
 	logging    = "logging"
 	smallReads = "small reads from a buffer"
 	parsing    = "parsing text"
+	newTables  = "setting up a compressor"
 )
 
 // runtimeWork names what the compiler's own calls into the runtime are for, by prefix.
@@ -89,6 +90,8 @@ func mechanism(c evidence.Cost) string {
 		return ownCode
 	case byPrefix(runtimeWork, function) != "":
 		return byPrefix(runtimeWork, function)
+	case slices.ContainsFunc(c.Beneath, func(f stack.Frame) bool { return f.Function == "compress/flate.NewWriter" }):
+		return newTables // it is put off until the first Write, so the call that it falls under says nothing
 	default:
 		return stack.Short(function)
 	}

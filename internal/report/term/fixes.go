@@ -81,6 +81,7 @@ func (p *Printer) comparisons(title string, comparisons []result.Comparison) {
 	if len(comparisons) == 0 {
 		return
 	}
+	const memory = "memory per request"
 	rows := [][]string{{title, "old -> new", "new/old", ""}}
 	for _, c := range comparisons {
 		name := ""
@@ -91,8 +92,8 @@ func (p *Printer) comparisons(title string, comparisons []result.Comparison) {
 			name = c.Name
 		case c.Verdict == stats.Same:
 			continue
-		case comparisons[0].Label() != "":
-			name = "memory per request"
+		case comparisons[0].Label() != "" && rows[len(rows)-1][0] != memory:
+			name = memory
 		}
 		rows = append(rows, []string{name, c.Change(), c.Interval(), string(c.Verdict)})
 	}
