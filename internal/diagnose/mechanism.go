@@ -90,8 +90,8 @@ func mechanism(c evidence.Cost) string {
 		return ownCode
 	case byPrefix(runtimeWork, function) != "":
 		return byPrefix(runtimeWork, function)
-	case slices.ContainsFunc(c.Beneath, func(f stack.Frame) bool { return f.Function == "compress/flate.NewWriter" }):
-		return newTables // it is put off until the first Write, so the call that it falls under says nothing
+	case slices.ContainsFunc(c.Beneath, evidence.SetsUpCompressor):
+		return newTables // the call that it happens to fall under says nothing
 	default:
 		return stack.Short(function)
 	}

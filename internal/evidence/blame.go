@@ -69,10 +69,13 @@ func (b *blamer) roleOf(f stack.Frame) role {
 		anchors:  place.IsTest() || b.isRoot(f), changeable: b.changeable(place), inTest: place.IsTest(),
 	}
 	r.loops = r.measures && (f.Function == "testing.(*B).Loop" || f.Function == "testing.(*PB).Next")
-	r.putOff = f.Function == "compress/flate.NewWriter"
+	r.putOff = SetsUpCompressor(f)
 	r.own = r.changeable && (place.Package.Module == nil || place.Package.Module.Main)
 	return r
 }
+
+// SetsUpCompressor reports whether a frame builds the tables that gzip and zlib put off until the first Write.
+func SetsUpCompressor(f stack.Frame) bool { return f.Function == "compress/flate.NewWriter" }
 
 // judged yields the place of each of a set's samples, and the verdict on it. Its Beneath and Above are in buffers that they share.
 func (b *blamer) judged(set *stack.Set) iter.Seq2[int, blame] {

@@ -111,8 +111,8 @@ func (p *Profiler) capture(ctx, stop context.Context, started chan<- struct{}) {
 
 // liveHeap prefers the runtime's own count: the profile's estimate of a few megabytes can be off by half.
 func (p *Profiler) liveHeap(ctx context.Context, last snapshot) (size int64) {
-	if live := last.stats["/gc/heap/live:bytes"]; live > 0 {
-		return int64(live)
+	if live := last.stats.Usage(nil).LiveHeap; live > 0 {
+		return live
 	}
 	// Only the text form ends with that count.
 	if text, err := p.get(ctx, "heap?gc=1&debug=1", 0); err == nil {

@@ -270,8 +270,10 @@ func TestRealProfiles(t *testing.T) {
 		}
 		// Which line a rare CPU sample lands on is chance, so the rewrites are those of the recorded stacks.
 		costs := f.recorded(t)
-		// With every input this takes minutes, so that is for when a fixture changes.
-		prover := proof.Prover{Suite: f.Suite, Progress: progress.Silent{}, Inputs: map[bool]int{false: 300}[*update]}
+		prover := proof.Prover{Suite: f.Suite, Progress: progress.Silent{}}
+		if !*update {
+			prover.Inputs = 300 // all of them take minutes, so they are for when a fixture changes
+		}
 		prover.Workloads = append(prover.Workloads, &r.Workloads[0])
 		report, err := prover.Check(t.Context(), proof.Change{Old: f.Program, Files: f.check(t, costs)})
 		fixture.Must(t, err)
