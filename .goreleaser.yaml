@@ -15,9 +15,9 @@ builds:
     # The commit's date and not the build's, so that one commit always gives the same binary.
     ldflags:
       - -s -w
-      - -X whet.example/whet/internal/cli.releaseVersion=v{{ .Version }}
-      - -X whet.example/whet/internal/cli.releaseCommit={{ .FullCommit }}
-      - -X whet.example/whet/internal/cli.releaseDate={{ .CommitDate }}
+      - -X whet.example/whet/internal/app/cli.releaseVersion=v{{ .Version }}
+      - -X whet.example/whet/internal/app/cli.releaseCommit={{ .FullCommit }}
+      - -X whet.example/whet/internal/app/cli.releaseDate={{ .CommitDate }}
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/optlog"
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/toolchain/optlog"
 )
 
 func checkBasics(t *testing.T) {

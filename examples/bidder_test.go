@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/fixture"
 )
 
 const bidderTraffic = "examples/bidder/traffic.log"

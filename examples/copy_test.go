@@ -18,10 +18,10 @@ import (
 
 	"golang.org/x/tools/benchmark/parse"
 
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/load"
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/traffic/load"
 )
 
 var binDir string

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
 )
 
 func checkFlags(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"testing"
 
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
 )
 
 var gatewayFaults = []string{"eager-log-argument", "missing-prealloc", "buffer-not-pooled"}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"testing"
 
-	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/formats/result"
 )
 
 var leftpadFaults = []string{"string-concat-loop", "replacer-per-call", "fmt-hot-path"}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/formats/result"
 )
 
 // study is a case study: what must hold of it, and how its figures are measured.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/formats/result"
 )
 
 // figure is a row of the table. byFix is after whet fix alone, and inAll after the study's own patch or settings too.

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"whet.example/whet/examples/wordcount/prose"
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/fixture"
 )
 
 const smallFile, largeFile = "BenchmarkCountFile/10KB", "BenchmarkCountFile/100KB"

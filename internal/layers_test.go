@@ -12,7 +12,7 @@ import (
 var layers = [][]string{
 	{"unit", "stack", "edit", "proc", "fault", "redact", "progress", "traffic", "parallel", "unpack", "logtext"},
 	{"run", "stats", "gotool", "prof", "dump", "source", "load", "agent", "gclog", "benchlog", "input", "optlog", "machine", "exectrace", "git", "config"},
-	{"workload", "evidence", "result", "view", "schedule"},
+	{"workload", "analysis", "evidence", "result", "view", "schedule"},
 	{"capture", "attach", "rules", "experiment", "proof"},
 	{"diagnose", "optimize", "report", "analyze", "listing", "compare", "verify", "tune", "mirror", "fleet", "gate"},
 	{"cli", "fixture"},
@@ -21,7 +21,11 @@ var layers = [][]string{
 const prefix = "whet.example/whet/internal/"
 
 func layerOf(importPath string) int {
-	name, _, _ := strings.Cut(strings.TrimPrefix(importPath, prefix), "/")
+	parts := strings.Split(strings.TrimPrefix(importPath, prefix), "/")
+	name := parts[0]
+	if len(parts) > 1 && name != "proof" && name != "rules" && name != "analysis" {
+		name = parts[1]
+	}
 	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, name) })
 }
 
@@ -36,7 +40,7 @@ func TestNoImportPointsUp(t *testing.T) {
 			t.Errorf("%s has no layer", paths[0])
 		}
 		for _, imported := range paths[1:] {
-			if strings.HasPrefix(imported, prefix) && (layerOf(imported) > layerOf(paths[0]) || imported == prefix+"fixture") {
+			if strings.HasPrefix(imported, prefix) && (layerOf(imported) > layerOf(paths[0]) || imported == prefix+"measure/fixture") {
 				t.Errorf("%s imports %s, which is above it", paths[0], imported)
 			}
 		}

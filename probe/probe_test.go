@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"whet.example/whet/internal/diagnose"
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/app/diagnose"
+	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/probe"
 )
 

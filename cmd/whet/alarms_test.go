@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/perf/benchmath"
 
-	"whet.example/whet/internal/benchlog"
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/stats"
+	"whet.example/whet/internal/formats/benchlog"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/measure/stats"
 )
 
 const alarmsModule = `package m

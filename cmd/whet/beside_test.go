@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/stats"
+	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/measure/stats"
 )
 
 // beside runs whet and a peer in shuffled rounds, and reports their times and peak memory.

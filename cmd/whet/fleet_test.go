@@ -16,12 +16,12 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"whet.example/whet/internal/evidence"
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/fleet/storetest"
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/run"
-	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/measure/fleet/storetest"
+	"whet.example/whet/internal/measure/run"
 )
 
 // TestFleetScripts gives each script a Parca, and a Pyroscope that wants a login and a tenant.

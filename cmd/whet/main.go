@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"whet.example/whet/internal/cli"
+	"whet.example/whet/internal/app/cli"
 )
 
 func main() {

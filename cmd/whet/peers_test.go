@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"whet.example/whet/internal/stats"
+	"whet.example/whet/internal/measure/stats"
 )
 
 // BenchmarkLoadBesidePeers counts, at the server, the requests that each generator makes for one

@@ -19,11 +19,11 @@ import (
 
 	"github.com/xeipuuv/gojsonschema"
 
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/load"
-	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/diagnose/schedule"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/rules"
-	"whet.example/whet/internal/schedule"
+	"whet.example/whet/internal/traffic/load"
 )
 
 var update = flag.Bool("update", false, "write docs/schema.json again")

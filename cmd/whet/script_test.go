@@ -22,8 +22,8 @@ import (
 	"github.com/rogpeppe/go-internal/goproxytest"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"whet.example/whet/internal/proc"
-	"whet.example/whet/internal/run"
+	"whet.example/whet/internal/base/proc"
+	"whet.example/whet/internal/measure/run"
 )
 
 func TestMain(m *testing.M) {

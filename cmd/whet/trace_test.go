@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/fixture"
 )
 
 func TestWaitProfilesEqualGoToolTraces(t *testing.T) {

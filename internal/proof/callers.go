@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/edit"
-	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/base/edit"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/proof/harness"
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // mostCallers bounds the unchanged functions through which a patch can be compared.

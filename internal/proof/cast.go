@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/proof/harm"
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // cast is the functions that the scripts about one function call: itself, then those that make

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/tools/go/types/typeutil"
 
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // delta is how the declarations of two versions differ. They are matched by key, whatever their file.

@@ -13,9 +13,9 @@ import (
 
 	"strings"
 
-	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/proof/harm"
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // driver writes the test file through which the harness calls one package's changed functions.

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/fault"
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // patch is what a trial knows of a change that was written by hand.

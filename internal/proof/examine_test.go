@@ -7,12 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/progress"
+	"whet.example/whet/internal/base/progress"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/proof"
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // version puts one version of testdata/patches.txt together, and returns the words wanted for each function.

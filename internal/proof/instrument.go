@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/edit"
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/base/edit"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 //go:embed harness/build.go harness/describe.go harness/drive.go harness/probe.go harness/request.go harness/scalars.go harness/standard.go harness/stub.go

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"time"
 
-	"whet.example/whet/internal/fault"
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/proc"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/proof/harness"
+	"whet.example/whet/internal/toolchain/gotool"
 )
 
 const (

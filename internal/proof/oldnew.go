@@ -14,13 +14,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"whet.example/whet/internal/fault"
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/proc"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/proc"
+	"whet.example/whet/internal/base/redact"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/proof/harness"
-	"whet.example/whet/internal/redact"
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/toolchain/gotool"
 )
 
 const (

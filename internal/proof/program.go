@@ -8,13 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/redact"
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/run"
-	"whet.example/whet/internal/source"
-	"whet.example/whet/internal/unit"
-	"whet.example/whet/internal/workload"
+	"whet.example/whet/internal/base/redact"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/workload"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // programRuns is how often the new program must differ, with the old one steady, for that to count.

@@ -10,12 +10,12 @@ import (
 	"maps"
 	"slices"
 
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/progress"
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/run"
-	"whet.example/whet/internal/source"
-	"whet.example/whet/internal/workload"
+	"whet.example/whet/internal/base/progress"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/workload"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // Prover checks changes to the code that some workloads run. It remembers test results, so

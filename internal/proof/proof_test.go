@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/progress"
+	"whet.example/whet/internal/base/progress"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/proof"
-	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/toolchain/gotool"
 )
 
 // prove checks a change to code.go, given as pairs of old and new text.

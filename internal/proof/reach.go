@@ -11,12 +11,12 @@ import (
 	"slices"
 	"time"
 
-	"whet.example/whet/internal/edit"
-	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/base/edit"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/proof/harness"
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/run"
-	"whet.example/whet/internal/workload"
+	"whet.example/whet/internal/toolchain/gotool"
 )
 
 // mostSeeds bounds the recorded calls that are kept of one function.

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"whet.example/whet/internal/gotool"
 	"whet.example/whet/internal/proof/harness"
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // stage writes and builds the test file through which scripts call one package.

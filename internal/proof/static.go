@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/edit"
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/base/edit"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/toolchain/gotool"
 )
 
 // static checks that the change builds, is formatted, and gives go vet nothing new to say.

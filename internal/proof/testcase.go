@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/proof/harness"
-	"whet.example/whet/internal/redact"
 )
 
 // difference is a script on which the two versions part.

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/fault"
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/proc"
-	"whet.example/whet/internal/run"
-	"whet.example/whet/internal/workload"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/proc"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/workload"
+	"whet.example/whet/internal/toolchain/gotool"
 )
 
 // testResult is one run of a package's tests.

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/result"
-	"whet.example/whet/internal/run"
-	"whet.example/whet/internal/unit"
-	"whet.example/whet/internal/workload"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/workload"
+	"whet.example/whet/internal/toolchain/gotool"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/proc"
-	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/base/proc"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/toolchain/gotool"
 )
 
 const testSuffix = "KeepsItsBehaviour"

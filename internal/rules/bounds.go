@@ -7,8 +7,8 @@ import (
 	"go/types"
 	"slices"
 
-	"whet.example/whet/internal/evidence"
-	"whet.example/whet/internal/optlog"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/toolchain/optlog"
 )
 
 var boundsCheck = &Rule{

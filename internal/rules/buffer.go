@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
-	"whet.example/whet/internal/evidence"
-	"whet.example/whet/internal/stack"
-	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/stack"
 )
 
 var bufferNotPooled = &Rule{

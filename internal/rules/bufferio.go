@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/tools/go/types/typeutil"
 
-	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/toolchain/gotool"
 )
 
 // This file decides where unbuffered-io may put a buffer.

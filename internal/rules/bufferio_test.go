@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"whet.example/whet/internal/fixture"
+	"whet.example/whet/internal/measure/fixture"
 )
 
 // The rule's fixture is a library, and only a whole program owns its standard streams.

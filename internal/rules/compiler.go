@@ -5,7 +5,7 @@ import (
 	"go/ast"
 	"slices"
 
-	"whet.example/whet/internal/optlog"
+	"whet.example/whet/internal/toolchain/optlog"
 )
 
 // decisions returns what the compiler decided, of one kind, on the lines of a node. The first call for a

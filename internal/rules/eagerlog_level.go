@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/tools/go/types/typeutil"
 
-	"whet.example/whet/internal/edit"
+	"whet.example/whet/internal/base/edit"
 )
 
 // logGate is the test with which a home-made logger starts.

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/tools/go/types/typeutil"
 
-	"whet.example/whet/internal/evidence"
-	"whet.example/whet/internal/optlog"
-	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/toolchain/optlog"
 )
 
 var avoidableEscape = &Rule{

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // This is avoidable-escape's rewrite of a helper that a loop calls.

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"whet.example/whet/internal/evidence"
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/source"
-	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 const helpers = `-- in.go --

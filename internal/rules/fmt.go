@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/stack"
-	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/toolchain/gotool"
 )
 
 var fmtHotPath = &Rule{

@@ -8,11 +8,11 @@ import (
 
 	"golang.org/x/tools/txtar"
 
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/measure/stats"
+	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/rules"
-	"whet.example/whet/internal/stats"
-	"whet.example/whet/internal/workload"
 )
 
 // BenchmarkGains measures the figure in each rule's manual, in shuffled pairs. Use -benchtime 12x -v.

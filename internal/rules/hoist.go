@@ -10,7 +10,7 @@ import (
 	"golang.org/x/tools/go/ast/edge"
 	"golang.org/x/tools/go/types/typeutil"
 
-	"whet.example/whet/internal/edit"
+	"whet.example/whet/internal/base/edit"
 )
 
 // hoistKind describes a value that can be built once, at package level, and shared by all calls.

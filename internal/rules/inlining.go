@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"slices"
 
-	"whet.example/whet/internal/evidence"
-	"whet.example/whet/internal/optlog"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/toolchain/optlog"
 )
 
 var missedInline = &Rule{

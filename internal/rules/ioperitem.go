@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/tools/go/types/typeutil"
 
-	"whet.example/whet/internal/evidence"
-	"whet.example/whet/internal/source"
-	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 var ioPerItem = &Rule{

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"whet.example/whet/internal/fixture"
+	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/rules"
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 func TestKeeperIsNamedOnlyWhereTheSourceShowsIt(t *testing.T) {

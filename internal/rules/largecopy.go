@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
-	"whet.example/whet/internal/evidence"
-	"whet.example/whet/internal/optlog"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/toolchain/optlog"
 )
 
 var largeValueCopy = &Rule{

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
-	"whet.example/whet/internal/evidence"
-	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/diagnose/evidence"
 )
 
 // findLargeObjects finds the large structs that are made for one call, such as a request's state, for buffer-not-pooled.

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/evidence"
-	"whet.example/whet/internal/source"
-	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // leastLifted is the share of a workload that must pass through a call before its function's source is loaded.

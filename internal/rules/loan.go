@@ -10,7 +10,7 @@ import (
 	"golang.org/x/tools/go/ast/edge"
 	"golang.org/x/tools/go/types/typeutil"
 
-	"whet.example/whet/internal/evidence"
+	"whet.example/whet/internal/diagnose/evidence"
 )
 
 // loan asks whether some memory is only lent out: nothing refers to it once its variable is out of scope.

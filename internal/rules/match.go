@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/evidence"
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // Hit is the cost in one function that one rule explains.

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/tools/go/ast/edge"
 	"golang.org/x/tools/go/types/typeutil"
 
-	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/formats/stack"
 )
 
 var repeatedParse = &Rule{

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
-	"whet.example/whet/internal/evidence"
+	"whet.example/whet/internal/diagnose/evidence"
 )
 
 var allocationPerItem = &Rule{

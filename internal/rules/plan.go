@@ -16,9 +16,9 @@ import (
 
 	"golang.org/x/tools/go/ast/astutil"
 
-	"whet.example/whet/internal/edit"
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/base/edit"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // Plan is a rewrite of one function.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
-	"whet.example/whet/internal/evidence"
+	"whet.example/whet/internal/diagnose/evidence"
 )
 
 var poolMisuse = &Rule{

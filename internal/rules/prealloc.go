@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
-	"whet.example/whet/internal/evidence"
-	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/stack"
 )
 
 var missingPrealloc = &Rule{

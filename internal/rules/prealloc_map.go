@@ -6,7 +6,7 @@ import (
 	"go/types"
 	"slices"
 
-	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/formats/stack"
 )
 
 // This file is missing-prealloc for maps. A size hint never changes what a map holds, so the

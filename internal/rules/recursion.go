@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/tools/go/types/typeutil"
 
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // Recursion explains a hot function that solves the same smaller problems again and again, as the

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"whet.example/whet/internal/fixture"
+	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/rules"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
-	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/formats/stack"
 )
 
 var regexpPerCall = &Rule{

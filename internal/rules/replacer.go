@@ -4,7 +4,7 @@ import (
 	"go/ast"
 	"slices"
 
-	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/formats/stack"
 )
 
 var replacerPerCall = &Rule{

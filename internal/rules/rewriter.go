@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/edit"
-	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/base/edit"
+	"whet.example/whet/internal/base/unit"
 )
 
 // rewriter collects the edits to one function.

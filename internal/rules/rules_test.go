@@ -17,18 +17,18 @@ import (
 
 	"golang.org/x/tools/txtar"
 
-	"whet.example/whet/internal/diagnose"
-	"whet.example/whet/internal/edit"
-	"whet.example/whet/internal/evidence"
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/progress"
+	"whet.example/whet/internal/app/diagnose"
+	"whet.example/whet/internal/base/edit"
+	"whet.example/whet/internal/base/progress"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/proof"
-	"whet.example/whet/internal/result"
 	"whet.example/whet/internal/rules"
-	"whet.example/whet/internal/run"
-	"whet.example/whet/internal/source"
-	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 var update = flag.Bool("update", false, "record each fixture's stacks and patch again")

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/tools/go/types/typeutil"
 
-	"whet.example/whet/internal/source"
-	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 var quadraticScan = &Rule{

@@ -12,7 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"whet.example/whet/internal/evidence"
+	"whet.example/whet/internal/diagnose/evidence"
 )
 
 var regexpForSimpleParse = &Rule{

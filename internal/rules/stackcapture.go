@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/formats/stack"
 )
 
 var stackCapture = &Rule{

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/tools/go/ast/edge"
 	"golang.org/x/tools/go/types/typeutil"
 
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // Stall says why goroutines that are stuck on a line of fn cannot go on, and what to do about it.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/toolchain/gotool"
 )
 
 // The standard library is a large body of code that no one wrote for these rules. Every site in

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/evidence"
-	"whet.example/whet/internal/stack"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/stack"
 )
 
 var missingTimeout = &Rule{

@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"whet.example/whet/internal/gotool"
+	"whet.example/whet/internal/toolchain/gotool"
 )
 
 var timerPerCall = &Rule{

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // This file says what fmt prints for a verb and a type, for fmt-hot-path.

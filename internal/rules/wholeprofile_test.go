@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/tools/txtar"
 
-	"whet.example/whet/internal/diagnose"
-	"whet.example/whet/internal/fixture"
-	"whet.example/whet/internal/result"
+	"whet.example/whet/internal/app/diagnose"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/fixture"
 )
 
 // A fixture's recorded stacks are short, and one to a callee. These causes are told by more than that.

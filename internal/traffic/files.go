@@ -16,7 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/base/fault"
 )
 
 // largestFile bounds a body, a targets file or a CSV file, all of which are held in memory.

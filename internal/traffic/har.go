@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strings"
 
-	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/base/fault"
 )
 
 type harPair struct{ Name, Value string }

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"whet.example/whet/internal/fault"
-	"whet.example/whet/internal/redact"
-	"whet.example/whet/internal/unit"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/redact"
+	"whet.example/whet/internal/base/unit"
 )
 
 // Entry is a request that was really made. It is never sent to the host that it names.

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"whet.example/whet/internal/redact"
+	"whet.example/whet/internal/base/redact"
 )
 
 // Masker takes secrets out of requests. It knows them by the names of headers and fields.

@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
-	"whet.example/whet/internal/fault"
-	"whet.example/whet/internal/unpack"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/formats/unpack"
 )
 
 const formats = "give a recording of `whet mirror --record`, a HAR file, or an access log in the common or combined format or as JSON lines"

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/base/fault"
 )
 
 // template is text with a placeholder after each piece but the last.

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"whet.example/whet/internal/fault"
+	"whet.example/whet/internal/base/fault"
 )
 
 // Target is a request as the user wrote it. Its URL and body may hold placeholders.

@@ -14,8 +14,8 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/gotool"
-	"whet.example/whet/internal/source"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // mostFunctions bounds the search. Code that reaches more is not vouched for.

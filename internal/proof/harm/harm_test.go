@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"whet.example/whet/internal/fixture"
+	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/proof/harm"
 )
 

@@ -1,0 +1,173 @@
+// Package cli is the command line: flags, progress, signals and the exit status.
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"whet.example/whet/internal/app/report/term"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/proc"
+	"whet.example/whet/internal/base/redact"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/capture"
+)
+
+// The exit statuses.
+const (
+	exitDone        = 0
+	exitGate        = 1
+	exitBadInput    = 2
+	exitInterrupted = 130
+)
+
+// gateFailed ends a command that has done its work and printed its result, which is bad news.
+type gateFailed string
+
+func (g gateFailed) Error() string { return string(g) }
+
+// app is one invocation.
+type app struct {
+	out, errs *term.Printer
+	progress  *term.Progress
+	signals   *signals
+
+	json bool
+	dir  string // -C
+	// doc gathers the result as it comes, so that --json still gives what came before an error.
+	doc       result.Document
+	diagnoses bool
+	fields    map[string]any // for the error document of a command that has no use for doc
+	browse    string         // a page to open at the end
+	publisher *publisher     // nil unless the command diagnoses
+	settings  settings
+}
+
+// Main runs a command line, and returns the exit status.
+func Main(args []string, stdout, stderr io.Writer) int {
+	signals, ctx, stop := watchSignals()
+	defer stop()
+	a := &app{signals: signals, out: term.NewPrinter(stdout), errs: term.NewPrinter(stderr), progress: term.NewProgress(stderr)}
+	defer a.openPage()
+	defer proc.AdoptOrphans()()
+	a.doc.Schema = result.Schema
+	root := a.commands()
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	root.SetArgs(withLongFlags(root, args))
+	err := root.ExecuteContext(ctx)
+	a.progress.Pause()
+	if err == nil {
+		err = a.out.Err()
+	}
+	if err == nil || errors.Is(err, syscall.EPIPE) {
+		return exitDone
+	}
+	if gate, ok := errors.AsType[gateFailed](err); ok {
+		a.errs.Error(fault.New("%s", redact.Text(gate.Error())))
+		return exitGate
+	}
+	// A flag that does not parse can come before --json.
+	own, _ := splitArgs(args)
+	a.json = a.json || slices.Contains(own, "--json") || slices.Contains(own, "-json")
+	if ctx.Err() != nil {
+		a.fail(a.interrupted())
+		return exitInterrupted
+	}
+	a.fail(err)
+	return exitBadInput
+}
+
+func (a *app) commands() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "whet",
+		Short: "whet finds what makes a Go program slow, fixes it, and proves the fix",
+		Example: `  whet bench ./api          say which lines cost the most, and why
+  whet bench ./api --fix    and write a patch that is measured faster and behaves the same
+  whet fix --write          apply that patch
+  whet run ./cmd/api --load localhost:8080/items    the same for a whole service`,
+		Version: ownVersion(), SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
+		PersistentPreRunE: checkFileFlags, Args: subcommandsOnly, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
+	root.PersistentFlags().StringVarP(&a.dir, "dir", "C", "", "work as if started in this `folder`")
+	root.SetFlagErrorFunc(flagError)
+	root.AddCommand(a.benchCommand(), a.runCommand(), a.attachCommand(), a.analyzeCommand(), a.fixCommand(),
+		a.verifyCommand(), a.tuneCommand(), a.compareCommand(), a.loadCommand(), a.mirrorCommand(),
+		a.reportCommand(), a.topCommand(), a.listCommand(), a.peekCommand(), a.disasmCommand(), a.exportCommand(), a.traceCommand(), a.runsCommand(), a.explainCommand())
+	root.AddCommand(a.fleetCommands()...)
+	root.AddCommand(a.aboutCommands()...)
+	a.equipForTeams(root)
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil { // cobra's own takes an unknown shell for a call for help
+		completion.Args, completion.RunE = subcommandsOnly, root.RunE
+	}
+	a.addCompletions(root)
+	return root
+}
+
+// workDir is the folder that the command works in.
+func (a *app) workDir() (string, error) {
+	dir, err := filepath.Abs(a.dir)
+	if err != nil {
+		return "", fault.New("cannot tell the current folder: %v", err).Try("change to a folder that exists")
+	}
+	if !isDir(dir) {
+		return "", fault.New("%s is not a folder", dir).Try("give -C the folder of your module")
+	}
+	return dir, nil
+}
+
+// show writes part of the result for a person. Under --json or another format it does nothing.
+func (a *app) show(write func(*term.Printer)) {
+	if !a.json && !a.publisher.prints() {
+		a.progress.Pause()
+		write(a.out)
+	}
+}
+
+// emit ends a command's result. It gates and publishes a diagnosis, and writes the one document of --json.
+func (a *app) emit(document any) error {
+	if err := a.publisher.publish(); !a.json || (err != nil && a.doc.Error == nil) {
+		return err
+	}
+	a.progress.Pause()
+	encoder := json.NewEncoder(a.out.Out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(document)
+}
+
+func (a *app) interrupted() error {
+	if a.doc.Run == nil || a.doc.Run.Workloads == 0 {
+		return fault.New("interrupted")
+	}
+	return fault.New("interrupted").Try("what was captured is kept: `whet runs show %s` diagnoses it", a.doc.Run.ID)
+}
+
+func (a *app) fail(err error) {
+	e := *fault.From(err)
+	e.Cause, e.Detail, e.Remedy = redact.Text(e.Cause), redact.Text(e.Detail), redact.Text(e.Remedy)
+	a.errs.Error(&e)
+	a.doc.Error = &e
+	if none, ok := errors.AsType[*capture.NoBenchmarks](err); ok {
+		a.doc.Starter = none.Starter
+		a.show(func(p *term.Printer) { p.Line("%s", none.Starter) })
+	}
+	if a.diagnoses && a.doc.Diagnosis == nil {
+		a.doc.Diagnosis = &result.Diagnosis{Benchmarks: []result.Benchmark{}, Findings: []result.Finding{}, Gaps: []result.Gap{
+			{What: "the diagnosis", Why: "was not made: " + e.Cause, Remedy: e.Remedy, Detail: e.Detail},
+		}}
+	}
+	var document any = a.doc
+	if a.fields != nil {
+		a.fields["schema"], a.fields["error"], document = result.Schema, &e, a.fields
+	}
+	_ = a.emit(document) // the error is on standard error, and in the exit status
+}

@@ -1,0 +1,234 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"whet.example/whet/internal/app/compare"
+	"whet.example/whet/internal/app/report/html"
+	"whet.example/whet/internal/app/report/term"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/capture"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/workload"
+)
+
+type compareFlags struct {
+	cmd                *cobra.Command
+	limit, minEffect   percentage
+	markdown, all      bool
+	bench              string
+	procs              []int
+	rounds             int
+	bisect, isProgram  bool
+	oldGo, newGo       string
+	oldFlags, newFlags []string
+	build              buildFlags
+	limits             limits
+	program            programFlags
+	page               pageFlags
+	noSource           bool
+}
+
+// forSaved are the flags that still mean something when nothing is run.
+var forSaved = []string{"max-regression", "min-effect", "markdown", "all", "json", "dir", "budget", "html", "no-source"}
+
+func (a *app) compareCommand() *cobra.Command {
+	var f compareFlags
+	cmd := &cobra.Command{
+		Use:   "compare OLD [NEW] [PKG...] [-- ARGS]",
+		Short: "Say whether one version is faster than another, by how much, and where",
+		Long: `OLD and NEW are git refs, two folders of source, or two Go releases. whet builds both apart from your
+checkout, and times them in paired rounds in shuffled order. With no NEW, or with ".", it is the working tree.
+PKG defaults to ./... They can also be two saved things: benchmark output, runs or profiles.`,
+		Example: `  whet compare main                                     the working tree against a branch
+  whet compare v1.4.0 HEAD ./api --bisect               and which commit made it slower
+  whet compare origin/main...HEAD --max-regression 5% --markdown
+  whet compare main ./cmd/api --load localhost:8080/items --repeat
+  whet compare go1.25 go1.26                            two installed releases
+  whet compare --new-flag=-gcflags=-B --cpu 1,2,4       two sets of build flags
+  whet compare old.txt new.txt                          saved output of go test -bench`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			a.fields = map[string]any{"comparisons": []result.Comparison{}, "gaps": []result.Gap{}}
+			if err := cmp.Or(f.check(a.json), f.page.start(a, f.noSource)); err != nil {
+				return err
+			}
+			ctx, cancel := f.limits.within(cmd.Context(), 1)
+			defer cancel()
+			contrast, err := a.compare(ctx, &f, args)
+			if errors.Is(err, context.DeadlineExceeded) {
+				return f.limits.spent("building the two sides")
+			} else if err != nil {
+				return err
+			}
+			return a.showContrast(&f, contrast)
+		},
+	}
+	flags := cmd.Flags()
+	f.cmd, flags.SortFlags = cmd, false
+	flags.StringVar(&f.bench, "bench", ".", "run the benchmarks that match this `regexp`, as for go test")
+	flags.Var(&f.limit, "max-regression", "exit with status 1 if anything is shown to be worse by more than this `percentage`")
+	flags.Var(&f.minEffect, "min-effect", "the least `percentage` that counts as a change, and that \"same\" rules out (default 3%; 2% for memory)")
+	flags.IntVar(&f.rounds, "rounds", 0, "run up to this `number` of rounds, 8 or more (default: 192, fewer when they are slow)")
+	flags.IntSliceVar(&f.procs, "cpu", nil, "compare at each of these `values` of GOMAXPROCS, as in 1,2,4")
+	flags.BoolVar(&f.bisect, "bisect", false, "find the commit that caused the worst regression")
+	flags.BoolVar(&f.markdown, "markdown", false, "print Markdown, for a pull request")
+	f.page.register(cmd)
+	flags.BoolVar(&f.noSource, "no-source", false, "leave the code out of the page, for sharing")
+	flags.BoolVar(&f.all, "all", false, "show also the memory and other metrics that did not change")
+	flags.StringVar(&f.oldGo, "old-go", "", "build the old side with this `release`: an installed one such as go1.25, or a path")
+	flags.StringVar(&f.newGo, "new-go", "", "build the new side with this `release`")
+	flags.StringArrayVar(&f.oldFlags, "old-flag", nil, "a go build `flag` for the old side only; may be repeated")
+	flags.StringArrayVar(&f.newFlags, "new-flag", nil, "a go build `flag` for the new side only; may be repeated")
+	flags.BoolVar(&f.isProgram, "program", false, "PKG is a command or a service to run; --load and --repeat imply it")
+	f.limits.register(cmd)
+	f.build.register(cmd)
+	f.program.register(cmd)
+	return cmd
+}
+
+func (f *compareFlags) check(json bool) error {
+	const fewestRounds, mostRounds, mostProcs = 8, 2000, 1024
+	switch {
+	case f.markdown && json:
+		return fault.New("--markdown and --json do not go together").Try("give one of them")
+	case f.cmd.Flags().Changed("rounds") && (f.rounds < fewestRounds || f.rounds > mostRounds):
+		return fault.New("--rounds must be from %d to %s", fewestRounds, unit.Count(mostRounds)).Try("fewer give no interval; to bound the time, use --budget")
+	case slices.ContainsFunc(f.procs, func(n int) bool { return n < 1 || n > mostProcs }):
+		return fault.New("each value of --cpu must be from 1 to %d", mostProcs).Try("write them as in --cpu 1,2,4")
+	case f.cmd.Flags().Changed("min-effect") && (f.minEffect == 0 || f.minEffect >= 1):
+		return fault.New("--min-effect must be above 0%% and below 100%%").Try("leave it out for 3%%")
+	}
+	slices.Sort(f.procs)
+	f.procs = slices.Compact(f.procs)
+	return f.limits.check()
+}
+
+// effect is the least change that counts, or 0 for the usual. A gate must be able to see all that it forbids.
+func (f *compareFlags) effect() float64 {
+	const usual, least = 0.03, 0.001
+	if !f.cmd.Flags().Changed("max-regression") || cmp.Or(f.minEffect, usual) <= f.limit {
+		return float64(f.minEffect)
+	}
+	return max(float64(f.limit), least)
+}
+
+func (a *app) compare(ctx context.Context, f *compareFlags, args []string) (*result.Contrast, error) {
+	dir, err := a.workDir()
+	if err != nil {
+		return nil, err
+	}
+	words, passed := positional(f.cmd, args)
+	if saved, err := a.areSaved(ctx, dir, words); err != nil {
+		return nil, err
+	} else if saved {
+		return a.compareSaved(ctx, f, words)
+	}
+	live := &compare.Live{Procs: f.procs, Rounds: f.rounds, MinEffect: f.effect(), Bisect: f.bisect, Progress: a.progress}
+	if page := f.page.report; page != nil {
+		live.Profiled = func(before, after *run.Run) { page.AddChange(html.SideOf(before), html.SideOf(after)) }
+	}
+	live.Request = capture.Request{Args: passed, Timeout: f.limits.timeout}
+	if live.Request.Names, err = workload.ParsePattern(cmp.Or(f.bench, ".")); err != nil {
+		return nil, err
+	}
+	if live.Program, err = f.program.program(dir, &f.limits); err != nil {
+		return nil, err
+	}
+	if !f.isProgram && !f.program.repeat && live.Program.Load == nil {
+		live.Program = nil
+	}
+	if err := a.chooseVersions(ctx, f, live, dir, words); err != nil {
+		return nil, err
+	}
+	if live.Program != nil {
+		if err := a.allowRuns(ctx, live.Program, live.MostRuns()); err != nil {
+			return nil, err
+		}
+	}
+	return live.Run(ctx)
+}
+
+func (a *app) compareSaved(ctx context.Context, f *compareFlags, names []string) (*result.Contrast, error) {
+	var err error
+	f.cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if !slices.Contains(forSaved, flag.Name) {
+			err = fault.New("--%s is for sides that whet runs, and these are saved", flag.Name).Try("leave it out, or give git refs")
+		}
+	})
+	if names[0] == "-" && names[1] == "-" {
+		err = fault.New("standard input can be read only once").Try("save one of the two to a file")
+	}
+	if err != nil {
+		return nil, err
+	}
+	var sides [2]*compare.Saved
+	var found [2]*inputs
+	for i, name := range names {
+		in, err := a.gather(ctx, []string{name}, false)
+		if err != nil {
+			return nil, err
+		}
+		defer in.Close()
+		if found[i] = in; f.page.report != nil && in.holds(f.page.path) {
+			return nil, errOverwrite(f.page.path)
+		}
+		if sides[i] = (&compare.Saved{Name: name, Files: in.files}); len(in.runs) > 0 {
+			sides[i].Run = in.runs[0]
+		}
+	}
+	contrast, err := compare.Files(ctx, sides[0], sides[1], f.effect())
+	if err == nil && f.page.report != nil {
+		err = f.page.addSaved(ctx, a, found[0], found[1])
+	}
+	return contrast, err
+}
+
+func (a *app) showContrast(f *compareFlags, contrast *result.Contrast) error {
+	var unjudged error
+	if f.cmd.Flags().Changed("max-regression") {
+		contrast.Gate, unjudged = compare.Gate(contrast, float64(f.limit))
+	}
+	a.show(func(p *term.Printer) {
+		if f.markdown {
+			p.ContrastMarkdown(contrast, f.all)
+		} else {
+			p.Contrast(contrast, f.all)
+		}
+	})
+	if err := cmp.Or(f.page.finish(a, html.Story{Contrast: contrast}), unjudged); err != nil {
+		a.fields = map[string]any{"comparisons": contrast.Comparisons, "gaps": contrast.Gaps}
+		return err
+	}
+	if err := a.emit(contrast); err != nil || contrast.Gate == nil || contrast.Gate.Passed {
+		return err
+	}
+	return gateFailed("the gate failed: " + contrast.Gate.Failures[0])
+}
+
+// percentage is a fraction that is written as in 5%.
+type percentage float64
+
+func (p *percentage) Set(text string) error {
+	number, marked := strings.CutSuffix(strings.TrimSpace(text), "%")
+	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	// A bare 0.05 may mean 5% or 0.05%.
+	if err != nil || n < 0 || math.IsNaN(n) || math.IsInf(n, 0) || (!marked && n > 0 && n < 1) {
+		return errors.New("it needs a percentage, such as 5%")
+	}
+	*p = percentage(n / 100)
+	return nil
+}
+
+func (p *percentage) String() string { return strconv.FormatFloat(float64(*p)*100, 'g', 4, 64) }
+func (*percentage) Type() string     { return "percentage" }

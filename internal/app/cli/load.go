@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"whet.example/whet/internal/app/report/html"
+	"whet.example/whet/internal/app/report/term"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/traffic/load"
+)
+
+func (a *app) loadCommand() *cobra.Command {
+	f := newLoadFlags(false, "send for this `time` (default 10s, unless -n is given)")
+	var timeout time.Duration
+	var page pageFlags
+	var shards shardFlags
+	cmd := &cobra.Command{
+		Use:   "load URL",
+		Short: "Send HTTP load, and report its rate, latency and errors",
+		Long: `Sends requests in a closed loop (-c), or at a fixed rate (--rate). At a fixed rate, latency counts
+from the time a request was due, so a stall cannot hide. The URL and the body may hold
+{{counter}}, {{random}}, {{random MIN MAX}}, {{uuid}} and {{csv.COLUMN}}.
+With --shard or --kubernetes, -c, -n and --rate are those of all machines together.`,
+		Example: `  whet load http://127.0.0.1:8080/ -c 64 -d 30s
+  whet load 'localhost:8080/users/{{random 1 1000}}' --rate 500 --ramp 5s --buckets 10ms,20ms,30ms
+  whet load localhost:8080/orders --body '{"sku": "{{csv.sku}}"}' --csv skus.csv -n 1000
+  whet load --targets targets.txt --rate 100
+  whet load localhost:8080 --targets access.log
+  whet load shop:8080/items --rate 20000 -d 1m --kubernetes 8 --image IMAGE | kubectl apply -f -`,
+		Args: atMost(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				f.url = args[0]
+			}
+			if !f.given() {
+				return usageError(cmd, "load needs a URL, or --targets")
+			}
+			if err := shards.check(cmd, f); err != nil {
+				return err
+			}
+			if shards.pods > 0 && page.path != "" {
+				return fault.New("--kubernetes sends nothing, so there is no page for --html").Try("give the pods' logs to `whet report` afterwards")
+			}
+			f.note = a.progress.Note
+			o, err := f.options(cmp.Or(timeout, requestTimeout), 10*time.Second)
+			if err := cmp.Or(err, page.start(a, false)); err != nil {
+				return err
+			}
+			if shards.pods > 0 {
+				return a.printJob(f, &shards, o)
+			}
+			shards.split(o, f)
+			warnings, err := shards.wait(cmd.Context(), f.note)
+			if err != nil {
+				return err
+			}
+			o.EachSecond = a.progress.Second
+			ctx, done := a.signals.untilSignal(cmd.Context())
+			defer done()
+			got := load.Run(ctx, *o)
+			got.Warnings = append(got.Warnings, warnings...)
+			return a.showLoad(got, f.maskedURL(), &page)
+		},
+	}
+	cmd.Flags().SortFlags = false
+	cmd.Flags().AddFlagSet(f.set)
+	timeFlag(cmd.Flags(), &timeout, "timeout", requestTimeout, "give up on one request after this `time`")
+	page.register(cmd)
+	shards.register(cmd)
+	return cmd
+}
+
+func (a *app) showLoad(got *load.Result, url string, page *pageFlags) error {
+	a.fields = map[string]any{"schema": result.Schema, "load": got}
+	err := got.Err()
+	if err == nil {
+		a.show(func(p *term.Printer) { p.Load(got, true) })
+		err = page.finish(a, html.Story{Subject: []string{"load", url}, Diagnosis: &result.Diagnosis{Load: got}})
+	}
+	// A shard that failed has a result too. It comes last, since logs are often cut to their last lines.
+	if got.Record != nil {
+		a.fields["shard_result"] = got.Record
+	}
+	if !a.json {
+		a.progress.Pause()
+		for _, line := range got.Record {
+			if _, failed := fmt.Fprintln(a.out.Out, line); failed != nil {
+				return cmp.Or(err, failed)
+			}
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return a.emit(a.fields)
+}

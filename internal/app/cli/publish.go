@@ -1,0 +1,254 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"whet.example/whet/internal/app/gate"
+	"whet.example/whet/internal/app/optimize"
+	"whet.example/whet/internal/app/report/ci"
+	"whet.example/whet/internal/app/report/term"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/toolchain/gotool"
+)
+
+// diagnosing is the commands that give findings.
+var diagnosing = []string{"bench", "run", "attach", "analyze", "trace", "fix", "report", "pull", "runs show"}
+
+// equipForTeams gives commands what they have in common for CI: whet.toml, --changed, the gate and its formats.
+func (a *app) equipForTeams(cmd *cobra.Command) {
+	for _, sub := range cmd.Commands() {
+		a.equipForTeams(sub)
+	}
+	var choice *choiceFlags
+	var publish *publishFlags
+	name := strings.TrimPrefix(cmd.CommandPath(), "whet ")
+	if name == "bench" || name == "run" || name == "compare" {
+		choice = new(choiceFlags)
+		choice.register(a, cmd)
+	}
+	if slices.Contains(diagnosing, name) {
+		publish = new(publishFlags)
+		publish.register(cmd)
+	} else if choice == nil {
+		return
+	}
+	work := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		var chosen *chosen
+		if choice != nil {
+			chosen, err = a.choose(cmd, choice, args)
+		}
+		if publish != nil { // also after an error, which its formats then tell of
+			a.diagnoses = name != "report" && name != "pull"
+			err = cmp.Or(err, a.startPublisher(cmd, publish))
+		}
+		idle := false
+		if err == nil && chosen != nil {
+			args, idle, err = a.enter(cmd, choice, chosen)
+		}
+		if err == nil && !idle {
+			err = work(cmd, args)
+		}
+		return a.publisher.end(err)
+	}
+}
+
+// publisher gates a command's diagnosis, and writes it for machines.
+type publisher struct {
+	*app
+	print        writer // nil for text and JSON
+	format       string
+	outputs      []*output
+	policy       gate.Policy
+	baseline     *gate.Baseline
+	baselinePath string
+	update       bool
+	startDir     string
+	done         bool
+}
+
+func (a *app) startPublisher(cmd *cobra.Command, f *publishFlags) error {
+	dir, err := a.workDir()
+	if err = cmp.Or(err, f.chooseFormat(cmd, a.json)); err != nil {
+		return err
+	}
+	a.json = a.json || f.format == "json"
+	p := &publisher{app: a, print: writers[f.format], format: f.format, update: f.update, startDir: dir}
+	for _, o := range f.outputs {
+		if o.path == "" {
+			continue
+		}
+		if err := o.check(dir); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(p.outputs, func(other *output) bool { return other.path == o.path }) {
+			return fault.New("%s is named for two formats", o.path).Try("give each a file of its own")
+		}
+		p.outputs = append(p.outputs, o)
+	}
+	a.publisher = p
+	if cmd.Flags().Changed("fail-on") && len(f.failOn) == 0 {
+		return fault.New("--fail-on names nothing").Try("give any, or none for no gate")
+	}
+	if p.policy, err = gate.ParsePolicy(f.failOn); err != nil {
+		return err
+	}
+	if p.baselinePath, err = f.findBaseline(dir, !p.policy.IsZero(), a.readSettings); err != nil || p.baselinePath == "" {
+		return err
+	}
+	if p.baseline = new(gate.Baseline); !f.update || exists(p.baselinePath) {
+		p.baseline, err = gate.ReadBaseline(p.baselinePath)
+	}
+	if err == nil && f.update {
+		err = checkWritable(p.baselinePath)
+	}
+	return err
+}
+
+// prints reports whether standard output is taken.
+func (p *publisher) prints() bool { return p != nil && p.print != nil }
+
+func (p *publisher) wanted() bool {
+	return p != nil && !p.done && (p.prints() || len(p.outputs) > 0 || p.baseline != nil || !p.policy.IsZero())
+}
+
+// publish judges the diagnosis and writes it out, or else the error that the command ended with.
+func (p *publisher) publish() error {
+	if !p.wanted() {
+		return nil
+	}
+	report := &ci.Report{Version: ownVersion(), Dir: p.out.Dir, Module: gotool.Root(p.startDir)}
+	if p.doc.Error == nil {
+		r := p.storedRun()
+		if err := p.judge(r); err != nil {
+			return err
+		}
+		p.place(report, r)
+	}
+	if report.Document, p.done = p.doc, true; report.Module == "" {
+		report.Module = p.startDir
+	}
+	var errs []error
+	for _, o := range p.outputs {
+		errs = append(errs, o.write(report))
+	}
+	p.progress.Pause()
+	if p.prints() {
+		errs = append(errs, p.print(report, p.out.Out))
+	}
+	if p.doc.Error == nil {
+		p.tell()
+	}
+	return cmp.Or(errs...)
+}
+
+// tell writes for a person what the format on standard output does not.
+func (p *publisher) tell() {
+	if p.format == "lines" {
+		p.errs.Gaps(p.doc.Gaps)
+	}
+	if p.show(func(out *term.Printer) { out.Gate(p.doc.Diagnosis) }); p.prints() {
+		p.errs.Gate(p.doc.Diagnosis)
+	}
+}
+
+// storedRun returns the run that was diagnosed, as far as it is known, or nil.
+func (p *publisher) storedRun() *run.Run {
+	about := p.doc.Run
+	if about == nil {
+		return nil
+	}
+	if r, err := run.Open(about.Path); err == nil {
+		return r
+	}
+	return &run.Run{Manifest: run.Manifest{ID: about.ID, Kind: about.Kind, Status: about.Status}}
+}
+
+func (p *publisher) judge(r *run.Run) error {
+	d := p.doc.Diagnosis
+	if d == nil || d.Findings == nil {
+		return fault.New("this result has no findings to gate or to write in another format").Try("leave those flags out; a comparison has --max-regression and --markdown")
+	}
+	if p.baseline == nil && p.policy.IsZero() {
+		return nil
+	}
+	// A saved document may have been judged before.
+	d.Baseline, d.Gate = nil, nil
+	for i := range d.Findings {
+		d.Findings[i].Standing, d.Findings[i].Fails = "", false
+	}
+	e := &gate.Evidence{Diagnosis: d, Run: r, Fixes: p.doc.Optimization}
+	if p.update {
+		if err := p.baseline.Accept(e); err != nil {
+			return err
+		}
+		if _, err := writeOutput(p.baselinePath, p.baseline.Write); err != nil {
+			return err
+		}
+	}
+	if p.baseline != nil {
+		d.Baseline = p.baseline.Compare(e)
+		d.Baseline.Path, d.Baseline.Updated = p.baselinePath, p.update
+	}
+	if !p.policy.IsZero() {
+		d.Gate = p.policy.Judge(e, p.baseline)
+	}
+	return nil
+}
+
+// place tells a report where the run's source is, and what the accepted fixes make of it.
+func (p *publisher) place(report *ci.Report, r *run.Run) {
+	if r == nil || r.Foreign() || r.Path == "" {
+		return
+	}
+	if report.Measured = r.Root; isDir(r.Root) {
+		report.Module = r.Root
+	}
+	record := optimize.Stored(r)
+	if record == nil || p.doc.Optimization == nil || !slices.Equal(record.Patches, p.doc.Patches) {
+		return
+	}
+	report.Rewritten = map[string]ci.Change{}
+	for file, stored := range record.Files {
+		before, _ := os.ReadFile(report.Local(file)) // a file that has gone or changed gets no fix
+		if after, err := os.ReadFile(r.File(stored)); err == nil && run.Sum(before) == r.Sources[file] {
+			report.Rewritten[file] = ci.Change{Before: before, After: after}
+		}
+	}
+}
+
+func (o *output) write(report *ci.Report) error {
+	write := func(to io.Writer) error { return writers[o.format](report, to) }
+	if !o.appends() {
+		_, err := writeOutput(o.path, write)
+		return err
+	}
+	file, err := os.OpenFile(o.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if err == nil {
+		err = errors.Join(write(file), file.Close())
+	}
+	if err != nil {
+		return fault.New("cannot write the summary: %v", err).Try("check that GITHUB_STEP_SUMMARY names a file that you can write to")
+	}
+	return nil
+}
+
+// end turns a failed gate into the command's error. A reader that left early must not make it pass.
+func (p *publisher) end(err error) error {
+	if err == nil {
+		err = p.publish()
+	}
+	if p == nil || p.policy.IsZero() || !p.done || (err != nil && !errors.Is(err, syscall.EPIPE)) || p.doc.Gate.Passed {
+		return err
+	}
+	return gateFailed("the gate failed: " + p.doc.Gate.Failures[0])
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"whet.example/whet/internal/app/report/html"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/toolchain/gotool"
+)
+
+// pageFlags let a command whose result is not stored write its own page.
+type pageFlags struct {
+	path   string
+	report *html.Report // nil unless a page is wanted
+}
+
+func (f *pageFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.path, "html", "", "also write the result as one page, to this `file`")
+}
+
+// start fails before the slow work if the page could not be written after it.
+func (f *pageFlags) start(a *app, noSource bool) error {
+	if f.path == "" {
+		return nil
+	}
+	dir, err := a.workDir()
+	if err != nil {
+		return err
+	}
+	if f.path == "-" {
+		return fault.New("--html needs a file, since the result goes to standard output").Try("give a name such as result.html")
+	}
+	if !filepath.IsAbs(f.path) {
+		f.path = filepath.Join(dir, f.path)
+	}
+	f.report = &html.Report{Root: gotool.Root(dir), NoSource: noSource}
+	return checkWritable(f.path)
+}
+
+// addSaved sets the profiles among two sides' files against each other.
+func (f *pageFlags) addSaved(ctx context.Context, a *app, before, after *inputs) error {
+	s := &reporting{app: a}
+	defer s.close()
+	old, err := s.asRun(ctx, before)
+	if err != nil {
+		return err
+	}
+	fresh, err := s.asRun(ctx, after)
+	if err == nil {
+		f.report.AddChange(html.SideOf(old), html.SideOf(fresh))
+	}
+	return err
+}
+
+// finish writes the page, if one is wanted.
+func (f *pageFlags) finish(a *app, story html.Story) error {
+	if f.report == nil {
+		return nil
+	}
+	story.Gaps = append(story.Gaps, f.report.Gaps...)
+	if f.report.Story = story; story.Mirror != nil {
+		addMirrored(f.report)
+	}
+	export, err := writePage(f.path, f.report)
+	if err == nil {
+		a.progress.Pause()
+		a.errs.Page(export)
+	}
+	return err
+}
+
+// addMirrored sets the profiles of a mirror's two builds against each other, if their runs are here.
+func addMirrored(page *html.Report) {
+	var sides []html.Side
+	for _, build := range []*result.Mirrored{page.Mirror.Old, page.Mirror.New} {
+		if build == nil || build.Run == nil {
+			return
+		}
+		r, err := run.Open(build.Run.Path)
+		if err != nil {
+			page.Gaps = append(page.Gaps, result.Gap{What: "run " + build.Run.ID, Why: "is not here, so there is no flame graph", Remedy: "write the report where the run is stored"})
+			return
+		}
+		sides = append(sides, html.SideOf(r))
+	}
+	page.AddChange(sides[0], sides[1], "They include the profilers' own work.")
+}
+
+func checkWritable(path string) error {
+	if isDir(path) {
+		return fault.New("cannot write %s: it is a folder", path).Try("name a file, such as %s", filepath.Join(path, "report.html"))
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil // a pipe or a device is written in place
+	}
+	probe, err := os.CreateTemp(filepath.Dir(path), ".whet-*")
+	if fault.IsDiskFull(err) {
+		return err
+	} else if err != nil {
+		return fault.New("cannot write %s: %v", path, cmp.Or(errors.Unwrap(err), err)).Try("name a file in a folder that exists, and that you can write to")
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
+
+func writePage(path string, page *html.Report) (e *result.Export, err error) {
+	e = &result.Export{Format: "html", Path: path, Reduced: strings.Join(page.Dropped(), " ")}
+	e.Bytes, err = writeOutput(path, page.Write)
+	return e, err
+}
+
+// openPage starts a browser on the page that was asked for. It comes after whet has ended its other children.
+func (a *app) openPage() {
+	if a.browse == "" {
+		return
+	}
+	words := strings.Fields(strings.Split(os.Getenv("BROWSER"), string(os.PathListSeparator))[0])
+	if len(words) == 0 {
+		words = strings.Fields(cmp.Or(map[string]string{"darwin": "open", "windows": "rundll32 url.dll,FileProtocolHandler"}[runtime.GOOS], "xdg-open"))
+	}
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(a.browse), "/")}
+	if err := exec.Command(words[0], append(words[1:], address.String())...).Start(); err != nil {
+		a.errs.Line("cannot start a browser (%v): set BROWSER, or open %s yourself", err, &address)
+	}
+}

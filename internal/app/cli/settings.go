@@ -1,0 +1,207 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"whet.example/whet/internal/app/config"
+	"whet.example/whet/internal/app/gate"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/redact"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/run"
+)
+
+// settings is what whet.toml and --changed have to do with this invocation.
+type settings struct {
+	ignored  bool
+	file     *config.File
+	workload *config.Workload
+	changed  *result.Changed
+	gaps     []result.Gap
+}
+
+// oneTime are the flags that say what to do this time, and so have no place in a file.
+var oneTime = []string{"fix", "write", "only", "skip", "bisect", "markdown", "html", "no-source", "help"}
+
+// forCompare are the flags of the table [compare]. The rest of that command's describe a workload.
+var forCompare = []string{"max-regression", "min-effect", "rounds", "cpu", "budget"}
+
+// rivals are flags of which one on the command line overrides both in the file.
+var rivals = [][2]string{{"bench", "tests"}, {"basic", "bearer"}, {"body", "body-file"}}
+
+func settable(cmd *cobra.Command) []string {
+	keys := []string{"fail-on"}
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		if !slices.Contains(oneTime, f.Name) {
+			keys = append(keys, f.Name)
+		}
+	})
+	return keys
+}
+
+// readSettings returns the project's file, or nil if it has none.
+func (a *app) readSettings() (*config.File, error) {
+	dir, err := a.workDir()
+	if err != nil || a.settings.ignored || a.settings.file != nil {
+		return a.settings.file, err
+	}
+	if path := config.Find(dir); path != "" {
+		a.settings.file, err = a.readSettingsAt(path)
+	}
+	return a.settings.file, err
+}
+
+// readSettingsAt tries every value on a command that is then thrown away, so that a mistake shows before its workload is needed.
+func (a *app) readSettingsAt(path string) (*config.File, error) {
+	file, err := config.Read(path, config.Keys{
+		Gate: []string{"fail-on", "baseline"}, Compare: forCompare, Benchmarks: settable(a.benchCommand()), Program: settable(a.runCommand()),
+	})
+	if err != nil {
+		return nil, err
+	}
+	try := func(cmd *cobra.Command, table []config.Setting) {
+		if cmd.Name() != "compare" {
+			new(publishFlags).register(cmd)
+		}
+		table = slices.DeleteFunc(slices.Clone(table), func(s config.Setting) bool { return s.HasVariable() })
+		err = cmp.Or(err, applySettings(cmd, table, filepath.Dir(path)))
+	}
+	try(a.benchCommand(), file.Gate)
+	try(a.compareCommand(), file.Compare)
+	for _, w := range file.Workloads {
+		try(map[bool]func() *cobra.Command{false: a.benchCommand, true: a.runCommand}[w.IsProgram](), w.Flags)
+	}
+	return file, err
+}
+
+// applySettings sets the flags that the command has, unless they are set already. Paths are from dir.
+func applySettings(cmd *cobra.Command, table []config.Setting, dir string) error {
+	flags := cmd.Flags()
+	table = slices.DeleteFunc(slices.Clone(table), func(s config.Setting) bool {
+		return flags.Lookup(s.Key) == nil || flags.Changed(s.Key) || slices.ContainsFunc(rivals, func(pair [2]string) bool {
+			return slices.Contains(pair[:], s.Key) && (flags.Changed(pair[0]) || flags.Changed(pair[1]))
+		})
+	})
+	for _, s := range table {
+		flag := flags.Lookup(s.Key)
+		values, err := valuesFor(flag, &s)
+		if err != nil {
+			return err
+		}
+		kind, usage := pflag.UnquoteUsage(flag)
+		for _, value := range values {
+			if name, inFile := strings.CutPrefix(value, "@"); inFile && (s.Key == "basic" || s.Key == "bearer") {
+				value = "@" + fromFile(dir, name)
+			} else if kind == "file" || kind == "path" {
+				value = fromFile(dir, value)
+			}
+			if err := flag.Value.Set(value); err != nil {
+				why := err.Error()
+				if strings.HasPrefix(why, "strconv.") {
+					why = "it needs a whole number"
+				}
+				return s.Fault("cannot be %q: %s", value, why).Try("it is as --%s: %s", s.Key, usage)
+			}
+			flag.Changed = true
+		}
+		if s.Key == "fail-on" {
+			words, _ := flags.GetStringSlice(s.Key) // it was just set
+			if _, err := gate.ParsePolicy(words); err != nil {
+				return s.Fault("is wrong: %v", err).Try("%s", fault.From(err).Remedy)
+			}
+		}
+	}
+	return nil
+}
+
+// fromFile resolves a path of whet.toml, which may have been written on Windows.
+func fromFile(dir, path string) string { return resolve(dir, strings.ReplaceAll(path, `\`, "/")) }
+
+func valuesFor(flag *pflag.Flag, s *config.Setting) ([]string, error) {
+	values, err := s.Expanded()
+	_, takesList := flag.Value.(pflag.SliceValue)
+	switch isBool := flag.Value.Type() == "bool"; {
+	case s.Key == "reset" && !s.IsList && !s.IsBool:
+		return s.Values, nil // the shell reads its variables
+	case err != nil:
+		return nil, err
+	case isBool && !s.IsBool:
+		return nil, s.Fault("must be true or false").Try("write %s = true, with no quotes", s.Key)
+	case !isBool && s.IsBool:
+		return nil, s.Fault("needs a value, not true or false").Try("it is as --%s: %s", s.Key, strings.ReplaceAll(flag.Usage, "`", ""))
+	case s.IsList && s.Key == "tags":
+		return []string{strings.Join(values, ",")}, nil
+	case s.IsList && !takesList:
+		return nil, s.Fault("takes one value, not a list").Try("leave out the brackets")
+	}
+	return values, nil
+}
+
+// setScene gives whet, and so all that it starts, a workload's variables and standard input.
+func setScene(w *config.Workload, dir string) error {
+	for _, s := range w.Env {
+		values, err := s.Expanded()
+		if err != nil {
+			return err
+		}
+		if pair := s.Key + "=" + values[0]; redact.Args([]string{pair})[0] == s.Key+"="+redact.Mask {
+			redact.Also(values[0])
+		}
+		if n, err := strconv.Atoi(values[0]); err == nil && n > 0 && s.Key == "GOMAXPROCS" {
+			runtime.GOMAXPROCS(n) // a run records whet's own as that of what it starts
+		}
+		if err := os.Setenv(s.Key, values[0]); err != nil {
+			return s.Fault("cannot be set: %v", err).Try("give it another name")
+		}
+	}
+	names, err := w.Stdin.Expanded()
+	if len(names) == 0 || err != nil {
+		return err
+	}
+	file, err := os.Open(fromFile(dir, names[0]))
+	if err != nil {
+		return w.Stdin.Fault("cannot be read: %v", err).Try("give a path from the folder of %s", config.Name)
+	}
+	os.Stdin = file
+	return nil
+}
+
+// workloadName is the file, in a run, that says which of whet.toml's workloads it is of.
+const workloadName = "workload.json"
+
+type workloadNote struct {
+	File string `json:"file"`
+	Name string `json:"name"`
+}
+
+// noteWorkload lets later commands find the variables and the input, which a run does not store.
+func (a *app) noteWorkload(r *run.Run) error {
+	if w := a.settings.workload; w != nil && (len(w.Env) > 0 || w.Stdin != nil) {
+		return r.Write(workloadName, workloadNote{a.settings.file.Path, w.Name})
+	}
+	return nil
+}
+
+// resumeWorkload sets the scene in which a stored run was captured.
+func (a *app) resumeWorkload(r *run.Run) error {
+	var note workloadNote
+	if r.Read(workloadName, &note) != nil {
+		return nil
+	}
+	file, err := a.readSettingsAt(note.File)
+	if exists(note.File) && err != nil {
+		return err
+	} else if err != nil || file.Named(note.Name) == nil {
+		return fault.New("run %s needs the variables and input of the workload %s, which %s no longer has", r.ID, note.Name, note.File).Try("capture a new run")
+	}
+	return setScene(file.Named(note.Name), filepath.Dir(note.File))
+}

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/mod/modfile"
+
+	"whet.example/whet/internal/diagnose/view"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/toolchain/gotool"
+)
+
+func (a *app) topCommand() *cobra.Command {
+	var f viewFlags
+	var o view.TopOptions
+	cmd := &cobra.Command{
+		Use:   "top [PATH...]",
+		Short: "Rank functions, lines, files, packages or modules by cost",
+		Long:  "Flat is a function's own cost, and cum includes what it calls.\n" + pathsHelp,
+		Example: `  whet top cpu.pprof --cum
+  whet top heap-2.pprof --base heap-1.pprof --by line
+  whet top profiles/ --group route -n 5`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.By = strings.TrimSuffix(o.By, "s"); !slices.Contains(view.Grains, o.By) {
+				return usageError(cmd, "--by is one of %s", strings.Join(view.Grains, ", "))
+			}
+			return a.look(cmd.Context(), &f, args, false, func(q *view.Query, in *inputs) (*result.View, error) {
+				if o.Rows = f.most(a.json); o.By == "module" {
+					o.Modules = knownModules(in.Dir)
+				}
+				return view.Top(cmd.Context(), q, o)
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&o.Cum, "cum", false, "sort by cumulative cost")
+	cmd.Flags().StringVar(&o.By, "by", "function", "add up by this `grain`: "+strings.Join(view.Grains, ", "))
+	cmd.Flags().StringVar(&o.Group, "group", "", "give a table for each value of this `label`")
+	f.register(cmd, "show this `number` of rows; 0 for all, as under --json", 20)
+	return cmd
+}
+
+// knownModules returns the module around a folder, and then those that it requires.
+func knownModules(dir string) (modules []string) {
+	content, _ := os.ReadFile(filepath.Join(gotool.Root(dir), "go.mod")) // with none, none is known
+	file, err := modfile.ParseLax("go.mod", content, nil)
+	if err != nil || file.Module == nil {
+		return nil
+	}
+	modules = append(modules, file.Module.Mod.Path)
+	for _, r := range file.Require {
+		modules = append(modules, r.Mod.Path)
+	}
+	return modules
+}
+
+func (a *app) peekCommand() *cobra.Command {
+	var f viewFlags
+	cmd := &cobra.Command{
+		Use:     "peek REGEXP [PATH...]",
+		Short:   "Show the callers and callees of functions",
+		Long:    pathsHelp,
+		Example: "  whet peek 'runtime.mallocgc$' cpu.pprof",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			names, paths, err := a.namesAndPaths(cmd, args)
+			if err != nil {
+				return err
+			}
+			return a.look(cmd.Context(), &f, paths, false, func(q *view.Query, _ *inputs) (*result.View, error) {
+				v, err := view.Peek(cmd.Context(), q, names)
+				if err == nil {
+					v.Neighbours = firstOf(v.Neighbours, f.most(a.json), v)
+				}
+				return v, err
+			})
+		},
+	}
+	f.register(cmd, mostFunctions, 20)
+	return cmd
+}
+
+const mostFunctions = "show this `number` of the heaviest functions; 0 for all, as under --json"

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"whet.example/whet/internal/app/report/html"
+	"whet.example/whet/internal/app/report/term"
+	"whet.example/whet/internal/app/verify"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/run"
+)
+
+type verifyFlags struct {
+	patch    string
+	limits   limits
+	build    buildFlags
+	program  programFlags
+	page     pageFlags
+	noSource bool
+}
+
+func (a *app) verifyCommand() *cobra.Command {
+	var f verifyFlags
+	cmd := &cobra.Command{
+		Use:   "verify [RUN]",
+		Short: "Prove that anyone's change keeps its behaviour, and is faster",
+		Long: `Puts a patch file, or your edits since the run, through the proof: the tests, the changed lines
+reached, old against new on generated inputs, and speed. A difference comes with the smallest input
+that shows it, as a test, and the exit status is then 1. Your files never change.
+RUN is an id or a folder, and defaults to the latest run.`,
+		Example: `  whet bench ./api && $EDITOR api/slug.go && whet verify
+  whet verify --patch faster.diff
+  git diff main topic | whet verify --patch -`,
+		Args: atMost(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			a.fields = map[string]any{}
+			if cmd.Flags().Changed("patch") && f.patch == "" {
+				return fault.New("--patch is empty").Try("give it a file, or leave it out to verify the edits since the run")
+			}
+			if err := cmp.Or(f.limits.check(), f.page.start(a, f.noSource)); err != nil {
+				return err
+			}
+			names, passed := positional(cmd, args)
+			ctx, cancel := f.limits.within(cmd.Context(), 1)
+			defer cancel()
+			err := a.verify(ctx, &f, strings.Join(names, ""), passed)
+			if errors.Is(err, context.DeadlineExceeded) {
+				return f.limits.spent("checking the change's behaviour")
+			}
+			return err
+		},
+	}
+	cmd.Flags().SortFlags = false
+	cmd.Flags().StringVar(&f.patch, "patch", "", "a unified diff in this `file`, or - for standard input (default: the edits since the run)")
+	f.page.register(cmd)
+	cmd.Flags().BoolVar(&f.noSource, "no-source", false, "leave the code out of the page, for sharing")
+	f.limits.register(cmd)
+	f.build.register(cmd)
+	f.program.register(cmd)
+	f.program.load.set.VisitAll(func(f *pflag.Flag) { f.Hidden = true }) // needed only to give a secret again
+	return cmd
+}
+
+func readPatch(name, here string) (*verify.Patch, error) {
+	if name == "" {
+		return nil, nil
+	}
+	if name == "-" {
+		return verify.ReadPatch("on standard input", os.Stdin)
+	}
+	path := name
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(here, name)
+	}
+	file, err := os.Open(path)
+	if errors.Is(err, os.ErrNotExist) {
+		file, err = os.Open(name) // beside the user, and not in the folder of -C
+	}
+	if err != nil {
+		return nil, fault.New("cannot read the patch: %v", err).Try("give --patch the path of a file")
+	}
+	defer func() { _ = file.Close() }()
+	return verify.ReadPatch(name, file)
+}
+
+func (a *app) verify(ctx context.Context, f *verifyFlags, name string, args []string) error {
+	here, err := a.workDir()
+	if err != nil {
+		return err
+	}
+	if info, err := os.Stat(name); err == nil && !info.IsDir() {
+		return fault.New("%s is a file, not a run", name).Try("if it is a patch, run `whet verify --patch %s`", name)
+	}
+	patch, err := readPatch(f.patch, here)
+	if err != nil {
+		return err
+	}
+	p, err := a.reopenWith(ctx, a.openEdited, name, f.build.list(), args)
+	if err != nil {
+		return err
+	}
+	defer p.suite.Tool.Close()
+	p.suite.Timeout = f.limits.timeout
+	if err := provable(p.run.Workloads[0]); err != nil {
+		return err
+	}
+	v := &verify.Verifier{Suite: p.suite, Run: p.run, Progress: a.progress}
+	if err := v.Load(ctx, patch, here); err != nil {
+		return err
+	}
+	if p.run.Kind == run.Program {
+		if err := f.program.revive(p, &f.limits); err != nil {
+			return err
+		}
+		if err := a.allowRuns(ctx, p.suite.Program, runsPerFix); err != nil {
+			return err
+		}
+	}
+	verification, err := v.Verify(ctx)
+	if err != nil {
+		return err
+	}
+	a.show(func(out *term.Printer) { out.Verification(verification) })
+	if err := f.page.finish(a, html.Story{Run: describe(p.run), Verification: verification}); err != nil {
+		return err
+	}
+	err = a.emit(struct {
+		Schema int         `json:"schema"`
+		Run    *result.Run `json:"run"`
+		*result.Verification
+	}{result.Schema, describe(p.run), verification})
+	if err == nil && verification.Behaviour == result.BehaviourChanged {
+		return gateFailed("the change does not keep the code's behaviour")
+	}
+	return err
+}

@@ -1,0 +1,72 @@
+package compare
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"whet.example/whet/internal/base/progress"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/capture"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/workload"
+	"whet.example/whet/internal/proof"
+)
+
+// scratchRun is a run that lasts as long as its side.
+func (s *side) scratchRun() (*run.Run, error) {
+	dir, err := s.tool.TempDir("run")
+	return &run.Run{Path: dir, Manifest: run.Manifest{Kind: run.Recheck, Procs: procs()}}, err
+}
+
+// tryProgram runs a program once, to learn its pace, its exit status and its rate of errors.
+func tryProgram(ctx context.Context, s *side, w *run.Workload) error {
+	r, err := s.scratchRun()
+	if err != nil {
+		return err
+	}
+	c := capture.Capture{Suite: s.Suite, Run: r, Progress: progress.Silent{}}
+	if err := c.Program(ctx, *w, capture.Live{Limit: s.Suite.Timeout, Warmup: 100 * time.Millisecond}); err != nil || ctx.Err() != nil {
+		return errors.Join(err, context.Cause(ctx))
+	}
+	*w = r.Workloads[0]
+	f := &workload.Failure{Name: w.Name}
+	switch {
+	case w.Kind == run.Command && w.Usage.Ended != run.ByItself:
+		f.Why, f.Remedy = "did not end by itself", "give it work that ends, or raise --timeout; if it is a server, add --load URL"
+	case w.Kind == run.Service && (w.Load.Requests == 0 || w.Usage.Ended == run.ByItself):
+		f.Why, f.Remedy = "did not last through its load", "`whet run` shows its output"
+	case w.Kind == run.Service && w.Load.MostlyErrors() != "":
+		f.Why, f.Remedy = "cannot be timed on this load: "+w.Load.MostlyErrors(), "check the URL, the method and the headers"
+	default:
+		return nil
+	}
+	return f
+}
+
+// behaviour warns of a program that does something else on the new side: skipping work is quick.
+func (l *Live) behaviour(ctx context.Context) error {
+	if l.Program == nil {
+		return nil
+	}
+	l.Progress.Step("checking that both sides behave alike")
+	isNew := false
+	observe := func(s *side) proof.Observer {
+		return func() ([]workload.Aspect, error) {
+			isNew = s == l.sides[1]
+			return s.Suite.Behaviour(ctx, l.timed[0].w, workload.Job{})
+		}
+	}
+	check, err := proof.CompareProgram(l.timed[0].w, observe(l.sides[0]), observe(l.sides[1]))
+	if failure, ok := errors.AsType[*workload.Failure](err); ok {
+		l.failed(failure, isNew)
+		return nil
+	}
+	if check.Status == result.Failed {
+		l.gap(result.Gap{
+			What: "what the program does", Why: "differs between the sides, so they may not do the same work: " + check.Detail,
+			Remedy: "if that is not meant, `whet verify` looks for the cause",
+		})
+	}
+	return err
+}

@@ -1,0 +1,215 @@
+// Package diagnose turns a run and its source into ranked findings.
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/toolchain/source"
+)
+
+// Below these shares of a benchmark, a cost is not worth a reader's time.
+const (
+	minRuleShare    = 0.01
+	minHotSpotShare = 0.02
+	// minLeftoverShare is for the rest of a function that already has a finding.
+	minLeftoverShare = 0.05
+	// One or two CPU samples are chance, whatever their share.
+	minSamples = 3
+)
+
+// Diagnosis is the findings, and for each the rule's hit, from which a fix can be planned.
+type Diagnosis struct {
+	result.Diagnosis
+	Hits map[string]*rules.Hit // by finding id
+}
+
+// Run diagnoses a run against the source that it measured.
+func Run(program *source.Program, r *run.Run) *Diagnosis {
+	return diagnose(program, r, analyzeTraces(context.Background(), r))
+}
+
+func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
+	d := &diagnoser{program: program, run: r, Diagnosis: &Diagnosis{Hits: map[string]*rules.Hit{}, Diagnosis: result.Diagnosis{
+		Replicas: r.Replicas, Benchmarks: []result.Benchmark{}, Findings: []result.Finding{}, Gaps: []result.Gap{},
+	}}}
+	defer d.setAside()
+	d.Gaps = append(d.Gaps, r.Gaps...)
+	if r.OfFiles() {
+		d.saved(traces)
+		return d.Diagnosis
+	}
+	var costs []evidence.Cost
+	for i, w := range r.Workloads {
+		more, gaps := evidence.Weigh(program, r, i)
+		if d.Program, d.Load = w.Usage, w.Load; w.Kind == "" {
+			d.Benchmarks = append(d.Benchmarks, result.Benchmark{Name: w.Name, Package: w.Package, Metrics: w.Metrics, Flaws: d.flaws(&w, more)})
+		} else if w.Load != nil && w.Load.MostlyErrors() != "" {
+			d.Gaps = slices.Insert(d.Gaps, 0, result.Gap{What: "the load", Why: "mostly failed: " + w.Load.MostlyErrors(), Remedy: "check the URL, the method and the headers"})
+		}
+		costs, d.Gaps = append(costs, more...), append(d.Gaps, gaps...)
+	}
+	d.explainAll(costs)
+	d.growth(0, len(r.Workloads))
+	d.traces(traces)
+	rank(d.Findings)
+	return d.Diagnosis
+}
+
+// rank puts the heaviest first, but a leak before what it can cause: a hot spot in its own function,
+// and for goroutines, memory that grows.
+func rank(findings []result.Finding) {
+	slices.SortFunc(findings, func(a, b result.Finding) int { return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.ID, b.ID)) })
+	for _, rule := range []*rules.Rule{rules.RetainedMemory, rules.GoroutineLeak} {
+		at := slices.IndexFunc(findings, func(f result.Finding) bool { return f.Rule == rule.Name })
+		if at < 0 {
+			continue
+		}
+		leak := findings[at]
+		effect := slices.IndexFunc(findings[:at], func(f result.Finding) bool {
+			return f.Rule == rules.RetainedMemory.Name || (f.Rule == rules.HotSpot.Name && f.Function == leak.Function)
+		})
+		if effect >= 0 {
+			copy(findings[effect+1:], findings[effect:at])
+			findings[effect] = leak
+		}
+	}
+}
+
+type diagnoser struct {
+	*Diagnosis
+	program *source.Program
+	run     *run.Run
+}
+
+func (d *diagnoser) gapOnce(gap result.Gap) {
+	if !slices.Contains(d.Gaps, gap) {
+		d.Gaps = append(d.Gaps, gap)
+	}
+}
+
+// groupBy groups costs by a key, in the order of the keys.
+func groupBy[K cmp.Ordered](costs []evidence.Cost, key func(evidence.Cost) K) [][]evidence.Cost {
+	byKey := map[K][]evidence.Cost{}
+	for _, c := range costs {
+		k := key(c)
+		byKey[k] = append(byKey[k], c)
+	}
+	var groups [][]evidence.Cost
+	for _, k := range slices.Sorted(maps.Keys(byKey)) {
+		groups = append(groups, byKey[k])
+	}
+	return groups
+}
+
+func total(costs []evidence.Cost) float64 {
+	sum := 0.0
+	for _, c := range costs {
+		sum += c.Share
+	}
+	return sum
+}
+
+// ranked groups costs by a key, heaviest group first.
+func ranked[K cmp.Ordered](costs []evidence.Cost, key func(evidence.Cost) K) [][]evidence.Cost {
+	groups := groupBy(costs, key)
+	slices.SortStableFunc(groups, func(a, b []evidence.Cost) int { return cmp.Compare(total(b), total(a)) })
+	return groups
+}
+
+func byWorkload(c evidence.Cost) int { return c.Workload }
+
+// declared names the function around a frame's line, or else what the profile says.
+func (d *diagnoser) declared(f stack.Frame) string {
+	place := d.program.Locate(f)
+	if file := d.program.Source(place); file != nil {
+		pkg := place.Package.Path()
+		if place.Package.Name == "main" && strings.HasPrefix(f.Function, "main.") { // only in its tests does it go by its path
+			pkg = "main"
+		}
+		// A package that is known only from the symbol is the caller's, if this was inlined there.
+		if decl := file.DeclAt(f.Line); decl != nil && decl.Name.Name != "init" && (!place.Untyped || file.Syntax.Name.Name == place.Package.Name) {
+			return stack.Symbol(pkg, source.DeclName(decl))
+		}
+	}
+	return stack.Owner(f.Function)
+}
+
+func (d *diagnoser) declaration(c evidence.Cost) string {
+	return c.Site.File + " " + d.declared(c.Site)
+}
+
+// name is a frame's function as the profile has it, unless inlining renamed it.
+func (d *diagnoser) name(f stack.Frame) string {
+	if declared := d.declared(f); stack.Owner(f.Function) != declared {
+		return declared
+	}
+	return f.Function
+}
+
+func (d *diagnoser) explainAll(costs []evidence.Cost) {
+	for _, group := range groupBy(Lift(d.program, costs), d.declaration) {
+		d.explain(group)
+	}
+}
+
+// Lift is rules.Lift with a program's source.
+func Lift(program *source.Program, costs []evidence.Cost) []evidence.Cost {
+	return rules.Lift(costs, func(f stack.Frame) *source.Func {
+		fn, _ := program.FuncAt(program.Locate(f), f.Line) // explain names the gap, if its package has a finding
+		return fn
+	})
+}
+
+// explain makes the findings of one declared function.
+func (d *diagnoser) explain(costs []evidence.Cost) {
+	if !significant(costs, minRuleShare) {
+		return // its package need not be loaded
+	}
+	site := costs[0].Site
+	place := d.program.Locate(site)
+	fn, err := d.program.FuncAt(place, site.Line)
+	if err == nil && fn != nil && len(fn.Package.CgoFiles) == 0 {
+		err = fn.Package.Err
+	}
+	if err != nil {
+		d.gapOnce(result.Gap{
+			What: "the source of " + place.Package.Path(), Why: "cannot be analysed, so causes may be missed: " + err.Error(),
+			Remedy: "if your Go is newer than the one that built whet, build whet again with it",
+		})
+	}
+	hits, rest := rules.Match(fn, costs)
+	least := minHotSpotShare
+	for _, hit := range hits {
+		if significant(hit.Costs, minRuleShare) {
+			d.add(hit, d.declared(site))
+			least = minLeftoverShare
+		}
+	}
+	for _, group := range groupBy(rest, func(c evidence.Cost) string { return stack.Plain(d.name(c.Site)) }) {
+		if significant(group, least) {
+			d.add(&rules.Hit{Rule: rules.HotSpot, Func: fn, Costs: group}, stack.Plain(d.name(group[0].Site)))
+		}
+	}
+}
+
+// significant reports whether costs reach a share of some workload, and not by chance.
+func significant(costs []evidence.Cost, share float64) bool {
+	return slices.ContainsFunc(groupBy(costs, byWorkload), func(costs []evidence.Cost) bool {
+		samples, other := 0, 0.0
+		for _, c := range costs {
+			if samples += c.Samples; c.Kind != evidence.CPU {
+				other += c.Share
+			}
+		}
+		return total(costs) >= share && (samples >= minSamples || other >= share/2)
+	})
+}

@@ -1,0 +1,152 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/dump"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/toolchain/source"
+)
+
+// pile is the goroutines that are stopped on one line of the user's, in one state.
+type pile struct {
+	at, creator stack.Frame
+	state       string
+	count, all  int64
+	minutes     int64 // the longest
+	deadlocked  bool
+	hung        bool // they are tests that timed out
+}
+
+// dumps groups the last dump of each file and process, and makes findings of the piles in them.
+func (d *diagnoser) dumps(index int) {
+	all := d.run.Workloads[index].Profiles
+	shown := slices.DeleteFunc(slices.Clone(all), func(p run.Profile) bool {
+		return slices.ContainsFunc(all, func(q run.Profile) bool { return q.Name == p.Name && q.Source == p.Source && q.At > p.At })
+	})
+	var piles []pile
+	evidence.Each(d.run, shown, func(p run.Profile, set *stack.Set, err error) {
+		if d.unreadable(p, err) {
+			return
+		}
+		summary, more := summarize(d.program, p, set)
+		if d.Dumps = append(d.Dumps, summary); slices.ContainsFunc(evidence.Latest(all), func(q run.Profile) bool { return q.File == p.File }) {
+			piles = append(piles, more...)
+		}
+	})
+	slices.SortStableFunc(piles, func(a, b pile) int { return cmp.Compare(b.weight(), a.weight()) })
+	reported := map[stack.Frame]bool{}
+	for _, g := range d.Growth {
+		reported[stack.Frame{Function: g.Function, File: g.File, Line: g.Line}] = g.Kind == run.Goroutine
+	}
+	for _, p := range piles {
+		rule, message, advice := p.judge()
+		if rule == nil || reported[p.at] || reported[p.creator] {
+			continue
+		}
+		reported[p.at] = true
+		cost := evidence.Cost{Workload: index, Kind: evidence.Parked, Site: p.at, Share: float64(p.count) / float64(p.all), Amount: float64(p.count)}
+		if p.creator != p.at {
+			cost.Caller = p.creator
+		}
+		f := d.add(&rules.Hit{Rule: rule, Costs: []evidence.Cost{cost}}, "goroutines "+d.declared(p.at))
+		f.Cost, f.Message, f.Advice, f.Mechanisms, f.Likely = result.OfGoroutines, message, advice, []result.Mechanism{}, rule == rules.GoroutineLeak && !p.forever()
+	}
+}
+
+func summarize(program *source.Program, p run.Profile, set *stack.Set) (result.Dump, []pile) {
+	out := result.Dump{Source: cmp.Or(p.Name, p.File), Cause: p.Cause, Groups: []result.Goroutines{}}
+	if p.Source != "" && !strings.HasPrefix(p.Source, p.Name) {
+		out.Source += " (" + strings.TrimRight(p.Source, ": ") + ")"
+	}
+	groups := dump.Groups(set)
+	for _, g := range groups {
+		out.Goroutines += g.Count
+	}
+	deadlock := strings.Contains(p.Cause, "all goroutines are asleep")
+	var piles []pile
+	places := map[pile]int{}
+	for _, g := range groups {
+		at, own := evidence.Stopped(program, g)
+		group := result.Goroutines{Count: g.Count, Call: call(at), State: g.State, Minutes: g.Minutes, Stack: []result.Call{}}
+		group.Crashed = g.First && p.Cause != "" && !strings.HasPrefix(p.Cause, "SIGQUIT") && !deadlock && !strings.Contains(p.Cause, "test timed out")
+		group.Runtime = !own && strings.HasPrefix(at.Function, "runtime.") && !group.Crashed
+		for _, f := range g.Frames {
+			if own && at.Function == g.Creator.Function && at.Line == g.Creator.Line && !strings.HasPrefix(f.Function, "runtime.") && !strings.Contains(f.Function, ".gowrap") {
+				group.Call = call(f) // they run no code of the user's, so they go by what they were started with
+			}
+			group.Stack = append(group.Stack, call(f))
+		}
+		if g.Creator.Function != "" {
+			group.CreatedBy = new(call(g.Creator))
+		}
+		if out.Groups = append(out.Groups, group); !own {
+			continue
+		}
+		key := pile{at: at, state: g.State, all: out.Goroutines, deadlocked: deadlock}
+		key.hung = strings.Contains(p.Cause, "test timed out") && slices.ContainsFunc(g.Frames, func(f stack.Frame) bool { return f.Function == "testing.tRunner" })
+		if _, ok := places[key]; !ok {
+			places[key], piles = len(piles), append(piles, key)
+			if creator, own := evidence.Stopped(program, dump.Group{Creator: g.Creator}); own {
+				piles[places[key]].creator = creator
+			}
+		}
+		p := &piles[places[key]]
+		p.count, p.minutes = p.count+g.Count, max(p.minutes, g.Minutes)
+	}
+	return out, piles
+}
+
+func (p pile) weight() int64 {
+	if p.hung {
+		return p.all + p.count
+	}
+	return p.count
+}
+
+// forever reports whether the state itself says that the wait cannot end.
+func (p pile) forever() bool {
+	return strings.Contains(p.state, "(leaked)") || (p.count > 1 && (strings.Contains(p.state, "nil chan") || strings.Contains(p.state, "no cases")))
+}
+
+// judge returns no rule for a pile that is nothing unusual. One dump cannot tell a leak from a pool
+// of idle workers, so it says "leak" only where waiting that long has no use.
+func (p pile) judge() (rule *rules.Rule, message, advice string) {
+	const many, long = 10, 5
+	onLock := strings.Contains(p.state, "Mutex") || p.state == "semacquire"
+	how := map[string]string{"chan receive": "to receive from a channel", "chan send": "to send on a channel", "select": "in a select", "IO wait": "for the network"}[p.state]
+	switch {
+	case onLock:
+		how = "for a lock"
+	case how == "" && p.state != "":
+		how = "(" + p.state + ")"
+	}
+	verb := map[bool]string{true: "waits", false: "wait"}[p.count == 1]
+	message = strings.TrimSpace(fmt.Sprintf("%s %s here %s", unit.Plural(int(p.count), "goroutine"), verb, how))
+	if p.minutes > 0 {
+		message += ", for up to " + unit.Plural(int(p.minutes), "minute")
+	}
+	switch {
+	case p.hung:
+		return rules.HotSpot, message + ", in a test that timed out", "see what should have woken it, and where that goroutine is"
+	case p.deadlocked:
+		return rules.HotSpot, message + ", in a deadlock", "every goroutine waits for another: see in the stacks which should have gone first"
+	case p.forever(), p.state == "chan send" && p.count >= many && p.minutes >= long:
+		return rules.GoroutineLeak, message, rules.GoroutineLeak.Advice
+	case onLock && (p.count >= many || p.minutes > 0):
+		return rules.HotSpot, message, "look for the goroutine that holds the lock, and for what that is waiting for; then hold the lock for less work"
+	case p.count < many || p.count*20 < p.all:
+		return nil, "", ""
+	case p.state == "running" || p.state == "runnable":
+		return rules.HotSpot, unit.Plural(int(p.count), "goroutine") + " are ready to run here", "bound how many run at once; a CPU profile says what they spend their time on"
+	}
+	return rules.HotSpot, message, "that is healthy for a pool of workers. If it is no pool, take another dump later, and `whet analyze` both: a leak grows"
+}

@@ -1,0 +1,258 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"strings"
+	"sync"
+	"time"
+
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/traffic"
+)
+
+// proxy is the real path. All that it does for the candidate is to keep the bytes that pass, and
+// offer them to a queue.
+type proxy struct {
+	*Mirror
+	copies   *queue
+	recorder *Recorder
+	enough   context.CancelFunc
+
+	open   sync.RWMutex // held to offer, since a request can outlast the session
+	closed bool
+}
+
+// Serve passes requests to the old build until stop ends, or enough have come. It then waits for
+// the requests and copies in flight, for as long as one request may take or until ctx ends.
+// recorder may be nil.
+func (m *Mirror) Serve(ctx, stop context.Context, listener net.Listener, recorder *Recorder) error {
+	stop, enough := context.WithCancel(stop)
+	defer enough()
+	copying, abandon := context.WithCancel(ctx)
+	defer abandon()
+	m.start = time.Now()
+	defer m.end()
+	lane := newLane(m.Connections)
+	p := &proxy{Mirror: m, recorder: recorder, enough: enough}
+	p.copies = newQueue(m.Queue, func(next pair) {
+		if copying.Err() != nil {
+			m.dropped.Add(1)
+			return
+		}
+		lane.run(traffic.Safe(next.Method, next.Header), func() { m.compare(copying, next) })
+	})
+	server := p.server()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	var err error
+	select {
+	case err = <-failed:
+	case <-stop.Done():
+	}
+	grace, cancel := context.WithTimeout(ctx, max(m.Timeout, leastGrace))
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		_ = server.Close()
+	}
+	p.open.Lock()
+	p.closed = true
+	p.open.Unlock()
+	// A little longer than a timeout, so that a copy that hangs counts as that and not as dropped.
+	defer time.AfterFunc(m.Timeout+time.Second, abandon).Stop()
+	p.copies.drain()
+	lane.running.Wait()
+	return err
+}
+
+// leastGrace keeps a short timeout, which is meant for copies, from cutting off real requests.
+const leastGrace = 10 * time.Second
+
+func (p *proxy) server() *http.Server {
+	quiet := log.New(io.Discard, "", 0) // failures are counted, and their text may hold a secret
+	reverse := &httputil.ReverseProxy{Rewrite: p.rewrite, Transport: p, BufferPool: &buffers{}, ErrorLog: quiet}
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(true)
+	protocols.SetUnencryptedHTTP2(true)
+	return &http.Server{
+		Protocols: protocols, ErrorLog: quiet, ReadHeaderTimeout: time.Minute,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header()["Content-Type"] = nil // or Go guesses one where the service gave none
+			reverse.ServeHTTP(w, r)
+		}),
+	}
+}
+
+// rewrite changes as little as a proxy can. ReverseProxy has removed what another proxy added, and
+// any part of the query that Go cannot parse.
+func (p *proxy) rewrite(r *httputil.ProxyRequest) {
+	r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = p.Old.Scheme, p.Old.Host, r.In.URL.RawQuery
+	r.Out.Host = cmp.Or(p.Host, r.In.Host)
+	for _, name := range []string{"Forwarded", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+		if values := r.In.Header[name]; values != nil {
+			r.Out.Header[name] = values
+		}
+	}
+	client, _, _ := net.SplitHostPort(r.In.RemoteAddr) // a TCP connection has both
+	r.Out.Header.Set("X-Forwarded-For", strings.Join(append(r.In.Header.Values("X-Forwarded-For"), client), ", "))
+}
+
+// RoundTrip sends a real request. It has no time limit: that is for the client to set.
+func (p *proxy) RoundTrip(request *http.Request) (*http.Response, error) {
+	if p.requests.Add(1) == p.Requests {
+		p.enough()
+	}
+	var sent *tap
+	if request.Body != nil {
+		sent = newTap(request.Body, request.ContentLength, p.MaxBody)
+		request = request.WithContext(request.Context()) // a RoundTripper may not change its argument
+		request.Body = sent
+	}
+	p.old.sent.Add(1)
+	start := time.Now()
+	response, err := p.old.transport.RoundTrip(request)
+	switch {
+	case err != nil:
+		p.passed(request, sent, start, &reply{err: err})
+	case isStream(response), request.Method == http.MethodConnect:
+		p.passed(request, sent, start, &reply{status: response.StatusCode, stream: true})
+	default:
+		received := newTap(response.Body, response.ContentLength, p.MaxBody)
+		// This comes before the client has the last byte, and so before its next request.
+		received.ended = func(err error) {
+			body, large, _ := received.kept()
+			p.passed(request, sent, start, &reply{status: response.StatusCode, header: withTrailers(response), body: body, large: large, err: err, from: p.old})
+		}
+		response.Body = received
+	}
+	return response, err
+}
+
+// passed decides what becomes of a request that has had its real reply.
+func (p *proxy) passed(request *http.Request, sent *tap, start time.Time, old *reply) {
+	old.latency = time.Since(start)
+	p.open.RLock()
+	defer p.open.RUnlock()
+	if p.closed {
+		return
+	}
+	e := traffic.Entry{Time: start, Method: request.Method, Host: request.Host, URI: request.URL.RequestURI(), Header: request.Header.Clone(), Status: old.status}
+	if e.Header.Get("User-Agent") == "" {
+		e.Header.Del("User-Agent")
+	}
+	large, whole := false, true
+	if sent != nil {
+		e.Body, large, whole = sent.kept()
+	}
+	if p.recorder != nil && whole && !large && !old.stream {
+		p.recorder.offer(e)
+	}
+	if old.err != nil {
+		p.failed(old.err)
+	}
+	switch {
+	case p.new == nil:
+		p.tally.old.Add(old.status, old.err, len(e.Body), len(old.body), old.latency)
+	case !p.Writes && !traffic.Safe(e.Method, e.Header):
+		p.skip(result.UncopiedWrite)
+	case old.unusable() != "":
+		p.skip(old.unusable())
+	case large:
+		p.skip(result.UncopiedLarge)
+	case !whole || !strings.HasPrefix(e.URI, "/"):
+		p.skip(result.UncopiedStream)
+	default:
+		e.Header = e.Header.Clone() // the recorder has the other
+		e.Header.Set("Host", request.Host)
+		if !p.copies.offer(pair{e, old}) {
+			p.dropped.Add(1)
+		}
+	}
+}
+
+// unusable gives the reason that nothing can be compared with a reply of the old build, if there is one.
+func (r *reply) unusable() string {
+	switch {
+	case r.stream:
+		return result.UncopiedStream
+	case r.large:
+		return result.UncopiedLarge
+	case r.err != nil:
+		return result.UncopiedNoReply
+	}
+	return ""
+}
+
+// tap keeps a body as it passes, unless it outgrows a limit.
+type tap struct {
+	io.ReadCloser
+	length int64 // as announced, or -1
+	most   int
+	ended  func(error) // if set, is told once how the body ended
+	once   sync.Once
+
+	mu         sync.Mutex // a reply can come while the request is still being sent
+	body       []byte
+	large, eof bool
+}
+
+func newTap(body io.ReadCloser, length int64, most int) *tap {
+	return &tap{ReadCloser: body, length: length, most: most}
+}
+
+func (t *tap) Read(p []byte) (int, error) {
+	n, err := t.ReadCloser.Read(p)
+	t.mu.Lock()
+	if t.large = t.large || len(t.body)+n > t.most || (n > 0 && t.length > int64(t.most)); t.large {
+		t.body = nil
+	} else {
+		t.body = append(t.body, p[:n]...)
+	}
+	t.eof = t.eof || errors.Is(err, io.EOF)
+	t.mu.Unlock()
+	if errors.Is(err, io.EOF) {
+		t.end(nil)
+	} else if err != nil {
+		t.end(err)
+	}
+	return n, err
+}
+
+var errClientLeft = errors.New("the client left before the reply was whole")
+
+func (t *tap) Close() error {
+	t.end(errClientLeft)
+	return t.ReadCloser.Close()
+}
+
+func (t *tap) end(err error) {
+	if t.ended != nil {
+		t.once.Do(func() { t.ended(err) })
+	}
+}
+
+func (t *tap) kept() (body []byte, large, whole bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.body, t.large, t.eof || int64(len(t.body)) == t.length
+}
+
+// buffers spares ReverseProxy 32 KiB of garbage for each request.
+type buffers struct{ pool sync.Pool }
+
+type buffer = [32 << 10]byte
+
+func (b *buffers) Get() []byte {
+	if free, ok := b.pool.Get().(*buffer); ok {
+		return free[:]
+	}
+	return new(buffer)[:]
+}
+
+func (b *buffers) Put(used []byte) { b.pool.Put((*buffer)(used)) }

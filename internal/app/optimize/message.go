@@ -1,0 +1,61 @@
+package optimize
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/stats"
+)
+
+// commitMessage describes one module's accepted fixes, and their proof.
+func commitMessage(module string, out *Outcome, others bool) string {
+	fixes := slices.DeleteFunc(slices.Clone(out.Fixes), func(f result.Fix) bool { return f.Module != module || f.Verdict != result.Accepted })
+	var names []string
+	for _, f := range fixes {
+		if _, name := stack.Split(stack.Owner(f.Function)); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	what := strings.Join(names, " and ")
+	if len(names) > 2 || len(what) > 50 {
+		what = unit.Plural(len(names), "hot function")
+	}
+	verb := "Allocate less in "
+	if slices.ContainsFunc(fixes, isFaster) {
+		verb = "Speed up "
+	}
+	var b strings.Builder
+	b.WriteString(verb + what + "\n")
+	for _, f := range fixes {
+		b.WriteString("\n" + unit.Wrap(fmt.Sprintf("%s: %s.", stack.Short(stack.Owner(f.Function)), f.Summary), "", "", 72))
+		if f.Caveat != "" {
+			b.WriteString(unit.Wrap("mind: "+f.Caveat, "- ", "  ", 72))
+		}
+		for _, c := range f.Checks {
+			if !slices.Contains([]string{result.CheckPreconditions, result.CheckBuild, result.CheckGofmt, result.CheckVet, result.CheckWholePatch}, c.Name) {
+				name := c.Name
+				if c.Status != result.Passed {
+					name += " (" + string(c.Status) + ")"
+				}
+				b.WriteString(unit.Wrap(name+": "+c.Detail, "- ", "  ", 72))
+			}
+		}
+	}
+	scope := "The whole patch"
+	if others {
+		scope += ", with those of the other modules"
+	}
+	b.WriteString("\n" + unit.Wrap(scope+", measured by whet in paired runs (new/old, with its interval):", "", "", 72) + "\n")
+	for _, c := range out.Comparisons {
+		fmt.Fprintf(&b, "    %s: %s, %s, %s\n", strings.TrimSpace(c.Name+" "+c.Label()), c.Change(), c.Interval(), c.Verdict)
+	}
+	return b.String()
+}
+
+func isFaster(f result.Fix) bool {
+	return slices.ContainsFunc(f.Comparisons, func(c result.Comparison) bool { return c.IsSpeed() && c.Verdict == stats.Better })
+}

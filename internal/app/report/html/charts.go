@@ -1,0 +1,215 @@
+package html
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strings"
+
+	"whet.example/whet/internal/base/redact"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/diagnose/schedule"
+	"whet.example/whet/internal/formats/gclog"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/input"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/traffic/load"
+)
+
+// chart is drawn by assets/chart.js. Its units are those of assets/format.js.
+type chart struct {
+	Title  string `json:"title"`
+	XUnit  string `json:"xUnit"`
+	YUnit  string `json:"yUnit"`
+	XTitle string `json:"xTitle,omitempty"`
+	LogX   bool   `json:"logX,omitempty"`
+	// Style is "line", "dots", or "named": one dot for each series, with its name.
+	Style string `json:"style"`
+	// Charts with one Axis share their range of x, and their pointer.
+	Axis   string   `json:"axis,omitempty"`
+	Series []series `json:"series"`
+}
+
+type series struct {
+	Name string    `json:"name"`
+	X    []float64 `json:"x"`
+	Y    []float64 `json:"y"`
+	// Standing is that of a named dot: 0 for the baseline, 1 for a candidate, 2 for a winner.
+	Standing int `json:"standing,omitempty"`
+}
+
+const mostPoints = 2000
+
+// plot makes a series. Of a long one it keeps the highest point in each stretch, so that no spike is lost.
+func plot[T any](name string, items []T, point func(T) (x, y float64)) series {
+	s := series{Name: name}
+	for stretch := range slices.Chunk(items, len(items)/mostPoints+1) {
+		x, y := point(stretch[0])
+		for _, item := range stretch[1:] {
+			if itsX, itsY := point(item); itsY > y {
+				x, y = itsX, itsY
+			}
+		}
+		s.X, s.Y = append(s.X, x), append(s.Y, brief(y))
+	}
+	return s
+}
+
+// addChart returns its number, by which a figure in the page names it.
+func (d *data) addChart(c chart) int {
+	d.Charts = append(d.Charts, c)
+	return len(d.Charts) - 1
+}
+
+func overTime(axis, title, yUnit string, all ...series) chart {
+	return chart{Title: title, XUnit: "seconds", YUnit: yUnit, Style: "line", Axis: axis, Series: all}
+}
+
+// LoadCharts are the load and the service beneath it, on one time axis.
+func (p *page) LoadCharts() (numbers []int) {
+	var charts []chart
+	if seconds := p.Diagnosis.Load.Series; len(seconds) > 0 {
+		of := func(name string, y func(load.Second) float64) series {
+			return plot(name, seconds, func(s load.Second) (float64, float64) { return float64(s.Number) - 0.5, y(s) })
+		}
+		rates := []series{of("requests", func(s load.Second) float64 { return float64(s.Requests) })}
+		if p.Diagnosis.Load.Errors > 0 {
+			rates = append(rates, of("errors", func(s load.Second) float64 { return float64(s.Errors) }))
+		}
+		charts = append(charts, overTime("load", "Requests a second", "count", rates...), overTime("load", "Latency", "nanoseconds",
+			of("p50", func(s load.Second) float64 { return float64(s.P50) }), of("p99", func(s load.Second) float64 { return float64(s.P99) })))
+	}
+	if u := p.Diagnosis.Program; u != nil && len(u.Series) > 0 {
+		of := func(name string, y func(run.Moment) float64) series {
+			return plot(name, u.Series, func(m run.Moment) (float64, float64) { return brief(m.At), y(m) })
+		}
+		charts = append(charts,
+			overTime("load", "CPU, in cores", "count", of("cores", func(m run.Moment) float64 { return m.Cores })),
+			overTime("load", "Memory", "bytes", of("heap", func(m run.Moment) float64 { return float64(m.Heap) }), of("live", func(m run.Moment) float64 { return float64(m.LiveHeap) })),
+			overTime("load", "Collections a second", "count", of("collections", func(m run.Moment) float64 { return m.GCRate })),
+			overTime("load", "Goroutines", "count", of("goroutines", func(m run.Moment) float64 { return float64(m.Goroutines) })))
+	}
+	for _, c := range charts {
+		numbers = append(numbers, p.data.addChart(c))
+	}
+	return numbers
+}
+
+// percentiles draws the curve of one load, or of the old side's and the new one's.
+func (p *page) percentiles(loads ...*load.Result) []int {
+	c := chart{Title: "Latency by percentile", XUnit: "percentile", YUnit: "nanoseconds", LogX: true, Style: "line"}
+	for i, l := range loads {
+		name := "latency"
+		if len(loads) > 1 {
+			name = []string{"old", "new"}[i]
+		}
+		if l != nil && len(l.Percentiles) > 1 {
+			c.Series = append(c.Series, plot(name, l.Percentiles, func(at load.Percentile) (float64, float64) {
+				return brief(100 / max(100-at.Percent, 1e-9)), float64(at.Latency)
+			}))
+		}
+	}
+	if len(c.Series) == 0 {
+		return nil
+	}
+	return []int{p.data.addChart(c)}
+}
+
+func (p *page) utilisation(curve []schedule.Utilisation) int {
+	return p.data.addChart(chart{Title: "Minimum mutator utilisation", XUnit: "nanoseconds", XTitle: "window", YUnit: "share", LogX: true, Style: "line", Series: []series{
+		plot("left to the program", curve, func(u schedule.Utilisation) (float64, float64) { return float64(u.Window), u.Least }),
+	}})
+}
+
+func (p *page) rounds(c result.Comparison) int {
+	of := func(name string, samples []float64) series {
+		s := series{Name: name, Y: samples}
+		for i := range samples {
+			s.X = append(s.X, float64(i+1))
+		}
+		return s
+	}
+	return p.data.addChart(chart{
+		Title: c.Metric, XUnit: "count", XTitle: "round", YUnit: unitOf(c.Metric), Style: "dots", Series: []series{of("old", c.OldSamples), of("new", c.NewSamples)},
+	})
+}
+
+func unitOf(metric string) string {
+	switch head, _, _ := strings.Cut(metric, "/"); {
+	case head == "sec" || strings.HasSuffix(head, "-sec"):
+		return "seconds"
+	case head == "B" || strings.HasSuffix(head, "-B"):
+		return "bytes"
+	}
+	return "count"
+}
+
+// TuningChart sets each setting's CPU time against its peak memory.
+func (p *page) TuningChart() []int {
+	c := chart{Title: "CPU time against peak memory, as ratios to today's", XUnit: "ratio", XTitle: "peak memory", YUnit: "ratio", Style: "named"}
+	c.Series = append(c.Series, series{Name: "as it is", X: []float64{1}, Y: []float64{1}})
+	for _, t := range p.Tuning.Trials {
+		cpu, memory := meanRatio(t.Figures, result.CPU), meanRatio(t.Figures, result.Peak)
+		if cpu == 0 {
+			cpu = meanRatio(t.Figures, result.Time)
+		}
+		if s := (series{Name: t.Setting, X: []float64{memory}, Y: []float64{cpu}, Standing: 1}); cpu > 0 && memory > 0 {
+			if t.Outcome == result.Chosen {
+				s.Standing = 2
+			}
+			c.Series = append(c.Series, s)
+		}
+	}
+	if len(c.Series) == 1 {
+		return nil
+	}
+	return []int{p.data.addChart(c)}
+}
+
+// meanRatio is the geometric mean over the workloads, or 0 if none has the metric.
+func meanRatio(figures []result.Figure, metric string) float64 {
+	sum, n := 0.0, 0.0
+	for _, f := range figures {
+		if f.Metric == metric && f.Ratio > 0 {
+			sum, n = sum+math.Log(f.Ratio), n+1
+		}
+	}
+	if n == 0 {
+		return 0
+	}
+	return brief(math.Exp(sum / n))
+}
+
+// collections is the charts of one process's GC log.
+type collections struct {
+	Name   string
+	Charts []int
+}
+
+func (r *Report) addCollections(ctx context.Context, from *run.Run) {
+	const mostLogs, mib, millisecond = 8, 1 << 20, 1e6
+	logs := slices.DeleteFunc(input.OfRun(from), func(f input.File) bool { return f.Kind != run.GCLog })
+	if len(logs) > mostLogs {
+		r.drop("The last %s have no chart.", unit.Plural(len(logs)-mostLogs, "GC log"))
+	}
+	for _, f := range logs[:min(len(logs), mostLogs)] {
+		for _, cycles := range input.Read(ctx, f).GC {
+			if cycles = slices.DeleteFunc(cycles, func(c gclog.Cycle) bool { return !c.Whole }); len(cycles) < 2 {
+				continue
+			}
+			name := redact.Text(f.Labels[len(f.Labels)-1].Text)
+			if len(cycles) >= mostPoints {
+				r.drop("%s: the charts of the collector show the highest of every %d cycles.", name, len(cycles)/mostPoints+1)
+			}
+			of := func(name string, y func(gclog.Cycle) float64) series {
+				return plot(name, cycles, func(c gclog.Cycle) (float64, float64) { return c.At, y(c) })
+			}
+			heap := overTime(f.Name, "Heap", "bytes",
+				of("goal", func(c gclog.Cycle) float64 { return c.Goal * mib }), of("live", func(c gclog.Cycle) float64 { return c.Heap[2] * mib }))
+			pauses := overTime(f.Name, "Pause in each cycle", "nanoseconds", of("paused", func(c gclog.Cycle) float64 { return (c.Clock[0] + c.Clock[2]) * millisecond }))
+			share := overTime(f.Name, "The collector's share of the CPU so far", "share", of("share", func(c gclog.Cycle) float64 { return c.Percent / 100 }))
+			pauses.Style = "dots"
+			r.collections = append(r.collections, collections{name, []int{r.data.addChart(heap), r.data.addChart(pauses), r.data.addChart(share)}})
+		}
+	}
+}

@@ -1,0 +1,224 @@
+package term
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/stats"
+)
+
+func sideName(s result.Side) string {
+	if s.Commit != "" && !strings.HasPrefix(s.Commit, s.Name) {
+		return fmt.Sprintf("%s (%.10s)", s.Name, s.Commit)
+	}
+	if s.Origin != nil {
+		return originWords(s.Origin)
+	}
+	return s.Name
+}
+
+func plainPercent(share float64) string { return fmt.Sprintf("%.3g%%", share*100) }
+
+// verdictWords says a verdict with what it rests on.
+func verdictWords(c result.Comparison, paired bool) string {
+	switch {
+	case c.Verdict == stats.Same:
+		return "same, within " + plainPercent(c.MinEffect)
+	case c.Verdict != stats.Inconclusive && !c.HasDirection():
+		return map[stats.Verdict]string{stats.Better: "lower", stats.Worse: "higher"}[c.Verdict]
+	case c.Needed > 0:
+		return fmt.Sprintf("inconclusive; about %s %s would settle it", unit.Count(float64(c.Needed)), map[bool]string{true: "rounds", false: "samples"}[paired])
+	}
+	return string(c.Verdict)
+}
+
+// contrastRows is the table. A workload's first metric is always in it, and the others if they changed or may have.
+func contrastRows(c *result.Contrast, all bool) [][]string {
+	rows := [][]string{{"", "", "old", "new", "new/old", ""}}
+	several := slices.ContainsFunc(c.Comparisons, func(other result.Comparison) bool { return other.Package != c.Comparisons[0].Package })
+	for i, row := range c.Comparisons {
+		name := ""
+		if i == 0 || row.Name != c.Comparisons[i-1].Name || row.Package != c.Comparisons[i-1].Package {
+			if name = row.Name; several {
+				name = row.Package[strings.LastIndexByte(row.Package, '/')+1:] + "." + name
+			}
+		} else if row.Verdict == stats.Same && !all {
+			continue
+		}
+		ratio := row.Interval()
+		if c.Old.Origin != nil || c.New.Origin != nil { // no rounds could give it an interval
+			ratio, _, _ = strings.Cut(ratio, " ")
+		}
+		rows = append(rows, []string{name, row.Metric, row.Figure(row.Old), row.Figure(row.New), ratio, verdictWords(row, c.Paired)})
+	}
+	return rows
+}
+
+const strayNote = "old and new are each side's median. new/old is from rounds side by side, which the machine's drift does not reach, so it can differ from their quotient."
+
+// ratiosStray reports whether a reader who divides the columns would get another figure than the ratio.
+func ratiosStray(c *result.Contrast) bool {
+	return c.Paired && slices.ContainsFunc(c.Comparisons, func(row result.Comparison) bool {
+		return row.IsSpeed() && row.Old > 0 && math.Abs(row.New/row.Old/row.Ratio-1) > 0.03
+	})
+}
+
+// conclusion is what can be quoted.
+func conclusion(c *result.Contrast) string {
+	speeds := slices.DeleteFunc(slices.Clone(c.Comparisons), func(row result.Comparison) bool { return !row.IsSpeed() })
+	speeds = slices.CompactFunc(speeds, func(a, b result.Comparison) bool { return a.Name == b.Name && a.Package == b.Package })
+	var missing string
+	if len(c.Broken) > 0 {
+		missing += " Failed on the new side only: " + unit.List(c.Broken) + "."
+	}
+	if len(c.Unmeasured) > 0 {
+		missing += " The budget left out " + unit.Plural(len(c.Unmeasured), "benchmark") + "."
+	}
+	if c.Old.Origin != nil || c.New.Origin != nil {
+		return shareWords(c.Moves)
+	}
+	return strings.TrimSpace(speedWords(speeds) + missing)
+}
+
+// shareWords names the largest rise and the largest fall in the first profile that has any. Either may only mirror the other.
+func shareWords(moves []result.Move) string {
+	if len(moves) == 0 {
+		return "No function's share moved by 2 points or more, beyond what sampling explains."
+	}
+	var parts []string
+	for _, rose := range []bool{true, false} {
+		if i := slices.IndexFunc(moves, func(m result.Move) bool { return m.Name == moves[0].Name && (m.New > m.Old) == rose }); i >= 0 {
+			m := moves[i]
+			parts = append(parts, fmt.Sprintf("%s %s from %s to %s", stack.Short(m.Function), map[bool]string{true: "rose", false: "fell"}[rose], unit.Percent(m.Old), unit.Percent(m.New)))
+		}
+	}
+	return "In the " + moves[0].Name + ", " + strings.Join(parts, ", and ") + "."
+}
+
+func speedWords(speeds []result.Comparison) string {
+	if len(speeds) == 0 {
+		return ""
+	}
+	counts := map[stats.Verdict]int{}
+	for _, row := range speeds {
+		counts[row.Verdict]++
+	}
+	weight := func(row result.Comparison) float64 {
+		return map[stats.Verdict]float64{stats.Worse: 200, stats.Better: 100}[row.Verdict] + math.Abs(math.Log(max(row.Ratio, 1e-9)))
+	}
+	top := slices.MaxFunc(speeds, func(a, b result.Comparison) int { return cmp.Compare(weight(a), weight(b)) })
+	sentence := "No change in speed is shown"
+	switch in := (stats.Interval{Ratio: top.Ratio, Low: top.Low, High: top.High}); {
+	case top.Verdict == stats.Worse:
+		sentence = fmt.Sprintf("%s is %.2fx slower [%.2f, %.2f]", top.Name, in.Ratio, in.Low, in.High)
+	case top.Verdict == stats.Better:
+		in = in.Inverse()
+		sentence = fmt.Sprintf("%s is %.2fx faster [%.2f, %.2f]", top.Name, in.Ratio, in.Low, in.High)
+	case counts[stats.Same] == len(speeds):
+		return "The speed is the same: a change of " + plainPercent(top.MinEffect) + " is ruled out."
+	case len(speeds) == 1:
+		sentence += ", and none is ruled out"
+	}
+	if len(speeds) > 1 {
+		var parts []string
+		for _, v := range []stats.Verdict{stats.Worse, stats.Better, stats.Same, stats.Inconclusive} {
+			if counts[v] > 0 {
+				parts = append(parts, fmt.Sprint(counts[v], " ", cmp.Or(map[stats.Verdict]string{stats.Worse: "slower", stats.Better: "faster"}[v], string(v))))
+			}
+		}
+		sentence += fmt.Sprintf("; of %d in all, %s", len(speeds), unit.List(parts))
+	}
+	return sentence + "."
+}
+
+// moveRow is a move's change, its place and its source.
+func (p *Printer) moveRow(m result.Move) []string {
+	c := result.Comparison{Metric: m.Metric}
+	change := map[bool]string{true: "+", false: "-"}[m.New > m.Old] + c.Figure(math.Abs(m.New-m.Old))
+	place := fmt.Sprintf("%s:%d", p.path(m.File), m.Line)
+	if m.New == 0 {
+		place += " (old)"
+	}
+	const most = 60
+	code := []rune(m.Source)
+	if len(code) > most {
+		code = append(code[:most-3], []rune("...")...)
+	}
+	return []string{change, c.Figure(m.Old) + " -> " + c.Figure(m.New), place, stack.Short(m.Function), string(code)}
+}
+
+// moveTables calls table for the moves of each workload and metric.
+func (p *Printer) moveTables(moves []result.Move, table func(title string, rows [][]string)) {
+	for len(moves) > 0 {
+		first, rows := moves[0], [][]string(nil)
+		for ; len(moves) > 0 && moves[0].Name == first.Name && moves[0].Package == first.Package && moves[0].Metric == first.Metric; moves = moves[1:] {
+			rows = append(rows, p.moveRow(moves[0]))
+		}
+		table(fmt.Sprintf("Where %s moved in %s", first.Metric, first.Name), rows)
+	}
+}
+
+func bisectionWords(b *result.Bisection) string {
+	what := strings.TrimSpace(fmt.Sprintf("%.10s %s", b.Commit, b.Subject))
+	switch {
+	case what == "":
+		var ids []string
+		for _, id := range b.Suspects[:min(len(b.Suspects), 8)] {
+			ids = append(ids, fmt.Sprintf("%.10s", id))
+		}
+		return fmt.Sprintf("The regression of %s in %s is among %s that could not be told apart: %s.", b.Metric, b.Name, unit.Plural(len(b.Suspects), "commit"), strings.Join(ids, ", "))
+	case b.Confirmed:
+		return fmt.Sprintf("The regression of %s in %s comes from %s: against its parent, %s.", b.Metric, b.Name, what, b.Alone.Interval())
+	case b.Alone != nil:
+		return fmt.Sprintf("The search for the regression in %s ends at %s, but against its parent that is %s: the cause may be spread over several commits.", b.Name, what, b.Alone.Interval())
+	}
+	return fmt.Sprintf("The search for the regression in %s ends at %s, which could not be timed against its parent.", b.Name, what)
+}
+
+func gateWords(g *result.Gate) (string, []string) {
+	limit := plainPercent(g.Limit)
+	switch {
+	case !g.Passed:
+		return "The gate of " + limit + " failed:", g.Failures
+	case len(g.Undecided) > 0:
+		return "The gate of " + limit + " passed, but a larger regression is not ruled out in:", g.Undecided
+	}
+	return "The gate of " + limit + " passed.", nil
+}
+
+// Contrast writes the result of compare.
+func (p *Printer) Contrast(c *result.Contrast, all bool) {
+	between := "   "
+	if c.Old.Origin != nil || c.New.Origin != nil {
+		between = "\n"
+	}
+	p.put(p.paint(dim, "old: "), p.paint(bold, sideName(c.Old)), between, p.paint(dim, "new: "), p.paint(bold, sideName(c.New)))
+	p.put()
+	if p.table(contrastRows(c, all)); ratiosStray(c) {
+		p.item(dim, "", strayNote)
+	}
+	p.put()
+	p.moveTables(c.Moves, func(title string, rows [][]string) {
+		p.put(p.paint(bold, title))
+		p.table(append([][]string{{"change", "old -> new", "line", "", ""}}, rows...))
+		p.put()
+	})
+	p.Gaps(c.Gaps)
+	if sentence := conclusion(c); sentence != "" {
+		p.item(plain, "", sentence)
+	}
+	if c.Bisection != nil {
+		p.item(plain, "", bisectionWords(c.Bisection))
+	}
+	if c.Gate != nil {
+		sentence, items := gateWords(c.Gate)
+		p.put(p.paint(map[bool]style{true: green, false: red}[c.Gate.Passed], sentence))
+		p.quote("  ", strings.Join(items, "\n"))
+	}
+}

@@ -1,0 +1,83 @@
+package verify
+
+import (
+	"context"
+	"go/build"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/toolchain/git"
+	"whet.example/whet/internal/toolchain/gotool"
+)
+
+// measured returns what must be laid over the tree to give the source as the run measured it.
+func measured(ctx context.Context, r *run.Run) (gotool.Files, error) {
+	sums, whole := r.Tree()
+	files := gotool.Files{}
+	var lost []string
+	for _, path := range slices.Sorted(maps.Keys(sums)) {
+		isIt := func(content []byte) bool { return run.Sum(content) == sums[path] }
+		if content, err := os.ReadFile(path); err == nil && isIt(content) {
+			continue
+		}
+		content, found := r.Copy(sums[path])
+		if !found {
+			content = recall(ctx, r.Dir, path, isIt)
+		}
+		if content != nil && isIt(content) {
+			files[path] = content
+		} else if _, built := r.Sources[path]; built {
+			lost = append(lost, path)
+		}
+	}
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	if len(lost) > 0 {
+		return nil, fault.New("these files have changed since run %s, and neither the run nor git has them as they were", r.ID).Quote(strings.Join(lost, "\n")).
+			Try("save your edits as a patch, undo them, and run `whet verify --patch FILE`")
+	}
+	for _, path := range added(r, sums, whole) {
+		files[path] = nil
+	}
+	return files, nil
+}
+
+func recall(ctx context.Context, dir, path string, wanted func([]byte) bool) []byte {
+	repo, err := git.Open(ctx, dir)
+	if err != nil {
+		return nil
+	}
+	return repo.Recall(ctx, path, wanted)
+}
+
+// added lists the Go files that are new. A run that knows only its build can tell that only of
+// the files that would be in it: tests only where it has some, and none that a tag may leave out.
+func added(r *run.Run, sums map[string]string, whole bool) (paths []string) {
+	if whole {
+		paths = run.GoFiles(r.Root)
+	}
+	tested := map[string]bool{}
+	for path := range r.Sources {
+		if _, inRoot := gotool.Within(r.Root, path); filepath.Ext(path) == ".go" && (!whole || !inRoot) {
+			tested[filepath.Dir(path)] = tested[filepath.Dir(path)] || isTest(path)
+		}
+	}
+	for dir := range tested {
+		entries, _ := os.ReadDir(dir) // it may be gone
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name())
+			if builds, _ := build.Default.MatchFile(dir, entry.Name()); builds && filepath.Ext(path) == ".go" && (tested[dir] || !isTest(path)) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return sums[path] != "" })
+}
+
+func isTest(path string) bool { return strings.HasSuffix(path, "_test.go") }

@@ -1,0 +1,179 @@
+package verify
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/proof"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
+)
+
+// Load works out the two versions, and sees that both build. With no patch, the new one is the tree as it stands.
+func (v *Verifier) Load(ctx context.Context, patch *Patch, here string) error {
+	v.out = result.Verification{
+		Checks: []result.Check{}, Functions: []result.FunctionProof{}, Differences: []result.Counterexample{}, Comparisons: []result.Comparison{}, Gaps: []result.Gap{},
+	}
+	base, err := measured(ctx, v.Run)
+	changes := gotool.Files{}
+	if patch != nil {
+		v.out.Patch = patch.Name
+		base, changes, err = v.applyPatch(ctx, patch, here, base, err)
+	} else {
+		for path := range base {
+			changes[path], _ = os.ReadFile(path) // nil if it was removed
+		}
+	}
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(changes, func(path string, content []byte) bool {
+		before, _ := base.Read(path)
+		return bytes.Equal(before, content) && (before == nil) == (content == nil)
+	})
+	if v.out.Files = slices.Sorted(maps.Keys(changes)); len(changes) == 0 && patch != nil {
+		return fault.New("the patch %s changes nothing", patch.Name).Try("check that it is the right file")
+	} else if len(changes) == 0 {
+		return fault.New("the source is as run %s measured it, so there is nothing to verify", v.Run.ID).
+			Try("edit it first, give --patch FILE, or name a run from before your edits; `whet runs` lists them")
+	}
+	return v.loadSides(ctx, base, changes)
+}
+
+// applyPatch applies a patch to the source as it was measured, or failing that, as it is now.
+func (v *Verifier) applyPatch(ctx context.Context, patch *Patch, here string, base gotool.Files, lost error) (_, changes gotool.Files, err error) {
+	if v.Suite.Graph, err = v.Suite.Tool.GraphOf(ctx, base, v.Run.Packages); err != nil {
+		return nil, nil, err
+	}
+	roots := v.roots(here)
+	if changes, err = patch.apply(base, roots); err == nil && lost == nil {
+		for path := range base {
+			now, _ := os.ReadFile(path)
+			if patched, ok := changes[path]; !ok || !bytes.Equal(patched, now) {
+				v.gap("the edits since the run", "were left out: the patch was applied to the source as it was measured", "run `whet verify` without --patch for those")
+				break
+			}
+		}
+	} else if onTop, failed := patch.apply(nil, roots); failed == nil {
+		v.gap("the edits since the run", "are on both sides: the patch was applied to the source as it is now", "run `whet verify` without --patch for those")
+		base, changes, err = nil, onTop, nil
+	} else {
+		return nil, nil, cmp.Or(lost, err)
+	}
+	for _, p := range v.Suite.Graph.Packages {
+		for path := range changes {
+			if p.Module != nil && filepath.Dir(path) == p.Dir && err == nil {
+				err = v.Suite.Tool.MakePrivate(p.Module)
+			}
+		}
+	}
+	return base, changes, err
+}
+
+// roots lists the folders that a patch may have been made in, the likeliest first.
+func (v *Verifier) roots(here string) []string {
+	var own, above, others []string
+	for dir := v.Run.Root; dir != "" && filepath.Dir(dir) != dir; dir = filepath.Dir(dir) {
+		above = append(above, dir)
+	}
+	for _, p := range v.Suite.Graph.Packages {
+		if p.Module != nil && p.Module.Main {
+			own = append(own, p.Module.Dir, p.Dir)
+		} else if p.Module != nil {
+			others = append(others, p.Module.Dir)
+		}
+	}
+	if _, inside := gotool.Within(v.Run.Root, here); !inside {
+		here = v.Run.Dir // another copy of the project must not be taken for this one
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Concat([]string{here, v.Run.Dir}, above, own, others), func(dir string) bool {
+		defer func() { seen[dir] = true }()
+		return seen[dir]
+	})
+}
+
+// loadSides lists both versions. A patch is judged by the tests as they were, which it could
+// otherwise weaken; its own serve only in a package where those no longer build.
+func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (err error) {
+	v.Progress.Step("building both versions")
+	code, tests := gotool.Files{}, gotool.Files{}
+	var dirs []string
+	for _, path := range v.out.Files {
+		if isTest(path) {
+			tests[path] = changes[path]
+		} else {
+			code[path] = changes[path]
+		}
+		if _, own := gotool.Within(v.Run.Root, path); own && filepath.Ext(path) == ".go" && !strings.Contains(filepath.ToSlash(path), "/vendor/") {
+			dirs = append(dirs, filepath.Dir(path))
+		}
+	}
+	if len(code) == 0 {
+		return fault.New("only test files have changed, so there is nothing to verify").Try("capture a new run, and then change the code")
+	}
+	patterns := slices.Concat(v.Run.Packages, slices.Compact(dirs))
+	if v.old, err = v.list(ctx, base, patterns); err != nil {
+		return err
+	}
+	v.Suite.Graph = v.old.Graph
+	if p := broken(v.old.Graph, v.isBuilt); p != nil {
+		return proof.DoesNotBuild("without the change, "+p.Path(), p.Error.Err).Try("mend that, and capture a new run")
+	}
+	for {
+		if v.new, err = v.list(ctx, base.With(code), patterns); err != nil {
+			return err
+		}
+		p := broken(v.new.Graph, func(p *gotool.Package) bool {
+			before := v.old.Graph.Package(p.ImportPath)
+			return (before != nil && before.Export != "") || (before == nil && (p.DepOnly || p.Name != ""))
+		})
+		if p == nil {
+			break
+		}
+		before := len(code)
+		for path, content := range tests {
+			if p.ForTest != "" && filepath.Dir(path) == p.Dir {
+				code[path] = content
+				delete(tests, path)
+			}
+		}
+		if len(code) == before {
+			return proof.DoesNotBuild("with the change, "+p.Path(), p.Error.Err).Try("mend the change until `go vet` works with it, tests included")
+		}
+		v.gap("the old tests of "+p.ForTest, "do not build with the change, so its own tests and benchmarks were used", "read what it does to them")
+	}
+	if v.changed = slices.Sorted(maps.Keys(code)); len(tests) > 0 {
+		v.gap("the changes to test files", "were left out, so that the tests and benchmarks are the same on both sides", "run `go test` for those")
+	}
+	return nil
+}
+
+// isBuilt reports whether the run's own packages need one.
+func (v *Verifier) isBuilt(p *gotool.Package) bool {
+	return p.ForTest == "" && v.old.Graph.Imports(v.Run.Packages, p.ImportPath)
+}
+
+func (v *Verifier) list(ctx context.Context, files gotool.Files, patterns []string) (*source.Program, error) {
+	graph, err := v.Suite.Tool.GraphOf(ctx, files, patterns)
+	return source.New(v.Suite.Tool, graph, files), err
+}
+
+// broken returns the first package that has an error and matters, or nil.
+func broken(g *gotool.Graph, matters func(*gotool.Package) bool) *gotool.Package {
+	for _, p := range g.Packages {
+		removed := p.Name == "" && !p.DepOnly
+		if p.Error != nil && !removed && matters(p) {
+			return p
+		}
+	}
+	return nil
+}

@@ -1,0 +1,196 @@
+package schedule
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"whet.example/whet/internal/base/redact"
+	"whet.example/whet/internal/formats/exectrace"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/toolchain/source"
+)
+
+// notes is what the program itself wrote in the trace: tasks, regions and logs.
+type notes struct {
+	tasks, regions map[string]*tally
+	logs           map[string]*Logs
+	open           map[uint64]*span // tasks
+	dropped        int
+}
+
+// Programs can put an id in each name, and can leave tasks unfinished.
+const (
+	mostNames   = 200
+	otherNames  = "(other names)"
+	mostOpen    = 100000
+	mostNested  = 64
+	mostSlowest = 3
+	mostDetails = 8 // regions or logs of one task
+)
+
+type tally struct {
+	name string
+	durations
+	begun   int64
+	slowest []*span
+}
+
+// span is a task or a region.
+type span struct {
+	tally    *tally
+	isTask   bool
+	start    int64
+	duration int64
+	g        *goroutine
+	parts    Parts // the goroutine's at its start, and then its own
+
+	longest     int64
+	longestPart Part
+	longestAt   *exectrace.Stack
+	regions     []regionTime
+	logs        [][2]string
+}
+
+type regionTime struct {
+	tally *tally
+	time  int64
+}
+
+func newNotes() notes {
+	return notes{tasks: map[string]*tally{}, regions: map[string]*tally{}, logs: map[string]*Logs{}, open: map[uint64]*span{}}
+}
+
+func bounded[V any](known map[string]*V, name string) string {
+	if known[name] == nil && len(known) >= mostNames {
+		return otherNames
+	}
+	return name
+}
+
+func (a *analyzer) annotation(e *exectrace.Event) {
+	g, n := a.find(e.G), &a.notes
+	if g == nil {
+		return
+	}
+	a.learn(g, e.Stack)
+	a.settle(g)
+	switch task := n.open[e.Value]; e.Kind {
+	case exectrace.TaskBegin:
+		if len(n.open) >= mostOpen {
+			n.dropped++
+		} else if a.counts() {
+			n.open[e.Value] = a.begin(g, n.tasks, e.Text)
+			n.open[e.Value].isTask = true
+		}
+	case exectrace.TaskEnd:
+		if delete(n.open, e.Value); task != nil {
+			a.close(task, Tasks)
+		}
+	case exectrace.RegionBegin:
+		if a.counts() {
+			a.begin(g, n.regions, e.Text)
+		}
+	case exectrace.RegionEnd:
+		for _, s := range slices.Backward(g.spans) {
+			if !s.isTask && s.tally == n.regions[bounded(n.regions, e.Text)] {
+				if a.close(s, Regions); task != nil {
+					task.addRegion(s)
+				}
+				break
+			}
+		}
+	case exectrace.Log:
+		if category := bounded(n.logs, e.Text); a.counts() {
+			if n.logs[category] == nil {
+				n.logs[category] = &Logs{Category: category, First: e.Message}
+			}
+			if n.logs[category].Count++; task != nil && len(task.logs) < mostDetails {
+				task.logs = append(task.logs, [2]string{e.Text, e.Message})
+			}
+		}
+	}
+}
+
+func (a *analyzer) begin(g *goroutine, known map[string]*tally, name string) *span {
+	if name = bounded(known, name); known[name] == nil {
+		known[name] = &tally{name: name}
+	}
+	s := &span{tally: known[name], start: a.now, g: g, parts: g.parts}
+	if s.tally.begun++; len(g.spans) == mostNested {
+		g.spans = slices.Delete(g.spans, 0, 1)
+	}
+	g.spans = append(g.spans, s)
+	return s
+}
+
+func (a *analyzer) close(s *span, track Track) {
+	if s.g.state != exectrace.Gone {
+		a.settle(s.g)
+	}
+	s.g.spans = slices.DeleteFunc(s.g.spans, func(other *span) bool { return other == s })
+	s.duration = a.now - s.start
+	rest := s.duration
+	for part := range s.parts {
+		s.parts[part] = s.g.parts[part] - s.parts[part]
+		rest -= s.parts[part]
+	}
+	s.parts[Other] += rest
+	a.timeline.mark(a, Mark{Track: track, Name: s.tally.name, Start: s.start, Goroutine: s.g.id})
+	t := s.tally
+	if t.add(s.duration); len(t.slowest) < mostSlowest || s.duration > t.slowest[mostSlowest-1].duration {
+		t.slowest = append(t.slowest, s)
+		slices.SortStableFunc(t.slowest, func(a, b *span) int { return cmp.Compare(b.duration, a.duration) })
+		t.slowest = t.slowest[:min(len(t.slowest), mostSlowest)]
+	}
+}
+
+func (s *span) addRegion(region *span) {
+	if i := slices.IndexFunc(s.regions, func(r regionTime) bool { return r.tally == region.tally }); i >= 0 {
+		s.regions[i].time += region.duration
+	} else if len(s.regions) < mostDetails {
+		s.regions = append(s.regions, regionTime{region.tally, region.duration})
+	}
+}
+
+// masked is for the program's own words, which can hold anything.
+func masked(text string) string { return redact.Args([]string{text})[0] }
+
+func (n *notes) summary() (tasks, regions []Span, logs []Logs) {
+	logs = []Logs{}
+	for _, category := range slices.Sorted(maps.Keys(n.logs)) {
+		first := redact.Args([]string{"-" + category, n.logs[category].First})[1] // a category such as "token" says what it is
+		logs = append(logs, Logs{masked(category), n.logs[category].Count, first})
+	}
+	slices.SortStableFunc(logs, func(a, b Logs) int { return cmp.Compare(b.Count, a.Count) })
+	return spans(n.tasks), spans(n.regions), logs
+}
+
+func spans(known map[string]*tally) []Span {
+	all := []Span{}
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		t := known[name]
+		out := Span{Name: masked(name), Latency: t.done(), Unfinished: t.begun - t.Count, Slowest: []Instance{}}
+		for _, s := range t.slowest {
+			out.Slowest = append(out.Slowest, s.instance())
+		}
+		all = append(all, out)
+	}
+	slices.SortStableFunc(all, func(a, b Span) int { return cmp.Compare(b.Latency.Total, a.Latency.Total) })
+	return all
+}
+
+func (s *span) instance() Instance {
+	in := Instance{Start: s.start, Duration: s.duration, Goroutine: s.g.id, Parts: s.parts, Regions: map[string]int64{}}
+	if s.longestAt != nil {
+		f := s.longestAt.Frames[max(0, slices.IndexFunc(s.longestAt.Frames, func(f stack.Frame) bool { return !source.IsStandard(f) }))]
+		in.Longest = &Wait{PartNames[s.longestPart], s.longest, f.Function, f.File, f.Line}
+	}
+	for _, r := range s.regions {
+		in.Regions[masked(r.tally.name)] = r.time
+	}
+	for _, l := range s.logs {
+		in.Logs = append(in.Logs, masked(l[0])+": "+redact.Args([]string{"-" + l[0], l[1]})[1])
+	}
+	return in
+}

@@ -1,0 +1,233 @@
+// Package schedule works out from an execution trace where goroutines' time and the cores' went.
+//
+// It streams: what it keeps grows with the goroutines that are alive at once and with the distinct
+// stacks, and not with the trace's length.
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/exectrace"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/run"
+)
+
+// Options shape an analysis.
+type Options struct {
+	From, To int64 // nanoseconds from the trace's start; a To of 0 is its end
+	Timeline bool
+	// Stays, if it is not 0, asks for Lives with about so many, and bounds the timeline likewise.
+	Stays int
+}
+
+// Analysis is all that a trace shows.
+type Analysis struct {
+	Summary
+	Profiles []*stack.Set // in the order of WaitKinds
+	Clues    Clues
+	Timeline *Timeline // if it was asked for
+	Lives    *Lives    // likewise
+	Gaps     []run.Gap
+}
+
+type analyzer struct {
+	clock
+	to         int64
+	goroutines map[uint64]*goroutine
+	recent     [1024]*goroutine // by the end of their ids, to spare most look-ups
+	groups     map[string]*group
+	places     []place      // by the stack's id plus one
+	holders    []*goroutine // by core: the goroutine that keeps it through a system call
+	threads    map[uint64]bool
+	thread     uint64
+
+	latency, late, pauses durations
+	awaited               bool // someone waits for a goroutine that is late
+	wakes                 map[wake]*int64
+	collector             GC
+	collecting            int64 // since when, or -1
+	stoppedAt             int64
+	stoppedFor            string
+	notes                 notes
+	timeline              *Timeline
+	lives                 *Lives
+}
+
+// Analyze reads the trace at path. An error is the rest of a sentence about the file.
+func Analyze(ctx context.Context, name, path string, o Options) (*Analysis, error) {
+	a := &analyzer{
+		to: cmp.Or(o.To, math.MaxInt64), goroutines: map[uint64]*goroutine{}, groups: map[string]*group{}, threads: map[uint64]bool{},
+		wakes: map[wake]*int64{}, collecting: -1, notes: newNotes(),
+	}
+	if a.from, a.procs = o.From, 1; o.Timeline {
+		a.timeline = &Timeline{most: cmp.Or(o.Stays, mostTurns)}
+	}
+	if o.Stays > 0 {
+		a.lives = newLives(o.Stays)
+	}
+	info, err := exectrace.Read(ctx, path, a.event)
+	if err != nil {
+		return nil, err
+	}
+	if a.now <= a.from {
+		return nil, fault.New("is only %s long, so the window is past its end", unit.Seconds(float64(info.End)/1e9)).Try("--from and --to count from the start of the trace")
+	}
+	out := a.finish()
+	if out.Source, out.Format = name, fmt.Sprint("go1.", info.Version); info.Why != nil {
+		e, lost := fault.From(info.Why), "the rest"
+		if info.Lost > 0 {
+			lost = fmt.Sprintf("the last %s of %s (%s)", unit.Bytes(float64(info.Lost)), unit.Bytes(float64(info.Bytes)), unit.Percent(float64(info.Lost)/float64(info.Bytes)))
+		}
+		out.Gaps = append(out.Gaps, run.Gap{
+			What: name, Why: fmt.Sprintf("%s: its first %s were analysed, and %s is lost", e.Cause, unit.Seconds(float64(info.End)/1e9), lost), Remedy: e.Remedy,
+		})
+	}
+	if a.notes.dropped > 0 {
+		out.Gaps = append(out.Gaps, run.Gap{
+			What: unit.Plural(a.notes.dropped, "task"), Why: "are not in the figures, because 100,000 others were unfinished", Remedy: "end each task that the program begins",
+		})
+	}
+	return out, nil
+}
+
+// clip is the part of a stretch of time that is in the window. No time is past its end.
+func (a *analyzer) clip(since int64) int64 { return max(0, a.now-max(since, a.from)) }
+
+func (a *analyzer) counts() bool { return a.now >= a.from }
+
+func (a *analyzer) event(e *exectrace.Event) error {
+	if a.advance(min(e.Time, a.to)); e.Time > a.to {
+		return exectrace.ErrStop
+	}
+	if e.Thread != a.thread && e.Thread != math.MaxUint64 && a.counts() {
+		a.thread, a.threads[e.Thread] = e.Thread, true
+	}
+	if e.G == 0 && e.Kind <= exectrace.Create {
+		return nil // only in a damaged trace
+	}
+	switch e.Kind {
+	case exectrace.Change:
+		a.change(e)
+	case exectrace.Create:
+		a.create(e)
+	case exectrace.Status:
+		a.status(e)
+	case exectrace.Release:
+		if e.P >= 0 && e.P < len(a.holders) && a.holders[e.P] != nil {
+			a.restate(a.holders[e.P], func(g *goroutine) { g.holds = false })
+		}
+	case exectrace.Procs:
+		a.procs = int(min(max(e.Value, 1), 1<<16))
+	case exectrace.Heap:
+		a.heap = float64(min(e.Value, 1<<60))
+	case exectrace.Goal:
+		if a.goal = float64(e.Value); e.Value > 1<<60 { // with GOGC=off
+			a.goal = 0
+		}
+	case exectrace.Sample:
+		if g := a.find(e.G); g != nil && g.state == exectrace.Running && g.isProgram() && a.counts() {
+			a.place(e.Stack).samples++
+		}
+	case exectrace.StopBegin, exectrace.StopEnd, exectrace.GCBegin, exectrace.GCEnd, exectrace.AssistBegin, exectrace.AssistEnd, exectrace.Label:
+		a.collection(e)
+	default:
+		a.annotation(e)
+	}
+	return nil
+}
+
+func (a *analyzer) collection(e *exectrace.Event) {
+	switch g := a.find(e.G); e.Kind {
+	case exectrace.StopBegin:
+		a.stopped, a.stoppedAt, a.stoppedFor = strings.Contains(e.Text, "GC") || strings.Contains(e.Text, "termination"), a.now, e.Text
+	case exectrace.StopEnd:
+		if a.stopped && a.counts() {
+			a.pauses.add(a.clip(a.stoppedAt))
+		}
+		a.timeline.mark(a, Mark{Track: Pauses, Name: a.stoppedFor, Start: a.stoppedAt})
+		a.stopped = false
+	case exectrace.GCBegin:
+		if a.collecting < 0 {
+			a.collecting = a.now
+		}
+		if e.Stack != nil && a.counts() {
+			a.place(e.Stack).allocations++
+		}
+	case exectrace.GCEnd:
+		a.endCycle()
+	case exectrace.AssistBegin, exectrace.AssistEnd:
+		if e.Stack != nil && a.counts() {
+			a.place(e.Stack).allocations++
+		}
+		if g != nil {
+			a.restate(g, func(g *goroutine) { g.assists = e.Kind == exectrace.AssistBegin })
+		}
+	case exectrace.Label:
+		if g != nil && strings.HasPrefix(e.Text, "GC ") {
+			a.restate(g, func(g *goroutine) {
+				g.worker = map[string]worker{"GC (dedicated)": dedicated, "GC (fractional)": fractional, "GC (idle)": idle}[e.Text]
+				a.name(g, "runtime.gcBgMarkWorker")
+			})
+		}
+	}
+}
+
+func (a *analyzer) endCycle() {
+	if a.collecting >= 0 && a.counts() {
+		a.collector.Cycles++
+		a.timeline.mark(a, Mark{Track: Cycles, Name: "GC", Start: a.collecting})
+	}
+	a.collecting = -1
+}
+
+func (a *analyzer) finish() *Analysis {
+	a.endCycle()
+	for _, g := range a.goroutines {
+		// Go's own profiles leave out a wait that the trace's end cuts. One that the window cuts is counted.
+		g.profiled = g.profiled && a.now == a.to
+		a.move(g, &exectrace.Event{State: exectrace.Gone, P: -1})
+	}
+	a.lives.finish(a)
+	duration := a.now - a.from
+	out := &Analysis{Timeline: a.timeline, Lives: a.lives, Summary: Summary{
+		From: a.from, Duration: duration, Procs: a.procs, Latency: a.latency.done(), GC: a.collector, Series: a.series(), Waits: map[string]int64{}, Groups: []Group{}, Wakes: []Wake{},
+		Threads: Threads{Seen: len(a.threads), Peak: a.peak, InSyscalls: a.peakSyscalls},
+	}}
+	serial := 0.0
+	if a.work+a.kept > 0 {
+		serial = a.serial / (a.work + a.kept)
+	}
+	out.Parallelism = Parallelism{Cores: a.work / float64(duration), Syscalls: a.kept / float64(duration), GC: a.gc / float64(duration), Serial: serial}
+	for _, cores := range []int{2, 8, 64} {
+		out.Parallelism.Amdahl = append(out.Parallelism.Amdahl, Limit{cores, 1 / (serial + (1-serial)/float64(cores))})
+	}
+	gc := &out.GC
+	gc.Pauses, gc.Share, gc.PeakHeap, gc.Goal, gc.MMU = a.pauses.done(), a.gc/a.capacity, int64(a.peakHeap), int64(a.goal), a.utilisation()
+	for _, name := range slices.Sorted(maps.Keys(a.groups)) {
+		if g := a.groups[name]; g.Count > 0 {
+			out.Goroutines, out.Groups = out.Goroutines+g.Count, append(out.Groups, g.Group)
+		}
+	}
+	active := func(g Group) int64 { return g.Parts[Running] + g.Parts[Assist] + g.Parts[Sched] }
+	slices.SortStableFunc(out.Groups, func(a, b Group) int { return cmp.Or(cmp.Compare(active(b), active(a)), cmp.Compare(b.Total, a.Total)) })
+	for w, count := range a.wakes {
+		out.Wakes = append(out.Wakes, Wake{w.from.Function, w.to.Function, w.reason, *count})
+	}
+	slices.SortFunc(out.Wakes, func(a, b Wake) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.From+a.To+a.Reason, b.From+b.To+b.Reason))
+	})
+	out.Tasks, out.Regions, out.Logs = a.notes.summary()
+	out.Profiles, out.Clues = a.profiles(), a.clues()
+	for _, p := range out.Profiles {
+		out.Waits[p.Kind] = p.Sum("delay")
+	}
+	return out
+}

@@ -1,0 +1,96 @@
+package dump
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/run"
+)
+
+// Group is the goroutines that have one stack and one state, and have waited equally long.
+type Group struct {
+	Count   int64
+	State   string // such as "chan receive"; empty if it is not known
+	Minutes int64
+	Frames  []stack.Frame // innermost first
+	Creator stack.Frame   // the go statement, if it is known
+	Labels  []stack.Label // the program's own
+	First   bool          // it has the dump's first goroutine, which after a crash is the one that crashed
+}
+
+// What a dump knows beyond a goroutine profile is kept in labels, so that it is a set like any other.
+const (
+	stateLabel     = "state"
+	minutesLabel   = "minutes"
+	creatorLabel   = "created_by"
+	createdAtLabel = "created_at"
+)
+
+func newBuilder() *stack.Builder {
+	t := stack.Type{Name: "goroutine", Unit: "count"}
+	return stack.NewBuilder(stack.Header{Kind: run.Goroutine, Types: []stack.Type{t}, PeriodType: t, Period: 1})
+}
+
+func (g *Group) labels() []stack.Label {
+	labels := append(g.Labels, stack.Label{Key: stateLabel, Text: g.State})
+	if g.Minutes > 0 {
+		labels = append(labels, stack.Label{Key: minutesLabel, Number: g.Minutes})
+	}
+	if c := g.Creator; c.Function != "" {
+		labels = append(labels, stack.Label{Key: creatorLabel, Text: c.Function}, stack.Label{Key: createdAtLabel, Text: c.File + ":" + strconv.Itoa(c.Line)})
+	}
+	return labels
+}
+
+// Is reports whether a set came from a dump, and so knows states and creators.
+func Is(s *stack.Set) bool {
+	return s.Len() > 0 && stack.Sample{Labels: s.Labels(0)}.Label(stateLabel).Key != ""
+}
+
+// Groups returns the groups of a dump or a goroutine profile, largest first. The program's own
+// labels do not divide a group.
+func Groups(s *stack.Set) []Group {
+	var groups []Group
+	index := map[string]int{}
+	for sample := range s.All() {
+		g := Group{State: sample.Label(stateLabel).Text, Minutes: sample.Label(minutesLabel).Number, Frames: sample.Frames}
+		if at := sample.Label(createdAtLabel).Text; strings.Contains(at, ":") {
+			colon := strings.LastIndexByte(at, ':')
+			line, _ := strconv.Atoi(at[colon+1:]) // 0 if it is not ours
+			g.Creator = stack.Frame{Function: sample.Label(creatorLabel).Text, File: at[:colon], Line: line}
+		}
+		key := fmt.Sprint(g)
+		if _, ok := index[key]; !ok {
+			g.State, g.Frames, g.First = cmp.Or(g.State, StateOf(g.Frames)), slices.Clone(g.Frames), len(groups) == 0
+			index[key], groups = len(groups), append(groups, g)
+		}
+		groups[index[key]].Count += sample.Values[len(sample.Values)-1]
+	}
+	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(b.Minutes, a.Minutes)) })
+	return groups
+}
+
+// states gives a dump's word for what a goroutine is doing, by a function near the top of its stack.
+var states = [][2]string{
+	{"runtime.chanrecv", "chan receive"}, {"runtime.chansend", "chan send"}, {"runtime.selectgo", "select"}, {"runtime.block", "select (no cases)"},
+	{"internal/poll.runtime_pollWait", "IO wait"}, {"time.Sleep", "sleep"}, {"sync.(*Mutex).Lock", "sync.Mutex.Lock"},
+	{"sync.(*RWMutex).RLock", "sync.RWMutex.RLock"}, {"sync.(*RWMutex).Lock", "sync.RWMutex.Lock"}, {"sync.(*WaitGroup).Wait", "sync.WaitGroup.Wait"},
+	{"sync.(*Cond).Wait", "sync.Cond.Wait"}, {"syscall.Syscall", "syscall"}, {"runtime.cgocall", "syscall"}, {"os/signal.signal_recv", "syscall"},
+	{"runtime/pprof.writeRuntimeProfile", "running"},
+}
+
+// StateOf tells a state from a stack, or returns "".
+func StateOf(frames []stack.Frame) string {
+	for _, f := range frames[:min(len(frames), 8)] {
+		for _, row := range states {
+			if strings.HasPrefix(f.Function, row[0]) {
+				return row[1]
+			}
+		}
+	}
+	return ""
+}

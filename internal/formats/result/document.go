@@ -1,0 +1,38 @@
+package result
+
+import (
+	"time"
+
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/measure/run"
+)
+
+// Document is what a command prints under --json. The parts that do not apply are nil.
+type Document struct {
+	Schema int  `json:"schema"`
+	Run    *Run `json:"run,omitempty"`
+	*Diagnosis
+	*Optimization
+	Catalog *Catalog     `json:"catalog,omitempty"`
+	Against *Against     `json:"against,omitempty"`
+	Pushed  *Pushed      `json:"pushed,omitempty"`
+	Export  *Export      `json:"export,omitempty"`
+	Error   *fault.Error `json:"error,omitempty"`
+	// Starter is a benchmark file to begin with, for packages that have none.
+	Starter string `json:"starter,omitempty"`
+}
+
+// Run describes a stored run.
+type Run struct {
+	ID        string      `json:"id"`
+	Path      string      `json:"path"`
+	Kind      string      `json:"kind"`
+	Status    string      `json:"status"`
+	Created   time.Time   `json:"created"`
+	Patterns  []string    `json:"patterns"`
+	GoVersion string      `json:"go_version"`
+	Platform  string      `json:"platform"`
+	Workloads int         `json:"workloads"`
+	Bytes     int64       `json:"bytes"`
+	Origin    *run.Origin `json:"origin,omitempty"`
+}

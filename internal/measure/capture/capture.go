@@ -1,0 +1,267 @@
+// Package capture profiles workloads into a run. Each profiler gets a process of its own, so
+// that one cannot distort another.
+package capture
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/progress"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/exectrace"
+	"whet.example/whet/internal/formats/prof"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/workload"
+	"whet.example/whet/internal/toolchain/gotool"
+)
+
+// The CPU profiler takes 100 samples a second, so the window sets the smallest share that shows.
+const (
+	longestWindow  = 3 * time.Second
+	usualWindow    = 700 * time.Millisecond // when there are many workloads
+	shortestWindow = 250 * time.Millisecond // under a tight budget
+	usualTotal     = 45 * time.Second
+	// overhead is calibration, the count of goroutines, and the time that the CPU profiler takes to stop.
+	overhead = 550 * time.Millisecond
+)
+
+// windows gives each profiler's time, as a part of the CPU profiler's.
+var windows = map[string]float64{run.CPU: 1, run.Alloc: 0.2, run.Mutex: 0.1, run.Block: 0.1, run.Setup: 0, run.Trace: 0.2}
+
+// Capture is the profiling of some workloads of one variant.
+type Capture struct {
+	Suite    *workload.Suite
+	Variant  gotool.Variant
+	Run      *run.Run
+	Progress progress.Reporter
+	// Window is how long the CPU profiler runs on each workload. Zero chooses by their number.
+	Window time.Duration
+	Trace  bool // take an execution trace too
+}
+
+func (c *Capture) kinds() []string {
+	if c.Run.Kind == run.Recheck {
+		return []string{run.CPU, run.Alloc}
+	}
+	if c.Trace {
+		return []string{run.CPU, run.Alloc, run.Mutex, run.Block, run.Trace}
+	}
+	return []string{run.CPU, run.Alloc, run.Mutex, run.Block}
+}
+
+// timeLeft is the time until ctx's deadline, or very long if it has none.
+func timeLeft(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return time.Until(deadline)
+	}
+	return math.MaxInt64 / 2
+}
+
+// cost predicts how long the workloads take with a given CPU window.
+func (c *Capture) cost(workloads []run.Workload, window time.Duration) time.Duration {
+	var total time.Duration
+	for i := range workloads {
+		w := &workloads[i]
+		total += overhead + 3*workload.Expected(w, 1)
+		for _, kind := range c.kinds() {
+			total += workload.Expected(w, 1) + time.Duration(windows[kind]*float64(window))
+		}
+	}
+	return total
+}
+
+// window is the longest CPU window, up to most, with which the workloads end in time.
+func (c *Capture) window(ctx context.Context, workloads []run.Workload, most time.Duration) time.Duration {
+	window := most
+	for window > shortestWindow && c.cost(workloads, window) > timeLeft(ctx)*9/10 {
+		window = window * 9 / 10
+	}
+	return window
+}
+
+func (c *Capture) usual(workloads []run.Workload) time.Duration {
+	if c.Window > 0 {
+		return c.Window
+	}
+	window := min(longestWindow, max(usualWindow, usualTotal/time.Duration(len(workloads))))
+	if c.Run.Kind == run.Recheck {
+		return max(usualWindow, window/2)
+	}
+	return window
+}
+
+// Estimate predicts how long Profile takes.
+func (c *Capture) Estimate(ctx context.Context, workloads []run.Workload) time.Duration {
+	return min(timeLeft(ctx), c.cost(workloads, c.window(ctx, workloads, c.usual(workloads))))
+}
+
+// Profile captures the workloads, saving the run after each file. What fails, or does not fit
+// before ctx's deadline, becomes a gap. It is an error if nothing was captured.
+func (c *Capture) Profile(ctx context.Context, workloads []run.Workload) error {
+	usual := c.usual(workloads)
+	if c.Run.Kind != run.Recheck && c.cost(workloads, shortestWindow) > timeLeft(ctx) {
+		workloads = breadthFirst(workloads)
+	}
+	for i, w := range workloads {
+		window := c.window(ctx, workloads[i:], usual)
+		c.Progress.Left(min(timeLeft(ctx), c.cost(workloads[i:], window)))
+		err := context.DeadlineExceeded
+		if i == 0 || c.cost(workloads[i:i+1], window) < timeLeft(ctx) {
+			err = c.profile(ctx, w, window, fmt.Sprintf("%s (%d of %d)", w.Name, i+1, len(workloads)))
+		}
+		if failure, ok := errors.AsType[*workload.Failure](err); ok {
+			c.Run.Gaps = append(c.Run.Gaps, failureGap(failure))
+		} else if errors.Is(err, context.DeadlineExceeded) {
+			c.Run.Gaps = append(c.Run.Gaps, overBudget(nameAll(workloads[i:])))
+			break
+		} else if err != nil {
+			c.Run.Gaps = append(c.Run.Gaps, run.Gap{What: nameAll(workloads[i:]), Why: "did not finish, since whet was stopped", Remedy: "run `whet bench` again"})
+			return err
+		}
+	}
+	if len(c.Run.Workloads) == 0 {
+		return run.Failure(c.Run.Gaps)
+	}
+	return c.Run.Save()
+}
+
+// breadthFirst puts one case of every benchmark before the second of any, and takes the packages
+// in turn, so that what a budget cuts off is what is most like the rest.
+func breadthFirst(workloads []run.Workload) []run.Workload {
+	type place struct{ variant, benchmark int }
+	places, variants, benchmarks := map[[2]string]place{}, map[[2]string]int{}, map[string][]string{}
+	for _, w := range workloads {
+		top, _, _ := strings.Cut(w.Name, "/")
+		if !slices.Contains(benchmarks[w.Package], top) {
+			benchmarks[w.Package] = append(benchmarks[w.Package], top)
+		}
+		places[[2]string{w.Package, w.Name}] = place{variants[[2]string{w.Package, top}], slices.Index(benchmarks[w.Package], top)}
+		variants[[2]string{w.Package, top}]++
+	}
+	return slices.SortedStableFunc(slices.Values(workloads), func(a, b run.Workload) int {
+		p, q := places[[2]string{a.Package, a.Name}], places[[2]string{b.Package, b.Name}]
+		return cmp.Or(p.variant-q.variant, p.benchmark-q.benchmark)
+	})
+}
+
+func nameAll(workloads []run.Workload) string {
+	if len(workloads) == 1 {
+		return workloads[0].Name
+	}
+	return workloads[0].Name + " and " + unit.Plural(len(workloads)-1, "later benchmark")
+}
+
+func (c *Capture) profile(ctx context.Context, w run.Workload, window time.Duration, label string) error {
+	if w.Kind != "" {
+		return c.Program(ctx, w, Live{Profiles: c.kinds(), Warmup: window / 4})
+	}
+	c.Progress.Step("%s: timing", label)
+	if err := c.Suite.Calibrate(ctx, &w, c.Variant); err != nil {
+		return err
+	}
+	if w.Exit != 0 {
+		c.Run.Gaps = append(c.Run.Gaps, run.Gap{
+			What: w.Name, Why: fmt.Sprintf("failed with exit status %d, so they may stop short of their usual work", w.Exit),
+			Remedy: "mend them, or choose others with --tests",
+		})
+	}
+	w.Profiles = nil
+	kinds := c.kinds()
+	// Set-up that runs on other goroutines cannot be told from its stacks, so it is measured.
+	if w.Tests == "" && w.StartSeconds > window.Seconds()/20 && workload.OpsFor(&w, window) >= 20 {
+		kinds = slices.Insert(kinds, 1, run.Setup)
+	}
+	index := len(c.Run.Workloads)
+	for _, kind := range kinds {
+		c.Progress.Step("%s: %s profile", label, kind)
+		p, err := c.record(ctx, &w, kind, index, time.Duration(windows[kind]*float64(window)))
+		if err != nil {
+			return err
+		}
+		w.Profiles = append(w.Profiles, p)
+		c.Run.Workloads = append(c.Run.Workloads[:index], w)
+		if err := c.Run.Save(); err != nil {
+			return err
+		}
+	}
+	if c.Run.Kind == run.Recheck {
+		return nil
+	}
+	c.Progress.Step("%s: goroutines", label)
+	return c.goroutines(ctx, &c.Run.Workloads[index], index)
+}
+
+// record runs one process under one profiler.
+func (c *Capture) record(ctx context.Context, w *run.Workload, kind string, index int, window time.Duration) (run.Profile, error) {
+	p := run.Profile{Kind: kind, File: path.Join("profiles", fmt.Sprintf("%03d-%s.pb.gz", index+1, kind)), Ops: workload.OpsFor(w, window)}
+	if err := os.MkdirAll(c.Run.File("profiles"), 0o755); err != nil {
+		return p, err
+	}
+	if kind == run.Trace {
+		p.File = strings.TrimSuffix(p.File, ".pb.gz") + ".out"
+	}
+	file := c.Run.File(p.File)
+	var flags []string
+	switch kind {
+	case run.CPU, run.Setup:
+		flags = []string{"-test.cpuprofile=" + file}
+	case run.Alloc:
+		flags = []string{"-test.memprofile=" + file, fmt.Sprintf("-test.memprofilerate=%d", allocRate(w, p.Ops))}
+	case run.Trace:
+		flags = []string{"-test.trace=" + file}
+	case run.Mutex:
+		flags = []string{"-test.mutexprofile=" + file}
+	case run.Block:
+		flags = []string{"-test.blockprofile=" + file, "-test.blockprofilerate=10000"}
+	}
+	sample, err := c.Suite.Run(ctx, w, workload.Job{Variant: c.Variant, Ops: p.Ops, Flags: flags})
+	if err == nil {
+		p.Seconds = min(sample.Metrics[result.Time]*float64(p.Ops), sample.Wall.Seconds())
+		err = c.verify(ctx, w, kind, file, sample.Output)
+	}
+	if err != nil {
+		_ = os.Remove(file)
+	}
+	return p, err
+}
+
+// allocRate samples about 30,000 allocations, enough for shares good to a percent. Heavy
+// set-up is sampled at the same rate, and must not crawl.
+func allocRate(w *run.Workload, ops int) int {
+	const runtimeDefault = 512 << 10
+	bytes, known := w.Metrics[result.Bytes]
+	if !known {
+		return runtimeDefault / 16
+	}
+	least := 1.0
+	if w.StartSeconds > 0.05 {
+		least = 4096
+	}
+	return int(min(max(bytes*float64(ops)/30000, least), runtimeDefault))
+}
+
+// verify checks that a profile is whole: the CPU profiler drops its write errors.
+func (c *Capture) verify(ctx context.Context, w *run.Workload, kind, file, output string) error {
+	if kind == run.Trace && exectrace.Check(ctx, file) == nil {
+		return nil
+	} else if _, err := prof.Read(file); err == nil {
+		return nil
+	}
+	if err := os.WriteFile(file, make([]byte, 256<<10), 0o644); fault.IsDiskFull(err) {
+		return err
+	}
+	return &workload.Failure{
+		Name: w.Name, Why: "wrote no " + kind + " profile", Output: workload.Excerpt(output),
+		Remedy: "check that the test code does not start or stop a profiler of its own",
+	}
+}

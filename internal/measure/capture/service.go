@@ -1,0 +1,220 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"whet.example/whet/internal/measure/agent"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/workload"
+	"whet.example/whet/internal/traffic/load"
+)
+
+// A service gets its windows one after another: a warm-up; the CPU and allocation profiles; the
+// user's own load, from which its speed is read; then contention, a trace and exact allocations.
+// The CPU profiler's buffers alone make a small heap collect more often, so it is off for the speed.
+const (
+	longestCPUWindow = 10 * time.Second
+	sideWindow       = time.Second
+)
+
+// loading is one run of a service.
+type loading struct {
+	*session
+	*workload.Running
+	cpu     run.Profile
+	sent    int64
+	elapsed time.Duration // under load
+}
+
+func (s *session) service(ctx context.Context) error {
+	signals, restore := s.divert()
+	defer restore()
+	s.Progress.Step("starting %s", s.w.Name)
+	var log *serviceLog
+	var output *os.File
+	if s.Console != nil {
+		var err error
+		if log, err = newServiceLog(s.Suite.Tool, s.Console, s.Progress); err != nil {
+			return err
+		}
+		defer func() { log.close(s.w.Usage == nil || s.w.Usage.Ended == run.ByItself) }()
+		output = log.file
+	}
+	r, collectLog, err := s.start(ctx, workload.Launch{Words: []string{sampledRate, "serve", "exit:cpu:off", "exit:trace:off"}}, output)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	// A signal ends the load; the service gets it once the window is saved.
+	limited, stop := context.WithCancel(ctx)
+	defer stop()
+	var ending atomic.Value
+	go relay(r, signals, func(sig os.Signal) { ending.Store(sig); stop() })
+
+	l := &loading{session: s, Running: r}
+	if err = s.Suite.AwaitReady(limited, s.w, r); err == nil {
+		s.w.StartSeconds = time.Since(r.Started).Seconds() + 0.1
+		log.hush(true)
+		err = l.windows(limited)
+		log.hush(r.Ended()) // the words of a crash may still be on their way, and close shows them whole
+	}
+	how := run.AfterLoad
+	if sig, ok := ending.Load().(os.Signal); r.Ended() {
+		how = run.ByItself
+	} else if s.Progress.Step("stopping %s", s.w.Name); ok {
+		how = run.BySignal
+		r.Signal(sig)
+		r.Await(grace)
+	}
+	if how == run.AfterLoad && ctx.Err() == nil {
+		r.Stop(grace)
+	}
+	r.Stop(0)
+	if err = errors.Join(err, collectLog()); s.w.Usage == nil {
+		return err
+	}
+	s.noteEnding(r, how)
+	err = errors.Join(err, s.keepSeries(r), s.keepJoined(l.cpu, r.CPUPieces()))
+	s.noteMissing()
+	return err
+}
+
+// relay calls first for the first signal that asks for an end, and passes on the others.
+func relay(r *workload.Running, signals <-chan os.Signal, first func(os.Signal)) {
+	for count := 0; ; {
+		select {
+		case <-r.Done():
+			return
+		case sig := <-signals:
+			if !ends(sig) {
+				r.Signal(sig)
+			} else if count++; count == 1 {
+				first(sig)
+			} else {
+				pass(r, sig, count, nil)
+			}
+		}
+	}
+}
+
+// send continues the sequence of requests, for a time if it is not zero.
+func (l *loading) send(ctx context.Context, step string, d time.Duration) *load.Result {
+	l.Progress.Step("%s", step)
+	o := *l.Suite.Program.Load
+	if o.First = l.sent; d > 0 {
+		o.Duration, o.Ramp, o.EachSecond = d, 0, nil
+	}
+	got := l.Send(ctx, o)
+	l.sent, l.elapsed = l.sent+got.Requests, l.elapsed+got.Duration
+	return got
+}
+
+// look takes a snapshot between two windows, and returns its name.
+func (l *loading) look() string {
+	name := strconv.Itoa(len(l.series))
+	l.Ask(slices.Concat(l.when("settle", run.Goroutine), l.when("gc", run.Alloc, run.Heap), l.snapshot(name, l.elapsed.Seconds()))...)
+	return name
+}
+
+func (l *loading) windows(ctx context.Context) error {
+	asked := l.Suite.Program.Load.Duration
+	profiled := min(cmp.Or(asked, longestCPUWindow), longestCPUWindow)
+	if l.Console == nil { // a second look, after a fix
+		profiled = 4 * l.Warmup
+	}
+	l.Progress.Left(l.Warmup + profiled + asked + 2*sideWindow)
+	if l.Warmup > 0 {
+		if err := l.send(ctx, "warming up", l.Warmup).Err(); err != nil && !l.Ended() {
+			return err
+		}
+	}
+	before := l.look()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if l.Ended() {
+		return &workload.Failure{
+			Name: l.w.Name, Why: "exited with status " + strconv.Itoa(l.Wait().Exit) + " while it was warmed up", Remedy: "mend it, or profile its first requests with --warmup 0",
+		}
+	}
+	// Its figures stand only if the service, or the user's patience, ends before the next window.
+	got := l.measure(ctx, "under load, with the CPU profiler", profiled, l.when("cpu:on", run.CPU))
+	if err := got.Err(); err != nil && !l.Ended() {
+		return err
+	}
+	l.cpu = run.Profile{Kind: run.CPU, Ops: int(got.Requests), Seconds: got.Duration.Seconds()}
+	var err error
+	if after := l.look(); !l.ExactAllocs {
+		err = l.keep(l.Running, "heap-"+after, run.Profile{Kind: run.Alloc, Base: "heap-" + before, Ops: l.cpu.Ops, Seconds: l.cpu.Seconds})
+	}
+	if err != nil || l.Console == nil || ctx.Err() != nil || l.Ended() {
+		return err
+	}
+	got = l.measure(ctx, "under load, with the profilers off", 0, nil)
+	return errors.Join(l.keep(l.Running, "metrics", run.Profile{Kind: run.Metrics, Base: "metrics-start"}),
+		l.sideWindows(ctx, min(sideWindow, max(got.Duration/2, sideWindow/10))))
+}
+
+// measure sends load, and makes it the source of the service's speed and usage.
+func (l *loading) measure(ctx context.Context, step string, d time.Duration, words []string) *load.Result {
+	l.Ask(append([]string{"pulse", "stats:metrics-start", "mark"}, words...)...)
+	got := l.send(ctx, step, d)
+	var end agent.Stats // none if it died
+	var series []run.Moment
+	if l.Ask("stats:metrics", "cpu:off", "pulses:series") {
+		end, series = l.Stats("metrics"), l.Series("series")
+	}
+	if l.w.Usage != nil && got.Requests == 0 {
+		return got
+	}
+	start := l.Stats("metrics-start")
+	u, used := end.Usage(start), end.Since(start)
+	n := float64(max(got.Requests, 1))
+	u.Wall, u.Cores, u.CPUPerRequest = got.Duration.Seconds(), used.CPU()/got.Duration.Seconds(), used.CPU()/n
+	u.BytesPerRequest, u.AllocsPerRequest = used["alloc_bytes"]/n, used["alloc_objects"]/n
+	u.Network, u.Series = &run.Traffic{In: got.BytesSent, Out: got.BytesReceived, Scope: "load"}, series
+	l.w.Usage, l.w.Load, l.w.OpSeconds = u, got, got.Duration.Seconds()/n
+	return got
+}
+
+func (l *loading) sideWindows(ctx context.Context, d time.Duration) (err error) {
+	window := func(step string, open, shut []string, keep func(run.Profile) error) {
+		if err != nil || ctx.Err() != nil || !l.Ask(open...) {
+			return
+		}
+		got := l.send(ctx, step, d)
+		if l.Ask(shut...) && got.Requests > 0 {
+			err = keep(run.Profile{Ops: int(got.Requests), Seconds: got.Duration.Seconds()})
+		}
+	}
+	as := func(p run.Profile, kind string) error {
+		p.Kind = kind
+		return l.keep(l.Running, kind, p)
+	}
+	if l.wants(run.Mutex, run.Block) {
+		window("under load, with the mutex and block profilers", []string{"contention:on"}, []string{"contention:off", "write:mutex:mutex", "write:block:block"},
+			func(p run.Profile) error { return errors.Join(as(p, run.Mutex), as(p, run.Block)) })
+	}
+	if l.wants(run.Trace) {
+		window("under load, with the tracer", []string{"trace:on"}, []string{"trace:off"}, func(p run.Profile) error { return as(p, run.Trace) })
+	}
+	if ctx.Err() == nil {
+		l.look()
+	}
+	// This comes last, since a heap profile is scaled by the rate at which it is written.
+	if l.ExactAllocs {
+		window("under load, recording every allocation", []string{"rate:1", "gc", "write:allocs:alloc-start"}, []string{"gc", "write:allocs:alloc", "rate:0"},
+			func(p run.Profile) error {
+				p.Base = "alloc-start"
+				return as(p, run.Alloc)
+			})
+	}
+	return err
+}

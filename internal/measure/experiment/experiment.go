@@ -1,0 +1,158 @@
+// Package experiment answers "is it faster?" for two variants, with all profilers off.
+//
+// Both are built first. Each round then runs one short process of each, in random order, so
+// that the machine's drift falls on both alike. The data is looked at after fixed numbers of
+// rounds, and the error rate is divided among those looks and among all the comparisons.
+package experiment
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"whet.example/whet/internal/base/progress"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/workload"
+	"whet.example/whet/internal/toolchain/gotool"
+)
+
+const (
+	sampleTime = 40 * time.Millisecond
+	// A service needs longer, for its connections and for a 99th percentile.
+	serviceTime = 200 * time.Millisecond
+)
+
+// Side is one way to build and run the workloads.
+type Side struct {
+	Suite   *workload.Suite
+	Variant gotool.Variant
+	Env     []string
+}
+
+// Experiment compares two sides on some workloads.
+type Experiment struct {
+	Old, New  Side
+	Workloads []*run.Workload
+	// Family is the number of experiments that share the error rate with this one, itself included.
+	Family int
+	Plan   Plan
+	// Deadline, if set, is shared among the workloads. Each ends with the rounds that it has by then.
+	Deadline time.Time
+	// Usage adds each process's CPU time and peak memory to the metrics.
+	Usage    bool
+	Progress progress.Reporter
+	Label    string
+}
+
+// Estimate predicts how long an experiment on the workloads takes, if it stops at the second look.
+func Estimate(workloads []*run.Workload) time.Duration {
+	var total time.Duration
+	for _, w := range workloads {
+		total += min(2*firstLook*roundTime(w), max(usualPlan.Patience, firstLook*roundTime(w)))
+	}
+	return total
+}
+
+func sampleOps(w *run.Workload) int {
+	if w.Kind == run.Service {
+		return max(workload.OpsFor(w, serviceTime), 20)
+	}
+	return workload.OpsFor(w, sampleTime)
+}
+
+func roundTime(w *run.Workload) time.Duration {
+	return 2 * workload.Expected(w, sampleOps(w))
+}
+
+// Run returns each workload's comparisons, with its speed first.
+func (e *Experiment) Run(ctx context.Context) ([]result.Comparison, error) {
+	var all []result.Comparison
+	for i, w := range e.Workloads {
+		b := &bench{Experiment: e, w: w}
+		if !e.Deadline.IsZero() {
+			b.until = time.Now().Add(time.Until(e.Deadline) / time.Duration(len(e.Workloads)-i))
+		}
+		t := trial{Plan: e.Plan.filled(), w: w, runner: b, family: len(e.Workloads) * max(1, e.Family), pace: roundTime(w)}
+		comparisons, err := t.run(ctx)
+		if err != nil {
+			return all, err
+		}
+		all = append(all, comparisons...)
+	}
+	return all, nil
+}
+
+// Broken is a workload that failed during an experiment.
+type Broken struct {
+	error
+	New bool // it was the new side that failed
+}
+
+func (b *Broken) Unwrap() error { return b.error }
+
+// BrokenSide marks an error, if there is one, with the side that it came from.
+func BrokenSide(err error, isNew bool) error {
+	if err == nil {
+		return nil
+	}
+	return &Broken{error: err, New: isNew}
+}
+
+// bench builds and runs the two sides of one workload.
+type bench struct {
+	*Experiment
+	w     *run.Workload
+	until time.Time
+	// The time that the last round took, and the last pair of builds in a new layout.
+	lastRound, lastBuild time.Duration
+}
+
+func (b *bench) side(i, layout int) Side {
+	s := [2]Side{b.Old, b.New}[i]
+	s.Variant.Layout = layout
+	return s
+}
+
+func (b *bench) say(what string) { b.Progress.Step("%s: timing %s, %s", b.Label, b.w.Name, what) }
+
+func (b *bench) fits(layouts, rounds int) bool {
+	return b.until.IsZero() || time.Until(b.until) > time.Duration(layouts)*b.lastBuild+time.Duration(rounds)*b.lastRound
+}
+
+func (b *bench) build(ctx context.Context, from, to int) error {
+	start := time.Now()
+	var group errgroup.Group
+	group.SetLimit(4)
+	for layout := from; layout <= to; layout++ {
+		for i := range 2 {
+			group.Go(func() error {
+				s := b.side(i, layout)
+				_, err := s.Suite.Build(ctx, b.w, s.Variant)
+				return err
+			})
+		}
+	}
+	err := group.Wait()
+	b.lastBuild = time.Second // a guess: the first build compiles too, or was made earlier
+	if from > 0 {
+		b.lastBuild = time.Since(start) / time.Duration(to-from+1)
+	}
+	return err
+}
+
+func (b *bench) round(ctx context.Context, layout int) (got pair, err error) {
+	start := time.Now()
+	for _, i := range rand.Perm(2) {
+		s := b.side(i, layout)
+		sample, err := s.Suite.Run(ctx, b.w, workload.Job{Variant: s.Variant, Ops: sampleOps(b.w), Env: s.Env, Usage: b.Usage})
+		if err != nil {
+			return got, BrokenSide(err, i == 1)
+		}
+		got[i] = sample.Metrics
+	}
+	b.lastRound = time.Since(start)
+	return got, nil
+}

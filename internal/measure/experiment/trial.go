@@ -1,0 +1,247 @@
+package experiment
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/stats"
+)
+
+// Alpha is the chance of a false claim that one command allows itself.
+const Alpha = 0.05
+
+const (
+	minTimeEffect = 0.03
+	minSizeEffect = 0.02 // for bytes and allocations
+	firstLook     = 12   // rounds; each later look has twice as many
+
+	// The order of functions in a binary alone moves a benchmark by about 4%, so a smaller
+	// change than this must show again in several builds with shuffled functions.
+	layoutEffect    = 0.10
+	firstLayouts    = 5
+	roundsPerLayout = 6
+)
+
+// Plan says how hard an experiment tries. What is left zero is as for proving a fix.
+type Plan struct {
+	Rounds   int           // at most
+	Patience time.Duration // for one workload's rounds; past it there is no further look
+	Layouts  int           // at most; if negative, a small change is taken from one build of each side
+	// MinEffect is the least change that counts, and that "same" rules out.
+	MinEffect float64
+	// Everything adds a benchmark's own metrics to the result.
+	Everything bool
+	// Settled says if the rounds so far will do. Without it, they do once the speed has a verdict.
+	Settled func([]result.Comparison) bool
+}
+
+var usualPlan = Plan{Rounds: 48, Patience: 20 * time.Second, Layouts: 10}
+
+func (p Plan) filled() Plan {
+	p.Rounds, p.Patience, p.Layouts = cmp.Or(p.Rounds, usualPlan.Rounds), cmp.Or(p.Patience, usualPlan.Patience), cmp.Or(p.Layouts, usualPlan.Layouts)
+	if p.Settled == nil {
+		p.Settled = func(comparisons []result.Comparison) bool {
+			c := comparisons[0]
+			// A large estimate that is not yet clear of the layouts' reach is cheaper to make sure of here.
+			return c.Verdict != stats.Inconclusive && (!isSmallClaim(c) || math.Abs(c.Ratio-1) < layoutEffect)
+		}
+	}
+	return p
+}
+
+// MostRuns is how often one experiment can start a workload, both sides together.
+func (p Plan) MostRuns() int {
+	p = p.filled()
+	return 2 * (p.Rounds + max(p.Layouts, 0)*roundsPerLayout)
+}
+
+// doubling returns first, twice that and so on, and ends with most.
+func doubling(first, most int) (steps []int) {
+	for n := first; n < most; n *= 2 {
+		steps = append(steps, n)
+	}
+	return append(steps, most)
+}
+
+// pair is the metrics of one round, old and new.
+type pair [2]map[string]float64
+
+// runner is what a trial needs of the machine. Layout 0 is the linker's own.
+type runner interface {
+	build(ctx context.Context, fromLayout, toLayout int) error
+	round(ctx context.Context, layout int) (pair, error)
+	// fits reports whether there is time for so many more pairs of builds, and rounds.
+	fits(layouts, rounds int) bool
+	say(what string)
+}
+
+// trial decides how long to measure one workload, and what the rounds show.
+type trial struct {
+	Plan
+	runner
+	w      *run.Workload
+	family int
+	pace   time.Duration // of a round, as expected
+}
+
+func (t trial) run(ctx context.Context) ([]result.Comparison, error) {
+	if err := t.build(ctx, 0, 0); err != nil {
+		return nil, err
+	}
+	looks := doubling(firstLook, t.Rounds)
+	var rounds []pair
+	var comparisons []result.Comparison
+	for i, look := range looks {
+		if i > 0 && (time.Duration(look)*t.pace > t.Patience || !t.fits(0, 1)) {
+			break
+		}
+		t.say(fmt.Sprintf("rounds %d to %d", len(rounds)+1, look))
+		// The clock knows nothing of the ratios, so a look that it cuts short is as good as the whole one.
+		for len(rounds) < look && (len(rounds) == 0 || t.fits(0, 1)) {
+			got, err := t.round(ctx, 0)
+			if err != nil {
+				return nil, err
+			}
+			rounds = append(rounds, got)
+		}
+		if comparisons = t.compare([][]pair{rounds}, len(looks)); t.Settled(comparisons) {
+			break
+		}
+	}
+	if t.Layouts < 0 {
+		return comparisons, nil
+	}
+	if isSmallClaim(comparisons[0]) {
+		return t.acrossLayouts(ctx, comparisons)
+	}
+	for i, c := range comparisons {
+		if isSmallClaim(c) && dependsOnLayout(c) {
+			comparisons[i].Verdict = stats.Inconclusive
+		}
+	}
+	return comparisons, nil
+}
+
+// isSmallClaim reports whether a change could be the luck of two builds, alone or with some noise on top.
+func isSmallClaim(c result.Comparison) bool {
+	nearest := min(math.Abs(c.Low-1), math.Abs(c.High-1))
+	return (c.Verdict == stats.Better || c.Verdict == stats.Worse) && (math.Abs(c.Ratio-1) < layoutEffect || nearest < layoutEffect/2)
+}
+
+// dependsOnLayout is false for sizes, and for counts that are the same in every round.
+func dependsOnLayout(c result.Comparison) bool {
+	return c.IsSpeed() || (!c.IsSize() && c.Low != c.High)
+}
+
+// acrossLayouts times the workload afresh in several pairs of builds, and replaces what the first pair showed.
+func (t trial) acrossLayouts(ctx context.Context, comparisons []result.Comparison) ([]result.Comparison, error) {
+	looks := doubling(firstLayouts, t.Layouts)
+	var builds [][]pair
+	var fresh []result.Comparison
+	for _, look := range looks {
+		from := len(builds)
+		if !t.fits(look-from, (look-from)*roundsPerLayout) {
+			break
+		}
+		t.say(fmt.Sprintf("a small change, so again in %d code layouts", look))
+		if err := t.build(ctx, from+1, look); err != nil {
+			return nil, err
+		}
+		builds = append(builds, make([][]pair, look-from)...)
+		for i := range (look - from) * roundsPerLayout {
+			layout := from + i%(look-from)
+			got, err := t.round(ctx, layout+1)
+			if err != nil {
+				return nil, err
+			}
+			builds[layout] = append(builds[layout], got)
+		}
+		if fresh = t.compare(builds, len(looks)); fresh[0].Verdict != stats.Inconclusive {
+			break
+		}
+	}
+	for i, c := range comparisons {
+		again := slices.IndexFunc(fresh, func(f result.Comparison) bool { return f.Metric == c.Metric })
+		if dependsOnLayout(c) && again >= 0 {
+			comparisons[i] = fresh[again]
+		} else if dependsOnLayout(c) && isSmallClaim(c) {
+			comparisons[i].Verdict, comparisons[i].Needed = stats.Inconclusive, c.Rounds+firstLayouts*roundsPerLayout
+		}
+	}
+	return comparisons, nil
+}
+
+// metrics lists what to compare, with the workload's speed first.
+func (t trial) metrics(first pair) []string {
+	metrics := []string{result.Time, result.CPU, result.Bytes, result.Allocs, result.Peak}
+	if t.w.Kind == run.Service {
+		metrics = []string{result.CPU, result.Rate, result.P50, result.P99, result.Bytes, result.Allocs, result.Peak}
+	}
+	for _, metric := range slices.Sorted(maps.Keys(first[0])) {
+		if t.Everything && !slices.Contains(metrics, metric) {
+			metrics = append(metrics, metric)
+		}
+	}
+	return metrics
+}
+
+func column(rounds []pair, metric string) (before, after []float64) {
+	for _, round := range rounds {
+		b, inOld := round[0][metric]
+		a, inNew := round[1][metric]
+		if inOld && inNew && b >= 0 && a >= 0 { // a negative figure has no ratio
+			before, after = append(before, b), append(after, a)
+		}
+	}
+	return before, after
+}
+
+// compare judges the rounds of one or more pairs of builds. Rounds of one pair share its luck,
+// so with several the interval also holds that of the pairs' own estimates.
+func (t trial) compare(builds [][]pair, looks int) (comparisons []result.Comparison) {
+	level := Alpha / float64(looks*t.family)
+	for i, metric := range t.metrics(builds[0][0]) {
+		before, after := column(slices.Concat(builds...), metric)
+		if len(before) == 0 && i > 0 {
+			continue
+		} else if len(before) == 0 {
+			before, after = []float64{0}, []float64{0} // the benchmark hides its time, so nothing can be said of it
+		}
+		in := stats.Paired(before, after, level)
+		if len(builds) > 1 {
+			var ratios []float64
+			for _, rounds := range builds {
+				b, a := column(rounds, metric)
+				ratios = append(ratios, stats.Paired(b, a, level).Ratio)
+			}
+			across := stats.Across(ratios, level)
+			in.Low, in.High = min(in.Low, across.Low), max(in.High, across.High)
+		}
+		c := result.Comparison{Name: t.w.Name, Package: t.w.Package, Metric: metric, Layouts: len(builds), Rounds: len(before)}
+		c.Old, c.New, c.OldSamples, c.NewSamples = stats.Median(before), stats.Median(after), before, after
+		comparisons = append(comparisons, Judged(c, in, t.MinEffect))
+	}
+	return comparisons
+}
+
+// Judged gives a comparison its interval and its verdict. A minEffect of 0 is the usual one for its metric.
+func Judged(c result.Comparison, in stats.Interval, minEffect float64) result.Comparison {
+	if c.MinEffect = cmp.Or(minEffect, minTimeEffect); c.Metric == result.Bytes || c.Metric == result.Allocs {
+		c.MinEffect = cmp.Or(minEffect, minSizeEffect)
+	}
+	c.Ratio, c.Low, c.High = in.Ratio, in.Low, in.High
+	if c.HigherIsBetter = c.HigherIsBetter || result.IsRate(c.Metric); c.HigherIsBetter {
+		in = in.Inverse()
+	}
+	if c.Verdict = in.Verdict(c.MinEffect); c.Verdict == stats.Inconclusive {
+		c.Needed = in.Needed(c.Rounds, c.MinEffect)
+	}
+	return c
+}

@@ -1,0 +1,41 @@
+package input
+
+import (
+	"cmp"
+
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/run"
+)
+
+// OfRun lists those of a run's files that stand for each kind: all that cover some time, and the
+// last of each series of snapshots.
+func OfRun(r *run.Run) (files []File) {
+	listed := map[string]bool{}
+	for _, w := range r.Workloads {
+		last := map[[2]string]run.Profile{}
+		for _, p := range w.Profiles {
+			if key := [2]string{p.Kind, p.Source}; p.At >= last[key].At {
+				last[key] = p
+			}
+		}
+		for _, p := range w.Profiles {
+			snapshot := p.Kind == run.Heap || p.Kind == run.Goroutine || p.Kind == run.Threads
+			if p.Kind == run.Setup || p.Kind == run.Metrics || listed[p.Kind+p.File] || (snapshot && last[[2]string{p.Kind, p.Source}].File != p.File) {
+				continue
+			}
+			listed[p.Kind+p.File] = true
+			f := File{Name: "run " + r.ID + ":" + p.File, Path: r.File(p.File), Kind: p.Kind, Labels: []stack.Label{{Key: "workload", Text: w.Name}}}
+			if p.Kind == run.Trace {
+				f.Name = cmp.Or(p.Name, TraceName(w, p))
+			}
+			if p.Source != "" {
+				f.Labels = append(f.Labels, stack.Label{Key: "replica", Text: p.Source})
+			}
+			if files = append(files, f); p.Base != "" {
+				f.Name, f.Path, f.Subtract = "run "+r.ID+":"+p.Base, r.File(p.Base), true
+				files = append(files, f)
+			}
+		}
+	}
+	return files
+}

@@ -1,0 +1,279 @@
+// Package run stores what was captured: raw files and a manifest. docs/runs.md gives the format.
+package run
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"whet.example/whet/internal/base/edit"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/proc"
+	"whet.example/whet/internal/traffic/load"
+)
+
+// Format is the version of the layout that this release writes.
+const Format = 1
+
+const manifestName = "manifest.json"
+
+// The states of a run.
+const (
+	Running     = "running"
+	Complete    = "complete"
+	Interrupted = "interrupted"
+)
+
+// The kinds of run.
+const (
+	Bench   = "bench"
+	Program = "run"
+	Attach  = "attach"
+	Probe   = "probe"   // written by the probe package
+	Analyze = "analyze" // files that were brought to whet
+	Pull    = "pull"    // from a profile store
+	// Recheck is a quick look, at CPU and allocations only, after a fix. It is not stored.
+	Recheck = "recheck"
+)
+
+// The kinds of workload, apart from a benchmark or a package's tests, which have none.
+const (
+	Command = "command"
+	Service = "service" // that whet started and loaded
+	Live    = "live"    // a process that whet did not start
+	Saved   = "saved"   // files of one kind, from some process
+)
+
+// The kinds of profile.
+const (
+	CPU   = "cpu"
+	Alloc = "alloc"
+	Mutex = "mutex"
+	Block = "block"
+	// Setup is the CPU profile of a single operation, which shows what is paid only once.
+	Setup = "setup"
+	// These three are snapshots, of which a workload has a series.
+	Heap      = "heap"
+	Goroutine = "goroutine"
+	Threads   = "threads"
+
+	Trace   = "trace"
+	GCLog   = "gclog"
+	Metrics = "metrics"
+	// Benchmarks is saved output of go test -bench.
+	Benchmarks = "bench"
+)
+
+// HasStacks reports whether files of a kind are profiles or dumps.
+func HasStacks(kind string) bool {
+	return kind != Trace && kind != GCLog && kind != Metrics && kind != Benchmarks && kind != Shards
+}
+
+// ProgramProfiles are the kinds that a user can choose among.
+var ProgramProfiles = []string{CPU, Alloc, Heap, Mutex, Block, Goroutine, Threads, Trace, GCLog}
+
+// Manifest describes a run.
+type Manifest struct {
+	Format  int       `json:"format"`
+	ID      string    `json:"id"`
+	Kind    string    `json:"kind"`
+	Created time.Time `json:"created"`
+	Status  string    `json:"status"`
+	PID     int       `json:"pid,omitempty"` // of the whet that is writing it
+
+	Root       string   `json:"root"` // of the module or workspace
+	Dir        string   `json:"dir"`  // where the go command ran
+	Patterns   []string `json:"patterns"`
+	Packages   []string `json:"packages"` // whose test builds the sources are of
+	BuildFlags []string `json:"build_flags"`
+	Args       []string `json:"args"`               // passed to the test binaries or the program
+	WorkDir    string   `json:"work_dir,omitempty"` // of the program
+	// LoadFlags are the flags that shaped the load, with a mask for those that may hold a secret.
+	LoadFlags []string `json:"load_flags,omitempty"`
+	GoVersion string   `json:"go_version"`
+	Platform  string   `json:"platform"`
+	Procs     int      `json:"procs"` // GOMAXPROCS
+
+	// Sources maps each file that was built, and that can change, to its SHA-256.
+	Sources   map[string]string `json:"sources"`
+	Workloads []Workload        `json:"workloads"`
+	Replicas  []Replica         `json:"replicas,omitempty"`
+	Gaps      []Gap             `json:"gaps"`
+	Origin    *Origin           `json:"origin,omitempty"`
+}
+
+// Origin is the selection that a run was pulled by. It has no credentials.
+type Origin struct {
+	Store    string    `json:"store"`
+	URL      string    `json:"url"`
+	Selector string    `json:"selector"`
+	Since    time.Time `json:"since"`
+	Until    time.Time `json:"until"`
+	// First and Last bound the profiles in that range, to the minute, if the store tells.
+	First time.Time `json:"first,omitzero"`
+	Last  time.Time `json:"last,omitzero"`
+}
+
+// Workload is one benchmark, one package's tests or one program, and what was captured of it.
+type Workload struct {
+	Kind    string `json:"kind,omitempty"`
+	Package string `json:"package"`
+	Name    string `json:"name"`
+	Tests   string `json:"tests,omitempty"` // the pattern, if this is a package's tests
+	Exit    int    `json:"exit,omitempty"`  // of tests or a command that fail
+
+	Usage *Usage       `json:"usage,omitempty"`
+	Load  *load.Result `json:"load,omitempty"`
+
+	// Metrics is the cost per operation with all profilers off, by unit.
+	Metrics map[string]float64 `json:"metrics"`
+	// StartSeconds and OpSeconds predict a process's wall time, untimed work included.
+	StartSeconds float64   `json:"start_seconds"`
+	OpSeconds    float64   `json:"op_seconds"`
+	MostOps      int       `json:"most_ops,omitempty"` // if a longer run would cost far more
+	Profiles     []Profile `json:"profiles"`
+	Flaws        []Flaw    `json:"flaws,omitempty"`
+}
+
+// Flaw is something wrong with a benchmark itself.
+type Flaw struct {
+	Kind   string `json:"kind"`
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Why    string `json:"why"` // follows the benchmark's name
+	Remedy string `json:"remedy"`
+}
+
+// The kinds of flaw.
+const (
+	RemovedWork  = "removed-work"
+	CountAsInput = "n-as-input"
+	TimedSetup   = "timed-setup"
+	GrowingCost  = "growing-cost"
+)
+
+// Profile is one file, as Go wrote it, and the process that it covers.
+type Profile struct {
+	Kind    string  `json:"kind"`
+	File    string  `json:"file"` // relative to the run's folder
+	Ops     int     `json:"ops"`
+	Seconds float64 `json:"seconds"` // wall time of those operations
+	// Base is an earlier file of a cumulative profile, to be subtracted.
+	Base   string  `json:"base,omitempty"`
+	At     float64 `json:"at,omitempty"`     // a snapshot's place in its series: seconds, or a benchmark's operations
+	Source string  `json:"source,omitempty"` // the replica
+	// Of a file that was brought to whet: its name then, the crash that wrote it, and the sum of each type of value.
+	Name   string           `json:"name,omitempty"`
+	Cause  string           `json:"cause,omitempty"`
+	Totals map[string]int64 `json:"totals,omitempty"`
+	// Snapshots is how many a pulled profile is the mean of.
+	Snapshots int `json:"snapshots,omitempty"`
+}
+
+// Gap is something that could not be captured.
+type Gap struct {
+	What   string `json:"what"`
+	Why    string `json:"why"`
+	Remedy string `json:"remedy"`
+	Detail string `json:"detail,omitempty"`
+}
+
+// Failure turns the gaps of a capture that got nothing into its error.
+func Failure(gaps []Gap) error {
+	first := gaps[0]
+	detail := first.Detail
+	for _, g := range gaps[1:min(len(gaps), 6)] {
+		detail += "\nalso: " + g.What + " " + g.Why
+	}
+	return fault.New("%s %s", first.What, first.Why).Quote(strings.TrimLeft(detail, "\n")).Try("%s", first.Remedy)
+}
+
+// Run is a manifest and the folder that holds its files.
+type Run struct {
+	Manifest
+	Path string
+}
+
+// Open reads the run in a folder.
+func Open(path string) (*Run, error) {
+	r := &Run{Path: path}
+	var version struct{ Format int }
+	err := r.Read(manifestName, &version)
+	if err == nil && version.Format > Format {
+		return nil, fault.New("the run in %s has format %d, and this whet reads up to %d", path, version.Format, Format).
+			Try("upgrade whet")
+	}
+	if err == nil {
+		err = r.Read(manifestName, &r.Manifest)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fault.New("%s is not a run: it has no %s", path, manifestName).Try("`whet runs` lists the stored runs")
+	case err != nil || r.Format < 1:
+		return nil, fault.New("the manifest of the run in %s is damaged", path).
+			Try("capture it again with `whet bench`; `whet runs prune` removes damaged runs")
+	}
+	if r.Status == Running && !proc.Alive(r.PID) {
+		r.Status = Interrupted
+	}
+	return r, nil
+}
+
+// Foreign reports whether the run is of a build that whet did not make.
+func (m *Manifest) Foreign() bool { return m.Kind == Attach || m.Kind == Probe || m.OfFiles() }
+
+// OfFiles reports whether the run is profiles that were taken without whet, each kind on its own.
+func (m *Manifest) OfFiles() bool { return m.Kind == Analyze || m.Kind == Pull }
+
+// Save writes the manifest. It is called after each capture, so an interrupted run is whole.
+func (r *Run) Save() error { return r.Write(manifestName, r.Manifest) }
+
+// Finish records how the capture ended.
+func (r *Run) Finish(status string) error {
+	r.Status, r.PID = status, 0
+	return r.Save()
+}
+
+// File returns the path of one of the run's files. A name cannot lead out of the run's folder.
+func (r *Run) File(name string) string {
+	return filepath.Join(r.Path, filepath.Join(string(filepath.Separator), filepath.FromSlash(name)))
+}
+
+// Store saves a captured file, and returns its name in the run. Its content decides its extension.
+func (r *Run) Store(name string, content []byte) (string, error) {
+	switch {
+	case bytes.HasPrefix(content, []byte{0x1f, 0x8b}):
+		name += ".pb.gz"
+	case bytes.HasPrefix(content, []byte("go 1.")):
+		name += ".out"
+	default:
+		name += ".txt"
+	}
+	if err := os.MkdirAll(r.File("profiles"), 0o755); err != nil {
+		return "", err
+	}
+	return "profiles/" + name, os.WriteFile(r.File("profiles/"+name), content, 0o644)
+}
+
+// Write stores a value as JSON in one of the run's files.
+func (r *Run) Write(name string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return edit.WriteFile(r.File(name), append(data, '\n'))
+}
+
+// Read loads one of the run's JSON files.
+func (r *Run) Read(name string, value any) error {
+	data, err := os.ReadFile(r.File(name))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, value)
+}

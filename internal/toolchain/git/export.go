@@ -1,0 +1,210 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+
+	"whet.example/whet/internal/base/fault"
+)
+
+// mostCopied is the size past which an ignored file or folder is linked to, and not copied.
+const mostCopied = 32 << 20
+
+// Export writes a commit, or with no ID the working tree, beneath an empty folder, and returns its root there.
+// The root has the checkout's whole path under into, so that paths such as ../lib can be made to work.
+//
+// What git ignores is taken from the checkout for every commit alike: builds often need generated files.
+func (r *Repo) Export(ctx context.Context, c Commit, into string) (string, error) {
+	place := func(path string) string { return filepath.Join(into, "tree", path[len(filepath.VolumeName(path)):]) }
+	root := place(r.Root)
+	err := os.MkdirAll(root, 0o700)
+	if err == nil && c.ID == "" {
+		err = r.copyTree(ctx, root)
+	} else if err == nil {
+		err = r.checkOut(ctx, c.ID, filepath.Join(into, "index"), root)
+	}
+	if err == nil {
+		err = r.copyIgnored(ctx, root)
+	}
+	if err == nil {
+		err = r.linkOutside(place)
+	}
+	return root, err
+}
+
+// checkOut goes through an index of its own. git archive would drop what is marked export-ignore, as test data often is.
+func (r *Repo) checkOut(ctx context.Context, id, index, root string) error {
+	env := []string{"GIT_INDEX_FILE=" + index}
+	if _, err := r.run(ctx, env, "read-tree", "--no-recurse-submodules", id); err != nil {
+		return err
+	}
+	if _, err := r.run(ctx, env, "checkout-index", "--all", "--prefix="+filepath.ToSlash(root)+"/"); err != nil {
+		return err
+	}
+	entries, err := r.list(ctx, env, "ls-files", "--stage")
+	for _, entry := range entries {
+		about, name, _ := strings.Cut(entry, "\t")
+		module := &Repo{Root: filepath.Join(r.Root, name), path: r.path}
+		if words := strings.Fields(about); words[0] == "160000" && exists(filepath.Join(module.Root, ".git")) {
+			if err := module.checkOut(ctx, words[1], index+"-"+words[1], filepath.Join(root, name)); err != nil {
+				return fault.New("the submodule %s cannot be checked out at %s", name, words[1]).Quote(fault.From(err).Detail).Try("run `git fetch` in it")
+			}
+		}
+	}
+	return err
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func (r *Repo) copyTree(ctx context.Context, root string) error {
+	names, err := r.list(ctx, nil, "ls-files", "--cached", "--others", "--exclude-standard")
+	for _, name := range names {
+		if err == nil {
+			err = copyAll(ctx, filepath.Join(r.Root, name), filepath.Join(root, name))
+		}
+	}
+	return err
+}
+
+func (r *Repo) copyIgnored(ctx context.Context, root string) error {
+	names, err := r.list(ctx, nil, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+	for _, name := range names {
+		from, to := filepath.Join(r.Root, name), filepath.Join(root, name)
+		switch {
+		// A folder that this commit lacks must not become a package of generated files alone.
+		case err != nil, exists(to), !exists(filepath.Dir(to)), slices.Contains(strings.Split(name, "/"), ".whet"):
+		case isLarge(from):
+			err = os.Symlink(from, to)
+		default:
+			if err = copyAll(ctx, from, to); errors.Is(err, fs.ErrPermission) {
+				err = nil // such as a database's volume, which no build reads
+			}
+		}
+	}
+	return err
+}
+
+func isLarge(path string) bool {
+	const block = 4096
+	size := int64(0)
+	_ = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil
+		}
+		if info, err := entry.Info(); err == nil {
+			size += max(info.Size(), block)
+		}
+		if size > mostCopied {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return size > mostCopied
+}
+
+// copyAll copies a file, a link or a folder. What is missing, or already there, is left.
+func copyAll(ctx context.Context, from, to string) error {
+	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
+		target := to + path[len(from):]
+		switch {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err != nil:
+			return err
+		case entry.IsDir() && entry.Name() == ".git":
+			return fs.SkipDir
+		case entry.IsDir() || entry.Name() == ".git" || exists(target):
+			return nil
+		}
+		if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
+			return err
+		}
+		if link, err := os.Readlink(path); err == nil {
+			return os.Symlink(link, target)
+		} else if !entry.Type().IsRegular() {
+			return nil
+		}
+		return copyFile(path, target)
+	})
+}
+
+func copyFile(from, to string) error {
+	in, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = in.Close() }()
+	info, err := in.Stat()
+	if err != nil {
+		return err
+	}
+	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm()|0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, in)
+	return errors.Join(err, out.Close())
+}
+
+// linkOutside makes the folders beyond the checkout, that a go.mod or go.work names, appear beside the copy.
+func (r *Repo) linkOutside(place func(string) string) error {
+	var files []string // by their paths in the checkout
+	for dir := filepath.Dir(r.Root); dir != filepath.Dir(dir) && files == nil; dir = filepath.Dir(dir) {
+		if work := filepath.Join(dir, "go.work"); exists(work) {
+			files = append(files, work)
+			if err := errors.Join(copyAll(context.Background(), work, place(work)), copyAll(context.Background(), work+".sum", place(work+".sum"))); err != nil {
+				return err
+			}
+		}
+	}
+	root := place(r.Root)
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && (entry.Name() == "go.mod" || entry.Name() == "go.work") {
+			files = append(files, r.Root+path[len(root):])
+		}
+		return err
+	})
+	for _, file := range files {
+		for _, dir := range folders(place(file)) {
+			target := filepath.Join(filepath.Dir(file), dir)
+			rel, _ := filepath.Rel(r.Root, target)
+			if link := place(target); err == nil && !filepath.IsAbs(dir) && !filepath.IsLocal(rel) && exists(target) && !exists(link) {
+				err = errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(target, link))
+			}
+		}
+	}
+	return err
+}
+
+// folders lists those that a go.mod or go.work uses. The go command reports a file that does not parse.
+func folders(path string) (dirs []string) {
+	content, _ := os.ReadFile(path)
+	var replaces []*modfile.Replace
+	if work, err := modfile.ParseWork(path, content, nil); err == nil {
+		replaces = work.Replace
+		for _, use := range work.Use {
+			dirs = append(dirs, use.Path)
+		}
+	} else if mod, err := modfile.Parse(path, content, nil); err == nil {
+		replaces = mod.Replace
+	}
+	for _, replace := range replaces {
+		if replace.New.Version == "" {
+			dirs = append(dirs, replace.New.Path)
+		}
+	}
+	return dirs
+}

@@ -1,0 +1,149 @@
+package source
+
+import (
+	"cmp"
+	"fmt"
+	"go/ast"
+	"go/importer"
+	"go/types"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/tools/go/ast/inspector"
+
+	"whet.example/whet/internal/toolchain/gotool"
+)
+
+// Package is a type-checked package.
+type Package struct {
+	*gotool.Package
+	Program *Program
+	Syntax  []*File // in the order that the compiler sees them
+	Types   *types.Package
+	Info    *types.Info
+	Sizes   types.Sizes
+	Root    inspector.Cursor
+	// Err is the first type error. With one, Info has holes and nothing may be rewritten.
+	Err error
+	// Memo is for a reader to keep what it has worked out about the package.
+	Memo any
+
+	decls map[types.Object]*Func
+}
+
+// Func is a declared function with a body.
+type Func struct {
+	Package *Package
+	File    *File
+	Decl    *ast.FuncDecl
+	Cursor  inspector.Cursor
+}
+
+// Check type-checks a package. It fails only if a file cannot be read or parsed.
+func (p *Program) Check(meta *gotool.Package) (*Package, error) {
+	if pkg, ok := p.packages[meta]; ok {
+		return pkg, nil
+	}
+	pkg := &Package{Package: meta, Program: p, Sizes: types.SizesFor("gc", p.Tool.Env.GOARCH), Info: &types.Info{
+		Types: map[ast.Expr]types.TypeAndValue{}, Defs: map[*ast.Ident]types.Object{}, Uses: map[*ast.Ident]types.Object{},
+		Implicits: map[ast.Node]types.Object{}, Selections: map[*ast.SelectorExpr]*types.Selection{},
+		Scopes: map[ast.Node]*types.Scope{}, FileVersions: map[*ast.File]string{},
+	}}
+	var syntax []*ast.File
+	for _, path := range meta.Files(meta.GoFiles, meta.CgoFiles) {
+		f, err := p.Parse(path)
+		if err != nil {
+			return nil, err
+		}
+		pkg.Syntax, syntax = append(pkg.Syntax, f), append(syntax, f.Syntax)
+	}
+	imports := p.imports
+	if meta.ForTest != "" {
+		imports = p.newImporter(meta.ImportMap)
+	}
+	config := types.Config{
+		Sizes: pkg.Sizes, FakeImportC: true,
+		Importer: importerFunc(func(path string) (*types.Package, error) {
+			resolved, _, _ := strings.Cut(cmp.Or(meta.ImportMap[path], path), " ")
+			return imports.Import(resolved)
+		}),
+		Error: func(err error) { pkg.Err = cmp.Or(pkg.Err, err) },
+	}
+	if meta.Module != nil {
+		config.GoVersion = "go" + cmp.Or(meta.Module.GoVersion, "1.16") // the go command's default
+	}
+	pkg.Types, _ = config.Check(meta.Path(), p.Fset, syntax, pkg.Info) // the error is in pkg.Err
+	pkg.Root = inspector.New(syntax).Root()
+	pkg.index()
+	p.packages[meta] = pkg
+	return pkg, nil
+}
+
+func (pkg *Package) index() {
+	pkg.decls = map[types.Object]*Func{}
+	i := 0
+	for file := range pkg.Root.Children() {
+		for c := range file.Children() {
+			if decl, ok := c.Node().(*ast.FuncDecl); ok && decl.Body != nil {
+				pkg.decls[pkg.Info.Defs[decl.Name]] = &Func{Package: pkg, File: pkg.Syntax[i], Decl: decl, Cursor: c}
+			}
+		}
+		i++
+	}
+}
+
+// Func returns the declaration of one of the package's own functions, or nil.
+func (pkg *Package) Func(obj types.Object) *Func {
+	if fn, ok := obj.(*types.Func); ok && fn != nil {
+		return pkg.decls[fn.Origin()]
+	}
+	return nil
+}
+
+// FuncAt returns the function declared around a line, or nil if there is none.
+func (p *Program) FuncAt(place Place, line int) (*Func, error) {
+	if place.Package == nil || place.NoSource || place.Untyped || !strings.HasSuffix(place.File, ".go") {
+		return nil, nil
+	}
+	pkg, err := p.Check(place.Package)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range pkg.Syntax {
+		if decl := f.DeclAt(line); f.Path == place.File && decl != nil {
+			return pkg.Func(pkg.Info.Defs[decl.Name]), nil
+		}
+	}
+	return nil, nil
+}
+
+type importerFunc func(path string) (*types.Package, error)
+
+func (f importerFunc) Import(path string) (*types.Package, error) { return f(path) }
+
+// newImporter reads export data, of the test variants that importMap names or else plain packages.
+func (p *Program) newImporter(importMap map[string]string) types.Importer {
+	graph := p.Graph
+	return importer.ForCompiler(p.Fset, "gc", func(path string) (io.ReadCloser, error) {
+		pkg := graph.Package(cmp.Or(importMap[path], path))
+		if pkg == nil {
+			pkg = p.Tool.Standard(path) // which a rewrite has brought in
+		}
+		if pkg == nil || pkg.Export == "" {
+			return nil, fmt.Errorf("no export data for %s", path)
+		}
+		return os.Open(pkg.Export)
+	})
+}
+
+func goFilesIn(dir string) []string {
+	entries, _ := os.ReadDir(dir) // an unreadable folder has no files to offer
+	var names []string
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasSuffix(name, ".go") && name[0] != '_' && name[0] != '.' {
+			names = append(names, name)
+		}
+	}
+	return names
+}
