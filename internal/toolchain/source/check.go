@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"go/ast"
-	"go/importer"
+	"go/token"
 	"go/types"
-	"io"
 	"os"
 	"strings"
 
 	"golang.org/x/tools/go/ast/inspector"
+	"golang.org/x/tools/go/gcexportdata"
 
 	"whet.example/whet/internal/toolchain/gotool"
 )
@@ -124,8 +124,11 @@ func (f importerFunc) Import(path string) (*types.Package, error) { return f(pat
 
 // newImporter reads export data, of the test variants that importMap names or else plain packages.
 func (p *Program) newImporter(importMap map[string]string) types.Importer {
-	graph := p.Graph
-	return importer.ForCompiler(p.Fset, "gc", func(path string) (io.ReadCloser, error) {
+	graph, imported := p.Graph, map[string]*types.Package{"unsafe": types.Unsafe}
+	return importerFunc(func(path string) (*types.Package, error) {
+		if pkg := imported[path]; pkg != nil && pkg.Complete() {
+			return pkg, nil
+		}
 		pkg := graph.Package(cmp.Or(importMap[path], path))
 		if pkg == nil {
 			pkg = p.Tool.Standard(path) // which a rewrite has brought in
@@ -133,8 +136,23 @@ func (p *Program) newImporter(importMap map[string]string) types.Importer {
 		if pkg == nil || pkg.Export == "" {
 			return nil, fmt.Errorf("no export data for %s", path)
 		}
-		return os.Open(pkg.Export)
+		return readExport(pkg.Export, p.Fset, imported, path)
 	})
+}
+
+// readExport reads the export data of any supported Go release. The standard library's go/importer
+// reads only that of the release which built whet.
+func readExport(file string, fset *token.FileSet, imported map[string]*types.Package, path string) (*types.Package, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	data, err := gcexportdata.NewReader(f) //nolint:staticcheck // Before Go 1.28 the data is inside an archive, which only NewReader opens.
+	if err != nil {
+		return nil, fmt.Errorf("reading export data for %s: %w", path, err)
+	}
+	return gcexportdata.Read(data, fset, imported, path)
 }
 
 func goFilesIn(dir string) []string {
