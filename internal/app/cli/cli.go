@@ -24,6 +24,7 @@ const (
 	exitDone        = 0
 	exitGate        = 1
 	exitBadInput    = 2
+	exitUndecided   = 3
 	exitInterrupted = 130
 )
 
@@ -31,6 +32,11 @@ const (
 type gateFailed string
 
 func (g gateFailed) Error() string { return string(g) }
+
+// undecided ends a gate that has printed its result, but could neither pass nor fail.
+type undecided string
+
+func (u undecided) Error() string { return string(u) }
 
 // app is one invocation.
 type app struct {
@@ -64,14 +70,18 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	err := root.ExecuteContext(ctx)
 	a.progress.Pause()
 	if err == nil {
-		err = a.out.Err()
+		err = unlessPipeClosed(a.out.Err())
 	}
-	if err == nil || errors.Is(err, syscall.EPIPE) {
+	if err == nil {
 		return exitDone
 	}
 	if gate, ok := errors.AsType[gateFailed](err); ok {
 		a.errs.Error(fault.New("%s", redact.Text(gate.Error())))
 		return exitGate
+	}
+	if open, ok := errors.AsType[undecided](err); ok {
+		a.errs.Error(fault.New("%s", redact.Text(open.Error())))
+		return exitUndecided
 	}
 	// A flag that does not parse can come before --json.
 	own, _ := splitArgs(args)
@@ -141,7 +151,16 @@ func (a *app) emit(document any) error {
 	encoder := json.NewEncoder(a.out.Out)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(document)
+	return unlessPipeClosed(encoder.Encode(document))
+}
+
+// unlessPipeClosed drops the error of a write to standard output whose reader has gone, as under
+// `| head`. The command then goes on to its own exit status, so that a gate still fails.
+func unlessPipeClosed(err error) error {
+	if errors.Is(err, syscall.EPIPE) {
+		return nil
+	}
+	return err
 }
 
 func (a *app) interrupted() error {
