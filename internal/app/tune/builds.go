@@ -66,7 +66,7 @@ func (t *Tuner) lacksProfile(kind string) {
 
 func (t *Tuner) proposePGO(context.Context) error {
 	tool := t.Suite.Tool
-	if slices.ContainsFunc(append(strings.Fields(tool.Env.GOFLAGS), tool.Flags()...), func(flag string) bool {
+	if slices.ContainsFunc(append(tool.Env.Flags(), tool.Flags()...), func(flag string) bool {
 		value, is := strings.CutPrefix(strings.TrimLeft(flag, "-"), "pgo=")
 		return is && value != "auto"
 	}) {

@@ -94,14 +94,14 @@ func (t *Tool) link(ctx context.Context, p *Package, v Variant, suffix string, a
 		binary += ".exe"
 	}
 	// Profiles carry their own symbols, and linking is faster without DWARF.
-	ldflags := t.flags.ldflags + " -w"
+	ldflags := "-w"
 	if v.Layout != 0 {
 		ldflags += fmt.Sprintf(" -randlayout=%d", v.Layout)
 	}
 	if v.Linkname {
 		ldflags += " -checklinkname=0"
 	}
-	if _, err := t.invoke(ctx, p, v, append(args, "-o="+binary, "-ldflags="+strings.TrimSpace(ldflags))...); err != nil {
+	if _, err := t.invoke(ctx, p, v, slices.Concat(args, []string{"-o=" + binary}, t.flags.withLinker(ldflags))...); err != nil {
 		return "", err
 	}
 	return binary, nil

@@ -13,7 +13,7 @@ import (
 func (t *Tool) Explain(ctx context.Context, p *Package, files Files, gcflags string, line func(string)) error {
 	// Of two -gcflags that match a package only the last counts, so the user's are repeated.
 	own := ""
-	for _, flag := range slices.Concat(strings.Fields(t.Env.GOFLAGS), t.flags.rest) {
+	for _, flag := range slices.Concat(t.Env.Flags(), t.flags.rest) {
 		if value, ok := strings.CutPrefix(strings.TrimLeft(flag, "-"), "gcflags="); ok {
 			if value = strings.TrimPrefix(value, "all="); strings.HasPrefix(value, "-") {
 				own = value

@@ -101,7 +101,7 @@ func (t *Tool) readEnv(ctx context.Context, flags []string) error {
 		return fault.New("%s is too old: whet needs %s or later", release, oldestGo).
 			Try("install a newer Go; the go line in your go.mod can stay as it is")
 	}
-	t.flags, err = parseFlags(strings.Fields(t.Env.GOFLAGS), flags)
+	t.flags, err = parseFlags(t.Env.Flags(), flags)
 	return err
 }
 

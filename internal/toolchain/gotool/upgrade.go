@@ -31,12 +31,7 @@ func (t *Tool) ModFiles() (mod, sum string) {
 }
 
 // Flags returns the user's build flags, apart from those in GOFLAGS.
-func (t *Tool) Flags() []string {
-	if t.flags.ldflags == "" {
-		return slices.Clone(t.flags.rest)
-	}
-	return append(slices.Clone(t.flags.rest), "-ldflags="+t.flags.ldflags)
-}
+func (t *Tool) Flags() []string { return slices.Clone(t.flags.given) }
 
 // Replaced reports whether go.mod replaces a module.
 func (t *Tool) Replaced(m *Module) bool {
