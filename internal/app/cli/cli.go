@@ -7,7 +7,6 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -59,6 +58,7 @@ type app struct {
 func Main(args []string, stdout, stderr io.Writer) int {
 	signals, ctx, stop := watchSignals()
 	defer stop()
+	stdout = ignoringClosedPipe(stdout)
 	a := &app{signals: signals, out: term.NewPrinter(stdout), errs: term.NewPrinter(stderr), progress: term.NewProgress(stderr)}
 	defer a.openPage()
 	defer proc.AdoptOrphans()()
@@ -70,7 +70,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	err := root.ExecuteContext(ctx)
 	a.progress.Pause()
 	if err == nil {
-		err = unlessPipeClosed(a.out.Err())
+		err = a.out.Err()
 	}
 	if err == nil {
 		return exitDone
@@ -151,16 +151,7 @@ func (a *app) emit(document any) error {
 	encoder := json.NewEncoder(a.out.Out)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return unlessPipeClosed(encoder.Encode(document))
-}
-
-// unlessPipeClosed drops the error of a write to standard output whose reader has gone, as under
-// `| head`. The command then goes on to its own exit status, so that a gate still fails.
-func unlessPipeClosed(err error) error {
-	if errors.Is(err, syscall.EPIPE) {
-		return nil
-	}
-	return err
+	return encoder.Encode(document)
 }
 
 func (a *app) interrupted() error {

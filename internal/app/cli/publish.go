@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -242,12 +241,12 @@ func (o *output) write(report *ci.Report) error {
 	return nil
 }
 
-// end turns a failed gate into the command's error. A reader that left early must not make it pass.
+// end turns a failed gate into the command's error.
 func (p *publisher) end(err error) error {
 	if err == nil {
 		err = p.publish()
 	}
-	if p == nil || p.policy.IsZero() || !p.done || (err != nil && !errors.Is(err, syscall.EPIPE)) || p.doc.Gate.Passed {
+	if err != nil || p == nil || p.policy.IsZero() || !p.done || p.doc.Gate.Passed {
 		return err
 	}
 	return gateFailed("the gate failed: " + p.doc.Gate.Failures[0])
