@@ -22,6 +22,7 @@ import (
 	"github.com/rogpeppe/go-internal/goproxytest"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/measure/run"
 )
@@ -51,6 +52,7 @@ func TestScripts(t *testing.T) {
 			home := filepath.Join(env.WorkDir, ".home")
 			env.Vars = append(env.Vars, "GOCACHE="+cache, "GOPROXY="+proxy.URL, "GOSUMDB=off", "GOTOOLCHAIN=local", "HOME="+home, "COMMON="+common, "REPO="+filepath.Join(common, "../../../.."),
 				"PATH="+filepath.Join(root, "bin")+string(filepath.ListSeparator)+env.Getenv("PATH"))
+			env.Setenv(fault.PanicVariable, "1") // a rule's panic must fail the script, and not only leave a gap
 			// Go's telemetry would start a process that writes to HOME after the script has ended.
 			telemetry := exec.Command(filepath.Join(root, "bin", "go"), "telemetry", "off")
 			telemetry.Env = env.Vars

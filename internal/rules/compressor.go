@@ -41,8 +41,13 @@ var compressorMakers = strings.Fields(`compress/gzip.NewWriter compress/gzip.New
 // buildingCompressor leaves out the standard packages that make their own, which their caller cannot pool.
 func buildingCompressor(beneath []stack.Frame) bool {
 	return through("compress/flate.NewWriter", "compress/flate.NewReader")(beneath) &&
-		!through("image/", "archive/zip.", "debug/", "runtime/pprof.", "net/http/pprof.", "net/http.(*gzipReader)", "net/http.(*http2gzipReader)")(beneath)
+		!through("image/", "archive/zip.", "debug/", "runtime/pprof.", "net/http/pprof.")(beneath) && !unzippingResponse(beneath)
 }
+
+// Until Go 1.26: http2gzipReader. Since Go 1.27: net/http/internal/http2. Until Go 1.27: net/http.(*gzipReader),
+// net/http/internal/http2.(*gzipReader). Since Go 1.28: GzipReader.
+var unzippingResponse = through("net/http.(*gzipReader)", "net/http.(*http2gzipReader)", "net/http/internal/http2.(*gzipReader)",
+	"net/http/internal/httpcommon.(*GzipReader)")
 
 func findCompressors(f *function) []*site {
 	var sites []*site

@@ -33,13 +33,14 @@ var connectionNotReused = &Rule{
 
 var (
 	gettingConnection = through("net/http.(*Transport).getConn")
-	startingDial      = through("net/http.(*Transport).queueForDial", "net/http.(*Transport).startDialConnForLocked")
+	// Until Go 1.26: http2ClientConn. Since Go 1.27: net/http/internal/http2.
+	exchanging = through("net/http.(*persistConn).roundTrip", "net/http.(*http2ClientConn).", "net/http/internal/http2.(*ClientConn).")
 )
 
 // dialled reports whether requests found no idle connection. With one, getConn does not wait.
 func dialled(costs []evidence.Cost) bool {
 	return slices.ContainsFunc(costs, func(c evidence.Cost) bool {
-		return startingDial(c.Beneath) || (c.Kind == evidence.Wait && gettingConnection(c.Beneath))
+		return evidence.StartsDial(c) || (c.Kind == evidence.Wait && gettingConnection(c.Beneath))
 	})
 }
 
@@ -48,11 +49,12 @@ func findFreshConnections(f *function) []*site {
 	for _, c := range f.calls(httpRequests...) {
 		s := &site{nodes: []ast.Node{c.Node()}, waits: true, mechanism: func(beneath []stack.Frame) bool {
 			// The exchange itself would remain.
-			return through("net/http.(*Client).")(beneath) && !through("net/http.(*persistConn).roundTrip", "net/http.(*http2ClientConn).")(beneath)
+			return through("net/http.(*Client).")(beneath) && !exchanging(beneath)
 		}}
 		s.confirm = func(costs []evidence.Cost) bool {
 			var why string
-			// An empty body needs no reading, so only a profile can show that an unread one matters.
+			// An empty body needs no reading, and since Go 1.27 Close drains a short one.
+			// So only a profile can show that an unread one matters.
 			if why, s.advice = f.whyNotReused(c); why == "" && dialled(costs) {
 				why, s.advice = f.unreadBody(c)
 			}

@@ -43,6 +43,7 @@ func inOwnMutex(beneath []stack.Frame) bool {
 	})
 }
 
+// Go 1.24 moved the mutex to internal/sync. Since Go 1.24: internal/sync. Until Go 1.23: sync.(*Mutex).lockSlow, sync.(*Mutex).unlockSlow.
 var queueingForLock = through("internal/sync.(*Mutex).lockSlow", "internal/sync.(*Mutex).unlockSlow", "sync.(*Mutex).lockSlow",
 	"sync.(*Mutex).unlockSlow", "sync.(*RWMutex).rUnlockSlow", "sync.runtime_Sem")
 

@@ -35,7 +35,7 @@ func findLoopDefers(f *function) []*site {
 		}
 		sites = append(sites, &site{
 			nodes: []ast.Node{&ast.Ident{NamePos: stmt.Pos(), Name: "defer"}}, allocates: true,
-			mechanism: calling("runtime.deferproc", "runtime.newobject"),
+			mechanism: either(calling("runtime.deferproc"), newObject),
 			message:   fmt.Sprintf("deferring %s in a loop makes a record on every turn, and none runs until the function returns", callee),
 			advice:    fmt.Sprintf("if %s can run at the end of each turn, move the loop's body into a function of its own; if not, defer one loop over a slice", callee),
 		})

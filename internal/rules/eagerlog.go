@@ -115,7 +115,7 @@ func (f *function) preparations(l *logCall) (stmts []ast.Node, adjacent bool) {
 
 // writingLog matches what a logger does only for a line that it writes.
 func writingLog(beneath []stack.Frame) bool {
-	return through("fmt.", "syscall.", "os.", "time.Now", "runtime.Caller", "strconv.", "encoding/", "log.(*Logger).formatHeader", "log.formatHeader")(beneath) ||
+	return through("fmt.", "syscall.", "os.", "time.Now", "runtime.Caller", "strconv.", "encoding/", "log.formatHeader")(beneath) ||
 		slices.ContainsFunc(beneath, func(f stack.Frame) bool {
 			name := strings.ToLower(lastName(stack.Owner(f.Function)))
 			return slices.ContainsFunc([]string{"write", "handle", "encode", "format", "append"}, func(verb string) bool { return strings.HasPrefix(name, verb) }) && name != "handler"

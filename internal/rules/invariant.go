@@ -127,6 +127,7 @@ func (f *function) clockSite(c cursor, call *ast.CallExpr) *site {
 		return nil
 	}
 	s := &site{
+		// Since Go 1.24: runtimeNow.
 		nodes: []ast.Node{call}, mechanism: through(append([]string{"time.runtimeNow", "time.now"}, clockReads...)...), lifts: f.calledBy(call) != nil,
 		message: fmt.Sprintf("%s reads the clock for every element of %s", shortExpr(call), shortExpr(t.over)),
 		advice:  "if one moment will do for all of them, call time.Now once before the loop, and use that",
@@ -208,7 +209,7 @@ func (f *function) constantTableSite(c cursor) *site {
 	}
 	return &site{
 		nodes: []ast.Node{literal}, allocates: true,
-		mechanism: either(ownCode, calling("runtime.mapassign", "runtime.makemap", "runtime.newobject", "runtime.rand", "internal/runtime/maps.NewMap")),
+		mechanism: either(ownCode, newObject, calling("runtime.mapassign", "runtime.makemap", "runtime.rand", "internal/runtime/maps.NewMap")),
 		message:   fmt.Sprintf("a map of %d fixed entries is built again for every use", len(literal.Elts)),
 		advice:    "declare it once, at package level, or use a switch",
 		rewrite:   func(r *rewriter) error { return r.hoistTable(c, table) },

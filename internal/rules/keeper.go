@@ -19,7 +19,6 @@ func Keeper(fn *source.Func, line int) (cause, advice string) {
 	if fn == nil {
 		return "", ""
 	}
-	defer survive()
 	f := newFunction(fn)
 	for c := range f.Cursor.Preorder((*ast.CallExpr)(nil), (*ast.CompositeLit)(nil), (*ast.BinaryExpr)(nil), (*ast.AssignStmt)(nil)) {
 		if f.File.Line(c.Node().Pos()) != line {

@@ -72,7 +72,7 @@ func findLargeCopies(f *function) []*site {
 			s := add(n.Value, f.typeOf(n.Value), fmt.Sprintf("the loop copies each element of %s into %s", over, f.text(n.Value)), advice)
 			s.rewrite = func(r *rewriter) error { return r.rangeByPointer(c) }
 			if v := f.variable(n.Value); v != nil && s.mechanism != nil && slices.ContainsFunc(v.uses, f.isAddressed) {
-				s.allocates, s.mechanism = true, either(copyingMemory, calling("runtime.newobject"))
+				s.allocates, s.mechanism = true, either(copyingMemory, newObject)
 			}
 		case *ast.AssignStmt:
 			from := ast.Unparen(n.Rhs[0])

@@ -3,9 +3,7 @@ package rules
 import (
 	"cmp"
 	"go/ast"
-	"os"
 	"slices"
-	"strings"
 
 	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/toolchain/source"
@@ -23,6 +21,7 @@ type Hit struct {
 type hotSite struct {
 	*site
 	rule   *Rule
+	fn     *source.Func
 	shares map[int]float64 // by workload
 	costs  []evidence.Cost
 }
@@ -35,31 +34,27 @@ func (s *hotSite) weight() float64 {
 	return heaviest
 }
 
-// sitesIn returns every rule's sites in a function. One odd function must not cost the user all their findings.
+// sitesIn returns every rule's sites in a function. A rule that panics has none, and the diagnosis names it in a gap.
 func sitesIn(fn *source.Func) (sites []*hotSite) {
 	for _, rule := range All() {
-		if fn != nil && rule.find != nil {
-			func() {
-				defer survive()
-				for _, s := range rule.find(newFunction(fn)) {
-					sites = append(sites, &hotSite{site: s, rule: rule})
-				}
-			}()
+		if fn == nil || rule.find == nil {
+			continue
 		}
+		_ = fn.Try("the rule "+rule.Name, func() {
+			for _, s := range rule.find(newFunction(fn)) {
+				sites = append(sites, &hotSite{site: s, rule: rule, fn: fn})
+			}
+		})
 	}
 	return sites
 }
 
-// survive swallows a rule's panic, except in a test.
-func survive() {
-	if !strings.HasSuffix(os.Args[0], ".test") {
-		_ = recover()
+func (s *hotSite) confirmed(costs []evidence.Cost) (yes bool) {
+	if s.confirm == nil {
+		return true
 	}
-}
-
-func (s *hotSite) confirmed(costs []evidence.Cost) bool {
-	defer survive()
-	return s.confirm == nil || s.confirm(costs)
+	_ = s.fn.Try("the rule "+s.rule.Name, func() { yes = s.confirm(costs) })
+	return yes
 }
 
 // isRare reports whether the site's rare statements cost little beside it, in the workload where it weighs most.
@@ -187,6 +182,11 @@ func bySignature(c evidence.Cost, mayGuess bool) *Rule {
 	}
 	return nil
 }
+
+// newObject matches the allocation of one object. Go 1.27 calls an allocator made for a small size, such as
+// mallocgcTinySC2 or mallocgcSmallNoScanSC3, in place of newobject.
+// Since Go 1.24: mallocgcTiny, mallocgcSmall.
+var newObject = calling("runtime.newobject", "runtime.mallocgcTiny", "runtime.mallocgcSmall")
 
 var mallocs = through("runtime.mallocgc", "runtime.growslice")
 

@@ -32,8 +32,9 @@ var needlessCopy = &Rule{
 	find: findNeedlessCopies,
 }
 
+// Since Go 1.24: runtime.mapIter.
 var cloningMemory = calling("runtime.makeslice", "runtime.mallocgc", "runtime.growslice", "runtime.memmove", "runtime.typedslicecopy", "runtime.makemap",
-	"runtime.mapassign", "runtime.mapIter", "internal/runtime/maps.", "slices.Clone", "slices.Concat", "bytes.Clone", "maps.Clone", "maps.Copy")
+	"runtime.mapassign", "runtime.mapIter", "runtime.mapiter", "internal/runtime/maps.", "slices.Clone", "slices.Concat", "bytes.Clone", "maps.Clone", "maps.Copy")
 
 // duplicate is a copy of a slice or a map, made by an expression and perhaps the statement after it.
 type duplicate struct {

@@ -51,7 +51,7 @@ func findPoolMisuse(f *function) []*site {
 		} else if address, ok := arg.(*ast.UnaryExpr); ok && address.Op == token.AND {
 			if v := f.variable(address.X); v != nil && is[*types.Slice](v.Type().Underlying()) {
 				sites = append(sites, &site{
-					nodes: []ast.Node{v.def.Node()}, mechanism: calling("runtime.newobject"), allocates: true,
+					nodes: []ast.Node{v.def.Node()}, mechanism: newObject, allocates: true,
 					confirm: func(costs []evidence.Cost) bool { return allocatesAbout(costs, f.bytesOf(v.Type())) },
 					message: fmt.Sprintf("%s.Put(&%s) moves %[2]s to the heap each time", pool, v.Name()),
 					advice:  "keep the pointer that Get returned, store the slice through it, and put that back",

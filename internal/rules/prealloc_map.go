@@ -14,6 +14,7 @@ import (
 
 // growingMap leaves out growToSmall: a map pays for its first eight slots with any size hint.
 func growingMap(beneath []stack.Frame) bool {
+	// Until Go 1.23: runtime.hashGrow, runtime.growWork, runtime.evacuate. Since Go 1.24: internal/runtime/maps.
 	return calling("runtime.mapassign")(beneath) && through(
 		"internal/runtime/maps.(*table).rehash", "internal/runtime/maps.(*table).grow", "internal/runtime/maps.(*table).split",
 		"internal/runtime/maps.(*Map).growToTable", "runtime.hashGrow", "runtime.growWork", "runtime.evacuate")(beneath)

@@ -18,7 +18,6 @@ func Recursion(fn *source.Func) (cause, advice string) {
 	if fn == nil || fn.Decl.Type.Results == nil {
 		return "", ""
 	}
-	defer survive()
 	f := newFunction(fn)
 	if !yieldsNoReference(f.typeOf(f.Decl.Type.Results.List[0].Type)) {
 		return "", "" // it builds something, and each call's result must be its own

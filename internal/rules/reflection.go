@@ -40,10 +40,11 @@ var typeQuestions = strings.Fields(`(reflect.Type).Field (reflect.Type).FieldByN
 
 // reflectiveCodecs says what can replace the encoders of each package.
 var reflectiveCodecs = map[string]string{
-	"encoding/json":   "generate its encoder and decoder (easyjson, or go-faster/jx for written ones), or append its fields with strconv",
-	"encoding/xml":    "write its elements directly, and read them with Decoder.RawToken",
-	"encoding/gob":    "generate its encoder and decoder (tinylib/msgp, or Protocol Buffers with vtprotobuf), which changes the format",
-	"encoding/binary": "write and read its fields with the byte order's AppendUint32, Uint32 and the like",
+	"encoding/json":    "generate its encoder and decoder (easyjson, or go-faster/jx for written ones), or append its fields with strconv",
+	"encoding/json/v2": "give it MarshalJSONTo and UnmarshalJSONFrom methods that write and read its fields as tokens",
+	"encoding/xml":     "write its elements directly, and read them with Decoder.RawToken",
+	"encoding/gob":     "generate its encoder and decoder (tinylib/msgp, or Protocol Buffers with vtprotobuf), which changes the format",
+	"encoding/binary":  "write and read its fields with the byte order's AppendUint32, Uint32 and the like",
 }
 
 // inReflection leaves out the time in functions that reflection only calls.
@@ -240,7 +241,10 @@ func (f *function) codecSite(call *ast.CallExpr, callee *types.Func) *site {
 		empty, ok := p.Type().Underlying().(*types.Interface)
 		return ok && empty.Empty()
 	})
-	if i < 0 || len(params) != len(call.Args) || strings.HasPrefix(callee.Name(), "Register") {
+	if callee.Signature().Variadic() {
+		params = params[:len(params)-1] // the options of encoding/json/v2
+	}
+	if i < 0 || len(call.Args) < len(params) || strings.HasPrefix(callee.Name(), "Register") {
 		return nil
 	}
 	t, path := f.typeOf(call.Args[i]), callee.Pkg().Path()
@@ -251,13 +255,18 @@ func (f *function) codecSite(call *ast.CallExpr, callee *types.Func) *site {
 	if strings.HasPrefix(callee.Name(), "Unmarshal") || strings.HasPrefix(callee.Name(), "Decode") {
 		own = "Unmarshal"
 	}
-	method, _, _ := types.LookupFieldOrMethod(t, true, nil, own+strings.ToUpper(callee.Pkg().Name()))
-	if !isConcrete(t) || method != nil || is[*types.Basic](t.Underlying()) || isBytes(t) {
+	own += strings.ToUpper(callee.Pkg().Name())
+	hasOwn := slices.ContainsFunc([]string{own, own + "To", own + "From"}, func(name string) bool {
+		method, _, _ := types.LookupFieldOrMethod(t, true, nil, name)
+		return method != nil
+	})
+	if !isConcrete(t) || hasOwn || is[*types.Basic](t.Underlying()) || isBytes(t) {
 		return nil
 	}
 	// What the stream and a field's own encoder cost stays, whatever encodes the rest.
+	// Until Go 1.26: marshalerEncoder, addrMarshalerEncoder. Since Go 1.27: encoding/json/v2.
 	other := through("syscall.", "internal/poll.", "net.", "net/http.", "os.", "compress/", "crypto/", "encoding/base64.", "time.",
-		"encoding/json.marshalerEncoder", "encoding/json.addrMarshalerEncoder")
+		"encoding/json.marshalerEncoder", "encoding/json.addrMarshalerEncoder", "encoding/json/v2.makeMethod")
 	s := &site{
 		nodes: []ast.Node{call}, mechanism: func(beneath []stack.Frame) bool { return calling(path+".")(beneath) && !other(beneath) },
 		message: fmt.Sprintf("%s goes through %s by reflection, though it is always a %s", path, shortExpr(call.Args[i]), f.typeLabel(t)),

@@ -40,15 +40,13 @@ type global struct{ name, doc, value, comment string }
 func (r *rewriter) try(rewrite func(*rewriter) error) (err error) {
 	saved := r.draft
 	defer func() {
-		// One odd function must not cost the user all their findings.
-		if bug := recover(); bug != nil {
-			err = withhold("whet has a bug that this code brings out: %v", bug)
-		}
 		if err != nil {
 			r.draft = saved
 		}
 	}()
-	err = cmp.Or(rewrite(r), r.err)
+	if bug := r.Try("a rewrite", func() { err = cmp.Or(rewrite(r), r.err) }); bug != nil {
+		return withhold("%v", bug)
+	}
 	if _, overlap := edit.Apply(r.File.Content, slices.Concat(r.edits, r.removed)); err == nil && overlap != nil {
 		err = withhold("it overlaps another rewrite in the same statement")
 	}

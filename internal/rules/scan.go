@@ -143,7 +143,7 @@ func (f *function) searchAt(c cursor, depth int) *listSearch {
 }
 
 var comparingValues = either(ownCode, calling("runtime.memequal", "memeqbody", "runtime.efaceeq", "runtime.ifaceeq", "runtime.strequal", "type:.eq.",
-	"runtime.mapIter", "strings.EqualFold", "bytes.Equal"))
+	"runtime.mapIter", "runtime.mapiter", "strings.EqualFold", "bytes.Equal"))
 
 // searchLoop recognises a loop that does nothing with an element but test it against a key.
 func (f *function) searchLoop(c cursor) *listSearch {

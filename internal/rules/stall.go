@@ -20,7 +20,6 @@ func Stall(fn *source.Func, line int, starter *source.Func, startLine int) (caus
 	if fn == nil {
 		return "", ""
 	}
-	defer survive()
 	s := &stall{function: newFunction(fn)}
 	if starter != nil && starter.Package == fn.Package {
 		for c := range starter.Cursor.Preorder((*ast.GoStmt)(nil)) {

@@ -36,6 +36,7 @@ var readWholeInput = &Rule{
 // gatheringInput leaves out the reading itself, which would remain.
 func gatheringInput(beneath []stack.Frame) bool {
 	i := slices.IndexFunc(beneath, func(f stack.Frame) bool {
+		// Since Go 1.24: readFileContents.
 		return !slices.Contains([]string{"io.ReadAll", "io/ioutil.ReadAll", "os.ReadFile", "io/ioutil.ReadFile", "os.readFileContents"}, f.Function)
 	})
 	return len(beneath) > 0 && (i < 0 || (i > 0 && calling("runtime.")(beneath[i:])))

@@ -9,9 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet.example/whet/internal/app/report/term"
+	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/measure/attach"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // attachable is all that a running service can give; a trace is taken only when it is asked for.
@@ -85,6 +87,7 @@ func (a *app) attach(ctx context.Context, f *attachFlags, o attach.Options) erro
 	if o.Load != nil {
 		o.Load.EachSecond = a.progress.Second
 	}
+	a.noteUnreadableSource(ctx, f.build.list())
 	session, err := attach.Find(ctx, o, a.progress)
 	if err != nil {
 		return err
@@ -106,4 +109,17 @@ func (a *app) attach(ctx context.Context, f *attachFlags, o attach.Options) erro
 	}
 	a.show(func(p *term.Printer) { p.Diagnosis(a.doc.Diagnosis, f.all) })
 	return a.emit(a.doc)
+}
+
+// noteUnreadableSource warns of a checkout that is too new for this whet. The capture goes on, because
+// what a live process is doing may not come again, and a newer whet can diagnose the run.
+func (a *app) noteUnreadableSource(ctx context.Context, buildFlags []string) {
+	tool, done := a.optionalGo(ctx, buildFlags)
+	defer done()
+	if tool == nil {
+		return
+	}
+	if err := source.CheckLanguage(tool); err != nil {
+		a.progress.Note("%s, so causes may be missed. To mend that, %s.", err, fault.From(err).Remedy)
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 type benchFlags struct {
@@ -74,7 +75,7 @@ func (a *app) bench(ctx context.Context, f *benchFlags, req capture.Request) err
 	dir, req.Patterns = locate(dir, req.Patterns)
 	ctx, cancel := f.limits.within(ctx, 1)
 	defer cancel()
-	tool, err := gotool.Open(ctx, dir, f.build.list())
+	tool, err := source.OpenTool(ctx, dir, f.build.list())
 	var found *capture.Found
 	if err == nil {
 		defer tool.Close()

@@ -65,7 +65,7 @@ func (a *app) openEdited(ctx context.Context, r *run.Run, flags []string) (*proj
 	if err := a.resumeWorkload(r); err != nil {
 		return nil, err
 	}
-	tool, err := gotool.Open(ctx, r.Dir, flags)
+	tool, err := source.OpenTool(ctx, r.Dir, flags)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 type runFlags struct {
@@ -72,7 +73,7 @@ func (a *app) runProgram(ctx context.Context, f *runFlags, pattern string, args 
 	dir, patterns := locate(workDir, []string{pattern})
 	ctx, cancel := f.limits.within(ctx, 1)
 	defer cancel()
-	tool, err := gotool.Open(ctx, dir, f.build.list())
+	tool, err := source.OpenTool(ctx, dir, f.build.list())
 	var found *capture.Found
 	if err == nil {
 		defer tool.Close()

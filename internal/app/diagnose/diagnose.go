@@ -42,6 +42,7 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 		Replicas: r.Replicas, Benchmarks: []result.Benchmark{}, Findings: []result.Finding{}, Gaps: []result.Gap{},
 	}}}
 	defer d.setAside()
+	defer d.nameFailures()
 	d.Gaps = append(d.Gaps, r.Gaps...)
 	if r.OfFiles() {
 		d.saved(traces)
@@ -94,6 +95,21 @@ func (d *diagnoser) gapOnce(gap result.Gap) {
 	if !slices.Contains(d.Gaps, gap) {
 		d.Gaps = append(d.Gaps, gap)
 	}
+}
+
+// nameFailures makes a gap of each analysis that panicked, since it may have had a finding to make.
+func (d *diagnoser) nameFailures() {
+	for _, f := range d.program.Failures() {
+		d.gapOnce(result.Gap{What: f.What, Why: "failed, so a finding may be missing: " + f.Err.Cause, Detail: f.Err.Detail, Remedy: f.Err.Remedy})
+	}
+}
+
+// causeIn runs a search for a finding's cause in a function, if there is one. The finding stands even if the search panics.
+func causeIn(fn *source.Func, search func() (cause, advice string)) (cause, advice string) {
+	if fn != nil {
+		_ = fn.Try("the search for a cause", func() { cause, advice = search() }) // nameFailures reports it
+	}
+	return cause, advice
 }
 
 // groupBy groups costs by a key, in the order of the keys.
@@ -156,8 +172,10 @@ func (d *diagnoser) name(f stack.Frame) string {
 }
 
 func (d *diagnoser) explainAll(costs []evidence.Cost) {
-	for _, group := range groupBy(Lift(d.program, costs), d.declaration) {
-		d.explain(group)
+	// nameFailures reports what these return.
+	_ = d.program.Try("the search for causes in callers", func() { costs = Lift(d.program, costs) })
+	for _, group := range groupBy(costs, d.declaration) {
+		_ = d.program.Try("the diagnosis of "+d.declared(group[0].Site), func() { d.explain(group) })
 	}
 }
 

@@ -60,7 +60,7 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) *result.Finding {
 	}
 	if hit.Rule == rules.HotSpot {
 		f.Message, f.Advice = describeHotSpot(f, costs)
-		if cause, advice := rules.Recursion(hit.Func); cause != "" {
+		if cause, advice := causeIn(hit.Func, func() (string, string) { return rules.Recursion(hit.Func) }); cause != "" {
 			f.Message, f.Advice = cause, advice
 		}
 	}

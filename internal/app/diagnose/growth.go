@@ -77,12 +77,12 @@ func (d *diagnoser) stall(stuck, start stack.Frame) (cause, advice string) {
 	// Without source, the leak is still a finding.
 	fn, _ := d.program.FuncAt(d.program.Locate(stuck), stuck.Line)
 	starter, _ := d.program.FuncAt(d.program.Locate(start), start.Line)
-	return rules.Stall(fn, stuck.Line, starter, start.Line)
+	return causeIn(fn, func() (string, string) { return rules.Stall(fn, stuck.Line, starter, start.Line) })
 }
 
 func (d *diagnoser) retained(g evidence.Growth, costs []evidence.Cost) {
 	fn, _ := d.program.FuncAt(d.program.Locate(g.Site), g.Site.Line) // without source, the growth is still a finding
-	cause, advice := rules.Keeper(fn, g.Site.Line)
+	cause, advice := causeIn(fn, func() (string, string) { return rules.Keeper(fn, g.Site.Line) })
 	f := d.add(&rules.Hit{Rule: rules.RetainedMemory, Costs: costs}, d.declared(g.Site))
 	// A command that is building its result grows steadily too.
 	building := d.run.Workloads[costs[0].Workload].Kind == run.Command

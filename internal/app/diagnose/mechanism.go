@@ -40,6 +40,7 @@ const (
 
 // runtimeWork names what the compiler's own calls into the runtime are for, by prefix.
 var runtimeWork = [][2]string{
+	// Since Go 1.24: runtime.mapIter, internal/runtime/maps. Since Go 1.26: runtime.moveSlice.
 	{"runtime.newobject", allocation}, {"runtime.make", allocation}, {"runtime.malloc", allocation}, {"runtime.convT", allocation},
 	{"runtime.growslice", growth}, {"runtime.mapIter", mapRange}, {"runtime.mapiter", mapRange}, {"internal/runtime/maps.(*Iter)", mapRange},
 	{"runtime.map", mapAccess}, {"internal/runtime/maps.", mapAccess},

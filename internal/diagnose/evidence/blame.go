@@ -145,7 +145,7 @@ func (j *judge) stack(locations []int32) (out blame) {
 		}
 	}
 	if !found {
-		return blame{class: nobody, dialling: slices.ContainsFunc(j.beneath, func(f stack.Frame) bool { return f.Function == dialer })}
+		return blame{class: nobody, dialling: slices.ContainsFunc(j.beneath, isDialer)}
 	}
 	p := timed
 	if j.workload.Tests == "" && j.workload.Kind == "" && !j.anyPhase {
@@ -181,7 +181,8 @@ func (b *blamer) isRoot(f stack.Frame) bool {
 	if b.workload.Kind == run.Command {
 		return f.Function == "runtime.main"
 	}
-	return b.workload.Kind != "" && f.Function == "net/http.serverHandler.ServeHTTP"
+	// Until Go 1.27: serverHandler. Since Go 1.28: net/http.(*Server).serveHTTP.
+	return b.workload.Kind != "" && (f.Function == "net/http.serverHandler.ServeHTTP" || f.Function == "net/http.(*Server).serveHTTP")
 }
 
 // changeable reports whether the user can change the code at a place: all but the standard

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unique"
 
+	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/parallel"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/input"
@@ -33,9 +34,11 @@ func Each(r *run.Run, profiles []run.Profile, use func(run.Profile, *stack.Set, 
 		set *stack.Set
 		err error
 	}
-	_ = parallel.Each(context.Background(), profiles, func(p run.Profile) outcome {
-		set, err := Read(r, p)
-		return outcome{set, err}
+	// Each cannot fail here: a reader's panic is that profile's error.
+	_ = parallel.Each(context.Background(), profiles, func(p run.Profile) (o outcome) {
+		defer fault.Recover(&o.err)
+		o.set, o.err = Read(r, p)
+		return o
 	}, func(p run.Profile, o outcome) error {
 		use(p, o.set, o.err)
 		return nil

@@ -79,7 +79,10 @@ func (a *analyzer) group(function string) *group {
 			return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(function, prefix) })
 		}
 		ofRuntime := starts("runtime.", "runtime/", "unique.", "os/signal.loop", ofWhet)
-		g = &group{Group: Group{Function: function, Runtime: ofRuntime}, serves: starts("net/http.(*conn).serve", "net/http.(*http2serverConn)", "golang.org/x/net/http2.(*serverConn)", "google.golang.org/grpc.(*Server)")}
+		// Until Go 1.26: http2serverConn. Since Go 1.27: net/http/internal/http2.
+		serves := starts("net/http.(*conn).serve", "net/http.(*http2serverConn)", "net/http/internal/http2.(*serverConn)",
+			"golang.org/x/net/http2.(*serverConn)", "google.golang.org/grpc.(*Server)")
+		g = &group{Group: Group{Function: function, Runtime: ofRuntime}, serves: serves}
 		a.groups[function] = g
 	}
 	return g

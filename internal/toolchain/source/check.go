@@ -2,16 +2,14 @@ package source
 
 import (
 	"cmp"
-	"fmt"
 	"go/ast"
-	"go/token"
 	"go/types"
 	"os"
 	"strings"
 
 	"golang.org/x/tools/go/ast/inspector"
-	"golang.org/x/tools/go/gcexportdata"
 
+	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/toolchain/gotool"
 )
 
@@ -40,7 +38,7 @@ type Func struct {
 	Cursor  inspector.Cursor
 }
 
-// Check type-checks a package. It fails only if a file cannot be read or parsed.
+// Check type-checks a package. It fails if a file cannot be read or parsed, but not for a type error.
 func (p *Program) Check(meta *gotool.Package) (*Package, error) {
 	if pkg, ok := p.packages[meta]; ok {
 		return pkg, nil
@@ -56,6 +54,7 @@ func (p *Program) Check(meta *gotool.Package) (*Package, error) {
 		if err != nil {
 			return nil, err
 		}
+		capLanguage(f.Syntax)
 		pkg.Syntax, syntax = append(pkg.Syntax, f), append(syntax, f.Syntax)
 	}
 	imports := p.imports
@@ -64,16 +63,16 @@ func (p *Program) Check(meta *gotool.Package) (*Package, error) {
 	}
 	config := types.Config{
 		Sizes: pkg.Sizes, FakeImportC: true,
-		Importer: importerFunc(func(path string) (*types.Package, error) {
-			resolved, _, _ := strings.Cut(cmp.Or(meta.ImportMap[path], path), " ")
-			return imports.Import(resolved)
-		}),
-		Error: func(err error) { pkg.Err = cmp.Or(pkg.Err, err) },
+		Importer: imports.from(meta),
+		Error:    func(err error) { pkg.Err = cmp.Or(pkg.Err, err) },
 	}
 	if meta.Module != nil {
 		config.GoVersion = "go" + cmp.Or(meta.Module.GoVersion, "1.16") // the go command's default
 	}
-	pkg.Types, _ = config.Check(meta.Path(), p.Fset, syntax, pkg.Info) // the error is in pkg.Err
+	// A type error is in pkg.Err. This one is a panic of the type checker.
+	if err := fault.Catch(func() { pkg.Types, _ = config.Check(meta.Path(), p.Fset, syntax, pkg.Info) }); err != nil {
+		return nil, err
+	}
 	pkg.Root = inspector.New(syntax).Root()
 	pkg.index()
 	p.packages[meta] = pkg
@@ -116,43 +115,6 @@ func (p *Program) FuncAt(place Place, line int) (*Func, error) {
 		}
 	}
 	return nil, nil
-}
-
-type importerFunc func(path string) (*types.Package, error)
-
-func (f importerFunc) Import(path string) (*types.Package, error) { return f(path) }
-
-// newImporter reads export data, of the test variants that importMap names or else plain packages.
-func (p *Program) newImporter(importMap map[string]string) types.Importer {
-	graph, imported := p.Graph, map[string]*types.Package{"unsafe": types.Unsafe}
-	return importerFunc(func(path string) (*types.Package, error) {
-		if pkg := imported[path]; pkg != nil && pkg.Complete() {
-			return pkg, nil
-		}
-		pkg := graph.Package(cmp.Or(importMap[path], path))
-		if pkg == nil {
-			pkg = p.Tool.Standard(path) // which a rewrite has brought in
-		}
-		if pkg == nil || pkg.Export == "" {
-			return nil, fmt.Errorf("no export data for %s", path)
-		}
-		return readExport(pkg.Export, p.Fset, imported, path)
-	})
-}
-
-// readExport reads the export data of any supported Go release. The standard library's go/importer
-// reads only that of the release which built whet.
-func readExport(file string, fset *token.FileSet, imported map[string]*types.Package, path string) (*types.Package, error) {
-	f, err := os.Open(file)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	data, err := gcexportdata.NewReader(f) //nolint:staticcheck // Before Go 1.28 the data is inside an archive, which only NewReader opens.
-	if err != nil {
-		return nil, fmt.Errorf("reading export data for %s: %w", path, err)
-	}
-	return gcexportdata.Read(data, fset, imported, path)
 }
 
 func goFilesIn(dir string) []string {

@@ -29,10 +29,11 @@ type Program struct {
 
 	dirs     map[string][]*gotool.Package // by folder, as a profile may spell it
 	byName   map[string][]*gotool.Package // by what their functions' names start with
-	imports  types.Importer               // shared by all but test variants
+	imports  *importer                    // shared by all but test variants
 	places   map[string]Place
 	parsed   map[string]*File
 	packages map[*gotool.Package]*Package
+	failures *[]Failure // shared with the programs that With makes
 
 	foreign    bool // the build was not whet's
 	distrusted map[string]bool
@@ -49,7 +50,7 @@ type File struct {
 
 // New returns the program that a graph and some changed files make.
 func New(tool *gotool.Tool, graph *gotool.Graph, files gotool.Files) *Program {
-	p := &Program{Tool: tool, Graph: graph, Fset: token.NewFileSet(), dirs: map[string][]*gotool.Package{}, places: map[string]Place{}}
+	p := &Program{Tool: tool, Graph: graph, Fset: token.NewFileSet(), dirs: map[string][]*gotool.Package{}, places: map[string]Place{}, failures: new([]Failure)}
 	p.imports, p.byName, p.files = p.newImporter(nil), map[string][]*gotool.Package{}, map[string]bool{}
 	for _, pkg := range graph.Packages {
 		if p.byName[pkg.Path()] = append(p.byName[pkg.Path()], pkg); pkg.Name == "main" && pkg.ForTest == "" {
