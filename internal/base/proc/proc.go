@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// Cmd describes a child. Its standard input is empty.
+// Cmd describes a child.
 type Cmd struct {
 	Path string
 	Args []string
@@ -23,6 +23,8 @@ type Cmd struct {
 	// Line receives each line of output. It reports whether the line shows progress,
 	// which starts the timeout again. Calls never overlap.
 	Line func(line string) (progress bool)
+	// Stdin, if set, is the standard input, which is otherwise empty.
+	Stdin io.Reader
 	// Stdout, if set, takes standard output, which Line and Result.Output then do not see.
 	Stdout io.Writer
 	// MaxMemory bounds the child's writable memory in bytes, where the system can.
@@ -68,7 +70,7 @@ func Run(ctx context.Context, c Cmd) (Result, error) {
 	}}
 	stdout, stderr := out.stream(), out.stream()
 	cmd := exec.Command(c.Path, c.Args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.Dir, c.Env, stdout, stderr
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Dir, c.Env, c.Stdin, stdout, stderr
 	if c.Stdout != nil {
 		cmd.Stdout = c.Stdout
 	}

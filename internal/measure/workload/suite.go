@@ -128,7 +128,7 @@ const oneThread = "GOMAXPROCS=1"
 
 // Command runs a package's test binary where go test would: in the package's folder.
 func (s *Suite) Command(p *gotool.Package, binary string, args, env []string) proc.Cmd {
-	dir := s.Tool.Real(p.Dir)
+	dir := s.Tool.TestDir(p)
 	return proc.Cmd{
 		Path: binary, Args: append([]string{"-test.paniconexit0"}, args...),
 		Dir: dir, Env: append(s.Tool.Environ(dir), env...), Timeout: s.Timeout,
@@ -196,6 +196,8 @@ type Failure struct {
 	Why    string // follows the name, as in "panicked"
 	Output string
 	Remedy string
+	// AtLimit is set if it ran out of time or memory, which does not show that the code is wrong.
+	AtLimit bool
 }
 
 func (f *Failure) Error() string { return f.Name + " " + f.Why }
@@ -208,7 +210,7 @@ func newFailure(name string, res proc.Result, timeout time.Duration) *Failure {
 	f := &Failure{Name: name, Output: Excerpt(res.Output), Remedy: "mend it until it passes under `go test`, or choose others with --bench"}
 	switch {
 	case res.TimedOut:
-		f.Why = "did not end within " + unit.Wait(timeout)
+		f.Why, f.AtLimit = "did not end within "+unit.Wait(timeout), true
 		f.Output = stuckAt(res.Output)
 		f.Remedy = "if it is only slow, raise --timeout and --budget; otherwise mend it, or choose others with --bench"
 	case slices.ContainsFunc(strings.Split(res.Output, "\n"), isCrash):
@@ -216,7 +218,7 @@ func newFailure(name string, res proc.Result, timeout time.Duration) *Failure {
 	case strings.Contains(res.Output, "--- FAIL"):
 		f.Why = "failed"
 	case res.Exit == -1:
-		f.Why = "was killed, perhaps for using too much memory"
+		f.Why, f.AtLimit = "was killed, perhaps for using too much memory", true
 	case res.Exit != 0:
 		f.Why = fmt.Sprintf("exited with status %d", res.Exit)
 	default:

@@ -160,6 +160,9 @@ func (p *Package) WithoutTests() Files {
 func (t *Tool) invoke(ctx context.Context, p *Package, v Variant, args ...string) (string, error) {
 	dir, files := t.Dir, v.Files
 	var env []string
+	if args[0] == "test" {
+		dir, env = t.testPlace()
+	}
 	args = slices.Concat(args, t.flags.rest, v.Flags)
 	if v.Alone {
 		dir, env = t.Real(p.Module.Dir), []string{"GOWORK=off"}
@@ -206,7 +209,11 @@ func (t *Tool) writeOverlay(files Files) (string, error) {
 				return "", err
 			}
 		}
+		// One overlay serves builds in the user's tree and in its copy, so neither can miss a change.
 		replace[t.Real(path)] = actual
+		if t.Real(path) == path {
+			replace[t.isolated(path)] = actual
+		}
 	}
 	data, err := json.Marshal(map[string]any{"Replace": replace})
 	if err != nil {
@@ -221,7 +228,7 @@ func (t *Tool) key(p *Package, v Variant) string {
 	copies := len(t.copies)
 	t.mu.Unlock()
 	h := sha256.New()
-	_, _ = fmt.Fprintln(h, p.Path(), v.Layout, v.Race, v.Alone, v.Flags, copies)
+	_, _ = fmt.Fprintln(h, p.Path(), v.Layout, v.Race, v.Alone, v.Flags, copies, t.tree != nil)
 	for _, path := range slices.Sorted(maps.Keys(v.Files)) {
 		_, _ = fmt.Fprintf(h, "%q %t %x\n", path, v.Files[path] == nil, sha256.Sum256(v.Files[path]))
 	}

@@ -71,7 +71,7 @@ func (t *Tool) Real(path string) string {
 	return path
 }
 
-// Logical is the inverse of Real.
+// Logical returns the original of a path in a private copy, of a dependency or of the user's modules.
 func (t *Tool) Logical(path string) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -79,6 +79,9 @@ func (t *Tool) Logical(path string) string {
 		if rel, ok := Within(c.dir, path); ok {
 			return filepath.Join(original, rel)
 		}
+	}
+	if t.tree != nil {
+		path, _ = t.tree.Original(path)
 	}
 	return path
 }

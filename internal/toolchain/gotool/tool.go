@@ -18,6 +18,7 @@ import (
 
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/proc"
+	"whet.example/whet/internal/toolchain/treecopy"
 )
 
 // oldestGo is the first release with all the test flags and linker flags that whet uses.
@@ -40,6 +41,7 @@ type Tool struct {
 	env     []string
 	flags   buildFlags
 	scratch string
+	tree    *treecopy.Tree // nil until Isolate
 
 	mu     sync.Mutex
 	copies map[string]privateCopy // by the module's folder in the module cache
