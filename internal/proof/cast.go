@@ -89,7 +89,7 @@ func (s *stage) role(obj *types.Func) (*role, error) {
 	}
 	switch r.name = r.expr; {
 	case r.method():
-		r.name = obj.Name()
+		r.name = r.expr[strings.LastIndex(r.expr, ").")+len(")."):] // with any type arguments
 		if _, pointer := now.Signature().Recv().Type().(*types.Pointer); pointer && !strings.HasPrefix(r.expr, "(*") {
 			r.expr = "(*" + r.expr[1:]
 		}

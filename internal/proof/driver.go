@@ -104,8 +104,13 @@ func (d *driver) callable(fn *source.Func) (string, types.Type, error) {
 		receiver = types.NewPointer(receiver)
 	}
 	method, _, _ := types.LookupFieldOrMethod(receiver, false, obj.Pkg(), obj.Name())
-	both := types.NewTuple(types.NewParam(0, nil, "", receiver), types.NewParam(0, nil, "", method.Type()))
-	return "(" + d.typeString(receiver) + ")." + obj.Name(), both, nil
+	// Since Go 1.27 a method can have type parameters of its own.
+	signature, args, err := d.instantiate(method.Type(), method.(*types.Func).Signature().TypeParams())
+	if err != nil {
+		return "", nil, err
+	}
+	both := types.NewTuple(types.NewParam(0, nil, "", receiver), types.NewParam(0, nil, "", signature))
+	return "(" + d.typeString(receiver) + ")." + obj.Name() + args, both, nil
 }
 
 // instantiate tries everyday types for the type parameters, until their constraints hold.

@@ -21,6 +21,7 @@ import (
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/proof/harness"
 	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 const (
@@ -45,36 +46,56 @@ func (t *trial) oldAgainstNew(ctx context.Context, probed probed, recorded seeds
 		if err != nil {
 			return err
 		}
-		d := &driver{pkg: pkg, imports: map[string]string{}}
-		targets := map[int]int{} // by place in t.funcs
+		var places []int
 		for i, f := range t.funcs {
-			if f.old.Package != pkg {
-				continue
-			}
-			if target, err := d.add(f); err != nil {
-				f.Checks = append(f.Checks, check(result.CheckOldNew, result.Skipped, "%v", err))
-			} else {
-				targets[i] = target
+			if f.old.Package == pkg {
+				places = append(places, i)
 			}
 		}
-		if len(targets) == 0 {
-			continue
-		}
-		t.Progress.Step("%s: old against new on generated inputs", t.Label)
-		binaries, err := t.buildDrivers(ctx, p, d, probed)
-		broken, isBroken := errors.AsType[*gotool.BuildError](err)
-		if err != nil && !isBroken {
+		if err := t.compareFuncs(ctx, pkg, places, probed, recorded); err != nil {
 			return err
 		}
-		for _, i := range slices.Sorted(maps.Keys(targets)) {
-			var c result.Check
-			if isBroken {
-				c = check(result.CheckOldNew, result.Skipped, "whet could not build a caller for it: %s", firstComplaint(broken.Output))
-			} else if c, err = t.duel(ctx, binaries, targets[i], recorded[i]); err != nil {
+	}
+	return nil
+}
+
+// compareFuncs compares some functions of one package, given by their places in t.funcs, through one driver.
+func (t *trial) compareFuncs(ctx context.Context, pkg *source.Package, places []int, probed probed, recorded seeds) error {
+	d := &driver{pkg: pkg, imports: map[string]string{}}
+	targets := map[int]int{} // by place
+	for _, i := range places {
+		if target, err := d.add(t.funcs[i]); err != nil {
+			t.funcs[i].Checks = append(t.funcs[i].Checks, check(result.CheckOldNew, result.Skipped, "%v", err))
+		} else {
+			targets[i] = target
+		}
+	}
+	if len(targets) == 0 {
+		return nil
+	}
+	t.Progress.Step("%s: old against new on generated inputs", t.Label)
+	binaries, err := t.buildDrivers(ctx, pkg.Package, d, probed)
+	broken, isBroken := errors.AsType[*gotool.BuildError](err)
+	if err != nil && !isBroken {
+		return err
+	}
+	for _, i := range slices.Sorted(maps.Keys(targets)) {
+		var c result.Check
+		switch {
+		case isBroken && len(targets) > 1:
+			// One function that cannot be called must not keep the others from being compared.
+			if err := t.compareFuncs(ctx, pkg, []int{i}, probed, recorded); err != nil {
 				return err
 			}
-			t.funcs[i].Checks = append(t.funcs[i].Checks, c)
+			continue
+		case isBroken:
+			c = check(result.CheckOldNew, result.Skipped, "whet could not build a caller for it: %s", firstComplaint(broken.Output))
+		default:
+			if c, err = t.duel(ctx, binaries, targets[i], recorded[i]); err != nil {
+				return err
+			}
 		}
+		t.funcs[i].Checks = append(t.funcs[i].Checks, c)
 	}
 	return nil
 }
@@ -91,6 +112,7 @@ func (t *trial) buildDrivers(ctx context.Context, p *gotool.Package, d *driver, 
 	var group errgroup.Group
 	for side, files := range []gotool.Files{probed.old, probed.new} {
 		group.Go(func() (err error) {
+			defer fault.Recover(&err)
 			binaries[side], err = t.tool.BuildTest(ctx, p, gotool.Variant{Files: files.With(extra)})
 			return err
 		})

@@ -20,7 +20,7 @@ type shapes struct {
 }
 
 // implicit matches the methods that change a type's ways without being named by a caller.
-var implicit = regexp.MustCompile(`^(String|Error|Format|Unwrap|Is|As|WriteTo|ReadFrom|(Marshal|Unmarshal)\w+)$`)
+var implicit = regexp.MustCompile(`^(String|Error|Format|Unwrap|Is|As|WriteTo|ReadFrom|IsZero|AppendText|AppendBinary|(Marshal|Unmarshal)\w+)$`)
 
 // outline is what of a type shows without its private fields.
 func outline(obj types.Object) string {

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/proof/harness"
 	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/source"
@@ -47,6 +48,7 @@ func (t *trial) build(ctx context.Context, s *stage, race bool) (binaries [2]str
 			files = files.With(web)
 		}
 		group.Go(func() (err error) {
+			defer fault.Recover(&err)
 			binaries[side], err = t.tool.BuildTest(ctx, s.pkg.Package, gotool.Variant{Files: files, Race: race})
 			return err
 		})

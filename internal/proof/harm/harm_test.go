@@ -48,6 +48,22 @@ func Computes(s string) string { return store.Key(s) }
 
 func OnlyHolds(l loud) int { return len(l) }
 
+type streamed string
+
+// harmful: os.Remove
+func (s streamed) MarshalJSONTo(any) error { return os.Remove(string(s)) }
+
+// harmful: os.Remove, in m.streamed.MarshalJSONTo
+func EncodesByTokens(s string) ([]byte, error) { return json.Marshal([]streamed{streamed(s)}) }
+
+type parsed string
+
+// harmful: os.Remove
+func (p *parsed) UnmarshalJSONFrom(any) error { return os.Remove(string(*p)) }
+
+// harmful: os.Remove, in m.(*parsed).UnmarshalJSONFrom
+func DecodesByTokens(b []byte) error { return json.Unmarshal(b, new(struct{ P parsed })) }
+
 // harmful: os.Remove
 func Removes(s string) error { return os.Remove(s) }
 

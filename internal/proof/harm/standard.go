@@ -70,11 +70,12 @@ func harmless(obj types.Object) bool {
 	return slices.ContainsFunc(known, listed) || (isComputing(obj.Pkg().Path()) && !slices.ContainsFunc(exceptions, listed))
 }
 
-// The methods that the standard library looks for on the values that it is given.
+// The methods that the standard library looks for on the values that it is given. A test holds
+// encoding to the interfaces that the encoding packages declare.
 var (
 	streaming = []string{"WriteTo", "ReadFrom", "WriteString", "WriteByte", "ReadByte", "ReadRune", "Flush", "Close"}
 	encoding  = []string{
 		"MarshalJSON", "UnmarshalJSON", "MarshalText", "UnmarshalText", "AppendText", "MarshalBinary", "UnmarshalBinary", "IsZero",
-		"MarshalXML", "UnmarshalXML", "MarshalXMLAttr", "UnmarshalXMLAttr", "GobEncode", "GobDecode",
+		"MarshalJSONTo", "UnmarshalJSONFrom", "AppendBinary", "MarshalXML", "UnmarshalXML", "MarshalXMLAttr", "UnmarshalXMLAttr", "GobEncode", "GobDecode",
 	}
 )
