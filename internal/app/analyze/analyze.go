@@ -132,7 +132,8 @@ func read(ctx context.Context, f input.File) outcome {
 		if !bytes.HasPrefix(it.content, []byte{0x1f, 0x8b}) {
 			it.content = prof.Bytes(p.Set)
 		}
-		if !slices.ContainsFunc(p.Values, func(value int64) bool { return value != 0 }) {
+		// An empty leak profile is an answer, and no gap.
+		if p.Kind != run.Leaked && !slices.ContainsFunc(p.Values, func(value int64) bool { return value != 0 }) {
 			o.Gaps = append(o.Gaps, view.NoSamples(p.Kind, f.Name))
 		} else if p.Kind == prof.Other {
 			o.Gaps = append(o.Gaps, run.Gap{What: f.Name, Why: "is a profile of " + p.Types[p.DefaultColumn()].Name + ", for which whet has no rules", Remedy: "`whet top` shows it"})
@@ -217,6 +218,7 @@ func arrange(r *run.Run, items []item) {
 	add("lock waits", run.Mutex, newest(of(run.Mutex)))
 	add("blocking", run.Block, newest(of(run.Block)))
 	add("goroutines", run.Goroutine, dumpSeries(of(run.Goroutine)))
+	add("leaked goroutines", run.Leaked, dumpSeries(of(run.Leaked)))
 	for _, kind := range []string{prof.Contention, run.Threads, prof.Other, run.GCLog, run.Benchmarks, run.Shards, run.Trace} {
 		add(cmp.Or(map[string]string{run.GCLog: "GC log"}[kind], kind), kind, of(kind))
 	}

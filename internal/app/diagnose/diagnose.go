@@ -60,6 +60,9 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 	}
 	d.explainAll(costs)
 	d.growth(0, len(r.Workloads))
+	for i := range r.Workloads {
+		d.leaked(i)
+	}
 	d.traces(traces)
 	rank(d.Findings)
 	return d.Diagnosis
@@ -89,6 +92,8 @@ type diagnoser struct {
 	*Diagnosis
 	program *source.Program
 	run     *run.Run
+
+	goroutineFindings map[string]string // their ids, by lineOf
 }
 
 func (d *diagnoser) gapOnce(gap result.Gap) {

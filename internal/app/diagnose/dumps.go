@@ -18,12 +18,19 @@ import (
 
 // pile is the goroutines that are stopped on one line of the user's, in one state.
 type pile struct {
-	at, creator stack.Frame
-	state       string
-	count, all  int64
-	minutes     int64 // the longest
-	deadlocked  bool
-	hung        bool // they are tests that timed out
+	pileKey
+	creator    stack.Frame
+	frames     []stack.Frame // of its largest group
+	count, all int64
+	minutes    int64 // the longest
+	deadlocked bool
+}
+
+type pileKey struct {
+	at     stack.Frame
+	state  string
+	hung   bool // they are tests that timed out
+	leaked bool // the runtime has proved that they can never run again
 }
 
 // dumps groups the last dump of each file and process, and makes findings of the piles in them.
@@ -42,23 +49,42 @@ func (d *diagnoser) dumps(index int) {
 			piles = append(piles, more...)
 		}
 	})
+	d.reportPiles(index, piles)
+}
+
+// reportPiles makes a finding of each unusual pile that has none yet, the largest first.
+func (d *diagnoser) reportPiles(index int, piles []pile) {
 	slices.SortStableFunc(piles, func(a, b pile) int { return cmp.Compare(b.weight(), a.weight()) })
-	reported := map[stack.Frame]bool{}
-	for _, g := range d.Growth {
-		reported[stack.Frame{Function: g.Function, File: g.File, Line: g.Line}] = g.Kind == run.Goroutine
-	}
 	for _, p := range piles {
 		rule, message, advice := p.judge()
-		if rule == nil || reported[p.at] || reported[p.creator] {
+		if rule == nil {
 			continue
 		}
-		reported[p.at] = true
+		if known := d.findingAbout(p); known != nil {
+			if !p.leaked {
+				continue
+			}
+			if known.Rule == rules.GoroutineLeak.Name {
+				known.Likely = false
+				continue
+			}
+			// What an ordinary snapshot left open is now settled.
+			id := known.ID
+			d.Findings = slices.DeleteFunc(d.Findings, func(f result.Finding) bool { return f.ID == id })
+			delete(d.Hits, id)
+		}
+		if p.leaked {
+			if cause, better := d.stall(p.at, p.creator); cause != "" {
+				message, advice = message+": "+cause, better
+			}
+		}
 		cost := evidence.Cost{Workload: index, Kind: evidence.Parked, Site: p.at, Share: float64(p.count) / float64(p.all), Amount: float64(p.count)}
 		if p.creator != p.at {
 			cost.Caller = p.creator
 		}
 		f := d.add(&rules.Hit{Rule: rule, Costs: []evidence.Cost{cost}}, "goroutines "+d.declared(p.at))
 		f.Cost, f.Message, f.Advice, f.Mechanisms, f.Likely = result.OfGoroutines, message, advice, []result.Mechanism{}, rule == rules.GoroutineLeak && !p.forever()
+		d.noteGoroutines(f, p.at)
 	}
 }
 
@@ -73,7 +99,7 @@ func summarize(program *source.Program, p run.Profile, set *stack.Set) (result.D
 	}
 	deadlock := strings.Contains(p.Cause, "all goroutines are asleep")
 	var piles []pile
-	places := map[pile]int{}
+	places := map[pileKey]int{}
 	for _, g := range groups {
 		at, own := evidence.Stopped(program, g)
 		group := result.Goroutines{Count: g.Count, Call: call(at), State: g.State, Minutes: g.Minutes, Stack: []result.Call{}}
@@ -91,10 +117,11 @@ func summarize(program *source.Program, p run.Profile, set *stack.Set) (result.D
 		if out.Groups = append(out.Groups, group); !own {
 			continue
 		}
-		key := pile{at: at, state: g.State, all: out.Goroutines, deadlocked: deadlock}
+		key := pileKey{at: at}
+		key.state, key.leaked = g.Waiting()
 		key.hung = strings.Contains(p.Cause, "test timed out") && slices.ContainsFunc(g.Frames, func(f stack.Frame) bool { return f.Function == "testing.tRunner" })
 		if _, ok := places[key]; !ok {
-			places[key], piles = len(piles), append(piles, key)
+			places[key], piles = len(piles), append(piles, pile{pileKey: key, frames: g.Frames, all: out.Goroutines, deadlocked: deadlock})
 			if creator, own := evidence.Stopped(program, dump.Group{Creator: g.Creator}); own {
 				piles[places[key]].creator = creator
 			}
@@ -114,7 +141,10 @@ func (p pile) weight() int64 {
 
 // forever reports whether the state itself says that the wait cannot end.
 func (p pile) forever() bool {
-	return strings.Contains(p.state, "(leaked)") || (p.count > 1 && (strings.Contains(p.state, "nil chan") || strings.Contains(p.state, "no cases")))
+	if strings.Contains(p.state, "no cases") {
+		return p.count > 1 // one goroutine in select {} was parked on purpose
+	}
+	return p.leaked || (p.count > 1 && strings.Contains(p.state, "nil chan"))
 }
 
 // judge returns no rule for a pile that is nothing unusual. One dump cannot tell a leak from a pool
@@ -139,6 +169,8 @@ func (p pile) judge() (rule *rules.Rule, message, advice string) {
 		return rules.HotSpot, message + ", in a test that timed out", "see what should have woken it, and where that goroutine is"
 	case p.deadlocked:
 		return rules.HotSpot, message + ", in a deadlock", "every goroutine waits for another: see in the stacks which should have gone first"
+	case p.forever() && p.leaked:
+		return rules.GoroutineLeak, message + ", and nothing can ever wake " + map[bool]string{true: "it", false: "them"}[p.count == 1], rules.GoroutineLeak.Advice
 	case p.forever(), p.state == "chan send" && p.count >= many && p.minutes >= long:
 		return rules.GoroutineLeak, message, rules.GoroutineLeak.Advice
 	case onLock && (p.count >= many || p.minutes > 0):

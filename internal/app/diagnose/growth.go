@@ -60,6 +60,9 @@ func (d *diagnoser) leaks(kind string, grown map[int][]evidence.Growth) {
 			continue
 		}
 		f := d.add(&rules.Hit{Rule: rules.GoroutineLeak, Costs: costs}, d.declared(g.Site))
+		for _, c := range costs {
+			d.noteGoroutines(f, c.Site, worst[c.Site].Stuck)
+		}
 		if f.Likely = !g.Steady; f.Likely {
 			f.Message = "goroutines that are started here have piled up"
 		}

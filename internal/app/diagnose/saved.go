@@ -36,6 +36,8 @@ func (d *diagnoser) saved(traces []traced) {
 			d.Load, d.Gaps = merged, append(d.Gaps, gaps...)
 		case run.GCLog:
 			d.collections(w)
+		case run.Leaked:
+			d.dumps(i)
 		case run.Goroutine:
 			d.growth(i, i+1)
 			d.dumps(i)

@@ -63,7 +63,7 @@ func shownBy(kind string) []string {
 	costs := []string{run.CPU, run.Alloc, run.Heap, run.Mutex, run.Block}
 	switch rule := rules.Named(kind); rule {
 	case rules.GoroutineLeak:
-		return []string{run.Goroutine}
+		return []string{run.Goroutine, run.Leaked}
 	case rules.RetainedMemory:
 		return []string{run.Heap, run.GCLog}
 	case rules.GCPressure:
@@ -74,7 +74,7 @@ func shownBy(kind string) []string {
 		return append(costs, run.Goroutine)
 	case nil:
 		if kind != fixable {
-			return append(costs, run.Goroutine, run.Trace, run.GCLog)
+			return append(costs, run.Goroutine, run.Leaked, run.Trace, run.GCLog)
 		}
 	}
 	return costs

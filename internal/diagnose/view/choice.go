@@ -18,7 +18,7 @@ import (
 type Choice struct{ Kind, Type string }
 
 // kinds is the order in which a kind is chosen from a run, a folder or an archive.
-var kinds = []string{run.CPU, run.Heap, run.Alloc, run.Mutex, run.Block, run.Goroutine, run.Threads, prof.Other, prof.Contention, "sync", "sched", "net", "syscall"}
+var kinds = []string{run.CPU, run.Heap, run.Alloc, run.Mutex, run.Block, run.Goroutine, run.Leaked, run.Threads, prof.Other, prof.Contention, "sync", "sched", "net", "syscall"}
 
 // ParseChoice reads a type, a kind, or KIND:TYPE.
 func ParseChoice(text string) Choice {
@@ -84,6 +84,8 @@ func NoSamples(kind, name string) result.Gap {
 			fmt.Sprintf("turn it on with %s at start-up, and take it again; `whet run` does that for you", call)
 	case slices.Contains(schedule.WaitKinds, kind):
 		g.Why, g.Remedy = "has no "+kind+" waits that began and ended in it", "`whet trace` shows where the time went"
+	case kind == run.Leaked:
+		g.Why, g.Remedy = "has no samples: the runtime found no leaked goroutine", "one that waits on something still reachable is not listed; compare two goroutine profiles for those"
 	case kind == run.CPU:
 		g.Why = "has no samples: the program was idle, or ran for too short a time"
 	case isMemory(kind):

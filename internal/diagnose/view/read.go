@@ -195,6 +195,7 @@ func (r *reading[Part, Whole]) addWaits(ctx context.Context, f input.File, c *in
 var runTypes = map[string]string{
 	run.CPU: "samples cpu", run.Heap: "alloc_objects alloc_space inuse_objects inuse_space", run.Alloc: "alloc_objects alloc_space inuse_objects inuse_space",
 	run.Mutex: "contentions delay", run.Block: "contentions delay", run.Goroutine: "goroutine", run.Threads: "threadcreate",
+	run.Leaked: "goroutineleak",
 }
 
 // narrow leaves out those of a run's files that will not be chosen.

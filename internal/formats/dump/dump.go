@@ -158,6 +158,7 @@ func (r *Reader) endAll() {
 // add puts a goroutine in its dump. An id that comes again starts the next dump.
 func (r *Reader) add(b *block, marks []mark) {
 	g := lexState(b.header.text)
+	g.Labels = b.header.labels
 	whole := g.fill(marks)
 	origin := b.header.origin
 	if len(marks) > 1 {

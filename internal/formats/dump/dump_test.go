@@ -89,6 +89,7 @@ func TestGroupsAreByStackStateAndMinutes(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(crash)
+	f.Add(labelled)
 	f.Fuzz(func(t *testing.T, text string) {
 		var goroutines int64
 		for _, d := range parse(text) {

@@ -22,6 +22,14 @@ type Group struct {
 	First   bool          // it has the dump's first goroutine, which after a crash is the one that crashed
 }
 
+// leakedMark follows the state of a goroutine that the runtime has proved can never run again.
+const leakedMark = "(leaked)"
+
+// Waiting returns the state without the mark of a leak, and whether it has one.
+func (g *Group) Waiting() (state string, leaked bool) {
+	return strings.TrimSpace(strings.Replace(g.State, leakedMark, "", 1)), strings.Contains(g.State, leakedMark)
+}
+
 // What a dump knows beyond a goroutine profile is kept in labels, so that it is a set like any other.
 const (
 	stateLabel     = "state"
@@ -36,7 +44,14 @@ func newBuilder() *stack.Builder {
 }
 
 func (g *Group) labels() []stack.Label {
-	labels := append(g.Labels, stack.Label{Key: stateLabel, Text: g.State})
+	var labels []stack.Label
+	for _, l := range g.Labels {
+		if slices.Contains([]string{stateLabel, minutesLabel, creatorLabel, createdAtLabel}, l.Key) {
+			l.Key = "label_" + l.Key // the program's own must not pass for what the dump says
+		}
+		labels = append(labels, l)
+	}
+	labels = append(labels, stack.Label{Key: stateLabel, Text: g.State})
 	if g.Minutes > 0 {
 		labels = append(labels, stack.Label{Key: minutesLabel, Number: g.Minutes})
 	}
@@ -51,11 +66,12 @@ func Is(s *stack.Set) bool {
 	return s.Len() > 0 && stack.Sample{Labels: s.Labels(0)}.Label(stateLabel).Key != ""
 }
 
-// Groups returns the groups of a dump or a goroutine profile, largest first. The program's own
-// labels do not divide a group.
+// Groups returns the groups of a dump, a goroutine profile or a leak profile, largest first. The
+// program's own labels do not divide a group.
 func Groups(s *stack.Set) []Group {
 	var groups []Group
 	index := map[string]int{}
+	allLeaked := s.Column(run.Leaked) >= 0
 	for sample := range s.All() {
 		g := Group{State: sample.Label(stateLabel).Text, Minutes: sample.Label(minutesLabel).Number, Frames: sample.Frames}
 		if at := sample.Label(createdAtLabel).Text; strings.Contains(at, ":") {
@@ -66,6 +82,9 @@ func Groups(s *stack.Set) []Group {
 		key := fmt.Sprint(g)
 		if _, ok := index[key]; !ok {
 			g.State, g.Frames, g.First = cmp.Or(g.State, StateOf(g.Frames)), slices.Clone(g.Frames), len(groups) == 0
+			if allLeaked {
+				g.State = strings.TrimSpace(g.State + " " + leakedMark)
+			}
 			index[key], groups = len(groups), append(groups, g)
 		}
 		groups[index[key]].Count += sample.Values[len(sample.Values)-1]

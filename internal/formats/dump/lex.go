@@ -12,7 +12,7 @@ import (
 type markKind int
 
 const (
-	header   markKind = iota // goroutine 7 [chan receive, 5 minutes]:
+	header   markKind = iota // goroutine 7 [chan receive, 5 minutes] {route: /a}:
 	call                     // main.wait(0x1, {0x2, 0x3})
 	creator                  // created by main.main in goroutine 1
 	position                 // /src/main.go:25 +0x37
@@ -20,9 +20,10 @@ const (
 
 type mark struct {
 	kind   markKind
-	at     int    // in its line
-	text   string // the state, function or file
-	number int64  // the id or the line
+	at     int           // in its line
+	text   string        // the state, function or file
+	number int64         // the id or the line
+	labels []stack.Label // of a header
 	origin string
 }
 
@@ -63,8 +64,9 @@ func lex(marks []mark, line string) []mark {
 	for word, rest := nextWord(line); word != ""; word, rest = nextWord(rest) {
 		at := len(line) - len(rest) - len(word)
 		if strings.HasSuffix(word, "goroutine") {
-			if id, state, after, ok := lexHeader(rest); ok {
-				add(mark{kind: header, at: at + len(word) - len("goroutine"), text: state, number: id}, after)
+			if m, after, ok := lexHeader(rest); ok {
+				m.at = at + len(word) - len("goroutine")
+				add(m, after)
 				rest = after
 			}
 		} else if strings.HasSuffix(word, "created") {
@@ -86,11 +88,12 @@ func lex(marks []mark, line string) []mark {
 	return marks
 }
 
-func lexHeader(text string) (id int64, state, rest string, ok bool) {
+// lexHeader reads what follows the word goroutine.
+func lexHeader(text string) (m mark, rest string, ok bool) {
 	word, rest := nextWord(text)
 	id, extra, ok := leadingNumber(word)
 	if !ok || extra != "" {
-		return 0, "", "", false
+		return mark{}, "", false
 	}
 	for range 3 { // gp=0x1d27 m=0 mp=0x5fe6
 		if word, after := nextWord(rest); strings.Contains(word, "=") && word[0] != '[' {
@@ -98,16 +101,55 @@ func lexHeader(text string) (id int64, state, rest string, ok bool) {
 		}
 	}
 	if rest, ok = strings.CutPrefix(strings.TrimLeft(rest, spaces), "["); !ok {
-		return 0, "", "", false
+		return mark{}, "", false
 	}
 	near := rest[:min(len(rest), 4096)]
-	end := strings.Index(near, "]:")
-	if end < 0 {
-		if end = strings.IndexByte(near, ']'); end < 0 { // the line was wrapped
-			end = len(near)
+	end := strings.IndexByte(near, ']')
+	if end < 0 { // the line was wrapped
+		end = len(near)
+	}
+	m = mark{kind: header, number: id, text: rest[:end]}
+	// Go 1.26 prints labels inside the brackets, and later releases after them.
+	if state, _, ok := strings.Cut(m.text, " labels:{"); ok {
+		m.text = state
+		m.labels, rest = lexLabels(rest[len(state)+len(" labels:{"):])
+	} else if rest = rest[end:]; strings.HasPrefix(rest, "] {") {
+		m.labels, rest = lexLabels(rest[len("] {"):])
+	}
+	return m, rest, true
+}
+
+// lexLabels reads `key: value, key: value}`, or as many whole pairs as a line that was cut has.
+// A value is the program's text, and must not be searched for marks, so rest starts after it.
+func lexLabels(text string) (labels []stack.Label, rest string) {
+	for rest = text; ; {
+		key, after := lexLabelText(rest)
+		after, ok := strings.CutPrefix(after, ":")
+		if !ok {
+			return labels, rest
+		}
+		value, after := lexLabelText(after)
+		if after == "" || (after[0] != ',' && after[0] != '}') {
+			return labels, rest
+		}
+		labels, rest = append(labels, stack.Label{Key: key, Text: value}), after[1:]
+		if after[0] == '}' {
+			return labels, rest
 		}
 	}
-	return id, rest[:end], rest[end:], true
+}
+
+// unquotedInLabels are the characters of a key or a value that the runtime prints without quotes.
+const unquotedInLabels = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ./_" + digits
+
+func lexLabelText(text string) (word, rest string) {
+	text = strings.TrimLeft(text, spaces)
+	if quoted, err := strconv.QuotedPrefix(text); err == nil {
+		word, _ = strconv.Unquote(quoted) // QuotedPrefix has checked it
+		return word, text[len(quoted):]
+	}
+	rest = strings.TrimLeft(text, unquotedInLabels)
+	return text[:len(text)-len(rest)], rest
 }
 
 // lexCall finds a function by the start of its arguments, since their end may be wrapped or cut off.
@@ -169,7 +211,6 @@ func pathStart(line string, limit, last int) int {
 
 // lexState reads what is between a header's brackets.
 func lexState(text string) (g Group) {
-	text, labels, _ := strings.Cut(text, " labels:{")
 	for i, part := range strings.Split(text, ",") {
 		part = strings.Join(strings.Fields(part), " ")
 		if minutes, rest, ok := leadingNumber(part); ok && strings.HasPrefix(rest, " min") {
@@ -177,18 +218,6 @@ func lexState(text string) (g Group) {
 		} else if i == 0 {
 			g.State = strings.Replace(part, " (scan)", "", 1)
 		}
-	}
-	var texts []string
-	for {
-		quoted, err := strconv.QuotedPrefix(labels)
-		if err != nil {
-			break
-		}
-		unquoted, _ := strconv.Unquote(quoted) // QuotedPrefix has checked it
-		texts, labels = append(texts, unquoted), strings.TrimLeft(labels[len(quoted):], ":, ")
-	}
-	for i := 0; i+1 < len(texts); i += 2 {
-		g.Labels = append(g.Labels, stack.Label{Key: texts[i], Text: texts[i+1]})
 	}
 	return g
 }

@@ -1,5 +1,7 @@
 package exectrace
 
+import "whet.example/whet/internal/base/fault"
+
 // ahead runs a decoder on another core, some batches of events in front of each. Decoding and analysing take about equally long.
 func ahead(decode func(each func(*Event) error) error, each func(*Event) error) error {
 	const batches, length = 4, 2048
@@ -10,6 +12,7 @@ func ahead(decode func(each func(*Event) error) error, each func(*Event) error) 
 	var decoded error
 	go func() {
 		defer close(full)
+		defer fault.Recover(&decoded)
 		batch := make([]Event, 0, length)
 		decoded = decode(func(e *Event) error {
 			if batch = append(batch, *e); len(batch) < length {

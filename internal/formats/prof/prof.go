@@ -76,8 +76,10 @@ func kindOf(s *stack.Set) string {
 		return run.Heap
 	case s.Column("alloc_space", "alloc_objects") >= 0:
 		return run.Alloc
-	case s.Column("goroutine", "goroutines", "goroutineleak") >= 0:
+	case s.Column("goroutine", "goroutines") >= 0:
 		return run.Goroutine
+	case s.Column("goroutineleak") >= 0:
+		return run.Leaked
 	case s.Column("threadcreate") >= 0:
 		return run.Threads
 	case s.Column("delay", "contentions") >= 0:

@@ -102,7 +102,7 @@ func (s *Session) Names() (names []string) {
 func (s *Session) each(do func(*replica)) {
 	var group sync.WaitGroup
 	for _, r := range s.replicas {
-		group.Go(func() { do(r) })
+		group.Go(func() { r.note("", fault.Catch(func() { do(r) })) })
 	}
 	group.Wait()
 }
@@ -223,7 +223,7 @@ func (r *replica) store(name string, content []byte) string {
 func (r *replica) keep(p run.Profile) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if p.Source = r.name; r.wants(p.Kind) || p.Kind == run.Metrics {
+	if p.Source = r.name; r.wants(p.Kind) || p.Kind == run.Metrics || p.Kind == run.Leaked {
 		r.profiles = append(r.profiles, p)
 	}
 }

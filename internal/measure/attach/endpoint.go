@@ -65,7 +65,7 @@ func newEndpoint(address string, o Options) (*endpoint, error) {
 	return e, nil
 }
 
-var profileNames = []string{"profile", "heap", "allocs", "goroutine", "mutex", "block", "threadcreate", "trace"}
+var profileNames = []string{"profile", "heap", "allocs", "goroutine", "goroutineleak", "mutex", "block", "threadcreate", "trace"}
 
 // candidates lists the folders that the address could mean, likeliest first. None lies outside
 // its path: behind a gateway, that would be the gateway's own.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -89,7 +90,7 @@ func (r *replica) watch(ctx context.Context) {
 	start := time.Now()
 	var cpu sync.WaitGroup
 	if r.wants(run.CPU) {
-		cpu.Go(func() { r.profileCPU(ctx) })
+		cpu.Go(func() { r.note(run.CPU, fault.Catch(func() { r.profileCPU(ctx) })) })
 	}
 	for i := 1; i <= middleSnapshots+1; i++ {
 		select {
@@ -129,6 +130,7 @@ func (r *replica) end(ctx context.Context, elapsed time.Duration) {
 	if r.metrics[0].CPU() > 0 && r.metrics[1].CPU() > 0 {
 		r.summary.Cores = r.metrics[1].Usage(r.metrics[0]).Cores // counted, not sampled
 	}
+	r.leaks(ctx, elapsed)
 	if heap := r.snapshot(ctx, "end", elapsed, true); heap != "" && r.bases[run.Alloc] != "" {
 		r.keep(run.Profile{Kind: run.Alloc, File: heap, Base: r.bases[run.Alloc], Seconds: elapsed.Seconds()})
 	}
@@ -145,6 +147,21 @@ func (r *replica) end(ctx context.Context, elapsed time.Duration) {
 		if r.note(kind, err) {
 			r.keep(run.Profile{Kind: kind, File: r.store(kind, body), Base: r.bases[kind], Seconds: elapsed.Seconds()})
 		}
+	}
+}
+
+// leaks asks for the goroutines that can never run again. That costs the service a collection, and
+// marks them in the dumps that follow.
+func (r *replica) leaks(ctx context.Context, at time.Duration) {
+	if !r.wants(run.Goroutine) {
+		return
+	}
+	body, _, err := r.profile(ctx, "goroutineleak", 0)
+	if refusal, ok := errors.AsType[*refusal](err); ok && refusal.status == http.StatusNotFound {
+		return // its Go is older than 1.27
+	}
+	if r.note(run.Leaked, err) {
+		r.keep(run.Profile{Kind: run.Leaked, File: r.store(run.Leaked, body), At: at.Seconds()})
 	}
 }
 

@@ -74,7 +74,7 @@ func (s *session) command(ctx context.Context) error {
 // lastWords save all that the agent has.
 func (s *session) lastWords() []string {
 	return slices.Concat([]string{"stats:metrics", "cpu:off", "trace:off"}, s.when("gc", run.Alloc, run.Heap), s.when("write:allocs:alloc", run.Alloc),
-		s.when("write:mutex:mutex write:block:block", run.Mutex, run.Block), s.snapshotWords("end"))
+		s.when("write:mutex:mutex write:block:block", run.Mutex, run.Block), s.leakWords(), s.snapshotWords("end"))
 }
 
 // watch follows one run of a command.

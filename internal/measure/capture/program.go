@@ -95,6 +95,12 @@ func (s *session) snapshotWords(name string) []string {
 		s.when("write:heap:heap-"+name, run.Heap, run.Alloc), s.when("stacks:goroutine-"+name, run.Goroutine), s.when("write:threadcreate:threads-"+name, run.Threads))
 }
 
+// leakWords save the goroutines that can never run again, if the program's Go can tell. That takes a
+// collection, and marks them in the dumps that follow.
+func (s *session) leakWords() []string {
+	return s.when("write:goroutineleak:"+run.Leaked, run.Goroutine)
+}
+
 // store copies one of the agent's files into the run, and returns its name there. A file that is
 // missing gives "".
 func (s *session) store(from, name string) (string, error) {
@@ -107,7 +113,7 @@ func (s *session) store(from, name string) (string, error) {
 
 // keep adds a wanted profile to the workload, from the agent's file of the given name.
 func (s *session) keep(r *workload.Running, name string, p run.Profile) (err error) {
-	if !s.wants(p.Kind) && p.Kind != run.Metrics {
+	if !s.wants(p.Kind) && p.Kind != run.Metrics && p.Kind != run.Leaked {
 		return nil
 	}
 	if p.File, err = s.store(r.File(name), name); p.File == "" || err != nil {
@@ -128,7 +134,7 @@ func (s *session) keepSeries(r *workload.Running) (err error) {
 			err = errors.Join(err, s.keep(r, kind+"-"+m.name, run.Profile{Kind: kind, At: m.at}))
 		}
 	}
-	return err
+	return errors.Join(err, s.keep(r, run.Leaked, run.Profile{Kind: run.Leaked}))
 }
 
 // keepJoined merges files into one profile of the workload, in place of any of its kind.

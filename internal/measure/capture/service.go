@@ -119,7 +119,7 @@ func (l *loading) send(ctx context.Context, step string, d time.Duration) *load.
 // look takes a snapshot between two windows, and returns its name.
 func (l *loading) look() string {
 	name := strconv.Itoa(len(l.series))
-	l.Ask(slices.Concat(l.when("settle", run.Goroutine), l.when("gc", run.Alloc, run.Heap), l.snapshot(name, l.elapsed.Seconds()))...)
+	l.Ask(slices.Concat(l.when("settle", run.Goroutine), l.leakWords(), l.when("gc", run.Alloc, run.Heap), l.snapshot(name, l.elapsed.Seconds()))...)
 	return name
 }
 

@@ -116,7 +116,7 @@ func (c *Content) readText(name string, s *unpack.Stream) error {
 		c.Gaps = append(c.Gaps, run.Gap{What: name, Why: why, Remedy: "copy all of it; collectors and chats cut long messages, and drop lines that come fast"})
 	}
 	for _, p := range texts {
-		if p.Missing > 0 && (p.Kind != run.Goroutine || p.Len() == 0) {
+		if p.Missing > 0 && ((p.Kind != run.Goroutine && p.Kind != run.Leaked) || p.Len() == 0) {
 			cut = true
 			continue
 		} else if p.Missing > 0 {
@@ -225,7 +225,8 @@ const Executable = "executable"
 var nouns = map[string]string{
 	run.CPU: "a CPU profile", run.Heap: "a heap profile", run.Alloc: "an allocation profile", run.Mutex: "a mutex profile", run.Block: "a block profile",
 	prof.Contention: "a mutex or block profile", run.Goroutine: "a goroutine dump", run.Threads: "a thread profile", prof.Other: "a profile of another kind",
-	run.GCLog: "a GC log", run.Benchmarks: "benchmark output", run.Shards: "the result of a load", run.Trace: "an execution trace", Executable: "an executable",
+	run.Leaked: "a goroutine leak profile",
+	run.GCLog:  "a GC log", run.Benchmarks: "benchmark output", run.Shards: "the result of a load", run.Trace: "an execution trace", Executable: "an executable",
 }
 
 // Describe words some kinds, as in "a CPU profile".

@@ -61,6 +61,8 @@ const (
 	Heap      = "heap"
 	Goroutine = "goroutine"
 	Threads   = "threads"
+	// Leaked is the goroutines that can never run again. From Go 1.27 on, it comes with Goroutine.
+	Leaked = "goroutineleak"
 
 	Trace   = "trace"
 	GCLog   = "gclog"

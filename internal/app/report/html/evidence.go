@@ -29,12 +29,13 @@ var kinds = []struct {
 	{run.Block, []shown{{"block", "delay", "Blocking"}}},
 	{prof.Contention, []shown{{"contention", "delay", "Contention"}}},
 	{run.Goroutine, []shown{{"goroutine", "goroutine", "Goroutines"}}},
+	{run.Leaked, []shown{{"leaked", "goroutineleak", "Leaked goroutines"}}},
 	{run.Threads, []shown{{"threads", "threadcreate", "Threads created"}}},
 	{prof.Other, nil},
 }
 
 func isSnapshot(kind string) bool {
-	return kind == run.Heap || kind == run.Goroutine || kind == run.Threads
+	return kind == run.Heap || kind == run.Goroutine || kind == run.Leaked || kind == run.Threads
 }
 
 func profilesOf(w run.Workload, kind string) []run.Profile {

@@ -70,6 +70,8 @@ func totals(t result.Totals) string {
 		if n, ok := v["goroutine"]; ok {
 			return unit.Plural(int(n), "goroutine")
 		}
+	case run.Leaked:
+		return unit.Plural(int(v["goroutineleak"]), "leaked goroutine")
 	case run.Threads:
 		return unit.Plural(int(v["threadcreate"]), "thread") + " created"
 	}

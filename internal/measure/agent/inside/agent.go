@@ -148,7 +148,8 @@ func save(name string, content []byte) {
 
 func writeProfile(profile, name string, debug int) {
 	var b bytes.Buffer
-	if pprof.Lookup(profile).WriteTo(&b, debug) == nil {
+	// An older Go lacks the newer profiles.
+	if p := pprof.Lookup(profile); p != nil && p.WriteTo(&b, debug) == nil {
 		save(name, b.Bytes())
 	}
 }
