@@ -39,14 +39,21 @@ func TestScripts(t *testing.T) {
 	if signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
+	testscript.Run(t, scriptParams(t))
+}
+
+// scriptParams sets scripts up with the go command that these variables choose.
+func scriptParams(t *testing.T, variables ...string) testscript.Params {
 	proxy := goproxytest.NewTestServer(t, "testdata/mod", "127.0.0.1:0")
-	goEnv, err := exec.Command("go", "env", "GOCACHE", "GOROOT").Output()
+	ask := exec.Command("go", "env", "GOCACHE", "GOROOT")
+	ask.Dir, ask.Env = t.TempDir(), append(os.Environ(), variables...) // outside whet's module, an older Go runs too
+	goEnv, err := ask.Output()
 	common, absErr := filepath.Abs("testdata/common")
 	if err != nil || absErr != nil {
 		t.Fatal(err, absErr)
 	}
 	cache, root, _ := strings.Cut(strings.TrimSpace(string(goEnv)), "\n")
-	testscript.Run(t, testscript.Params{
+	return testscript.Params{
 		Dir: "testdata/script", RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			home := filepath.Join(env.WorkDir, ".home")
@@ -65,7 +72,7 @@ func TestScripts(t *testing.T) {
 			return exec.Command("unshare", "-rm", "mount", "-t", "tmpfs", "none", os.TempDir()).Run() == nil, nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "json": jsonHas, "snapshot": snapshot, "interrupt": interrupt, "address": address, "await": await},
-	})
+	}
 }
 
 func checkStatus(ts *testscript.TestScript, err error, want string) {
