@@ -2,6 +2,10 @@
 version: 2
 project_name: whet
 
+# whet reads only the Go language that built it, so a release is built with the newest.
+env:
+  - GOTOOLCHAIN=go1.27.5
+
 before:
   hooks:
     - sh release/extras.sh build

@@ -1,7 +1,7 @@
 # Build this in a clone, or in an unpacked release archive for Linux.
 #   docker build -t whet .                   whet alone: load, attach, analyze, top, trace, report
 #   docker build -t whet --target with-go .  with Go and git too: bench, run, fix, compare
-ARG GO=golang:1.26
+ARG GO=golang:1.27
 
 FROM ${GO} AS files
 WORKDIR /src

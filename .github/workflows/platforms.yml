@@ -1,0 +1,24 @@
+# The quick tests on the systems that .ci/run does not cover. It checks this file with actionlint.
+name: platforms
+on:
+  pull_request:
+  push:
+    branches: [main]
+permissions:
+  contents: read
+jobs:
+  test:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 40
+    steps:
+      # Tests compare files byte for byte, so Windows must not change their line endings.
+      - run: git config --global core.autocrlf false
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version: "1.27"
+      - run: go test -short -timeout 30m ./...
