@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/base/edit"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/parallel"
 	"whet.example/whet/internal/base/progress"
@@ -65,7 +64,7 @@ func Collect(ctx context.Context, files []input.File, r *run.Run, report progres
 			if err != nil {
 				return err
 			}
-			it.Name, it.named, it.content = redact.Text(f.Name), f.Named, nil
+			it.Name, it.named, it.content = f.Name, f.Named, nil
 			items = append(items, it)
 		}
 		return nil
@@ -88,16 +87,19 @@ func storeTrace(ctx context.Context, r *run.Run, name, path string) (string, err
 		return "", err
 	}
 	defer s.Close()
-	if name, err = r.Store(name, s.Head); err != nil {
-		return "", err
+	name, err = r.StoreFrom(name, untilDamage{s})
+	return name, cmp.Or(context.Cause(ctx), err)
+}
+
+// untilDamage ends where its stream cannot be unpacked. What is whole of a trace is of use, and the analysis says where it ends.
+type untilDamage struct{ io.Reader }
+
+func (u untilDamage) Read(p []byte) (int, error) {
+	n, err := u.Reader.Read(p)
+	if err != nil {
+		err = io.EOF
 	}
-	return name, edit.Stream(r.File(name), func(to io.Writer) error {
-		_, err := io.Copy(to, s.Reader)
-		if fault.IsDiskFull(err) || ctx.Err() != nil {
-			return err
-		}
-		return nil // what is whole of it is of use, and the analysis says where it ends
-	})
+	return n, err
 }
 
 // mostSnapshots is how many of one file's dumps are kept: its first, and its last ones.
@@ -122,7 +124,7 @@ func read(ctx context.Context, f input.File) outcome {
 			continue // a later one counts all that it does
 		}
 		it := item{Profile: run.Profile{Kind: p.Kind, Seconds: float64(p.Duration) / 1e9, Totals: map[string]int64{}}, time: p.Time, counts: counts(p.Set)}
-		it.Cause, it.Source = redact.Args([]string{p.Cause})[0], redact.Args([]string{p.Source})[0]
+		it.Cause, it.Source = p.Cause, redact.Output(p.Source)
 		for _, t := range p.Types {
 			it.Totals[strings.Clone(t.Name)] = p.Sum(t.Name)
 		}
@@ -143,7 +145,7 @@ func read(ctx context.Context, f input.File) outcome {
 	for i, cycles := range o.GC {
 		it := item{Profile: run.Profile{Kind: run.GCLog}}
 		if len(o.GC) > 1 {
-			it.Source = fmt.Sprintf("%s, process %d", redact.Text(f.Name), i+1)
+			it.Source = fmt.Sprintf("%s, process %d", f.Name, i+1)
 		}
 		for _, c := range cycles {
 			it.content = append(it.content, c.String()+"\n"...)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"os"
 	"os/exec"
 
 	"github.com/spf13/cobra"
@@ -10,6 +9,7 @@ import (
 	"whet.example/whet/internal/app/analyze"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/measure/run"
 )
@@ -57,12 +57,16 @@ func (a *app) analyze(ctx context.Context, paths []string, f *analyzeFlags) erro
 	r := &run.Run{Manifest: manifest}
 	if f.save {
 		store, _ := a.store() // gather has checked the folder
-		r, err = store.Create(manifest)
-	} else if r.Path, err = os.MkdirTemp("", "whet-"); err == nil {
-		defer func() { _ = os.RemoveAll(r.Path) }()
-	}
-	if err != nil {
-		return err
+		if r, err = store.Create(manifest); err != nil {
+			return err
+		}
+	} else {
+		scratch, err := proc.NewTempDir()
+		if err != nil {
+			return err
+		}
+		defer scratch.Remove()
+		r.Path = scratch.Path
 	}
 	if err = analyze.Collect(ctx, found.files, r, a.progress); f.save {
 		err = a.finish(r, err)

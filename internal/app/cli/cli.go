@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -76,11 +77,11 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		return exitDone
 	}
 	if gate, ok := errors.AsType[gateFailed](err); ok {
-		a.errs.Error(fault.New("%s", redact.Text(gate.Error())))
+		a.errs.Error(fault.New("%s", gate))
 		return exitGate
 	}
 	if open, ok := errors.AsType[undecided](err); ok {
-		a.errs.Error(fault.New("%s", redact.Text(open.Error())))
+		a.errs.Error(fault.New("%s", open))
 		return exitUndecided
 	}
 	// A flag that does not parse can come before --json.
@@ -103,7 +104,7 @@ func (a *app) commands() *cobra.Command {
   whet fix --write          apply that patch
   whet run ./cmd/api --load localhost:8080/items    the same for a whole service`,
 		Version: ownVersion(), SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
-		PersistentPreRunE: checkFileFlags, Args: subcommandsOnly, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		PersistentPreRunE: prepare, Args: subcommandsOnly, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
 	root.PersistentFlags().StringVarP(&a.dir, "dir", "C", "", "work as if started in this `folder`")
@@ -120,6 +121,12 @@ func (a *app) commands() *cobra.Command {
 	}
 	a.addCompletions(root)
 	return root
+}
+
+// prepare runs before every command.
+func prepare(cmd *cobra.Command, args []string) error {
+	learnSecrets(cmd, args)
+	return checkFileFlags(cmd, args)
 }
 
 // workDir is the folder that the command works in.
@@ -148,10 +155,15 @@ func (a *app) emit(document any) error {
 		return err
 	}
 	a.progress.Pause()
-	encoder := json.NewEncoder(a.out.Out)
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(document)
+	if err := encoder.Encode(document); err != nil {
+		return err
+	}
+	_, err := a.out.Out.Write(redact.JSON(encoded.Bytes()))
+	return err
 }
 
 func (a *app) interrupted() error {
@@ -163,7 +175,6 @@ func (a *app) interrupted() error {
 
 func (a *app) fail(err error) {
 	e := *fault.From(err)
-	e.Cause, e.Detail, e.Remedy = redact.Text(e.Cause), redact.Text(e.Detail), redact.Text(e.Remedy)
 	a.errs.Error(&e)
 	a.doc.Error = &e
 	if none, ok := errors.AsType[*capture.NoBenchmarks](err); ok {

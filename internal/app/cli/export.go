@@ -2,9 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,7 +11,6 @@ import (
 
 	"whet.example/whet/internal/app/report/callgraph"
 	"whet.example/whet/internal/app/report/term"
-	"whet.example/whet/internal/base/edit"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/diagnose/view"
 	"whet.example/whet/internal/formats/prof"
@@ -62,8 +59,11 @@ func (a *app) exportCommand() *cobra.Command {
 				if err != nil {
 					return nil, err
 				}
-				if filepath.Ext(output) == ".pgo" && set.Kind != run.CPU {
-					return nil, fault.New("PGO needs a CPU profile, and this is %s", input.Describe(set.Kind)).Try("name CPU profiles, or write to a .pprof file")
+				if strings.EqualFold(filepath.Ext(output), ".pgo") {
+					if set.Kind != run.CPU {
+						return nil, fault.New("PGO needs a CPU profile, and this is %s", input.Describe(set.Kind)).Try("name CPU profiles, or write to a .pprof file")
+					}
+					set = prof.ForPGO(set)
 				}
 				write := func(to io.Writer) error {
 					return export(to, format, set, v.Profile, min(cmp.Or(f.rows, mostNodes), mostNodes))
@@ -73,6 +73,9 @@ func (a *app) exportCommand() *cobra.Command {
 					return nil, write(a.out.Out)
 				}
 				v.Export = &result.Export{Format: format, Path: in.Resolve(output)}
+				if err := checkExport(v.Export.Path, format, set.Kind); err != nil {
+					return nil, err
+				}
 				v.Export.Bytes, err = writeOutput(v.Export.Path, write)
 				return v, err
 			})
@@ -98,20 +101,13 @@ func export(to io.Writer, format string, set *stack.Set, scope *result.Scope, no
 	return err
 }
 
-func errOverwrite(output string) error {
-	return fault.New("%s is one of the files to read, and would be lost", output).Try("write to another name, outside any folder that you named")
-}
-
-// writeOutput writes a file that the user named, whole or not at all, and returns its size.
-func writeOutput(path string, write func(io.Writer) error) (int64, error) {
-	if err := edit.Stream(path, write); fault.IsDiskFull(err) {
-		return 0, err
-	} else if err != nil {
-		return 0, fault.New("cannot write %s: %v", path, cmp.Or(errors.Unwrap(err), err)).Try("name a file in a folder that exists, and that you can write to")
+// checkExport refuses to replace anything but an earlier export. A heap profile is not replaced by a CPU profile.
+func checkExport(path, format, kind string) error {
+	if format != "pprof" {
+		return checkOutput("-o", path, map[string]earlierOutput{"svg": earlierSVG, "dot": earlierDOT, "folded": earlierFolded}[format])
 	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0, err
-	}
-	return info.Size(), nil
+	return checkOutput("-o", path, func([]byte) bool {
+		earlier, err := prof.Read(path)
+		return err == nil && (earlier.Kind == kind || earlier.Len() == 0)
+	})
 }

@@ -111,7 +111,7 @@ func (a *app) reopenWith(ctx context.Context, open func(context.Context, *run.Ru
 // unmask returns what a run was made with. Secrets are not stored, so the user must repeat those.
 func unmask(what string, stored, given []string) ([]string, error) {
 	switch {
-	case len(given) > 0 && !slices.Equal(redact.Args(given), stored):
+	case len(given) > 0 && !redact.Restore(stored, given):
 		return nil, fault.New("the run was measured with other %s: %q", what, stored).Try("leave them out, or capture a new run")
 	case len(given) > 0:
 		return given, nil

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"whet.example/whet/internal/app/report/ci"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/gotool"
 )
@@ -55,6 +57,7 @@ func (a *app) equipForTeams(cmd *cobra.Command) {
 			args, idle, err = a.enter(cmd, choice, chosen)
 		}
 		if err == nil && !idle {
+			learnSecrets(cmd, args) // whet.toml may have added some
 			err = work(cmd, args)
 		}
 		return a.publisher.end(err)
@@ -190,7 +193,7 @@ func (p *publisher) judge(r *run.Run) error {
 		if err := p.baseline.Accept(e); err != nil {
 			return err
 		}
-		if _, err := writeOutput(p.baselinePath, p.baseline.Write); err != nil {
+		if _, err := writeOutput(p.baselinePath, p.writeBaseline); err != nil {
 			return err
 		}
 	}
@@ -202,6 +205,16 @@ func (p *publisher) judge(r *run.Run) error {
 		d.Gate = p.policy.Judge(e, p.baseline)
 	}
 	return nil
+}
+
+// writeBaseline masks the file, which is committed: a benchmark's name can hold an address with a password.
+func (p *publisher) writeBaseline(to io.Writer) error {
+	var encoded bytes.Buffer
+	if err := p.baseline.Write(&encoded); err != nil {
+		return err
+	}
+	_, err := to.Write(redact.JSON(encoded.Bytes()))
+	return err
 }
 
 // place tells a report where the run's source is, and what the accepted fixes make of it.
@@ -231,7 +244,7 @@ func (o *output) write(report *ci.Report) error {
 		_, err := writeOutput(o.path, write)
 		return err
 	}
-	file, err := os.OpenFile(o.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	file, err := os.OpenFile(o.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
 	if err == nil {
 		err = errors.Join(write(file), file.Close())
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"io"
 	"maps"
@@ -36,7 +35,7 @@ func formatNames() []string {
 // output is a flag that names a file to write.
 type output struct {
 	flag, format string
-	starts       string // how such a file does
+	earlier      earlierOutput
 	usage        string
 	path         string
 }
@@ -57,9 +56,9 @@ func (f *publishFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.format, "format", "", "print in this `format`: "+strings.Join(formatNames(), ", "))
 	flags.BoolVar(&f.markdown, "markdown", false, "print Markdown, for a pull request")
 	f.outputs = []*output{
-		{flag: "sarif", format: "sarif", starts: `{"$schema":`, usage: "also write SARIF to this `file`"},
-		{flag: "code-quality", format: "gitlab", starts: `[{"description":`, usage: "also write a Code Quality report for GitLab to this `file`"},
-		{flag: "summary", format: "markdown", starts: "###whet", usage: "also write Markdown to this `file`, such as \"$GITHUB_STEP_SUMMARY\""},
+		{flag: "sarif", format: "sarif", earlier: contains("{", "sarif"), usage: "also write SARIF to this `file`"},
+		{flag: "code-quality", format: "gitlab", earlier: startsWith(`[{"description":`, "[]"), usage: "also write a Code Quality report for GitLab to this `file`"},
+		{flag: "summary", format: "markdown", earlier: startsWith("###whet"), usage: "also write Markdown to this `file`, such as \"$GITHUB_STEP_SUMMARY\""},
 	}
 	for _, o := range f.outputs {
 		flags.StringVar(&o.path, o.flag, "", o.usage)
@@ -98,31 +97,13 @@ func (f *publishFlags) chooseFormat(cmd *cobra.Command, json bool) error {
 // check fails before the slow work if a file could not be written after it.
 func (o *output) check(dir string) error {
 	o.path = resolve(dir, o.path)
-	info, err := os.Stat(o.path)
-	switch {
-	case err != nil:
-	case info.IsDir():
+	if isDir(o.path) {
 		return fault.New("--%s needs a file to write, and %s is a folder", o.flag, o.path).Try("name a file after --%s", o.flag)
-	case o.appends():
+	}
+	if o.appends() && exists(o.path) {
 		return nil
-	case info.Mode().IsRegular() && info.Size() > 0 && !o.isEarlier():
-		// In `analyze --sarif cpu.pprof`, the profile is taken for the file to write.
-		return fault.New("--%s would replace %s, which is another kind of file", o.flag, o.path).Try("name another file for --%s to write", o.flag)
 	}
-	return checkWritable(o.path)
-}
-
-// isEarlier reports whether the file is what the flag wrote before.
-func (o *output) isEarlier() bool {
-	file, err := os.Open(o.path)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = file.Close() }()
-	const enough = 64
-	head, _ := io.ReadAll(io.LimitReader(file, enough)) // what cannot be read is not ours
-	head = bytes.Join(bytes.Fields(head), nil)
-	return filepath.Ext(o.path) == ".sarif" || bytes.HasPrefix(head, []byte(o.starts)) || string(head) == "[]"
+	return checkOutput("--"+o.flag, o.path, o.earlier)
 }
 
 // appends reports whether the file is the page of a GitHub step, which other commands write to as well.

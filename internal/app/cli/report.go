@@ -17,6 +17,7 @@ import (
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/app/tune"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/diagnose/schedule"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/input"
@@ -79,7 +80,7 @@ type reporting struct {
 	fixed  *optimize.Record // if the page tells of it
 
 	inputs  []*inputs
-	scratch []string
+	scratch []*proc.TempDir
 }
 
 func (s *reporting) close() {
@@ -87,7 +88,7 @@ func (s *reporting) close() {
 		in.Close()
 	}
 	for _, dir := range s.scratch {
-		_ = os.RemoveAll(dir)
+		dir.Remove()
 	}
 }
 
@@ -112,7 +113,7 @@ func (s *reporting) report(ctx context.Context, paths []string) error {
 	}
 	output := s.destination(in)
 	if output != "-" {
-		if err := checkWritable(output); err != nil {
+		if err := checkOutput("-o", output, earlierPage); err != nil {
 			return err
 		}
 	}
@@ -214,12 +215,12 @@ func (s *reporting) asRun(ctx context.Context, in *inputs) (*run.Run, error) {
 	if len(in.runs) > 0 {
 		return in.runs[0], nil
 	}
-	dir, err := os.MkdirTemp("", "whet-")
+	dir, err := proc.NewTempDir()
 	if err != nil {
 		return nil, err
 	}
 	s.scratch = append(s.scratch, dir)
-	r := &run.Run{Path: dir, Manifest: run.Manifest{Kind: run.Analyze, Dir: in.Dir, Workloads: []run.Workload{}, Gaps: []run.Gap{}}}
+	r := &run.Run{Path: dir.Path, Manifest: run.Manifest{Kind: run.Analyze, Dir: in.Dir, Workloads: []run.Workload{}, Gaps: []run.Gap{}}}
 	return r, analyze.Collect(ctx, in.files, r, s.progress)
 }
 

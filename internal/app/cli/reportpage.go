@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/url"
 	"os"
 	"os/exec"
@@ -14,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet.example/whet/internal/app/report/html"
+	"whet.example/whet/internal/base/edit"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
@@ -46,7 +46,7 @@ func (f *pageFlags) start(a *app, noSource bool) error {
 		f.path = filepath.Join(dir, f.path)
 	}
 	f.report = &html.Report{Root: gotool.Root(dir), NoSource: noSource}
-	return checkWritable(f.path)
+	return checkOutput("--html", f.path, earlierPage)
 }
 
 // addSaved sets the profiles among two sides' files against each other.
@@ -98,25 +98,13 @@ func addMirrored(page *html.Report) {
 	page.AddChange(sides[0], sides[1], "They include the profilers' own work.")
 }
 
-func checkWritable(path string) error {
-	if isDir(path) {
-		return fault.New("cannot write %s: it is a folder", path).Try("name a file, such as %s", filepath.Join(path, "report.html"))
-	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil // a pipe or a device is written in place
-	}
-	probe, err := os.CreateTemp(filepath.Dir(path), ".whet-*")
-	if fault.IsDiskFull(err) {
-		return err
-	} else if err != nil {
-		return fault.New("cannot write %s: %v", path, cmp.Or(errors.Unwrap(err), err)).Try("name a file in a folder that exists, and that you can write to")
-	}
-	return errors.Join(probe.Close(), os.Remove(probe.Name()))
-}
-
 func writePage(path string, page *html.Report) (e *result.Export, err error) {
 	e = &result.Export{Format: "html", Path: path, Reduced: strings.Join(page.Dropped(), " ")}
-	e.Bytes, err = writeOutput(path, page.Write)
+	replace := edit.Stream
+	if run.IsID(filepath.Base(filepath.Dir(path))) {
+		replace = edit.WritePrivate // as all of a run is
+	}
+	e.Bytes, err = writeWith(replace, path, page.Write)
 	return e, err
 }
 

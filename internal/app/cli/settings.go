@@ -153,9 +153,7 @@ func setScene(w *config.Workload, dir string) error {
 		if err != nil {
 			return err
 		}
-		if pair := s.Key + "=" + values[0]; redact.Args([]string{pair})[0] == s.Key+"="+redact.Mask {
-			redact.Also(values[0])
-		}
+		redact.Environment([]string{s.Key + "=" + values[0]})
 		if n, err := strconv.Atoi(values[0]); err == nil && n > 0 && s.Key == "GOMAXPROCS" {
 			runtime.GOMAXPROCS(n) // a run records whet's own as that of what it starts
 		}

@@ -89,6 +89,11 @@ func (a *app) trace(ctx context.Context, paths []string, f *traceFlags, o schedu
 	case o.Timeline && found.holds(f.output):
 		return errOverwrite(f.output)
 	}
+	if o.Timeline {
+		if err := checkOutput("-o", found.Resolve(f.output), earlierTimeline); err != nil {
+			return err
+		}
+	}
 	lister, done := a.lister(ctx, found, f.build.list())
 	defer done()
 	a.progress.Step("reading %s", files[0].Name)

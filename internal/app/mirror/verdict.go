@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/traffic/load"
@@ -52,7 +51,7 @@ func (m *Mirror) failed(err error) {
 // Err is set if a build answered nothing, so that the result says nothing of it.
 func (m *Mirror) Err(r *result.Mirror) error {
 	mute := func(side *result.Mirrored, why string) error {
-		return fault.New("%s answered no request: %s", side.URL, redact.Text(why)).
+		return fault.New("%s answered no request: %s", side.URL, why).
 			Try("check that it is running, and http against https; for a private certificate use --cacert FILE; raise --timeout if it is slow")
 	}
 	silent := func(l *load.Result) bool { return l.Requests > 0 && len(l.Statuses) == 0 }

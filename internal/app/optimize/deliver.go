@@ -11,6 +11,7 @@ import (
 
 	"whet.example/whet/internal/base/edit"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -38,11 +39,7 @@ func Deliver(r *run.Run, program *source.Program, selection Selection, out *Outc
 	// Each fix has a folder of its own, so a patch that was reported never changes.
 	folder := path.Join("fixes", run.NewID())
 	store := func(name string, content []byte) (string, error) {
-		file := r.File(path.Join(folder, name))
-		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
-			return "", err
-		}
-		return file, edit.WriteFile(file, content)
+		return r.Keep(path.Join(folder, name), content)
 	}
 	modules, diffs := map[string]*gotool.Module{}, map[string]string{}
 	for _, file := range slices.Sorted(maps.Keys(out.Files)) {
@@ -76,7 +73,7 @@ func Deliver(r *run.Run, program *source.Program, selection Selection, out *Outc
 		if p.Path, err = store(base+".patch", []byte(diffs[name])); err != nil {
 			return nil, err
 		}
-		if p.MessagePath, err = store(base+".message.txt", []byte(p.Message)); err != nil {
+		if p.MessagePath, err = store(base+".message.txt", []byte(redact.Text(p.Message))); err != nil {
 			return nil, err
 		}
 		record.Patches = append(record.Patches, p)

@@ -97,7 +97,7 @@ func (t *Tuner) proposePGO(context.Context) error {
 	if c.profile = filepath.Join(dir, pgoName); t.subjects[0].Kind == "" {
 		c.caveat = "the profile is of benchmarks, and they were what was measured; a program gains only as far as it does the same work"
 	}
-	return os.WriteFile(c.profile, prof.Bytes(merged.Set()), 0o600)
+	return os.WriteFile(c.profile, prof.Bytes(prof.ForPGO(merged.Set())), 0o600)
 }
 
 // asMain renames a main package's functions, which go by its import path in a test binary, as the program has them.

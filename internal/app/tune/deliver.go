@@ -2,8 +2,6 @@ package tune
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -75,14 +73,13 @@ func (t *Tuner) deliver(ctx context.Context, s setting, record *Record) error {
 		}
 	}
 	// Each search has a folder of its own, so a file that was reported never changes.
-	folder := t.Run.File(path.Join("tunings", run.NewID()))
+	folder := path.Join("tunings", run.NewID())
 	store := func(from string) (string, error) {
-		to := filepath.Join(folder, filepath.Base(from))
 		content, err := os.ReadFile(from)
-		if err = errors.Join(err, os.MkdirAll(folder, 0o755)); err != nil {
+		if err != nil {
 			return "", err
 		}
-		return to, edit.WriteFile(to, content)
+		return t.Run.Keep(path.Join(folder, filepath.Base(from)), content)
 	}
 	b, err := t.buildOf(ctx, s)
 	if err != nil {
@@ -182,31 +179,13 @@ func (r *Record) Write() (err error) {
 			return fault.New("the stored result is damaged: %v", err).Try("run `whet tune` again, without --write")
 		}
 	}
-	if err := writeAll(files); fault.IsDiskFull(err) {
+	if err := edit.WriteAll(files); fault.IsDiskFull(err) {
 		return err
 	} else if err != nil {
 		return fault.New("cannot save the setting, so no file was changed: %v", err).Try("make the folders writable, or take the printed steps in another checkout")
 	}
 	r.Written = slices.Sorted(maps.Keys(files))
 	return nil
-}
-
-// writeAll is edit.WriteAll for files of which some may be new.
-func writeAll(files map[string][]byte) (err error) {
-	for file, content := range files {
-		if _, missing := os.Lstat(file); !errors.Is(missing, fs.ErrNotExist) {
-			continue
-		}
-		if err := edit.WriteFile(file, content); err != nil {
-			return err
-		}
-		defer func() {
-			if err != nil {
-				_ = os.Remove(file)
-			}
-		}()
-	}
-	return edit.WriteAll(files)
 }
 
 // Latest returns a run's latest search, whatever its options, or nil if it has none.

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"whet.example/whet/internal/base/progress"
-	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/experiment"
 	"whet.example/whet/internal/measure/run"
@@ -73,10 +72,6 @@ func (v *Verifier) Verify(ctx context.Context) (*result.Verification, error) {
 	default:
 		out.Verdict, out.Reason = result.Accepted, speed.Detail
 	}
-	for i, c := range out.Checks {
-		out.Checks[i].Detail = redact.Text(c.Detail)
-	}
-	out.Reason = redact.Text(out.Reason)
 	return out, nil
 }
 

@@ -25,11 +25,22 @@ func (o *output) add(line []byte) {
 	} else {
 		o.tail = append(append(o.tail, line...), '\n')
 		if len(o.tail) > 2*keptBytes {
-			o.tail = append(o.tail[:0], o.tail[len(o.tail)-keptBytes:]...)
+			o.tail = append(o.tail[:0], o.tail[wordStart(o.tail, len(o.tail)-keptBytes):]...)
 			o.cut = true
 		}
 	}
 	o.line(strings.TrimSuffix(string(line), "\r"))
+}
+
+// wordStart moves a cut back to the start of its word, if that is near. Output is masked after it
+// is cut, and half of a secret would not be recognised.
+func wordStart(text []byte, cut int) int {
+	const longestWord = 4 << 10
+	from := max(0, cut-longestWord)
+	if i := bytes.LastIndexAny(text[from:cut], " \t\n"); i >= 0 {
+		return from + i + 1
+	}
+	return cut
 }
 
 func (o *output) String() string {
@@ -55,9 +66,13 @@ func (s *stream) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0; {
 		line, after, whole := bytes.Cut(rest, []byte("\n"))
 		s.partial, rest = append(s.partial, line...), after
-		if whole || len(s.partial) > maxLine {
+		if whole {
 			s.out.add(s.partial)
 			s.partial = s.partial[:0]
+		} else if len(s.partial) > maxLine {
+			end := wordStart(s.partial, len(s.partial))
+			s.out.add(s.partial[:end])
+			s.partial = append(s.partial[:0], s.partial[end:]...)
 		}
 	}
 	return len(p), nil

@@ -77,10 +77,11 @@ func Run(ctx context.Context, c Cmd) (Result, error) {
 	cmd.WaitDelay = time.Second // a grandchild may hold the pipes open
 	isolate(cmd)
 
-	start := time.Now()
-	if err := cmd.Start(); err != nil {
+	started, ended, err := start(cmd)
+	if err != nil {
 		return Result{}, err
 	}
+	defer ended()
 	if c.MaxMemory > 0 {
 		limitMemory(cmd.Process, c.MaxMemory)
 	}
@@ -91,7 +92,7 @@ func Run(ctx context.Context, c Cmd) (Result, error) {
 	done := make(chan error, 1)
 	go func() { done <- cmd.Wait() }()
 	timedOut, err := watch(ctx, cmd, c.Timeout, alive, done)
-	wall, held := time.Since(start), peak(cmd.ProcessState)
+	wall, held := time.Since(started), peak(cmd.ProcessState)
 	killGroup(cmd.Process)
 	stdout.flush()
 	stderr.flush()

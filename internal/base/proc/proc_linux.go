@@ -3,6 +3,7 @@ package proc
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -20,11 +21,14 @@ func limitMemory(p *os.Process, limit uint64) {
 }
 
 // AdoptOrphans makes whet the parent of any descendant whose own parent ends, such as a daemon
-// that left its process group. The function that it returns ends them all.
+// that left its process group. The function that it returns ends them all. If whet is killed before
+// that, a watchdog does.
 func AdoptOrphans() (end func()) {
 	inherited := children() // from a shell that started them and then became whet
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	stopWatching := watchChildren()
 	return func() {
+		defer stopWatching()
 		for ended := true; ended; {
 			ended = false
 			for _, pid := range children() {
@@ -41,6 +45,21 @@ func children() (pids []int) {
 	if errors.Is(unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil), unix.ECHILD) {
 		return nil
 	}
+	for _, p := range processes() {
+		if p.parent == os.Getpid() {
+			pids = append(pids, p.pid)
+		}
+	}
+	return pids
+}
+
+// status is what /proc says of a process.
+type status struct {
+	pid, parent, group int
+	zombie             bool
+}
+
+func processes() (all []status) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
@@ -48,12 +67,14 @@ func children() (pids []int) {
 			continue
 		}
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		// After the name, which can hold anything, come the state and the parent.
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && string(fields[1]) == strconv.Itoa(os.Getpid()) {
-			pids = append(pids, pid)
+		// After the name, which can hold anything, come the state, the parent and the group.
+		p, state := status{pid: pid}, ""
+		if _, err := fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &p.parent, &p.group); err == nil {
+			p.zombie = state == "Z"
+			all = append(all, p)
 		}
 	}
-	return pids
+	return all
 }
 
 // NetworkBytes counts the traffic of the whole machine, loopback included: Linux keeps no such

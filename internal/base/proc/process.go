@@ -52,11 +52,12 @@ func Start(p Program) (*Process, error) {
 	go func() {
 		runtime.LockOSThread() // see Run
 		defer runtime.UnlockOSThread()
-		process.Started = time.Now()
-		err := cmd.Start()
+		at, ended, err := start(cmd)
+		process.Started = at
 		if started <- err; err != nil {
 			return
 		}
+		defer ended()
 		_ = cmd.Wait() // the state says it all
 		state := cmd.ProcessState
 		process.ending = Ending{Exit: state.ExitCode(), Wall: time.Since(process.Started), User: state.UserTime(), System: state.SystemTime()}

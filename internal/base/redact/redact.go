@@ -1,97 +1,147 @@
 // Package redact keeps secrets out of stored runs and reports.
+//
+// A secret is recognised in one of three ways: it is known, because this process was given it in
+// its environment, arguments or headers; it has the shape of one, as a password in a URL has; or it
+// follows a name such as "password". Text uses the first two, and is safe for source code and for
+// whet's own sentences. Output uses all three, and is for what a program wrote.
+//
+// Known secrets are known only to the process that captures, so evidence is masked when it is
+// stored. Package rawfile does that for profiles, dumps and traces.
+//
+// The probe package imports this one, so it must import only the standard library.
 package redact
 
 import (
-	"os"
 	"regexp"
+	"slices"
 	"strings"
-	"sync"
 )
 
 // Mask stands where a secret was.
 const Mask = "[redacted]"
 
-const secretName = `(?i:token|secret|passw(?:or)?d|passphrase|credential|api[_-]?key|access[_-]?key|private[_-]?key)`
+// span is the place of a secret in a text.
+type span struct {
+	start, end int
+	name       string // what the text calls it, if anything
+}
 
-// shortName counts only as a whole word, and not for variables: PWD is a folder.
-const shortName = `(?i:(?:\w+[_.-])?(?:pass|pwd|pw|auth))`
+// Text masks the known secrets, and the values that have the shape of one.
+func Text(text string) string {
+	return hide(text, append(findKnown(text), findShapes(text)...))
+}
 
-var (
-	secretVariable = regexp.MustCompile(secretName)
-	secretSetting  = regexp.MustCompile(`((?:` + secretName + `[\w.-]*|\b` + shortName + `)=)[^\s'"]+`)
-	secretFlag     = regexp.MustCompile(`^--?(?:[\w.-]*` + secretName + `[\w.-]*|` + shortName + `)$`)
-	// bareLogin is user:password@ at the start of an argument or a value, as in a MySQL address.
-	bareLogin   = regexp.MustCompile(`((?:^|=)[\w.-]+:)(?:[^/\s]\S*)@`)
-	urlPassword = regexp.MustCompile(`(://[^/\s:@]+:)[^/\s@]+@`)
-)
+// Output is Text for what a program wrote. It also masks the values that follow a secret's name.
+func Output(text string) string {
+	return hide(text, slices.Concat(findKnown(text), findShapes(text), findNamed(text)))
+}
 
-// minSecret keeps settings such as USE_TOKEN=1 from masking every digit.
-const minSecret = 6
+// Field masks the value of a label, or the message of a log's category.
+func Field(name, value string) string {
+	if holdsSecret(name, value) {
+		return Mask
+	}
+	return Output(value)
+}
 
-var (
-	mu      sync.Mutex
-	known   = fromEnv(os.Environ())
-	replace *strings.Replacer // nil until it is needed
-)
+// Shorten returns at most so many bytes of a program's output. It masks first, because the first
+// half of a secret would no longer be recognised.
+func Shorten(text string, most int) string {
+	const longestSecret = 16 << 10
+	text = Output(text[:min(len(text), most+longestSecret)])
+	return strings.ToValidUTF8(text[:min(len(text), most)], "")
+}
 
-func fromEnv(env []string) (secrets []string) {
-	for _, entry := range env {
-		name, value, _ := strings.Cut(entry, "=")
-		isPath := strings.HasSuffix(name, "_FILE") || strings.HasSuffix(name, "_PATH") || strings.HasSuffix(name, "_DIR")
-		if len(value) >= minSecret && !isPath && secretVariable.MatchString(name) {
-			secrets = append(secrets, value)
+// Overwrite is Text for binary data. Each secret keeps its length, so that the data can still be decoded.
+func Overwrite(data []byte) []byte {
+	text, out := string(data), slices.Clone(data)
+	for _, s := range append(findKnown(text), findShapes(text)...) {
+		copy(out[s.start:], strings.Repeat("x", s.end-s.start))
+	}
+	return out
+}
+
+// hide replaces the spans, and joins those that overlap.
+func hide(text string, spans []span) string {
+	if len(spans) == 0 {
+		return text
+	}
+	slices.SortFunc(spans, func(a, b span) int { return a.start - b.start })
+	var out strings.Builder
+	end := 0
+	for i, s := range spans {
+		if i == 0 || s.start > end {
+			out.WriteString(text[end:s.start] + Mask)
 		}
+		end = max(end, s.end)
 	}
-	return secrets
+	return out.String() + text[end:]
 }
 
-func secrets() *strings.Replacer {
-	mu.Lock()
-	defer mu.Unlock()
-	if replace == nil {
-		var pairs []string
-		for _, secret := range known {
-			pairs = append(pairs, secret, Mask)
-		}
-		replace = strings.NewReplacer(pairs...)
-	}
-	return replace
-}
-
-// Also masks one more secret from now on.
-func Also(secret string) {
-	mu.Lock()
-	defer mu.Unlock()
-	if len(secret) >= minSecret {
-		known, replace = append(known, secret), nil
-	}
-}
-
-// Headers masks, from now on, the credentials in some HTTP headers: a server may echo them.
-func Headers(header map[string][]string) {
-	for name, values := range header {
-		name = strings.ToLower(strings.ReplaceAll(name, "-", "_"))
-		for _, value := range values {
-			if strings.Contains(name, "auth") || name == "cookie" || secretVariable.MatchString(name) {
-				Also(value[strings.LastIndexByte(value, ' ')+1:])
-			}
-		}
-	}
-}
-
-// Text masks passwords in URLs, and the values of environment variables that are named like secrets.
-func Text(s string) string {
-	return urlPassword.ReplaceAllString(secrets().Replace(s), "${1}"+Mask+"@")
-}
-
-// Args masks secrets in command-line arguments, also those given as name=value or -name value.
+// Args masks the secrets in command-line arguments, also those given as name=value or -name value.
 func Args(args []string) []string {
 	masked := make([]string, len(args))
 	for i, arg := range args {
-		if i > 0 && secretFlag.MatchString(args[i-1]) && !strings.HasPrefix(arg, "-") {
-			arg = Mask
-		}
-		masked[i] = secretSetting.ReplaceAllString(bareLogin.ReplaceAllString(Text(arg), "${1}"+Mask+"@"), "${1}"+Mask)
+		masked[i] = hide(arg, append(findKnown(arg), findInArgument(args, i)...))
 	}
 	return masked
+}
+
+// switchFlag is a flag such as -no-auth. What follows it is an argument of its own.
+var switchFlag = lazy(`^--?(?:no|use|skip|enable|disable|require)[-_]`)
+
+func findInArgument(args []string, i int) []span {
+	arg := args[i]
+	if i > 0 && !strings.HasPrefix(arg, "-") {
+		flag := args[i-1]
+		if strings.HasPrefix(flag, "-") && isName(flag) && !switchFlag().MatchString(flag) && holdsSecret(flag, arg) {
+			return []span{{0, len(arg), flag}}
+		}
+	}
+	if name, value, _ := strings.Cut(arg, "="); isName(name) && holdsSecret(name, value) {
+		return []span{{len(name) + 1, len(arg), name}}
+	}
+	return findInValue(arg)
+}
+
+// findInValue finds the secrets in one argument or variable, which may be an address with a login.
+func findInValue(value string) []span {
+	return slices.Concat(findShapes(value), findNamed(value), bareLogin.find(value))
+}
+
+// Matches reports whether masked is text with some parts masked. It holds whichever rules, and
+// whichever environment, did the masking.
+func Matches(masked, text string) bool {
+	_, ok := hiddenParts(masked, text)
+	return ok
+}
+
+// Restore reports whether the given arguments are those that were stored with masks. If so, what the
+// masks stood for is known from now on.
+func Restore(stored, given []string) bool {
+	if !slices.EqualFunc(stored, given, Matches) {
+		return false
+	}
+	for i := range stored {
+		parts, _ := hiddenParts(stored[i], given[i])
+		for _, part := range parts {
+			Also(part)
+		}
+	}
+	return true
+}
+
+func hiddenParts(masked, text string) (parts []string, ok bool) {
+	if masked == text || !strings.Contains(masked, Mask) {
+		return nil, masked == text
+	}
+	pattern, err := regexp.Compile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(masked), regexp.QuoteMeta(Mask), `(.+)`) + `$`)
+	if err != nil {
+		return nil, false
+	}
+	match := pattern.FindStringSubmatch(text)
+	if match == nil {
+		return nil, false
+	}
+	return match[1:], true
 }

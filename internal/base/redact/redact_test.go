@@ -1,36 +1,148 @@
 package redact
 
 import (
+	"encoding/json"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 )
 
+// All secrets here are made up. Those that have an issuer's prefix are put together, so that no scanner takes them for real.
+
+// forget drops the secrets that a test teaches.
+func forget(t *testing.T) {
+	t.Cleanup(func() { known.secrets, known.lengths = nil, nil })
+}
+
+// checkMasks takes texts in which each secret is between « and ».
+func checkMasks(t *testing.T, mask func(string) string, cases ...string) {
+	t.Helper()
+	for _, marked := range cases {
+		text, want := strings.NewReplacer("«", "", "»", "").Replace(marked), lazy(`«[^»]*»`)().ReplaceAllString(marked, Mask)
+		if got := mask(text); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		} else if again := mask(got); again != got {
+			t.Errorf("masking %s again gave %s", got, again)
+		}
+	}
+}
+
+func TestShapes(t *testing.T) {
+	checkMasks(t, Text,
+		"postgres://me:«pw»@db/x", "redis://:«pw»@cache:6379/0", "amqp://a:«p@ss»@h1,amqp://b:«other»@h2", "smtp://me@mail.test:«pw»@host:25",
+		"mongodb+srv://me:«a/b+c»@cluster/x", "https://«0123456789abcdef0123»@sentry.test/4", "jdbc:mysql://me:«pw»@db/x",
+		"dial root:«p@s:s»@tcp(db:3306)/x failed", "root:«pw»@unix(/run/my.sock)/x", "root:«pw»@/x", "mysql://root:«pw»@tcp(db)/x",
+		"jdbc:oracle:thin:scott/«tiger»@//db:1521/x", "scott/«tiger»@db.test:1521/x",
+		"-----BEGIN RSA PRIVATE KEY-----«\nTUFERSBVUCBLRVk=\nTUFERSBVUA==\n»-----END RSA PRIVATE KEY-----",
+		"/a/«eyJhbGciOiJ.bWFkZS11cA.c2ln» b", "key «sk_"+"live_0000madeup0000madeup»", "sent Bearer «made.up-123»", "Basic «bWU6bWFkZXVw»",
+		// These only look like secrets.
+		"http://host:80/@me", "http://host:8080?to=a@b.test", "http://[::1]:80/@me", `"postgres://%s:%s@%s"`, "git@host:team/x.git", "ssh://git@host/x",
+		"/go/pkg/mod/golang.org/x/tools@v0.1.0/go/a.go:12", "example/mod@v1.2.3/a.go:120", "Bearer authentication", "Basic functions", "password := read(token)",
+	)
+}
+
+func TestOutputAlsoMasksByName(t *testing.T) {
+	checkMasks(t, Output,
+		"host=db password=«pw» dbname=x", "host=db password='«a \\' b»' dbname=x", "Server=db;Password=«a b»;Database=x", "Driver=x;PWD={«a;b»};UID=me",
+		"AccountName=a;AccountKey=«bWFkZSB1cA==»;Suffix=x", "GET /a?q=1&access_token=«abc»&page=2", `{"user":"me","apiKey": "«abc»"}`, `"{\"secret\":\"«abc»\"}"`,
+		"{User:me Password:«opensesame»}", "map[Authorization:[«Token abc»] Cookie:[«a=1; b=2»] Accept:[*/*]]", "Cookie: «a=1; b=2»\nHost: x", "args [--db-pass «abc» -v]",
+		// These are no secrets.
+		"token.go:12: bad token: unexpected EOF", "--- PASS: TestToken2 (0.1s)", "BenchmarkLex/tokens=1000-8", "key=orders sort_key=date", "author=me bypass=it",
+		"token_ttl=30s auth=none", "go/token.(*File).Pos(0xc000012345)", "tokenizer=bpe", "if password == other {",
+	)
+}
+
+func TestVariables(t *testing.T) {
+	forget(t)
+	keyFile := filepath.Join(t.TempDir(), "key.json")
+	if err := os.WriteFile(keyFile, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	Environment([]string{
+		"API_TOKEN=made-up-1", "DB_PASS=made-up-2", "MYSQL_PWD=made-up-3", "STRIPE_KEY=made-up-4", "PGPASSWORD=made-up-4-longer", "SMTP_PASS_PROD=a b&c/5",
+		"DATABASE_URL=postgres://me:made%40up6@db/x", "MYSQL_DSN=root:made-up-7@tcp(db)/x", "PG_DSN=host=db password=made-up-8 dbname=orders", "API_KEYS=madeup9madeup9,madeup0madeup0",
+		"ADO=Password=made-up-11;Server=localhost", "SHORT_PASSWORD=x9!z",
+		"PWD=/somewhere/else", "MAX_TOKENS=100000", "USE_TOKEN=false", "TOKEN_FILE=/run/token", "CACHE_KEY=customers", "GOOGLE_APPLICATION_CREDENTIALS=" + keyFile,
+		"IMAGE=golang:1.26-alpine@sha256:abc", "GIT_AUTHOR=someone",
+	})
+	checkMasks(t, Text,
+		"«made-up-1» x«made-up-2»x «made-up-3», «made-up-4» «made-up-4-longer»", "«a b&c/5» ?q=«a+b%26c%2F5» «a b\\u0026c/5»", "«made@up6» «made-up-7» «made-up-8»",
+		"«madeup0madeup0» «made-up-11» «x9!z»", "/somewhere/else 100000 false /run/token customers orders localhost 1.26-alpine someone "+keyFile,
+	)
+}
+
+func TestAPasswordThatIsAWordDamagesNoName(t *testing.T) {
+	forget(t)
+	folder := filepath.Join(t.TempDir(), "postgres")
+	if err := os.Mkdir(folder, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	Environment([]string{"POSTGRES_PASSWORD=postgres", "DB_PASS=123456", "PGPASSWORD=test"})
+	checkMasks(t, Text,
+		"cannot log in with «postgres».", "postgres://me:«postgres»@db", "/reset/«postgres»", "localhost:80/reset/«postgres»", "to%3D«postgres»", "pin «123456»",
+		"example.test/postgres.Open", "postgres.(*DB).Query", "main.(*postgres).Query", "/src/postgres/db.go:12", "postgres.go:3", "./postgres", "BenchmarkQuery/postgres",
+		"postgresql", filepath.ToSlash(folder)+"/x", "0.123456 s, 91234567 B", "go test",
+	)
+	document := `{"kind":"postgres","function":"x.F","why":"it said postgres <&>","n":123456}`
+	if got := string(JSON([]byte(document))); got != strings.Replace(document, "said postgres", "said "+Mask, 1) {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestArgs(t *testing.T) {
-	got := Args([]string{"-ldflags=-X main.apiKey=abc -s", "-password", "hunter2", "-db=postgres://me:pw@db/x", "-tags=fast", "-token", "-v"})
-	want := []string{"-ldflags=-X main.apiKey=" + Mask + " -s", "-password", Mask, "-db=postgres://me:" + Mask + "@db/x", "-tags=fast", "-token", "-v"}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
+	forget(t)
+	const marked = "-ldflags=-X main.apiKey=«made-up-1» -s|-password|«made up 2»|-db=postgres://me:«pw»@db/x|-tags=fast|-token|-v|root:«p@ss»@db/x|" +
+		"-pwd=«a b»|-bypass|on|http://host:80/@me|golang.org/x/tools@v1|--stripe-key|«made-up-3»|--max-tokens|500|-no-auth|in.txt|-key|orders"
+	mask := func(line string) string { return strings.Join(Args(strings.Split(line, "|")), "|") }
+	checkMasks(t, mask, marked)
+	Arguments(strings.Split(strings.NewReplacer("«", "", "»", "").Replace(marked), "|"))
+	checkMasks(t, Text, "«made-up-1» «made up 2» «made-up-3» in.txt orders")
+}
+
+func TestRestoreNeedsNeitherTheEnvironmentNorTheSameRules(t *testing.T) {
+	forget(t)
+	stored := []string{"-x", "a" + Mask + "z", "--stripe-key", "stored-in-the-clear"}
+	for _, other := range [][]string{{"-x", "ab"}, {"-y", "amade-up-1z", stored[2], stored[3]}, {"-x", "made-up-1", stored[2], stored[3]}} {
+		if Restore(stored, other) {
+			t.Errorf("%q passed", other)
+		}
+	}
+	if !Restore(stored, []string{"-x", "amade-up-1z", stored[2], stored[3]}) || Text("made-up-1") != Mask {
+		t.Error("the same arguments were refused, or their secret was not learned")
 	}
 }
 
-func TestLoginsInArguments(t *testing.T) {
-	got := Args([]string{"root:p@ss@tcp(db:3306)/x", "-dsn=root:pw@/x", "-db-pass", "pw", "-pwd=pw", "-bypass", "on", "http://host:80/@me", "golang.org/x/tools@v1"})
-	want := []string{"root:" + Mask + "@tcp(db:3306)/x", "-dsn=root:" + Mask + "@/x", "-db-pass", Mask, "-pwd=" + Mask, "-bypass", "on", "http://host:80/@me", "golang.org/x/tools@v1"}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
+func TestHeaders(t *testing.T) {
+	forget(t)
+	Headers(map[string][]string{
+		"Authorization": {"Bearer opensesame", "Basic bWU6bWFkZS11cC0z"}, "X-Api-Key": {"k-123456"}, "Accept": {"text/html"}, "Cookie": {`a=made-up-1; lang=en; b="made-up-2"`},
+	})
+	checkMasks(t, Text, "«opensesame» «k-123456» «made-up-1» «made-up-2» «made-up-3» text/html en")
+}
+
+func TestShortenLeavesNoPartOfASecret(t *testing.T) {
+	forget(t)
+	Also("made-up-0123456789")
+	for most := range 40 {
+		if got := Shorten("panic: made-up-0123456789 x://a:hunter2@h", most); strings.Contains(got, "mad") || strings.Contains(got, "hun") || len(got) > most {
+			t.Errorf("got %q", got)
+		}
 	}
 }
 
-func TestOnlySecretVariablesAreMasked(t *testing.T) {
-	secrets := fromEnv([]string{"GH_TOKEN=ghp_abcdef", "USE_TOKEN=1", "TOKEN_FILE=/run/token", "HOME=/home/someone"})
-	if !slices.Equal(secrets, []string{"ghp_abcdef"}) {
-		t.Errorf("got %q", secrets)
-	}
-}
-
-func TestCredentialsInHeadersAreMaskedWhereverTheyShow(t *testing.T) {
-	Headers(map[string][]string{"Authorization": {"Bearer opensesame"}, "X-Api-Key": {"k-123456"}, "Accept": {"text/html"}})
-	if got := Text("opensesame k-123456 text/html"); got != Mask+" "+Mask+" text/html" {
-		t.Errorf("got %q", got)
-	}
+func FuzzMasks(f *testing.F) {
+	f.Add(`a://b:c@d password="e\" -token f Cookie: g`)
+	f.Add("pass =\\")
+	f.Fuzz(func(t *testing.T, text string) {
+		args := strings.Split(text, " ")
+		if !slices.EqualFunc(Args(args), args, Matches) && json.Valid([]byte(`"`+text+`"`)) && strings.ToValidUTF8(text, "") == text {
+			t.Errorf("%q does not match its own masks", args)
+		}
+		document, _ := json.Marshal([]string{text, Output(text)})
+		if !json.Valid(JSON(document)) || len(Overwrite([]byte(text))) != len(text) {
+			t.Errorf("%q was damaged", text)
+		}
+	})
 }

@@ -114,7 +114,7 @@ func (a *analyzer) annotation(e *exectrace.Event) {
 
 func (a *analyzer) begin(g *goroutine, known map[string]*tally, name string) *span {
 	if name = bounded(known, name); known[name] == nil {
-		known[name] = &tally{name: name}
+		known[name] = &tally{name: redact.Output(name)}
 	}
 	s := &span{tally: known[name], start: a.now, g: g, parts: g.parts}
 	if s.tally.begun++; len(g.spans) == mostNested {
@@ -153,14 +153,11 @@ func (s *span) addRegion(region *span) {
 	}
 }
 
-// masked is for the program's own words, which can hold anything.
-func masked(text string) string { return redact.Args([]string{text})[0] }
-
+// summary masks the logs, for traces that whet did not store. Names are masked as they are met.
 func (n *notes) summary() (tasks, regions []Span, logs []Logs) {
 	logs = []Logs{}
 	for _, category := range slices.Sorted(maps.Keys(n.logs)) {
-		first := redact.Args([]string{"-" + category, n.logs[category].First})[1] // a category such as "token" says what it is
-		logs = append(logs, Logs{masked(category), n.logs[category].Count, first})
+		logs = append(logs, Logs{redact.Output(category), n.logs[category].Count, redact.Field(category, n.logs[category].First)})
 	}
 	slices.SortStableFunc(logs, func(a, b Logs) int { return cmp.Compare(b.Count, a.Count) })
 	return spans(n.tasks), spans(n.regions), logs
@@ -170,7 +167,7 @@ func spans(known map[string]*tally) []Span {
 	all := []Span{}
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		t := known[name]
-		out := Span{Name: masked(name), Latency: t.done(), Unfinished: t.begun - t.Count, Slowest: []Instance{}}
+		out := Span{Name: t.name, Latency: t.done(), Unfinished: t.begun - t.Count, Slowest: []Instance{}}
 		for _, s := range t.slowest {
 			out.Slowest = append(out.Slowest, s.instance())
 		}
@@ -187,10 +184,10 @@ func (s *span) instance() Instance {
 		in.Longest = &Wait{PartNames[s.longestPart], s.longest, f.Function, f.File, f.Line}
 	}
 	for _, r := range s.regions {
-		in.Regions[masked(r.tally.name)] = r.time
+		in.Regions[r.tally.name] += r.time
 	}
 	for _, l := range s.logs {
-		in.Logs = append(in.Logs, masked(l[0])+": "+redact.Args([]string{"-" + l[0], l[1]})[1])
+		in.Logs = append(in.Logs, redact.Output(l[0])+": "+redact.Field(l[0], l[1]))
 	}
 	return in
 }

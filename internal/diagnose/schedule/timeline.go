@@ -104,7 +104,6 @@ func (t *Timeline) mark(a *analyzer, m Mark) {
 		t.Dropped++
 		return
 	}
-	m.Name = masked(m.Name)
 	for t.Marks = append(t.Marks, m); len(t.Marks) > t.most/4; {
 		t.Shortest, t.Dropped = max(t.Shortest*3/2, int64(time.Microsecond)), t.Dropped+len(t.Marks)
 		t.Marks = slices.DeleteFunc(t.Marks, short)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"whet.example/whet/internal/base/redact"
 )
 
 // Failure is a benchmark that failed, or a package whose benchmarks did not run.
@@ -37,7 +39,7 @@ func (f *failures) line(text string) {
 		}
 	}
 	if at := max(strings.Index(text, "panic: "), strings.Index(text, "fatal error: ")); at >= 0 {
-		f.panic, f.in = strings.ToValidUTF8(text[at:min(len(text), at+longest)], ""), ""
+		f.panic, f.in = redact.Shorten(text[at:], longest), ""
 	} else if f.panic != "" && f.in == "" && strings.Contains(text, ".Benchmark") {
 		if m := failurePatterns().frame.FindStringSubmatch(text); m != nil {
 			f.in = m[1]

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/logtext"
 	"whet.example/whet/internal/formats/prof"
 	"whet.example/whet/internal/formats/stack"
@@ -104,7 +105,7 @@ func (r *Reader) begin(m mark, field string, before *block) {
 // noteCause keeps the message of a crash. Of panics within panics, the last is the one that ended the program.
 func (r *Reader) noteCause(text string) {
 	shortened := func(text string) string {
-		text, _, _ = strings.Cut(text[:min(len(text), 300)], " goroutine ")
+		text, _, _ = strings.Cut(redact.Shorten(text, 300), " goroutine ")
 		return strings.Clone(strings.TrimSpace(text))
 	}
 	for _, sign := range []string{"panic: ", "fatal error: ", "SIGQUIT: ", "SIGABRT: ", "SIGSEGV: ", "SIGBUS: ", "SIGILL: "} {

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -59,6 +60,16 @@ func Write(to io.Writer, s *stack.Set) error {
 		e.put(fieldString, []byte(text))
 	}
 	return errors.Join(e.out.Flush(), z.Close())
+}
+
+// ForPGO returns a set with no labels and no comments. A default.pgo is committed and published, labels
+// can hold users' data, and the compiler reads neither. Samples that differed only by label become one.
+func ForPGO(s *stack.Set) *stack.Set {
+	bare := *s
+	bare.Comments, bare.LabelSets, bare.Labeled = nil, nil, slices.Repeat([]int32{-1}, s.Len())
+	b := stack.NewBuilder(bare.Header)
+	b.Merge(&bare, 1)
+	return b.Set()
 }
 
 type encoder struct {

@@ -185,7 +185,7 @@ func judge(response *http.Response, body []byte, asked string) error {
 		return nil
 	case status/100 == 3:
 		to, _, _ := strings.Cut(response.Header.Get("Location"), "?")
-		r.fault = fault.New("redirects to %s, perhaps a login page", redact.Text(to)).Try("give the final address, or %s", credentials)
+		r.fault = fault.New("redirects to %s, perhaps a login page", redact.Output(to)).Try("give the final address, or %s", credentials)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		r.fault = fault.New("refuses with status %d", status).Try(credentials)
 	case status == http.StatusNotFound:
@@ -195,7 +195,7 @@ func judge(response *http.Response, body []byte, asked string) error {
 	default:
 		r.fault = fault.New("answers with status %d", status).Try("see the service's log, or that of a proxy in front of it")
 		if response.Header.Get("X-Go-Pprof") != "" {
-			r.fault = r.fault.Quote(redact.Text(start[:min(len(start), 200)]))
+			r.fault = r.fault.Quote(redact.Shorten(start, 200))
 		}
 	}
 	return r

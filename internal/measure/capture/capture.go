@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -203,14 +203,14 @@ func (c *Capture) profile(ctx context.Context, w run.Workload, window time.Durat
 
 // record runs one process under one profiler.
 func (c *Capture) record(ctx context.Context, w *run.Workload, kind string, index int, window time.Duration) (run.Profile, error) {
-	p := run.Profile{Kind: kind, File: path.Join("profiles", fmt.Sprintf("%03d-%s.pb.gz", index+1, kind)), Ops: workload.OpsFor(w, window)}
-	if err := os.MkdirAll(c.Run.File("profiles"), 0o755); err != nil {
+	p := run.Profile{Kind: kind, Ops: workload.OpsFor(w, window)}
+	// The test binary does not write into the run, because its labels and logs are not masked yet.
+	dir, err := c.Suite.Tool.TempDir("profile")
+	if err != nil {
 		return p, err
 	}
-	if kind == run.Trace {
-		p.File = strings.TrimSuffix(p.File, ".pb.gz") + ".out"
-	}
-	file := c.Run.File(p.File)
+	defer func() { _ = os.RemoveAll(dir) }()
+	file := filepath.Join(dir, kind)
 	var flags []string
 	switch kind {
 	case run.CPU, run.Setup:
@@ -229,10 +229,23 @@ func (c *Capture) record(ctx context.Context, w *run.Workload, kind string, inde
 		p.Seconds = min(sample.Metrics[result.Time]*float64(p.Ops), sample.Wall.Seconds())
 		err = c.verify(ctx, w, kind, file, sample.Output)
 	}
-	if err != nil {
-		_ = os.Remove(file)
+	if err == nil {
+		p.File, err = c.store(file, fmt.Sprintf("%03d-%s", index+1, kind))
 	}
 	return p, err
+}
+
+// store copies a file into the run, and returns its name there. A file that is missing or empty gives "".
+func (c *Capture) store(from, name string) (string, error) {
+	if info, err := os.Stat(from); err != nil || info.Size() == 0 {
+		return "", nil
+	}
+	file, err := os.Open(from)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	return c.Run.StoreFrom(name, file)
 }
 
 // allocRate samples about 30,000 allocations, enough for shares good to a percent. Heavy
@@ -257,7 +270,7 @@ func (c *Capture) verify(ctx context.Context, w *run.Workload, kind, file, outpu
 	} else if _, err := prof.Read(file); err == nil {
 		return nil
 	}
-	if err := os.WriteFile(file, make([]byte, 256<<10), 0o644); fault.IsDiskFull(err) {
+	if err := os.WriteFile(file, make([]byte, 256<<10), 0o600); fault.IsDiskFull(err) {
 		return err
 	}
 	return &workload.Failure{

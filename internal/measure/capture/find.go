@@ -11,7 +11,6 @@ import (
 
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/progress"
-	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -162,7 +161,7 @@ func nothingToRun(ctx context.Context, tool *gotool.Tool, req Request, pkgs []*g
 
 func buildGap(broken *gotool.BuildError) run.Gap {
 	return run.Gap{
-		What: broken.Package, Why: DoesNotCompile, Detail: redact.Text(strings.TrimSpace(broken.Output)),
+		What: broken.Package, Why: DoesNotCompile, Detail: strings.TrimSpace(broken.Output),
 		Remedy: "mend it until `go test " + broken.Package + "` builds",
 	}
 }

@@ -101,16 +101,6 @@ func (s *session) leakWords() []string {
 	return s.when("write:goroutineleak:"+run.Leaked, run.Goroutine)
 }
 
-// store copies one of the agent's files into the run, and returns its name there. A file that is
-// missing gives "".
-func (s *session) store(from, name string) (string, error) {
-	content, err := os.ReadFile(from)
-	if err != nil || len(content) == 0 {
-		return "", nil
-	}
-	return s.Run.Store(name, content)
-}
-
 // keep adds a wanted profile to the workload, from the agent's file of the given name.
 func (s *session) keep(r *workload.Running, name string, p run.Profile) (err error) {
 	if !s.wants(p.Kind) && p.Kind != run.Metrics && p.Kind != run.Leaked {

@@ -209,7 +209,7 @@ func (c *client) masked(text string) string {
 		}
 	}
 	const longest = 600
-	if text = redact.Text(text); len(text) > longest {
+	if text = redact.Output(text); len(text) > longest {
 		return strings.ToValidUTF8(text[:longest], "") + "..."
 	}
 	return text

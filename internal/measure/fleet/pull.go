@@ -74,7 +74,7 @@ func (s *Store) Pull(ctx context.Context, sel Selection) (*Pulled, error) {
 	if len(p.merged) == 0 {
 		return nil, s.noMatch(ctx, sel, selector, types, services)
 	}
-	p.Origin = run.Origin{Store: s.Kind, URL: redact.Text(s.Address()), Selector: redact.Text(selector.String()), Since: sel.Since.UTC(), Until: sel.Until.UTC()}
+	p.Origin = run.Origin{Store: s.Kind, URL: redact.Text(s.Address()), Selector: redact.Output(selector.String()), Since: sel.Since.UTC(), Until: sel.Until.UTC()}
 	p.noteRange(s.Kind, sel.Span, now)
 	p.noteProfiles(sel)
 	return p, nil

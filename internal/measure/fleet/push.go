@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/diagnose/view"
 	"whet.example/whet/internal/formats/prof"
@@ -92,7 +91,7 @@ func (k kind) pack(from *stack.Set, covered time.Duration) *stack.Set {
 		// Labels would make several series of one snapshot, and a pull would take their mean.
 		labels = slices.DeleteFunc(slices.Clone(labels), func(l stack.Label) bool { return l.Text == "" || isSnapshot(k.kind) })
 		for j, l := range labels {
-			labels[j].Text = strings.ToValidUTF8(redact.Text(l.Text), "?")
+			labels[j].Text = strings.ToValidUTF8(l.Text, "?")
 		}
 		from.LabelSets[i] = slices.CompactFunc(labels, func(a, b stack.Label) bool { return a.Key == b.Key })
 	}

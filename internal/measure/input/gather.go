@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/formats/unpack"
@@ -46,7 +47,7 @@ type Gatherer struct {
 	Stdin io.Reader
 
 	files   []File
-	scratch string
+	scratch *proc.TempDir
 	// The outermost archive at hand, its size, and how much has come out of it.
 	archive          string
 	packed, unpacked int64
@@ -54,9 +55,7 @@ type Gatherer struct {
 
 // Close removes what was unpacked.
 func (g *Gatherer) Close() {
-	if g.scratch != "" {
-		_ = os.RemoveAll(g.scratch)
-	}
+	g.scratch.Remove()
 }
 
 // Resolve returns where a path that the user gave is.
@@ -155,12 +154,12 @@ func isForeign(ctx context.Context, path string) bool {
 }
 
 func (g *Gatherer) create() (f *os.File, err error) {
-	if g.scratch == "" {
-		if g.scratch, err = os.MkdirTemp("", "whet-"); err != nil {
-			return nil, fault.New("cannot make a temporary folder: %v", err).Try("set TMPDIR to a folder that you can write to")
+	if g.scratch == nil {
+		if g.scratch, err = proc.NewTempDir(); err != nil {
+			return nil, err
 		}
 	}
-	return os.CreateTemp(g.scratch, "")
+	return os.CreateTemp(g.scratch.Path, "")
 }
 
 // add lists a file, or what is in it. Its error ends the gathering; a bad file's does not.

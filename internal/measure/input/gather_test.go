@@ -100,7 +100,11 @@ func TestPackingsAndTheirLimits(t *testing.T) {
 		if g.Close(); len(files) != 1 || !strings.Contains(got, c.want) {
 			t.Errorf("%s: %s", name, got)
 		}
-		for _, path := range []string{outside, g.scratch} {
+		left := []string{outside}
+		if g.scratch != nil {
+			left = append(left, g.scratch.Path)
+		}
+		for _, path := range left {
 			if _, err := os.Lstat(path); err == nil {
 				t.Errorf("%s left %s", name, path)
 			}

@@ -68,7 +68,29 @@ func Read(ctx context.Context, f File) *Content {
 	default:
 		c.Foreign, c.Err = true, fault.New("is not a profile, a trace, a log or an archive").Try("check that it is the right file, and that it was copied as binary")
 	}
+	for _, p := range c.Profiles {
+		maskLabels(p.Set)
+	}
 	return c
+}
+
+// maskLabels is for files that whet did not store, and for the runs of earlier releases.
+func maskLabels(set *stack.Set) {
+	masked := map[stack.Label]stack.Label{}
+	for _, labels := range set.LabelSets {
+		for i, l := range labels {
+			if l.Text == "" {
+				continue
+			}
+			if _, seen := masked[l]; !seen {
+				masked[l] = stack.Label{Key: redact.Text(l.Key), Text: redact.Field(l.Key, l.Text)}
+			}
+			labels[i] = masked[l]
+		}
+	}
+	for i, comment := range set.Comments {
+		set.Comments[i] = redact.Output(comment)
+	}
 }
 
 // Stacks reads a file that is one profile or one dump.
@@ -146,7 +168,7 @@ func (c *Content) readText(name string, s *unpack.Stream) error {
 		c.Failures = bench.Failures()
 	}
 	for _, f := range c.Failures {
-		c.Gaps = append(c.Gaps, run.Gap{What: f.Name, Why: "failed in " + name + ", so results are missing", Detail: redact.Text(f.Panic), Remedy: "mend it, and run the benchmarks again"})
+		c.Gaps = append(c.Gaps, run.Gap{What: f.Name, Why: "failed in " + name + ", so results are missing", Detail: f.Panic, Remedy: "mend it, and run the benchmarks again"})
 	}
 	if c.Shards, err = shards.Text(); err != nil {
 		return err
@@ -197,7 +219,7 @@ func (c *Content) useless(head []byte, first string, cut bool) error {
 	if bytes.HasPrefix(bytes.Join(bytes.Fields(start), nil), []byte(`{"load":{`)) {
 		return fault.New("is the result of a load that had no --shard, and percentiles cannot be merged").Try("`whet report` shows it alone; to merge loads, give each --shard I/N")
 	}
-	return fault.New("is text with no profile, goroutine dump, GC log or benchmark result in it").Quote("it starts: " + strings.ToValidUTF8(first[:min(len(first), 100)], "")).
+	return fault.New("is text with no profile, goroutine dump, GC log or benchmark result in it").Quote("it starts: " + redact.Shorten(first, 100)).
 		Try("if it is a server's error, mend that and fetch it again; otherwise check that it is the right file")
 }
 

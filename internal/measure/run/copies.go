@@ -60,10 +60,10 @@ func (r *Run) keepSource() error {
 	// The sums come first, so that a prune meanwhile spares the copies.
 	err := r.Write(treeName, tree)
 	if err == nil {
-		err = os.MkdirAll(r.copies(), 0o755)
+		err = os.MkdirAll(r.copies(), privateFolder)
 	}
 	if ignore := filepath.Join(r.copies(), ".gitignore"); err == nil && !exists(ignore) {
-		err = os.WriteFile(ignore, []byte("*\n"), 0o644)
+		err = os.WriteFile(ignore, []byte("*\n"), 0o600)
 	}
 	maps.Copy(tree, r.Sources)
 	for path, sum := range tree {

@@ -2,16 +2,11 @@
 package run
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
-	"whet.example/whet/internal/base/edit"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/traffic/load"
@@ -239,43 +234,4 @@ func (r *Run) Save() error { return r.Write(manifestName, r.Manifest) }
 func (r *Run) Finish(status string) error {
 	r.Status, r.PID = status, 0
 	return r.Save()
-}
-
-// File returns the path of one of the run's files. A name cannot lead out of the run's folder.
-func (r *Run) File(name string) string {
-	return filepath.Join(r.Path, filepath.Join(string(filepath.Separator), filepath.FromSlash(name)))
-}
-
-// Store saves a captured file, and returns its name in the run. Its content decides its extension.
-func (r *Run) Store(name string, content []byte) (string, error) {
-	switch {
-	case bytes.HasPrefix(content, []byte{0x1f, 0x8b}):
-		name += ".pb.gz"
-	case bytes.HasPrefix(content, []byte("go 1.")):
-		name += ".out"
-	default:
-		name += ".txt"
-	}
-	if err := os.MkdirAll(r.File("profiles"), 0o755); err != nil {
-		return "", err
-	}
-	return "profiles/" + name, os.WriteFile(r.File("profiles/"+name), content, 0o644)
-}
-
-// Write stores a value as JSON in one of the run's files.
-func (r *Run) Write(name string, value any) error {
-	data, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	return edit.WriteFile(r.File(name), append(data, '\n'))
-}
-
-// Read loads one of the run's JSON files.
-func (r *Run) Read(name string, value any) error {
-	data, err := os.ReadFile(r.File(name))
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(data, value)
 }

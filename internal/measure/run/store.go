@@ -74,8 +74,12 @@ func (s *Store) Create(m Manifest) (*Run, error) {
 }
 
 func create(home string, r *Run) error {
-	if err := os.MkdirAll(r.Path, 0o755); err != nil {
+	if err := os.MkdirAll(r.Path, privateFolder); err != nil {
 		return err
+	}
+	if filepath.Base(home) == ".whet" {
+		// This also closes the runs that an earlier release left open to everyone.
+		_, _ = os.Chmod(filepath.Dir(r.Path), privateFolder), os.Chmod(r.copies(), privateFolder)
 	}
 	// WHET_DIR may be a folder with other uses, so there only the runs are ignored.
 	if filepath.Base(home) != ".whet" {
@@ -83,7 +87,7 @@ func create(home string, r *Run) error {
 	}
 	ignore := filepath.Join(home, ".gitignore")
 	if info, err := os.Stat(ignore); err != nil || info.Size() == 0 {
-		if err := os.WriteFile(ignore, []byte("*\n"), 0o644); err != nil {
+		if err := os.WriteFile(ignore, []byte("*\n"), 0o600); err != nil {
 			return err
 		}
 	}

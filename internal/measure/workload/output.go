@@ -27,7 +27,7 @@ func Excerpt(output string) string {
 
 func clean(output string) string {
 	output = strings.NewReplacer(Marker, "", "\x0e", "", "\x0f", "").Replace(output)
-	return redact.Text(output)
+	return redact.Output(output)
 }
 
 var frameTail = regexp.MustCompile(`( \+0x[0-9a-f]+)?( fp=.*)?$`)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/redact"
 )
 
 // Pattern is a -bench or -run pattern: alternatives, each with one regexp for each level of name.
@@ -75,9 +76,10 @@ func cut(text string, separator byte) []string {
 	return append(parts, text[start:])
 }
 
-// exact is the pattern that matches one name and no other.
+// exact is the pattern that matches one name and no other. A stored name has a mask where it held a secret.
 func exact(name string) string {
-	return "^" + strings.ReplaceAll(regexp.QuoteMeta(name), "/", "$/^") + "$"
+	pattern := strings.ReplaceAll(regexp.QuoteMeta(name), regexp.QuoteMeta(redact.Mask), ".+")
+	return "^" + strings.ReplaceAll(pattern, "/", "$/^") + "$"
 }
 
 // Skip returns the flag that leaves out the named tests or benchmarks, if there are any.

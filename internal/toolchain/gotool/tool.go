@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"go/version"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -40,7 +39,8 @@ type Tool struct {
 	path    string
 	env     []string
 	flags   buildFlags
-	scratch string
+	temp    *proc.TempDir
+	scratch string         // the path of temp, with its links resolved
 	tree    *treecopy.Tree // nil until Isolate
 
 	mu     sync.Mutex
@@ -64,14 +64,12 @@ func OpenRelease(ctx context.Context, path, dir string, flags []string) (*Tool, 
 }
 
 func open(ctx context.Context, t *Tool, flags []string) (*Tool, error) {
-	scratch, err := os.MkdirTemp("", "whet-")
+	temp, err := proc.NewTempDir()
 	if err != nil {
-		if fault.IsDiskFull(err) {
-			return nil, err
-		}
-		return nil, fault.New("cannot make a temporary folder: %v", err).Try("set TMPDIR to a folder that you can write to")
+		return nil, err
 	}
-	t.scratch, t.copies, t.builds = scratch, map[string]privateCopy{}, map[string]func() (string, error){}
+	t.temp = temp
+	t.scratch, t.copies, t.builds = temp.Path, map[string]privateCopy{}, map[string]func() (string, error){}
 	if err := t.readEnv(ctx, flags); err != nil {
 		t.Close()
 		return nil, err
@@ -108,19 +106,7 @@ func (t *Tool) readEnv(ctx context.Context, flags []string) error {
 }
 
 // Close removes everything that the tool built or copied.
-func (t *Tool) Close() {
-	if os.RemoveAll(t.scratch) == nil {
-		return
-	}
-	// A test may have left a read-only folder behind.
-	_ = filepath.WalkDir(t.scratch, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(t.scratch)
-}
+func (t *Tool) Close() { t.temp.Remove() }
 
 // TempDir makes a folder that lasts until Close.
 func (t *Tool) TempDir(purpose string) (string, error) {

@@ -86,7 +86,7 @@ func (s *stripe) addFailure(err error) (kind string) {
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err // the URL may hold a secret
 		}
-		s.examples[kind] = redact.Text(err.Error()[:min(len(err.Error()), 200)])
+		s.examples[kind] = redact.Shorten(err.Error(), 200)
 	}
 	return kind
 }

@@ -1,7 +1,6 @@
 package html
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"regexp"
@@ -70,17 +69,8 @@ func (s Story) masked() (Story, error) {
 	if err != nil {
 		return s, err
 	}
-	decoder := json.NewDecoder(bytes.NewReader(encoded))
-	decoder.UseNumber()
-	var tree any
-	if err := decoder.Decode(&tree); err != nil {
-		return s, err
-	}
-	if encoded, err = json.Marshal(mask(tree)); err != nil {
-		return s, err
-	}
 	var out Story
-	if err := json.Unmarshal(encoded, &out); err != nil {
+	if err := json.Unmarshal(redact.JSON(encoded), &out); err != nil {
 		return s, err
 	}
 	if out.Subject = redact.Args(out.Subject); out.Contrast != nil {
@@ -89,22 +79,6 @@ func (s Story) masked() (Story, error) {
 		}
 	}
 	return out, nil
-}
-
-func mask(value any) any {
-	switch v := value.(type) {
-	case string:
-		return redact.Text(v)
-	case []any:
-		for i := range v {
-			v[i] = mask(v[i])
-		}
-	case map[string]any:
-		for key := range v {
-			v[key] = mask(v[key])
-		}
-	}
-	return value
 }
 
 // gatherGaps moves the gaps of all the parts to the story's own list, each once.

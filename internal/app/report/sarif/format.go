@@ -63,7 +63,6 @@ type outcome struct {
 	Fingerprints  map[string]string `json:"fingerprints"`
 	Partial       map[string]string `json:"partialFingerprints"`
 	BaselineState string            `json:"baselineState,omitempty"`
-	Suppressions  []suppression     `json:"suppressions"`
 	Rank          float64           `json:"rank"`
 	Fixes         []fix             `json:"fixes,omitempty"`
 	Properties    map[string]any    `json:"properties"`
@@ -96,12 +95,6 @@ type region struct {
 	StartColumn int `json:"startColumn,omitempty"`
 	EndLine     int `json:"endLine,omitempty"`
 	EndColumn   int `json:"endColumn,omitempty"` // the first that is not in it
-}
-
-type suppression struct {
-	Kind          string    `json:"kind"`
-	Justification string    `json:"justification"`
-	Location      *location `json:"location,omitempty"`
 }
 
 type fix struct {

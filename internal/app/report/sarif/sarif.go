@@ -36,7 +36,8 @@ var (
 
 func say(text string) message { return message{Text: escapeText.Replace(text)} }
 
-// Write writes one run with all of a report's findings, the accepted and the silenced too.
+// Write writes one run with a report's findings, the accepted ones too. The silenced are left out:
+// GitHub ignores a result's suppressions, and would open an alert for each.
 func Write(to io.Writer, r *ci.Report) error {
 	a := analysis{ColumnKind: "utf16CodeUnits", Bases: map[string]artifact{rootID: {URI: strings.TrimSuffix(fileURI(r.Root()), "/") + "/"}}}
 	a.Tool.Driver = driver{Name: "whet", Version: r.Version, Rules: []rule{}}
@@ -48,7 +49,9 @@ func Write(to io.Writer, r *ci.Report) error {
 	if a.Invocations = []invocation{done}; r.Error == nil {
 		a.Results = []outcome{}
 		for _, n := range r.Notes() {
-			a.Results = append(a.Results, describe(r, &n, a.Tool.Driver.index(&n)))
+			if n.Silence == nil {
+				a.Results = append(a.Results, describe(r, &n, a.Tool.Driver.index(&n)))
+			}
 		}
 	}
 	return ci.WriteJSON(to, log{Schema: schemaURI, Version: "2.1.0", Runs: []analysis{a}})
@@ -78,7 +81,7 @@ func describe(r *ci.Report, n *ci.Note, ruleIndex int) outcome {
 	o := outcome{
 		RuleID: n.Rule, RuleIndex: ruleIndex, Level: levels[n.Level], Message: say(strings.Join(n.Sentences(), " ")),
 		Fingerprints: map[string]string{"whet/v1": n.Key}, Partial: map[string]string{"primaryLocationLineHash": n.Key + ":1"},
-		Suppressions: []suppression{}, Rank: math.Round(min(max(n.Share, 0), 1)*1000) / 10, Fixes: fixes(r, n),
+		Rank: math.Round(min(max(n.Share, 0), 1)*1000) / 10, Fixes: fixes(r, n),
 		Properties: map[string]any{"id": n.ID, "share": n.Share, "cost": n.Cost, "fixable": n.Fixable},
 	}
 	if r.Baseline != nil { // every result has a state, or none has
@@ -101,9 +104,6 @@ func describe(r *ci.Report, n *ci.Note, ruleIndex int) outcome {
 		relate(n.File, n.Line, "the costly line, in "+stack.Short(n.Function))
 	} else if c != nil && c.File != "" {
 		relate(c.File, c.Line, "reached from "+stack.Short(c.Function))
-	}
-	if s := n.Silence; s != nil {
-		o.Suppressions = []suppression{{Kind: "inSource", Justification: ci.Text(s.Reason), Location: &location{Physical: locate(r, s.File, s.Line)}}}
 	}
 	return o
 }

@@ -123,16 +123,16 @@ func TestLogs(t *testing.T) {
 			t.Errorf("result %d is at %s %v", i, uri, numbers)
 		}
 	}
-	first, last := got.Results[0], got.Results[len(got.Results)-1]
+	first := got.Results[0]
 	switch {
-	case len(keys) != len(d.Findings)+1:
+	case len(keys) != len(d.Findings):
 		t.Errorf("the fingerprints are %v", keys)
 	case first.Level != "error" || *first.BaselineState != "new" || !strings.Contains(*first.Message.Text, "f[0] (x) {{0}}"):
 		t.Errorf("the first is %+v", first)
 	case !strings.Contains(*got.Results[2].Message.Text, "not proved yet"):
 		t.Error(*got.Results[2].Message.Text)
-	case *last.Suppressions[0].Justification != "only at start-up":
-		t.Errorf("the last is %+v", last)
+	case slices.ContainsFunc(got.Results, func(o *reader.Result) bool { return strings.Contains(*o.Message.Text, "only at start-up") }):
+		t.Error("a silenced finding is a result, for which GitHub would open an alert")
 	case *got.Invocations[0].ExecutionSuccessful || len(got.Invocations[0].ToolExecutionNotifications) != 1:
 		t.Errorf("the gap is not told: %+v", got.Invocations[0])
 	}

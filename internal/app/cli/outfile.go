@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"regexp"
+
+	"whet.example/whet/internal/base/edit"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/formats/unpack"
+)
+
+// earlierOutput recognises, by its start, a file that a flag wrote before. Only such a file is replaced:
+// in `whet report -o cpu.pprof`, the profile was meant to be read.
+type earlierOutput func(head []byte) bool
+
+// startsWith ignores white space, which an editor or a formatter may have changed.
+func startsWith(starts ...string) earlierOutput {
+	return func(head []byte) bool {
+		head = bytes.Join(bytes.Fields(head), nil)
+		for _, start := range starts {
+			if bytes.HasPrefix(head, []byte(start)) {
+				return true
+			}
+		}
+		return false
+	}
+}
+
+func contains(start, mark string) earlierOutput {
+	return func(head []byte) bool { return startsWith(start)(head) && bytes.Contains(head, []byte(mark)) }
+}
+
+var (
+	earlierPage     = contains("<!doctypehtml>", `<meta name="generator" content="whet">`)
+	earlierTimeline = contains("{", `"traceEvents"`)
+	earlierSVG      = contains("<svg", `font-family="ui-monospace,Menlo,Consolas,`)
+	earlierDOT      = startsWith("digraphwhet{")
+)
+
+// foldedLine is calls joined by semicolons, or one qualified function, and then a value.
+var foldedLine = regexp.MustCompile(`^\S+[.;]\S.* -?\d+\r?\n$`)
+
+func earlierFolded(head []byte) bool {
+	for line := range bytes.Lines(head) {
+		isCut := len(head) == headOfOutput && !bytes.HasSuffix(line, []byte("\n"))
+		if !foldedLine.Match(line) && (!isCut || !bytes.Contains(head, []byte(";"))) {
+			return false
+		}
+	}
+	return true
+}
+
+const headOfOutput = 64 << 10
+
+// checkOutput fails, before the slow work, if a flag's file could not be written or holds something else.
+func checkOutput(flag, path string, isEarlier earlierOutput) error {
+	if isDir(path) {
+		return fault.New("cannot write %s: it is a folder", path).Try("name a file after %s", flag)
+	}
+	if hasContent(path) && !isEarlier(readHead(path)) {
+		return errOtherKind(flag, path)
+	}
+	return checkWritable(path)
+}
+
+func errOtherKind(flag, path string) error {
+	return fault.New("%s would replace %s, which is another kind of file", flag, path).Try("name another file for %s to write, or remove this one", flag)
+}
+
+func hasContent(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Size() > 0
+}
+
+// readHead returns the start of a file, unpacked. What cannot be read is a zero byte, which no output starts with.
+func readHead(path string) []byte {
+	if s, err := unpack.Open(context.Background(), path); err == nil {
+		defer s.Close()
+		if head, err := io.ReadAll(io.LimitReader(s, headOfOutput)); err == nil {
+			return head
+		}
+	}
+	return []byte{0}
+}
+
+func checkWritable(path string) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		return nil // a pipe or a device is written in place
+	}
+	return explainOutput(path, edit.CheckWritable(path))
+}
+
+func explainOutput(path string, err error) error {
+	if err == nil || fault.IsDiskFull(err) {
+		return err
+	}
+	return fault.New("cannot write %s: %v", path, cmp.Or(errors.Unwrap(err), err)).Try("name a file in a folder that exists, and that you can write to")
+}
+
+func errOverwrite(output string) error {
+	return fault.New("%s is one of the files to read, and would be lost", output).Try("write to another name, outside any folder that you named")
+}
+
+// writeOutput writes a file that the user named, whole or not at all, and returns its size.
+func writeOutput(path string, write func(io.Writer) error) (int64, error) {
+	return writeWith(edit.Stream, path, write)
+}
+
+func writeWith(replace func(string, func(io.Writer) error) error, path string, write func(io.Writer) error) (int64, error) {
+	if err := replace(path, write); err != nil {
+		return 0, explainOutput(path, err)
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}

@@ -1,0 +1,192 @@
+package redact
+
+import (
+	"encoding/json"
+	"net/url"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// A shorter secret is masked only beside its name or in its shape. Otherwise a password such as
+// "test" would be masked in every sentence, and "1" in every figure.
+const (
+	shortestSecret = 4
+	shortestWord   = 6
+)
+
+// known holds the secrets that this process was given. A load can bring thousands, so a search
+// does not try each: it looks up the lengths of those that start with the bytes at hand.
+var known struct {
+	sync.RWMutex
+	secrets map[string]bool
+	lengths map[string][]int // by the first shortestSecret bytes
+	starts  [1 << 16]bool    // by the first two
+}
+
+var learnOwnEnvironment = sync.OnceFunc(func() { Environment(os.Environ()) })
+
+// Also masks one more secret from now on, also where it is escaped for a URL, JSON or Go.
+func Also(secret string) {
+	unescaped, _ := url.PathUnescape(secret) // it is empty if the secret is not escaped text
+	known.Lock()
+	defer known.Unlock()
+	for _, plain := range []string{secret, unescaped} {
+		if len(plain) < shortestSecret || (len(plain) < shortestWord && isWord(plain)) || known.secrets[plain] {
+			continue
+		}
+		inGo := strconv.Quote(plain)
+		inJSON, _ := json.Marshal(plain) // a string cannot fail
+		for _, form := range []string{
+			plain, url.QueryEscape(plain), url.PathEscape(plain), url.User(plain).String(), inGo[1 : len(inGo)-1], string(inJSON[1 : len(inJSON)-1]),
+		} {
+			add(form)
+		}
+	}
+}
+
+func add(secret string) {
+	if strings.Contains(Mask, secret) {
+		return
+	}
+	if known.secrets == nil {
+		known.secrets, known.lengths = map[string]bool{}, map[string][]int{}
+	}
+	known.secrets[secret], known.starts[int(secret[0])<<8|int(secret[1])] = true, true
+	if start := secret[:shortestSecret]; !slices.Contains(known.lengths[start], len(secret)) {
+		known.lengths[start] = append(known.lengths[start], len(secret))
+	}
+}
+
+// learn adds a secret, and those of its parts that a program may show alone.
+func learn(name, value string) {
+	Also(value)
+	if isCookie(name) {
+		for cookie := range strings.SplitSeq(value, ";") {
+			_, content, _ := strings.Cut(cookie, "=")
+			Also(strings.Trim(content, `" `))
+		}
+		return
+	}
+	if scheme, credentials, ok := strings.Cut(value, " "); ok && (isAuthorization(name) || slices.Contains([]string{"Bearer", "Basic", "Token"}, scheme)) {
+		value = strings.TrimSpace(credentials)
+		Also(value)
+	}
+	if password, ok := basicPassword(value); ok {
+		Also(password)
+	}
+	if _, password, ok := strings.Cut(value, ":"); ok && !strings.HasPrefix(password, "//") {
+		Also(password)
+	}
+	// It may be a list of keys, a key of several lines, or a password and the settings after it.
+	for i, part := range strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(",;&\r\n", r) }) {
+		if part = strings.TrimSpace(part); i == 0 || looksRandom(part) {
+			Also(part)
+		}
+	}
+}
+
+func learnSpans(text string, spans []span) {
+	for _, s := range spans {
+		learn(s.name, text[s.start:s.end])
+	}
+}
+
+// Environment masks, from now on, the secrets in some NAME=VALUE entries: the values of those that
+// are named like one, and the passwords in addresses. The process's own are known from the start.
+func Environment(entries []string) {
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		if name == "PWD" || name == "OLDPWD" {
+			continue
+		}
+		if holdsSecret(name, value) {
+			learn(name, value)
+		}
+		learnSpans(value, findInValue(value))
+	}
+}
+
+// Arguments masks, from now on, the secrets that Args finds: a program may print its arguments.
+func Arguments(args []string) {
+	for i, arg := range args {
+		learnSpans(arg, findInArgument(args, i))
+	}
+}
+
+// Headers masks, from now on, the credentials and every cookie in some HTTP headers: a server may echo them.
+func Headers(header map[string][]string) {
+	for name, values := range header {
+		for _, value := range values {
+			if holdsSecret(name, value) || strings.Contains(strings.ToLower(name), "auth") {
+				learn(name, value)
+			}
+		}
+	}
+}
+
+func findKnown(text string) (found []span) {
+	learnOwnEnvironment()
+	known.RLock()
+	defer known.RUnlock()
+	for i := 0; i+shortestSecret <= len(text); i++ {
+		if !known.starts[int(text[i])<<8|int(text[i+1])] {
+			continue
+		}
+		for _, length := range known.lengths[text[i:i+shortestSecret]] {
+			if end := i + length; end <= len(text) && known.secrets[text[i:end]] && !isCoincidence(text, i, end) {
+				found = append(found, span{start: i, end: end})
+			}
+		}
+	}
+	return found
+}
+
+// isCoincidence reports whether a secret's letters are here as part of something else. With the
+// password "postgres", the function postgres.Open and the file /src/postgres/db.go keep their names.
+func isCoincidence(text string, start, end int) bool {
+	secret, before, after := text[start:end], text[:start], text[end:]
+	if !isName(secret) {
+		return false
+	}
+	// A long secret that looks random is in no name by chance.
+	couldBeName := isWord(secret) || len(secret) < shortestWord
+	if continuesWord(before, after) {
+		return couldBeName
+	}
+	const delimiters = " \t\r\n\"'`=,;:@?&[]<>{}()"
+	from := strings.LastIndexAny(before, delimiters) + 1
+	to := len(text)
+	if i := strings.IndexAny(after, delimiters); i >= 0 {
+		to = end + i
+	}
+	token := text[from:to]
+	switch {
+	case strings.HasPrefix(token, "./"):
+		return true
+	case strings.HasPrefix(token, "/"):
+		// The path of a URL can hold a secret, so a file is told by its type or by being there.
+		return path.Ext(token) == ".go" || (strings.HasSuffix(before, "/") && exists(text[from:end]))
+	case !couldBeName:
+		return false
+	case strings.HasPrefix(after, "://"), strings.HasPrefix(after, ".("), strings.HasSuffix(before, "(*"):
+		return true
+	case from < start && isDigit(token[0]) && strings.Contains(token, "/"):
+		return false // the port and the path of a URL
+	}
+	token = strings.TrimRight(token, ".") // which ends a sentence
+	return token != secret && strings.ContainsAny(token, "./")
+}
+
+// continuesWord reports whether the text on either side belongs to the same word. An escape such as %3D or \n does not.
+func continuesWord(before, after string) bool {
+	if after != "" && inWord(after[0]) {
+		return true
+	}
+	n := len(before)
+	escaped := (n >= 3 && before[n-3] == '%') || (n >= 2 && before[n-2] == '\\')
+	return n > 0 && inWord(before[n-1]) && !escaped
+}
