@@ -1,8 +1,11 @@
 package gotool
 
 import (
+	"cmp"
 	"context"
+	"go/version"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -20,7 +23,7 @@ func (t *Tool) Explain(ctx context.Context, p *Package, files Files, gcflags str
 			}
 		}
 	}
-	args := slices.Concat([]string{"list", "-export"}, t.flags.rest, []string{"-trimpath=false", "-gcflags=" + p.Path() + "=" + strings.TrimSpace(own+" "+gcflags)})
+	args := slices.Concat(t.compileCommand(p), t.flags.rest, []string{"-trimpath=false", "-gcflags=" + p.Path() + "=" + strings.TrimSpace(own+" "+gcflags)})
 	if len(files) > 0 {
 		replaced, err := t.replacements()
 		if err != nil {
@@ -32,10 +35,7 @@ func (t *Tool) Explain(ctx context.Context, p *Package, files Files, gcflags str
 		}
 		args = append(args, "-overlay="+overlay)
 	}
-	target := p.Path()
-	if p.ForTest != "" {
-		args, target = append(args, "-test"), p.ForTest
-	}
+	target := cmp.Or(p.ForTest, p.Path())
 	res, err := proc.Run(ctx, proc.Cmd{
 		Path: t.path, Args: append(args, "--", target), Dir: t.Dir, Env: t.Environ(t.Dir), Stdout: io.Discard,
 		Line: func(text string) bool { line(text); return true },
@@ -44,4 +44,19 @@ func (t *Tool) Explain(ctx context.Context, p *Package, files Files, gcflags str
 		err = &BuildError{Package: p.Path(), Output: res.Output}
 	}
 	return err
+}
+
+// compileCommand is the cheapest go command that runs the compiler on a package. From Go 1.28 on,
+// go list -export only type-checks, so there a binary may have to be linked and thrown away.
+func (t *Tool) compileCommand(p *Package) []string {
+	listCompiles := version.Compare(version.Lang(t.Env.Release()), "go1.28") < 0
+	switch {
+	case listCompiles && p.ForTest == "":
+		return []string{"list", "-export"}
+	case listCompiles:
+		return []string{"list", "-export", "-test"}
+	case p.ForTest == "":
+		return []string{"build", "-o=" + os.DevNull}
+	}
+	return []string{"test", "-c", "-vet=off", "-o=" + os.DevNull}
 }

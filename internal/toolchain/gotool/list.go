@@ -165,10 +165,6 @@ func (t *Tool) list(ctx context.Context, flags, patterns []string) ([]*Package, 
 	if err != nil {
 		return nil, err
 	}
-	if !res.OK() {
-		return nil, fault.New("the go command cannot load your packages").Quote(res.Output).
-			Try("mend what it reports, until `go list %s` works", strings.Join(patterns, " "))
-	}
 	var pkgs []*Package
 	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
 		p := new(Package)
@@ -181,7 +177,30 @@ func (t *Tool) list(ctx context.Context, flags, patterns []string) ([]*Package, 
 		}
 		pkgs = append(pkgs, p)
 	}
+	if !res.OK() && !assignErrors(pkgs, res.Output) {
+		return nil, fault.New("the go command cannot load your packages").Quote(res.Output).
+			Try("mend what it reports, until `go list %s` works", strings.Join(patterns, " "))
+	}
 	return pkgs, nil
+}
+
+// assignErrors gives each package that has no export data its part of the go command's complaints,
+// and reports whether any had one. Go 1.28 prints these and fails, where earlier releases put them
+// in the listing. One broken package must not hide the others.
+func assignErrors(pkgs []*Package, output string) (assigned bool) {
+	for section := range strings.SplitSeq("\n"+output, "\n# ") {
+		path, complaints, _ := strings.Cut(section, "\n")
+		path, _, _ = strings.Cut(path, " ")
+		for _, p := range pkgs {
+			if p.Path() != path || p.Export != "" {
+				continue
+			}
+			if assigned = true; p.Error == nil {
+				p.Error = &struct{ Err string }{"# " + path + "\n" + strings.TrimPrefix(complaints, "export: ")}
+			}
+		}
+	}
+	return assigned
 }
 
 // fieldsFor leaves Export out unless it is wanted, because asking for it compiles.
@@ -229,7 +248,7 @@ func (g *Graph) Imports(names []string, target string) bool {
 }
 
 // Graph lists the test builds of the packages, with their export data. It compiles what the
-// build cache lacks.
+// build cache lacks, or from Go 1.28 on type-checks it.
 func (t *Tool) Graph(ctx context.Context, importPaths []string) (*Graph, error) {
 	return t.graph(ctx, nil, importPaths)
 }

@@ -60,3 +60,10 @@ func (t *Tool) Releases() []Release {
 	})
 	return releases
 }
+
+// Release is the go command's version, such as go1.27.5, without the experiments that may follow it.
+func (e Env) Release() string {
+	release, _, _ := strings.Cut(strings.TrimPrefix(e.GOVERSION, "devel "), " ")
+	release, _, _ = strings.Cut(release, "-")
+	return release
+}

@@ -60,7 +60,7 @@ func (im *importer) load(path string) (*types.Package, error) {
 		return nil, fmt.Errorf("no export data for %s", path)
 	}
 	read := im.readExport
-	if isNewer(releaseOf(im.tool)) {
+	if isNewer(im.tool.Env.Release()) {
 		read = im.readNewer
 	}
 	pkg, err := read(meta)

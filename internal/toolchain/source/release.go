@@ -5,7 +5,6 @@ import (
 	"go/build"
 	"go/version"
 	"os"
-	"strings"
 
 	"golang.org/x/mod/modfile"
 
@@ -19,13 +18,6 @@ var ownRelease = build.Default.ReleaseTags[len(build.Default.ReleaseTags)-1]
 
 // isNewer reports whether a Go version belongs to a later release than the one that built whet.
 func isNewer(goVersion string) bool { return version.Compare(version.Lang(goVersion), ownRelease) > 0 }
-
-// releaseOf is the version of a go command, without the experiments that may follow it.
-func releaseOf(tool *gotool.Tool) string {
-	release, _, _ := strings.Cut(strings.TrimPrefix(tool.Env.GOVERSION, "devel "), " ")
-	release, _, _ = strings.Cut(release, "-")
-	return release
-}
 
 // OpenTool is gotool.Open for a command that cannot do without the types of the user's source.
 func OpenTool(ctx context.Context, dir string, flags []string) (*gotool.Tool, error) {
@@ -46,9 +38,9 @@ func CheckLanguage(tool *gotool.Tool) error {
 	for _, file := range []string{tool.Env.GOMOD, tool.Env.GOWORK} {
 		needed := goLine(file)
 		// If the go command is too old as well, its own error is the one to mend first.
-		if isNewer(needed) && isNewer(releaseOf(tool)) {
+		if isNewer(needed) && isNewer(tool.Env.Release()) {
 			return fault.New("%s needs %s, and this whet, built with %s, cannot read that language", file, version.Lang(needed), ownRelease).
-				Try("install a newer release of whet, or build it again in its source folder: `GOTOOLCHAIN=%s go install ./cmd/whet`", releaseOf(tool))
+				Try("install a newer release of whet, or build it again in its source folder: `GOTOOLCHAIN=%s go install ./cmd/whet`", tool.Env.Release())
 		}
 	}
 	return nil
