@@ -7,16 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/mod/modfile"
 
 	"whet.example/whet/internal/base/fault"
 )
-
-// mostCopied is the size past which an ignored file or folder is linked to, and not copied.
-const mostCopied = 32 << 20
 
 // Export writes a commit, or with no ID the working tree, beneath an empty folder, and returns its root there.
 // The root has the checkout's whole path under into, so that paths such as ../lib can be made to work.
@@ -49,17 +45,31 @@ func (r *Repo) checkOut(ctx context.Context, id, index, root string) error {
 	if _, err := r.run(ctx, env, "checkout-index", "--all", "--prefix="+filepath.ToSlash(root)+"/"); err != nil {
 		return err
 	}
-	entries, err := r.list(ctx, env, "ls-files", "--stage")
-	for _, entry := range entries {
-		about, name, _ := strings.Cut(entry, "\t")
-		module := &Repo{Root: filepath.Join(r.Root, name), path: r.path}
-		if words := strings.Fields(about); words[0] == "160000" && exists(filepath.Join(module.Root, ".git")) {
-			if err := module.checkOut(ctx, words[1], index+"-"+words[1], filepath.Join(root, name)); err != nil {
-				return fault.New("the submodule %s cannot be checked out at %s", name, words[1]).Quote(fault.From(err).Detail).Try("run `git fetch` in it")
-			}
+	modules, err := r.submodules(ctx, env)
+	for _, m := range modules {
+		if err := m.checkOut(ctx, m.commit, index+"-"+m.commit, filepath.Join(root, m.name)); err != nil {
+			return fault.New("the submodule %s cannot be checked out at %s", m.name, m.commit).Quote(fault.From(err).Detail).Try("run `git fetch` in it")
 		}
 	}
 	return err
+}
+
+type submodule struct {
+	*Repo
+	name, commit string
+}
+
+// submodules lists those of an index that the user has checked out.
+func (r *Repo) submodules(ctx context.Context, env []string) (modules []submodule, err error) {
+	entries, err := r.list(ctx, env, "ls-files", "--stage")
+	for _, entry := range entries {
+		about, name, _ := strings.Cut(entry, "\t")
+		root := filepath.Join(r.Root, name)
+		if words := strings.Fields(about); words[0] == "160000" && exists(filepath.Join(root, ".git")) {
+			modules = append(modules, submodule{&Repo{Root: root, path: r.path}, name, words[1]})
+		}
+	}
+	return modules, err
 }
 
 func exists(path string) bool {
@@ -75,42 +85,6 @@ func (r *Repo) copyTree(ctx context.Context, root string) error {
 		}
 	}
 	return err
-}
-
-func (r *Repo) copyIgnored(ctx context.Context, root string) error {
-	names, err := r.list(ctx, nil, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
-	for _, name := range names {
-		from, to := filepath.Join(r.Root, name), filepath.Join(root, name)
-		switch {
-		// A folder that this commit lacks must not become a package of generated files alone.
-		case err != nil, exists(to), !exists(filepath.Dir(to)), slices.Contains(strings.Split(name, "/"), ".whet"):
-		case isLarge(from):
-			err = os.Symlink(from, to)
-		default:
-			if err = copyAll(ctx, from, to); errors.Is(err, fs.ErrPermission) {
-				err = nil // such as a database's volume, which no build reads
-			}
-		}
-	}
-	return err
-}
-
-func isLarge(path string) bool {
-	const block = 4096
-	size := int64(0)
-	_ = filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return nil
-		}
-		if info, err := entry.Info(); err == nil {
-			size += max(info.Size(), block)
-		}
-		if size > mostCopied {
-			return fs.SkipAll
-		}
-		return nil
-	})
-	return size > mostCopied
 }
 
 // copyAll copies a file, a link or a folder. What is missing, or already there, is left.

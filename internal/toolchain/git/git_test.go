@@ -1,6 +1,7 @@
 package git
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -40,18 +41,18 @@ func open(t *testing.T, dir string) (*Repo, func(ref string) Commit) {
 func TestExport(t *testing.T) {
 	dir := script(t, `
 mkdir sibling; echo sibling > sibling/file; printf 'go 1.24\nuse ./app\nuse ./sibling\n' > go.work
-git init -q lib; (cd lib; echo one > file; git add .; git commit -qm one)
+git init -q lib; (cd lib; echo one > file; echo "*.made" > .gitignore; git add .; git commit -qm one)
 git init -q app; cd app
 git submodule -q add ../lib sub; echo old > 'a b'; echo gone > gone; ln -s gone link; echo '*.gen' > .gitignore
 git add .; git commit -qm first; git tag v1
-(cd sub; echo two > file; git commit -qam two); git commit -qam second
+(cd sub; echo made > z.made; echo two > file; git commit -qam two); git commit -qam second
 echo new > 'a b'; rm gone; echo loose > loose; echo made > x.gen; mkdir later; echo later > later/file; echo made > later/y.gen
 `)
 	t.Setenv("GIT_INDEX_FILE", filepath.Join(dir, "app", ".git", "index")) // as in a hook
 	r, commit := open(t, filepath.Join(dir, "app"))
 	for c, want := range map[Commit]map[string]string{
-		commit("v1"): {"a b": "old", "link": "gone", "sub/file": "one", "loose": "", "x.gen": "made", "later/y.gen": "", "../sibling/file": "sibling"},
-		{}:           {"a b": "new", "gone": "", "sub/file": "two", "loose": "loose", "x.gen": "made", "later/y.gen": "made", "../sibling/file": "sibling"},
+		commit("v1"): {"a b": "old", "link": "gone", "sub/file": "one", "sub/z.made": "made", "loose": "", "x.gen": "made", "later/y.gen": "", "../sibling/file": "sibling"},
+		{}:           {"a b": "new", "gone": "", "sub/file": "two", "sub/z.made": "made", "loose": "loose", "x.gen": "made", "later/y.gen": "made", "../sibling/file": "sibling"},
 	} {
 		root, err := r.Export(t.Context(), c, t.TempDir())
 		if err != nil {
@@ -62,6 +63,38 @@ echo new > 'a b'; rm gone; echo loose > loose; echo made > x.gen; mkdir later; e
 				t.Errorf("%q: %s holds %q, want %q", c.Subject, name, got, content)
 			}
 		}
+	}
+}
+
+func TestExportCopiesTheLargeIgnoredFoldersThatABuildNeeds(t *testing.T) {
+	dir := script(t, `
+git init -q; printf 'dist\ngen\nvideos\nassets.go\n' > .gitignore; printf 'module app\ngo 1.24\n' > go.mod
+mkdir -p web/static/dist gen videos; echo a > web/static/a; echo page > web/static/dist/page; echo 'package gen' > gen/gen.go
+echo 'package web' > web/web.go
+printf 'package web\nimport "embed"\n//go:embed all:static\nvar Files embed.FS\n' > web/assets.go
+git add .; git commit -qm first`)
+	for _, name := range []string{"web/static/dist", "gen", "videos"} {
+		large := filepath.Join(dir, name, "large")
+		if err := errors.Join(os.WriteFile(large, nil, 0o600), os.Truncate(large, mostCopied+1)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	r, commit := open(t, dir)
+	root, err := r.Export(t.Context(), commit("HEAD"), t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	list := func(dir string) string {
+		cmd := exec.Command("go", "list", "-f={{.ImportPath}} {{.EmbedFiles}}", "./...")
+		cmd.Dir = dir
+		out, _ := cmd.CombinedOutput()
+		return string(out)
+	}
+	if got, want := list(root), list(dir); got != want || !strings.Contains(want, "static/dist/page") {
+		t.Errorf("the copy builds\n%s\nand the checkout\n%s", got, want)
+	}
+	if _, err := os.Readlink(filepath.Join(root, "videos")); err != nil {
+		t.Errorf("a large folder that no build needs was copied: %v", err)
 	}
 }
 
