@@ -36,6 +36,7 @@ func (t *Tool) Reach(ctx context.Context, pkgs []*Package, c Change) (*Reach, er
 	}
 	r := &Reach{graph: NewGraph(listed), own: map[string]bool{}}
 	files := slices.Concat(c.Files, c.Untracked)
+	data := slices.DeleteFunc(slices.Clone(c.Files), func(file string) bool { return slices.Contains(sourceEndings, filepath.Ext(file)) })
 	versions := []string{t.Env.GOMOD, t.Env.GOWORK}
 	for _, p := range listed {
 		if p.Standard || (p.Module != nil && t.Cached(p.Module)) {
@@ -51,6 +52,9 @@ func (t *Tool) Reach(ctx context.Context, pkgs []*Package, c Change) (*Reach, er
 			if p.Dir != "" && p.owns(dir, file, i >= len(c.Files)) {
 				r.own[p.ImportPath] = true
 			}
+		}
+		if !r.own[p.ImportPath] && p.mayRead(dir, data) {
+			r.own[p.ImportPath] = true
 		}
 	}
 	r.all = slices.ContainsFunc(versions, func(path string) bool { return path != "" && slices.Contains(files, realPath(path)) })
