@@ -99,10 +99,13 @@ func (a *app) bench(ctx context.Context, f *benchFlags, req capture.Request) err
 func (a *app) capture(ctx context.Context, f *benchFlags, found *capture.Found, r *run.Run) error {
 	limited, cancel := f.limits.forCapture(ctx, f.fix)
 	defer cancel()
-	c := capture.Capture{Suite: found.Suite, Run: r, Progress: a.progress, Window: f.benchtime, Trace: f.trace}
+	c := capture.Capture{Suite: found.Suite, Run: r, Progress: a.progress, Window: f.benchtime, Trace: f.trace, Untried: found.Names(capture.Untried)}
 	what := unit.Plural(len(found.Workloads), "benchmark")
 	if found.Workloads[0].Tests != "" {
 		what = "the tests of " + unit.Plural(len(found.Workloads), "package")
+	}
+	if len(c.Untried) > 0 {
+		what = "as many benchmarks as fit in the budget"
 	}
 	a.progress.Note("Profiling %s: about %s.", what, unit.Wait(c.Estimate(limited, found.Workloads)))
 	return a.finish(r, c.Profile(limited, found.Workloads))

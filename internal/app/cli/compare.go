@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"math"
 	"slices"
@@ -66,18 +67,25 @@ PKG defaults to ./... They can also be two saved things: benchmark output, runs 
 			ctx, cancel := f.limits.within(cmd.Context(), 1)
 			defer cancel()
 			contrast, err := a.compare(ctx, &f, args)
-			if errors.Is(err, context.DeadlineExceeded) {
-				return f.limits.spent("building the two sides")
-			} else if err != nil {
+			switch {
+			case err == nil:
+			case cmd.Context().Err() != nil && contrast != nil && len(contrast.Comparisons) > 0:
+				return a.showContrast(&f, contrast, err)
+			case !errors.Is(ctx.Err(), context.DeadlineExceeded) || (contrast != nil && len(contrast.Gaps) > 0):
 				return err
+			case f.gate() == nil:
+				return f.limits.spent("building the two sides")
+			default:
+				contrast = cmp.Or(contrast, result.NewContrast(result.Side{Name: "the old side"}, result.Side{Name: "the new side"}))
+				contrast.Gaps = append(contrast.Gaps, capture.OverBudget("building the two sides"))
 			}
-			return a.showContrast(&f, contrast)
+			return a.showContrast(&f, contrast, nil)
 		},
 	}
 	flags := cmd.Flags()
 	f.cmd, flags.SortFlags = cmd, false
 	flags.StringVar(&f.bench, "bench", ".", "run the benchmarks that match this `regexp`, as for go test")
-	flags.Var(&f.limit, "max-regression", "exit with status 1 if anything is shown to be worse by more than this `percentage`")
+	flags.Var(&f.limit, "max-regression", "exit with status 1 if anything is shown to be worse by more than this `percentage`, and with 3 if that is undecided")
 	flags.Var(&f.minEffect, "min-effect", "the least `percentage` that counts as a change, and that \"same\" rules out (default 3%; 2% for memory)")
 	flags.IntVar(&f.rounds, "rounds", 0, "run up to this `number` of rounds, 8 or more (default: 192, fewer when they are slow)")
 	flags.IntSliceVar(&f.procs, "cpu", nil, "compare at each of these `values` of GOMAXPROCS, as in 1,2,4")
@@ -97,10 +105,10 @@ PKG defaults to ./... They can also be two saved things: benchmark output, runs 
 	return cmd
 }
 
-func (f *compareFlags) check(json bool) error {
+func (f *compareFlags) check(asJSON bool) error {
 	const fewestRounds, mostRounds, mostProcs = 8, 2000, 1024
 	switch {
-	case f.markdown && json:
+	case f.markdown && asJSON:
 		return fault.New("--markdown and --json do not go together").Try("give one of them")
 	case f.cmd.Flags().Changed("rounds") && (f.rounds < fewestRounds || f.rounds > mostRounds):
 		return fault.New("--rounds must be from %d to %s", fewestRounds, unit.Count(mostRounds)).Try("fewer give no interval; to bound the time, use --budget")
@@ -114,10 +122,18 @@ func (f *compareFlags) check(json bool) error {
 	return f.limits.check()
 }
 
+// gate is the limit of --max-regression, or nil if there is none.
+func (f *compareFlags) gate() *float64 {
+	if !f.cmd.Flags().Changed("max-regression") {
+		return nil
+	}
+	return new(float64(f.limit))
+}
+
 // effect is the least change that counts, or 0 for the usual. A gate must be able to see all that it forbids.
 func (f *compareFlags) effect() float64 {
 	const usual, least = 0.03, 0.001
-	if !f.cmd.Flags().Changed("max-regression") || cmp.Or(f.minEffect, usual) <= f.limit {
+	if f.gate() == nil || cmp.Or(f.minEffect, usual) <= f.limit {
 		return float64(f.minEffect)
 	}
 	return max(float64(f.limit), least)
@@ -134,7 +150,7 @@ func (a *app) compare(ctx context.Context, f *compareFlags, args []string) (*res
 	} else if saved {
 		return a.compareSaved(ctx, f, words)
 	}
-	live := &compare.Live{Procs: f.procs, Rounds: f.rounds, MinEffect: f.effect(), Bisect: f.bisect, Progress: a.progress}
+	live := &compare.Live{Procs: f.procs, Rounds: f.rounds, MinEffect: f.effect(), Limit: f.gate(), Bisect: f.bisect, Progress: a.progress}
 	if page := f.page.report; page != nil {
 		live.Profiled = func(before, after *run.Run) { page.AddChange(html.SideOf(before), html.SideOf(after)) }
 	}
@@ -194,10 +210,10 @@ func (a *app) compareSaved(ctx context.Context, f *compareFlags, names []string)
 	return contrast, err
 }
 
-func (a *app) showContrast(f *compareFlags, contrast *result.Contrast) error {
-	var unjudged error
-	if f.cmd.Flags().Changed("max-regression") {
-		contrast.Gate, unjudged = compare.Gate(contrast, float64(f.limit))
+// showContrast gates and writes a result. If it is only what was measured before an interruption, stopped is that error.
+func (a *app) showContrast(f *compareFlags, contrast *result.Contrast, stopped error) error {
+	if limit := f.gate(); limit != nil {
+		contrast.Gate = compare.Gate(contrast, *limit)
 	}
 	a.show(func(p *term.Printer) {
 		if f.markdown {
@@ -206,14 +222,21 @@ func (a *app) showContrast(f *compareFlags, contrast *result.Contrast) error {
 			p.Contrast(contrast, f.all)
 		}
 	})
-	if err := cmp.Or(f.page.finish(a, html.Story{Contrast: contrast}), unjudged); err != nil {
-		a.fields = map[string]any{"comparisons": contrast.Comparisons, "gaps": contrast.Gaps}
+	if err := cmp.Or(f.page.finish(a, html.Story{Contrast: contrast}), stopped); err != nil {
+		// The error's document holds the whole result too.
+		if encoded, err := json.Marshal(contrast); err == nil {
+			_ = json.Unmarshal(encoded, &a.fields) // an object always fits a map
+		}
 		return err
 	}
-	if err := a.emit(contrast); err != nil || contrast.Gate == nil || contrast.Gate.Passed {
+	switch err, g := a.emit(contrast), contrast.Gate; {
+	case err != nil || g == nil || g.Passed:
 		return err
+	case len(g.Failures) > 0:
+		return gateFailed("the gate failed: " + g.Failures[0])
+	default:
+		return undecided("the gate could not decide: " + g.Blocking[0])
 	}
-	return gateFailed("the gate failed: " + contrast.Gate.Failures[0])
 }
 
 // percentage is a fraction that is written as in 5%.

@@ -134,6 +134,9 @@ func (b *bisection) against(ctx context.Context, before, after *side, plan exper
 	e := b.experiment(b.timedCase, before, after, plan)
 	e.Label, e.Deadline = "bisecting, at "+after.Name, part(ctx, 0.3)
 	comparisons, err := e.Run(ctx)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	if _, failed := errors.AsType[*workload.Failure](err); failed {
 		return nil, nil
 	}

@@ -11,7 +11,7 @@ import (
 
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/progress"
-	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/benchlog"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/capture"
 	"whet.example/whet/internal/measure/experiment"
@@ -22,6 +22,7 @@ import (
 
 const (
 	usualRounds = 192
+	leastRounds = 8 // under a budget, it is better to judge some workloads than to leave all with too few rounds
 	mostLayouts = 20
 	// Unless the user sets the rounds or a budget, a workload's rounds get a share of usualTime, within these bounds.
 	usualTime, leastPatience, mostPatience = 4 * time.Minute, 6 * time.Second, 30 * time.Second
@@ -37,6 +38,7 @@ type Live struct {
 	Procs     []int             // values of GOMAXPROCS; none leaves it alone
 	Rounds    int               // at most; 0 chooses
 	MinEffect float64
+	Limit     *float64 // of the gate, if there is one
 	Bisect    bool
 	Progress  progress.Reporter
 	// Profiled, if set, is shown the profiles of one workload on the two sides, before they are removed.
@@ -46,6 +48,9 @@ type Live struct {
 	result *result.Contrast
 	// timed is the case behind each comparison.
 	timed []timedCase
+	units benchlog.Units
+	// leftOut is those of the unmeasured workloads that there was no time for.
+	leftOut []string
 }
 
 // timedCase is one workload at one GOMAXPROCS.
@@ -70,6 +75,7 @@ func (c timedCase) on(s *side) experiment.Side {
 
 func (l *Live) plan(ctx context.Context, cases int) experiment.Plan {
 	p := experiment.Plan{Rounds: cmp.Or(l.Rounds, usualRounds), Layouts: mostLayouts, MinEffect: l.MinEffect, Everything: true}
+	p.Least, p.Units = leastRounds, l.units
 	p.Layouts = max(p.Layouts, p.Rounds/10)
 	p.Patience = min(max(usualTime/time.Duration(cases), leastPatience), mostPatience)
 	if _, limited := ctx.Deadline(); limited || l.Rounds > 0 {
@@ -88,13 +94,17 @@ func (l *Live) MostRuns() int {
 	return runs
 }
 
-// Run compares the versions. What does not fit before ctx's deadline becomes a gap.
+// Run compares the versions. What does not fit before ctx's deadline becomes a gap, and is an error only if
+// nothing else was compared and there is no gate to judge that. If ctx is cancelled, or ends before both
+// sides are built, the contrast so far comes with the error.
 func (l *Live) Run(ctx context.Context) (*result.Contrast, error) {
+	l.result = result.NewContrast(result.Side{Name: l.Old.Name, Commit: l.Old.Commit.ID}, result.Side{Name: l.New.Name, Commit: l.New.Commit.ID})
+	l.result.Paired = true
 	for i, v := range []Version{l.Old, l.New} {
 		s, err := l.open(ctx, v, l.Request)
 		defer s.close()
 		if l.sides[i] = s; err != nil {
-			return nil, err
+			return l.result, err
 		}
 	}
 	if l.Program != nil {
@@ -103,79 +113,53 @@ func (l *Live) Run(ctx context.Context) (*result.Contrast, error) {
 			return nil, err
 		}
 	}
-	l.result = result.NewContrast(l.sides[0].describe(), l.sides[1].describe())
-	l.result.Paired = true
-	shared := l.shared()
-	if err := l.measure(ctx, shared); err != nil {
-		return nil, err
+	l.result.Old, l.result.New = l.sides[0].describe(), l.sides[1].describe()
+	l.units = benchlog.ParseUnits(l.sides[1].Units, l.sides[0].Units)
+	if err := l.measure(ctx, l.shared()); err != nil {
+		return l.result, err
 	}
 	if len(l.result.Comparisons) == 0 {
-		return nil, l.nothingCompared()
+		return l.result, l.nothingCompared()
 	}
 	for _, step := range []struct {
 		what string
 		run  func(context.Context) error
 	}{{"the check that both sides behave alike", l.behaviour}, {"the search for the lines that changed", l.locate}, {"the bisection", l.bisect}} {
-		if err := step.run(ctx); errors.Is(err, context.DeadlineExceeded) {
-			l.overBudget(step.what)
+		if err := step.run(ctx); err != nil && ctx.Err() != nil {
+			l.gap(outOfTime(ctx, step.what))
 		} else if err != nil {
 			return nil, err
 		}
 	}
-	return l.result, nil
+	return l.result, interruption(ctx)
+}
+
+// interruption returns ctx's error, unless that is only the end of the budget.
+func interruption(ctx context.Context) error {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return ctx.Err()
+	}
+	return nil
+}
+
+// outOfTime is the gap for what the budget or an interruption left undone.
+func outOfTime(ctx context.Context, what string) result.Gap {
+	if interruption(ctx) != nil {
+		return result.Gap{What: what, Why: "did not finish, since whet was stopped", Remedy: "run `whet compare` again"}
+	}
+	return capture.OverBudget(what)
 }
 
 func (l *Live) gap(g result.Gap) { l.result.Gaps = append(l.result.Gaps, g) }
 
-func (l *Live) overBudget(what string) {
-	l.gap(result.Gap{What: what, Why: capture.OverBudget, Remedy: "raise --budget, or choose fewer benchmarks with --bench"})
-}
-
 func (l *Live) nothingCompared() error {
-	if len(l.result.Gaps) == 0 {
+	switch {
+	case l.Limit != nil && len(l.result.Broken)+len(l.result.Unmeasured) > 0:
+		return nil
+	case len(l.result.Gaps) == 0:
 		return fault.New("nothing was compared").Try("check that both sides have the same benchmarks")
 	}
 	return run.Failure(l.result.Gaps)
-}
-
-// shared returns the workloads that both sides have, and notes the others.
-func (l *Live) shared() (both []*run.Workload) {
-	for i, s := range l.sides {
-		other := l.sides[1-i]
-		var alone []string
-		for j := range s.Workloads {
-			w := &s.Workloads[j]
-			failed := slices.ContainsFunc(other.Gaps, func(g run.Gap) bool { return w.Name == g.What || strings.HasPrefix(w.Name, g.What+"/") })
-			switch {
-			case other.workload(w) != nil && i == 0:
-				both = append(both, w)
-			case other.workload(w) != nil:
-			case !failed:
-				alone = append(alone, w.Name)
-			case i == 0 && !slices.ContainsFunc(other.Gaps, func(g run.Gap) bool { return g.Why == capture.OverBudget }):
-				l.result.Broken = append(l.result.Broken, w.Name)
-			}
-		}
-		l.result.Gaps = append(l.result.Gaps, oneSided(alone, s.Name)...)
-		for _, g := range s.Gaps {
-			g.Why, g.Detail = g.Why+" in "+s.Name, s.atHome(g.Detail)
-			l.gap(g)
-		}
-	}
-	return both
-}
-
-func oneSided(names []string, side string) []result.Gap {
-	const most = 10
-	if len(names) == 0 {
-		return nil
-	}
-	g := result.Gap{What: names[0], Why: "is only in " + side + ", so it is not compared", Remedy: "give it the same name on both sides"}
-	if len(names) > 1 {
-		g.What, g.Why = unit.Plural(len(names), "benchmark"), "are only in "+side+", so they are not compared"
-		g.Detail, g.Remedy = strings.Join(names[:min(len(names), most)], "\n"), "give them the same names on both sides"
-	}
-	return []result.Gap{g}
 }
 
 // part returns the time at which a part of what is left of ctx's time is spent, or the zero time.
@@ -186,6 +170,7 @@ func part(ctx context.Context, share float64) time.Time {
 	return time.Time{}
 }
 
+// measure times the workloads, and lists their comparisons in the order of the workloads.
 func (l *Live) measure(ctx context.Context, workloads []*run.Workload) error {
 	procs, end := l.Procs, part(ctx, timedPart)
 	if len(procs) == 0 {
@@ -194,46 +179,87 @@ func (l *Live) measure(ctx context.Context, workloads []*run.Workload) error {
 	if l.Bisect {
 		end = part(ctx, timedBeforeBisect)
 	}
-	cases := len(workloads) * len(procs)
-	for i, w := range workloads {
-		err := l.calibrate(ctx, w)
-		for j := 0; j < len(procs) && err == nil; j++ {
-			c, done := timedCase{w, procs[j]}, i*len(procs)+j
-			e := l.experiment(c, l.sides[0], l.sides[1], l.plan(ctx, cases))
-			if e.Family, e.Label = cases, fmt.Sprintf("%d of %d", done+1, cases); !end.IsZero() {
-				e.Deadline = time.Now().Add(time.Until(end) / time.Duration(cases-done))
-			}
-			var comparisons []result.Comparison
-			comparisons, err = e.Run(ctx)
-			for _, got := range comparisons {
-				got.Name = c.name()
-				l.result.Comparisons, l.timed = append(l.result.Comparisons, got), append(l.timed, c)
-			}
+	var cases []timedCase
+	for _, w := range workloads {
+		for _, n := range procs {
+			cases = append(cases, timedCase{w, n})
 		}
-		broken, _ := errors.AsType[*experiment.Broken](err)
-		if failure, ok := errors.AsType[*workload.Failure](err); ok {
-			l.failed(failure, broken.New)
-		} else if errors.Is(err, context.DeadlineExceeded) {
-			l.overBudget(fmt.Sprintf("%s, and %d more after it,", w.Name, len(workloads)-i-1))
-			for _, left := range workloads[i:] {
-				l.result.Unmeasured = append(l.result.Unmeasured, left.Name)
+	}
+	queue := slices.Clone(cases)
+	if !end.IsZero() {
+		// The quickest come first, so that a slow workload gets the time that they leave, and cannot use up theirs.
+		pace := map[*run.Workload]time.Duration{}
+		for _, w := range workloads {
+			pace[w] = workload.Expected(w, 1) + workload.Expected(l.sides[1].workload(w), 1)
+		}
+		slices.SortStableFunc(queue, func(a, b timedCase) int { return cmp.Compare(pace[a.w], pace[b.w]) })
+	}
+	got, failed := map[timedCase][]result.Comparison{}, map[*run.Workload]bool{}
+	for i, c := range queue {
+		if failed[c.w] {
+			continue
+		}
+		err := ctx.Err()
+		if err == nil && c.procs == procs[0] {
+			err = l.calibrate(ctx, c.w)
+		}
+		if err == nil {
+			got[c], err = l.time(ctx, c, i, len(queue), end)
+		}
+		failure, isFailure := errors.AsType[*workload.Failure](err)
+		switch broken, _ := errors.AsType[*experiment.Broken](err); {
+		case err == nil:
+		case ctx.Err() != nil: // whatever went wrong then, whet's stopping may have caused it
+			if len(got[c]) == 0 {
+				l.unmeasured(c.name(), capture.Untried)
 			}
-			return nil
-		} else if err != nil {
+		case isFailure:
+			failed[c.w] = true
+			l.failed(failure, broken.New)
+		default:
 			return err
 		}
 	}
-	return nil
+	for _, c := range cases {
+		for _, comparison := range got[c] {
+			comparison.Name = c.name()
+			l.result.Comparisons, l.timed = append(l.result.Comparisons, comparison), append(l.timed, c)
+		}
+	}
+	if len(l.leftOut) > 0 {
+		l.gap(outOfTime(ctx, capture.NameAll(l.leftOut[0], len(l.leftOut))))
+	}
+	return interruption(ctx)
+}
+
+// time runs the experiment for one of all the cases. It gets an equal share of the time until end with those after it.
+func (l *Live) time(ctx context.Context, c timedCase, done, all int, end time.Time) ([]result.Comparison, error) {
+	plan := l.plan(ctx, all)
+	if l.Limit != nil {
+		plan.Open = func(c result.Comparison) bool { return isUnsettled(c, *l.Limit) }
+	}
+	e := l.experiment(c, l.sides[0], l.sides[1], plan)
+	e.Family, e.Label = all, fmt.Sprintf("%d of %d", done+1, all)
+	if !end.IsZero() {
+		e.Deadline = time.Now().Add(time.Until(end) / time.Duration(all-done))
+	}
+	return e.Run(ctx)
 }
 
 func (l *Live) experiment(c timedCase, before, after *side, plan experiment.Plan) *experiment.Experiment {
 	return &experiment.Experiment{Old: c.on(before), New: c.on(after), Workloads: []*run.Workload{c.w}, Plan: plan, Usage: l.Program != nil, Progress: l.Progress}
 }
 
+// failed notes a workload that failed on one side. Only the new side's own failure counts against it.
 func (l *Live) failed(f *workload.Failure, isNew bool) {
 	s := l.sides[0]
 	if isNew {
-		s, l.result.Broken = l.sides[1], append(l.result.Broken, f.Name)
+		s = l.sides[1]
+	}
+	if isNew && !f.AtLimit {
+		l.result.Broken = append(l.result.Broken, f.Name)
+	} else {
+		l.result.Unmeasured = append(l.result.Unmeasured, f.Name)
 	}
 	why := strings.Replace(f.Why, "when it was profiled", "in the first run of "+l.Old.Name, 1)
 	l.gap(result.Gap{What: f.Name, Why: why + ", in " + s.Name, Detail: s.atHome(f.Output), Remedy: cmp.Or(f.Remedy, "mend it")})
@@ -246,7 +272,7 @@ func (l *Live) calibrate(ctx context.Context, w *run.Workload) error {
 		err := tryProgram(ctx, l.sides[0], w)
 		if err == nil && w.Kind == run.Command && w.Exit != 0 {
 			l.gap(result.Gap{
-				What: w.Name, Why: fmt.Sprintf("exits with status %d, so it may stop short of its work", w.Exit),
+				What: w.Name, Why: fmt.Sprintf("exits with status %d, %s", w.Exit, stopsShort),
 				Remedy: "check its arguments, which go after --; `whet run` shows its output",
 			})
 		}

@@ -58,11 +58,11 @@ func (l *Live) behaviour(ctx context.Context) error {
 		}
 	}
 	check, err := proof.CompareProgram(l.timed[0].w, observe(l.sides[0]), observe(l.sides[1]))
-	if failure, ok := errors.AsType[*workload.Failure](err); ok {
+	if failure, ok := errors.AsType[*workload.Failure](err); ok && ctx.Err() == nil {
 		l.failed(failure, isNew)
 		return nil
 	}
-	if check.Status == result.Failed {
+	if check.Status == result.Failed && ctx.Err() == nil {
 		l.gap(result.Gap{
 			What: "what the program does", Why: "differs between the sides, so they may not do the same work: " + check.Detail,
 			Remedy: "if that is not meant, `whet verify` looks for the cause",

@@ -15,6 +15,9 @@ import (
 	"whet.example/whet/internal/measure/stats"
 )
 
+// advisedCount is the -count to suggest for saved output.
+const advisedCount = 10
+
 var procsSuffix = regexp.MustCompile(`-\d+$`)
 
 // match pairs the sides' benchmarks: by package and name, and then, where only one fits, leaving aside a
@@ -69,14 +72,16 @@ func match(before, after []*benchlog.Series) (pairs [][2]*benchlog.Series, alone
 func compareResults(contrast *result.Contrast, sides [2]*Saved, minEffect float64) {
 	pairs, alone := match(benchlog.Group(sides[0].results), benchlog.Group(sides[1].results))
 	level := experiment.Alpha / float64(max(1, len(pairs)))
-	fewest := stats.FewestUnpaired(level)
+	units := benchlog.ParseUnits(sides[1].text, sides[0].text)
+	noteMissing(contrast, sides, alone)
 	var scarce []string
 	claims, procsDiffer := false, false
 	for _, pair := range pairs {
 		before, after := pair[0], pair[1]
-		unbounded := false
+		known, unbounded := len(contrast.Comparisons), false
 		for _, metric := range ordered(before.Values) {
 			c := result.Comparison{Name: after.Name, Package: max(before.Package, after.Package), Metric: metric, Layouts: 1}
+			c = experiment.Declared(c, units[metric])
 			c.OldSamples, c.NewSamples = before.Values[metric], after.Values[metric]
 			if len(c.NewSamples) == 0 || slices.Min(c.OldSamples) < 0 || slices.Min(c.NewSamples) < 0 {
 				continue
@@ -88,29 +93,30 @@ func compareResults(contrast *result.Contrast, sides [2]*Saved, minEffect float6
 			} else if d := max(drift(c.OldSamples), drift(c.NewSamples)); in.High < stats.Unbounded {
 				in.Low, in.High = in.Low/d, min(in.High*d, stats.Unbounded)
 			}
-			if c = experiment.Judged(c, in, minEffect); in.High >= stats.Unbounded {
-				c.Needed, unbounded = max(fewest, 10), true
+			if c = experiment.Judged(c, in, minEffect); !c.HasInterval() {
+				c.Needed, unbounded = advisedCount, true
 			}
-			claims = claims || (changed(c) && !c.IsSize())
+			claims = claims || (changed(c) && !c.IsSize() && !c.Exact)
 			contrast.Comparisons = append(contrast.Comparisons, c)
+		}
+		if len(contrast.Comparisons) == known {
+			contrast.Unmeasured = append(contrast.Unmeasured, after.Name)
+			contrast.Gaps = append(contrast.Gaps, result.Gap{What: after.Name, Why: "has no unit that both sides share", Remedy: "have it report the same metrics on both sides"})
 		}
 		if procsDiffer = procsDiffer || (before.Name != after.Name && !sides[0].isRun && !sides[1].isRun); unbounded {
 			scarce = append(scarce, fmt.Sprintf("%s has %d and %d", after.Name, before.Count, after.Count))
 		}
 	}
-	for i, names := range alone {
-		contrast.Gaps = append(contrast.Gaps, oneSided(names, sides[i].Name)...)
-	}
 	gap := func(g result.Gap) { contrast.Gaps = append(contrast.Gaps, g) }
 	const rerun = "`whet compare OLD NEW` on git refs runs both sides in turn, as often as it takes"
 	if len(scarce) > 0 {
 		gap(result.Gap{
-			What: unit.Plural(len(scarce), "benchmark"), Why: fmt.Sprintf("had too few samples for an interval, which here takes %d on each side", fewest),
-			Detail: strings.Join(scarce[:min(len(scarce), 5)], "\n"), Remedy: fmt.Sprintf("run go test with -count=%d; %s", max(fewest, 10), rerun),
+			What: unit.Plural(len(scarce), "benchmark"), Why: fmt.Sprintf("had too few samples for an interval, which here takes %d on each side", stats.FewestUnpaired),
+			Detail: strings.Join(scarce[:min(len(scarce), 5)], "\n"), Remedy: fmt.Sprintf("run go test with -count=%d; %s", advisedCount, rerun),
 		})
 	}
-	if machines := [2]string{sides[0].machines(), sides[1].machines()}; procsDiffer || (machines[0] != machines[1] && machines[0] != "" && machines[1] != "" && sides[0].isRun == sides[1].isRun) {
-		g := result.Gap{What: "the two sides", Why: "come from different machines, so their times do not compare", Remedy: "measure both on one machine"}
+	if machines := [2]string{sides[0].machines(), sides[1].machines()}; procsDiffer || (!mayBeSame(machines[0], machines[1]) && sides[0].isRun == sides[1].isRun) {
+		g := result.Gap{What: "the two sides", Why: otherMachines, Remedy: "measure both on one machine"}
 		if g.Detail = machines[0] + "\n" + machines[1]; procsDiffer {
 			g.Detail = strings.TrimSpace(g.Detail + "\nGOMAXPROCS differs")
 		}
@@ -118,6 +124,12 @@ func compareResults(contrast *result.Contrast, sides [2]*Saved, minEffect float6
 	} else if claims {
 		gap(result.Gap{What: "the saved times", Why: "were not taken in turn, so a machine that drifted looks like a change in the code", Remedy: rerun})
 	}
+}
+
+// mayBeSame reports whether two descriptions fit one machine. One may say less, since its file lacks some lines.
+func mayBeSame(a, b string) bool {
+	within := func(part, whole string) bool { return part == "" || strings.Contains(" "+whole+" ", " "+part+" ") }
+	return within(a, b) || within(b, a)
 }
 
 // drift is the factor by which the halves of a series stray from their middle. The machine may have moved as much

@@ -29,7 +29,9 @@ type Saved struct {
 
 	isRun   bool // whet captured it, and so knows how many operations its profiles cover
 	results []benchlog.Result
+	text    []byte   // that the results are from, in the standard format
 	failed  []string // benchmarks and packages
+	crashed bool     // a whole process failed, or a file is damaged, so any result may be missing
 	kinds   []string // of its profiles
 	gaps    []result.Gap
 }
@@ -54,11 +56,15 @@ func (s *Saved) read(ctx context.Context) error {
 		s.results, s.gaps = append(s.results, benchlog.Parse(content.Bench)...), append(s.gaps, content.Gaps...)
 		for _, failure := range content.Failures {
 			s.failed = append(s.failed, failure.Name)
+			s.crashed = s.crashed || failure.Panic != "" || !strings.HasPrefix(failure.Name, "Benchmark")
 		}
+		s.text = append(s.text, content.Bench...)
+		s.crashed = s.crashed || len(content.Gaps) > len(content.Failures)
 		for _, p := range content.Profiles {
 			s.kinds = append(s.kinds, cmp.Or(f.Kind, p.Kind))
 		}
 	}
+	s.crashed = s.crashed || len(rejects.Gaps()) > 0
 	if s.gaps = append(s.gaps, rejects.Gaps()...); len(s.results)+len(s.kinds) > 0 || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -110,7 +116,6 @@ func Files(ctx context.Context, before, after *Saved, minEffect float64) (*resul
 	}
 	if len(before.results) > 0 && len(after.results) > 0 {
 		compareResults(contrast, sides, minEffect)
-		contrast.Broken = slices.DeleteFunc(after.failed, func(name string) bool { return slices.Contains(before.failed, name) })
 	}
 	if before.isRun && after.isRun {
 		contrast.Old.GoVersion, contrast.New.GoVersion = before.Run.GoVersion, after.Run.GoVersion

@@ -3,7 +3,10 @@ package compare
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -64,7 +67,7 @@ func (l *Live) open(ctx context.Context, v Version, req capture.Request) (s *sid
 	if err == nil && l.Program != nil {
 		s.Found, err = capture.FindProgram(ctx, s.tool, req, l.Program, l.Progress)
 	} else if err == nil {
-		s.Found, err = capture.Find(ctx, s.tool, req, l.Progress)
+		s.Found, err = capture.Survey(ctx, s.tool, req, l.Progress)
 	}
 	if err == nil {
 		if i := slices.IndexFunc(s.Gaps, func(g run.Gap) bool { return g.Why == capture.DoesNotCompile }); i >= 0 {
@@ -92,7 +95,7 @@ func (s *side) export(ctx context.Context) (dir string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if s.copy, err = os.MkdirTemp("", "whet-"); err != nil {
+	if s.copy, err = makeCopyDir(s.Repo.Root); err != nil {
 		return "", fault.New("cannot make a temporary folder: %v", err).Try("set TMPDIR to a folder that you can write to")
 	}
 	if s.copy, err = filepath.EvalSymlinks(s.copy); err != nil {
@@ -107,6 +110,18 @@ func (s *side) export(ctx context.Context) (dir string, err error) {
 		return "", fault.New("%s has no folder %s", s.Name, rel).Try("run whet from a folder that both sides have")
 	}
 	return dir, nil
+}
+
+// makeCopyDir makes a temporary folder for a copy of a checkout. Go's build cache goes by the path of
+// the source, so the name is the same in every run, unless another copy holds it at the time.
+func makeCopyDir(checkout string) (string, error) {
+	sum := sha256.Sum256(fmt.Append(nil, os.Getuid(), checkout))
+	for n := 0; ; n++ {
+		dir := filepath.Join(os.TempDir(), fmt.Sprintf("whet-copy-%x-%d", sum[:6], n))
+		if err := os.Mkdir(dir, 0o700); !errors.Is(err, fs.ErrExist) {
+			return dir, err
+		}
+	}
 }
 
 // home returns where a file of the copy is in the user's checkout.

@@ -48,7 +48,11 @@ func (r *Reader) Line(l logtext.Line) {
 	s, text := r.streams[l.Source], l.Text
 	named := strings.Contains(text, "Benchmark")
 	configures := slices.ContainsFunc([]string{"goos: ", "goarch: ", "pkg: ", "cpu: "}, func(key string) bool { return strings.Contains(text, key) })
-	if (!named && !configures && s == nil && !strings.Contains(text, "FAIL")) || l.Field == ".Test" || len(text) > 1<<16 {
+	if l.Field == ".Test" || len(text) > 1<<16 {
+		return
+	}
+	unit := UnitLine(text)
+	if !named && !configures && s == nil && unit == "" && !strings.Contains(text, "FAIL") {
 		return
 	}
 	if s == nil {
@@ -57,6 +61,7 @@ func (r *Reader) Line(l logtext.Line) {
 		}
 		r.streams[l.Source], r.order = s, append(r.order, s)
 	}
+	s.text.WriteString(unit + progressLine(text))
 	if s.failures.line(text); !named && !configures && s.name == "" {
 		return
 	}

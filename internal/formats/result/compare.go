@@ -16,7 +16,7 @@ type Contrast struct {
 	Gaps        []Gap        `json:"gaps"`
 	// Broken names the workloads that run on the old side and fail on the new.
 	Broken []string `json:"broken,omitempty"`
-	// Unmeasured names those that the budget left no time for.
+	// Unmeasured names the others that both sides have, and that were not compared. The gaps say why.
 	Unmeasured []string `json:"unmeasured,omitempty"`
 }
 
@@ -49,11 +49,14 @@ type Move struct {
 
 // Gate is the outcome of --max-regression.
 type Gate struct {
-	Limit  float64 `json:"limit"`
-	Passed bool    `json:"passed"`
+	Limit float64 `json:"limit"`
+	// Passed is set if there is no failure, and nothing is blocking.
+	Passed bool `json:"passed"`
 	// Failures are shown to be worse, by more than the limit. Undecided ones may be, or were not measured.
 	Failures  []string `json:"failures"`
 	Undecided []string `json:"undecided"`
+	// Blocking is those of Undecided that keep the gate from passing. The rest are noise around an estimate within the limit.
+	Blocking []string `json:"blocking,omitempty"`
 }
 
 // Bisection is the search for the commit that caused a regression.

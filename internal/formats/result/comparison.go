@@ -25,6 +25,12 @@ type Comparison struct {
 	// MinEffect is the least change that counts, and that the verdict "same" rules out.
 	MinEffect      float64 `json:"min_effect,omitempty"`
 	HigherIsBetter bool    `json:"higher_is_better,omitempty"`
+	// LowerIsBetter is set where the benchmark's output says so, for a unit whose name does not.
+	LowerIsBetter bool `json:"lower_is_better,omitempty"`
+	// Exact is set if the output declares the unit with assume=exact.
+	Exact bool `json:"exact,omitempty"`
+	// FromZero is set if Old is 0 and New is not. There is no ratio then, and Ratio is stats.Unbounded.
+	FromZero bool `json:"from_zero,omitempty"`
 	// Needed is about how many rounds would settle a comparison that is inconclusive.
 	Needed     int       `json:"rounds_needed,omitempty"`
 	OldSamples []float64 `json:"old_samples,omitempty"`
@@ -41,7 +47,7 @@ func (c Comparison) IsSize() bool { return c.Metric == Bytes || c.Metric == Allo
 
 // HasDirection reports whether the unit says if more is better or worse. Nothing does for "hit-ratio", and its verdict takes lower as better.
 func (c Comparison) HasDirection() bool {
-	return c.HigherIsBetter || c.IsSize() || strings.HasSuffix(c.Metric, "/op") || strings.HasSuffix(c.Metric, "-sec") || strings.HasPrefix(c.Metric, "sec/")
+	return c.HigherIsBetter || c.LowerIsBetter || c.IsSize() || strings.HasSuffix(c.Metric, "/op") || strings.HasSuffix(c.Metric, "-sec") || strings.HasPrefix(c.Metric, "sec/")
 }
 
 // Figure writes a value of the metric.
@@ -70,10 +76,18 @@ func (c Comparison) Change() string {
 	return change
 }
 
+// HasInterval reports whether the samples were enough to rule anything out.
+func (c Comparison) HasInterval() bool { return stats.Interval{Low: c.Low, High: c.High}.Known() }
+
 // Interval writes the ratio with its bounds, as in "0.60 [0.57, 0.62]".
 func (c Comparison) Interval() string {
-	if c.High >= stats.Unbounded {
+	switch {
+	case c.FromZero:
+		return "from 0"
+	case !c.HasInterval():
 		return fmt.Sprintf("%.2f [too few rounds for an interval]", c.Ratio)
+	case c.High >= stats.Unbounded:
+		return fmt.Sprintf("%.2f [%.2f or more]", c.Ratio, c.Low)
 	}
 	if c.Ratio > 0 && c.Ratio < 0.1 {
 		// Two figures, and no exponent.

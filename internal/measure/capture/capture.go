@@ -47,16 +47,20 @@ type Capture struct {
 	// Window is how long the CPU profiler runs on each workload. Zero chooses by their number.
 	Window time.Duration
 	Trace  bool // take an execution trace too
+	// Untried names the benchmarks that the budget has already left out. They share one gap with those that Profile leaves out.
+	Untried []string
 }
+
+var usualKinds = []string{run.CPU, run.Alloc, run.Mutex, run.Block}
 
 func (c *Capture) kinds() []string {
 	if c.Run.Kind == run.Recheck {
 		return []string{run.CPU, run.Alloc}
 	}
 	if c.Trace {
-		return []string{run.CPU, run.Alloc, run.Mutex, run.Block, run.Trace}
+		return slices.Concat(usualKinds, []string{run.Trace})
 	}
-	return []string{run.CPU, run.Alloc, run.Mutex, run.Block}
+	return slices.Clone(usualKinds)
 }
 
 // timeLeft is the time until ctx's deadline, or very long if it has none.
@@ -67,13 +71,17 @@ func timeLeft(ctx context.Context) time.Duration {
 	return math.MaxInt64 / 2
 }
 
-// cost predicts how long the workloads take with a given CPU window.
 func (c *Capture) cost(workloads []run.Workload, window time.Duration) time.Duration {
+	return cost(c.kinds(), workloads, window)
+}
+
+// cost predicts how long some kinds of profile of the workloads take, with a given CPU window.
+func cost(kinds []string, workloads []run.Workload, window time.Duration) time.Duration {
 	var total time.Duration
 	for i := range workloads {
 		w := &workloads[i]
 		total += overhead + 3*workload.Expected(w, 1)
-		for _, kind := range c.kinds() {
+		for _, kind := range kinds {
 			total += workload.Expected(w, 1) + time.Duration(windows[kind]*float64(window))
 		}
 	}
@@ -112,22 +120,31 @@ func (c *Capture) Profile(ctx context.Context, workloads []run.Workload) error {
 	if c.Run.Kind != run.Recheck && c.cost(workloads, shortestWindow) > timeLeft(ctx) {
 		workloads = breadthFirst(workloads)
 	}
+	fits := func(w run.Workload) bool {
+		return c.cost([]run.Workload{w}, min(usual, shortestWindow)) < timeLeft(ctx)
+	}
+	// If none is expected to fit, the first is tried all the same: a part of its profiles is worth having.
+	noneFits := !slices.ContainsFunc(workloads, fits)
+	var leftOut []string
 	for i, w := range workloads {
+		if !fits(w) && (i > 0 || !noneFits) {
+			leftOut = append(leftOut, w.Name)
+			continue
+		}
 		window := c.window(ctx, workloads[i:], usual)
 		c.Progress.Left(min(timeLeft(ctx), c.cost(workloads[i:], window)))
-		err := context.DeadlineExceeded
-		if i == 0 || c.cost(workloads[i:i+1], window) < timeLeft(ctx) {
-			err = c.profile(ctx, w, window, fmt.Sprintf("%s (%d of %d)", w.Name, i+1, len(workloads)))
-		}
+		err := c.profile(ctx, w, window, fmt.Sprintf("%s (%d of %d)", w.Name, i+1, len(workloads)))
 		if failure, ok := errors.AsType[*workload.Failure](err); ok {
 			c.Run.Gaps = append(c.Run.Gaps, failureGap(failure))
 		} else if errors.Is(err, context.DeadlineExceeded) {
-			c.Run.Gaps = append(c.Run.Gaps, overBudget(nameAll(workloads[i:])))
-			break
+			leftOut = append(leftOut, w.Name)
 		} else if err != nil {
-			c.Run.Gaps = append(c.Run.Gaps, run.Gap{What: nameAll(workloads[i:]), Why: "did not finish, since whet was stopped", Remedy: "run `whet bench` again"})
+			c.Run.Gaps = append(c.Run.Gaps, run.Gap{What: NameAll(w.Name, len(workloads)-i), Why: "did not finish, since whet was stopped", Remedy: "run `whet bench` again"})
 			return err
 		}
+	}
+	if leftOut = append(leftOut, c.Untried...); len(leftOut) > 0 {
+		c.Run.Gaps = append(c.Run.Gaps, OverBudget(NameAll(leftOut[0], len(leftOut))))
 	}
 	if len(c.Run.Workloads) == 0 {
 		return run.Failure(c.Run.Gaps)
@@ -154,11 +171,12 @@ func breadthFirst(workloads []run.Workload) []run.Workload {
 	})
 }
 
-func nameAll(workloads []run.Workload) string {
-	if len(workloads) == 1 {
-		return workloads[0].Name
+// NameAll names some benchmarks by the first of them and their number.
+func NameAll(first string, count int) string {
+	if count == 1 {
+		return first
 	}
-	return workloads[0].Name + " and " + unit.Plural(len(workloads)-1, "later benchmark")
+	return first + " and " + unit.Plural(count-1, "later benchmark")
 }
 
 func (c *Capture) profile(ctx context.Context, w run.Workload, window time.Duration, label string) error {

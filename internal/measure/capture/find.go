@@ -32,19 +32,46 @@ func (r Request) kind() string {
 	return "Benchmark"
 }
 
-// Found is the workloads that run, and gaps for those that do not.
+// Found is the workloads that run, and what became of the others.
 type Found struct {
 	Suite     *workload.Suite
 	Packages  []string // the roots of the suite's graph
 	Workloads []run.Workload
-	Gaps      []run.Gap
+	Gaps      []run.Gap // for what failed or timed out
+	Missed    []Missed
+	Units     []byte // what the benchmarks printed of their units, for benchlog.ParseUnits
 }
 
-// Two of the reasons that a gap can give.
+// Missed is a benchmark that was selected, and gave no result.
+type Missed struct {
+	Package, Name string
+	Outcome       Outcome
+}
+
+// Outcome is why a benchmark gave no result.
+type Outcome int
+
+// The outcomes. Only Failed shows a fault in the code.
 const (
-	DoesNotCompile = "does not compile"
-	OverBudget     = "did not fit in the budget"
+	Failed  Outcome = iota
+	AtLimit         // it ran out of time or memory
+	Skipped
+	Untried  // the budget left no time for it, or for the rest of its sub-benchmarks
+	Unlisted // another sub-benchmark may have ended the process before it
 )
+
+// Names lists the benchmarks that had one outcome.
+func (f *Found) Names(outcome Outcome) (names []string) {
+	for _, m := range f.Missed {
+		if m.Outcome == outcome {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
+// DoesNotCompile is one of the reasons that a gap can give.
+const DoesNotCompile = "does not compile"
 
 // NoBenchmarks is the error for packages that have none. Starter is a file to begin with.
 type NoBenchmarks struct {
@@ -58,6 +85,26 @@ func (e *NoBenchmarks) Unwrap() error { return e.Fault }
 // Find builds the packages and tries each workload once. One that does not build or run is a
 // gap, and an error only if no other is left.
 func Find(ctx context.Context, tool *gotool.Tool, req Request, report progress.Reporter) (*Found, error) {
+	f, err := Survey(ctx, tool, req, report)
+	if err == nil && len(f.Workloads) == 0 {
+		return nil, f.nothingRuns(req)
+	}
+	return f, err
+}
+
+func (f *Found) nothingRuns(req Request) error {
+	switch {
+	case len(f.Gaps) > 0:
+		return run.Failure(f.Gaps)
+	case len(f.Names(Untried)) > 0:
+		return context.DeadlineExceeded
+	}
+	return fault.New("no benchmark that matches %q gave a result", req.Names).
+		Try("check that they are not all skipped, and that the pattern matches their sub-benchmarks too")
+}
+
+// Survey is Find for a caller that needs to know what was missed, also if no workload is left.
+func Survey(ctx context.Context, tool *gotool.Tool, req Request, report progress.Reporter) (*Found, error) {
 	report.Step("listing packages")
 	pkgs, err := tool.Match(ctx, req.Patterns)
 	if err != nil {
@@ -82,54 +129,110 @@ func Find(ctx context.Context, tool *gotool.Tool, req Request, report progress.R
 		return nil, err
 	}
 	f := &Found{Packages: chosen, Suite: &workload.Suite{Tool: tool, Graph: graph, Args: req.Args, Timeout: req.Timeout}}
-	for _, name := range chosen {
-		if err := f.addPackage(ctx, graph.Package(name), names[name], req, report); err != nil {
-			return nil, err
-		}
+	if err := f.tryAll(ctx, names, req, report); err != nil {
+		return nil, err
 	}
-	if len(f.Workloads) > 0 {
-		return f, nil
+	if len(f.Workloads)+len(f.Missed) == 0 {
+		return nil, f.nothingRuns(req)
 	}
-	if len(f.Gaps) > 0 {
-		return nil, run.Failure(f.Gaps)
-	}
-	return nil, fault.New("no benchmark that matches %q gave a result", req.Names).
-		Try("check that they are not all skipped, and that the pattern matches their sub-benchmarks too")
+	slices.SortStableFunc(f.Workloads, func(a, b run.Workload) int { return slices.Index(chosen, a.Package) - slices.Index(chosen, b.Package) })
+	return f, nil
 }
 
-func (f *Found) addPackage(ctx context.Context, p *gotool.Package, names []string, req Request, report progress.Reporter) error {
-	report.Step("building %s", p.Path())
-	if _, err := f.Suite.Tool.BuildTest(ctx, p, gotool.Variant{}); err != nil {
-		if broken, ok := errors.AsType[*gotool.BuildError](err); ok {
-			f.Gaps = append(f.Gaps, buildGap(broken))
+// tryAll builds the packages and tries the benchmarks that are named for each.
+//
+// Under a deadline it stops once it has more than can be measured, so that the time goes to
+// measuring. It takes the packages in turn, as Profile then does.
+func (f *Found) tryAll(ctx context.Context, names map[string][]string, req Request, report progress.Reporter) error {
+	var planned time.Duration // to profile one case of each benchmark so far
+	// The plan is a prediction, so there is half as much again in reserve.
+	hasEnough := func() bool { return planned*2/3 > timeLeft(ctx) }
+	var built []*gotool.Package
+	try := func(p *gotool.Package, name string) error {
+		if hasEnough() {
+			f.Missed = append(f.Missed, Missed{p.Path(), name, Untried})
 			return nil
+		}
+		known := len(f.Workloads)
+		err := f.tryBenchmark(ctx, p, name, req, report)
+		if len(f.Workloads) > known {
+			if least := cost(usualKinds, f.Workloads[known:known+1], shortestWindow); least < timeLeft(ctx) {
+				planned += least
+			}
 		}
 		return err
 	}
-	if req.Tests {
-		name := "tests of " + p.Name
-		f.Workloads = append(f.Workloads, run.Workload{Package: p.Path(), Name: name, Tests: req.Names.String()})
-		return nil
+	most := 0
+	for _, path := range f.Packages {
+		p := f.Suite.Graph.Package(path)
+		if !hasEnough() {
+			if ok, err := f.build(ctx, p, report); err != nil {
+				return err
+			} else if !ok {
+				continue
+			}
+		}
+		if req.Tests {
+			f.Workloads = append(f.Workloads, run.Workload{Package: path, Name: "tests of " + p.Name, Tests: req.Names.String()})
+		} else if len(names[path]) > 0 {
+			built, most = append(built, p), max(most, len(names[path]))
+			if err := try(p, names[path][0]); err != nil {
+				return err
+			}
+		}
 	}
-	for _, name := range names {
-		// A benchmark that hangs must leave time for the others.
-		timeout := min(req.Timeout, timeLeft(ctx)/3)
-		if timeout < time.Second && len(f.Workloads) > 0 {
-			f.Gaps = append(f.Gaps, overBudget(name))
-			continue
+	for i := 1; i < most; i++ {
+		for _, p := range built {
+			if own := names[p.Path()]; i < len(own) {
+				if err := try(p, own[i]); err != nil {
+					return err
+				}
+			}
 		}
-		report.Step("trying %s", name)
-		d, err := f.Suite.Discover(ctx, p, name, req.Names, timeout)
-		if err != nil {
-			return err
+	}
+	return nil
+}
+
+// build reports whether a package's tests compile. If they do not, that is a gap.
+func (f *Found) build(ctx context.Context, p *gotool.Package, report progress.Reporter) (bool, error) {
+	report.Step("building %s", p.Path())
+	_, err := f.Suite.Tool.BuildTest(ctx, p, gotool.Variant{})
+	if broken, ok := errors.AsType[*gotool.BuildError](err); ok {
+		f.Gaps = append(f.Gaps, buildGap(broken))
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// tryBenchmark runs one top-level benchmark once. One that hangs, or has very many sub-benchmarks,
+// gets about a third of the time that is left.
+func (f *Found) tryBenchmark(ctx context.Context, p *gotool.Package, name string, req Request, report progress.Reporter) error {
+	const grace = time.Second // for a process that has timed out to say where it is
+	share := max(timeLeft(ctx)/3, time.Second)
+	limited, cancel := context.WithTimeout(ctx, share+grace)
+	defer cancel()
+	report.Step("trying %s", name)
+	d, err := f.Suite.Discover(limited, p, name, req.Names, min(req.Timeout, share))
+	miss := func(name string, outcome Outcome) { f.Missed = append(f.Missed, Missed{p.Path(), name, outcome}) }
+	if err != nil && (ctx.Err() != nil || limited.Err() == nil) {
+		return err
+	}
+	if d.Output != "" && len(d.Failures) == 0 {
+		report.Note("%s prints:\n%s", name, d.Output)
+	}
+	f.Workloads, f.Units = append(f.Workloads, d.Workloads...), append(f.Units, d.Units...)
+	for _, failure := range d.Failures {
+		if f.Gaps = append(f.Gaps, failureGap(failure)); failure.AtLimit {
+			miss(failure.Name, AtLimit)
+		} else {
+			miss(failure.Name, Failed)
 		}
-		if d.Output != "" && len(d.Failures) == 0 {
-			report.Note("%s prints:\n%s", name, d.Output)
-		}
-		f.Workloads = append(f.Workloads, d.Workloads...)
-		for _, failure := range d.Failures {
-			f.Gaps = append(f.Gaps, failureGap(failure))
-		}
+	}
+	for _, skipped := range d.Skipped {
+		miss(skipped, Skipped)
+	}
+	if err != nil {
+		miss(name, Untried)
 	}
 	return nil
 }
@@ -170,8 +273,9 @@ func failureGap(f *workload.Failure) run.Gap {
 	return run.Gap{What: f.Name, Why: f.Why, Remedy: f.Remedy, Detail: f.Output}
 }
 
-func overBudget(what string) run.Gap {
-	return run.Gap{What: what, Why: OverBudget, Remedy: "raise --budget, or choose fewer benchmarks with --bench"}
+// OverBudget is the gap for what a budget left no time for.
+func OverBudget(what string) run.Gap {
+	return run.Gap{What: what, Why: "did not fit in the budget", Remedy: "raise --budget, or choose fewer benchmarks with --bench"}
 }
 
 // FindProgram builds the one main package that the request names.

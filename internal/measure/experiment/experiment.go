@@ -67,7 +67,8 @@ func roundTime(w *run.Workload) time.Duration {
 	return 2 * workload.Expected(w, sampleOps(w))
 }
 
-// Run returns each workload's comparisons, with its speed first.
+// Run returns each workload's comparisons, with its speed first. If ctx ends, the
+// comparisons of the rounds until then come with the error.
 func (e *Experiment) Run(ctx context.Context) ([]result.Comparison, error) {
 	var all []result.Comparison
 	for i, w := range e.Workloads {
@@ -77,10 +78,9 @@ func (e *Experiment) Run(ctx context.Context) ([]result.Comparison, error) {
 		}
 		t := trial{Plan: e.Plan.filled(), w: w, runner: b, family: len(e.Workloads) * max(1, e.Family), pace: roundTime(w)}
 		comparisons, err := t.run(ctx)
-		if err != nil {
+		if all = append(all, comparisons...); err != nil {
 			return all, err
 		}
-		all = append(all, comparisons...)
 	}
 	return all, nil
 }

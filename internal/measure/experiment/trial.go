@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"whet.example/whet/internal/formats/benchlog"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/stats"
@@ -27,6 +28,8 @@ const (
 	layoutEffect    = 0.10
 	firstLayouts    = 5
 	roundsPerLayout = 6
+
+	openPatience = 4 // times the usual
 )
 
 // Plan says how hard an experiment tries. What is left zero is as for proving a fix.
@@ -40,6 +43,13 @@ type Plan struct {
 	Everything bool
 	// Settled says if the rounds so far will do. Without it, they do once the speed has a verdict.
 	Settled func([]result.Comparison) bool
+	// Open, if set, reports a comparison that is worth more rounds although the rest is settled, and more patience.
+	Open func(result.Comparison) bool
+	// Least, if set, is how many rounds run however near the deadline is. So few then give an interval
+	// also in a large family, by stats.PairedFew.
+	Least int
+	// Units is what the benchmarks say of their own metrics.
+	Units benchlog.Units
 }
 
 var usualPlan = Plan{Rounds: 48, Patience: 20 * time.Second, Layouts: 10}
@@ -91,42 +101,71 @@ type trial struct {
 	pace   time.Duration // of a round, as expected
 }
 
+// run returns the comparisons. If ctx ends, it returns those of the rounds so far, with the error.
 func (t trial) run(ctx context.Context) ([]result.Comparison, error) {
 	if err := t.build(ctx, 0, 0); err != nil {
 		return nil, err
 	}
+	comparisons, err := t.inOneLayout(ctx)
+	if err == nil && t.Layouts < 0 {
+		return comparisons, nil
+	}
+	sure := withoutSmallClaims(comparisons)
+	if err == nil && (isSmallClaim(comparisons[0]) || (t.isOpen(sure) && !t.isOpen(comparisons))) {
+		if comparisons, err = t.acrossLayouts(ctx, comparisons); err == nil {
+			return comparisons, nil
+		}
+	}
+	if err != nil && ctx.Err() == nil {
+		return nil, err
+	}
+	return sure, err
+}
+
+// inOneLayout runs rounds until they settle the workload. With an error, it judges the rounds before it, if any.
+func (t trial) inOneLayout(ctx context.Context) (comparisons []result.Comparison, err error) {
 	looks := doubling(firstLook, t.Rounds)
 	var rounds []pair
-	var comparisons []result.Comparison
 	for i, look := range looks {
-		if i > 0 && (time.Duration(look)*t.pace > t.Patience || !t.fits(0, 1)) {
+		wait := time.Duration(look) * t.pace
+		if t.isOpen(comparisons) {
+			wait /= openPatience
+		}
+		if i > 0 && (wait > t.Patience || !t.fits(0, 1)) {
 			break
 		}
 		t.say(fmt.Sprintf("rounds %d to %d", len(rounds)+1, look))
 		// The clock knows nothing of the ratios, so a look that it cuts short is as good as the whole one.
-		for len(rounds) < look && (len(rounds) == 0 || t.fits(0, 1)) {
-			got, err := t.round(ctx, 0)
-			if err != nil {
-				return nil, err
+		for err == nil && len(rounds) < look && (len(rounds) < max(1, t.Least) || t.fits(0, 1)) {
+			var got pair
+			if got, err = t.round(ctx, 0); err == nil {
+				rounds = append(rounds, got)
 			}
-			rounds = append(rounds, got)
 		}
-		if comparisons = t.compare([][]pair{rounds}, len(looks)); t.Settled(comparisons) {
+		if len(rounds) == 0 {
+			return nil, err
+		}
+		comparisons = t.compare([][]pair{rounds}, len(looks))
+		if err != nil || (t.Settled(comparisons) && !t.isOpen(comparisons)) {
 			break
 		}
 	}
-	if t.Layouts < 0 {
-		return comparisons, nil
-	}
-	if isSmallClaim(comparisons[0]) {
-		return t.acrossLayouts(ctx, comparisons)
-	}
-	for i, c := range comparisons {
+	return comparisons, err
+}
+
+func (t trial) isOpen(comparisons []result.Comparison) bool {
+	return t.Open != nil && slices.ContainsFunc(comparisons, t.Open)
+}
+
+// withoutSmallClaims returns a copy that claims no change which only more layouts could show.
+func withoutSmallClaims(comparisons []result.Comparison) []result.Comparison {
+	sure := slices.Clone(comparisons)
+	for i, c := range sure {
 		if isSmallClaim(c) && dependsOnLayout(c) {
-			comparisons[i].Verdict = stats.Inconclusive
+			sure[i].Verdict = stats.Inconclusive
 		}
 	}
-	return comparisons, nil
+	return sure
 }
 
 // isSmallClaim reports whether a change could be the luck of two builds, alone or with some noise on top.
@@ -163,7 +202,7 @@ func (t trial) acrossLayouts(ctx context.Context, comparisons []result.Compariso
 			}
 			builds[layout] = append(builds[layout], got)
 		}
-		if fresh = t.compare(builds, len(looks)); fresh[0].Verdict != stats.Inconclusive {
+		if fresh = t.compare(builds, len(looks)); fresh[0].Verdict != stats.Inconclusive && !t.isOpen(fresh) {
 			break
 		}
 	}
@@ -207,6 +246,10 @@ func column(rounds []pair, metric string) (before, after []float64) {
 // so with several the interval also holds that of the pairs' own estimates.
 func (t trial) compare(builds [][]pair, looks int) (comparisons []result.Comparison) {
 	level := Alpha / float64(looks*t.family)
+	estimate := stats.Paired
+	if t.Least > 0 {
+		estimate = stats.PairedFew
+	}
 	for i, metric := range t.metrics(builds[0][0]) {
 		before, after := column(slices.Concat(builds...), metric)
 		if len(before) == 0 && i > 0 {
@@ -214,34 +257,18 @@ func (t trial) compare(builds [][]pair, looks int) (comparisons []result.Compari
 		} else if len(before) == 0 {
 			before, after = []float64{0}, []float64{0} // the benchmark hides its time, so nothing can be said of it
 		}
-		in := stats.Paired(before, after, level)
+		in := estimate(before, after, level)
 		if len(builds) > 1 {
 			var ratios []float64
 			for _, rounds := range builds {
 				b, a := column(rounds, metric)
 				ratios = append(ratios, stats.Paired(b, a, level).Ratio)
 			}
-			across := stats.Across(ratios, level)
-			in.Low, in.High = min(in.Low, across.Low), max(in.High, across.High)
+			in = in.Union(stats.Across(ratios, level))
 		}
 		c := result.Comparison{Name: t.w.Name, Package: t.w.Package, Metric: metric, Layouts: len(builds), Rounds: len(before)}
 		c.Old, c.New, c.OldSamples, c.NewSamples = stats.Median(before), stats.Median(after), before, after
-		comparisons = append(comparisons, Judged(c, in, t.MinEffect))
+		comparisons = append(comparisons, Judged(Declared(c, t.Units[metric]), in, t.MinEffect))
 	}
 	return comparisons
-}
-
-// Judged gives a comparison its interval and its verdict. A minEffect of 0 is the usual one for its metric.
-func Judged(c result.Comparison, in stats.Interval, minEffect float64) result.Comparison {
-	if c.MinEffect = cmp.Or(minEffect, minTimeEffect); c.Metric == result.Bytes || c.Metric == result.Allocs {
-		c.MinEffect = cmp.Or(minEffect, minSizeEffect)
-	}
-	c.Ratio, c.Low, c.High = in.Ratio, in.Low, in.High
-	if c.HigherIsBetter = c.HigherIsBetter || result.IsRate(c.Metric); c.HigherIsBetter {
-		in = in.Inverse()
-	}
-	if c.Verdict = in.Verdict(c.MinEffect); c.Verdict == stats.Inconclusive {
-		c.Needed = in.Needed(c.Rounds, c.MinEffect)
-	}
-	return c
 }

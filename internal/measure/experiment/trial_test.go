@@ -101,3 +101,42 @@ func TestADeadlineLeavesASmallChangeUnclaimed(t *testing.T) {
 		}
 	}
 }
+
+// steady is a machine with no noise in time, whose tail latency is noisy, and which is stopped after some rounds.
+type steady struct {
+	machine
+	stopAt int
+	stop   context.CancelFunc
+}
+
+func (s *steady) round(ctx context.Context, _ int) (pair, error) {
+	if s.rounds++; s.rounds == s.stopAt {
+		s.stop()
+		return pair{}, ctx.Err()
+	}
+	tail := 1.0
+	if s.rounds <= firstLook {
+		tail = []float64{0.7, 2}[s.rounds%2]
+	}
+	return pair{{result.Time: 1, result.P99: 1}, {result.Time: s.ratio, result.P99: tail}}, nil
+}
+
+func TestAStopKeepsTheVerdictOfTheRoundsBeforeIt(t *testing.T) {
+	for ratio, want := range map[float64]stats.Verdict{10: stats.Worse, 1.06: stats.Inconclusive} {
+		ctx, cancel := context.WithCancel(t.Context())
+		s := &steady{machine: machine{ratio: ratio}, stopAt: 9, stop: cancel}
+		got, err := trial{Plan: Plan{Least: 8}.filled(), runner: s, w: &run.Workload{}, family: 40}.run(ctx)
+		if err == nil || len(got) == 0 || got[0].Verdict != want || got[0].Rounds != 8 {
+			t.Errorf("%v times slower: got %+v, %v", ratio, got, err)
+		}
+	}
+}
+
+func TestAnOpenComparisonGetsMoreRounds(t *testing.T) {
+	open := func(c result.Comparison) bool { return c.Ratio > 1.05 && c.Verdict == stats.Inconclusive }
+	plan := Plan{Everything: true, Open: open}
+	got, err := trial{Plan: plan.filled(), runner: &steady{machine: machine{ratio: 1}}, w: &run.Workload{}, family: 1}.run(t.Context())
+	if err != nil || got[0].Rounds <= firstLook || open(got[1]) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}

@@ -31,12 +31,23 @@ type Interval struct {
 // Unbounded stands for an infinite ratio, which JSON cannot hold.
 const Unbounded = 1e9
 
-// Ratio is after over before, defined also for counts of zero.
+// Ratio is after over before. Any rise from zero is Unbounded, whatever its size.
 func Ratio(before, after float64) float64 {
-	if before == 0 {
-		return after + 1
+	switch {
+	case before != 0:
+		return after / before
+	case after != 0:
+		return Unbounded
 	}
-	return after / before
+	return 1
+}
+
+// Known reports whether the interval rules anything out. It does not if the samples were too few.
+func (in Interval) Known() bool { return in.Low > 0 || in.High < Unbounded }
+
+// Union widens the interval to hold another. The estimate stays.
+func (in Interval) Union(other Interval) Interval {
+	return Interval{in.Ratio, min(in.Low, other.Low), max(in.High, other.High)}
 }
 
 // Paired estimates the ratio of after[i] to before[i], with an interval that misses the true
@@ -72,7 +83,13 @@ func invert(logs []float64, k int) Interval {
 	return in
 }
 
-func fromLog(x float64) float64 { return math.Round(math.Exp(x)*1e6) / 1e6 }
+// fromLog rounds a ratio to six places, and one that is as good as infinite to Unbounded.
+func fromLog(x float64) float64 {
+	if ratio := math.Exp(x); ratio < Unbounded-1 {
+		return math.Round(ratio*1e6) / 1e6
+	}
+	return Unbounded
+}
 
 // criticalRank is the largest k with P(W <= k) <= alpha/2 for the signed-rank sum W of n pairs,
 // or -1 if there is none.

@@ -20,7 +20,23 @@ func Unpaired(before, after []float64, alpha float64) Interval {
 			logs = append(logs, logRatio(b, a))
 		}
 	}
-	return invert(logs, criticalU(len(before), len(after), alpha))
+	m, n := len(before), len(after)
+	k := criticalU(m, n, alpha)
+	if k < 0 && min(m, n) > 1 && criticalU(m, n, aloneAlpha) >= 0 {
+		return invert(logs, 0).Union(welch(before, after, alpha)) // see aloneAlpha
+	}
+	return invert(logs, k)
+}
+
+// Exact is the ratio of values that have no noise, so that one sample of each side is enough.
+// If the samples of a side differ all the same, the interval holds the ratio of every pair.
+func Exact(before, after []float64) Interval {
+	ratio := func(b, a float64) float64 { return min(Ratio(b, a), Unbounded) }
+	return Interval{
+		Ratio: ratio(Median(before), Median(after)),
+		Low:   ratio(slices.Max(before), slices.Min(after)),
+		High:  ratio(slices.Min(before), slices.Max(after)),
+	}
 }
 
 func thin(values []float64) []float64 {
@@ -62,14 +78,8 @@ func criticalU(m, n int, alpha float64) int {
 	return lastWithin(p, alpha/2)
 }
 
-// FewestUnpaired is how many samples of each side give Unpaired a bounded interval.
-func FewestUnpaired(alpha float64) int {
-	n := 2
-	for criticalU(n, n, alpha) < 0 {
-		n++
-	}
-	return n
-}
+// FewestUnpaired is how many samples of each side give Unpaired an interval, at any error rate up to 5%.
+const FewestUnpaired = 4
 
 // Across combines independent estimates of one ratio, such as those of several builds, by Student's t.
 func Across(ratios []float64, alpha float64) Interval {
@@ -82,7 +92,7 @@ func Across(ratios []float64, alpha float64) Interval {
 		return invert(logs, -1)
 	}
 	half := dist.InvCDF(dist.TDist{V: n - 1})(1-alpha/2) * dist.StdDev(logs) / math.Sqrt(n)
-	return Interval{fromLog(mean), fromLog(mean - half), min(fromLog(mean+half), Unbounded)}
+	return Interval{fromLog(mean), fromLog(mean - half), fromLog(mean + half)}
 }
 
 // Needed estimates how many samples would turn an inconclusive interval from n of them into a verdict.

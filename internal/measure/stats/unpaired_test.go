@@ -13,8 +13,11 @@ func TestCriticalU(t *testing.T) {
 			t.Errorf("%d and %d samples: got %d, want %d", c[0], c[1], got, c[2])
 		}
 	}
-	if got := FewestUnpaired(0.05); got != 4 {
-		t.Errorf("an interval takes %d samples", got)
+	samples := []float64{10, 11, 12, 13}
+	for n, want := range map[int]bool{FewestUnpaired - 1: false, FewestUnpaired: true} {
+		if got := Unpaired(samples[:n], samples[:n], 0.001); got.Known() != want {
+			t.Errorf("%d samples give %v", n, got)
+		}
 	}
 }
 
@@ -39,6 +42,32 @@ func TestIntervalsHoldTheTruth(t *testing.T) {
 			}
 		}
 		if misses < trials/100 || misses > trials*8/100 {
+			t.Errorf("%s: %d of %d intervals miss", name, misses, trials)
+		}
+	}
+}
+
+func TestFewSamplesKeepASmallErrorRate(t *testing.T) {
+	const truth, alpha, trials = 1.2, 0.002, 4000
+	random := rand.New(rand.NewPCG(3, 4))
+	draw := func(scale float64) (samples []float64) {
+		for range 6 {
+			samples = append(samples, scale*math.Exp(0.1*random.NormFloat64()))
+		}
+		return samples
+	}
+	for name, estimate := range map[string]func(before, after []float64, alpha float64) Interval{"unpaired": Unpaired, "paired": PairedFew} {
+		misses := 0
+		for range trials {
+			in := estimate(draw(1), draw(truth), alpha)
+			if !in.Known() {
+				t.Fatalf("%s: six samples give no interval", name)
+			}
+			if in.Low > truth || in.High < truth {
+				misses++
+			}
+		}
+		if misses > 2*alpha*trials {
 			t.Errorf("%s: %d of %d intervals miss", name, misses, trials)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/proc"
+	"whet.example/whet/internal/formats/benchlog"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -51,6 +52,8 @@ func (p Pattern) Matching(names []string) []string {
 type Discovery struct {
 	Workloads []run.Workload // with rough timings
 	Failures  []*Failure
+	Skipped   []string
+	Units     string // the lines in which it declared its units, for benchlog.ParseUnits
 	Output    string // the beginning of what it printed itself
 }
 
@@ -58,6 +61,7 @@ type Discovery struct {
 const maxCrashes = 4
 
 // Discover runs a top-level benchmark for one operation, the only way to learn its sub-benchmarks.
+// If ctx ends, those that had run by then come with the error.
 func (s *Suite) Discover(ctx context.Context, p *gotool.Package, name string, pattern Pattern, timeout time.Duration) (Discovery, error) {
 	binary, err := s.Tool.BuildTest(ctx, p, gotool.Variant{})
 	if err != nil {
@@ -74,9 +78,10 @@ func (s *Suite) Discover(ctx context.Context, p *gotool.Package, name string, pa
 		l := &listing{pkg: p.Path(), current: name}
 		cmd := s.Command(p, binary, args, env)
 		cmd.Timeout, cmd.Line = timeout, l.read
+		start := time.Now()
 		res, err := proc.Run(ctx, cmd)
 		if err != nil {
-			return Discovery{}, err
+			return l.discovery(time.Since(start), append(failures, l.failures...)), err
 		}
 		if full := fault.DiskFull(res.Output); full != nil && !res.OK() {
 			return Discovery{}, full
@@ -93,15 +98,23 @@ func (s *Suite) Discover(ctx context.Context, p *gotool.Package, name string, pa
 		if crashed && l.current != name && len(failures) < maxCrashes && !slices.Contains(failed, l.current) {
 			continue
 		}
-		start := res.Wall.Seconds()
-		for _, w := range l.workloads {
-			start -= w.OpSeconds
+		if res.OK() && !l.ended && len(l.workloads) == 0 {
+			l.skipped = append(l.skipped, name) // TestMain returned without running anything
 		}
-		for i := range l.workloads {
-			l.workloads[i].StartSeconds = max(0, start) / float64(len(l.workloads))
-		}
-		return Discovery{Workloads: l.workloads, Failures: failures, Output: clean(strings.Join(l.printed, "\n"))}, nil
+		return l.discovery(res.Wall, failures), nil
 	}
+}
+
+// discovery divides the time that a process spent outside its workloads among them.
+func (l *listing) discovery(wall time.Duration, failures []*Failure) Discovery {
+	start := wall.Seconds()
+	for _, w := range l.workloads {
+		start -= w.OpSeconds
+	}
+	for i := range l.workloads {
+		l.workloads[i].StartSeconds = max(0, start) / float64(len(l.workloads))
+	}
+	return Discovery{Workloads: l.workloads, Failures: failures, Skipped: l.skipped, Units: l.units, Output: clean(strings.Join(l.printed, "\n"))}
 }
 
 // listing follows the output of benchmarks that run under -test.v=test2json.
@@ -112,6 +125,8 @@ type listing struct {
 	printed   []string
 	workloads []run.Workload
 	failures  []*Failure
+	skipped   []string
+	units     string
 	ended     bool
 	untimed   bool // a result had no time, as after a panic
 }
@@ -135,6 +150,10 @@ func (l *listing) read(line string) (progress bool) {
 		}
 		return true
 	}
+	if name, ok := strings.CutPrefix(frame, "--- SKIP: "); ok {
+		l.skipped = append(l.skipped, name)
+	}
+	l.units += benchlog.UnitLine(line)
 	l.untimed = l.untimed || strings.HasSuffix(line, " allocs/op")
 	l.ended = l.ended || frame == "PASS" || frame == "FAIL"
 	if !framed && !boilerplate.MatchString(line) {

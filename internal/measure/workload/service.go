@@ -69,6 +69,7 @@ func (s *Suite) AwaitReady(ctx context.Context, w *run.Workload, r *Running) err
 			}
 			f.Why = fmt.Sprintf("was not ready on %s within %s", p.address(), unit.Wait(s.Timeout))
 			f.Remedy += "; raise --timeout if it is slow to start"
+			f.AtLimit = true
 		}
 		f.Output = Excerpt(r.Output())
 		return f

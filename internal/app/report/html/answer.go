@@ -71,7 +71,7 @@ func contrastHeadline(c *result.Contrast) string {
 			return quote(change)
 		}
 	}
-	if _, unsure := strongest(c.Comparisons, stats.Inconclusive); unsure {
+	if _, unsure := strongest(c.Comparisons, stats.Inconclusive); unsure || len(c.Unmeasured) > 0 || len(c.Comparisons) == 0 {
 		return "No change is shown, and none is ruled out"
 	}
 	return "The two sides measure the same"

@@ -88,6 +88,8 @@ func strongest(all []result.Comparison, verdict stats.Verdict) (best result.Comp
 // quote says what a comparison shows, as in "BenchmarkSlug is 1.68× faster".
 func quote(c result.Comparison) string {
 	switch {
+	case c.FromZero:
+		return fmt.Sprintf("%s goes from 0 to %s in %s", c.Name, c.Figure(c.New), cmp.Or(c.Label(), c.Metric))
 	case c.IsSpeed() && c.Ratio > 0 && c.Ratio < 1:
 		return fmt.Sprintf("%s is %.2f× faster", c.Name, 1/c.Ratio)
 	case c.IsSpeed() && c.Ratio > 1:

@@ -53,7 +53,7 @@ func contrastRows(c *result.Contrast, all bool) [][]string {
 		}
 		ratio := row.Interval()
 		if c.Old.Origin != nil || c.New.Origin != nil { // no rounds could give it an interval
-			ratio, _, _ = strings.Cut(ratio, " ")
+			ratio, _, _ = strings.Cut(ratio, " [")
 		}
 		rows = append(rows, []string{name, row.Metric, row.Figure(row.Old), row.Figure(row.New), ratio, verdictWords(row, c.Paired)})
 	}
@@ -78,7 +78,7 @@ func conclusion(c *result.Contrast) string {
 		missing += " Failed on the new side only: " + unit.List(c.Broken) + "."
 	}
 	if len(c.Unmeasured) > 0 {
-		missing += " The budget left out " + unit.Plural(len(c.Unmeasured), "benchmark") + "."
+		missing += " Not measured: " + unit.List(firstFew(c.Unmeasured, 5)) + "."
 	}
 	if c.Old.Origin != nil || c.New.Origin != nil {
 		return shareWords(c.Moves)
@@ -115,6 +115,8 @@ func speedWords(speeds []result.Comparison) string {
 	top := slices.MaxFunc(speeds, func(a, b result.Comparison) int { return cmp.Compare(weight(a), weight(b)) })
 	sentence := "No change in speed is shown"
 	switch in := (stats.Interval{Ratio: top.Ratio, Low: top.Low, High: top.High}); {
+	case top.FromZero:
+		sentence = fmt.Sprintf("%s went from 0 to %s", top.Name, top.Figure(top.New))
 	case top.Verdict == stats.Worse:
 		sentence = fmt.Sprintf("%s is %.2fx slower [%.2f, %.2f]", top.Name, in.Ratio, in.Low, in.High)
 	case top.Verdict == stats.Better:
@@ -181,13 +183,24 @@ func bisectionWords(b *result.Bisection) string {
 	return fmt.Sprintf("The search for the regression in %s ends at %s, which could not be timed against its parent.", b.Name, what)
 }
 
+// firstFew ends a long list with the number of the rest.
+func firstFew(items []string, most int) []string {
+	if len(items) <= most {
+		return items
+	}
+	return append(items[:most:most], unit.Count(float64(len(items)-most))+" more")
+}
+
 func gateWords(g *result.Gate) (string, []string) {
+	const most = 20
 	limit := plainPercent(g.Limit)
 	switch {
-	case !g.Passed:
+	case len(g.Failures) > 0:
 		return "The gate of " + limit + " failed:", g.Failures
+	case !g.Passed:
+		return "The gate of " + limit + " could not decide:", firstFew(g.Blocking, most)
 	case len(g.Undecided) > 0:
-		return "The gate of " + limit + " passed, but a larger regression is not ruled out in:", g.Undecided
+		return "The gate of " + limit + " passed, but a larger regression is not ruled out in:", firstFew(g.Undecided, most)
 	}
 	return "The gate of " + limit + " passed.", nil
 }
@@ -200,7 +213,10 @@ func (p *Printer) Contrast(c *result.Contrast, all bool) {
 	}
 	p.put(p.paint(dim, "old: "), p.paint(bold, sideName(c.Old)), between, p.paint(dim, "new: "), p.paint(bold, sideName(c.New)))
 	p.put()
-	if p.table(contrastRows(c, all)); ratiosStray(c) {
+	if len(c.Comparisons) > 0 {
+		p.table(contrastRows(c, all))
+	}
+	if ratiosStray(c) {
 		p.item(dim, "", strayNote)
 	}
 	p.put()
@@ -218,7 +234,13 @@ func (p *Printer) Contrast(c *result.Contrast, all bool) {
 	}
 	if c.Gate != nil {
 		sentence, items := gateWords(c.Gate)
-		p.put(p.paint(map[bool]style{true: green, false: red}[c.Gate.Passed], sentence))
+		colour := yellow
+		if c.Gate.Passed {
+			colour = green
+		} else if len(c.Gate.Failures) > 0 {
+			colour = red
+		}
+		p.put(p.paint(colour, sentence))
 		p.quote("  ", strings.Join(items, "\n"))
 	}
 }

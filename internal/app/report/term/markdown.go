@@ -48,7 +48,10 @@ func (p *Printer) ContrastMarkdown(c *result.Contrast, all bool) {
 	}
 	rows := contrastRows(c, all)
 	rows[0] = []string{"Name", "Metric", "Old", "New", "New/old", "Verdict"}
-	if p.markdownTable(rows); ratiosStray(c) {
+	if len(c.Comparisons) > 0 {
+		p.markdownTable(rows)
+	}
+	if ratiosStray(c) {
 		p.markdown("%s\n", strayNote)
 	}
 	p.moveTables(c.Moves, func(title string, rows [][]string) {
