@@ -62,6 +62,7 @@ func (m *Mirror) Profile(ctx, stop context.Context, candidate bool, at *url.URL,
 	}
 	go func() {
 		defer close(p.done)
+		defer fault.ExitOnPanic()
 		stop, cancel := context.WithTimeout(stop, longestProfile)
 		defer cancel()
 		p.capture(ctx, stop, started)

@@ -129,7 +129,11 @@ func (s *Session) Capture(ctx context.Context, r *run.Run, report progress.Repor
 			if o.First, o.Duration = sent, d; d != s.Duration {
 				o.Ramp, o.EachSecond = 0, nil
 			}
-			loading.Go(func() { got = load.Run(ctx, o); sent += got.Requests })
+			loading.Go(func() {
+				defer fault.ExitOnPanic()
+				got = load.Run(ctx, o)
+				sent += got.Requests
+			})
 		}
 		s.each(do)
 		loading.Wait()

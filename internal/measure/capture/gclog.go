@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/measure/agent"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
@@ -37,7 +38,10 @@ func (s *session) start(ctx context.Context, l workload.Launch, output *os.File)
 		return nil, nil, errors.Join(err, from.Close())
 	}
 	sorted := make(chan []byte, 1)
-	go func() { sorted <- takeGCLog(from, output) }()
+	go func() {
+		defer fault.ExitOnPanic()
+		sorted <- takeGCLog(from, output)
+	}()
 	return r, func() error {
 		defer func() { _ = from.Close() }()
 		_ = from.SetReadDeadline(time.Now().Add(time.Second)) // a daemon that it started may hold the pipe open
