@@ -15,6 +15,7 @@ import (
 	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/source"
+	"whet.example/whet/internal/traffic/replies"
 )
 
 // programRuns is how often the new program must differ, with the old one steady, for that to count.
@@ -64,7 +65,7 @@ type Observer func() ([]workload.Aspect, error)
 // CompareProgram holds the new side to what the old side steadily does. It stops at an observer's first error.
 func CompareProgram(w *run.Workload, old, changed Observer) (result.Check, error) {
 	var runs [2][][]workload.Aspect
-	var v likeness
+	var v replies.Likeness
 	// The old runs stand on both sides of the new, so that a reading of the clock shows as noise.
 	for sides := []int{oldSide, newSide, oldSide}; len(runs[newSide]) < programRuns; sides = sides[len(sides)-2:] {
 		for _, side := range sides {
@@ -74,33 +75,34 @@ func CompareProgram(w *run.Workload, old, changed Observer) (result.Check, error
 			}
 			runs[side] = append(runs[side], aspects)
 		}
-		if v = liken(runs); v.difference == "" {
+		if w.Kind == run.Service {
+			v = replies.CompareRuns(workload.Exchanges(runs[oldSide]), workload.Exchanges(runs[newSide]))
+		} else {
+			v = compareOutput(runs)
+		}
+		if v.Difference == "" {
 			break
 		}
 	}
 	same := "the same exit status and output"
 	if w.Kind == run.Service {
-		same = "the same " + unit.Plural(v.compared/2, "response")
+		same = "the same " + unit.Plural(v.Compared, "response")
 	}
 	switch {
-	case v.difference != "":
-		return check(result.CheckProgram, result.Failed, "%s", redact.Text(v.difference)), nil
-	case v.compared == 0:
+	case v.Difference != "":
+		return check(result.CheckProgram, result.Failed, "%s", redact.Text(v.Difference)), nil
+	case v.Uncompared != "":
+		return check(result.CheckProgram, result.Skipped, "%s", redact.Text(v.Uncompared)), nil
+	case v.Compared == 0:
 		return check(result.CheckProgram, result.Skipped, "the old code gave nothing to compare"), nil
-	case len(v.noisy) > 0:
-		return check(result.CheckProgram, result.Partial, "old and new give %s, apart from what varies between runs of the old code, as in the %s", same, v.noisy[0]), nil
+	case v.Noise != "":
+		return check(result.CheckProgram, result.Partial, "old and new give %s, apart from what varies between runs of the old code, as in the %s", same, v.Noise), nil
 	}
 	return check(result.CheckProgram, result.Passed, "old and new give %s", same), nil
 }
 
-// likeness is what the runs of a program show.
-type likeness struct {
-	compared   int
-	noisy      []string // the aspects that could be compared only in part
-	difference string
-}
-
-func liken(runs [2][][]workload.Aspect) (v likeness) {
+// compareOutput compares the runs of a command.
+func compareOutput(runs [2][][]workload.Aspect) (v replies.Likeness) {
 	shortest := slices.MinFunc(slices.Concat(runs[:]...), func(a, b []workload.Aspect) int { return len(a) - len(b) })
 	for i, aspect := range shortest {
 		var texts [2][]string
@@ -110,12 +112,12 @@ func liken(runs [2][][]workload.Aspect) (v likeness) {
 			}
 		}
 		was, is, noisy := contrast(texts[oldSide], texts[newSide])
-		if v.compared++; noisy {
-			v.noisy = append(v.noisy, aspect.Name)
+		if v.Compared++; noisy && v.Noise == "" {
+			v.Noise = aspect.Name
 		}
-		if was != is && v.difference == "" {
+		if was != is && v.Difference == "" {
 			was, is = aroundDifference(was, is)
-			v.difference = fmt.Sprintf("the %s differs: old %q, new %q", aspect.Name, was, is)
+			v.Difference = fmt.Sprintf("the %s differs: old %q, new %q", aspect.Name, was, is)
 		}
 	}
 	return v

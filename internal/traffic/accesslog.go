@@ -26,7 +26,7 @@ func parseLine(line string) (e Entry, format string, err error) {
 			return parseObject(flatten(object))
 		}
 	}
-	return parseCommon(line)
+	return parseText(line)
 }
 
 // parseCommon reads the common and the combined format, whatever comes before or after:
@@ -100,6 +100,8 @@ type fields map[string]any
 
 var punctuation = strings.NewReplacer("_", "", ".", "", "-", "", "@", "")
 
+func fieldName(key string) string { return punctuation.Replace(strings.ToLower(key)) }
+
 func flatten(object map[string]any) fields {
 	f := fields{}
 	f.add("", object, 3)
@@ -108,7 +110,7 @@ func flatten(object map[string]any) fields {
 
 func (f fields) add(prefix string, object map[string]any, depth int) {
 	for key, value := range object {
-		name := prefix + punctuation.Replace(strings.ToLower(key))
+		name := prefix + fieldName(key)
 		switch v := value.(type) {
 		case map[string]any:
 			if depth > 0 {
@@ -140,42 +142,58 @@ func (f fields) text(names ...string) string {
 
 // The names that nginx, Caddy, Traefik, Envoy, cloud load balancers and Go's loggers use.
 var (
-	methodKeys = []string{"method", "requestmethod", "httpmethod", "reqmethod", "httprequestmethod", "httprequestrequestmethod", "clientrequestmethod", "verb"}
-	uriKeys    = []string{"requesturi", "uri", "url", "requesturl", "httpurl", "requrl", "requri", "httprequestrequesturl", "httprequesturl", "clientrequesturi", "urloriginal", "urlfull", "httptarget", "path", "requestpath", "httppath", "reqpath", "urlpath"}
-	queryKeys  = []string{"query", "querystring", "args", "rawquery", "urlquery", "requestquery"}
+	methodKeys = []string{"method", "requestmethod", "httpmethod", "reqmethod", "httprequestmethod", "httprequestrequestmethod", "clientrequestmethod", "verb", "csmethod"}
+	uriKeys    = []string{"requesturi", "uri", "url", "requesturl", "httpurl", "requrl", "requri", "httprequestrequesturl", "httprequesturl", "clientrequesturi", "urloriginal", "urlfull", "httptarget", "path", "requestpath", "httppath", "reqpath", "urlpath", "csuristem", "csuri"}
+	queryKeys  = []string{"query", "querystring", "args", "rawquery", "urlquery", "requestquery", "csuriquery"}
 	timeKeys   = []string{"starttime", "startutc", "time", "timestamp", "ts", "timeiso8601", "timelocal", "msec"}
-	logKeys    = []string{"status", "statuscode", "responsestatus", "responsecode", "httpstatus", "level", "msg", "message", "remoteaddr", "ip", "latency", "duration"}
+	statusKeys = []string{"status", "statuscode", "downstreamstatus", "responsestatus", "responsestatuscode", "responsecode", "resstatus", "resstatuscode", "httpstatus", "httpstatuscode", "httprequeststatus", "httpresponsestatuscode", "edgeresponsestatus", "elbstatuscode", "scstatus", "code"}
+	logKeys    = []string{"level", "msg", "message", "remoteaddr", "ip", "latency", "duration"}
 )
 
-func parseObject(f fields) (e Entry, format string, err error) {
-	e.Method, e.URI = f.text(methodKeys...), f.text(uriKeys...)
-	if method, uri := splitRequestLine(f.text("request")); strings.Contains(uri, "/") {
-		e.Method, e.URI = method, uri
+func (f fields) request() (method, uri string) {
+	if method, uri := splitRequestLine(f.text("request", "req", "requestline")); strings.Contains(uri, "/") {
+		return method, uri
 	}
-	if e.Method == "" || e.URI == "" {
+	return f.text(methodKeys...), f.text(uriKeys...)
+}
+
+func (f fields) isRequest() bool {
+	method, uri := f.request()
+	return method != "" && uri != ""
+}
+
+func parseObject(f fields) (e Entry, format string, err error) {
+	if !f.isRequest() {
 		// Docker and log shippers wrap the server's line.
 		if inner := strings.TrimSpace(f.text("log", "message", "msg", "textpayload")); inner != "" {
 			return parseLine(inner)
 		}
 		return e, "", errNoRequest
 	}
+	e.Method, e.URI = f.request()
 	if query := f.text(queryKeys...); query != "" && !strings.Contains(e.URI, "?") {
 		e.URI += "?" + strings.TrimPrefix(query, "?")
 	}
 	e.Header = loggedHeader(f.text("referer", "httpreferer", "requestheadersreferer"), f.text("useragent", "httpuseragent", "requestheadersuseragent", "httprequestuseragent"))
 	switch when := f.first(timeKeys...).(type) {
 	case string:
-		e.Time = ParseTime(when)
+		e.Time = ParseTime(strings.Trim(when, "[]"))
 	case float64:
 		e.Time = fromEpoch(when)
 	}
-	if status, ok := f.first("status", "statuscode").(float64); ok {
+	switch status := f.first(statusKeys...).(type) {
+	case string:
+		e.Status, _ = strconv.Atoi(status) // anything else is no status
+	case float64:
 		e.Status = int(status)
+	}
+	if upgrade := f.text("upgrade", "httpupgrade", "requestupgrade", "requestheadersupgrade"); upgrade != "" {
+		e.Header.Set("Upgrade", upgrade)
 	}
 	return e, AccessLog, nil
 }
 
-var timeLayouts = []string{"02/Jan/2006:15:04:05 -0700", time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", time.DateTime, "02/Jan/2006 15:04:05", "2006/01/02 15:04:05", http.TimeFormat}
+var timeLayouts = []string{"02/Jan/2006:15:04:05 -0700", time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", time.DateTime, "02/Jan/2006 15:04:05", "02/Jan/2006:15:04:05", "2006/01/02 15:04:05", "2006/01/02 - 15:04:05", http.TimeFormat}
 
 // ParseTime reads a time as servers write it. It returns zero for text that is none.
 func ParseTime(text string) time.Time {

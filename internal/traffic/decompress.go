@@ -1,7 +1,9 @@
 package traffic
 
 import (
+	"bufio"
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -19,43 +21,58 @@ import (
 var ErrTooLarge = errors.New("it unpacks to too much")
 
 // Decompress undoes a Content-Encoding, up to a number of bytes.
-func Decompress(body []byte, encodings string, most int) (_ []byte, err error) {
-	for _, encoding := range slices.Backward(strings.Split(strings.ToLower(encodings), ",")) {
-		if encoding = strings.TrimSpace(encoding); encoding == "" || encoding == "identity" || len(body) == 0 {
-			continue
-		}
-		if body, err = decompress(body, encoding, most); err != nil {
-			return nil, err
-		}
+func Decompress(body []byte, encodings string, most int) ([]byte, error) {
+	if len(body) == 0 || len(encodingsOf(encodings)) == 0 {
+		return body, nil
 	}
-	return body, nil
-}
-
-func decompress(body []byte, encoding string, most int) (_ []byte, err error) {
-	var r io.Reader
-	switch packed := bytes.NewReader(body); encoding {
-	case "gzip", "x-gzip":
-		r, err = gzip.NewReader(packed)
-	case "deflate":
-		if r, err = zlib.NewReader(packed); err != nil { // some servers leave out zlib's frame
-			r, err = flate.NewReader(bytes.NewReader(body)), nil
-		}
-	case "br":
-		r = brotli.NewReader(packed)
-	case "zstd":
-		var z *zstd.Decoder
-		if z, err = zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(64<<20)); err == nil {
-			defer z.Close()
-			r = z
-		}
-	default:
-		err = fmt.Errorf("%q is not a known encoding", encoding)
-	}
-	if err != nil {
+	var content bytes.Buffer
+	if err := DecompressTo(&content, bytes.NewReader(body), encodings, int64(most)); err != nil {
 		return nil, err
 	}
-	if body, err = io.ReadAll(io.LimitReader(r, int64(most)+1)); len(body) > most {
-		return nil, ErrTooLarge
+	return content.Bytes(), nil
+}
+
+func encodingsOf(header string) []string {
+	names := strings.FieldsFunc(strings.ToLower(header), func(r rune) bool { return r == ',' || r == ' ' })
+	return slices.DeleteFunc(names, func(name string) bool { return name == "identity" })
+}
+
+// DecompressTo is Decompress for a body that is too large to hold.
+func DecompressTo(content io.Writer, body io.Reader, encodings string, most int64) error {
+	for _, encoding := range slices.Backward(encodingsOf(encodings)) {
+		r, err := decompressor(body, encoding)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = r.Close() }()
+		body = r
 	}
-	return body, err
+	n, err := io.Copy(content, io.LimitReader(body, most+1))
+	if n > most {
+		return ErrTooLarge
+	}
+	return err
+}
+
+func decompressor(packed io.Reader, encoding string) (io.ReadCloser, error) {
+	switch encoding {
+	case "gzip", "x-gzip":
+		return gzip.NewReader(packed)
+	case "deflate":
+		// Some servers leave out zlib's frame, whose first two bytes name the method and are a multiple of 31.
+		buffered := bufio.NewReader(packed)
+		if head, _ := buffered.Peek(2); len(head) == 2 && head[0]&0x0f == 8 && binary.BigEndian.Uint16(head)%31 == 0 {
+			return zlib.NewReader(buffered)
+		}
+		return flate.NewReader(buffered), nil
+	case "br":
+		return io.NopCloser(brotli.NewReader(packed)), nil
+	case "zstd":
+		z, err := zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(64<<20))
+		if err != nil {
+			return nil, err
+		}
+		return z.IOReadCloser(), nil
+	}
+	return nil, fmt.Errorf("%q is not a known encoding", encoding)
 }

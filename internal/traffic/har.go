@@ -3,6 +3,7 @@ package traffic
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -16,41 +17,84 @@ type harEntry struct {
 	StartedDateTime string
 	Response        struct{ Status int }
 	Request         struct {
-		Method, URL string
-		Headers     []harPair
-		PostData    struct {
+		Method, URL      string
+		Headers, Cookies []harPair
+		PostData         struct {
 			MimeType, Text string
 			Params         []harPair
 		}
 	}
 }
 
-func (l *Log) parseHAR(text string) error {
-	var file struct {
-		Log struct{ Entries []json.RawMessage }
-	}
-	if err := json.Unmarshal([]byte(text), &file); err != nil {
+// parseHAR holds one entry in memory at a time.
+func (l *Log) parseHAR(text io.Reader) error {
+	l.Format = HAR
+	decoder := json.NewDecoder(&withoutContent{from: text})
+	err := inMember(decoder, "log", func() error {
+		return inMember(decoder, "entries", func() error { return l.parseHAREntries(decoder) })
+	})
+	switch {
+	case errors.Is(err, errTooMany):
+		return l.tooMany("requests")
+	case err != nil:
 		return fault.New("%s is a HAR file that is damaged or cut short: %v", l.Name, err).Try("export it again")
 	}
-	if len(file.Log.Entries) > mostEntries {
-		return l.tooMany("requests")
-	}
-	for i, raw := range file.Log.Entries {
-		e, err := parseHAREntry(raw)
-		l.add(i+1, e, err)
-	}
-	return nil
+	return l.finish()
 }
 
-func parseHAREntry(raw []byte) (Entry, error) {
-	var h harEntry
-	if json.Unmarshal(raw, &h) != nil {
-		return Entry{}, errors.New("its fields are not those of a HAR entry")
+// inMember reads an object, and leaves the value of one member to read.
+func inMember(decoder *json.Decoder, name string, read func() error) error {
+	_, err := decoder.Token()
+	for err == nil && decoder.More() {
+		var key json.Token
+		if key, err = decoder.Token(); key == name {
+			err = read()
+		} else if err == nil {
+			err = decoder.Decode(new(json.RawMessage))
+		}
 	}
+	if err == nil {
+		_, err = decoder.Token()
+	}
+	return err
+}
+
+var errTooMany = errors.New("too many entries")
+
+func (l *Log) parseHAREntries(decoder *json.Decoder) error {
+	if start, err := decoder.Token(); err != nil || start != json.Delim('[') {
+		return errors.New("its entries are not a list")
+	}
+	for number := 1; decoder.More(); number++ {
+		if number > mostEntries {
+			return errTooMany
+		}
+		var h harEntry
+		err := decoder.Decode(&h)
+		if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); mistyped {
+			l.add(number, Entry{}, errors.New("its fields are not those of a HAR entry"))
+			continue
+		} else if err != nil {
+			return err
+		}
+		e, err := h.entry()
+		l.add(number, e, err)
+	}
+	_, err := decoder.Token()
+	return err
+}
+
+func (h *harEntry) entry() (Entry, error) {
 	post := h.Request.PostData
 	e := Entry{Time: ParseTime(h.StartedDateTime), Method: h.Request.Method, URI: h.Request.URL, Header: http.Header{}, Body: []byte(post.Text), Status: h.Response.Status}
 	for _, header := range h.Request.Headers {
 		e.Header.Add(header.Name, header.Value)
+	}
+	// Some tools list the cookies only apart from the headers.
+	if e.Header["Cookie"] == nil {
+		for _, cookie := range h.Request.Cookies {
+			e.Header.Add("Cookie", cookie.Name+"="+cookie.Value)
+		}
 	}
 	if post.Text == "" && len(post.Params) > 0 {
 		if syntaxOf(post.MimeType) != inForm {
@@ -66,4 +110,45 @@ func parseHAREntry(raw []byte) (Entry, error) {
 		e.Header.Set("Content-Type", post.MimeType)
 	}
 	return e, nil
+}
+
+// withoutContent empties every object that is the value of a member named "content". In a HAR file
+// that is a response's body, which can be most of the file, and which a json.Decoder would hold in
+// memory several times over only to skip it.
+type withoutContent struct {
+	from              io.Reader
+	inString, escaped bool
+	last              []byte // the start of the latest string
+	depth             int    // of braces, within such an object
+}
+
+func (w *withoutContent) Read(p []byte) (int, error) {
+	const member = "content"
+	n, err := w.from.Read(p)
+	kept := p[:0]
+	for _, b := range p[:n] {
+		wasInside := w.depth > 0
+		switch {
+		case w.escaped:
+			w.escaped = false
+		case b == '"':
+			if w.inString = !w.inString; w.inString {
+				w.last = w.last[:0]
+			}
+		case w.inString:
+			if w.escaped = b == '\\'; len(w.last) <= len(member) {
+				w.last = append(w.last, b)
+			}
+		case b == '{' && (wasInside || string(w.last) == member):
+			w.depth++
+		case b == '}' && wasInside:
+			w.depth--
+		case b == ',':
+			w.last = w.last[:0]
+		}
+		if !wasInside || w.depth == 0 {
+			kept = append(kept, b)
+		}
+	}
+	return len(kept), err
 }

@@ -39,11 +39,43 @@ const (
 // Log is the requests of a recording, a HAR file or an access log.
 type Log struct {
 	Name, Format string
-	Entries      []Entry
 	Notes        []string // on what was left out
+
+	requests []*logged
+	header   http.Header       // the user's, which every request gets
+	names    map[string]string // one copy of each method and host
 
 	unread, firstUnread int // lines, or the entries of a HAR file
 	why                 error
+}
+
+// logged is an entry in the form in which a load sends it, so that it is in memory only once.
+type logged struct {
+	Request
+	time   time.Time
+	host   string
+	status int32
+	safe   bool
+}
+
+// Len returns the number of requests.
+func (l *Log) Len() int { return len(l.requests) }
+
+// Entry returns one of the requests, with the headers that Choose was given.
+func (l *Log) Entry(i int) Entry {
+	r := l.requests[i]
+	e := Entry{Time: r.time, Method: r.Method, Host: r.host, URI: r.uri.text, Header: parseHeaderLines(r.header.text), Body: []byte(r.body.text), Status: int(r.status)}
+	maps.Copy(e.Header, l.header)
+	return e
+}
+
+// Times returns when each request came.
+func (l *Log) Times() []time.Time {
+	times := make([]time.Time, len(l.requests))
+	for i, r := range l.requests {
+		times[i] = r.time
+	}
+	return times
 }
 
 // mostEntries bounds the memory that a file of very short lines can take.
@@ -67,11 +99,26 @@ func (l *Log) add(number int, e Entry, err error) {
 	if err == nil {
 		err = e.tidy()
 	}
-	if err == nil {
-		l.Entries = append(l.Entries, e)
-	} else if l.unread++; l.unread == 1 {
-		l.firstUnread, l.why = number, err
+	if err != nil {
+		if l.unread++; l.unread == 1 {
+			l.firstUnread, l.why = number, err
+		}
+		return
 	}
+	// The strings are copied, or they would keep the text of the whole file alive.
+	request := Request{Method: l.intern(e.Method), uri: template{text: strings.Clone(e.URI)}, header: template{text: headerLines(e.Header)}, body: template{text: string(e.Body)}}
+	l.requests = append(l.requests, &logged{Request: request, time: e.Time.UTC(), host: l.intern(e.Host), status: int32(e.Status), safe: Safe(e.Method, e.Header)})
+}
+
+func (l *Log) intern(name string) string {
+	if l.names == nil {
+		l.names = map[string]string{}
+	}
+	if _, known := l.names[name]; !known {
+		name = strings.Clone(name)
+		l.names[name] = name
+	}
+	return l.names[name]
 }
 
 // tidy makes an entry fit to be sent, or says why it is not.
@@ -104,6 +151,10 @@ func (e *Entry) tidy() error {
 			}
 		}
 	}
+	// HTTP/2 sends each cookie apart, and HTTP/1.1 allows only one such header.
+	if cookies := header["Cookie"]; len(cookies) > 1 && !slices.Contains(cookies, redact.Mask) {
+		header.Set("Cookie", strings.Join(cookies, "; "))
+	}
 	e.Header = header
 	return nil
 }
@@ -119,22 +170,22 @@ func (l *Log) finish() error {
 		place = "request"
 	}
 	switch {
-	case len(l.Entries) == 0 && l.unread == 0:
+	case len(l.requests) == 0 && l.unread == 0:
 		return fault.New("%s has no requests", l.Name).Try("record some traffic first")
-	case len(l.Entries) == 0:
+	case len(l.requests) == 0:
 		return fault.New("%s has no request that can be sent; %s %d: %v", l.Name, place, l.firstUnread, l.why).Try(formats)
 	case l.unread > 0:
 		l.note("left out %s with nothing to send, such as %s %d: %v", unit.Plural(l.unread, place), place, l.firstUnread, l.why)
 	}
 	if l.Timed() {
-		slices.SortStableFunc(l.Entries, func(a, b Entry) int { return a.Time.Compare(b.Time) })
+		slices.SortStableFunc(l.requests, func(a, b *logged) int { return a.time.Compare(b.time) })
 	}
 	return nil
 }
 
 // Timed reports whether every request has a time.
 func (l *Log) Timed() bool {
-	return !slices.ContainsFunc(l.Entries, func(e Entry) bool { return e.Time.IsZero() })
+	return !slices.ContainsFunc(l.requests, func(r *logged) bool { return r.time.IsZero() })
 }
 
 // Choice says which of a log's requests to send, and how.
@@ -153,72 +204,83 @@ func (l *Log) Choose(c Choice) error {
 	if l.Format == HAR {
 		l.keepOneHost(cmp.Or(header.Get("Host"), c.Origin.Host))
 	}
-	all := len(l.Entries)
-	writes := func(e Entry) bool { return !Safe(e.Method, e.Header) }
+	all := len(l.requests)
+	overrides := !Safe(http.MethodGet, header)
+	writes := func(r *logged) bool { return !r.safe || overrides }
 	if !c.Writes {
-		l.Entries = slices.DeleteFunc(l.Entries, writes)
+		l.requests = slices.DeleteFunc(l.requests, writes)
 	}
-	switch left := all - len(l.Entries); {
+	switch left := all - len(l.requests); {
 	case left == all:
 		return fault.New("every request in %s may change state: none is a GET, HEAD or OPTIONS", l.Name).Try("add --allow-writes, if the target's data may be changed")
 	case left > 0:
 		l.note("left out %s that may change state; --allow-writes sends those too", unit.Plural(left, "request"))
-	case l.Format == AccessLog && slices.ContainsFunc(l.Entries, writes):
+	case l.Format == AccessLog && slices.ContainsFunc(l.requests, writes):
 		l.note("an access log has no bodies, so requests that change state are sent without theirs")
 	}
 	masked := 0
-	for i := range l.Entries {
-		if l.Entries[i].override(header) {
+	for _, r := range l.requests {
+		if r.dropHeaders(header) {
 			masked++
 		}
 	}
+	maps.DeleteFunc(header, func(_ string, values []string) bool { return slices.Equal(values, []string{""}) })
+	l.header = header
 	if masked > 0 {
 		l.note("the masked headers of %s are not sent; give credentials with --bearer, --basic or -H", unit.Plural(masked, "request"))
 	}
 	return nil
 }
 
-// override applies the user's headers, and reports whether a masked one is left with no value.
-func (e *Entry) override(header http.Header) (masked bool) {
-	maps.Copy(e.Header, header)
-	for name, values := range e.Header {
-		isMask := slices.Equal(values, []string{redact.Mask})
-		if masked = masked || isMask; isMask || slices.Equal(header[name], []string{""}) {
-			delete(e.Header, name)
+// dropHeaders leaves out the headers that the user replaces, and those that were masked. It reports
+// whether a masked one is left with no value.
+func (r *logged) dropHeaders(replaced http.Header) (masked bool) {
+	var kept []byte
+	for line := range strings.Lines(r.header.text) {
+		switch name, value, _ := strings.Cut(line, ": "); {
+		case replaced[name] != nil:
+		case value == redact.Mask+"\r\n":
+			masked = true
+		default:
+			kept = append(kept, line...)
 		}
+	}
+	if len(kept) < len(r.header.text) {
+		r.header.text = string(kept)
 	}
 	return masked
 }
 
 // keepOneHost drops a page's requests to other sites, whose cookies are not for the target to see.
 func (l *Log) keepOneHost(wanted string) {
-	counts, commonest := map[string]int{}, l.Entries[0].Host
-	for _, e := range l.Entries {
-		if counts[e.Host]++; counts[e.Host] > counts[commonest] {
-			commonest = e.Host
+	counts, commonest := map[string]int{}, l.requests[0].host
+	for _, e := range l.requests {
+		if counts[e.host]++; counts[e.host] > counts[commonest] {
+			commonest = e.host
 		}
 	}
 	if counts[wanted] == 0 {
 		wanted = commonest
 	}
-	if others := len(l.Entries) - counts[wanted]; others > 0 {
+	if others := len(l.requests) - counts[wanted]; others > 0 {
 		l.note("left out %s to other hosts than %s; --host chooses another", unit.Plural(others, "request"), wanted)
-		l.Entries = slices.DeleteFunc(l.Entries, func(e Entry) bool { return e.Host != wanted })
+		l.requests = slices.DeleteFunc(l.requests, func(e *logged) bool { return e.host != wanted })
 	}
 }
 
-// Source turns the log into a load on one server. It takes over the headers, which are most of the memory.
-func (l *Log) Source(origin *url.URL) *Source {
-	s := &Source{Requests: make([]*Request, len(l.Entries))}
-	for i, e := range l.Entries {
-		r := &Request{
-			Method: e.Method, Origin: origin, Host: cmp.Or(e.Header.Get("Host"), origin.Host), Header: e.Header,
-			uri: template{pieces: []string{e.URI}}, body: template{pieces: []string{string(e.Body)}},
-		}
-		r.Header.Del("Host")
-		s.Requests[i] = r
+// Source turns the log into a load on one server. Only the headers that Choose was given can hold
+// placeholders. data may be nil.
+func (l *Log) Source(origin *url.URL, data *Table) (s *Source, err error) {
+	s = &Source{Requests: make([]*Request, len(l.requests))}
+	for i, r := range l.requests {
+		r.Origin, s.Requests[i] = origin, &r.Request
 	}
-	return s
+	header := http.Header{"Host": {origin.Host}}
+	maps.Copy(header, l.header)
+	header.Del("Content-Length") // these follow from each body
+	header.Del("Transfer-Encoding")
+	s.header, err = s.placeholders(data).parseHeader(header)
+	return s, err
 }
 
 // ParseOrigin reads the address of a server to which requests bring their own paths.

@@ -1,15 +1,14 @@
 package traffic
 
 import (
+	"bufio"
 	"bytes"
-	"context"
 	"encoding/json"
 	"io"
 	"regexp"
 	"strings"
 
 	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/formats/unpack"
 )
 
 const formats = "give a recording of `whet mirror --record`, a HAR file, or an access log in the common or combined format or as JSON lines"
@@ -17,11 +16,8 @@ const formats = "give a recording of `whet mirror --record`, a HAR file, or an a
 // ReadRequests reads a file of requests, and tells its format by its content. It returns either
 // vegeta's targets, which say where they go, or a log, which does not.
 func ReadRequests(path string) ([]Target, *Log, error) {
-	text, err := readUnpacked(path)
-	if err != nil {
-		return nil, nil, err
-	}
-	if log, err := parseLog(path, text); log != nil || err != nil {
+	log, text, err := readLogOrText(path)
+	if log != nil || err != nil {
 		return nil, log, err
 	}
 	targets, err := targetsIn(path, text)
@@ -30,64 +26,57 @@ func ReadRequests(path string) ([]Target, *Log, error) {
 
 // ReadLog reads a recording, a HAR file or an access log.
 func ReadLog(path string) (*Log, error) {
-	text, err := readUnpacked(path)
-	if err != nil {
-		return nil, err
-	}
-	log, err := parseLog(path, text)
+	log, _, err := readLogOrText(path)
 	if log == nil && err == nil {
 		err = fault.New("%s has no recorded requests", path).Try(formats)
 	}
 	return log, err
 }
 
-// readUnpacked reads text that may be compressed, as a rotated log is.
-func readUnpacked(path string) (string, error) {
-	data, err := ReadFile(path)
-	if err != nil || len(data) == 0 {
-		return "", err
-	}
-	stream, err := unpack.New(context.Background(), bytes.NewReader(data))
-	if err != nil {
-		return "", fault.About(path, err)
-	}
-	defer stream.Close()
-	if stream.Layers > 0 {
-		if data, err = io.ReadAll(io.LimitReader(stream, largestFile+1)); err != nil {
-			return "", fault.About(path, unpack.Explain(err))
-		}
-	}
-	if len(data) > largestFile {
-		return "", tooLarge(path)
-	}
-	return decodeText(path, data)
-}
-
 var harStart = regexp.MustCompile(`^\s*\{\s*"log"\s*:\s*\{`)
 
-// parseLog returns nil for text that is not a log.
+// readLogOrText returns the text of a file that is not a log.
+func readLogOrText(path string) (log *Log, text string, err error) {
+	err = streamText(path, func(reader *bufio.Reader) error {
+		if head, _ := reader.Peek(reader.Size()); harStart.Match(head) { // an error comes again with the next read
+			log = &Log{Name: path}
+			return log.parseHAR(reader)
+		}
+		var all strings.Builder
+		if _, err := io.Copy(&all, reader); err != nil {
+			return err
+		}
+		text = all.String()
+		log, err = parseLog(path, text)
+		return err
+	})
+	return log, text, err
+}
+
+// trimLine also takes off a byte order mark, which files that were joined have at each joint.
+func trimLine(line string) string { return strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")) }
+
+// parseLog reads a recording or an access log. It returns nil for text that is neither.
 func parseLog(name, text string) (*Log, error) {
 	l := &Log{Name: name}
-	if harStart.MatchString(text) {
-		l.Format = HAR
-		if err := l.parseHAR(text); err != nil {
-			return nil, err
-		}
-		return l, l.finish()
-	}
 	if isTargets(text) {
 		return nil, nil
 	}
 	if text = oneObjectALine(text); strings.Count(text, "\n") > mostEntries {
 		return nil, l.tooMany("lines")
 	}
-	number := 0
+	number, parse := 0, parseLine
 	for line := range strings.Lines(text) {
-		// Files that were joined have a byte order mark at each joint.
-		if number, line = number+1, strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" || line[0] == '#' {
+		number++
+		line = trimLine(line)
+		if names, ok := strings.CutPrefix(line, "#Fields:"); ok {
+			columns := strings.Fields(names)
+			parse = func(line string) (Entry, string, error) { return parseColumns(columns, line) }
+		}
+		if line == "" || line[0] == '#' {
 			continue
 		}
-		e, format, err := parseLine(line)
+		e, format, err := parse(line)
 		if l.add(number, e, err); l.Format == "" {
 			l.Format = format
 		}
@@ -127,7 +116,7 @@ func isTargets(text string) bool {
 	var first map[string]any
 	if json.NewDecoder(strings.NewReader(text)).Decode(&first) == nil {
 		f := flatten(first)
-		return strings.Contains(f.text("url"), "://") && f.text("method") != "" && f.first(timeKeys...) == nil && f.first(logKeys...) == nil
+		return strings.Contains(f.text("url"), "://") && f.text("method") != "" && f.first(timeKeys...) == nil && f.first(statusKeys...) == nil && f.first(logKeys...) == nil
 	}
 	for line := range strings.Lines(text) {
 		if words := strings.Fields(line); len(words) > 0 && words[0][0] != '#' {

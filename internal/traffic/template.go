@@ -1,9 +1,11 @@
 package traffic
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -13,22 +15,35 @@ import (
 	"whet.example/whet/internal/base/fault"
 )
 
-// template is text with a placeholder after each piece but the last.
+// template is text, with placeholders at some places in it. It is small, since a log has three for each request.
 type template struct {
-	pieces []string
-	holes  []hole
+	text  string
+	holes *[]placedHole // nil if it has none
+}
+
+type placedHole struct {
+	at   int
+	fill hole
 }
 
 // hole appends a placeholder's value for request number i.
 type hole func(b []byte, i int64) []byte
 
-func (t template) fixed() bool { return len(t.holes) == 0 }
-
 func (t template) append(b []byte, i int64) []byte {
-	for n, fill := range t.holes {
-		b = fill(append(b, t.pieces[n]...), i)
+	end := 0
+	if t.holes != nil {
+		for _, h := range *t.holes {
+			b, end = h.fill(append(b, t.text[end:h.at]...), i), h.at
+		}
 	}
-	return append(b, t.pieces[len(t.holes)]...)
+	return append(b, t.text[end:]...)
+}
+
+func (t *template) addHole(fill hole) {
+	if t.holes == nil {
+		t.holes = new([]placedHole)
+	}
+	*t.holes = append(*t.holes, placedHole{len(t.text), fill})
 }
 
 // syntax is where a placeholder stands, which decides how a value from a file is escaped.
@@ -39,6 +54,7 @@ const (
 	inURL
 	inForm
 	inJSON
+	inHeader
 )
 
 func syntaxOf(contentType string) syntax {
@@ -86,22 +102,45 @@ var placeholder = regexp.MustCompile(`\{\{\s*([^{}]*?)\s*\}\}`)
 
 func (p placeholders) parse(text string, c syntax) (template, error) {
 	var t template
+	var literal strings.Builder
 	end := 0
-	for _, at := range placeholder.FindAllStringSubmatchIndex(text, -1) {
+	for place, at := range placeholder.FindAllStringSubmatchIndex(text, -1) {
 		name := text[at[2]:at[3]]
-		fill, err := p.hole(name, c, uint64(len(t.holes)))
+		fill, err := p.hole(name, c, uint64(place))
 		if err != nil {
 			return t, err
 		}
-		if fill == nil && c == inURL {
+		if fill == nil && (c == inURL || c == inHeader) {
 			return t, fault.New("{{%s}} is not a placeholder", name).Try("use {{counter}}, {{random}}, {{random MIN MAX}}, {{uuid}} or {{csv.COLUMN}}")
 		}
 		if fill != nil { // other braces in a body are the body's own
-			t.pieces, t.holes, end = append(t.pieces, c.literal(text[end:at[0]])), append(t.holes, fill), at[1]
+			literal.WriteString(c.literal(text[end:at[0]]))
+			t.text, end = literal.String(), at[1]
+			t.addHole(fill)
 		}
 	}
-	t.pieces = append(t.pieces, c.literal(text[end:]))
+	literal.WriteString(c.literal(text[end:]))
+	t.text = literal.String()
 	return t, nil
+}
+
+// parseHeader makes the lines of a header. Basic credentials are encoded once they are filled in.
+func (p placeholders) parseHeader(header http.Header) (template, error) {
+	encoded, isBasic := strings.CutPrefix(strings.Join(header["Authorization"], ""), "Basic ")
+	login, _ := base64.StdEncoding.DecodeString(encoded) // what does not decode is sent as it is
+	if !isBasic || !placeholder.Match(login) {
+		return p.parse(headerLines(header), inHeader)
+	}
+	credentials, err := p.parse(string(login), inText)
+	if err != nil {
+		return template{}, err
+	}
+	header = header.Clone()
+	header.Del("Authorization")
+	t, err := p.parse(headerLines(header)+"Authorization: Basic ", inHeader)
+	t.addHole(func(b []byte, i int64) []byte { return base64.StdEncoding.AppendEncode(b, credentials.append(nil, i)) })
+	t.text += "\r\n"
+	return t, err
 }
 
 // hole returns nil for a name that is no placeholder.
@@ -146,9 +185,12 @@ func (p placeholders) column(name string, c syntax) (hole, error) {
 	if column < 0 {
 		return nil, fault.New("the CSV file has no column %q", name).Try("its first row must name the columns, and it names %q", p.table.Columns)
 	}
-	values := make([]string, len(p.table.Rows))
-	for i, row := range p.table.Rows {
-		values[i] = c.escape(row[column])
+	if c == inHeader {
+		if row := p.table.firstUnfitForHeader(column); row >= 0 {
+			return nil, fault.New("value %d of the column %q has a line break or a control character, which cannot stand in a header", row+1, name).Try("mend that row of the CSV file")
+		}
 	}
-	return func(b []byte, i int64) []byte { return append(b, values[i%int64(len(values))]...) }, nil
+	return func(b []byte, i int64) []byte {
+		return append(b, c.escape(string(p.table.Cell(int(i%int64(p.table.rows)), column)))...)
+	}, nil
 }

@@ -2,19 +2,24 @@
 package traffic
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"whet.example/whet/internal/base/fault"
 )
 
-// Target is a request as the user wrote it. Its URL and body may hold placeholders.
+// Target is a request as the user wrote it. Its URL, headers and body may hold placeholders.
 type Target struct {
 	Method string      `json:"method"`
 	URL    string      `json:"url"`
@@ -24,10 +29,9 @@ type Target struct {
 
 // Inherit gives the target the headers that it does not name itself, and a body if it has none.
 func (t *Target) Inherit(header http.Header, body []byte) {
-	own := &Request{Header: t.Header}
 	merged := http.Header{}
 	for name, values := range header {
-		if own.Get(name) == "" {
+		if headerValue(t.Header, name) == "" {
 			merged[name] = values
 		}
 	}
@@ -37,27 +41,30 @@ func (t *Target) Inherit(header http.Header, body []byte) {
 	t.Header = merged
 }
 
-// Request is a checked target, ready to be sent any number of times.
+// Request is a checked target, ready to be sent any number of times. Its header is kept as the
+// lines that are sent, which take a fraction of the memory of a map.
 type Request struct {
 	Method string
-	Origin *url.URL    // only its scheme and host
-	Host   string      // for the Host header
-	Header http.Header // with names spelled as the user gave them
-	uri    template
-	body   template
+	Origin *url.URL // only its scheme and host
+
+	uri, header, body template
 }
 
 // Source is an endless sequence of requests. Request number i is the same whenever it is made,
 // so that two builds of a service can be sent the same traffic.
 type Source struct {
 	Requests []*Request // taken in turn
+	Rows     int        // of the CSV file, which are taken in turn too
+
+	header template // that follows each request's own
+
+	grouped    sync.Once
+	routeNames []string
+	routeOf    []uint16 // by request
 }
 
 // At returns which of the requests number i is.
 func (s *Source) At(i int64) int { return int(i % int64(len(s.Requests))) }
-
-// Fixed reports whether the request has no placeholders.
-func (r *Request) Fixed() bool { return r.uri.fixed() && r.body.fixed() }
 
 // AppendURI appends the path and query of request number i.
 func (r *Request) AppendURI(b []byte, i int64) []byte { return r.uri.append(b, i) }
@@ -65,9 +72,45 @@ func (r *Request) AppendURI(b []byte, i int64) []byte { return r.uri.append(b, i
 // AppendBody appends the body of request number i.
 func (r *Request) AppendBody(b []byte, i int64) []byte { return r.body.append(b, i) }
 
+// AppendHeader appends the header lines of request number i, Host among them.
+func (s *Source) AppendHeader(b []byte, i int64) []byte {
+	return s.header.append(s.Requests[s.At(i)].header.append(b, i), i)
+}
+
+// Entry makes request number i. Its header has the Host.
+func (s *Source) Entry(i int64) Entry {
+	r := s.Requests[s.At(i)]
+	return Entry{Method: r.Method, URI: string(r.AppendURI(nil, i)), Header: parseHeaderLines(string(s.AppendHeader(nil, i))), Body: r.AppendBody(nil, i)}
+}
+
+// Routes returns the names of the routes, and for each of the Requests the index of its own.
+func (s *Source) Routes() (names []string, of []uint16) {
+	s.grouped.Do(func() {
+		var routes Routes
+		index := map[string]uint16{}
+		s.routeOf = make([]uint16, len(s.Requests))
+		for n, r := range s.Requests {
+			name := routes.Of(r.Method, r.uri.withIDs())
+			if _, known := index[name]; !known {
+				index[name], s.routeNames = uint16(len(s.routeNames)), append(s.routeNames, name)
+			}
+			s.routeOf[n] = index[name]
+		}
+	})
+	return s.routeNames, s.routeOf
+}
+
+func (s *Source) placeholders(data *Table) placeholders {
+	if data != nil {
+		s.Rows = data.rows
+	}
+	return placeholders{seed: rand.Uint64(), table: data}
+}
+
 // NewSource checks the targets. data may be nil.
 func NewSource(targets []Target, data *Table) (*Source, error) {
-	s, values := &Source{}, placeholders{seed: rand.Uint64(), table: data}
+	s := &Source{}
+	values := s.placeholders(data)
 	for _, t := range targets {
 		r, err := newRequest(t, values)
 		if err != nil {
@@ -129,10 +172,10 @@ func newRequest(t Target, values placeholders) (*Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Request{Method: t.Method, Origin: &url.URL{Scheme: u.Scheme, Host: u.Host}, Host: u.Host, Header: http.Header{}}
-	if !httpguts.ValidHeaderFieldName(r.Method) {
-		return nil, fault.New("%q is not an HTTP method", r.Method).Try("use GET, POST or the like")
+	if !httpguts.ValidHeaderFieldName(t.Method) {
+		return nil, fault.New("%q is not an HTTP method", t.Method).Try("use GET, POST or the like")
 	}
+	header := http.Header{"Host": {u.Host}}
 	for name, list := range t.Header {
 		for _, value := range list {
 			if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
@@ -140,32 +183,47 @@ func newRequest(t Target, values placeholders) (*Request, error) {
 			}
 			switch http.CanonicalHeaderKey(name) {
 			case "Host":
-				r.Host = value
+				header.Set("Host", value)
 			case "Content-Length", "Transfer-Encoding": // they follow from the body
 			default:
-				r.Header[name] = append(r.Header[name], value)
+				header[name] = append(header[name], value)
 			}
 		}
 	}
 	if u.User != nil {
 		password, _ := u.User.Password()
-		r.setDefault("Authorization", BasicAuth(u.User.Username(), password))
+		setDefault(header, "Authorization", BasicAuth(u.User.Username(), password))
 	}
-	r.setDefault("User-Agent", "whet")
-	r.setDefault("Accept-Encoding", browserEncodings)
-	if len(t.Body) > 0 {
-		r.setDefault("Content-Type", sniff(t.Body))
+	setDefault(header, "User-Agent", "whet")
+	setDefault(header, "Accept-Encoding", browserEncodings)
+	body := withoutByteOrderMark(t.Body, headerValue(header, "Content-Type"))
+	if len(body) > 0 {
+		setDefault(header, "Content-Type", sniff(body))
 	}
+	r := &Request{Method: t.Method, Origin: &url.URL{Scheme: u.Scheme, Host: u.Host}}
 	if r.uri, err = values.parse(uri, inURL); err != nil {
 		return nil, err
 	}
-	r.body, err = values.parse(string(t.Body), syntaxOf(r.Get("Content-Type")))
+	if r.header, err = values.parseHeader(header); err != nil {
+		return nil, err
+	}
+	r.body, err = values.parse(string(body), syntaxOf(headerValue(header, "Content-Type")))
 	return r, err
 }
 
-// Get returns a header's first value, however its name is spelled.
-func (r *Request) Get(name string) string {
-	for given, values := range r.Header {
+// withoutByteOrderMark gives JSON or a form as plain UTF-8, since servers reject the mark that an
+// editor added. Any other body is an upload, as is one whose type says UTF-16, and keeps its bytes.
+func withoutByteOrderMark(body []byte, contentType string) []byte {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), body)
+	if err != nil || syntaxOf(cmp.Or(contentType, sniff(text))) == inText || strings.Contains(strings.ToLower(contentType), "utf-16") {
+		return body
+	}
+	return text
+}
+
+// headerValue returns a header's first value, however its name is spelled.
+func headerValue(header http.Header, name string) string {
+	for given, values := range header {
 		if strings.EqualFold(given, name) && len(values) > 0 {
 			return values[0]
 		}
@@ -174,16 +232,35 @@ func (r *Request) Get(name string) string {
 }
 
 // setDefault adds a header that the user did not name. One that they left empty is removed.
-func (r *Request) setDefault(name, value string) {
-	for given, values := range r.Header {
+func setDefault(header http.Header, name, value string) {
+	for given, values := range header {
 		if strings.EqualFold(given, name) {
-			if delete(r.Header, given); values[0] != "" {
-				r.Header[name] = values
+			if delete(header, given); values[0] != "" {
+				header[name] = values
 			}
 			return
 		}
 	}
-	r.Header[name] = []string{value}
+	header[name] = []string{value}
+}
+
+// headerLines writes a header as HTTP/1.1 does, with the Host first and names spelled as they were given.
+func headerLines(header http.Header) string {
+	var lines bytes.Buffer
+	if host := header["Host"]; len(host) > 0 {
+		lines.WriteString("Host: " + host[0] + "\r\n")
+	}
+	_ = header.WriteSubset(&lines, map[string]bool{"Host": true}) // a Buffer cannot fail
+	return lines.String()
+}
+
+func parseHeaderLines(lines string) http.Header {
+	header := http.Header{}
+	for line := range strings.Lines(lines) {
+		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\r\n"), ": ")
+		header[name] = append(header[name], value)
+	}
+	return header
 }
 
 // BasicAuth returns the value of an Authorization header.
@@ -201,7 +278,7 @@ func sniff(body []byte) string {
 	if name, _, ok := strings.Cut(text, "="); ok && httpguts.ValidHeaderFieldName(name) {
 		return "application/x-www-form-urlencoded"
 	}
-	return http.DetectContentType(body)
+	return http.DetectContentType(bytes.TrimPrefix(body, []byte("\ufeff")))
 }
 
 // ParseHeader reads "Name: value" into a header.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -64,13 +65,86 @@ func TestBothTargetFormats(t *testing.T) {
 	}
 }
 
+func tableOf(columns []string, rows ...[]string) *Table {
+	table := &Table{Columns: columns, unfit: map[int]int{}}
+	for _, row := range rows {
+		table.add(row)
+	}
+	return table
+}
+
+func TestATableGivesBackEveryCell(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	rows := make([][]string, 2000)
+	for i := range rows {
+		rows[i] = []string{fmt.Sprint(i), strings.Repeat("x", random.IntN(1<<random.IntN(12))), ""}
+	}
+	table := tableOf([]string{"a", "b", "c"}, rows...)
+	for i, row := range rows {
+		for column, want := range row {
+			if got := table.Cell(i, column); string(got) != want {
+				t.Fatalf("row %d, column %d: got %q, want %q", i, column, got, want)
+			}
+		}
+	}
+}
+
+func TestPlaceholdersInHeaders(t *testing.T) {
+	table := tableOf([]string{"id", "token", "note"}, []string{"1", "abc", ""}, []string{"2", "d/f", "a\nB: c"})
+	source := func(header http.Header) (*Source, error) {
+		return NewSource([]Target{{Method: "GET", URL: "a.test", Header: header}}, table)
+	}
+	for _, c := range [][3]string{
+		{"Authorization", "Bearer {{csv.token}}", "Bearer d/f"},
+		{"Authorization", BasicAuth("u{{csv.id}}", "{{csv.token}}"), BasicAuth("u2", "d/f")},
+		{"Host", "t{{csv.id}}.test", "t2.test"},
+		{"x-id", "{{counter}}-{{ random 7 7 }}", "2-7"},
+	} {
+		s, err := source(http.Header{c[0]: {c[1]}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := s.Entry(1).Header[c[0]]; !reflect.DeepEqual(got, []string{c[2]}) {
+			t.Errorf("%s: got %q, want %q", c[1], got, c[2])
+		}
+	}
+	for value, want := range map[string]string{"{{csv.note}}": "value 2 of the column", "{{token}}": "not a placeholder"} {
+		if _, err := source(http.Header{"A": {value}}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", value, err)
+		}
+	}
+}
+
+func TestBodiesWithAByteOrderMark(t *testing.T) {
+	sent := func(body string, header http.Header) string {
+		s, err := NewSource([]Target{{Method: "POST", URL: "a.test", Header: header, Body: []byte(body)}}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return s.Entry(0).Header.Get("Content-Type") + " " + string(s.Entry(0).Body)
+	}
+	for _, body := range savedAs(`{"é": {{counter}}}`)[:4] {
+		for _, header := range []http.Header{nil, {"content-type": {"application/json"}}} {
+			if got := sent(body, header); got != `application/json {"é": 1}` {
+				t.Errorf("%q: got %q", body, got)
+			}
+		}
+	}
+	if got := sent("\ufeffa=1", nil); got != "application/x-www-form-urlencoded a=1" {
+		t.Errorf("got %q", got)
+	}
+	if got := sent("\ufeffa,b", http.Header{"Content-Type": {"text/csv"}}); got != "text/csv \ufeffa,b" {
+		t.Errorf("an upload was changed to %q", got)
+	}
+}
+
 func TestTables(t *testing.T) {
 	dir := t.TempDir()
 	for _, text := range []string{"id,name\n1,\"a, b\"\n", "id;name\n1;a, b\n;\n", "sep=;\nid;name\n1;a, b\n", "id\tname\n\n1\ta, b\n"} {
 		for _, content := range savedAs(text) {
 			got, err := ReadTable(file(t, dir, "t.csv", content))
-			if err != nil || !reflect.DeepEqual(got, &Table{[]string{"id", "name"}, [][]string{{"1", "a, b"}}}) {
-				t.Errorf("%q: got %q, %v", content, got, err)
+			if err != nil || !reflect.DeepEqual(got, tableOf([]string{"id", "name"}, []string{"1", "a, b"})) {
+				t.Errorf("%q: got %+v, %v", content, got, err)
 			}
 		}
 	}
@@ -80,7 +154,7 @@ func TestTables(t *testing.T) {
 }
 
 func TestPlaceholders(t *testing.T) {
-	table := &Table{Columns: []string{"Name"}, Rows: [][]string{{"a"}, {"b \"c\"&/\r\n"}}}
+	table := tableOf([]string{"Name"}, []string{"a"}, []string{"b \"c\"&/\r\n"})
 	source, err := NewSource([]Target{{
 		Method: "POST", URL: "user:pw@localhost:80/{{counter}}/{{ csv.name }}?n={{random 5 7}}&id={{uuid}}&p=100%#part", Body: []byte(`{"a": "{{csv.Name}}", "b": "{{theirs}}"}`),
 	}}, table)
@@ -93,14 +167,14 @@ func TestPlaceholders(t *testing.T) {
 		t.Errorf("got %s", uri)
 	}
 	var body map[string]string
-	if err := json.Unmarshal(r.AppendBody(nil, 1), &body); err != nil || body["a"] != table.Rows[1][0] || body["b"] != "{{theirs}}" {
+	if err := json.Unmarshal(r.AppendBody(nil, 1), &body); err != nil || body["a"] != string(table.Cell(1, 0)) || body["b"] != "{{theirs}}" {
 		t.Errorf("got %q, %v", body, err)
 	}
 	drawn := map[string]bool{}
 	for i := range int64(100) {
 		drawn[regexp.MustCompile(`n=\d`).FindString(string(r.AppendURI(nil, i)))] = true
 	}
-	if string(r.AppendURI(nil, 1)) != uri || len(drawn) != 3 || r.Get("Authorization") != "Basic dXNlcjpwdw==" || r.Origin.String() != "http://localhost:80" {
+	if string(r.AppendURI(nil, 1)) != uri || len(drawn) != 3 || source.Entry(0).Header.Get("Authorization") != "Basic dXNlcjpwdw==" || r.Origin.String() != "http://localhost:80" {
 		t.Errorf("drew %v for %+v", drawn, r)
 	}
 	for _, bad := range []string{"a.test/{{countr}}", "a.test/{{random 2 1}}", "a.test/{{csv.age}}", "ftp://a.test", "http://", "http://u:hunter/2#x@a.test"} {
@@ -116,16 +190,14 @@ func FuzzTargets(f *testing.F) {
 	f.Add(`{"method":"GET","url":"http://a.test/{{csv.a}}","header":{"A":["b\r\nC: d"],"Host":[],"User-Agent":[]}}`, "a\n\x01")
 	f.Add(`{"method":"GET","url":"http://a.test/","header":{"User-Agent":[], "Host":["a b"]}}`, "")
 	f.Fuzz(func(t *testing.T, text, csv string) {
-		table, _ := parseTable(csv)
+		table, _ := parseTable(bufio.NewReader(strings.NewReader(csv)))
 		targets, _, err := parseTargets(text, func(name string) ([]byte, error) { return []byte(name), nil })
 		source, badSource := NewSource(targets, table)
 		if err != nil || badSource != nil {
 			return
 		}
-		for _, r := range source.Requests {
-			var head strings.Builder
-			_ = r.Header.Write(&head)
-			reader := bufio.NewReader(strings.NewReader(fmt.Sprintf("%s %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", r.Method, r.AppendURI(nil, 3), r.Host, &head)))
+		for i, r := range source.Requests {
+			reader := bufio.NewReader(strings.NewReader(fmt.Sprintf("%s %s HTTP/1.1\r\n%s\r\n", r.Method, r.AppendURI(nil, 3), source.AppendHeader(nil, int64(i)))))
 			if _, err := http.ReadRequest(reader); (err != nil && r.Method != "CONNECT") || (err == nil && reader.Buffered() > 0) {
 				t.Errorf("%+v: %v", r, err)
 			}

@@ -108,7 +108,7 @@ func (a *app) attach(ctx context.Context, f *attachFlags, o attach.Options) erro
 		return err
 	}
 	a.show(func(p *term.Printer) { p.Diagnosis(a.doc.Diagnosis, f.all) })
-	return a.emit(a.doc)
+	return cmp.Or(a.emit(a.doc), allFailed(r.Workloads[0].Load))
 }
 
 // noteUnreadableSource warns of a checkout that is too new for this whet. The capture goes on, because

@@ -10,6 +10,7 @@ import (
 	"whet.example/whet/internal/app/report/html"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/traffic/load"
 )
@@ -23,9 +24,10 @@ func (a *app) loadCommand() *cobra.Command {
 		Use:   "load URL",
 		Short: "Send HTTP load, and report its rate, latency and errors",
 		Long: `Sends requests in a closed loop (-c), or at a fixed rate (--rate). At a fixed rate, latency counts
-from the time a request was due, so a stall cannot hide. The URL and the body may hold
+from the time a request was due, so a stall cannot hide. The URL, headers and body may hold
 {{counter}}, {{random}}, {{random MIN MAX}}, {{uuid}} and {{csv.COLUMN}}.
-With --shard or --kubernetes, -c, -n and --rate are those of all machines together.`,
+With --shard or --kubernetes, -c, -n and --rate are those of all machines together.
+The exit status is 1 if every request ended in an error, and 2 if none could connect.`,
 		Example: `  whet load http://127.0.0.1:8080/ -c 64 -d 30s
   whet load 'localhost:8080/users/{{random 1 1000}}' --rate 500 --ramp 5s --buckets 10ms,20ms,30ms
   whet load localhost:8080/orders --body '{"sku": "{{csv.sku}}"}' --csv skus.csv -n 1000
@@ -63,6 +65,10 @@ With --shard or --kubernetes, -c, -n and --rate are those of all machines togeth
 			ctx, done := a.signals.untilSignal(cmd.Context())
 			defer done()
 			got := load.Run(ctx, *o)
+			if got.EndedEarly == "" && o.Shard == nil && got.Requests < o.Requests {
+				got.EndedEarly = fmt.Sprintf("the load ended early, after %s of its %s: -d came first", unit.Count(float64(got.Requests)), unit.Plural(int(o.Requests), "request"))
+				warnings = append(warnings, got.EndedEarly)
+			}
 			got.Warnings = append(got.Warnings, warnings...)
 			return a.showLoad(got, f.maskedURL(), &page)
 		},
@@ -97,5 +103,13 @@ func (a *app) showLoad(got *load.Result, url string, page *pageFlags) error {
 	if err != nil {
 		return err
 	}
-	return a.emit(a.fields)
+	return cmp.Or(a.emit(a.fields), allFailed(got))
+}
+
+// allFailed is the error for a load in which no request succeeded, and nil for any other or for none.
+func allFailed(got *load.Result) error {
+	if got == nil || !got.OnlyErrors() {
+		return nil
+	}
+	return gateFailed("no request succeeded: the load's " + unit.Plural(int(got.Requests), "request") + " ended in errors")
 }

@@ -188,7 +188,7 @@ func (f *loadFlags) header() (http.Header, error) {
 func (f *loadFlags) transport(timeout time.Duration) (load.Transport, error) {
 	t := f.Transport
 	t.Timeout, t.TLS = timeout, &tls.Config{InsecureSkipVerify: f.insecure}
-	if f.host != "" {
+	if f.host != "" && !strings.Contains(f.host, "{{") {
 		t.TLS.ServerName, _, _ = strings.Cut(f.host, ":")
 	}
 	if f.cacert != "" {
@@ -221,6 +221,12 @@ func (f *loadFlags) source() (*traffic.Source, error) {
 			return nil, err
 		}
 	}
+	var table *traffic.Table
+	if f.csv != "" {
+		if table, err = traffic.ReadTable(f.csv); err != nil {
+			return nil, err
+		}
+	}
 	targets := []traffic.Target{{Method: cmp.Or(strings.ToUpper(f.method), http.MethodGet), URL: f.url}}
 	if f.method == "" && len(body) > 0 {
 		targets[0].Method = http.MethodPost
@@ -231,7 +237,7 @@ func (f *loadFlags) source() (*traffic.Source, error) {
 		case err != nil:
 			return nil, err
 		case log != nil:
-			return f.recorded(log, header)
+			return f.recorded(log, header, table)
 		case f.url != "":
 			return nil, fault.New("a URL does not go with --targets in vegeta's formats, which have their own").Try("give one of them")
 		}
@@ -240,17 +246,11 @@ func (f *loadFlags) source() (*traffic.Source, error) {
 		targets[i].Inherit(header, body)
 		redact.Headers(targets[i].Header)
 	}
-	var table *traffic.Table
-	if f.csv != "" {
-		if table, err = traffic.ReadTable(f.csv); err != nil {
-			return nil, err
-		}
-	}
 	return traffic.NewSource(targets, table)
 }
 
 // recorded makes a load of real requests. They go to the user's URL, whatever host they once went to.
-func (f *loadFlags) recorded(log *traffic.Log, header http.Header) (*traffic.Source, error) {
+func (f *loadFlags) recorded(log *traffic.Log, header http.Header, table *traffic.Table) (*traffic.Source, error) {
 	if f.url == "" {
 		how := "whet load URL --targets FILE"
 		if f.set.Lookup("load") != nil {
@@ -258,8 +258,8 @@ func (f *loadFlags) recorded(log *traffic.Log, header http.Header) (*traffic.Sou
 		}
 		return nil, fault.New("the requests in %s go only to a server that you name", f.targets).Try("give its address, as in `%s`", how)
 	}
-	if f.method != "" || f.body != "" || f.bodyFile != "" || f.csv != "" {
-		return nil, fault.New("recorded requests are sent as they are, so -X, --body, --body-file and --csv do not apply").Try("leave them out")
+	if f.method != "" || f.body != "" || f.bodyFile != "" {
+		return nil, fault.New("recorded requests are sent as they are, so -X, --body and --body-file do not apply").Try("leave them out")
 	}
 	origin, err := traffic.ParseOrigin(f.url)
 	if err == nil {
@@ -271,7 +271,7 @@ func (f *loadFlags) recorded(log *traffic.Log, header http.Header) (*traffic.Sou
 	for _, note := range log.Notes {
 		f.note("%s", note)
 	}
-	return log.Source(origin), nil
+	return log.Source(origin, table)
 }
 
 // bounds is the buckets, in order.
@@ -296,7 +296,7 @@ func (f *loadFlags) options(timeout, usual time.Duration) (*load.Options, error)
 		return nil, fault.New("--body sends its text as it is, and that text names a file").Try("use --body-file %s", f.body[1:])
 	}
 	o := f.Options
-	o.OwnsProcess = true
+	o.OwnsProcess, o.Reuse = true, &load.Reuse{}
 	o.Buckets = f.bounds()
 	if o.Requests == 0 {
 		o.Duration = cmp.Or(o.Duration, usual)

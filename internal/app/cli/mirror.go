@@ -29,7 +29,7 @@ func (a *app) mirrorCommand() *cobra.Command {
 discarded. NEW cannot slow or break the real path. With --replay, the requests come from a file.
 Only GET, HEAD and OPTIONS are copied or replayed, unless --allow-writes is given. Headers and
 credentials in flags go with replayed requests and those for profiles; live ones keep their own.
-The exit status is 1 if the builds answer differently.`,
+The exit status is 1 if the builds answer differently, and 3 if a copy's reply could not be compared.`,
 		Example: `  whet mirror localhost:8080 localhost:8081 --listen :8000       compare on live traffic, until Ctrl-C
   whet mirror localhost:8080 --record traffic.jsonl              only record
   whet mirror localhost:8080 localhost:8081 --replay access.log --speed max`,
@@ -132,18 +132,18 @@ func (s *mirrorSession) replay(ctx context.Context) error {
 	if _, err := s.mirror.Check(ctx, false); err != nil {
 		return err
 	}
-	entries := log.Entries
-	if n := s.plan.Requests; n > 0 && n < int64(len(entries)) {
-		entries = entries[:n]
+	times := log.Times()
+	if n := s.plan.Requests; n > 0 && n < int64(len(times)) {
+		times = times[:n]
 	}
-	due := pace.Schedule(entries)
+	due := pace.Schedule(times)
 	takes := ""
 	if last := due[len(due)-1]; last > 5*time.Second {
 		takes = " over " + unit.Wait(last) + "; --speed or --rate changes that"
 	}
-	s.progress.Note("replaying %s of the %s %s%s", unit.Plural(len(entries), "request"), log.Format, log.Name, takes)
+	s.progress.Note("replaying %s of the %s %s%s", unit.Plural(len(due), "request"), log.Format, log.Name, takes)
 	stop, done := s.signals.untilSignal(ctx)
-	s.during(ctx, stop, true, func(stop context.Context) { s.mirror.Replay(ctx, stop, entries, due) })
+	s.during(ctx, stop, true, func(stop context.Context) { s.mirror.Replay(ctx, stop, log.Entry, due) })
 	done()
 	r := s.mirror.Result()
 	r.Warnings = append(r.Warnings, log.Notes...)
@@ -237,8 +237,15 @@ func (s *mirrorSession) report(r *result.Mirror, err error) error {
 		s.fields = document
 		return err
 	}
-	if err := s.emit(document); err != nil || r.Verdict != result.MirrorDifferent {
+	switch err := s.emit(document); {
+	case err != nil:
 		return err
+	case r.New == nil && r.Old.Load.OnlyErrors() && s.flags.replay != "":
+		return allFailed(r.Old.Load)
+	case r.New == nil, r.Verdict == result.MirrorSame:
+		return nil
+	case r.Verdict == result.MirrorUncompared:
+		return undecided("no difference was found, but " + r.Gaps[0].What + " " + r.Gaps[0].Why)
 	}
 	routes := map[string]bool{}
 	for _, d := range r.Differences {

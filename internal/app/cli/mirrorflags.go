@@ -32,7 +32,7 @@ type mirrorFlags struct {
 	maxBody                bodyLimit
 	queue                  int
 	ignore, mask           []string
-	keepSecrets            bool
+	keepSecrets, recheck   bool
 	noProfiles, all        bool
 	timeout                time.Duration
 }
@@ -58,10 +58,11 @@ func (f *mirrorFlags) register(cmd *cobra.Command) {
 	borrow("rate", "replay this `number` a second, whatever the recorded pace; also 600/m")
 	borrow("allow-writes", "")
 	s.StringVar(&f.oldCopy, "old-copy", "", "the `URL` of a second process of the old build; what differs between the two is noise")
+	s.BoolVar(&f.recheck, "recheck", false, "when replies to a read differ, send it to the old build again, up to three times, to tell noise")
 	s.StringSliceVar(&f.ignore, "ignore-field", nil, "do not compare the headers or JSON fields with these `names or paths`")
 	s.StringSliceVar(&f.mask, "mask", nil, "mask the headers and fields with these `names` too")
 	s.BoolVar(&f.keepSecrets, "keep-secrets", false, "record credentials and cookies as they are")
-	s.Var(&f.maxBody, "max-body", "pass a body of more than this `size` through, uncopied")
+	s.Var(&f.maxBody, "max-body", "copy no request with a body of more than this `size`, and compare such a reply by its digest")
 	s.IntVar(&f.queue, "queue", 4096, "let this `number` of copies wait for the candidate, and drop the rest")
 	borrow("connections", "`number` of copies or replayed requests in flight (default 16)")
 	borrow("duration", "")
@@ -127,7 +128,7 @@ func (f *mirrorFlags) check(compares bool) error {
 		{f.replay != "", "--replay FILE", []string{"speed", "rate"}},
 		{f.replay == "", "live traffic, and not --replay", []string{"listen", "record", "queue"}},
 		{f.record != "", "--record FILE", []string{"keep-secrets"}},
-		{compares, "a candidate, as in `whet mirror OLD NEW`", []string{"old-copy", "new-pprof", "ignore-field", "queue"}},
+		{compares, "a candidate, as in `whet mirror OLD NEW`", []string{"old-copy", "recheck", "new-pprof", "ignore-field", "queue"}},
 		{!f.noProfiles, "profiles, and not --no-profiles", []string{"old-pprof", "new-pprof"}},
 	} {
 		if i := slices.IndexFunc(rule.flags, f.set.Changed); i >= 0 && !rule.met {
@@ -160,7 +161,7 @@ func (f *mirrorFlags) plan(addresses []string) (p mirrorPlan, err error) {
 	}
 	l := f.load
 	p.Options = mirror.Options{
-		Host: l.host, Writes: l.writes, MaxBody: int(f.maxBody), Connections: cmp.Or(l.Connections, usualConnections), Queue: f.queue,
+		Host: l.host, Writes: l.writes, Recheck: f.recheck, MaxBody: int(f.maxBody), Connections: cmp.Or(l.Connections, usualConnections), Queue: f.queue,
 		Requests: l.Requests, Buckets: l.bounds(), Ignore: f.ignore, Masker: traffic.Masker{Names: f.mask},
 	}
 	if f.oldCopy != "" {

@@ -110,5 +110,5 @@ func (a *app) runProgram(ctx context.Context, f *runFlags, pattern string, args 
 	if err := a.finish(r, err); err != nil {
 		return err
 	}
-	return (&project{app: a, run: r, suite: found.Suite}).report(ctx, &f.measureFlags)
+	return cmp.Or((&project{app: a, run: r, suite: found.Suite}).report(ctx, &f.measureFlags), allFailed(r.Workloads[0].Load))
 }

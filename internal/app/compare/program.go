@@ -11,6 +11,7 @@ import (
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/proof"
+	"whet.example/whet/internal/traffic/replies"
 )
 
 // scratchRun is a run that lasts as long as its side.
@@ -51,16 +52,26 @@ func (l *Live) behaviour(ctx context.Context) error {
 	}
 	l.Progress.Step("checking that both sides behave alike")
 	isNew := false
+	runs := map[*side][][]workload.Aspect{}
 	observe := func(s *side) proof.Observer {
 		return func() ([]workload.Aspect, error) {
 			isNew = s == l.sides[1]
-			return s.Suite.Behaviour(ctx, l.timed[0].w, workload.Job{})
+			aspects, err := s.Suite.Behaviour(ctx, l.timed[0].w, workload.Job{})
+			runs[s] = append(runs[s], aspects)
+			return aspects, err
 		}
 	}
 	check, err := proof.CompareProgram(l.timed[0].w, observe(l.sides[0]), observe(l.sides[1]))
 	if failure, ok := errors.AsType[*workload.Failure](err); ok && ctx.Err() == nil {
 		l.failed(failure, isNew)
 		return nil
+	}
+	if w := l.timed[0].w; check.Status == result.Failed && w.Kind == run.Service {
+		if more := replies.MoreErrors(workload.Exchanges(runs[l.sides[0]]), workload.Exchanges(runs[l.sides[1]])); more != "" {
+			l.failed(&workload.Failure{Name: w.Name, Why: "cannot be compared for speed, since " + more, Remedy: "`whet run` shows its errors and its output"}, true)
+			l.timed, l.result.Comparisons = nil, l.result.Comparisons[:0] // failing is often quicker than working
+			return nil
+		}
 	}
 	if check.Status == result.Failed && ctx.Err() == nil {
 		l.gap(result.Gap{

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -30,6 +29,7 @@ func TestBodies(t *testing.T) {
 		{`{"a": 1}`, `{"a": 1`, "body line 1 value 1"},
 		{"a\nb c", "a\nb  c", "body line 2 value 1"},
 		{"a", "a\n", "body length 1"},
+		{"a\nb", "b\na", "body order 1"},
 		{"\x00a", "\x00b", "body value 1"},
 	} {
 		o := options(serve(t, says(c[0])), serve(t, says(c[1])))
@@ -84,48 +84,4 @@ func TestBodiesAreComparedUnpacked(t *testing.T) {
 			t.Errorf("%s: got %s", encoding, got)
 		}
 	}
-}
-
-func TestRoutes(t *testing.T) {
-	r := &newTally(Options{}).routes
-	for uri, want := range map[string]string{
-		"/?a=1":                                   "GET /",
-		"/v2/users/17/oauth2":                     "GET /v2/users/{id}/oauth2",
-		"/day/2026-01-02/":                        "GET /day/{id}/",
-		"/o/ord_12/a@b.test":                      "GET /o/{id}/{id}",
-		"/k/01ARZ3NDEKTSV4RRFFQ69G":               "GET /k/{id}",
-		"/u/123e4567-e89b-12d3-a456-426614174000": "GET /u/{id}",
-	} {
-		if got := r.of("GET", uri); got != want {
-			t.Errorf("%s: got %s", uri, got)
-		}
-	}
-	for i := range 5000 {
-		r.of("GET", "/"+string(rune('a'+i%40))+"/"+string(rune('A'+i/40)))
-	}
-	if len(r.known) > mostRoutes {
-		t.Errorf("there are %d routes", len(r.known))
-	}
-}
-
-func FuzzDiff(f *testing.F) {
-	f.Add(`{"a": [1, {"b": "c d"}, 1], "": 2}`, `{"a": [{"b": "c e"}, 1, 2], "7": null}`, "")
-	f.Add("a b\nc", "a c\n"+strings.Repeat("é", 90), "gzip")
-	m, from := New(Options{}), &server{origin: &url.URL{Host: "a.test"}, maxBody: 1 << 10}
-	f.Fuzz(func(t *testing.T, old, new, encoding string) {
-		of := func(body string) *reply {
-			return &reply{status: 200, header: http.Header{"Content-Encoding": {encoding}}, body: []byte(body), from: from}
-		}
-		if changes := m.diff(of(old), of(old)); len(changes) > 0 {
-			t.Errorf("it differs from itself: %v", changes)
-		}
-		changes := m.diff(of(old), of(new))
-		for k, c := range changes {
-			c.example(m.Masker)
-			m.tally.excuse(outcome{}, k, c)
-		}
-		if back := m.diff(of(new), of(old)); (len(back) == 0) != (len(changes) == 0) {
-			t.Errorf("one way gives %v, and the other %v", changes, back)
-		}
-	})
 }

@@ -102,7 +102,7 @@ func items(method string, n int) (entries []traffic.Entry) {
 
 func replay(t testing.TB, o Options, entries []traffic.Entry) (*result.Mirror, error) {
 	m := New(o)
-	m.Replay(t.Context(), t.Context(), entries, Pace{}.Schedule(entries))
+	m.Replay(t.Context(), t.Context(), func(i int) traffic.Entry { return entries[i] }, make([]time.Duration, len(entries)))
 	r := m.Result()
 	return r, m.Err(r)
 }

@@ -59,7 +59,10 @@ func (p pair) size() int64 {
 		}
 	}
 	if p.old != nil {
-		size += len(p.old.body)
+		size += p.old.Body.Kept()
+	}
+	if p.earlier != nil {
+		size += p.earlier.Body.Kept()
 	}
 	return int64(size)
 }

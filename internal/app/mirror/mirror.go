@@ -2,8 +2,8 @@
 package mirror
 
 import (
-	"cmp"
 	"context"
+	"net/http"
 	"net/url"
 	"sync"
 	"sync/atomic"
@@ -13,6 +13,7 @@ import (
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/traffic"
 	"whet.example/whet/internal/traffic/load"
+	"whet.example/whet/internal/traffic/replies"
 )
 
 // Options describe a mirror.
@@ -22,6 +23,7 @@ type Options struct {
 	load.Transport
 	Host        string // replaces the Host header of live requests
 	Writes      bool   // copy requests that may change state too
+	Recheck     bool   // send a read to the old build again if the replies differ
 	MaxBody     int
 	Connections int   // copies in flight
 	Queue       int   // copies that may wait
@@ -35,23 +37,24 @@ type Options struct {
 type Mirror struct {
 	Options
 	old, new, oldCopy *server
-	tally             *tally
+	comparison        *replies.Comparison
+	repeats           repeats
+	replayed          bool
 	start             time.Time
 	elapsed           time.Duration
 
-	requests, dropped, uncheckedByCopy atomic.Int64
+	requests, compared, dropped, uncheckedByCopy atomic.Int64
 
-	mu         sync.Mutex
-	uncopied   map[string]int64
-	warnings   []string
-	oldFailure error
+	mu       sync.Mutex
+	uncopied map[string]int64
+	warnings []string
 }
 
 // New prepares a session. It sends nothing.
 func New(o Options) *Mirror {
 	m := &Mirror{Options: o, uncopied: map[string]int64{}, warnings: []string{}}
 	m.old, m.new, m.oldCopy = newServer(o.Old, o), newServer(o.New, o), newServer(o.OldCopy, o)
-	m.tally = newTally(o)
+	m.comparison = replies.New(replies.Rules{Ignore: o.Ignore, Masker: o.Masker})
 	return m
 }
 
@@ -85,7 +88,7 @@ func (m *Mirror) skip(reason string) {
 
 // Progress returns the counts so far.
 func (m *Mirror) Progress() (requests, compared, dropped int64) {
-	return m.requests.Load(), m.tally.compared.Load(), m.dropped.Load()
+	return m.requests.Load(), m.compared.Load(), m.dropped.Load()
 }
 
 func (m *Mirror) end() {
@@ -100,7 +103,9 @@ func (m *Mirror) end() {
 // pair is a request, and the old build's reply once there is one.
 type pair struct {
 	traffic.Entry
-	old *reply
+	old *replies.Reply
+	// earlier is the old build's reply when the same request last came, or nil.
+	earlier *replies.Reply
 }
 
 // recheckTries is how often the old build is asked again about a difference that is new. A field
@@ -111,28 +116,30 @@ const recheckTries = 3
 // that a clock that ticks between the first two also shows between the replies of the old build.
 func (m *Mirror) compare(ctx context.Context, p pair) {
 	got := m.new.send(ctx, p.Entry)
-	o := outcome{pair: p, new: got, route: m.tally.routes.of(p.Method, p.URI), varied: map[key]bool{}, erratic: map[key]bool{}}
-	o.changes = m.diff(p.old, got)
-	recheck := func(s *server) (answered bool) {
+	judged := m.comparison.Begin(p.Entry, p.old, got)
+	ask := func(s *server, from replies.Source) (answered bool) {
 		again := s.send(ctx, p.Entry)
-		if again.err != nil {
-			return false
+		if again.Err == nil {
+			judged.Control(again, from)
 		}
-		o.checked = o.checked || again.status == p.old.status
-		for k, c := range m.diff(p.old, again) {
-			o.varied[k], o.erratic[k] = true, o.erratic[k] || !c.keepsTime()
-		}
-		return true
+		return again.Err == nil
 	}
-	control := cmp.Or(m.oldCopy, m.old)
 	// A second copy gets every request, so that its state keeps step.
-	if o.byCopy = m.oldCopy != nil && recheck(m.oldCopy); m.oldCopy != nil && !o.byCopy {
+	byCopy := m.oldCopy != nil && ask(m.oldCopy, replies.OtherProcess)
+	if m.oldCopy != nil && !byCopy {
 		m.uncheckedByCopy.Add(1)
-		control = m.old
 	}
-	if traffic.Safe(p.Method, p.Header) && got.err == nil {
-		for try := 0; try < recheckTries && m.tally.worthRechecking(o, try); try++ {
-			if !recheck(control) {
+	control, from := m.old, replies.SameProcess
+	if byCopy {
+		control, from = m.oldCopy, replies.OtherProcess
+	}
+	if !byCopy && !m.Recheck {
+		if p.earlier != nil {
+			judged.Control(p.earlier, replies.EarlierRequest)
+		}
+	} else if traffic.Safe(p.Method, p.Header) && got.Err == nil {
+		for try := 0; try < recheckTries && m.comparison.WorthRechecking(judged, try); try++ {
+			if !ask(control, from) {
 				break
 			}
 		}
@@ -141,19 +148,51 @@ func (m *Mirror) compare(ctx context.Context, p pair) {
 		m.dropped.Add(1)
 		return
 	}
-	m.tally.add(o)
+	m.comparison.Add(judged)
+	if replies.Obstacle(p.old, got) == "" {
+		m.compared.Add(1)
+		m.old.measure(p.Entry, p.old)
+		m.new.measure(p.Entry, got)
+		m.new.note(got)
+	}
+}
+
+// uncompared counts a reply of the old build for which no copy is sent, and reports whether this is one.
+func (m *Mirror) uncompared(e traffic.Entry, old *replies.Reply) bool {
+	m.old.note(old)
+	if m.new == nil || old.Err != nil {
+		m.old.measure(e, old)
+	}
+	switch {
+	case m.new == nil:
+	case !m.copies(e.Method, e.Header):
+		m.skip(result.UncopiedWrite)
+	case old.Err != nil:
+		m.skip(result.UncopiedNoReply)
+	case old.Stream():
+		m.skip(result.UncopiedStream)
+	default:
+		return false
+	}
+	return true
+}
+
+// copies reports whether a request of this kind goes to the candidate. A replay has chosen its own.
+func (m *Mirror) copies(method string, header http.Header) bool {
+	return m.new != nil && (m.Writes || m.replayed || traffic.Safe(method, header))
 }
 
 // Result describes the session, once it has ended.
 func (m *Mirror) Result() *result.Mirror {
 	r := &result.Mirror{
-		Verdict: result.MirrorUncompared, Requests: m.requests.Load(), Compared: m.tally.compared.Load(), Dropped: m.dropped.Load(),
+		Verdict: result.MirrorUncompared, Requests: m.requests.Load(), Compared: m.compared.Load(), Dropped: m.dropped.Load(),
 		Uncopied: m.uncopied, Warnings: m.warnings, Gaps: []result.Gap{},
-		Old: &result.Mirrored{URL: m.Old.String(), Load: m.tally.old.Result(m.elapsed)},
+		Old: &result.Mirrored{URL: m.Old.String(), Load: m.old.meter.Result(m.elapsed)},
 	}
-	m.tally.describe(r)
+	found := m.comparison.Findings()
+	r.Routes, r.Differences, r.Noise, r.Unsettled, r.Uncompared = found.Routes, found.Differences, found.Noise, found.Unsettled, found.Uncompared
 	if m.new != nil {
-		r.New = &result.Mirrored{URL: m.New.String(), Load: m.tally.new.Result(m.elapsed)}
+		r.New = &result.Mirrored{URL: m.New.String(), Load: m.new.meter.Result(m.elapsed)}
 	}
 	for _, side := range []*result.Mirrored{r.Old, r.New} {
 		if side != nil {

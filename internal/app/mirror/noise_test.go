@@ -47,7 +47,7 @@ func TestOneInFiftyIsCaughtAmongNoise(t *testing.T) {
 		for _, second := range []bool{false, true} {
 			for faulty, want := range map[bool]string{false: "", true: want} {
 				o := options(serve(t, shop(page, false)), serve(t, shop(page, faulty)))
-				if second {
+				if o.Recheck = !second; second {
 					o.OldCopy = serve(t, shop(page, false))
 				}
 				r, err := replay(t, o, items("GET", 100))
@@ -95,6 +95,7 @@ func TestOnlyASecondCopyShowsWhatIsFixedInAProcess(t *testing.T) {
 func TestAValueThatChangedOnceHidesNoFault(t *testing.T) {
 	var served atomic.Int64
 	o := options(serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, min(served.Add(1), 2)) }), serve(t, says("7")))
+	o.Recheck = true
 	if r, _ := replay(t, o, items("GET", 50)); summary(r.Differences) != "body value 49" {
 		t.Errorf("got %+v", r.Differences)
 	}
@@ -104,7 +105,9 @@ func TestAFieldWithFewValuesIsNoise(t *testing.T) {
 	backend := func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprintf(w, `{"backend": %d}`, rand.Text()[0]%3)
 	}
-	if r, _ := replay(t, options(serve(t, backend), serve(t, backend)), items("GET", 300)); r.Verdict != result.MirrorSame {
+	o := options(serve(t, backend), serve(t, backend))
+	o.Recheck = true
+	if r, _ := replay(t, o, items("GET", 300)); r.Verdict != result.MirrorSame {
 		t.Errorf("got %+v", r.Differences)
 	}
 }
@@ -144,7 +147,9 @@ func TestATimeThatFollowsTheClockCanStillBeWrong(t *testing.T) {
 		at := func(value func() any) http.HandlerFunc {
 			return func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintf(w, `{"expires": %v}`, value()) }
 		}
-		if r, _ := replay(t, options(serve(t, at(c.old)), serve(t, at(c.new))), items("GET", 100)); r.Verdict != c.want {
+		o := options(serve(t, at(c.old)), serve(t, at(c.new)))
+		o.Recheck = true
+		if r, _ := replay(t, o, items("GET", 100)); r.Verdict != c.want {
 			t.Errorf("%s: got %+v", name, r.Differences)
 		}
 	}

@@ -15,13 +15,14 @@ import (
 
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/traffic"
+	"whet.example/whet/internal/traffic/replies"
 )
 
 // proxy is the real path. All that it does for the candidate is to keep the bytes that pass, and
 // offer them to a queue.
 type proxy struct {
 	*Mirror
-	copies   *queue
+	queue    *queue
 	recorder *Recorder
 	enough   context.CancelFunc
 
@@ -41,7 +42,7 @@ func (m *Mirror) Serve(ctx, stop context.Context, listener net.Listener, recorde
 	defer m.end()
 	lane := newLane(m.Connections)
 	p := &proxy{Mirror: m, recorder: recorder, enough: enough}
-	p.copies = newQueue(m.Queue, func(next pair) {
+	p.queue = newQueue(m.Queue, func(next pair) {
 		if copying.Err() != nil {
 			m.dropped.Add(1)
 			return
@@ -66,7 +67,7 @@ func (m *Mirror) Serve(ctx, stop context.Context, listener net.Listener, recorde
 	p.open.Unlock()
 	// A little longer than a timeout, so that a copy that hangs counts as that and not as dropped.
 	defer time.AfterFunc(m.Timeout+time.Second, abandon).Stop()
-	p.copies.drain()
+	p.queue.drain()
 	lane.running.Wait()
 	return err
 }
@@ -108,41 +109,43 @@ func (p *proxy) RoundTrip(request *http.Request) (*http.Response, error) {
 	if p.requests.Add(1) == p.Requests {
 		p.enough()
 	}
-	var sent *tap
-	if request.Body != nil {
-		sent = newTap(request.Body, request.ContentLength, p.MaxBody)
-		request = request.WithContext(request.Context()) // a RoundTripper may not change its argument
-		request.Body = sent
+	request = request.WithContext(request.Context()) // a RoundTripper may not change its argument
+	sent, err := tapRequest(request, p.MaxBody)
+	if err != nil {
+		p.skip(result.UncopiedNoReply)
+		return nil, err
 	}
 	p.old.sent.Add(1)
 	start := time.Now()
-	response, err := p.old.transport.RoundTrip(request)
+	response, waited, err := p.old.transport.Send(request)
+	passed := func(old *replies.Reply) {
+		old.Latency = time.Since(start) - waited
+		p.passed(request, sent, start, old)
+	}
 	switch {
 	case err != nil:
-		p.passed(request, sent, start, &reply{err: err})
-	case isStream(response), request.Method == http.MethodConnect:
-		p.passed(request, sent, start, &reply{status: response.StatusCode, stream: true})
+		passed(&replies.Reply{Err: err})
+	case replies.IsStream(response), request.Method == http.MethodConnect:
+		passed(replies.Ended(response, p.Old.Host, nil, nil))
 	default:
-		received := newTap(response.Body, response.ContentLength, p.MaxBody)
-		// This comes before the client has the last byte, and so before its next request.
-		received.ended = func(err error) {
-			body, large, _ := received.kept()
-			p.passed(request, sent, start, &reply{status: response.StatusCode, header: withTrailers(response), body: body, large: large, err: err, from: p.old})
+		body := replies.NewBody(response, p.MaxBody)
+		if !p.copies(request.Method, request.Header) {
+			body = replies.Uncompared()
 		}
-		response.Body = received
+		// This comes before the client has the last byte, and so before its next request.
+		response.Body = &replyTap{ReadCloser: response.Body, to: body, ended: func(err error) { passed(replies.Ended(response, p.Old.Host, body, err)) }}
 	}
 	return response, err
 }
 
 // passed decides what becomes of a request that has had its real reply.
-func (p *proxy) passed(request *http.Request, sent *tap, start time.Time, old *reply) {
-	old.latency = time.Since(start)
+func (p *proxy) passed(request *http.Request, sent *requestTap, start time.Time, old *replies.Reply) {
 	p.open.RLock()
 	defer p.open.RUnlock()
 	if p.closed {
 		return
 	}
-	e := traffic.Entry{Time: start, Method: request.Method, Host: request.Host, URI: request.URL.RequestURI(), Header: request.Header.Clone(), Status: old.status}
+	e := traffic.Entry{Time: start, Method: request.Method, Host: request.Host, URI: request.URL.RequestURI(), Header: request.Header.Clone(), Status: old.Status}
 	if e.Header.Get("User-Agent") == "" {
 		e.Header.Del("User-Agent")
 	}
@@ -150,19 +153,17 @@ func (p *proxy) passed(request *http.Request, sent *tap, start time.Time, old *r
 	if sent != nil {
 		e.Body, large, whole = sent.kept()
 	}
-	if p.recorder != nil && whole && !large && !old.stream {
+	if p.recorder != nil && whole && !large && !old.Stream() {
 		p.recorder.offer(e)
 	}
-	if old.err != nil {
-		p.failed(old.err)
+	var earlier *replies.Reply
+	if p.new != nil {
+		earlier = p.repeats.swap(e, old)
 	}
 	switch {
-	case p.new == nil:
-		p.tally.old.Add(old.status, old.err, len(e.Body), len(old.body), old.latency)
-	case !p.Writes && !traffic.Safe(e.Method, e.Header):
-		p.skip(result.UncopiedWrite)
-	case old.unusable() != "":
-		p.skip(old.unusable())
+	case errors.Is(old.Err, errClientLeft), errors.Is(old.Err, context.Canceled): // which is no error of the old build
+		p.skip(result.UncopiedNoReply)
+	case p.uncompared(e, old):
 	case large:
 		p.skip(result.UncopiedLarge)
 	case !whole || !strings.HasPrefix(e.URI, "/"):
@@ -170,77 +171,10 @@ func (p *proxy) passed(request *http.Request, sent *tap, start time.Time, old *r
 	default:
 		e.Header = e.Header.Clone() // the recorder has the other
 		e.Header.Set("Host", request.Host)
-		if !p.copies.offer(pair{e, old}) {
+		if !p.queue.offer(pair{e, old, earlier}) {
 			p.dropped.Add(1)
 		}
 	}
-}
-
-// unusable gives the reason that nothing can be compared with a reply of the old build, if there is one.
-func (r *reply) unusable() string {
-	switch {
-	case r.stream:
-		return result.UncopiedStream
-	case r.large:
-		return result.UncopiedLarge
-	case r.err != nil:
-		return result.UncopiedNoReply
-	}
-	return ""
-}
-
-// tap keeps a body as it passes, unless it outgrows a limit.
-type tap struct {
-	io.ReadCloser
-	length int64 // as announced, or -1
-	most   int
-	ended  func(error) // if set, is told once how the body ended
-	once   sync.Once
-
-	mu         sync.Mutex // a reply can come while the request is still being sent
-	body       []byte
-	large, eof bool
-}
-
-func newTap(body io.ReadCloser, length int64, most int) *tap {
-	return &tap{ReadCloser: body, length: length, most: most}
-}
-
-func (t *tap) Read(p []byte) (int, error) {
-	n, err := t.ReadCloser.Read(p)
-	t.mu.Lock()
-	if t.large = t.large || len(t.body)+n > t.most || (n > 0 && t.length > int64(t.most)); t.large {
-		t.body = nil
-	} else {
-		t.body = append(t.body, p[:n]...)
-	}
-	t.eof = t.eof || errors.Is(err, io.EOF)
-	t.mu.Unlock()
-	if errors.Is(err, io.EOF) {
-		t.end(nil)
-	} else if err != nil {
-		t.end(err)
-	}
-	return n, err
-}
-
-var errClientLeft = errors.New("the client left before the reply was whole")
-
-func (t *tap) Close() error {
-	t.end(errClientLeft)
-	return t.ReadCloser.Close()
-}
-
-func (t *tap) end(err error) {
-	if t.ended != nil {
-		t.once.Do(func() { t.ended(err) })
-	}
-}
-
-func (t *tap) kept() (body []byte, large, whole bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.body, t.large, t.eof || int64(len(t.body)) == t.length
 }
 
 // buffers spares ReverseProxy 32 KiB of garbage for each request.

@@ -71,7 +71,7 @@ func TestHangingCandidateLosesNoRequest(t *testing.T) {
 		}
 	}
 	close(release)
-	if r := s.finish(t); r.Compared > int64(o.Queue+o.Connections+1) || r.Compared+r.Dropped != 200 || len(r.Warnings) != 1 {
+	if r := s.finish(t); r.Compared > int64(o.Queue+o.Connections+1) || r.Compared+r.Dropped != 200 || len(r.Warnings) != 1 || r.Verdict != result.MirrorUncompared {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -128,7 +128,7 @@ func TestReadsDoNotOvertakeWrites(t *testing.T) {
 	}
 }
 
-func TestLargeBodiesAndStreamsPassUncopied(t *testing.T) {
+func TestLargeRequestsAndStreamsPassUncopied(t *testing.T) {
 	large, read := strings.Repeat("x", 200_000), make(chan struct{})
 	o := options(serve(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
@@ -148,7 +148,11 @@ func TestLargeBodiesAndStreamsPassUncopied(t *testing.T) {
 			_, _ = io.Copy(conn, buffered)
 			_ = conn.Close()
 		}
-	}), serve(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s was copied", r.URL) }))
+	}), serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if says(large)(w, r); r.URL.Path != "/download" {
+			t.Errorf("%s was copied", r.URL)
+		}
+	}))
 	o.Writes, o.MaxBody = true, 1000
 	s := start(t, o, nil)
 	if call(t, "POST", s.url+"/upload", large) != "200 200000" || call(t, "GET", s.url+"/download", "") != "200 "+large {
@@ -170,7 +174,7 @@ func TestLargeBodiesAndStreamsPassUncopied(t *testing.T) {
 		defer func() { _ = conn.Close() }()
 	}
 	close(read)
-	if r := s.finish(t); !maps.Equal(r.Uncopied, map[string]int64{result.UncopiedLarge: 2, result.UncopiedStream: 2}) {
+	if r := s.finish(t); !maps.Equal(r.Uncopied, map[string]int64{result.UncopiedLarge: 1, result.UncopiedStream: 2}) || r.Compared != 1 || r.Verdict != result.MirrorSame {
 		t.Errorf("got %v", r.Uncopied)
 	}
 }
@@ -217,10 +221,10 @@ func TestRecordingIsMaskedAndReplays(t *testing.T) {
 		got = append(got, r.Method+" "+r.Host+r.RequestURI+r.Header.Get("Authorization"))
 	})
 	log, err := traffic.ReadLog(path)
-	if err != nil || log.Choose(traffic.Choice{Origin: target}) != nil {
+	if err != nil || log.Choose(traffic.Choice{Origin: target}) != nil || log.Len() != 1 {
 		t.Fatal(err)
 	}
-	if _, err := replay(t, options(target, nil), log.Entries); err != nil || !slices.Equal(got, []string{"GET " + target.Host + "/items/1"}) {
+	if _, err := replay(t, options(target, nil), []traffic.Entry{log.Entry(0)}); err != nil || !slices.Equal(got, []string{"GET " + target.Host + "/items/1"}) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }

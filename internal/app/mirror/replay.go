@@ -16,13 +16,13 @@ type Pace struct {
 	Rate  float64 // requests a second, whatever the recorded pace
 }
 
-// Schedule returns when each entry is due, from the start.
-func (p Pace) Schedule(entries []traffic.Entry) []time.Duration {
-	due := make([]time.Duration, len(entries))
-	for first := 0; first < len(entries); {
+// Schedule returns when each request is due, from the start, given the times at which they came.
+func (p Pace) Schedule(came []time.Time) []time.Duration {
+	due := make([]time.Duration, len(came))
+	for first := 0; first < len(came); {
 		// An access log has whole seconds, so the requests of one second are spread over it.
-		when, same := entries[first].Time, 1
-		for when.Nanosecond() == 0 && first+same < len(entries) && entries[first+same].Time.Equal(when) {
+		when, same := came[first], 1
+		for when.Nanosecond() == 0 && first+same < len(came) && came[first+same].Equal(when) {
 			same++
 		}
 		for i := range same {
@@ -30,7 +30,7 @@ func (p Pace) Schedule(entries []traffic.Entry) []time.Duration {
 			if p.Rate > 0 {
 				seconds = float64(first+i) / p.Rate
 			} else if p.Speed > 0 {
-				seconds = (when.Sub(entries[0].Time).Seconds() + float64(i)/float64(same)) / p.Speed
+				seconds = (when.Sub(came[0]).Seconds() + float64(i)/float64(same)) / p.Speed
 			}
 			due[first+i] = time.Duration(min(seconds, 1e9) * float64(time.Second))
 		}
@@ -46,34 +46,29 @@ const (
 	lateness = 100 * time.Millisecond
 )
 
-// Replay sends each entry once to every build, until stop ends. Requests in flight are waited for
+// Replay sends each request that is due once to every build, until stop ends. Requests in flight are waited for
 // unless ctx ends. Nothing is dropped: a build that cannot keep up delays the rest.
-func (m *Mirror) Replay(ctx, stop context.Context, entries []traffic.Entry, due []time.Duration) {
-	m.start = time.Now()
+func (m *Mirror) Replay(ctx, stop context.Context, entry func(i int) traffic.Entry, due []time.Duration) {
+	m.start, m.replayed = time.Now(), true
 	defer m.end()
 	lane := newLane(m.Connections)
-	var late, answered, unanswered atomic.Int64
-	for i, e := range entries {
+	var late atomic.Int64
+	for i := range due {
 		if wait := due[i] - time.Since(m.start); wait > 0 {
 			select {
 			case <-time.After(wait):
 			case <-stop.Done():
 			}
 		}
-		oldIsMute := answered.Load() == 0 && unanswered.Load() >= hopeless
-		newIsMute := m.tally.answered.Load() == 0 && m.tally.compared.Load() >= hopeless
-		if stop.Err() != nil || oldIsMute || newIsMute {
+		if stop.Err() != nil || m.old.mute(hopeless) || m.new.mute(hopeless) {
 			break
 		}
+		e := entry(i)
 		lane.run(traffic.Safe(e.Method, e.Header), func() {
 			if m.requests.Add(1); due[i] > 0 && time.Since(m.start)-due[i] > lateness {
 				late.Add(1)
 			}
-			if m.replay(ctx, e) {
-				answered.Add(1)
-			} else {
-				unanswered.Add(1)
-			}
+			m.replay(ctx, e)
 		})
 	}
 	lane.running.Wait()
@@ -82,26 +77,17 @@ func (m *Mirror) Replay(ctx, stop context.Context, entries []traffic.Entry, due 
 		m.warnings = append(m.warnings, fmt.Sprintf("%s of the requests left over %v late, so the pace was lower than you asked for: raise -c, or slow the replay",
 			unit.Percent(float64(late.Load())/float64(sent)), lateness))
 	}
-	if left := len(entries) - int(sent); left > 0 {
+	if left := len(due) - int(sent); left > 0 {
 		m.warnings = append(m.warnings, "the replay ended with "+unit.Plural(left, "request")+" still to send")
 	}
 }
 
-// replay reports whether the old build answered.
-func (m *Mirror) replay(ctx context.Context, e traffic.Entry) bool {
+func (m *Mirror) replay(ctx context.Context, e traffic.Entry) {
 	old := m.old.send(ctx, e)
-	switch {
-	case ctx.Err() != nil:
+	earlier := m.repeats.swap(e, old)
+	if ctx.Err() != nil {
 		m.dropped.Add(1)
-	case m.new == nil:
-		m.tally.old.Add(old.status, old.err, len(e.Body), len(old.body), old.latency)
-	case old.unusable() != "":
-		m.skip(old.unusable())
-	default:
-		m.compare(ctx, pair{e, old})
+	} else if !m.uncompared(e, old) {
+		m.compare(ctx, pair{e, old, earlier})
 	}
-	if old.err != nil {
-		m.failed(old.err)
-	}
-	return old.err == nil
 }

@@ -15,8 +15,8 @@ import (
 
 func TestSchedule(t *testing.T) {
 	const ms = time.Millisecond
-	at := func(d time.Duration) traffic.Entry { return traffic.Entry{Time: time.Unix(1e9, 0).Add(d)} }
-	entries := []traffic.Entry{at(0), at(0), at(2100 * ms), at(2100 * ms)}
+	at := func(d time.Duration) time.Time { return time.Unix(1e9, 0).Add(d) }
+	entries := []time.Time{at(0), at(0), at(2100 * ms), at(2100 * ms)}
 	for pace, want := range map[Pace][]time.Duration{
 		{}:                   {0, 0, 0, 0},
 		{Speed: 1}:           {0, 500 * ms, 2100 * ms, 2100 * ms},
@@ -47,7 +47,7 @@ func TestProfilesOrAGap(t *testing.T) {
 	sending, sent := context.WithCancel(t.Context())
 	old, new := m.Profile(t.Context(), sending, false, nil, nil), m.Profile(t.Context(), sending, true, nil, nil)
 	<-old.Started
-	m.Replay(t.Context(), t.Context(), items("GET", 20), make([]time.Duration, 20))
+	m.Replay(t.Context(), t.Context(), func(i int) traffic.Entry { return items("GET", 20)[i] }, make([]time.Duration, 20))
 	sent()
 	if cost, gaps := new.Wait(); cost != nil || len(gaps) != 1 || !strings.Contains(gaps[0].Why, "not a profile") {
 		t.Errorf("got %+v, %+v", cost, gaps)

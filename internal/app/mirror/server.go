@@ -1,27 +1,26 @@
 package mirror
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"errors"
-	"io"
-	"net/http"
 	"net/url"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"whet.example/whet/internal/traffic"
+	"whet.example/whet/internal/traffic/load"
+	"whet.example/whet/internal/traffic/replies"
 )
 
 // server is one of the builds.
 type server struct {
 	origin    *url.URL
-	transport *http.Transport
+	transport *load.Once
 	timeout   time.Duration
 	maxBody   int
 	sent      atomic.Int64 // requests of every sort, over which its cost is shared
+
+	meter                load.Meter
+	answered, unanswered atomic.Int64
 }
 
 func newServer(origin *url.URL, o Options) *server {
@@ -31,75 +30,45 @@ func newServer(origin *url.URL, o Options) *server {
 	// A short timeout is meant for copies, and must not fail a real request while it connects.
 	patient := o.Transport
 	patient.Timeout = max(o.Timeout, leastGrace)
-	transport := patient.Client(0).Transport.(*http.Transport)
+	transport := patient.Once(0)
 	transport.MaxIdleConnsPerHost, transport.IdleConnTimeout = 1024, 90*time.Second
-	return &server{origin: origin, transport: transport, timeout: o.Timeout, maxBody: o.MaxBody}
-}
-
-// reply is how a server answered one request.
-type reply struct {
-	status  int
-	header  http.Header // with its trailers
-	body    []byte
-	stream  bool // its body has no end, and was not read
-	large   bool // its body is past the limit, and was not kept
-	latency time.Duration
-	err     error
-
-	from     *server
-	unpacked []byte
-	broken   error // the reason that its body does not unpack
-	opened   bool
+	return &server{origin: origin, transport: transport, timeout: o.Timeout, maxBody: o.MaxBody, meter: load.NewMeter(o.Buckets)}
 }
 
 // send makes one request. It follows no redirect, so nothing goes to a server that the user did not name.
-func (s *server) send(ctx context.Context, e traffic.Entry) *reply {
+func (s *server) send(ctx context.Context, e traffic.Entry) *replies.Reply {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	r := &reply{from: s}
-	request, err := http.NewRequestWithContext(ctx, e.Method, s.origin.String()+e.URI, bytes.NewReader(e.Body))
+	request, err := load.NewRequest(ctx, s.origin, e)
 	if err != nil {
-		r.err = errors.New("the request cannot be made") // the error quotes the URL, which may hold a secret
-		return r
-	}
-	request.Header, request.Host = e.Header.Clone(), cmp.Or(e.Header.Get("Host"), s.origin.Host)
-	if request.Header["User-Agent"] == nil {
-		request.Header.Set("User-Agent", "") // or Go adds its own
+		return &replies.Reply{Err: err}
 	}
 	s.sent.Add(1)
 	start := time.Now()
-	response, err := s.transport.RoundTrip(request)
-	if r.err = err; err == nil {
-		if r.stream = isStream(response); !r.stream {
-			r.body, r.err = io.ReadAll(io.LimitReader(response.Body, int64(s.maxBody)+1))
-		}
-		_ = response.Body.Close()
-		r.status, r.header, r.large = response.StatusCode, withTrailers(response), len(r.body) > s.maxBody
+	response, waited, err := s.transport.Send(request) //nolint:bodyclose // Read closes it
+	r := &replies.Reply{Err: err}
+	if err == nil {
+		r = replies.Read(response, s.origin.Host, s.maxBody)
 	}
-	r.latency = time.Since(start)
+	r.Latency = time.Since(start) - waited
 	return r
 }
 
-func isStream(response *http.Response) bool {
-	return response.StatusCode == http.StatusSwitchingProtocols || strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream")
+// measure counts a reply in the build's statuses, errors and latencies.
+func (s *server) measure(e traffic.Entry, r *replies.Reply) {
+	s.meter.Add(r.Status, r.Err, len(e.Body), r.Body.Size(), r.Latency)
 }
 
-func withTrailers(response *http.Response) http.Header {
-	header := response.Header.Clone()
-	for name, values := range response.Trailer {
-		header[name] = append(header[name], values...)
+// note counts whether the build answered, also where the reply is not measured.
+func (s *server) note(r *replies.Reply) {
+	if r.Err == nil {
+		s.answered.Add(1)
+	} else {
+		s.unanswered.Add(1)
 	}
-	return header
 }
 
-// mostExpansion is how many times the limit on a body it may take once it is unpacked.
-const mostExpansion = 16
-
-// content returns the body with its compression undone.
-func (r *reply) content() ([]byte, error) {
-	if !r.opened {
-		r.unpacked, r.broken = traffic.Decompress(r.body, strings.Join(r.header["Content-Encoding"], ","), mostExpansion*r.from.maxBody)
-		r.opened = true
-	}
-	return r.unpacked, r.broken
+// mute reports whether the build was sent at least so many requests, and answered none.
+func (s *server) mute(least int64) bool {
+	return s != nil && s.answered.Load() == 0 && s.unanswered.Load() >= least
 }

@@ -7,26 +7,38 @@ import (
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/traffic/load"
+	"whet.example/whet/internal/traffic/replies"
 )
+
+var remedies = map[string]string{
+	replies.ClientLimit: "lower -c, or raise `ulimit -n`",
+	replies.TimeLimit:   "raise --timeout",
+	replies.TooLarge:    "raise --max-body, or add --ignore-field body",
+	replies.Streamed:    "add --ignore-field body",
+	replies.TooMany:     "leave out what varies with --ignore-field",
+	replies.LooksRandom: "add --old-copy URL or --recheck; or --ignore-field NAME, if it is meant to vary",
+}
 
 // judge gives the verdict, and says what it does not cover.
 func (m *Mirror) judge(r *result.Mirror) {
 	warn := func(format string, args ...any) { r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...)) }
-	if text := r.Old.Load.MostlyErrors(); text != "" {
-		warn("on %s, %s", r.Old.URL, text)
+	for _, side := range []*result.Mirrored{r.Old, r.New} {
+		if side != nil && side.Load.ManyErrors() != "" {
+			warn("on %s, %s", side.URL, side.Load.ManyErrors())
+		}
 	}
+	if m.new == nil {
+		return
+	}
+	gaps := m.uncomparedGaps(r)
+	r.Gaps = append(r.Gaps, gaps...)
 	switch {
-	case m.new == nil:
+	case m.new.mute(1):
 		return
-	case r.Compared == 0:
-		r.Gaps = append(r.Gaps, result.Gap{What: "behaviour", Why: "was not compared: no request reached both builds", Remedy: "send requests that can be copied; see --allow-writes and --max-body"})
-		return
-	case m.tally.answered.Load() == 0:
-		return
-	case len(r.Differences) == 0:
-		r.Verdict = result.MirrorSame
-	default:
+	case len(r.Differences) > 0:
 		r.Verdict = result.MirrorDifferent
+	case len(gaps) == 0:
+		r.Verdict = result.MirrorSame
 	}
 	if r.Dropped > 0 {
 		warn("%s of the copies were dropped, and a difference in those would be missed: raise -c or --queue", unit.Percent(float64(r.Dropped)/float64(r.Dropped+r.Compared)))
@@ -39,31 +51,34 @@ func (m *Mirror) judge(r *result.Mirror) {
 	}
 }
 
-// failed keeps the first reason that the old build gave no reply.
-func (m *Mirror) failed(err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.oldFailure == nil {
-		m.oldFailure = err
+// uncomparedGaps lists all that keeps the builds from being called the same, short of a difference.
+func (m *Mirror) uncomparedGaps(r *result.Mirror) (gaps []result.Gap) {
+	add := func(n int64, why, remedy string) {
+		if n > 0 {
+			gaps = append(gaps, result.Gap{What: "the reply to " + unit.Plural(int(n), "request"), Why: why, Remedy: remedy})
+		}
 	}
+	for _, reason := range load.Commonest(r.Uncompared) {
+		add(r.Uncompared[reason], replies.Explain(reason), remedies[reason])
+	}
+	add(r.Dropped, "was not compared, since whet dropped the copy", "raise -c or --queue, and let the copies in flight end")
+	if m.replayed {
+		add(r.Uncopied[result.UncopiedNoReply], "was not compared, since the old build gave none", "mend the old build, or raise --timeout if it is slow")
+	}
+	if r.Compared == 0 && len(gaps) == 0 {
+		gaps = append(gaps, result.Gap{What: "behaviour", Why: "was not compared: no request reached both builds", Remedy: "send requests that can be copied; see --allow-writes and --max-body"})
+	}
+	return gaps
 }
 
 // Err is set if a build answered nothing, so that the result says nothing of it.
 func (m *Mirror) Err(r *result.Mirror) error {
-	mute := func(side *result.Mirrored, why string) error {
-		return fault.New("%s answered no request: %s", side.URL, why).
+	for i, side := range []*result.Mirrored{r.Old, r.New} {
+		if !([]*server{m.old, m.new})[i].mute(1) || side.Load.Errors == 0 {
+			continue
+		}
+		return fault.New("%s answered no request: %s", side.URL, side.Load.Examples[load.Commonest(side.Load.ErrorKinds)[0]]).
 			Try("check that it is running, and http against https; for a private certificate use --cacert FILE; raise --timeout if it is slow")
-	}
-	silent := func(l *load.Result) bool { return l.Requests > 0 && len(l.Statuses) == 0 }
-	example := func(l *load.Result) string { return l.Examples[load.Commonest(l.ErrorKinds)[0]] }
-	switch {
-	case silent(r.Old.Load):
-		return mute(r.Old, example(r.Old.Load))
-	case r.New == nil:
-	case silent(r.New.Load):
-		return mute(r.New, example(r.New.Load))
-	case r.Requests > 0 && r.Uncopied[result.UncopiedNoReply] == r.Requests && m.oldFailure != nil:
-		return mute(r.Old, m.oldFailure.Error())
 	}
 	return nil
 }

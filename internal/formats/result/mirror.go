@@ -10,7 +10,7 @@ import (
 const (
 	MirrorSame       = "same"
 	MirrorDifferent  = "different"
-	MirrorUncompared = "not-compared"
+	MirrorUncompared = "not-compared" // no difference was found, but not every copy was compared
 )
 
 // Mirror is how two builds answered the same requests.
@@ -21,15 +21,19 @@ type Mirror struct {
 	// Dropped counts the copies for which the candidate was too far behind.
 	Dropped int64 `json:"dropped"`
 	// Uncopied counts the other requests that were not compared, by the reason.
-	Uncopied    map[string]int64 `json:"uncopied"`
-	Differences []Difference     `json:"differences"`
-	Noise       []Difference     `json:"noise"`
-	Routes      []Route          `json:"routes"`
-	Old         *Mirrored        `json:"old"`
-	New         *Mirrored        `json:"new,omitempty"`
-	Recording   *Recording       `json:"recording,omitempty"`
-	Warnings    []string         `json:"warnings"`
-	Gaps        []Gap            `json:"-"` // they stand beside it in the document
+	Uncopied map[string]int64 `json:"uncopied"`
+	// Uncompared counts the copies whose replies could not be compared whole, by the reason.
+	Uncompared map[string]int64 `json:"uncompared,omitempty"`
+	// Unsettled lists the fields that differ, and may or may not be noise.
+	Unsettled   []Difference `json:"unsettled,omitempty"`
+	Differences []Difference `json:"differences"`
+	Noise       []Difference `json:"noise"`
+	Routes      []Route      `json:"routes"`
+	Old         *Mirrored    `json:"old"`
+	New         *Mirrored    `json:"new,omitempty"`
+	Recording   *Recording   `json:"recording,omitempty"`
+	Warnings    []string     `json:"warnings"`
+	Gaps        []Gap        `json:"-"` // they stand beside it in the document
 }
 
 // The reasons for which a request is not compared.

@@ -1,30 +1,48 @@
 package workload
 
 import (
-	"compress/gzip"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/traffic"
 	"whet.example/whet/internal/traffic/load"
+	"whet.example/whet/internal/traffic/replies"
 )
 
-// Aspect is one thing that a program was seen to do, such as its standard output.
-type Aspect struct{ Name, Text string }
+// Aspect is one thing that a program was seen to do: a command's text, such as its standard
+// output, or a service's reply.
+type Aspect struct {
+	Name, Text string
+	replies.Exchange
+}
+
+// Exchanges returns the requests and replies of a service's runs.
+func Exchanges(runs [][]Aspect) [][]replies.Exchange {
+	all := make([][]replies.Exchange, len(runs))
+	for i, aspects := range runs {
+		for _, a := range aspects {
+			all[i] = append(all[i], a.Exchange)
+		}
+	}
+	return all
+}
 
 // Behaviour runs a job once, and returns what its user would see: a command's exit status and
-// output, or a service's responses to the first requests of its load.
+// output, or a service's responses to every target of its load.
 func (s *Suite) Behaviour(ctx context.Context, w *run.Workload, job Job) (aspects []Aspect, err error) {
 	if w.Kind == run.Service {
-		err = s.serve(ctx, w, job, func(*Running) error {
-			aspects = s.responses(ctx)
+		err = s.serve(ctx, w, job, func(r *Running) error {
+			aspects = s.responses(ctx, r.Ended)
 			return nil
 		})
 		return aspects, err
@@ -34,14 +52,14 @@ func (s *Suite) Behaviour(ctx context.Context, w *run.Workload, job Job) (aspect
 		return nil, err
 	}
 	defer r.Close()
-	aspects = []Aspect{{"exit status", strconv.Itoa(r.Wait().Exit)}}
+	aspects = []Aspect{{Name: "exit status", Text: strconv.Itoa(r.Wait().Exit)}}
 	for _, stream := range [][2]string{{"standard output", "stdout"}, {"standard error", "stderr"}} {
 		f, err := os.Open(r.File(stream[1]))
 		if err != nil {
 			return nil, err
 		}
 		// Each variant is built in a folder of its own, which a usage message may print.
-		aspects = append(aspects, Aspect{stream[0], strings.ReplaceAll(digest(f, 16<<20), filepath.Dir(r.Binary), "")})
+		aspects = append(aspects, Aspect{Name: stream[0], Text: strings.ReplaceAll(digest(f, 16<<20), filepath.Dir(r.Binary), "")})
 		_ = f.Close()
 	}
 	return aspects, nil
@@ -60,42 +78,59 @@ func digest(r io.Reader, most int64) string {
 	return string(start)
 }
 
-func (s *Suite) responses(ctx context.Context) []Aspect {
-	const fewest, most = 200, 2000
+const (
+	// A load of few targets is repeated, since its placeholders and the service's state vary.
+	fewestRequests = 200
+	mostRows       = 2000
+	// A body past largestBody, and any once keptBodies are held, is compared by its digest.
+	largestBody = 4 << 20
+	keptBodies  = 64 << 20
+	// mostTimeouts is after how many timeouts in a row a service is taken to hang.
+	mostTimeouts = 3
+)
+
+// responses sends every target of the load, one at a time, however long that takes. Only the
+// requests that follow those are held to the suite's timeout.
+func (s *Suite) responses(ctx context.Context, ended func() bool) (aspects []Aspect) {
 	o := s.Program.Load
 	client := o.Client(1)
 	defer client.CloseIdleConnections()
-	all, cancel := context.WithTimeout(ctx, s.Timeout)
-	defer cancel()
-	var aspects []Aspect
-	for i := range int64(min(max(fewest, len(o.Source.Requests)), most)) {
-		if all.Err() != nil {
+	targets, start := len(o.Source.Requests), time.Now()
+	room, timeouts := keptBodies, 0
+	for i := range max(targets, fewestRequests, min(o.Source.Rows, mostRows)) {
+		repeated := i >= targets
+		if ctx.Err() != nil || ended() || (repeated && time.Since(start) > s.Timeout) {
 			break
 		}
-		one, cancel := context.WithTimeout(ctx, o.Timeout)
-		if request, err := load.NewRequest(one, o.Source, i); err == nil {
-			status, rest := describeResponse(client, request)
-			name := fmt.Sprintf("request %d (%s %s)", i+1, request.Method, request.URL.Path)
-			aspects = append(aspects, Aspect{"status of " + name, status}, Aspect{"response to " + name, rest})
+		e := o.Source.Entry(int64(i))
+		reply := &replies.Reply{Err: context.DeadlineExceeded, Latency: o.Timeout}
+		if timeouts < mostTimeouts {
+			one, cancel := context.WithTimeout(ctx, o.Timeout)
+			reply = exchange(one, client, o.Source.Requests[i%targets].Origin, e, min(largestBody, room))
+			cancel()
 		}
-		cancel()
+		if room -= reply.Body.Kept(); reply.Err != nil && load.ErrorKind(reply.Err) == load.Timeout {
+			timeouts++
+		} else {
+			timeouts = 0
+		}
+		request := traffic.Entry{Method: e.Method, URI: e.URI} // its header and body are not needed again
+		aspects = append(aspects, Aspect{Exchange: replies.Exchange{Request: request, Reply: reply, Repeated: repeated}})
 	}
 	return aspects
 }
 
-func describeResponse(client *http.Client, request *http.Request) (status, rest string) {
-	response, err := client.Do(request)
+func exchange(ctx context.Context, client *http.Client, origin *url.URL, e traffic.Entry, keep int) *replies.Reply {
+	request, err := load.NewRequest(ctx, origin, e)
 	if err != nil {
-		return "no reply", ""
+		return &replies.Reply{Err: err}
 	}
-	defer func() { _ = response.Body.Close() }()
-	var body io.Reader = response.Body
-	if response.Header.Get("Content-Encoding") == "gzip" {
-		if body, err = gzip.NewReader(body); err != nil {
-			body = strings.NewReader("(not gzip)")
-		}
+	start := time.Now()
+	response, err := client.Do(request) //nolint:bodyclose // Read closes it
+	reply := &replies.Reply{Err: err}
+	if err == nil {
+		reply = replies.Read(response, origin.Host, keep)
 	}
-	var text strings.Builder
-	_ = response.Header.WriteSubset(&text, map[string]bool{"Date": true, "Content-Length": true}) // a Builder cannot fail
-	return response.Status, text.String() + digest(body, 256<<10)
+	reply.Host, reply.Latency = origin.Host, time.Since(start)
+	return reply
 }

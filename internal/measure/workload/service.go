@@ -2,7 +2,9 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"time"
 
@@ -79,12 +81,12 @@ func (s *Suite) AwaitReady(ctx context.Context, w *run.Workload, r *Running) err
 
 // Send loads a service until the options are met, ctx ends or the service does.
 func (r *Running) Send(ctx context.Context, o load.Options) *load.Result {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	go func() {
 		select {
 		case <-r.Done():
-			cancel()
+			cancel(errors.New("the service exited"))
 		case <-ctx.Done():
 		}
 	}()
@@ -127,11 +129,10 @@ func (s *Suite) timeService(ctx context.Context, w *run.Workload, job Job) (samp
 		if !r.Ask("stats:end") || got.Requests == 0 {
 			return &Failure{Name: w.Name, Why: "stopped answering under load", Output: Excerpt(r.Output())}
 		}
-		// Failing is often quicker than working.
-		n := float64(got.Requests)
-		if usual := float64(w.Load.Errors) / float64(w.Load.Requests); float64(got.Errors)/n > 1.5*usual+0.01 {
-			return &Failure{Name: w.Name, Why: fmt.Sprintf("failed %s of its requests, against %s when it was profiled", unit.Percent(float64(got.Errors)/n), unit.Percent(usual))}
+		if err := checkErrors(w, got); err != nil {
+			return err
 		}
+		n := float64(got.Requests)
 		sample.stats = r.Stats("end")
 		used := sample.stats.Since(r.Stats("start"))
 		sample.Metrics = map[string]float64{
@@ -145,4 +146,22 @@ func (s *Suite) timeService(ctx context.Context, w *run.Workload, job Job) (samp
 	})
 	sample.Wall = time.Since(start)
 	return sample, err
+}
+
+// checkErrors refuses a round that failed more often than the profiled load, since failing is often
+// quicker than working. Where the profile had no dropped request and no 5xx, one is too many. A 4xx
+// gets more room, since it follows from which of the targets a round happens to send.
+func checkErrors(w *run.Workload, got *load.Result) error {
+	if got.ErrorKinds[load.Limit] > 0 {
+		return fault.New("whet ran out of descriptors or ports while it timed %s", w.Name).Try("lower -c, keep connections alive, or raise `ulimit -n`")
+	}
+	n := float64(got.Requests)
+	share := func(count int64) float64 { return float64(count) / float64(max(w.Load.Requests, 1)) }
+	serverErrors := func(r *load.Result) int64 { return r.Errors - r.ErrorKinds["4xx"] - r.ErrorKinds[load.Limit] }
+	expected := n * share(serverErrors(w.Load))
+	const deviations = 4
+	if float64(got.Errors)/n <= 1.5*share(w.Load.Errors)+0.01+deviations*math.Sqrt(expected)/n && float64(serverErrors(got)) <= 1.5*expected+deviations*math.Sqrt(expected) {
+		return nil
+	}
+	return &Failure{Name: w.Name, Why: fmt.Sprintf("failed %s of its requests, against %s when it was profiled", unit.Percent(float64(got.Errors)/n), unit.Percent(share(w.Load.Errors)))}
 }

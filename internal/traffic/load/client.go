@@ -2,29 +2,22 @@ package load
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"sync"
 
 	"whet.example/whet/internal/traffic"
 )
 
-// Client returns a net/http client for the transport. It ignores proxy settings, has no time
-// limit of its own, and leaves bodies compressed.
+// Client returns a net/http client that sends each request once.
 func (t Transport) Client(connections int) *http.Client {
-	protocols := new(http.Protocols)
-	protocols.SetHTTP1(!t.HTTP2)
-	protocols.SetHTTP2(t.HTTP2)
-	protocols.SetUnencryptedHTTP2(t.HTTP2)
 	return &http.Client{
-		Transport: &http.Transport{
-			DialContext: t.Dial, TLSClientConfig: t.TLS.Clone(), Protocols: protocols, TLSHandshakeTimeout: t.Timeout,
-			DisableKeepAlives: t.Close, DisableCompression: true, MaxIdleConnsPerHost: connections, MaxConnsPerHost: connections,
-			MaxResponseHeaderBytes: longestHead,
-		},
+		Transport: t.Once(connections),
 		CheckRedirect: func(_ *http.Request, via []*http.Request) error {
 			switch {
 			case t.Redirects == 0:
@@ -37,14 +30,17 @@ func (t Transport) Client(connections int) *http.Client {
 	}
 }
 
-// NewRequest makes request number i for net/http.
-func NewRequest(ctx context.Context, source *traffic.Source, i int64) (*http.Request, error) {
-	r := source.Requests[source.At(i)]
-	request, err := http.NewRequestWithContext(ctx, r.Method, string(r.AppendURI([]byte(r.Origin.String()), i)), bytes.NewReader(r.AppendBody(nil, i)))
-	if err == nil {
-		request.Header, request.Host = r.Header.Clone(), r.Host
+// NewRequest makes a request for net/http. Its Host is that of the entry's header, or else the origin's.
+func NewRequest(ctx context.Context, origin *url.URL, e traffic.Entry) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, e.Method, origin.String()+e.URI, bytes.NewReader(e.Body))
+	if err != nil {
+		return nil, errors.New("the request cannot be made") // the error quotes the URL, which may hold a secret
 	}
-	return request, err
+	request.Header, request.Host = e.Header.Clone(), cmp.Or(e.Header.Get("Host"), origin.Host)
+	if request.Header["User-Agent"] == nil {
+		request.Header.Set("User-Agent", "") // or Go adds its own
+	}
+	return request, nil
 }
 
 // clientSender serves HTTP/2 and redirects. It counts only the bytes of bodies.
@@ -63,7 +59,7 @@ func (s *clientSender) send(i int64) reply {
 		s.ctx, s.cancel = context.WithCancel(context.Background())
 		s.mu.Unlock()
 	}
-	request, err := NewRequest(s.ctx, s.source, i)
+	request, err := NewRequest(s.ctx, s.source.Requests[s.source.At(i)].Origin, s.source.Entry(i))
 	if err != nil {
 		return reply{err: err}
 	}

@@ -45,6 +45,10 @@ func kindOf(err error) string {
 	_, lookup := errors.AsType[*net.DNSError](err)
 	network, isNetwork := errors.AsType[net.Error](err)
 	switch {
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.EADDRNOTAVAIL):
+		return Limit
+	case lookup && strings.Contains(err.Error(), syscall.EMFILE.Error()): // a DNSError keeps only the text of its cause
+		return Limit
 	case lookup:
 		return DNS
 	case errors.Is(err, errTimeout), isNetwork && network.Timeout() && !errors.Is(err, syscall.EAGAIN):
@@ -53,10 +57,10 @@ func kindOf(err error) string {
 		return Refused
 	case errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
 		return Reset
+	case strings.Contains(err.Error(), "stream error: "): // HTTP/2's reset, whose type is not exported
+		return Reset
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return Closed
-	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.EADDRNOTAVAIL):
-		return Limit
 	case errors.Is(err, errRedirects):
 		return Redirects
 	case isTLS(err):

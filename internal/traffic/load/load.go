@@ -2,8 +2,11 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
+	"fmt"
 	"math"
 	"net"
 	"runtime"
@@ -12,6 +15,7 @@ import (
 	"time"
 
 	"whet.example/whet/internal/base/proc"
+	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/traffic"
 )
 
@@ -27,11 +31,15 @@ type Transport struct {
 
 // Dial connects to a host and port, or to the socket that stands for them.
 func (t Transport) Dial(ctx context.Context, _, address string) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: t.Timeout, KeepAlive: -1}
+	dialer, network := net.Dialer{Timeout: t.Timeout, KeepAlive: -1}, "tcp"
 	if t.Socket != "" {
-		return dialer.DialContext(ctx, "unix", t.Socket)
+		network, address = "unix", t.Socket
 	}
-	return dialer.DialContext(ctx, "tcp", address)
+	conn, err := dialer.DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return &socket{Conn: conn, closed: make(chan struct{})}, nil
 }
 
 // Options describe a run. It ends at Requests or Duration, whichever is set and comes first.
@@ -47,6 +55,8 @@ type Options struct {
 	Buckets     []time.Duration
 	// Shard, if set, is the part of the load to send. The other options are of the whole, apart from Connections.
 	Shard *Shard
+	// Reuse, if set, carries what one run learned of the server to the next.
+	Reuse *Reuse
 	// OwnsProcess lets a closed loop set GOMAXPROCS, since nothing else of weight is running.
 	OwnsProcess bool
 	// EachSecond, if set, is told of the second that has just passed.
@@ -65,6 +75,8 @@ type reply struct {
 	status         int
 	sent, received int64
 	err            error
+	route          int           // among the source's
+	waited         time.Duration // by whet, which is not part of the latency
 }
 
 type generator struct {
@@ -72,6 +84,7 @@ type generator struct {
 	own, step int64 // it sends request own, and every step-th one after it
 	start     time.Time
 	recorder  *recorder
+	routeOf   []uint16
 	cores     *cores
 	newSender func() sender
 	stopped   atomic.Bool // no more requests start
@@ -100,6 +113,9 @@ const (
 // Run sends the load. If ctx ends first, it drops the requests in flight and reports the rest.
 func Run(ctx context.Context, o Options) *Result {
 	g := &generator{Options: o, step: 1, recorder: newRecorder(o.Buckets)}
+	var routes []string
+	routes, g.routeOf = o.Source.Routes()
+	g.recorder.countRoutes(routes)
 	if o.Shard != nil {
 		g.own, g.step, g.recorder.keepSeconds = int64(o.Shard.Index), int64(o.Shard.Plan.Shards), true
 	}
@@ -114,7 +130,7 @@ func Run(ctx context.Context, o Options) *Result {
 		defer client.CloseIdleConnections()
 		g.newSender = func() sender { return &clientSender{client: client, source: o.Source} }
 	} else {
-		wire := newWire(o.Source, o.Transport)
+		wire := &wire{Transport: o.Transport, source: o.Source, reuse: cmp.Or(o.Reuse, &Reuse{})}
 		g.newSender = func() sender { return &wireSender{wire: wire} }
 	}
 	if o.OwnsProcess && o.Rate == 0 {
@@ -144,11 +160,28 @@ func Run(ctx context.Context, o Options) *Result {
 		// The last request stands for the whole gap that follows it.
 		r.Rate = float64(r.Requests) / max(elapsed, dueAt(r.Requests*g.step, o.Rate, o.Ramp)).Seconds()
 	}
+	r.EndedEarly = g.endedEarly(ctx, r)
 	limit := r.limit(pace, runtime.GOMAXPROCS(0))
 	if r.warn(pace, limit); o.Shard != nil {
 		r.Record = g.outcome(r, pace, limit).lines(g.recorder.seconds)
 	}
 	return r
+}
+
+// endedEarly says how far the load came if it was stopped before its end, and why.
+func (g *generator) endedEarly(ctx context.Context, r *Result) string {
+	if !g.stopped.Load() || r.Requests*g.step+g.own >= g.Requests {
+		return ""
+	}
+	why := "no request could connect"
+	if cause := context.Cause(ctx); errors.Is(cause, context.Canceled) {
+		why = "it was interrupted"
+	} else if errors.Is(cause, context.DeadlineExceeded) {
+		why = "its time ran out"
+	} else if cause != nil {
+		why = cause.Error()
+	}
+	return fmt.Sprintf("the load ended early, after %s and %s: %s", unit.Seconds(r.Duration.Seconds()), unit.Plural(int(r.Requests), "request"), why)
 }
 
 func (g *generator) addWorker() *worker {
@@ -196,9 +229,12 @@ func (g *generator) do(w *worker, j job) time.Duration {
 		}
 		r.status, r.err = 0, errTimeout
 	}
-	w.stripe.add(r, now-j.due)
+	r.route = g.route(j.index)
+	w.stripe.add(r, now-j.due-r.waited)
 	return now
 }
+
+func (g *generator) route(index int64) int { return int(g.routeOf[g.Source.At(g.First+index)]) }
 
 // watch times out requests, which is cheaper than a timer for each, and reports each second.
 func (g *generator) watch(ctx context.Context, done <-chan struct{}) {

@@ -237,6 +237,7 @@ func (m *merger) result() *Result {
 	r := all.result(ends[1].Sub(starts[0]))
 	m.job.Name, m.job.Subject, m.job.Merged = m.plan.Name, m.plan.Subject, len(m.shards)
 	r.Job, r.TargetRate, r.Series = &m.job, m.plan.Rate, m.series(starts[0], r.Duration)
+	r.ErrorRoutes = m.errorRoutes()
 	var pace pacing
 	var limited []string
 	var limit string
@@ -255,6 +256,17 @@ func (m *merger) result() *Result {
 	}
 	r.warn(pace, limit)
 	return r
+}
+
+func (m *merger) errorRoutes() []RouteErrors {
+	sums := map[string]RouteErrors{}
+	for _, o := range m.shards {
+		for _, route := range o.Routes {
+			sum := sums[route.Route]
+			sums[route.Route] = RouteErrors{route.Route, sum.Requests + route.Requests, sum.Errors + route.Errors}
+		}
+	}
+	return failing(slices.SortedFunc(maps.Values(sums), mostErrorsFirst))
 }
 
 // series sets each shard's seconds at the whole second that is nearest to its start.

@@ -82,7 +82,7 @@ func (g *generator) fixedRate() (pace pacing) {
 			pace.late++
 		}
 		if late >= g.Timeout {
-			w.stripe.add(reply{err: errTimeout}, late)
+			w.stripe.add(reply{err: errTimeout, route: g.route(i)}, late)
 			free.put(w)
 			continue
 		}

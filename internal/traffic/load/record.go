@@ -21,6 +21,7 @@ type recorder struct {
 	total, second *hdrhistogram.Histogram
 	flushed       Second // the counts at the last flush
 	series        []Second
+	routes        []string
 	// A shard keeps each second's latencies too, since percentiles cannot be merged.
 	keepSeconds bool
 	seconds     []secondCounts
@@ -46,6 +47,7 @@ type tally struct {
 	examples                    map[string]string
 	buckets                     []int64
 	slowest                     time.Duration
+	routes                      []struct{ requests, errors int64 } // empty if they are not counted
 }
 
 func newRecorder(bounds []time.Duration) *recorder {
@@ -58,10 +60,36 @@ func newRecorder(bounds []time.Duration) *recorder {
 	return r
 }
 
+func (r *recorder) countRoutes(names []string) {
+	r.routes = names
+	for _, s := range r.stripes {
+		s.routes = make([]struct{ requests, errors int64 }, len(names))
+	}
+}
+
+// routeCounts lists the routes, those with the most errors first.
+func (r *recorder) routeCounts() []RouteErrors {
+	counts := make([]RouteErrors, len(r.routes))
+	for i, name := range r.routes {
+		counts[i].Route = redact.Text(name)
+		for _, s := range r.stripes {
+			counts[i].Requests, counts[i].Errors = counts[i].Requests+s.routes[i].requests, counts[i].Errors+s.routes[i].errors
+		}
+	}
+	slices.SortFunc(counts, mostErrorsFirst)
+	return counts
+}
+
 func (s *stripe) add(r reply, latency time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests, s.sent, s.received = s.requests+1, s.sent+r.sent, s.received+r.received
+	if r.route < len(s.routes) {
+		s.routes[r.route].requests++
+		if r.err != nil || r.status >= 400 {
+			s.routes[r.route].errors++
+		}
+	}
 	if r.err != nil {
 		// A timeout has a latency, and a long one. A quick failure would only flatter the rest.
 		if s.addFailure(r.err) != Timeout {
@@ -164,7 +192,7 @@ func (r *recorder) result(elapsed time.Duration) *Result {
 		return min(time.Duration(r.total.ValueAtQuantile(percent)), out.Latency.Max)
 	}
 	out.Latency.Mean, out.Latency.P50, out.Latency.P90, out.Latency.P99, out.Latency.P999 = time.Duration(r.total.Mean()), at(50), at(90), at(99), at(99.9)
-	out.Histogram, out.Series = r.histogram(), r.series
+	out.Histogram, out.Series, out.ErrorRoutes = r.histogram(), r.series, failing(r.routeCounts())
 	// Four points for each further nine, for as long as there are requests to tell them apart.
 	for i := 0.0; math.Pow(10, i/4) <= float64(r.total.TotalCount()); i++ {
 		percent := math.Round((100-100/math.Pow(10, i/4))*1e9) / 1e9

@@ -21,6 +21,8 @@ type Result struct {
 	Latency     Latency           `json:"latency_ns"`
 	ErrorKinds  map[string]int64  `json:"error_kinds"`
 	Examples    map[string]string `json:"error_examples"`
+	ErrorRoutes []RouteErrors     `json:"error_routes,omitempty"` // the most errors first
+	EndedEarly  string            `json:"ended_early,omitempty"`  // how far it came, and why
 	Histogram   []Bucket          `json:"histogram"`
 	Buckets     []Bucket          `json:"buckets,omitempty"` // the user's own
 	Warnings    []string          `json:"warnings"`
@@ -38,6 +40,26 @@ type Result struct {
 	Job *Job `json:"job,omitempty"` // if this is merged from shards
 	// Record is a shard's result as lines of text, which a Reader finds in any log.
 	Record []string `json:"-"`
+}
+
+// RouteErrors counts the requests whose method is the same, and whose paths differ only in ids.
+type RouteErrors struct {
+	Route    string `json:"route"`
+	Requests int64  `json:"requests"`
+	Errors   int64  `json:"errors"`
+}
+
+func mostErrorsFirst(a, b RouteErrors) int {
+	return cmp.Or(cmp.Compare(b.Errors, a.Errors), cmp.Compare(b.Requests, a.Requests), cmp.Compare(a.Route, b.Route))
+}
+
+func failing(routes []RouteErrors) (some []RouteErrors) {
+	for _, route := range routes {
+		if route.Errors > 0 {
+			some = append(some, route)
+		}
+	}
+	return some
 }
 
 // Latency is that of replies and timeouts.
@@ -81,13 +103,42 @@ func (r *Result) MostlyErrors() string {
 	if r.Errors*2 <= r.Requests {
 		return ""
 	}
+	return r.describeErrors(", so these figures describe failure, not the real work")
+}
+
+// ManyErrors says so if one request in a hundred failed, or most of those of one route. It is otherwise empty.
+func (r *Result) ManyErrors() string {
+	if text := r.MostlyErrors(); text != "" || r.Errors == 0 {
+		return text
+	}
+	if r.Errors*100 < r.Requests && !slices.ContainsFunc(r.ErrorRoutes, func(route RouteErrors) bool { return route.Errors*2 > route.Requests }) {
+		return ""
+	}
+	return r.describeErrors("")
+}
+
+func (r *Result) describeErrors(consequence string) string {
+	const mostRoutes = 5
 	what := Commonest(r.ErrorKinds)[0]
 	if r.Examples[what] == "" {
 		what = "status " + slices.DeleteFunc(Commonest(r.Statuses), func(status string) bool { return status[0] != what[0] })[0]
 	}
-	return fmt.Sprintf("%s of the requests ended in errors (mostly %s), so these figures describe failure, not the real work",
-		unit.Percent(float64(r.Errors)/float64(r.Requests)), what)
+	text := fmt.Sprintf("%s of the requests ended in errors (mostly %s)%s", unit.Percent(r.part(r.Errors)), what, consequence)
+	var routes []string
+	for _, route := range r.ErrorRoutes[:min(len(r.ErrorRoutes), mostRoutes)] {
+		routes = append(routes, fmt.Sprintf("%s of %s on %s", unit.Count(float64(route.Errors)), unit.Count(float64(route.Requests)), route.Route))
+	}
+	if more := len(r.ErrorRoutes) - mostRoutes; more > 0 {
+		routes = append(routes, "some on "+unit.Plural(more, "more route"))
+	}
+	if len(routes) > 0 {
+		text += ": " + unit.List(routes)
+	}
+	return text
 }
+
+// OnlyErrors reports whether requests were sent, and none of them succeeded.
+func (r *Result) OnlyErrors() bool { return r.Requests > 0 && r.Errors == r.Requests }
 
 // Err is set if the server could not be reached at all.
 func (r *Result) Err() error {
@@ -98,6 +149,8 @@ func (r *Result) Err() error {
 	remedy := "check the address, and that the server is running"
 	if kind == TLS {
 		remedy = "check http against https; for a private certificate use --cacert FILE, or --insecure"
+	} else if kind == Limit {
+		remedy = "whet ran out of descriptors or ports; lower -c, or raise `ulimit -n`"
 	}
 	return fault.New("no request reached the server: %s", r.Examples[kind]).Try("%s", remedy)
 }
@@ -121,7 +174,7 @@ func (r *Result) limit(pace pacing, cores int) string {
 
 func (r *Result) warn(pace pacing, limit string) {
 	add := func(format string, args ...any) { r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...)) }
-	for _, text := range []string{r.MostlyErrors(), limit} {
+	for _, text := range []string{r.ManyErrors(), r.EndedEarly, limit} {
 		if text != "" {
 			add("%s", text)
 		}

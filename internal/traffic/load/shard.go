@@ -90,6 +90,7 @@ type outcome struct {
 	Statuses  map[int]int64     `json:"statuses"`
 	Failures  map[string]int64  `json:"failures"` // requests with no whole reply, by kind
 	Examples  map[string]string `json:"examples"`
+	Routes    []RouteErrors     `json:"routes,omitempty"` // up to shardRoutes of them
 	Unreached int64             `json:"unreached"`
 	Latencies packed            `json:"latencies"`
 	Slowest   time.Duration     `json:"slowest_ns"`
@@ -104,6 +105,9 @@ type outcome struct {
 
 	seconds []secondCounts // they travel apart from the rest, and are nil if they were lost
 }
+
+// shardRoutes keeps a shard's totals within the few lines at the end of its log.
+const shardRoutes = 20
 
 // secondCounts is one second of one shard.
 type secondCounts struct {
@@ -120,6 +124,8 @@ func (g *generator) outcome(r *Result, pace pacing, limit string) *outcome {
 		Latencies: pack(g.recorder.total), Slowest: r.Latency.Max, Buckets: make([]int64, len(g.Buckets)+1),
 		Sent: r.BytesSent, Received: r.BytesReceived, Connections: r.Connections, CPU: r.ClientCPU, Queued: pace.queued, Limit: limit,
 	}
+	routes := g.recorder.routeCounts()
+	o.Routes = routes[:min(len(routes), shardRoutes)]
 	for _, s := range g.recorder.stripes {
 		for status, n := range s.statuses {
 			if n > 0 {
@@ -164,6 +170,9 @@ func (o *outcome) sound() bool {
 		if counts = append(counts, n); !slices.Contains(kinds, kind) || o.Examples[kind] == "" {
 			return false
 		}
+	}
+	for _, route := range o.Routes {
+		counts = append(counts, route.Requests, route.Errors)
 	}
 	requests, _ := o.counts()
 	return slices.Min(counts) >= 0 && slices.Max(counts) <= mostCounted && o.Latencies.holdsAtMost(requests) &&

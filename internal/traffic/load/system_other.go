@@ -7,6 +7,10 @@ import (
 	"time"
 )
 
-func exchanger(net.Conn) func(request, buffer []byte) (int, error) { return nil }
+func acknowledged(net.Conn) int64 { return -1 }
+
+func isSilent(net.Conn) bool { return false }
+
+func exchanger(*socket) func(request, buffer []byte) (int, error) { return nil }
 
 func nap(d time.Duration) { time.Sleep(d) }

@@ -11,6 +11,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"regexp"
 	"strconv"
 	"sync"
 	"time"
@@ -21,38 +23,27 @@ import (
 // This file is the HTTP/1.1 client. net/http's costs three goroutines and dozens of allocations
 // for each request, which would make the generator the limit.
 
-// wire is what all connections share: each request's bytes, as far as they are known.
+// wire is what all connections share.
 type wire struct {
 	Transport
 	source *traffic.Source
-	heads  [][]byte // from the protocol to the last fixed header
-	whole  [][]byte // nil for a request with placeholders
-}
-
-func newWire(source *traffic.Source, t Transport) *wire {
-	w := &wire{Transport: t, source: source, whole: make([][]byte, len(source.Requests))}
-	for n, r := range source.Requests {
-		head := bytes.NewBufferString(" HTTP/1.1\r\nHost: " + r.Host + "\r\n")
-		_ = r.Header.Write(head) // a Buffer cannot fail
-		if t.Close && r.Get("Connection") == "" {
-			head.WriteString("Connection: close\r\n")
-		}
-		if w.heads = append(w.heads, head.Bytes()); r.Fixed() {
-			w.whole[n] = w.append(nil, r.AppendBody(nil, 0), int64(n))
-		}
-	}
-	return w
+	reuse  *Reuse
 }
 
 func (w *wire) append(b, body []byte, i int64) []byte {
-	n := w.source.At(i)
-	r := w.source.Requests[n]
-	b = append(r.AppendURI(append(append(b, r.Method...), ' '), i), w.heads[n]...)
+	r := w.source.Requests[w.source.At(i)]
+	b = r.AppendURI(append(append(b, r.Method...), ' '), i)
+	b = w.source.AppendHeader(append(b, " HTTP/1.1\r\n"...), i)
+	if w.Close && !connectionHeader.Match(b) {
+		b = append(b, "Connection: close\r\n"...)
+	}
 	if len(body) > 0 || r.Method == http.MethodPost || r.Method == http.MethodPut || r.Method == http.MethodPatch {
 		b = append(strconv.AppendInt(append(b, "Content-Length: "...), int64(len(body)), 10), "\r\n"...)
 	}
 	return append(append(b, "\r\n"...), body...)
 }
+
+var connectionHeader = regexp.MustCompile(`\n(?i:connection):`)
 
 // wireSender keeps one connection to each server that it has sent to.
 type wireSender struct {
@@ -66,30 +57,56 @@ type wireSender struct {
 }
 
 func (s *wireSender) send(i int64) reply {
-	n := s.source.At(i)
-	r, request := s.source.Requests[n], s.whole[n]
-	if request == nil {
-		s.body = r.AppendBody(s.body[:0], i)
-		s.request = s.append(s.request[:0], s.body, i)
-		request = s.request
-	}
+	r := s.source.Requests[s.source.At(i)]
+	s.body = r.AppendBody(s.body[:0], i)
+	s.request = s.append(s.request[:0], s.body, i)
+	var waited time.Duration
 	for {
 		c, err := s.connect(r.Origin)
 		if err != nil {
-			return reply{err: &connectError{err}}
+			return reply{err: &connectError{err}, waited: waited}
 		}
-		c.pending, c.received = request, 0
+		open, watched := s.stillOpen(c)
+		if waited += watched; !open {
+			s.drop(c)
+			continue
+		}
+		before, nth := c.socket.written.Load(), c.socket.uses.Add(1)
+		c.pending, c.received = s.request, 0
 		status, keep, err := c.readReply(r.Method)
 		if err != nil || !keep || s.Close {
 			s.drop(c)
 		}
-		// A server may close an idle connection at any time, which is no failure of this request.
-		if stale := err != nil && c.used && c.received == 0 && isHangUp(err); stale && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
+		if err == nil {
+			s.reuse.replied(nth)
+			c.idleSince = time.Now()
+		} else if c.received == 0 && isHangUp(err) && c.socket.closedWhileIdle(before) {
 			continue
+		} else if c.received == 0 && errors.Is(err, io.EOF) {
+			err = errDropped
 		}
-		c.used = true
-		return reply{status: status, sent: int64(len(request)), received: c.received, err: err}
+		return reply{status: status, sent: int64(len(s.request)), received: c.received, err: err, waited: waited}
 	}
+}
+
+// stillOpen reports whether a connection can take another request. Whatever the server sent while
+// it was idle, such as a 408, announces its end. In a closed loop, this makes no system call.
+func (s *wireSender) stillOpen(c *conn) (open bool, waited time.Duration) {
+	if c.idleSince.IsZero() {
+		return true, 0
+	}
+	idle := time.Since(c.idleSince)
+	patience := s.reuse.patience(c.socket, s.Timeout) - idle
+	if patience <= 0 && (idle < time.Millisecond || isSilent(c.socket.Conn)) {
+		return true, 0
+	}
+	_ = c.stream.SetReadDeadline(time.Now().Add(max(patience, time.Millisecond)))
+	_, err := c.reader.Peek(1)
+	_ = c.stream.SetReadDeadline(time.Time{})
+	if open = errors.Is(err, os.ErrDeadlineExceeded); !open && patience > 0 {
+		s.reuse.closes.Store(true)
+	}
+	return open, time.Since(c.idleSince) - idle
 }
 
 // Address returns the host and port that a URL names.
@@ -109,21 +126,25 @@ func (s *wireSender) connect(origin *url.URL) (*conn, error) {
 	s.mu.Lock()
 	s.cancelDial = cancel
 	s.mu.Unlock()
-	socket, err := s.Dial(ctx, "", Address(origin))
+	stream, err := s.Dial(ctx, "", Address(origin))
 	if err != nil {
 		return nil, err
 	}
+	c := &conn{socket: stream.(*socket), stream: stream, origin: origin}
 	if origin.Scheme == "https" {
 		config := cmp.Or(s.TLS, &tls.Config{}).Clone()
 		config.ServerName = cmp.Or(config.ServerName, origin.Hostname())
-		secure := tls.Client(socket, config)
+		secure := tls.Client(stream, config)
 		if err := secure.HandshakeContext(ctx); err != nil {
-			_ = socket.Close()
+			_ = stream.Close()
 			return nil, err
 		}
-		socket = secure
+		c.stream = secure
+	} else {
+		c.exchange = exchanger(c.socket)
 	}
-	c := newConn(socket, origin)
+	c.reader = readers.Get().(*bufio.Reader)
+	c.reader.Reset(c)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.conns == nil {
@@ -138,7 +159,7 @@ func (s *wireSender) drop(c *conn) {
 	defer s.mu.Unlock()
 	delete(s.conns, *c.origin)
 	s.last = nil
-	_ = c.socket.Close()
+	_ = c.stream.Close()
 	c.reader.Reset(nil)
 	readers.Put(c.reader)
 }
@@ -164,20 +185,15 @@ var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 32<<10
 
 // conn is one connection. Reading from it first sends the pending request.
 type conn struct {
-	socket   net.Conn
-	origin   *url.URL
-	reader   *bufio.Reader
-	exchange func(request, buffer []byte) (int, error) // nil if there is no shortcut
-	pending  []byte
-	received int64
-	inHead   bool
-	used     bool
-}
-
-func newConn(socket net.Conn, origin *url.URL) *conn {
-	c := &conn{socket: socket, origin: origin, reader: readers.Get().(*bufio.Reader), exchange: exchanger(socket)}
-	c.reader.Reset(c)
-	return c
+	socket    *socket
+	stream    net.Conn // the socket, or TLS over it
+	origin    *url.URL
+	reader    *bufio.Reader
+	exchange  func(request, buffer []byte) (int, error) // nil if there is no shortcut
+	pending   []byte
+	received  int64
+	inHead    bool
+	idleSince time.Time // zero before its first reply
 }
 
 // longestHead bounds the memory that one reply can take.
@@ -189,14 +205,14 @@ func (c *conn) Read(buffer []byte) (n int, err error) {
 	switch {
 	case c.inHead && c.received > longestHead:
 		return 0, errors.New("the reply's headers do not end")
-	case request != nil && c.exchange != nil && c.used:
+	case request != nil && c.exchange != nil && !c.idleSince.IsZero():
 		n, err = c.exchange(request, buffer)
 	default:
 		if request != nil {
 			// A server that refuses a large body hangs up early, but its reply can still be read.
-			_, _ = c.socket.Write(request)
+			_, _ = c.stream.Write(request)
 		}
-		n, err = c.socket.Read(buffer)
+		n, err = c.stream.Read(buffer)
 	}
 	c.received += int64(n)
 	return n, err

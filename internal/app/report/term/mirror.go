@@ -14,7 +14,7 @@ import (
 
 var uncopiedReasons = map[string]string{
 	result.UncopiedWrite:   "may change state (see --allow-writes)",
-	result.UncopiedLarge:   "had a body past --max-body",
+	result.UncopiedLarge:   "sent a body past --max-body",
 	result.UncopiedStream:  "streamed or upgraded",
 	result.UncopiedNoReply: "had no reply from the old build",
 }
@@ -23,7 +23,7 @@ var uncopiedReasons = map[string]string{
 func (p *Printer) Mirror(m *result.Mirror, all bool) {
 	most := 10
 	if all {
-		most = len(m.Differences) + len(m.Noise) + len(m.Routes)
+		most = len(m.Differences) + len(m.Unsettled) + len(m.Noise) + len(m.Routes)
 	}
 	for _, warning := range m.Warnings {
 		p.item(red, "warning: ", warning)
@@ -33,22 +33,27 @@ func (p *Printer) Mirror(m *result.Mirror, all bool) {
 	p.mirrorSides(m)
 	p.mirrorRoutes(m.Routes, most)
 	p.mirrorNoise(m.Noise, most)
-	for i, d := range m.Differences[:min(most, len(m.Differences))] {
-		p.put()
-		p.put(p.paint(bold, fmt.Sprintf("%d. %s", i+1, d.Route)), "   ", p.paint(red, spellBreaks(d.Field)+" "+differenceVerb(d.Kind)), p.paint(plain, fmt.Sprintf(" in %s of %s", count(d.Count), count(d.Of))))
-		for _, row := range [][2]string{{"request ", d.Request}, {"old     ", d.Old}, {"new     ", d.New}} {
-			p.put(p.paint(dim, "   "+row[0]), p.paint(plain, spellBreaks(cmp.Or(row[1], "(nothing)"))))
-		}
-	}
-	p.mirrorRest(len(m.Differences)-most, "difference")
+	p.mirrorDifferences(m.Unsettled, most, "unsettled field", func(result.Difference) string { return "may be noise; it differs" })
+	p.mirrorDifferences(m.Differences, most, "difference", func(d result.Difference) string { return differenceVerb(d.Kind) })
 	switch m.Verdict {
 	case result.MirrorSame:
 		p.put()
 		p.put(p.paint(green, "same"), p.paint(plain, ": the builds answered "+unit.Plural(int(m.Compared), "request")+" alike, apart from noise"))
 	case result.MirrorDifferent:
 		p.put()
-		p.item(dim, "if one of these is expected: ", "--ignore-field NAME leaves it out, and --old-copy URL finds what differs between any two processes")
+		p.item(dim, "if one of these is expected: ", "--ignore-field NAME leaves it out; --old-copy URL or --recheck finds what varies in the old build too")
 	}
+}
+
+func (p *Printer) mirrorDifferences(all []result.Difference, most int, noun string, verb func(result.Difference) string) {
+	for i, d := range all[:min(most, len(all))] {
+		p.put()
+		p.put(p.paint(bold, fmt.Sprintf("%d. %s", i+1, d.Route)), "   ", p.paint(red, spellBreaks(d.Field)+" "+verb(d)), p.paint(plain, fmt.Sprintf(" in %s of %s", count(d.Count), count(d.Of))))
+		for _, row := range [][2]string{{"request ", d.Request}, {"old     ", d.Old}, {"new     ", d.New}} {
+			p.put(p.paint(dim, "   "+row[0]), p.paint(plain, spellBreaks(cmp.Or(row[1], "(nothing)"))))
+		}
+	}
+	p.mirrorRest(len(all)-most, noun)
 }
 
 // spellBreaks keeps a server's text from passing for a line of the report.

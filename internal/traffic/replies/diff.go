@@ -1,8 +1,9 @@
-package mirror
+package replies
 
 import (
 	"bytes"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -26,6 +27,8 @@ const (
 	kindType    = "type"
 	kindLength  = "length"
 	kindOrder   = "order"
+	kindDigest  = "digest" // of a body that is too large to compare by its parts
+	kindFormat  = "format"
 )
 
 // The fields that are not in a header or in the body.
@@ -52,13 +55,14 @@ type change struct {
 }
 
 // mostChanges bounds the work for two replies that have nothing in common.
-const mostChanges = 500
+const mostChanges = 10_000
 
 // differ gathers the differences of two replies.
 type differ struct {
+	Rules
 	changes map[key]change
-	ignore  []string
-	masker  traffic.Masker
+	// obstacle is set if the replies could not be compared to their end.
+	obstacle string
 	// ownAddress undoes the one way in which servers on two ports must differ.
 	ownAddress func(string) string
 }
@@ -72,24 +76,35 @@ type place struct {
 // transferHeaders say how a reply was sent, not what it is.
 var transferHeaders = []string{"Age", "Connection", "Content-Encoding", "Content-Length", "Date", "Keep-Alive", "Server-Timing", "Trailer", "Transfer-Encoding"}
 
-func (m *Mirror) diff(old, new *reply) map[key]change {
-	d := &differ{changes: map[key]change{}, ignore: m.Ignore, masker: m.Masker, ownAddress: func(text string) string {
-		return strings.ReplaceAll(text, new.from.origin.Host, old.from.origin.Host)
+func (r Rules) diff(old, new *Reply) *differ {
+	d := &differ{Rules: r, changes: map[key]change{}, ownAddress: func(text string) string {
+		return strings.ReplaceAll(text, new.Host, old.Host)
 	}}
-	switch {
-	case new.err != nil:
-		d.add(place{field: fieldReply}, kindMissing, strconv.Itoa(old.status), load.ErrorKind(new.err))
-	case old.status != new.status: // the rest follows from it
-		d.add(place{field: fieldStatus, name: fieldStatus}, kindValue, strconv.Itoa(old.status), strconv.Itoa(new.status))
+	switch d.obstacle = Obstacle(old, new); {
+	case d.obstacle != "", old.Err != nil && new.Err != nil:
+	case new.Err != nil:
+		d.add(place{field: fieldReply}, kindMissing, strconv.Itoa(old.Status), load.ErrorKind(new.Err))
+	case old.Err != nil:
+		d.add(place{field: fieldReply}, kindAdded, load.ErrorKind(old.Err), strconv.Itoa(new.Status))
+	case old.Status != new.Status: // the rest follows from it
+		d.add(place{field: fieldStatus, name: fieldStatus}, kindValue, strconv.Itoa(old.Status), strconv.Itoa(new.Status))
 	default:
-		d.headers(old.header, new.header)
+		d.headers(old.Header, new.Header)
 		d.bodies(old, new)
 	}
-	return d.changes
+	return d
+}
+
+// full reports whether no more differences are taken, so that what is still to come goes uncompared.
+func (d *differ) full() bool {
+	if len(d.changes) >= mostChanges {
+		d.obstacle = TooMany
+	}
+	return len(d.changes) >= mostChanges
 }
 
 func (d *differ) ignored(p place) bool {
-	return slices.ContainsFunc(d.ignore, func(name string) bool {
+	return slices.ContainsFunc(d.Ignore, func(name string) bool {
 		return strings.EqualFold(name, p.name) || name == p.field || fieldBody+"."+name == p.field
 	})
 }
@@ -99,10 +114,17 @@ func (d *differ) add(p place, kind, old, new string) {
 }
 
 func (d *differ) put(p place, k key, c change) {
-	if _, seen := d.changes[k]; !seen && len(d.changes) < mostChanges && !d.ignored(p) {
+	if _, seen := d.changes[k]; !seen && !d.full() && !d.ignored(p) {
 		c.name, c.secret = p.name, p.secret
 		d.changes[k] = c
 	}
+}
+
+func (d *differ) compares(header string) bool {
+	if d.Exact {
+		return header != "Date" && header != "Content-Length"
+	}
+	return !slices.Contains(transferHeaders, header)
 }
 
 func (d *differ) headers(old, new http.Header) {
@@ -110,69 +132,61 @@ func (d *differ) headers(old, new http.Header) {
 	maps.Copy(names, new)
 	for name := range names {
 		before, after := strings.Join(old[name], ", "), strings.Join(new[name], ", ")
-		if slices.Contains(transferHeaders, name) || slices.Equal(old[name], new[name]) {
+		if !d.compares(name) || slices.Equal(old[name], new[name]) {
 			continue
 		}
-		switch p := (place{fieldHeader + name, name, d.masker.Secret(name)}); {
+		switch p := (place{fieldHeader + name, name, d.Masker.Secret(name)}); {
 		case new[name] == nil:
 			d.add(p, kindMissing, before, "")
 		case old[name] == nil:
 			d.add(p, kindAdded, "", after)
-		case name != "Etag": // it is opaque, and often made of a file's time or the compressed bytes
+		case name != "Etag" || d.Exact: // it is opaque, and often made of a file's time or the compressed bytes
 			d.words(p, before, after)
 		}
 	}
 }
 
-func (d *differ) bodies(old, new *reply) {
+func (d *differ) bodies(old, new *Reply) {
 	p := place{field: fieldBody}
-	if d.ignored(p) {
-		return
-	}
-	if new.large || new.stream {
-		d.add(p, kindLength, unit.Bytes(float64(len(old.body))), "a stream, or more than the limit")
-		return
-	}
-	if bytes.Equal(old.body, new.body) && slices.Equal(old.header["Content-Encoding"], new.header["Content-Encoding"]) {
-		return
-	}
-	before, oldErr := old.content()
-	after, newErr := new.content()
 	switch {
-	case oldErr != nil: // the bytes as they came are all that there is
-		d.add(p, kindValue, describeBytes(old.body), describeBytes(new.body))
-	case newErr != nil:
-		d.add(p, kindType, describeBytes(before), "does not decompress: "+newErr.Error())
-	case bytes.Equal(before, after), d.json(p, before, after):
-	case isText(old, before) && isText(new, after):
-		d.lines(string(before), string(after))
+	case d.ignored(p):
+		return
+	case old.Stream() && new.Stream():
+		d.obstacle = Streamed
+		return
+	case old.Stream() || new.Stream():
+		return // the Content-Type differs
+	case old.Body.pipe == nil && new.Body.pipe == nil && old.Body.encodings == new.Body.encodings && bytes.Equal(old.Body.kept, new.Body.kept):
+		return
+	}
+	switch before, after := old.Body.content(), new.Body.content(); {
+	case errors.Is(after.err, traffic.ErrTooLarge), before.err != nil && (before.large || after.large):
+		d.obstacle = TooLarge
+	case before.err != nil: // the bytes as they came are all that there is
+		d.add(p, kindValue, describeBytes(old.Body.kept), describeBytes(new.Body.kept))
+	case after.err != nil:
+		d.add(p, kindType, before.sum.String(), "does not decompress: "+after.err.Error())
+	case before.sum == after.sum:
+	case before.large || after.large:
+		d.add(p, kindDigest, before.sum.String(), after.sum.String())
+	case d.json(p, before.bytes, after.bytes):
+	case isText(old, before.bytes) && isText(new, after.bytes):
+		d.lines(string(before.bytes), string(after.bytes))
 	default:
-		d.add(p, kindValue, describeBytes(before), describeBytes(after))
+		d.add(p, kindValue, before.sum.String(), after.sum.String())
 	}
 }
 
-func isText(r *reply, content []byte) bool {
-	return (utf8.Valid(content) || strings.HasPrefix(r.header.Get("Content-Type"), "text/")) && bytes.IndexByte(content, 0) < 0
+func isText(r *Reply, content []byte) bool {
+	return (utf8.Valid(content) || strings.HasPrefix(r.Header.Get("Content-Type"), "text/")) && bytes.IndexByte(content, 0) < 0
 }
 
 func describeBytes(content []byte) string {
-	return fmt.Sprintf("%s with the hash %.4x", unit.Bytes(float64(len(content))), sha256.Sum256(content))
+	return digest{int64(len(content)), sha256.Sum256(content)}.String()
 }
 
-func (d *differ) lines(old, new string) {
-	before, after := strings.Split(old, "\n"), strings.Split(new, "\n")
-	for i := range min(len(before), len(after)) {
-		if before[i] == after[i] {
-			continue
-		}
-		if len(before) != len(after) || len(d.changes) >= mostChanges {
-			break
-		}
-		d.words(place{field: fmt.Sprintf("%s line %d", fieldBody, i+1)}, before[i], after[i])
-	}
-	if len(before) != len(after) {
-		d.add(place{field: fieldBody}, kindLength, unit.Plural(len(before), "line"), unit.Plural(len(after), "line"))
-	}
+func (d digest) String() string {
+	return fmt.Sprintf("%s with the hash %.4x", unit.Bytes(float64(d.size)), d.hash)
 }
 
 // wordPattern splits text into words and what lies between. A time, a UUID or base64 is one word.

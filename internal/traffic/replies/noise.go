@@ -1,4 +1,4 @@
-package mirror
+package replies
 
 import (
 	"math"
@@ -25,10 +25,11 @@ type evidence struct {
 	offClock  int64 // the old build followed the clock, and the candidate did not
 	confirmed int64 // only the candidate differed
 	unchecked int64 // the candidate differed, and the old build could not be asked again
+	doubtful  int64 // as unchecked, but both values look random
 	excused   int64 // the candidate differed, and that was noise
 	why       string
 
-	real, noise example
+	real, noise, doubt example
 }
 
 type example struct{ request, old, new string }
@@ -36,14 +37,20 @@ type example struct{ request, old, new string }
 // differences is how many of the candidate's replies count as different. A field that never varied
 // in the old build counts at once. One that did must differ in the candidate more often than
 // chance allows, so that a value which changed once does not hide a fault for good.
-func (e *evidence) differences(variesElsewhere bool) int64 {
+// checked is how often the old build gave a second reply on the route.
+func (e *evidence) differences(checked int64, variesElsewhere bool) int64 {
+	// Where the old build mostly repeats itself, a difference needs no second reply of its own.
+	suspect := e.confirmed
+	if checked > 4*e.varied {
+		suspect += e.unchecked + e.doubtful
+	}
 	switch {
 	case e.varied == 0 && variesElsewhere:
 		return e.confirmed
-	case e.varied == 0:
-		return e.confirmed + e.unchecked
-	case beyondChance(e.confirmed, e.varied):
-		return e.confirmed
+	case e.varied == 0 && e.confirmed == 0:
+		return e.unchecked
+	case e.varied == 0, beyondChance(suspect, e.varied):
+		return suspect
 	}
 	return 0
 }
@@ -56,20 +63,22 @@ func (e *evidence) wrongTimes() int64 {
 	return 0
 }
 
+// deviations allows a false alarm about 1 time in 4,000, since many fields are tested.
+const deviations = 3.5
+
 // beyondChance is a sign test. Between equal builds, a varying field makes the candidate the odd
 // one out no more often than it makes either reply of the old build.
 func beyondChance(confirmed, varied int64) bool {
-	const deviations = 3.5 // about 1 in 4,000, since many fields are tested
 	return float64(confirmed-varied) > deviations*math.Sqrt(float64(confirmed+varied))
 }
 
 // varies reports whether the old build differed from itself at a key, or in the whole of its field.
-func (o outcome) varies(k key) bool {
+func (o *Pair) varies(k key) bool {
 	return o.varied[k] || (k.word > 0 && o.varied[key{k.field, k.kind, 0}])
 }
 
 // offClock reports whether the candidate's value is wrong in a field that varies only because time passes.
-func (o outcome) offClock(k key, c change) bool {
+func (o *Pair) offClock(k key, c change) bool {
 	return o.varied[k] && !o.erratic[k] && !c.keepsTime()
 }
 
@@ -77,11 +86,13 @@ var (
 	timingName = regexp.MustCompile(`(?i)(?:^|[_-])(?:took|elapsed|uptime)|^x-(?:runtime|.*-time|.*duration.*|.*latency.*)$|(?:response|process(?:ing)?|exec(?:ution)?|query)[_-]?time`)
 	amount     = regexp.MustCompile(`^\d[\d.hm]*\s?(?:[nuµm]?s)?$`)
 	idName     = regexp.MustCompile(`^(?i:_?id|location|.*(?:request|req|trace|span|correlation)[_-]?id)$`)
-	expiryName = regexp.MustCompile(`(?i)^exp|until|deadline`)
-	hashName   = regexp.MustCompile(`(?i)hash|sum|digest|sha\d|md5|crc`)
-	uuid       = regexp.MustCompile(`^[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
-	randomWord = regexp.MustCompile(`^(?:[0-9a-f]{12,}|[\w+/.-]{20,})$`)
-	clockWord  = regexp.MustCompile(`^\d\d:\d\d:\d\d(?:\.\d+)?$`)
+	// perRequestName is that of a value which is made anew for each reply.
+	perRequestName = regexp.MustCompile(`(?i)(?:request|req|correlation|transaction)[_-]?id$|trace|span|nonce|csrf|xsrf|^set-cookie$|^cf-ray$`)
+	expiryName     = regexp.MustCompile(`(?i)^exp|until|deadline`)
+	hashName       = regexp.MustCompile(`(?i)hash|sum|digest|sha\d|md5|crc`)
+	uuid           = regexp.MustCompile(`^[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
+	randomWord     = regexp.MustCompile(`^(?:[0-9a-f]{12,}|[\w+/.-]{20,})$`)
+	clockWord      = regexp.MustCompile(`^\d\d:\d\d:\d\d(?:\.\d+)?$`)
 )
 
 // isTiming reports whether a value says how long the server took, which is meant to change.
@@ -119,7 +130,7 @@ func (c change) ids() [2]string {
 	isURL := func(word string) bool { return strings.HasPrefix(word, "/") || strings.Contains(word, "://") }
 	oldFolder, oldID := path.Split(c.oldWord)
 	newFolder, newID := path.Split(c.newWord)
-	if isURL(oldFolder) && isURL(newFolder) && oldID != newID && isID(oldID) {
+	if isURL(oldFolder) && isURL(newFolder) && oldID != newID && traffic.IsID(oldID) {
 		return [2]string{oldID, newID}
 	}
 	return [2]string{c.oldWord, c.newWord}
@@ -133,7 +144,7 @@ func (c change) looksGenerated() bool {
 	switch {
 	case hashName.MatchString(c.name):
 		return false
-	case uuid.MatchString(a) && uuid.MatchString(b), named && isID(a) && isID(b):
+	case uuid.MatchString(a) && uuid.MatchString(b), named && traffic.IsID(a) && traffic.IsID(b):
 		return true
 	case len(a) != len(b) || len(a) < shortest:
 		return false
@@ -152,12 +163,20 @@ func unlike(a, b string) bool {
 	return differing*3 >= len(a)
 }
 
+// looksRandom reports whether a value in the reply to a read could be made anew each time. It could
+// as well be the wrong record's id or a wrong hash, so it is neither noise nor a difference.
+func (c change) looksRandom() bool {
+	const shortest = 8
+	a, b := c.ids()[0], c.ids()[1]
+	return c.looksGenerated() && len(a) >= shortest && (len(a) != len(b) || unlike(a, b))
+}
+
 // mostAliases bounds the memory for ids that the builds gave to the same thing.
 const mostAliases = 100_000
 
 // excuse returns the reason that one difference of the candidate is noise, if there is one.
-func (t *tally) excuse(o outcome, k key, c change) string {
-	safe := traffic.Safe(o.Method, o.Header)
+func (t *Comparison) excuse(o *Pair, k key, c change) string {
+	safe := traffic.Safe(o.request.Method, o.request.Header)
 	switch {
 	case o.offClock(k, c):
 		return ""
@@ -169,11 +188,13 @@ func (t *tally) excuse(o outcome, k key, c change) string {
 		return whyTiming
 	case o.byCopy && o.checked: // a second process shows all that is noise
 		return ""
-	case c.keepsTime(), !o.checked && c.isClock():
+	case c.keepsTime(), !o.askedAgain && c.isClock():
 		return whyTime
 	case t.aliases[c.ids()]:
 		return whyID
-	case !o.checked && c.looksGenerated():
+	case o.checked || !c.looksGenerated():
+		return ""
+	case !safe || perRequestName.MatchString(c.name):
 		// Later reads give these ids back, and the old build then repeats its own.
 		if ids := c.ids(); !safe && len(t.aliases) < mostAliases && len(ids[0]) >= 8 && len(ids[0]) < 100 {
 			t.aliases[[2]string{strings.Clone(ids[0]), strings.Clone(ids[1])}] = true

@@ -1,18 +1,21 @@
-package mirror
+package traffic
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
 
-const anyID = "{id}"
+// AnyID stands for an id in the name of a route or a field.
+const AnyID = "{id}"
 
 // idPattern matches numbers and dates, UUIDs and hashes, addresses of mail, and long words with
 // a digit. "v2" and "oauth2" are names.
 var idPattern = regexp.MustCompile(`^(?:-?\d[\d.,:T_Z-]*|[0-9a-fA-F]{8}-[0-9a-fA-F-]{27}|[0-9a-fA-F]{16,}|.+(?:@|%40).+|.*\d{3}.*|.*\d.*[A-Za-z].*\d.*[A-Za-z].*\d.*|[A-Za-z]+[_-]\d+)$`)
 
-func isID(word string) bool {
+// IsID reports whether a word of a path names one thing among many.
+func IsID(word string) bool {
 	const longestName = 40
 	return len(word) > longestName || (strings.ContainsAny(word, "0123456789@") && idPattern.MatchString(word))
 }
@@ -25,25 +28,29 @@ const (
 	otherRoute = "(other routes)"
 )
 
-// routes groups requests by their method and path, with ids folded.
-type routes struct {
+// Routes groups requests by their method and path, with ids folded. Its zero value is ready for concurrent use.
+type Routes struct {
 	mu    sync.Mutex
 	names map[string]map[string]bool // by prefix
 	known map[string]bool
 }
 
-func (r *routes) of(method, uri string) string {
+// Of names the route of a request.
+func (r *Routes) Of(method, uri string) string {
 	path, _, _ := strings.Cut(uri, "?")
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.known == nil {
+		r.names, r.known = map[string]map[string]bool{}, map[string]bool{}
+	}
 	full := len(r.known) >= mostRoutes
 	route := method + " "
 	words := strings.SplitN(strings.TrimPrefix(path, "/"), "/", deepest+1)
 	for _, word := range words[:min(len(words), deepest)] {
 		word, _, _ = strings.Cut(word, ";")
 		names := r.names[route]
-		if isID(word) || (!names[word] && len(names) >= mostNames) {
-			word = anyID
+		if IsID(word) || (!names[word] && len(names) >= mostNames) {
+			word = AnyID
 		} else if !full && names == nil {
 			r.names[route] = map[string]bool{word: true}
 		} else if !full {
@@ -56,4 +63,16 @@ func (r *routes) of(method, uri string) string {
 	}
 	r.known[route] = true
 	return route
+}
+
+// withIDs returns the text with AnyID in place of each placeholder.
+func (t template) withIDs() string {
+	if t.holes == nil {
+		return t.text
+	}
+	text := t.text
+	for _, h := range slices.Backward(*t.holes) {
+		text = text[:h.at] + AnyID + text[h.at:]
+	}
+	return text
 }

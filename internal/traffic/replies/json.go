@@ -1,4 +1,4 @@
-package mirror
+package replies
 
 import (
 	"bytes"
@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
 	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/traffic"
 )
 
 // json compares two bodies by field. It reports false unless both are JSON.
@@ -17,8 +19,37 @@ func (d *differ) json(p place, old, new []byte) bool {
 	if !json.Valid(old) || !json.Valid(new) {
 		return false
 	}
+	earlier := len(d.changes)
 	d.values(p, parse(old), parse(new), 0)
+	if !d.Exact {
+		return true
+	}
+	for k := range d.changes {
+		if k.kind != kindValue && strings.HasPrefix(k.field, fieldBody) {
+			return true // the layout differs with it
+		}
+	}
+	// Where values differ, the text around them must not. Where none does, the spelling has changed.
+	before, after := string(old), string(new)
+	if len(d.changes) > earlier {
+		before, after = layout(before), layout(after)
+	}
+	if before != after {
+		d.add(p, kindFormat, before, after)
+	}
 	return true
+}
+
+var jsonScalar = regexp.MustCompile(`"(?:[^"\\]|\\.)*"(?:\s*:)?|[\w.+-]+`)
+
+// layout is JSON text with only its punctuation, its spacing and the names of its members.
+func layout(text string) string {
+	return jsonScalar.ReplaceAllStringFunc(text, func(scalar string) string {
+		if strings.HasSuffix(scalar, ":") {
+			return scalar
+		}
+		return "_"
+	})
 }
 
 func parse(valid []byte) (value any) {
@@ -53,7 +84,7 @@ const deepestField = 32
 
 func (d *differ) values(p place, old, new any, depth int) {
 	switch {
-	case d.ignored(p) || len(d.changes) >= mostChanges:
+	case d.ignored(p) || d.full():
 		return
 	case reflect.TypeOf(old) != reflect.TypeOf(new):
 		d.add(p, kindType, outline(old), outline(new))
@@ -72,7 +103,7 @@ func (d *differ) values(p place, old, new any, depth int) {
 	case string:
 		d.words(p, before, new.(string))
 	case json.Number:
-		if !sameNumber(before, new.(json.Number)) {
+		if after := new.(json.Number); before != after && (d.Exact || !sameNumber(before, after)) {
 			d.add(p, kindValue, spell(old), spell(new))
 		}
 	default:
@@ -101,9 +132,9 @@ func (d *differ) objects(p place, old, new map[string]any, depth int) {
 		if wasThere && isThere && reflect.DeepEqual(before, after) {
 			continue
 		}
-		member := place{p.field + "." + name, name, p.secret || d.masker.Secret(name)}
+		member := place{p.field + "." + name, name, p.secret || d.Masker.Secret(name)}
 		if isIDKey(name) {
-			member.field = p.field + "." + anyID
+			member.field = p.field + "." + traffic.AnyID
 		}
 		switch {
 		case !isThere:
@@ -116,10 +147,10 @@ func (d *differ) objects(p place, old, new map[string]any, depth int) {
 	}
 }
 
-// isIDKey is stricter than isID, since members have names such as sha256 and line_1.
+// isIDKey is stricter than IsID, since members have names such as sha256 and line_1.
 func isIDKey(name string) bool {
 	const longestName = 16
-	return isID(name) && (len(name) > longestName || name[0] < 'A' || name[0] > 'z')
+	return traffic.IsID(name) && (len(name) > longestName || name[0] < 'A' || name[0] > 'z')
 }
 
 // longestTuple is the length up to which each place in an array of plain values is a field of its
@@ -133,33 +164,24 @@ func (d *differ) arrays(p place, old, new []any, depth int) {
 		d.add(p, kindLength, outline(old), outline(new))
 		return
 	}
-	spelled, places := make([]string, len(old)), map[string][]int{}
-	matched := make([]bool, len(new))
-	for i := range old {
-		if matched[i] = reflect.DeepEqual(old[i], new[i]); !matched[i] {
-			text := spell(new[i])
-			spelled[i], places[text] = spell(old[i]), append(places[text], i)
+	// An element's spelling is not needed where it has stayed in its place.
+	partner := pairUp(len(old), func(i int) (string, string) {
+		if reflect.DeepEqual(old[i], new[i]) {
+			return "", ""
 		}
-	}
-	var rest []int
-	for i, text := range spelled {
-		if found := places[text]; len(found) > 0 {
-			matched[found[0]], places[text] = true, found[1:]
-			d.add(p, kindOrder, fmt.Sprint("an element at index ", i), fmt.Sprint("is at index ", found[0]))
-		} else if text != "" {
-			rest = append(rest, i)
-		}
-	}
-	next := 0
-	for _, i := range rest {
-		for matched[next] {
-			next++
+		return spell(old[i]), spell(new[i])
+	})
+	for i, j := range partner {
+		if reflect.DeepEqual(old[i], new[j]) {
+			if i != j {
+				d.add(p, kindOrder, fmt.Sprint("an element at index ", i), fmt.Sprint("is at index ", j))
+			}
+			continue
 		}
 		element := place{p.field + "[]", p.name, p.secret}
 		if _, isObject := old[i].(map[string]any); !isObject && len(old) <= longestTuple {
 			element.field = fmt.Sprintf("%s[%d]", p.field, i)
 		}
-		d.values(element, old[i], new[next], depth)
-		next++
+		d.values(element, old[i], new[j], depth)
 	}
 }
