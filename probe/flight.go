@@ -47,10 +47,9 @@ func (f *FlightRecorder) Save() (path string, err error) {
 	if _, err := f.recorder.WriteTo(&b); err != nil {
 		return "", err
 	}
-	content := b.Bytes()
-	f.latest.Store(&content)
 	r := newRun(f.dir, f.window)
-	r.add("trace", content, nil)
+	r.add("trace", b.Bytes(), nil)
+	f.latest.Store(new(r.files["profiles/trace.out"]))
 	r.gap("this run", "holds only an execution trace", "`whet trace` reads it")
 	return r.write()
 }

@@ -19,14 +19,18 @@ import (
 // address. An empty token, as from a variable that was not set, lets no one in.
 func Token(token string) Option { return func(s *settings) { s.token, s.hasToken = token, true } }
 
+// Local makes a handler with no [Token] answer requests from this machine. It is only for a server with
+// no proxy before it: one on this machine can make any request look local, as nginx does by default.
+func Local() Option { return func(s *settings) { s.local = true } }
+
 // Flight makes a handler serve the trace that the recorder last saved.
 func Flight(f *FlightRecorder) Option { return func(s *settings) { s.recorder = f } }
 
 // Handler serves profiles to `whet attach` and `go tool pprof`, under any path. Unlike importing
 // net/http/pprof, it adds nothing to http.DefaultServeMux.
 //
-// Without a [Token], it answers only direct requests from this machine. A proxy on this machine
-// that hides where requests come from defeats that, so use a token behind one.
+// It answers no one unless it is given a [Token] or [Local], because the server that it is added to may
+// be public. [Serve] needs neither.
 func Handler(options ...Option) http.Handler { return &handler{configure(options)} }
 
 // Serve serves [Handler] on an address of its own, in the background, until the server is closed.
@@ -47,7 +51,7 @@ func Serve(address string, options ...Option) (*http.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	server := &http.Server{Addr: listener.Addr().String(), Handler: Handler(options...), ReadHeaderTimeout: 10 * time.Second}
+	server := &http.Server{Addr: listener.Addr().String(), Handler: Handler(append([]Option{Local()}, options...)...), ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = server.Serve(listener) }() // it ends when the server is closed
 	return server, nil
 }
@@ -66,7 +70,10 @@ func (h *handler) allows(r *http.Request) bool {
 		given, want := sha256.Sum256([]byte(r.Header.Get("Authorization"))), sha256.Sum256([]byte("Bearer "+h.token))
 		return h.token != "" && subtle.ConstantTimeCompare(given[:], want[:]) == 1
 	}
-	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Real-Ip", "Via"} {
+	if !h.local {
+		return false
+	}
+	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip", "Via"} {
 		if r.Header.Get(name) != "" {
 			return false
 		}
@@ -76,13 +83,23 @@ func (h *handler) allows(r *http.Request) bool {
 	return (isLoopback(r.RemoteAddr) || (local != nil && local.Network() == "unix")) && isLoopback(r.Host)
 }
 
+func (h *handler) refusal() string {
+	switch {
+	case h.hasToken:
+		return "profiles need the token"
+	case h.local:
+		return "profiles need a direct request from this machine"
+	}
+	return "profiles are closed: give probe.Handler a probe.Token, or use probe.Serve"
+}
+
 // longestWindow bounds how long one request keeps a profiler on.
 const longestWindow = 5 * time.Minute
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if !h.allows(r) {
-		fail(w, http.StatusForbidden, "profiles need the token, or without one a direct request from this machine")
+		fail(w, http.StatusForbidden, h.refusal())
 		return
 	}
 	query := r.URL.Query()

@@ -1,5 +1,5 @@
 // Package probe lets a program in production hand its profiles to whet. It is optional, and
-// imports only the standard library.
+// needs no module but whet's.
 //
 // To profile a program, or part of one, and then read it with `whet runs show`:
 //
@@ -27,6 +27,7 @@ type settings struct {
 	contention bool
 	token      string
 	hasToken   bool
+	local      bool
 	recorder   *FlightRecorder
 }
 

@@ -2,15 +2,21 @@ package probe_test
 
 import (
 	"bytes"
+	"compress/gzip"
+	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"runtime/pprof"
+	"runtime/trace"
 	"slices"
 	"strings"
 	"testing"
@@ -22,9 +28,10 @@ import (
 	"whet.example/whet/probe"
 )
 
-func TestItImportsOnlyTheStandardLibrary(t *testing.T) {
+func TestItImportsOnlyTheStandardLibraryAndTheMasking(t *testing.T) {
 	out, err := exec.Command("go", "list", "-deps", "-f", `{{if or (not .Standard) (eq .ImportPath "net/http/pprof")}}{{.ImportPath}}{{end}}`, ".").Output()
-	if got := strings.TrimSpace(string(out)); err != nil || got != "whet.example/whet/probe" {
+	const want = "whet.example/whet/internal/base/redact\nwhet.example/whet/internal/base/redact/rawfile\nwhet.example/whet/probe"
+	if got := strings.TrimSpace(string(out)); err != nil || got != want {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -71,7 +78,7 @@ func TestItNeverStopsAnotherProfiler(t *testing.T) {
 
 func TestWhoMayAsk(t *testing.T) {
 	const local, remote = "127.0.0.1:5000", "192.0.2.1:5000" // only named in requests made in memory
-	open, guarded := probe.Handler(), probe.Handler(probe.Token("s3cret"))
+	open, guarded := probe.Handler(probe.Local()), probe.Handler(probe.Token("s3cret"))
 	for name, c := range map[string]struct {
 		handler            http.Handler
 		from, host, header string
@@ -105,6 +112,62 @@ func TestWhoMayAsk(t *testing.T) {
 	}
 }
 
+func TestTheDefaultIsClosedToAProxyThatAddsNoHeader(t *testing.T) {
+	backend := httptest.NewServer(probe.Handler())
+	defer backend.Close()
+	target, err := url.Parse(backend.URL)
+	fixture.Must(t, err)
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }})
+	defer proxy.Close()
+	own, err := probe.Serve(":0")
+	fixture.Must(t, err)
+	defer func() { _ = own.Close() }()
+	for address, want := range map[string]int{proxy.URL: http.StatusForbidden, "http://" + own.Addr: http.StatusOK} {
+		response, err := http.Get(address + "/debug/pprof/heap")
+		fixture.Must(t, err)
+		if fixture.Must(t, response.Body.Close()); response.StatusCode != want {
+			t.Errorf("%s gave status %d", address, response.StatusCode)
+		}
+	}
+}
+
+func TestRunsArePrivateAndHoldNoSecret(t *testing.T) {
+	const secret = "made-up-5Xk1"
+	t.Setenv("DB_PASS", secret)
+	home := t.TempDir()
+	recorder, err := probe.StartFlightRecorder(time.Minute, probe.Dir(home))
+	fixture.Must(t, err)
+	defer recorder.Stop()
+	pprof.Do(t.Context(), pprof.Labels("note", "kept "+secret), func(ctx context.Context) {
+		trace.Log(ctx, "note", "kept "+secret)
+		_, err = recorder.Save()
+		fixture.Must(t, err)
+		_, err = probe.Start(probe.Dir(home)).Save()
+		fixture.Must(t, err)
+	})
+	var noted []string
+	fixture.Must(t, filepath.Walk(filepath.Join(home, "runs"), func(path string, info fs.FileInfo, err error) error {
+		fixture.Must(t, err)
+		if info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
+			t.Errorf("%s has mode %v", path, info.Mode())
+		}
+		content, _ := os.ReadFile(path) // a folder has none
+		if z, err := gzip.NewReader(bytes.NewReader(content)); err == nil {
+			content, err = io.ReadAll(z)
+			fixture.Must(t, err)
+		}
+		if bytes.Contains(content, []byte(secret)) {
+			t.Errorf("%s holds the secret", path)
+		} else if bytes.Contains(content, []byte("kept [redacted]")) {
+			noted = append(noted, info.Name())
+		}
+		return nil
+	}))
+	if !slices.Contains(noted, "trace.out") || !slices.Contains(noted, "goroutine.pb.gz") {
+		t.Errorf("the note is only in %v", noted)
+	}
+}
+
 func TestFlightRecorder(t *testing.T) {
 	recorder, err := probe.StartFlightRecorder(time.Minute, probe.Dir(t.TempDir()))
 	fixture.Must(t, err)
@@ -118,7 +181,7 @@ func TestFlightRecorder(t *testing.T) {
 	fixture.Must(t, err)
 	r, w := httptest.NewRequest("GET", "http://localhost/flight", nil), httptest.NewRecorder()
 	r.RemoteAddr = "127.0.0.1:1"
-	if probe.Handler(probe.Flight(recorder)).ServeHTTP(w, r); !bytes.HasPrefix(saved, []byte("go 1.")) || !bytes.Equal(w.Body.Bytes(), saved) {
+	if probe.Handler(probe.Flight(recorder), probe.Local()).ServeHTTP(w, r); !bytes.HasPrefix(saved, []byte("go 1.")) || !bytes.Equal(w.Body.Bytes(), saved) {
 		t.Errorf("saved %d bytes, and served %d", len(saved), w.Body.Len())
 	}
 }

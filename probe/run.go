@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"crypto/rand"
@@ -12,6 +13,9 @@ import (
 	"runtime"
 	"strings"
 	"time"
+
+	"whet.example/whet/internal/base/redact"
+	"whet.example/whet/internal/base/redact/rawfile"
 )
 
 // run is a run in whet's format 1.
@@ -47,7 +51,7 @@ func moduleRoot() string {
 func (r *run) add(kind string, content, base []byte) {
 	file := func(name string, content []byte) string {
 		name = "profiles/" + name + cmp.Or(map[string]string{"metrics": ".txt", "trace": ".out"}[kind], ".pb.gz")
-		r.files[name] = content
+		r.files[name] = masked(content)
 		return name
 	}
 	profile := map[string]any{"kind": kind, "file": file(kind, content), "seconds": r.seconds}
@@ -59,6 +63,15 @@ func (r *run) add(kind string, content, base []byte) {
 
 func (r *run) gap(what, why, remedy string) {
 	r.gaps = append(r.gaps, map[string]string{"what": what, "why": why, "remedy": remedy})
+}
+
+// masked returns a profile or a trace without the secrets in its labels and logs. Only this process knows its own.
+func masked(content []byte) []byte {
+	redact.Environment(os.Environ()) // the program may have set more since it started
+	redact.Arguments(os.Args[min(1, len(os.Args)):])
+	var out bytes.Buffer
+	_ = rawfile.Copy(&out, bufio.NewReader(bytes.NewReader(content))) // buffers cannot fail
+	return out.Bytes()
 }
 
 // write stores the run. Its manifest comes last, so that whet never meets half of one.
@@ -74,10 +87,10 @@ func (r *run) write() (path string, err error) {
 		"workloads": []any{map[string]any{"kind": "live", "name": name, "profiles": r.profiles}},
 	})
 	path = filepath.Join(r.home, "runs", id)
-	err = errors.Join(err, os.MkdirAll(filepath.Join(path, "profiles"), 0o755))
+	err = errors.Join(err, os.MkdirAll(filepath.Join(path, "profiles"), 0o700))
 	write := func(name string, content []byte) {
 		if err == nil {
-			err = os.WriteFile(filepath.Join(path, name), content, 0o644)
+			err = os.WriteFile(filepath.Join(path, name), content, 0o600)
 		}
 	}
 	for name, content := range r.files {

@@ -16,22 +16,17 @@ import (
 	"whet.example/whet/internal/base/redact"
 )
 
-// Masker takes secrets out of requests. It knows them by the names of headers and fields.
+// Masker takes secrets out of requests. It knows them by the names of headers and fields, and by their shape.
 type Masker struct {
 	Names []string // that are secret besides the usual ones
 }
 
 var (
-	secretPart = regexp.MustCompile(`(?i)token|secret|passw|passphrase|passcode|credential|cookie|authoriz|authentic|session|sessid|signature|csrf|xsrf|assertion|(?:api|access|private|subscription)[_-]?key|card[_-]?number`)
+	secretPart = regexp.MustCompile(`(?i)token|secret|passw|passphrase|passcode|credential|cookie|authoriz|authentic|session|sessid|signature|csrf|xsrf|assertion|(?:api|access|private|subscription|signing|encryption)[_-]?key|(?:card|cc)[_-]?num|security[_-]?code`)
 	// secretWord counts only as a whole word: "author" and "keyword" are no secrets.
 	secretWord = regexp.MustCompile(`(?i)(?:^|[^a-z])(?:auth|pass|pwd|pw|jwt|otp|pin|sid|sig|ssn|cvv|cvc)(?:$|[^a-z])`)
 	wordStart  = regexp.MustCompile(`([a-z])([A-Z])`)
-	webToken   = regexp.MustCompile(`eyJ[\w-]{6,}\.[\w-]{6,}\.[\w-]*`)
 	pair       = regexp.MustCompile(`([^\s=&;?#/]+)=([^\s&;#]*)`)
-	xmlElement = regexp.MustCompile(`<([\w:.-]+)[^<>]*>(<!\[CDATA\[(?s:.*?)\]\]>|[^<]+)`)
-	// setting is a name before its value: an attribute, a line of YAML, or JSON that is broken.
-	setting      = regexp.MustCompile(`([\w.-]+)["']?[ \t]*[:=][ \t]*`)
-	settingValue = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|'[^']*'|[^\r\n&,;}]+)`)
 )
 
 // Secret reports whether a header or a field of this name holds a secret.
@@ -49,7 +44,7 @@ func (m Masker) Entry(e Entry) Entry {
 			continue
 		}
 		for _, value := range values {
-			header[name] = append(header[name], m.URI(value)) // a Referer has a query too
+			header[name] = append(header[name], m.value(value))
 		}
 	}
 	if encoding := header.Get("Content-Encoding"); encoding != "" {
@@ -76,38 +71,24 @@ func (m Masker) URI(uri string) string {
 			return spelled + "=" + mask
 		}
 		// A value can be a URL to return to, or JSON, with secrets of its own.
-		if inner, err := url.QueryUnescape(value); err == nil && m.Text(inner) != inner {
-			return spelled + "=" + url.QueryEscape(m.Text(inner))
+		if inner, err := url.QueryUnescape(value); err == nil {
+			if masked := m.Text(inner); masked != inner {
+				return spelled + "=" + url.QueryEscape(masked)
+			}
 		}
 		return field
 	})
-	return webToken.ReplaceAllLiteralString(redact.Text(uri), mask)
+	return byShape(uri, mask)
 }
 
-// Text masks the values that follow a secret's name in text of any format.
-func (m Masker) Text(text string) string {
-	text = xmlElement.ReplaceAllStringFunc(text, func(element string) string {
-		if parts := xmlElement.FindStringSubmatch(element); m.Secret(parts[1]) && strings.TrimSpace(parts[2]) != "" {
-			return strings.TrimSuffix(element, parts[2]) + redact.Mask
-		}
-		return element
-	})
-	var out strings.Builder
-	end := 0
-	for _, at := range setting.FindAllStringSubmatchIndex(text, -1) {
-		if at[0] < end || !m.Secret(text[at[2]:at[3]]) {
-			continue
-		}
-		if value := settingValue.FindString(text[at[1]:]); value != "" {
-			quote := ""
-			if value[0] == '"' || value[0] == '\'' {
-				quote = value[:1]
-			}
-			out.WriteString(text[end:at[1]] + quote + redact.Mask + quote)
-			end = at[1] + len(value)
+// value masks a header or a JSON string, which can be a URL with a query, or a document of its own.
+func (m Masker) value(text string) string {
+	if strings.Contains(text, "=") && !strings.ContainsAny(text, " \n\"<") {
+		if masked := m.URI(text); masked != text {
+			return masked
 		}
 	}
-	return webToken.ReplaceAllLiteralString(redact.Text(out.String()+text[end:]), redact.Mask)
+	return m.Text(text)
 }
 
 func (m Masker) body(body []byte, contentType string) []byte {
@@ -122,7 +103,7 @@ func (m Masker) body(body []byte, contentType string) []byte {
 	case utf8.Valid(body), strings.HasPrefix(kind, "text/"), syntaxOf(kind) != inText, strings.HasSuffix(kind, "xml"):
 		return []byte(m.Text(string(body)))
 	}
-	return body
+	return redact.Overwrite(body)
 }
 
 // json masks valid JSON in place. Values keep their types, so that a server still accepts them.
@@ -132,6 +113,8 @@ func (m Masker) json(body []byte) []byte {
 	var out []byte
 	var within []bool // for each open object or array, whether all of it is secret
 	end, secret := 0, false
+	// In {"name": "password", "value": "x"}, one member names the other.
+	key, namedAt := "", -1
 	for {
 		start := int(decoder.InputOffset())
 		token, err := decoder.Token()
@@ -150,20 +133,27 @@ func (m Masker) json(body []byte) []byte {
 			if t == '{' || t == '[' {
 				within = append(within, secret)
 			} else {
+				if len(within) == namedAt {
+					namedAt = -1
+				}
 				within = within[:len(within)-1]
 			}
 		case json.Number:
-			if secret {
+			if secret || isCard(t.String()) {
 				replace(0)
 			}
 		case string:
 			if bytes.HasPrefix(bytes.TrimLeft(body[stop:], " \t\r\n"), []byte(":")) {
-				secret = m.Secret(t)
+				key = strings.ToLower(t)
+				secret = m.Secret(t) || (len(within) == namedAt && strings.HasPrefix(key, "value"))
 				continue
+			}
+			if slices.Contains([]string{"name", "key", "field"}, key) && m.Secret(t) {
+				namedAt = len(within)
 			}
 			if secret {
 				replace(redact.Mask)
-			} else if masked := m.Text(t); masked != t {
+			} else if masked := m.value(t); masked != t {
 				replace(masked)
 			}
 		}
@@ -189,7 +179,7 @@ func (m Masker) parts(body []byte, boundary string) []byte {
 			content = []byte(redact.Mask)
 		}
 		to, _ := writer.CreatePart(part.Header)
-		_, _ = to.Write(m.body(content, ""))
+		_, _ = to.Write(m.body(content, part.Header.Get("Content-Type")))
 	}
 	return nil
 }

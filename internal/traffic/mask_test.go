@@ -30,6 +30,16 @@ func TestSecretsAreMaskedAndTheRestIsKept(t *testing.T) {
 		body(form, "user=kept&password=a hunter2"),
 		body("text/xml", `<a token='hunter2'><w:Password type="x">hunter2</w:Password><b>kept</b></a>`),
 		body("multipart/form-data; boundary=b", "--b\r\nContent-Disposition: form-data; name=\"password\"\r\n\r\nhunter2\r\n--b\r\nContent-Disposition: form-data; name=\"a\"\r\n\r\nkept\r\n--b--\r\n"),
+		{Header: http.Header{"X-Meta": {`{"token": "hunter2", "a": "kept"}`}}},
+		body("application/json", `{"fields": [{"name": "password", "value": "hunter2"}, {"name": "city", "value": "kept"}]}`),
+		body("application/json", `{"inner": "{\"auth\": {\"a\": 1, \"b\": \"hunter2\"}}", "next": "/kept?u%5Bpassword%5D=hunter2"}`),
+		body("application/x-ndjson", "{\"b\": \"kept\"}\n{\"secret\": {\"a\": 1, \"b\": \"hunter2\"}}\n"),
+		body("text/plain", `mutation { login(credentials: {user: "me", word: "hunter2"}) { kept } }`),
+		body("application/yaml", "db:\n  credentials:\n    user: me\n    word: hunter2\n  host: kept\n"),
+		body("text/xml", `<a><Credentials><User>me</User><Word>hunter2</Word></Credentials><Token/><b>kept</b></a>`),
+		body("application/json", `{"note": "-----BEGIN PRIVATE KEY-----\nhunter2hunter2hunter2\n-----END PRIVATE KEY-----", "b": "kept"}`),
+		body("application/json", `{"source": "mysql://me:hunter2@db/kept"}`),
+		body("application/protobuf", "\xff\x12\x1deyJhbGciOiJ.hunter2hunter2.abc\x1a\x04kept"),
 		{Header: http.Header{"Content-Encoding": {"gzip"}}, Body: []byte(gzipped(`{"password": "hunter2", "a": "kept"}`))},
 	} {
 		before := fmt.Sprint(e)
@@ -37,6 +47,16 @@ func TestSecretsAreMaskedAndTheRestIsKept(t *testing.T) {
 		if text := fmt.Sprint(got.URI, got.Header, string(got.Body)); strings.Contains(text, "hunter2") || !strings.Contains(text, "kept") || fmt.Sprint(e) != before {
 			t.Errorf("got %s", text)
 		}
+	}
+}
+
+func TestCardNumbersAreMaskedUnderAnyName(t *testing.T) {
+	// These are the numbers that payment services publish for tests. The last two are an id and a time.
+	const text = `{"a": {"b": ["4111 1111 1111 1111", 5555555555554444, "pay 378282246310005."]}, "c": 4111111111111112, "d": 1767225600000002}`
+	const want = `{"a": {"b": ["[redacted]", 0, "pay [redacted]."]}, "c": 4111111111111112, "d": 1767225600000002}`
+	got := Masker{}.Entry(Entry{URI: "/cards/4111111111111111?n=4111-1111-1111-1111&m=4111+1111+1111+1111", Body: []byte(text)})
+	if string(got.Body) != want || got.URI != "/cards/%5Bredacted%5D?n=%5Bredacted%5D&m=%5Bredacted%5D" {
+		t.Errorf("got %s and %s", got.URI, got.Body)
 	}
 }
 
