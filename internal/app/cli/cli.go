@@ -3,9 +3,11 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -64,11 +66,16 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	defer a.openPage()
 	defer proc.AdoptOrphans()()
 	a.doc.Schema = result.Schema
+	fault.Fatal = func(err error) {
+		a.progress.Pause()
+		a.fail(err)
+		os.Exit(exitBadInput)
+	}
 	root := a.commands()
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.SetArgs(withLongFlags(root, args))
-	err := root.ExecuteContext(ctx)
+	err := execute(ctx, root)
 	a.progress.Pause()
 	if err == nil {
 		err = a.out.Err()
@@ -93,6 +100,12 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	}
 	a.fail(err)
 	return exitBadInput
+}
+
+// execute runs the command. A panic is its error, and what the command has deferred is still cleaned up.
+func execute(ctx context.Context, root *cobra.Command) (err error) {
+	defer fault.Recover(&err)
+	return root.ExecuteContext(ctx)
 }
 
 func (a *app) commands() *cobra.Command {

@@ -3,6 +3,8 @@ package mirror
 import (
 	"sync"
 	"sync/atomic"
+
+	"whet.example/whet/internal/base/fault"
 )
 
 // lane runs requests in the order given, several at once. One that changes state runs alone:
@@ -23,6 +25,7 @@ func (l *lane) run(safe bool, do func()) {
 	}
 	l.slots <- struct{}{}
 	l.running.Go(func() {
+		defer fault.ExitOnPanic()
 		do()
 		<-l.slots
 	})
@@ -43,6 +46,7 @@ func newQueue(length int, take func(pair)) *queue {
 	q := &queue{pairs: make(chan pair, length), done: make(chan struct{})}
 	go func() {
 		defer close(q.done)
+		defer fault.ExitOnPanic()
 		for p := range q.pairs {
 			q.bytes.Add(-p.size())
 			take(p)

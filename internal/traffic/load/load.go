@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/traffic"
@@ -198,6 +199,7 @@ func (g *generator) closedLoop() {
 		w := g.addWorker()
 		g.running.Go(func() {
 			defer w.close()
+			defer fault.ExitOnPanic()
 			for now := time.Since(g.start); now < g.Duration && !g.stopped.Load(); {
 				i := g.own + (next.Add(1)-1)*g.step
 				if i >= g.Requests {

@@ -4,6 +4,8 @@ import (
 	"math"
 	"sync"
 	"time"
+
+	"whet.example/whet/internal/base/fault"
 )
 
 // dueAt is when request i is due. During the ramp the rate rises evenly from zero.
@@ -99,6 +101,7 @@ func (g *generator) addPacedWorker(free *pool) *worker {
 	w.jobs = make(chan job, 1)
 	g.running.Go(func() {
 		defer w.close()
+		defer fault.ExitOnPanic()
 		for j := range w.jobs {
 			g.do(w, j)
 			free.put(w)
