@@ -12,7 +12,7 @@ import (
 var layers = [][]string{
 	{"unit", "stack", "edit", "proc", "fault", "redact", "progress", "traffic", "parallel", "unpack", "logtext"},
 	{"run", "stats", "gotool", "prof", "dump", "source", "load", "agent", "gclog", "benchlog", "input", "optlog", "machine", "exectrace", "git", "config"},
-	{"workload", "analysis", "evidence", "result", "view", "schedule"},
+	{"workload", "replies", "analysis", "evidence", "result", "view", "schedule"},
 	{"capture", "attach", "rules", "experiment", "proof"},
 	{"diagnose", "optimize", "report", "analyze", "listing", "compare", "verify", "tune", "mirror", "fleet", "gate"},
 	{"cli", "fixture"},

@@ -94,6 +94,9 @@ func mirrorHeadline(m *result.Mirror) string {
 	case result.MirrorSame:
 		return "The builds answered " + unit.Plural(int(m.Compared), "request") + " alike"
 	}
+	if m.Compared > 0 {
+		return "No difference was found, but not every reply could be compared"
+	}
 	return "No replies were compared"
 }
 
