@@ -3,17 +3,16 @@ package compare
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/base/redact"
+	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/capture"
 	"whet.example/whet/internal/measure/run"
@@ -36,17 +35,17 @@ type Version struct {
 type side struct {
 	Version
 	*capture.Found
-	tool       *gotool.Tool
-	copy, root string // the temporary folder, and the checkout's root in it
+	tool    *gotool.Tool
+	copy    *proc.TempDir
+	root    string   // the checkout's, in the copy
+	leftOut []string // what the copy lacks for its size
 }
 
 func (s *side) close() {
 	if s.tool != nil {
 		s.tool.Close()
 	}
-	if s.copy != "" {
-		_ = os.RemoveAll(s.copy)
-	}
+	s.copy.Remove()
 }
 
 // open builds a version and finds its workloads. The caller must close it, also after an error.
@@ -63,6 +62,12 @@ func (l *Live) open(ctx context.Context, v Version, req capture.Request) (s *sid
 		s.tool, err = gotool.OpenRelease(ctx, v.Go, dir, v.Flags)
 	} else {
 		s.tool, err = gotool.Open(ctx, dir, v.Flags)
+	}
+	if err == nil && v.Repo == nil && l.Program == nil {
+		s.leftOut, err = s.tool.Isolate(ctx)
+	}
+	if len(s.leftOut) > 0 {
+		l.Progress.Note("The copy of %s lacks what is too large: %s.", v.Name, unit.List(s.leftOut))
 	}
 	if err == nil && l.Program != nil {
 		s.Found, err = capture.FindProgram(ctx, s.tool, req, l.Program, l.Progress)
@@ -95,13 +100,10 @@ func (s *side) export(ctx context.Context) (dir string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if s.copy, err = makeCopyDir(s.Repo.Root); err != nil {
-		return "", fault.New("cannot make a temporary folder: %v", err).Try("set TMPDIR to a folder that you can write to")
-	}
-	if s.copy, err = filepath.EvalSymlinks(s.copy); err != nil {
+	if s.copy, err = proc.NewTempDirFor(s.Repo.Root); err != nil {
 		return "", err
 	}
-	if s.root, err = s.Repo.Export(ctx, s.Commit, s.copy); err != nil {
+	if s.root, s.leftOut, err = s.Repo.Export(ctx, s.Commit, s.copy.Path); err != nil {
 		return "", err
 	}
 	rel, _ := gotool.Within(s.Repo.Root, real)
@@ -110,18 +112,6 @@ func (s *side) export(ctx context.Context) (dir string, err error) {
 		return "", fault.New("%s has no folder %s", s.Name, rel).Try("run whet from a folder that both sides have")
 	}
 	return dir, nil
-}
-
-// makeCopyDir makes a temporary folder for a copy of a checkout. Go's build cache goes by the path of
-// the source, so the name is the same in every run, unless another copy holds it at the time.
-func makeCopyDir(checkout string) (string, error) {
-	sum := sha256.Sum256(fmt.Append(nil, os.Getuid(), checkout))
-	for n := 0; ; n++ {
-		dir := filepath.Join(os.TempDir(), fmt.Sprintf("whet-copy-%x-%d", sum[:6], n))
-		if err := os.Mkdir(dir, 0o700); !errors.Is(err, fs.ErrExist) {
-			return dir, err
-		}
-	}
 }
 
 // home returns where a file of the copy is in the user's checkout.

@@ -1,7 +1,9 @@
 package proc
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -29,7 +31,26 @@ var removeLeftoversOnce = sync.OnceFunc(func() { removeLeftovers(os.TempDir()) }
 // NewTempDir makes a folder, which the caller must Remove.
 func NewTempDir() (*TempDir, error) {
 	removeLeftoversOnce()
-	path, err := os.MkdirTemp("", tempPrefix)
+	return lockTempDir(os.MkdirTemp("", tempPrefix))
+}
+
+// NewTempDirFor is NewTempDir for a copy of some source. Go's build cache goes by the path of the
+// source, so the name is the same in every run, unless another copy holds it at the time.
+func NewTempDirFor(source string) (*TempDir, error) {
+	removeLeftoversOnce()
+	sum := sha256.Sum256(fmt.Append(nil, os.Getuid(), source))
+	for n := 0; ; n++ {
+		path := filepath.Join(os.TempDir(), fmt.Sprintf("%scopy-%x-%d", tempPrefix, sum[:6], n))
+		if err := os.Mkdir(path, 0o700); !errors.Is(err, fs.ErrExist) {
+			return lockTempDir(path, err)
+		}
+	}
+}
+
+func lockTempDir(path string, err error) (*TempDir, error) {
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path) // the go command reports real paths
+	}
 	if fault.IsDiskFull(err) {
 		return nil, err
 	} else if err != nil {

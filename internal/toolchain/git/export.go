@@ -2,8 +2,6 @@ package git
 
 import (
 	"context"
-	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,28 +10,32 @@ import (
 	"golang.org/x/mod/modfile"
 
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/toolchain/treecopy"
 )
 
 // Export writes a commit, or with no ID the working tree, beneath an empty folder, and returns its root there.
-// The root has the checkout's whole path under into, so that paths such as ../lib can be made to work.
+// It is a treecopy.Tree, so paths such as ../lib work, and no link leads out of it. leftOut was too large to copy.
 //
 // What git ignores is taken from the checkout for every commit alike: builds often need generated files.
-func (r *Repo) Export(ctx context.Context, c Commit, into string) (string, error) {
-	place := func(path string) string { return filepath.Join(into, "tree", path[len(filepath.VolumeName(path)):]) }
-	root := place(r.Root)
-	err := os.MkdirAll(root, 0o700)
+func (r *Repo) Export(ctx context.Context, c Commit, into string) (root string, leftOut []string, err error) {
+	tree := treecopy.New(filepath.Join(into, "tree"))
+	root = tree.Place(r.Root)
+	err = os.MkdirAll(root, 0o700)
 	if err == nil && c.ID == "" {
-		err = r.copyTree(ctx, root)
+		err = r.copyTree(ctx, tree)
 	} else if err == nil {
 		err = r.checkOut(ctx, c.ID, filepath.Join(into, "index"), root)
 	}
 	if err == nil {
-		err = r.copyIgnored(ctx, root)
+		err = r.copyIgnored(ctx, tree)
 	}
 	if err == nil {
-		err = r.linkOutside(place)
+		err = r.addOutside(ctx, tree)
 	}
-	return root, err
+	if err == nil {
+		err = tree.Seal(ctx, r.Root)
+	}
+	return root, tree.LeftOut, err
 }
 
 // checkOut goes through an index of its own. git archive would drop what is marked export-ignore, as test data often is.
@@ -77,74 +79,28 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func (r *Repo) copyTree(ctx context.Context, root string) error {
+func (r *Repo) copyTree(ctx context.Context, tree *treecopy.Tree) error {
 	names, err := r.list(ctx, nil, "ls-files", "--cached", "--others", "--exclude-standard")
 	for _, name := range names {
 		if err == nil {
-			err = copyAll(ctx, filepath.Join(r.Root, name), filepath.Join(root, name))
+			err = tree.Add(ctx, filepath.Join(r.Root, name))
 		}
 	}
 	return err
 }
 
-// copyAll copies a file, a link or a folder. What is missing, or already there, is left.
-func copyAll(ctx context.Context, from, to string) error {
-	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
-		target := to + path[len(from):]
-		switch {
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case errors.Is(err, fs.ErrNotExist):
-			return nil
-		case err != nil:
-			return err
-		case entry.IsDir() && entry.Name() == ".git":
-			return fs.SkipDir
-		case entry.IsDir() || entry.Name() == ".git" || exists(target):
-			return nil
-		}
-		if err := os.MkdirAll(filepath.Dir(target), 0o700); err != nil {
-			return err
-		}
-		if link, err := os.Readlink(path); err == nil {
-			return os.Symlink(link, target)
-		} else if !entry.Type().IsRegular() {
-			return nil
-		}
-		return copyFile(path, target)
-	})
-}
-
-func copyFile(from, to string) error {
-	in, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = in.Close() }()
-	info, err := in.Stat()
-	if err != nil {
-		return err
-	}
-	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm()|0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, in)
-	return errors.Join(err, out.Close())
-}
-
-// linkOutside makes the folders beyond the checkout, that a go.mod or go.work names, appear beside the copy.
-func (r *Repo) linkOutside(place func(string) string) error {
+// addOutside adds the folders beyond the checkout that a go.mod or go.work names.
+func (r *Repo) addOutside(ctx context.Context, tree *treecopy.Tree) error {
 	var files []string // by their paths in the checkout
 	for dir := filepath.Dir(r.Root); dir != filepath.Dir(dir) && files == nil; dir = filepath.Dir(dir) {
 		if work := filepath.Join(dir, "go.work"); exists(work) {
 			files = append(files, work)
-			if err := errors.Join(copyAll(context.Background(), work, place(work)), copyAll(context.Background(), work+".sum", place(work+".sum"))); err != nil {
+			if err := tree.Add(ctx, work, work+".sum"); err != nil {
 				return err
 			}
 		}
 	}
-	root := place(r.Root)
+	root := tree.Place(r.Root)
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && (entry.Name() == "go.mod" || entry.Name() == "go.work") {
 			files = append(files, r.Root+path[len(root):])
@@ -152,11 +108,11 @@ func (r *Repo) linkOutside(place func(string) string) error {
 		return err
 	})
 	for _, file := range files {
-		for _, dir := range folders(place(file)) {
+		for _, dir := range folders(tree.Place(file)) {
 			target := filepath.Join(filepath.Dir(file), dir)
 			rel, _ := filepath.Rel(r.Root, target)
-			if link := place(target); err == nil && !filepath.IsAbs(dir) && !filepath.IsLocal(rel) && exists(target) && !exists(link) {
-				err = errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(target, link))
+			if !filepath.IsAbs(dir) && !filepath.IsLocal(rel) && !exists(tree.Place(target)) {
+				tree.Offer(target)
 			}
 		}
 	}

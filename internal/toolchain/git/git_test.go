@@ -54,7 +54,7 @@ echo new > 'a b'; rm gone; echo loose > loose; echo made > x.gen; mkdir later; e
 		commit("v1"): {"a b": "old", "link": "gone", "sub/file": "one", "sub/z.made": "made", "loose": "", "x.gen": "made", "later/y.gen": "", "../sibling/file": "sibling"},
 		{}:           {"a b": "new", "gone": "", "sub/file": "two", "sub/z.made": "made", "loose": "loose", "x.gen": "made", "later/y.gen": "made", "../sibling/file": "sibling"},
 	} {
-		root, err := r.Export(t.Context(), c, t.TempDir())
+		root, _, err := r.Export(t.Context(), c, t.TempDir())
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -79,8 +79,11 @@ git add .; git commit -qm first`)
 			t.Fatal(err)
 		}
 	}
+	if err := os.Truncate(filepath.Join(dir, "videos", "large"), 1<<30); err != nil {
+		t.Fatal(err)
+	}
 	r, commit := open(t, dir)
-	root, err := r.Export(t.Context(), commit("HEAD"), t.TempDir())
+	root, leftOut, err := r.Export(t.Context(), commit("HEAD"), t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -93,8 +96,8 @@ git add .; git commit -qm first`)
 	if got, want := list(root), list(dir); got != want || !strings.Contains(want, "static/dist/page") {
 		t.Errorf("the copy builds\n%s\nand the checkout\n%s", got, want)
 	}
-	if _, err := os.Readlink(filepath.Join(root, "videos")); err != nil {
-		t.Errorf("a large folder that no build needs was copied: %v", err)
+	if len(leftOut) != 1 || filepath.Base(leftOut[0]) != "videos" || exists(filepath.Join(root, "videos")) {
+		t.Errorf("want the folder that no build needs left out, got %v", leftOut)
 	}
 }
 

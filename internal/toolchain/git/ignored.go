@@ -2,21 +2,22 @@ package git
 
 import (
 	"context"
-	"errors"
 	"go/build"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"whet.example/whet/internal/toolchain/treecopy"
 )
 
-// mostCopied is the size past which an ignored file or folder is linked to, unless a build needs a copy.
+// mostCopied is the size past which an ignored file or folder is left to the tree's own limits, unless a build needs it.
 const mostCopied = 32 << 20
 
-// copyIgnored adds what git ignores, in the checkout and in its submodules, to a copy at root.
-func (r *Repo) copyIgnored(ctx context.Context, root string) error {
+// copyIgnored adds what git ignores, in the checkout and in its submodules, to a copy.
+func (r *Repo) copyIgnored(ctx context.Context, tree *treecopy.Tree) error {
+	root := tree.Place(r.Root)
 	names, err := r.ignored(ctx)
 	if err != nil {
 		return err
@@ -30,7 +31,7 @@ func (r *Repo) copyIgnored(ctx context.Context, root string) error {
 		case isLarge(from) && !holdsPackages(from):
 			large = append(large, name)
 		default:
-			if err := copyReadable(ctx, from, to); err != nil {
+			if err := tree.Add(ctx, from); err != nil {
 				return err
 			}
 		}
@@ -41,9 +42,9 @@ func (r *Repo) copyIgnored(ctx context.Context, root string) error {
 		switch {
 		case exists(to): // git can list both a folder and the files in it
 		case isEmbedded(root, name):
-			err = copyReadable(ctx, from, to)
+			err = tree.Add(ctx, from)
 		default:
-			err = os.Symlink(from, to)
+			tree.Offer(from)
 		}
 		if err != nil {
 			return err
@@ -71,14 +72,6 @@ func (r *Repo) ignored(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
-// copyReadable stops quietly at what the user may not read, such as a database's volume. No build reads that either.
-func copyReadable(ctx context.Context, from, to string) error {
-	if err := copyAll(ctx, from, to); !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	return nil
-}
-
 func isLarge(path string) bool {
 	const block = 4096
 	size := int64(0)
@@ -97,7 +90,7 @@ func isLarge(path string) bool {
 	return size > mostCopied
 }
 
-// holdsPackages reports whether ./... would find a package in a folder. It would not find it through a link.
+// holdsPackages reports whether ./... would find a package in a folder.
 func holdsPackages(dir string) (found bool) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
@@ -116,7 +109,7 @@ func holdsPackages(dir string) (found bool) {
 }
 
 // isEmbedded reports whether a //go:embed line in the copy can match a file or folder, or anything
-// in it. The go command refuses to embed through a link, or leaves such files out without a word.
+// in it. The go command would leave out a missing one without a word.
 func isEmbedded(root, name string) bool {
 	anyBuild := build.Default
 	anyBuild.UseAllFiles = true

@@ -1,6 +1,7 @@
 package gotool
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
+	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/toolchain/treecopy"
 )
 
@@ -15,18 +17,18 @@ import (
 // run there, so neither their working folder nor runtime.Caller leads to the user's files.
 // It returns what was too large to copy.
 func (t *Tool) Isolate(ctx context.Context) (leftOut []string, err error) {
-	if t.tree != nil {
+	if t.tree != nil || (t.Env.GOMOD == "" && t.Env.GOWORK == "") {
 		return nil, nil
 	}
+	t.treeTemp.Remove() // of a try that was cut short
 	mains, err := t.mainDirs(ctx)
 	if err != nil {
 		return nil, err
 	}
-	dir, err := t.TempDir("tree")
-	if err != nil {
+	if t.treeTemp, err = proc.NewTempDirFor(cmp.Or(t.Env.GOWORK, t.Env.GOMOD)); err != nil {
 		return nil, err
 	}
-	tree := treecopy.New(dir)
+	tree := treecopy.New(filepath.Join(t.treeTemp.Path, "tree"))
 	var modFiles []string
 	for _, dir := range mains {
 		modFiles = append(modFiles, filepath.Join(dir, "go.mod"))
@@ -52,14 +54,14 @@ func (t *Tool) Isolate(ctx context.Context) (leftOut []string, err error) {
 			return nil, err
 		}
 	}
+	if work := t.Env.GOWORK; work != "" {
+		if err := tree.Add(ctx, work, work+".sum", filepath.Join(filepath.Dir(work), "vendor")); err != nil {
+			return nil, err
+		}
+	}
 	slices.Sort(roots)
 	if err := tree.CopyModules(ctx, slices.Compact(roots)...); err != nil {
 		return nil, err
-	}
-	if work := t.Env.GOWORK; work != "" {
-		if err := tree.CopyFiles(ctx, work, work+".sum", filepath.Join(filepath.Dir(work), "vendor")); err != nil {
-			return nil, err
-		}
 	}
 	if err := os.MkdirAll(tree.Place(t.Dir), 0o700); err != nil {
 		return nil, err

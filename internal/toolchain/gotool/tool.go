@@ -36,12 +36,13 @@ type Tool struct {
 	Env Env
 	Dir string
 
-	path    string
-	env     []string
-	flags   buildFlags
-	temp    *proc.TempDir
-	scratch string         // the path of temp, with its links resolved
-	tree    *treecopy.Tree // nil until Isolate
+	path     string
+	env      []string
+	flags    buildFlags
+	temp     *proc.TempDir
+	scratch  string         // the path of temp, with its links resolved
+	tree     *treecopy.Tree // nil until Isolate
+	treeTemp *proc.TempDir  // that holds it
 
 	mu     sync.Mutex
 	copies map[string]privateCopy // by the module's folder in the module cache
@@ -106,7 +107,10 @@ func (t *Tool) readEnv(ctx context.Context, flags []string) error {
 }
 
 // Close removes everything that the tool built or copied.
-func (t *Tool) Close() { t.temp.Remove() }
+func (t *Tool) Close() {
+	t.temp.Remove()
+	t.treeTemp.Remove()
+}
 
 // TempDir makes a folder that lasts until Close.
 func (t *Tool) TempDir(purpose string) (string, error) {

@@ -35,6 +35,7 @@ type Tree struct {
 
 	source  source
 	visited map[string]bool
+	offered []string
 	pending []link
 	// Links are made last, so that nothing is ever copied through one.
 	links map[string]string
@@ -90,15 +91,19 @@ func (t *Tree) CopyModules(ctx context.Context, roots ...string) error {
 	return t.finishLinks(ctx)
 }
 
-// CopyFiles copies single files. Those that do not exist are left out.
-func (t *Tree) CopyFiles(ctx context.Context, paths ...string) error {
+// Add copies files and folders, whatever their size. What is missing, or in the copy already, is
+// left. Their links are made by CopyModules or Seal, one of which must follow.
+func (t *Tree) Add(ctx context.Context, paths ...string) error {
 	for _, path := range paths {
-		if err := t.copy(ctx, path, true); err != nil {
+		if err := t.copyWhole(ctx, path); err != nil {
 			return err
 		}
 	}
-	return t.finishLinks(ctx)
+	return nil
 }
+
+// Offer has Seal copy a file or folder, unless it is too large for what the source says of it.
+func (t *Tree) Offer(path string) { t.offered = append(t.offered, path) }
 
 // Seal completes a copy of root that something else wrote, such as git's export of a commit.
 // Afterwards none of the copy's links leads out of it.
@@ -118,6 +123,11 @@ func (t *Tree) Seal(ctx context.Context, root string) error {
 	})
 	if err != nil {
 		return err
+	}
+	for _, path := range t.offered {
+		if err := t.copy(ctx, path, t.source.names[filepath.Base(path)] || hasModule(path)); err != nil {
+			return err
+		}
 	}
 	return t.finishLinks(ctx)
 }
@@ -164,6 +174,9 @@ func (t *Tree) skips(path string) bool {
 func isPrivate(name string) bool { return name == ".git" || name == ".whet" }
 
 func (t *Tree) copyWhole(ctx context.Context, root string) error {
+	if !exists(root) {
+		return nil
+	}
 	if err := os.MkdirAll(filepath.Dir(t.Place(root)), 0o700); err != nil {
 		return err
 	}
@@ -236,9 +249,6 @@ func (t *Tree) follow(ctx context.Context, l link) error {
 	}
 	target = filepath.Clean(target)
 	wanted := t.source.names[filepath.Base(l.path)] || t.source.holdsPackages[l.path]
-	if target == l.path { // it stands for a folder that the export did not copy
-		return t.copy(ctx, target, wanted || hasModule(target))
-	}
 	t.links[t.Place(l.path)] = t.Place(target)
 	if t.Has(target) && exists(t.Place(target)) {
 		return nil

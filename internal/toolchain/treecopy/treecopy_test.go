@@ -98,11 +98,11 @@ func TestSealReplacesLinksToTheOriginal(t *testing.T) {
 
 	tree := treecopy.New(tempDir(t))
 	write(t, tree.Place(app), map[string]string{"tracked": "at the commit"})
-	link(t, filepath.Join(app, "ignored"), tree.Place(filepath.Join(app, "ignored")))
-	link(t, filepath.Join(home, "lib"), tree.Place(filepath.Join(home, "lib")))
+	tree.Offer(filepath.Join(app, "ignored"))
+	link(t, filepath.Join(home, "lib"), tree.Place(filepath.Join(app, "lib")))
 	link(t, filepath.Join(app, "tracked"), tree.Place(filepath.Join(app, "alias")))
 	must(t, tree.Seal(t.Context(), app))
-	overwrite(t, tree.Place(app), map[string]string{"ignored/i": "i", "../lib/go.mod": "lib", "alias": "at the commit"})
+	overwrite(t, tree.Place(app), map[string]string{"ignored/i": "i", "lib/go.mod": "lib", "alias": "at the commit"})
 	if after := contents(t, home); !maps.Equal(before, after) {
 		t.Errorf("the original changed:\n%v\n%v", before, after)
 	}
