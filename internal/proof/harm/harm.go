@@ -9,7 +9,6 @@ package harm
 import (
 	"fmt"
 	"go/ast"
-	"go/token"
 	"go/types"
 	"slices"
 	"strings"
@@ -36,7 +35,7 @@ func CheckTogether(funcs []*source.Func, built []types.Type, methods []string) e
 }
 
 func newSearch(fn *source.Func) *search {
-	return &search{program: fn.Package.Program, root: fn.Package.Package, seen: map[string]bool{}, methods: map[method]bool{}}
+	return &search{program: fn.Package.Program, root: fn.Package.Package, seen: map[string]bool{}, methods: map[method]bool{}, backgrounds: map[string]*background{}}
 }
 
 func (s *search) run(funcs []*source.Func, built []types.Type) error {
@@ -68,14 +67,15 @@ type body struct {
 }
 
 type search struct {
-	program *source.Program
-	root    *gotool.Package
-	queue   []body
-	current body
-	seen    map[string]bool // functions, variables, types and packages, by name
-	types   []*types.Named
-	methods map[method]bool // called through an interface
-	err     error
+	program     *source.Program
+	root        *gotool.Package
+	queue       []body
+	current     body
+	seen        map[string]bool // functions, variables, types and packages, by name
+	types       []*types.Named
+	methods     map[method]bool        // called through an interface
+	backgrounds map[string]*background // by package
+	err         error
 }
 
 func (s *search) first(kind, name string) bool {
@@ -176,9 +176,19 @@ func (s *search) function(fn *types.Func) {
 		s.standard(fn)
 		return
 	}
+	pkg, decl := s.declaration(fn)
+	if decl == nil {
+		s.fail(fn.FullName() + ", which has no Go source")
+		return
+	}
+	s.queue = append(s.queue, body{pkg, decl.Decl, pkg.Name + "." + source.DeclName(decl.Decl)})
+}
+
+// declaration finds the source of a function outside the standard library, or nil.
+func (s *search) declaration(fn *types.Func) (*source.Package, *source.Func) {
 	pkg := s.load(fn.Pkg().Path())
 	if pkg == nil {
-		return
+		return nil, nil
 	}
 	// fn may come from export data, so its declaration is looked up by name.
 	obj := pkg.Types.Scope().Lookup(fn.Name())
@@ -187,12 +197,7 @@ func (s *search) function(fn *types.Func) {
 			obj, _, _ = types.LookupFieldOrMethod(owner.Type(), true, pkg.Types, fn.Name())
 		}
 	}
-	decl := pkg.Func(obj)
-	if decl == nil {
-		s.fail(fn.FullName() + ", which has no Go source")
-		return
-	}
-	s.queue = append(s.queue, body{pkg, decl.Decl, pkg.Name + "." + source.DeclName(decl.Decl)})
+	return pkg, pkg.Func(obj)
 }
 
 // standard judges a standard function, and notes the methods that it may call on its arguments.
@@ -251,6 +256,11 @@ func (s *search) variable(v *types.Var) {
 		return
 	}
 	if !s.holdsCode(v.Type(), map[types.Type]bool{}) {
+		for _, path := range s.sharedWithBackground(v) {
+			if s.first("init", path) {
+				s.initialization(path, v)
+			}
+		}
 		return
 	}
 	// Any package that sees the variable's own may have set it, or registered something with it.
@@ -268,15 +278,7 @@ func (s *search) initialization(path string, cause *types.Var) {
 		return
 	}
 	name := "the initialization of package " + pkg.Name + ", which could set " + cause.Name()
-	for _, file := range pkg.Syntax {
-		for _, decl := range file.Syntax.Decls {
-			fn, isFunc := decl.(*ast.FuncDecl)
-			gen, isGen := decl.(*ast.GenDecl)
-			if (isFunc && fn.Recv == nil && fn.Name.Name == "init") || (isGen && gen.Tok == token.VAR) {
-				s.queue = append(s.queue, body{pkg, decl, name})
-			}
-		}
-	}
+	s.queue = append(s.queue, initializers(pkg, name)...)
 }
 
 // plainData lists standard types that hold no code of anyone else's.

@@ -17,6 +17,7 @@ package m
 import (
 	"encoding/json"
 	"fmt"
+	"image"
 	"io"
 	"net/http"
 	"os"
@@ -27,6 +28,7 @@ import (
 	"strings"
 
 	"m/hooks"
+	"m/queue"
 	"m/store"
 )
 
@@ -113,6 +115,14 @@ func ThroughInterface(s string) { flusher(disk(s)).Flush() }
 // harmful: os.Rename
 func ThroughVariable(s string) { hooks.Run(s) }
 
+// harmful: os.WriteFile
+func FlushedInTheBackground(s string) { queue.Add(s) }
+
+func NotFlushed() int { return queue.Count() }
+
+// harmful: image.Decode
+func Registered(r io.Reader) { _, _, _ = image.Decode(r) }
+
 // harmful: reflect.Value.
 func ByName(v any, name string) { reflect.ValueOf(v).MethodByName(name).Call(nil) }
 
@@ -147,6 +157,21 @@ func Put(s string) { save(Key(s)) }
 func save(s string) { _ = os.WriteFile(s, nil, 0) }
 
 func Raw()
+-- queue/queue.go --
+package queue
+
+import "os"
+
+var pending string
+var count int
+
+func init() { start() }
+
+func start() { go func() { _ = os.WriteFile("log", []byte(pending), 0) }() }
+
+func Add(s string) { pending += s }
+
+func Count() int { count++; return count }
 -- store/raw.s --
 -- hooks/hooks.go --
 package hooks

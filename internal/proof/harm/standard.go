@@ -20,9 +20,11 @@ var computing = []string{
 // computingAlone lists such packages whose subpackages are not.
 var computingAlone = []string{"io", "log", "path"}
 
-// exceptions are the parts of those packages that call methods by name, or open files.
+// exceptions are the parts of those packages that call methods by name, open files, or run code
+// that an initializer has registered.
 var exceptions = []string{
 	"html/template.", "reflect.Value.Call", "reflect.Value.CallSlice", "reflect.Value.Method", "reflect.Value.MethodByName", "time.LoadLocation",
+	"image.Decode", "image.DecodeConfig", "encoding/gob.Decoder.",
 }
 
 // known lists the harmless parts of other packages. An entry that ends in a dot covers a type's methods.
