@@ -43,6 +43,7 @@ func (t *trial) throughCallers(ctx context.Context) (err error) {
 		if err := s.visit(ctx, key, nil); err != nil {
 			return err
 		}
+		s.f.compared, s.f.whyNot = s.reached, s.indirect
 		s.f.Checks = append(s.f.Checks, s.check())
 	}
 	return t.writeTests(ctx)
@@ -265,6 +266,8 @@ func (s *survey) visit(ctx context.Context, key string, below *difference) error
 
 func (m *match) whyNothing() string {
 	switch {
+	case m.starved:
+		return starvedText
 	case len(m.scripts) == 0:
 		return "the old code did not finish any generated input, in an empty folder and within the limits"
 	case m.noisy > 0:
@@ -276,11 +279,14 @@ func (m *match) whyNothing() string {
 // count adds the scripts of a match that ran the changed lines, and reports whether there were any.
 func (s *survey) count(key string, m *match) bool {
 	before := s.agreeing
+	s.f.doubts = append(s.f.doubts, m.doubts...)
 	for _, statements := range m.agreed {
 		reaches := false
 		for _, statement := range statements {
 			if _, own := s.f.lines[statement]; own {
 				s.reached[statement], reaches = true, true
+			} else if _, removed := s.f.removed[statement]; removed {
+				s.reached[statement] = true
 			}
 		}
 		if reaches {
@@ -313,6 +319,7 @@ func (s *survey) check() result.Check {
 			lead = "nothing here shows that goroutines share it, but "
 		}
 		caveats = append([]string{lead + s.doubt.summary()}, caveats...)
+		s.f.doubts = append(s.f.doubts, caveats[0])
 	}
 	if s.agreeing == 0 {
 		if s.indirect != "" {

@@ -29,15 +29,19 @@ type patch struct {
 // Examine is Check for a patch that anyone may have written. Such a patch can add, remove and
 // reshape what is private, so it is judged by what callers can see, and every check is made
 // whatever the others find. files are those that differ. Code that does not build is an error.
+// If ctx ends, the report of the checks so far is returned with its error.
 func (p *Prover) Examine(ctx context.Context, old, changed *source.Program, files []string) (*Report, error) {
 	t := p.newTrial(Change{Old: old, Files: gotool.Files{}, Label: "the patch"}, changed)
 	t.locate(files)
+	if err := p.Isolate(ctx); err != nil {
+		return t.report, err
+	}
 	if err := t.mustBuild(ctx); err != nil {
-		return nil, err
+		return t.report, err
 	}
 	d, err := newDelta(old, changed, t.packages, t.upgraded, files)
 	if err != nil {
-		return nil, err
+		return t.report, err
 	}
 	t.patch = &patch{delta: d, casts: map[string]*cast{}, matches: map[string]*match{}}
 	t.funcs, t.SharesState = d.funcs, d.sharesState(slices.Collect(maps.Keys(d.byKey)))
@@ -47,11 +51,12 @@ func (p *Prover) Examine(ctx context.Context, old, changed *source.Program, file
 		}
 	}
 	for _, step := range []func(context.Context) error{t.style, t.testSuites, t.race, t.throughCallers, t.programs} {
-		if err := step(ctx); err != nil {
-			return nil, err
+		if err = step(ctx); err != nil {
+			break
 		}
 	}
-	return t.report, nil
+	t.listUnchecked(err != nil)
+	return t.report, err
 }
 
 // locate finds the packages that the files belong to, or did.
@@ -76,32 +81,28 @@ func (t *trial) locate(files []string) {
 			}
 			if filepath.Ext(path) == ".go" {
 				t.Files[path], _ = t.new.Files.Read(path) // the build tells of one that cannot be read
-			} else if !slices.Contains(p.Files(p.EmbedFiles), path) {
-				t.gap(path, "is not Go, so only the tests and the workload compare what it does", "write a test for it")
 			}
+			t.uncheckedSource(p, path)
 		}
 	}
 	for _, path := range files {
-		content, _ := t.new.Files.Read(path)
-		if !placed[path] && content != nil && filepath.Ext(path) == ".go" && !strings.HasSuffix(path, "_test.go") {
-			t.gap(path, "is not in this build, so nothing checks it", "capture a run in its module, with its build tags")
+		if !placed[path] {
+			t.uncheckedFile(path)
 		}
 	}
 }
 
 func (t *trial) upgrade(p *gotool.Package) {
 	if !slices.ContainsFunc(t.upgraded, func(other *gotool.Package) bool { return other.Module.Path == p.Module.Path }) {
-		t.gap(p.Module.Path, "is of another version, which is compared only through your own functions and tests", "read its release notes")
+		t.unchecked(result.Unchecked{
+			File: t.tool.Env.GOMOD, Why: "the module " + p.Module.Path + " is of another version, whose own changes are not compared", Remedy: "read its release notes",
+		})
 	}
 	t.upgraded = append(t.upgraded, p)
 }
 
 func sourcesOf(p *gotool.Package) []string {
 	return p.Files(p.GoFiles, p.CgoFiles, p.CFiles, p.HFiles, p.SFiles, p.EmbedFiles)
-}
-
-func (t *trial) gap(what, why, remedy string) {
-	t.report.Gaps = append(t.report.Gaps, result.Gap{What: what, Why: why, Remedy: remedy})
 }
 
 // mustBuild compiles the changed packages and their importers. An importer that was broken before is no matter.

@@ -68,7 +68,17 @@ func (t *trial) instrument() probed {
 		edits := append(ticks(f.new), insert(f.new, f.new.Decl.Body.Lbrace+1, "Record(%d%s);", i, parameterPointers(f.new.Decl)))
 		f.lines = map[int]int{}
 		if i < len(t.funcs) {
-			for _, pos := range changedStatements(f) {
+			statements := changedStatements(f)
+			if t.patch != nil {
+				statements = patchedStatements(f, statements)
+				f.removed = map[int]int{}
+				for _, pos := range removedBranches(f) {
+					count++
+					f.removed[count] = f.old.File.Line(pos)
+					oldEdits[f.old.File] = append(oldEdits[f.old.File], insert(f.old, pos, "Reach(%d);", count))
+				}
+			}
+			for _, pos := range statements {
 				count++
 				f.lines[count] = f.new.File.Line(pos)
 				edits = append(edits, insert(f.new, pos, "Reach(%d);", count))

@@ -38,6 +38,9 @@ type match struct {
 	difference *difference
 	noisy      int
 	notes      []string
+	doubts     []string // the notes that leave the behaviour unknown
+	// starved is set once the new code has run out of the memory that whet gives it.
+	starved bool
 	// What the old code's results were seen to have.
 	slices, spare bool
 }
@@ -77,6 +80,7 @@ func (m *match) run(ctx context.Context, side int, session harness.Session, inpu
 	if err != nil {
 		return nil, res, err
 	}
+	m.starved = m.starved || (side == newSide && ranOutOfMemory(res))
 	data, _ := os.ReadFile(session.Out)
 	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
 		trace := new(harness.Trace)
@@ -144,7 +148,13 @@ func (m *match) contest(ctx context.Context, seeds [][][]*harness.Node, hints []
 			return err
 		}
 		m.session.Exact = m.slices && !m.spare && m.clips()
-		if err := m.compare(ctx, true); err != nil || m.difference != nil {
+		err := m.compare(ctx, true)
+		if m.starved && m.difference != nil && m.difference.name == crash {
+			m.difference = nil
+			m.doubt(true, starvedText)
+			return err
+		}
+		if err != nil || m.difference != nil {
 			return err
 		}
 	}
@@ -215,11 +225,13 @@ func (m *match) tally(olds []traces, after traces) (suspects []int) {
 				break
 			}
 		} else if v.compared {
-			m.agreed = append(m.agreed, after[i].Reached)
-			m.note(v.asksOtherwise, "the new code does not ask its callbacks the same questions, which matters if they have effects")
+			m.agreed = append(m.agreed, slices.Concat(after[i].Reached, before[0].Reached))
+			m.doubt(v.asksOtherwise, "the new code does not ask its callbacks the same questions, which matters if they have effects")
 			m.note(after[i].Spare && m.slices && !m.spare, "a result now has spare capacity, so two appends to it would share memory")
 			for _, what := range after[i].Blind {
+				// Scripts with smaller values show the same code's work.
 				m.note(true, what+" was not compared")
+				m.doubt(what != harness.LongValue, what+" was not compared")
 			}
 		}
 	}
@@ -229,6 +241,13 @@ func (m *match) tally(olds []traces, after traces) (suspects []int) {
 func (m *match) note(applies bool, text string) {
 	if applies && !slices.Contains(m.notes, text) {
 		m.notes = append(m.notes, text)
+	}
+}
+
+func (m *match) doubt(applies bool, text string) {
+	m.note(applies, text)
+	if applies && !slices.Contains(m.doubts, text) {
+		m.doubts = append(m.doubts, text)
 	}
 }
 
@@ -255,6 +274,7 @@ func (m *match) settle(ctx context.Context, suspects []int) (err error) {
 			return err
 		}
 	}
+	m.doubt(len(suspects) > 0 && m.noisy == 0, "old and new differed on an input, but not when it was tried again")
 	m.noisy += len(suspects)
 	return nil
 }

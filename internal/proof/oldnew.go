@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -125,6 +126,7 @@ type duel struct {
 	tool     *gotool.Tool
 	binaries [2]string
 	job      harness.Job
+	starved  bool // the new code ran out of the memory that whet gives it
 }
 
 // outcomes holds one process's outcomes, by input.
@@ -170,8 +172,17 @@ func (d *duel) call(ctx context.Context, side int, job harness.Job) (outcomes, e
 	if err != nil {
 		return nil, err
 	}
+	d.starved = d.starved || (side == newSide && ranOutOfMemory(res))
 	got := outcomes{}
 	return got, readLines(job.Out, func(_ []byte, o harness.Outcome) { got[o.Index] = o })
+}
+
+const starvedText = "on some input the new code needs more memory than whet gives a generated call"
+
+// ranOutOfMemory reports whether a harness's process met one of whet's bounds on its memory.
+func ranOutOfMemory(res proc.Result) bool {
+	return res.Exit == harness.ExitMemory || (res.Exit == -1 && !res.TimedOut) ||
+		strings.Contains(res.Output, "runtime: out of memory") || strings.Contains(res.Output, "cannot allocate memory")
 }
 
 // scout finds the inputs on which the old code ends quickly, and limits the job to those.
@@ -241,6 +252,8 @@ func (d *duel) compare(ctx context.Context) (result.Check, error) {
 		noise = fmt.Sprintf("; on %s, parts of the outcome vary from run to run of the old code, and were not compared", unit.Plural(v.noisy, "input"))
 	}
 	switch {
+	case len(v.differing) > 0 && d.starved:
+		return check(result.CheckOldNew, result.Unknown, starvedText), nil
 	case len(v.differing) > 0:
 		return check(result.CheckOldNew, result.Failed, "%s", redact.Text(v.plainest(runs[oldSide][0]))), nil
 	case len(runs[oldSide][0]) == 0:

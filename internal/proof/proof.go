@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"whet.example/whet/internal/base/progress"
+	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
@@ -42,13 +43,13 @@ type Change struct {
 	Label       string // for progress
 }
 
-// Report is the checks that ran. They stop at the first that fails.
+// Report is the checks that ran. They stop at the first that fails, or cannot tell.
 type Report struct {
 	Checks []result.Check // of the change as a whole
 	Funcs  []*FuncReport
 	// Only Examine gives these.
 	Differences []result.Counterexample
-	Gaps        []result.Gap
+	Unchecked   []result.Unchecked
 }
 
 // FuncReport is the checks of one changed function.
@@ -62,14 +63,13 @@ type FuncReport struct {
 	Tested    bool // its package's tests run some of them
 }
 
-// Failed reports whether any check failed.
-func (r *Report) Failed() bool {
-	_, failed := result.FirstFailure(r.Checks)
-	return failed || slices.ContainsFunc(r.Funcs, func(f *FuncReport) bool {
-		_, failed := result.FirstFailure(f.Checks)
-		return failed
-	})
+// Decision is what all the checks add up to.
+func (r *Report) Decision() Decision {
+	return Decide(slices.Concat(append([][]result.Check{r.Checks}, checksOf(r.Funcs)...)...))
 }
+
+// Failed reports whether any check failed, or could not tell.
+func (r *Report) Failed() bool { return r.Decision().Verdict != result.Accepted }
 
 // trial is one change under examination.
 type trial struct {
@@ -91,6 +91,13 @@ type changedFunc struct {
 	lines    map[int]int // the line of each changed statement, by its number
 	// In a patch, old is nil for a new function, and uses has the lines that name a declaration that changed.
 	uses []int
+	// removed has the line, in the old file, of each branch that a patch takes away, by its number.
+	removed map[int]int
+	// compared has the numbers that ran while both versions were compared, and byProgram those that a program's workload ran.
+	compared, byProgram map[int]bool
+	// doubts are what its comparison could not see or settle, and whyNot is why it had none.
+	doubts []string
+	whyNot string
 }
 
 // Check runs every check of behaviour. An error means that the checks could not be made, and
@@ -105,6 +112,9 @@ func (p *Prover) Recheck(ctx context.Context, c Change) (*Report, error) {
 }
 
 func (p *Prover) run(ctx context.Context, c Change, steps ...func(*trial, context.Context) error) (*Report, error) {
+	if err := p.Isolate(ctx); err != nil {
+		return nil, err
+	}
 	t := p.newTrial(c, c.Old.With(c.Files))
 	for _, path := range slices.Sorted(maps.Keys(c.Files)) {
 		pkg := c.Old.LocateFile(path).Package
@@ -129,10 +139,20 @@ func (p *Prover) run(ctx context.Context, c Change, steps ...func(*trial, contex
 	return t.report, nil
 }
 
-func (p *Prover) newTrial(c Change, changed *source.Program) *trial {
+// Isolate moves the tests and benchmarks into a copy of the user's modules, so that a candidate's
+// cannot write into the original. Every check does it, once.
+func (p *Prover) Isolate(ctx context.Context) error {
 	if p.tests == nil {
 		p.tests, p.crashing = map[string]testResult{}, map[string][]string{}
 	}
+	leftOut, err := p.Suite.Tool.Isolate(ctx)
+	if len(leftOut) > 0 {
+		p.Progress.Note("Tests and benchmarks run in a copy of your files. It lacks what is too large: %s.", unit.List(leftOut))
+	}
+	return err
+}
+
+func (p *Prover) newTrial(c Change, changed *source.Program) *trial {
 	return &trial{Prover: p, Change: c, tool: p.Suite.Tool, new: changed, report: &Report{}}
 }
 

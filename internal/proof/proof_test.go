@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"whet.example/whet/internal/base/progress"
 	"whet.example/whet/internal/formats/result"
@@ -184,6 +185,48 @@ func TestFlaky(t *testing.T) {
 	report := prove(t, m, false, "n + n", "2 * n")
 	expect(t, report.Checks, result.CheckTests, result.Passed, "TestFails (failed before)", "TestFlaky (flaky)", "TestCrashes (crashed or hung before)")
 	expect(t, report.Funcs[0].Checks, result.CheckOldNew, result.Passed)
+}
+
+func TestAFailureOfOnlyTheNewSideIsNeverCalledFlaky(t *testing.T) {
+	t.Parallel()
+	m := fixture.New(t, `
+-- code.go --
+package m
+
+func Mode() string { return "right" }
+-- code_test.go --
+package m
+
+import (
+	"os"
+	"testing"
+	"time"
+)
+
+func TestMode(t *testing.T) {
+	switch Mode() {
+	case "once":
+		if os.Mkdir("failed", 0o700) == nil {
+			t.Fatal("the first time")
+		}
+	case "slow":
+		time.Sleep(time.Hour)
+	}
+}
+`)
+	once := prove(t, m, false, "right", "once")
+	expect(t, once.Checks, result.CheckTests, result.Unknown, "TestMode in m failed once", "the first time")
+	m.Suite.Timeout = 3 * time.Second
+	slow := prove(t, m, false, "right", "slow")
+	expect(t, slow.Checks, result.CheckTests, result.Unknown, "did not end within")
+	for _, report := range []*proof.Report{once, slow} {
+		if d := report.Decision(); d.Verdict != result.Withheld || d.Behaviour != result.BehaviourUnknown {
+			t.Errorf("got %+v", d)
+		}
+	}
+	if _, err := os.Stat(m.Path("failed")); err == nil {
+		t.Error("the test wrote into the module")
+	}
 }
 
 func TestWhatCannotBeComparedIsNeverPassed(t *testing.T) {

@@ -47,6 +47,11 @@ func (t *trial) reach(ctx context.Context, probed probed) (seeds, error) {
 			return nil, err
 		}
 		maps.Copy(byWorkloads, reached)
+		if w.Kind != "" && t.patch != nil {
+			if err := t.reachByProgram(ctx, w, probed, reached); err != nil {
+				return nil, err
+			}
+		}
 		for _, f := range t.funcs {
 			if f.count(reached) > 0 {
 				f.Workloads = append(f.Workloads, w)
@@ -54,7 +59,7 @@ func (t *trial) reach(ctx context.Context, probed probed) (seeds, error) {
 		}
 	}
 	for _, p := range slices.DeleteFunc(slices.Clone(t.packages), func(p *gotool.Package) bool { return !t.hasTests(p) }) {
-		binary, err := t.testBinary(ctx, p, variant)
+		binary, err := testBinary(ctx, t.tool, p, variant)
 		if _, broken := errors.AsType[*gotool.BuildError](err); broken {
 			continue // the tests check has listed it
 		} else if err != nil {
@@ -73,6 +78,30 @@ func (t *trial) reach(ctx context.Context, probed probed) (seeds, error) {
 		f.Checks, f.Tested = append(f.Checks, f.reachCheck(byTests, byWorkloads)), f.count(byTests) > 0
 	}
 	return recorded, nil
+}
+
+// reachByProgram notes which changed statements and removed branches a whole program runs.
+// The removed ones show only in the old version.
+func (t *trial) reachByProgram(ctx context.Context, w *run.Workload, probed probed, inNew map[int]bool) error {
+	reached := maps.Clone(inNew)
+	if slices.ContainsFunc(t.funcs, func(f *changedFunc) bool { return len(f.removed) > 0 }) {
+		inOld, err := t.observe(seeds{}, func(env []string) (bool, error) {
+			job := workload.Job{Variant: gotool.Variant{Files: probed.old}, Ops: workload.OpsFor(w, brief(w)), Env: env}
+			_, err := t.Suite.Of(t.Old.Graph).Run(ctx, w, job)
+			if _, failed := errors.AsType[*workload.Failure](err); failed {
+				return true, nil // the comparison of the programs will tell of it
+			}
+			return true, err
+		})
+		if _, broken := errors.AsType[*gotool.BuildError](err); err != nil && !broken {
+			return err
+		}
+		maps.Copy(reached, inOld)
+	}
+	for _, f := range t.funcs {
+		f.byProgram = reached
+	}
+	return nil
 }
 
 // brief is how long a workload must run to reach its hot lines. A service's requests may differ.

@@ -34,9 +34,11 @@ func outline(obj types.Object) string {
 	} else {
 		fmt.Fprintln(&text, obj.Type().Underlying())
 	}
-	for method := range types.NewMethodSet(obj.Type()).Methods() {
-		if implicit.MatchString(method.Obj().Name()) {
-			fmt.Fprintln(&text, method.Obj().Name())
+	for _, t := range []types.Type{obj.Type(), types.NewPointer(obj.Type())} {
+		for method := range types.NewMethodSet(t).Methods() {
+			if implicit.MatchString(method.Obj().Name()) {
+				fmt.Fprintln(&text, t, method.Obj().Name())
+			}
 		}
 	}
 	return text.String()
@@ -65,10 +67,33 @@ func (d *delta) compareTypes() {
 			}
 		}
 	}
+	d.moveHolders()
 	maps.DeleteFunc(d.replaced, func(_ string, is bool) bool { return !is })
 	for _, key := range slices.Sorted(maps.Keys(structs)) {
 		d.compareFields(key, structs[key])
 	}
+}
+
+// moveHolders marks the types that hold one whose outline changed. Printing or encoding them shows it.
+func (d *delta) moveHolders() {
+	for more := true; more; {
+		more = false
+		for key, holder := range d.decls[newSide] {
+			if !isType(holder.obj) || d.moved[key] {
+				continue
+			}
+			for used := range holder.uses {
+				if held := d.decls[newSide][used]; held != nil && isType(held.obj) && d.moved[used] {
+					d.moved[key], more = true, true
+				}
+			}
+		}
+	}
+}
+
+func isType(obj types.Object) bool {
+	_, ok := obj.(*types.TypeName)
+	return ok
 }
 
 func (d *delta) compareFields(key string, versions [2]*types.Struct) {

@@ -35,7 +35,7 @@ func (t *trial) build(ctx context.Context, s *stage, race bool) (binaries [2]str
 	harnessPath, harnessFiles := t.harnessFor(s.pkg.Package)
 	statements := 0
 	for _, f := range t.funcs {
-		statements += len(f.lines)
+		statements += len(f.lines) + len(f.removed)
 	}
 	var group errgroup.Group
 	for side, files := range []gotool.Files{t.patch.probed.old, t.patch.probed.new} {

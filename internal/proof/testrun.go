@@ -1,10 +1,10 @@
 package proof
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,32 +18,44 @@ import (
 // testResult is one run of a package's tests.
 type testResult struct {
 	passed map[string]bool // by name, subtests included; false if it failed or never ended
+	// reported has the tests that failed in so many words, unlike those that never ended.
+	reported map[string]bool
 	// crashed names the top-level tests that were running when the process died or hung.
 	crashed []string
 	ok      bool
-	output  string // from the first failure
+	// atLimit is set if the process ran out of time, or was killed from outside, as for its memory.
+	atLimit bool
+	output  map[string]string // of each test that did not pass
 }
+
+// suiteName stands for a failure that belongs to no test, such as TestMain's.
+const suiteName = "TestMain"
 
 // failed lists the tests that did not pass.
 func (r testResult) failed() []string {
-	names := slices.Sorted(maps.Keys(r.passed))
-	return slices.DeleteFunc(names, func(name string) bool { return r.passed[name] })
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(r.passed)), func(name string) bool { return r.passed[name] })
+	if len(names) == 0 && !r.ok {
+		return []string{suiteName}
+	}
+	return names
 }
 
+// count returns how many top-level tests passed.
 func (r testResult) count() int {
 	n := 0
 	for name, passed := range r.passed {
-		if passed && !strings.Contains(name, "/") {
+		if passed && !isSubtest(name) {
 			n++
 		}
 	}
 	return n
 }
 
+func isSubtest(name string) bool { return strings.Contains(name, "/") }
+
 // testBinary builds a package's tests. A dependency's are built on their own if they need
 // modules that the user's go.sum lacks.
-func (p *Prover) testBinary(ctx context.Context, pkg *gotool.Package, v gotool.Variant) (string, error) {
-	tool := p.Suite.Tool
+func testBinary(ctx context.Context, tool *gotool.Tool, pkg *gotool.Package, v gotool.Variant) (string, error) {
 	binary, err := tool.BuildTest(ctx, pkg, v)
 	if _, broken := errors.AsType[*gotool.BuildError](err); broken && tool.Cached(pkg.Module) {
 		v.Alone = true
@@ -54,72 +66,93 @@ func (p *Prover) testBinary(ctx context.Context, pkg *gotool.Package, v gotool.V
 	return binary, err
 }
 
-var testEvent = regexp.MustCompile(`^(?:=== (RUN|PAUSE|CONT) +(\S+)|\s*--- (PASS|FAIL|SKIP): (\S+))`)
-
 // runTests runs a test binary, leaving out some tests.
 func (p *Prover) runTests(ctx context.Context, pkg *gotool.Package, binary string, skip, env []string) (testResult, error) {
 	args := append([]string{"-test.v=test2json"}, workload.Skip(skip)...)
 	if slices.ContainsFunc(p.Workloads, func(w *run.Workload) bool { return w.Package == pkg.Path() && w.Kind == "" }) {
 		args = append(args, p.Suite.Args...)
 	}
-	r := testResult{passed: map[string]bool{}}
-	running := map[string]bool{}
-	var recent []string
-	last, ended := "", false
+	// A test may print without end, so only the first lines after each marked one are kept.
+	const mostLines = 40
+	var output bytes.Buffer
+	plainLines := 0
 	cmd := p.Suite.Command(pkg, binary, args, env)
 	cmd.Line = func(line string) bool {
-		_, frame, framed := strings.Cut(line, workload.Marker)
-		m := testEvent.FindStringSubmatch(frame)
-		if m == nil {
-			if ended = ended || frame == "PASS" || frame == "FAIL"; !framed && len(recent) < 40 {
-				recent = append(recent, line)
-			}
-			return false
+		marked := strings.Contains(line, workload.Marker)
+		if plainLines++; marked {
+			plainLines = 0
 		}
-		name := m[2] + m[4]
-		running[name] = m[1] == "RUN" || m[1] == "CONT"
-		switch m[1] + m[3] {
-		case "RUN":
-			r.passed[name], recent = false, nil
-		case "PASS":
-			r.passed[name] = true
-		case "SKIP":
-			delete(r.passed, name)
-		case "FAIL":
-			if last = name; r.output == "" {
-				r.output = strings.Join(recent, "\n")
-			}
+		if plainLines <= mostLines {
+			output.WriteString(line + "\n")
 		}
-		return true
+		return marked
 	}
 	res, err := proc.Run(ctx, cmd)
 	if err != nil {
-		return r, err
+		return testResult{}, err
 	}
-	if r.ok = res.OK(); r.ok {
-		return r, nil
+	if full := fault.DiskFull(res.Output); full != nil && !res.OK() {
+		return testResult{}, full
 	}
-	if full := fault.DiskFull(res.Output); full != nil {
-		return r, full
-	}
-	if r.output == "" {
-		r.output = strings.Join(recent, "\n")
-	}
-	if res.TimedOut {
-		r.output = "it did not end"
-	}
-	if !ended {
-		for name, active := range running {
-			if active && !strings.Contains(name, "/") {
-				r.crashed = append(r.crashed, name)
+	events, err := p.Suite.Tool.TestEvents(ctx, &output)
+	return readTests(events, res), err
+}
+
+// readTests sums up the events of one process.
+func readTests(events []gotool.TestEvent, res proc.Result) testResult {
+	r := testResult{passed: map[string]bool{}, reported: map[string]bool{}, output: map[string]string{}, ok: res.OK(), atLimit: res.TimedOut || res.Exit == -1}
+	running := map[string]bool{}
+	lastFailed, ended := "", false
+	for _, e := range events {
+		if e.Action == "output" {
+			name := e.Test
+			if name == "" {
+				name = suiteName
 			}
+			r.output[name] += e.Output
+			continue
 		}
-		if top, _, _ := strings.Cut(last, "/"); len(r.crashed) == 0 && top != "" {
-			r.crashed = []string{top} // a test that panics is reported as failed first
+		if e.Test == "" {
+			ended = ended || e.Action == "pass" || e.Action == "fail"
+			continue
 		}
-		slices.Sort(r.crashed)
+		switch e.Action {
+		case "run":
+			r.passed[e.Test], running[e.Test] = false, true
+		case "cont":
+			running[e.Test] = true
+		case "pause":
+			delete(running, e.Test)
+		case "pass":
+			r.passed[e.Test] = true
+			delete(running, e.Test)
+			delete(r.output, e.Test)
+		case "skip":
+			delete(r.passed, e.Test)
+			delete(running, e.Test)
+		case "fail":
+			lastFailed, r.reported[e.Test] = e.Test, true
+			delete(running, e.Test)
+		}
 	}
-	return r, nil
+	if r.ok || ended {
+		return r
+	}
+	r.crashed = slices.DeleteFunc(slices.Sorted(maps.Keys(running)), isSubtest)
+	if top, _, _ := strings.Cut(lastFailed, "/"); len(r.crashed) == 0 && top != "" {
+		r.crashed = []string{top} // a test that panics is reported as failed first
+	}
+	return r
+}
+
+// why quotes what a failed test printed. A subtest's panic is printed after its parent has ended.
+func (r testResult) why(name string) string {
+	text := r.output[name]
+	if top, _, isSub := strings.Cut(name, "/"); isSub {
+		text += r.output[top]
+	}
+	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.Contains(line, "--- FAIL") })
+	return shorten(strings.Join(strings.Fields(workload.Excerpt(strings.Join(lines, "\n"))), " "), 240)
 }
 
 // rememberedTests is runTests, except that a binary runs only once.

@@ -3,6 +3,7 @@ package proof
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,9 +64,24 @@ func (t *trial) writeTests(ctx context.Context) error {
 	return nil
 }
 
+// quietMain keeps made-up inputs out of a log file that an initializer has opened.
+const quietMain = `package %s
+
+import (
+	whetLog "log"
+	whetOS "os"
+	whetTesting "testing"
+)
+
+func TestMain(m *whetTesting.M) {
+	whetLog.SetOutput(whetOS.Stderr)
+	whetOS.Exit(m.Run())
+}
+`
+
 // tryTests builds tests together, or in halves if one of them does not compile.
 func (t *trial) tryTests(ctx context.Context, s *stage, witnesses []witness) error {
-	sources := map[string]string{}
+	sources := map[string]string{"whetmain": fmt.Sprintf(quietMain, s.pkg.Name)}
 	for _, w := range witnesses {
 		sources["whet"+w.name] = w.Test
 	}

@@ -86,13 +86,21 @@ func (a *app) choose(cmd *cobra.Command, f *choiceFlags, args []string) (*chosen
 	if a.settings.workload = w; w != nil {
 		own = w.Flags
 	}
+	for _, s := range own {
+		if isOverridden(cmd.Flags(), s.Key) {
+			a.settings.overridden = append(a.settings.overridden, s.Key)
+		}
+	}
+	if cmd.ArgsLenAtDash() >= 0 {
+		a.settings.overridden = append(a.settings.overridden, "args")
+	}
 	// What is set first holds. The baseline is left for when a gate needs it.
 	tables := [][]config.Setting{own, slices.DeleteFunc(slices.Clone(file.Gate), func(s config.Setting) bool { return s.Key == "baseline" })}
 	if isCompare {
 		tables = [][]config.Setting{file.Compare, own}
 	}
 	for _, table := range tables {
-		err = cmp.Or(err, applySettings(cmd, table, filepath.Dir(file.Path)))
+		err = cmp.Or(err, applySettings(cmd.Flags(), table, filepath.Dir(file.Path)))
 	}
 	return c, err
 }

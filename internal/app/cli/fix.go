@@ -13,7 +13,6 @@ import (
 	"whet.example/whet/internal/app/optimize"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/rules"
@@ -50,7 +49,7 @@ Your files change only with --write. RUN is an id or a folder, and defaults to t
 			}
 			ctx, cancel := limits.within(cmd.Context(), 1)
 			defer cancel()
-			p, err := a.reopen(ctx, name, build.list(), passed)
+			p, err := a.reopen(ctx, a.open, rerun{name, cmd.Flags(), &build, passed})
 			if errors.Is(err, context.DeadlineExceeded) {
 				return limits.spent("loading the source")
 			} else if err != nil {
@@ -76,49 +75,6 @@ Your files change only with --write. RUN is an id or a folder, and defaults to t
 	program.register(cmd)
 	program.load.set.VisitAll(func(f *pflag.Flag) { f.Hidden = true }) // needed only to give a secret again
 	return cmd
-}
-
-// reopen opens a run to be built as it was. flags and args are needed only for their secrets.
-func (a *app) reopen(ctx context.Context, name string, flags, args []string) (*project, error) {
-	return a.reopenWith(ctx, a.open, name, flags, args)
-}
-
-func (a *app) reopenWith(ctx context.Context, open func(context.Context, *run.Run, []string) (*project, error), name string, flags, args []string) (*project, error) {
-	r, err := a.find(name)
-	if err != nil {
-		return nil, err
-	}
-	if r.Kind == run.Pull {
-		return nil, fault.New("run %s was pulled from a store, so it has no workload to prove anything on", r.ID).
-			Try("rank a local one by it: `whet bench PKG --fix --rank-by %[1]s`, or `whet fix --rank-by %[1]s` for the latest local run", r.ID)
-	} else if r.Foreign() {
-		return nil, fault.New("run %s is of a process that whet did not start, so it cannot prove a fix", r.ID).
-			Try("use `whet bench PKG --fix`, or start the service with `whet run PKG --load URL --fix`")
-	}
-	if flags, err = unmask("build flags", r.BuildFlags, flags); err != nil {
-		return nil, err
-	}
-	if args, err = unmask("arguments after --", r.Args, args); err != nil {
-		return nil, err
-	}
-	p, err := open(ctx, r, flags)
-	if err == nil {
-		p.suite.Args = args
-	}
-	return p, err
-}
-
-// unmask returns what a run was made with. Secrets are not stored, so the user must repeat those.
-func unmask(what string, stored, given []string) ([]string, error) {
-	switch {
-	case len(given) > 0 && !redact.Restore(stored, given):
-		return nil, fault.New("the run was measured with other %s: %q", what, stored).Try("leave them out, or capture a new run")
-	case len(given) > 0:
-		return given, nil
-	case strings.Contains(strings.Join(stored, " "), redact.Mask):
-		return nil, fault.New("the run's %s held a secret, which was not stored: %q", what, stored).Try("give them again, as you did when it was captured")
-	}
-	return stored, nil
 }
 
 // fix proves and delivers the fixes, and prints the command's result.
@@ -153,7 +109,9 @@ func (p *project) fix(ctx context.Context, f *fixFlags) error {
 	}
 	record.Gaps = append(record.Gaps, rankingGaps...)
 	var err error
-	if f.write && len(record.Files) > 0 {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		err = ctx.Err() // the verdicts so far are shown, and no file changes
+	} else if f.write && len(record.Files) > 0 && !record.Unconfirmed {
 		err = record.Write(p.run)
 	}
 	p.doc.Run, p.doc.Optimization, p.doc.Gaps = describe(p.run), &record.Optimization, append(p.doc.Gaps, record.Gaps...)

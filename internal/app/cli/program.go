@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,14 +114,18 @@ func (a *app) ask(ctx context.Context, warning string) (yes bool, err error) {
 	}
 }
 
-// revive makes a stored run's program ready to run again. Its load is the stored one, unless the
-// flags give it again, as they must if it held a secret.
+// revive makes a stored run's program ready to run again. Its load is the stored one. A flag that
+// held a secret must have been set again, by the command line or by whet.toml.
 func (f *programFlags) revive(p *project, l *limits) error {
-	given := f.load.words()
-	words, err := unmask("load flags", p.run.LoadFlags, given)
-	if err == nil && len(given) == 0 {
-		err = f.load.set.Parse(words)
+	stored := p.run.LoadFlags
+	missing := slices.DeleteFunc(slices.Clone(stored), func(word string) bool { return f.load.set.Changed(flagName(word)) })
+	if holdsSecret(missing...) {
+		return errSecretNeeded("load flags", missing)
 	}
+	if err := f.load.set.Parse(missing); err != nil {
+		return err
+	}
+	_, err := unmask("load flags", stored, f.load.words())
 	if err != nil {
 		return err
 	}

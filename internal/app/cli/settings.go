@@ -17,7 +17,6 @@ import (
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/measure/run"
 )
 
 // settings is what whet.toml and --changed have to do with this invocation.
@@ -25,8 +24,10 @@ type settings struct {
 	ignored  bool
 	file     *config.File
 	workload *config.Workload
-	changed  *result.Changed
-	gaps     []result.Gap
+	// overridden lists the workload's keys that the command line replaces.
+	overridden []string
+	changed    *result.Changed
+	gaps       []result.Gap
 }
 
 // oneTime are the flags that say what to do this time, and so have no place in a file.
@@ -73,7 +74,7 @@ func (a *app) readSettingsAt(path string) (*config.File, error) {
 			new(publishFlags).register(cmd)
 		}
 		table = slices.DeleteFunc(slices.Clone(table), func(s config.Setting) bool { return s.HasVariable() })
-		err = cmp.Or(err, applySettings(cmd, table, filepath.Dir(path)))
+		err = cmp.Or(err, applySettings(cmd.Flags(), table, filepath.Dir(path)))
 	}
 	try(a.benchCommand(), file.Gate)
 	try(a.compareCommand(), file.Compare)
@@ -83,14 +84,16 @@ func (a *app) readSettingsAt(path string) (*config.File, error) {
 	return file, err
 }
 
-// applySettings sets the flags that the command has, unless they are set already. Paths are from dir.
-func applySettings(cmd *cobra.Command, table []config.Setting, dir string) error {
-	flags := cmd.Flags()
-	table = slices.DeleteFunc(slices.Clone(table), func(s config.Setting) bool {
-		return flags.Lookup(s.Key) == nil || flags.Changed(s.Key) || slices.ContainsFunc(rivals, func(pair [2]string) bool {
-			return slices.Contains(pair[:], s.Key) && (flags.Changed(pair[0]) || flags.Changed(pair[1]))
-		})
+// isOverridden reports whether the command line has set a key of the file, or its rival.
+func isOverridden(flags *pflag.FlagSet, key string) bool {
+	return flags.Changed(key) || slices.ContainsFunc(rivals, func(pair [2]string) bool {
+		return slices.Contains(pair[:], key) && (flags.Changed(pair[0]) || flags.Changed(pair[1]))
 	})
+}
+
+// applySettings sets the flags that the command has, unless they are set already. Paths are from dir.
+func applySettings(flags *pflag.FlagSet, table []config.Setting, dir string) error {
+	table = slices.DeleteFunc(slices.Clone(table), func(s config.Setting) bool { return flags.Lookup(s.Key) == nil || isOverridden(flags, s.Key) })
 	for _, s := range table {
 		flag := flags.Lookup(s.Key)
 		values, err := valuesFor(flag, &s)
@@ -171,35 +174,4 @@ func setScene(w *config.Workload, dir string) error {
 	}
 	os.Stdin = file
 	return nil
-}
-
-// workloadName is the file, in a run, that says which of whet.toml's workloads it is of.
-const workloadName = "workload.json"
-
-type workloadNote struct {
-	File string `json:"file"`
-	Name string `json:"name"`
-}
-
-// noteWorkload lets later commands find the variables and the input, which a run does not store.
-func (a *app) noteWorkload(r *run.Run) error {
-	if w := a.settings.workload; w != nil && (len(w.Env) > 0 || w.Stdin != nil) {
-		return r.Write(workloadName, workloadNote{a.settings.file.Path, w.Name})
-	}
-	return nil
-}
-
-// resumeWorkload sets the scene in which a stored run was captured.
-func (a *app) resumeWorkload(r *run.Run) error {
-	var note workloadNote
-	if r.Read(workloadName, &note) != nil {
-		return nil
-	}
-	file, err := a.readSettingsAt(note.File)
-	if exists(note.File) && err != nil {
-		return err
-	} else if err != nil || file.Named(note.Name) == nil {
-		return fault.New("run %s needs the variables and input of the workload %s, which %s no longer has", r.ID, note.Name, note.File).Try("capture a new run")
-	}
-	return setScene(file.Named(note.Name), filepath.Dir(note.File))
 }

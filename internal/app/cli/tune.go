@@ -22,6 +22,7 @@ import (
 // tuneFlags choose what is searched, and what becomes of the winner.
 type tuneFlags struct {
 	kinds     []string
+	asked     bool // the user has named the kinds
 	maxMemory string
 	write     bool
 	limits    limits
@@ -37,20 +38,23 @@ func (a *app) tuneCommand() *cobra.Command {
 		Long: `Tries GOGC and GOMEMLIMIT (gc), GOMAXPROCS (procs), newer versions of hot dependencies (deps),
 other installed Go releases (go) and a build guided by the run's profile (pgo). What looks good is
 combined, checked, and confirmed in fresh runs. Your files change only with --write.
+Newer dependencies are downloaded and run only if --try names deps; otherwise they are listed.
 RUN is an id or a folder, and defaults to the latest run.`,
-		Example: `  whet tune                                try everything on the latest run
+		Example: `  whet tune                                tune the latest run
+  whet tune --try deps                     download newer dependencies, and run their code
   whet tune --try gc --max-memory 512MiB   the best collector setting within that memory
   whet tune --write                        save default.pgo, or the change to go.mod
   whet tune --repeat --budget 10m          a program, which will run many times`,
 		Args: atMost(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			names, passed := positional(cmd, args)
-			return a.tune(cmd.Context(), &f, strings.Join(names, ""), passed)
+			f.asked = cmd.Flags().Changed("try")
+			return a.tune(cmd.Context(), &f, rerun{strings.Join(names, ""), cmd.Flags(), &f.build, passed})
 		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringSliceVar(&f.kinds, "try", tune.Kinds, "the `kinds` of setting to try")
+	flags.StringSliceVar(&f.kinds, "try", tune.Kinds, "the `kinds` of setting to try; newer dependencies are only listed, unless you name deps")
 	flags.StringVar(&f.maxMemory, "max-memory", "", "the peak `size` that a setting may reach, such as 512MiB (default: three times today's, and at least 128MiB)")
 	flags.BoolVar(&f.write, "write", false, "save the winner's default.pgo, or its change to go.mod and go.sum")
 	f.limits.register(cmd)
@@ -71,6 +75,7 @@ func (f *tuneFlags) options() (o tune.Options, err error) {
 	if o.Kinds = slices.DeleteFunc(slices.Clone(tune.Kinds), func(kind string) bool { return !slices.Contains(f.kinds, kind) }); len(o.Kinds) == 0 {
 		return o, fault.New("--try names nothing").Try("choose among %s", strings.Join(tune.Kinds, ", "))
 	}
+	o.OnlyListUpgrades = !f.asked
 	if f.limits.budget == 0 {
 		return o, fault.New("--budget must be above zero").Try("give a time such as 90s or 10m")
 	}
@@ -84,7 +89,7 @@ func (f *tuneFlags) options() (o tune.Options, err error) {
 
 // words spells the options as flags.
 func (f *tuneFlags) words() (words []string) {
-	if !slices.Equal(f.kinds, tune.Kinds) {
+	if f.asked {
 		words = append(words, "--try", strings.Join(f.kinds, ","))
 	}
 	if f.maxMemory != "" {
@@ -93,14 +98,14 @@ func (f *tuneFlags) words() (words []string) {
 	return words
 }
 
-func (a *app) tune(ctx context.Context, f *tuneFlags, name string, args []string) error {
+func (a *app) tune(ctx context.Context, f *tuneFlags, given rerun) error {
 	start := time.Now()
 	a.fields = map[string]any{"comparisons": []result.Comparison{}, "gaps": []result.Gap{}}
 	options, err := f.options()
 	if err != nil {
 		return err
 	}
-	if r, err := a.find(name); err == nil && r.Kind == run.Pull {
+	if r, err := a.find(given.name); err == nil && r.Kind == run.Pull {
 		return fault.New("run %s was pulled from a store, so it has no workload to time settings on", r.ID).
 			Try("name a local run; `whet export %s -o default.pgo` writes this one's profile for PGO", r.ID)
 	} else if err == nil && r.Foreign() {
@@ -108,7 +113,7 @@ func (a *app) tune(ctx context.Context, f *tuneFlags, name string, args []string
 	}
 	loading, cancel := f.limits.within(ctx, 1)
 	defer cancel()
-	p, err := a.reopen(loading, name, f.build.list(), args)
+	p, err := a.reopen(loading, a.open, given)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return f.limits.spent("loading the source")
 	} else if err != nil {
@@ -125,15 +130,14 @@ func (a *app) tune(ctx context.Context, f *tuneFlags, name string, args []string
 			return err
 		}
 	}
-	if f.write {
+	if err = ctx.Err(); err == nil && f.write {
 		err = record.Write()
 	}
 	save := p.fixCommand(append(f.words(), "--write")...)
 	save[1] = "tune"
 	a.show(func(out *term.Printer) { out.Tuning(&record.Tuning, save) })
 	if err != nil {
-		a.fields = map[string]any{"comparisons": record.Comparisons, "gaps": record.Gaps, "winner": record.Winner}
-		return err
+		return a.failWith(record.Tuning, err)
 	}
 	if f.write && len(record.Written) == 0 {
 		a.show(func(out *term.Printer) { out.Line("There is no file to save, so none was changed.") })
@@ -161,11 +165,14 @@ func (p *project) searchSettings(ctx context.Context, f *tuneFlags, tuner *tune.
 		return nil, err
 	}
 	// An edit during the search would leave it about a mixture of two programs.
-	if _, err := p.unchanged(ctx); err != nil {
+	if _, err := p.unchanged(context.WithoutCancel(ctx)); err != nil {
 		return nil, err
 	}
 	if err := record.Unchanged(); err != nil {
 		return nil, err
+	}
+	if ctx.Err() != nil && record.Winner == nil {
+		return record, nil // an earlier search may say more
 	}
 	if err := record.Save(p.run); fault.IsDiskFull(err) {
 		return nil, err

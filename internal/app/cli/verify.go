@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -35,7 +36,8 @@ func (a *app) verifyCommand() *cobra.Command {
 		Short: "Prove that anyone's change keeps its behaviour, and is faster",
 		Long: `Puts a patch file, or your edits since the run, through the proof: the tests, the changed lines
 reached, old against new on generated inputs, and speed. A difference comes with the smallest input
-that shows it, as a test, and the exit status is then 1. Your files never change.
+that shows it, as a test. The exit status is 0 if the behaviour is the same, 1 if it changed, and
+3 if part of the change could not be compared. Your files never change.
 RUN is an id or a folder, and defaults to the latest run.`,
 		Example: `  whet bench ./api && $EDITOR api/slug.go && whet verify
   whet verify --patch faster.diff
@@ -50,13 +52,7 @@ RUN is an id or a folder, and defaults to the latest run.`,
 				return err
 			}
 			names, passed := positional(cmd, args)
-			ctx, cancel := f.limits.within(cmd.Context(), 1)
-			defer cancel()
-			err := a.verify(ctx, &f, strings.Join(names, ""), passed)
-			if errors.Is(err, context.DeadlineExceeded) {
-				return f.limits.spent("checking the change's behaviour")
-			}
-			return err
+			return a.verify(cmd.Context(), &f, rerun{strings.Join(names, ""), cmd.Flags(), &f.build, passed})
 		},
 	}
 	cmd.Flags().SortFlags = false
@@ -92,7 +88,10 @@ func readPatch(name, here string) (*verify.Patch, error) {
 	return verify.ReadPatch(name, file)
 }
 
-func (a *app) verify(ctx context.Context, f *verifyFlags, name string, args []string) error {
+func (a *app) verify(ctx context.Context, f *verifyFlags, given rerun) error {
+	limited, cancel := f.limits.within(ctx, 1)
+	defer cancel()
+	name := given.name
 	here, err := a.workDir()
 	if err != nil {
 		return err
@@ -104,7 +103,7 @@ func (a *app) verify(ctx context.Context, f *verifyFlags, name string, args []st
 	if err != nil {
 		return err
 	}
-	p, err := a.reopenWith(ctx, a.openEdited, name, f.build.list(), args)
+	p, err := a.reopen(ctx, a.openEdited, given)
 	if err != nil {
 		return err
 	}
@@ -113,19 +112,7 @@ func (a *app) verify(ctx context.Context, f *verifyFlags, name string, args []st
 	if err := provable(p.run.Workloads[0]); err != nil {
 		return err
 	}
-	v := &verify.Verifier{Suite: p.suite, Run: p.run, Progress: a.progress}
-	if err := v.Load(ctx, patch, here); err != nil {
-		return err
-	}
-	if p.run.Kind == run.Program {
-		if err := f.program.revive(p, &f.limits); err != nil {
-			return err
-		}
-		if err := a.allowRuns(ctx, p.suite.Program, runsPerFix); err != nil {
-			return err
-		}
-	}
-	verification, err := v.Verify(ctx)
+	verification, err := p.verify(limited, f, patch, here)
 	if err != nil {
 		return err
 	}
@@ -133,13 +120,52 @@ func (a *app) verify(ctx context.Context, f *verifyFlags, name string, args []st
 	if err := f.page.finish(a, html.Story{Run: describe(p.run), Verification: verification}); err != nil {
 		return err
 	}
-	err = a.emit(struct {
+	document := struct {
 		Schema int         `json:"schema"`
 		Run    *result.Run `json:"run"`
 		*result.Verification
-	}{result.Schema, describe(p.run), verification})
-	if err == nil && verification.Behaviour == result.BehaviourChanged {
-		return gateFailed("the change does not keep the code's behaviour")
+	}{result.Schema, describe(p.run), verification}
+	if ctx.Err() != nil && verification.Behaviour != result.BehaviourChanged {
+		return a.failWith(document, ctx.Err())
 	}
-	return err
+	if err := a.emit(document); err != nil {
+		return err
+	}
+	switch verification.Behaviour {
+	case result.BehaviourChanged:
+		return gateFailed("the change does not keep the code's behaviour")
+	case result.BehaviourUnknown:
+		return undecided("the change was not shown to keep the code's behaviour")
+	}
+	return nil
+}
+
+// verify loads both versions and proves the change. The end of ctx is no error.
+func (p *project) verify(ctx context.Context, f *verifyFlags, patch *verify.Patch, here string) (*result.Verification, error) {
+	v := &verify.Verifier{Suite: p.suite, Run: p.run, Progress: p.progress}
+	err := v.Load(ctx, patch, here)
+	if err == nil && p.run.Kind == run.Program {
+		if err = f.program.revive(p, &f.limits); err == nil {
+			err = p.allowRuns(ctx, p.suite.Program, runsPerFix)
+		}
+	}
+	if err != nil && ctx.Err() != nil {
+		return v.CutShort(ctx), nil
+	} else if err != nil {
+		return nil, err
+	}
+	return v.Verify(ctx)
+}
+
+// failWith ends a command with an error, and keeps its result in the error's JSON document.
+func (a *app) failWith(document any, cause error) error {
+	var fields map[string]json.RawMessage
+	data, err := json.Marshal(document)
+	if err == nil {
+		err = json.Unmarshal(data, &fields)
+	}
+	for key, value := range fields {
+		a.fields[key] = value
+	}
+	return cmp.Or(cause, err)
 }

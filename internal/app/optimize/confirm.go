@@ -27,24 +27,35 @@ func (o *Optimizer) confirm(ctx context.Context) ([]result.Comparison, error) {
 		if err != nil {
 			return nil, err
 		}
-		failure, failed := result.FirstFailure(report.Checks)
+		checks := report.Checks
 		var comparisons []result.Comparison
-		gain, reason := false, failure.Detail
-		if !failed {
-			if comparisons, gain, reason, err = o.measure(ctx, o.Program.Files, o.current.Files, o.confirming(accepted), 1, label); err != nil {
+		if !report.Failed() {
+			var speed result.Check
+			if comparisons, speed, err = o.measure(ctx, o.Program.Files, o.current.Files, o.confirming(accepted), 1, label); err != nil {
 				return nil, err
 			}
+			checks = append(checks, speed)
 		}
-		check := result.Check{Name: result.CheckWholePatch, Status: status(gain), Detail: "all fixes together, in fresh runs: " + reason}
-		if gain {
+		d := proof.Decide(checks)
+		check := d.Check
+		check.Name, check.Detail = result.CheckWholePatch, "all fixes together, in fresh runs: "+d.Check.Detail
+		if d.Verdict == result.Accepted {
 			for _, c := range accepted {
 				c.Checks = append(c.Checks, check)
 			}
 			return comparisons, nil
 		}
+		// Another try could pass by luck, so a doubt about behaviour stays with every fix.
+		if d.Check.Status == result.Unknown {
+			for _, c := range accepted {
+				c.Checks = append(c.Checks, check)
+				c.decide()
+			}
+			return nil, nil
+		}
 		culprit := suspect(accepted, comparisons)
 		culprit.Checks = append(culprit.Checks, check)
-		culprit.end(result.Rejected, "it did not hold up in fresh runs of the whole patch: %s", reason)
+		culprit.end(d.Verdict, "it did not hold up in fresh runs of the whole patch: %s", d.Check.Detail)
 		if err := o.rebuild(culprit); err != nil {
 			return nil, err
 		}

@@ -28,12 +28,14 @@ type Record struct {
 	Selection Selection    `json:"selection"`
 	// Files maps each changed file of the user's own modules to the run's file with its new content.
 	Files map[string]string `json:"files"`
-	After *After            `json:"after,omitempty"`
+	// Unconfirmed is set if the accepted fixes were never tested together, so that they are not to be written.
+	Unconfirmed bool   `json:"unconfirmed,omitempty"`
+	After       *After `json:"after,omitempty"`
 }
 
 // Deliver writes one patch and one commit message for each changed module, and stores the record.
 func Deliver(r *run.Run, program *source.Program, selection Selection, out *Outcome) (*Record, error) {
-	record := &Record{Selection: selection, Gaps: out.Gaps, Files: map[string]string{}, Optimization: result.Optimization{
+	record := &Record{Selection: selection, Gaps: out.Gaps, Unconfirmed: out.Unconfirmed, Files: map[string]string{}, Optimization: result.Optimization{
 		Fixes: out.Fixes, Comparisons: out.Comparisons, Patches: []result.Patch{}, Ranking: out.Ranking,
 	}}
 	// Each fix has a folder of its own, so a patch that was reported never changes.
@@ -102,7 +104,7 @@ func (record *Record) Covers(s Selection) bool {
 	same := func(a, b []string) bool {
 		return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 	}
-	return record != nil && len(record.Patches) > 0 && same(record.Selection.Only, s.Only) && same(record.Selection.Skip, s.Skip)
+	return record != nil && !record.Unconfirmed && len(record.Patches) > 0 && same(record.Selection.Only, s.Only) && same(record.Selection.Skip, s.Skip)
 }
 
 // Write changes the user's own files, all or none. The caller has checked that the source is

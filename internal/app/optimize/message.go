@@ -45,6 +45,9 @@ func commitMessage(module string, out *Outcome, others bool) string {
 			}
 		}
 	}
+	if out.Unconfirmed {
+		return b.String() + "\nThe fixes were not tested or timed together in fresh runs.\n"
+	}
 	scope := "The whole patch"
 	if others {
 		scope += ", with those of the other modules"

@@ -89,13 +89,15 @@ type Outcome struct {
 	Gaps        []result.Gap
 	Files       gotool.Files
 	Ranking     *result.Ranking
+	// Unconfirmed is set if time ended before the accepted fixes were tested and timed together.
+	Unconfirmed bool
 	after       *After
 }
 
-// Fix tries the diagnosis's findings. What cannot be proved before ctx's deadline is withheld.
+// Fix tries the diagnosis's findings. When ctx ends, the verdicts so far are kept, and the rest is withheld.
 func (o *Optimizer) Fix(ctx context.Context, d *diagnose.Diagnosis) (*Outcome, error) {
 	o.start()
-	// Nothing is accepted without the last confirmation, so time is kept back for it.
+	// Nothing is written without the last confirmation, so time is kept back for it.
 	passCtx := ctx
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
@@ -106,7 +108,7 @@ func (o *Optimizer) Fix(ctx context.Context, d *diagnose.Diagnosis) (*Outcome, e
 	err := o.passes(passCtx, d)
 	if errors.Is(err, context.DeadlineExceeded) {
 		o.gaps = append(o.gaps, result.Gap{What: "the search for fixes", Why: "was cut short by the budget", Remedy: "raise --budget, or choose fixes with --only"})
-	} else if err != nil {
+	} else if err != nil && ctx.Err() == nil {
 		return nil, err
 	}
 	out, err := o.finish(ctx)
@@ -126,15 +128,24 @@ func (o *Optimizer) start() {
 
 func (o *Optimizer) finish(ctx context.Context) (*Outcome, error) {
 	comparisons, err := o.confirm(ctx)
-	late := errors.Is(err, context.DeadlineExceeded)
-	if err != nil && !late {
+	if err != nil && ctx.Err() == nil {
 		return nil, err
 	}
-	out := &Outcome{Fixes: []result.Fix{}, Comparisons: append([]result.Comparison{}, comparisons...), Gaps: o.gaps, after: o.after}
+	why, remedy := "the budget ran out", "raise --budget, or choose fewer fixes with --only"
+	if errors.Is(ctx.Err(), context.Canceled) {
+		why, remedy = "whet was interrupted", "run `whet fix` again"
+	}
+	out := &Outcome{Fixes: []result.Fix{}, Comparisons: append([]result.Comparison{}, comparisons...), Gaps: o.gaps, Unconfirmed: err != nil, after: o.after}
+	if out.Unconfirmed {
+		out.Gaps = append(out.Gaps, result.Gap{What: "the whole patch", Why: "was not tested and timed in fresh runs, so --write does not apply it: " + why, Remedy: remedy})
+	}
 	for _, c := range o.candidates {
-		if c.Verdict == "" || (late && c.Verdict == result.Accepted) {
-			c.end(result.Withheld, "the budget ran out before it was proved")
-			c.Advice = "raise --budget, or choose fewer fixes with --only"
+		if c.Verdict == "" {
+			c.end(result.Withheld, "%s before it was proved", why)
+			c.Advice = remedy
+		}
+		if c.Verdict == result.Accepted && out.Unconfirmed {
+			c.Checks = append(c.Checks, result.Check{Name: result.CheckWholePatch, Status: result.Skipped, Detail: why + " before all fixes were tried together"})
 		}
 		if c.Verdict == result.Accepted {
 			out.Files = o.current.Files

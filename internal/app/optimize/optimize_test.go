@@ -91,9 +91,19 @@ func TestWrongAndSlowerRewritesAreRejected(t *testing.T) {
 		k.decls, k.plan = []string{c.function}, &rules.Plan{File: k.File, Edits: []edit.Edit{{Start: at, End: at + len(c.old), New: c.new}}}
 	}
 	fixture.Must(t, o.try(t.Context(), o.candidates))
+	interrupted, cancel := context.WithCancel(t.Context())
+	cancel()
+	kept, err := o.finish(interrupted)
+	fixture.Must(t, err)
 	out, err := o.finish(t.Context())
 	fixture.Must(t, err)
+	if !kept.Unconfirmed || out.Unconfirmed {
+		t.Errorf("unconfirmed: %t when interrupted, and %t when not", kept.Unconfirmed, out.Unconfirmed)
+	}
 	for i, c := range cases {
+		if got := kept.Fixes[i].Verdict; got != c.verdict {
+			t.Errorf("%s: an interrupt made it %s", c.function, got)
+		}
 		if got := out.Fixes[i]; got.Verdict != c.verdict || !strings.Contains(got.Reason, c.reason) {
 			t.Errorf("%s: want %s (%s), got %s: %s", c.function, c.verdict, c.reason, got.Verdict, got.Reason)
 		}

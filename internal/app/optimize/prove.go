@@ -11,7 +11,6 @@ import (
 	"whet.example/whet/internal/measure/experiment"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/stats"
-	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/proof"
 	"whet.example/whet/internal/rules"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -32,15 +31,15 @@ func (o *Optimizer) try(ctx context.Context, batch []*candidate) error {
 			return err
 		}
 		next := c.base.With(files)
-		comparisons, gain, reason, err := o.measure(ctx, o.current.Files, next.Files, o.timedOn(c, c.workloads), family, c.label())
+		comparisons, speed, err := o.measure(ctx, o.current.Files, next.Files, o.timedOn(c, c.workloads), family, c.label())
 		if err != nil {
 			return err
 		}
 		c.Comparisons = append([]result.Comparison{}, comparisons...)
 		c.Checks = slices.DeleteFunc(c.Checks, func(check result.Check) bool { return check.Name == result.CheckSpeed })
-		c.Checks = append(c.Checks, result.Check{Name: result.CheckSpeed, Status: status(gain), Detail: reason})
-		if c.end(result.Rejected, "%s", reason); gain {
-			c.Verdict, accepted, o.current = result.Accepted, append(accepted, c), next
+		c.Checks = append(c.Checks, speed)
+		if c.decide(); c.Verdict == result.Accepted {
+			accepted, o.current = append(accepted, c), next
 		}
 		return nil
 	}
@@ -66,11 +65,11 @@ func (o *Optimizer) try(ctx context.Context, batch []*candidate) error {
 	return nil
 }
 
-func status(passed bool) result.Status {
-	if passed {
-		return result.Passed
-	}
-	return result.Failed
+// decide gives a candidate the verdict of its checks.
+func (c *candidate) decide() {
+	d := proof.Decide(c.Checks)
+	c.end(d.Verdict, "%s", d.Check.Detail)
+	c.Advice = d.Check.Remedy
 }
 
 // apply returns the files that candidates of one pass change.
@@ -98,28 +97,45 @@ func (o *Optimizer) checkBehaviour(ctx context.Context, batch []*candidate) erro
 	if err != nil {
 		return err
 	}
+	if report.Failed() && len(batch) > 1 {
+		return o.checkEach(ctx, batch, report.Decision())
+	}
 	for _, c := range batch {
-		if report.Failed() && len(batch) > 1 {
-			if err := o.checkBehaviour(ctx, []*candidate{c}); err != nil {
-				return err
-			}
-			continue
-		}
 		c.Checks = append(c.Checks, report.Checks...)
 		for _, f := range report.Funcs {
 			if f.File == c.File && slices.Contains(c.decls, f.Name) {
 				c.take(f)
 			}
 		}
-		switch failure, failed := result.FirstFailure(c.Checks); {
-		case failed && failure.Name == result.CheckReach:
-			if c.end(result.Withheld, "%s", failure.Detail); o.Suite.Program != nil {
+		switch d := proof.Decide(c.Checks); {
+		case d.Verdict != result.Accepted:
+			if c.decide(); d.Check.Name == result.CheckReach && o.Suite.Program != nil {
 				c.Advice = "give it the same standard input as before; if it skips work that it has done once, undo that with --reset CMD"
 			}
-		case failed:
-			c.end(result.Rejected, "%s", failure.Detail)
 		case len(c.workloads) == 0:
 			c.end(result.Withheld, "no workload executes the changed lines in a short run, so the fix cannot be timed")
+		}
+	}
+	return nil
+}
+
+// checkEach checks alone the candidates that did not pass together. A test that failed only once
+// may well pass now, so unless one of them shows the same doubt, it stays with them all.
+func (o *Optimizer) checkEach(ctx context.Context, batch []*candidate, together proof.Decision) error {
+	explained := together.Check.Status != result.Unknown
+	for _, c := range batch {
+		if err := o.checkBehaviour(ctx, []*candidate{c}); err != nil {
+			return err
+		}
+		alone := proof.Decide(c.Checks)
+		explained = explained || (alone.Verdict != result.Accepted && alone.Check.Name == together.Check.Name)
+	}
+	for _, c := range batch {
+		if !explained && c.Verdict == "" {
+			doubt := together.Check
+			doubt.Name, doubt.Detail = result.CheckWholePatch, "together with the other fixes, "+doubt.Detail
+			c.Checks = append(c.Checks, doubt)
+			c.decide()
 		}
 	}
 	return nil
@@ -160,23 +176,21 @@ func (o *Optimizer) timedOn(c *candidate, workloads []*run.Workload) []*run.Work
 	return append(sorted[:heaviest], quickest)
 }
 
-// measure runs an experiment and judges it. A workload that breaks is no gain.
-func (o *Optimizer) measure(ctx context.Context, before, after gotool.Files, workloads []*run.Workload, family int, label string) (comparisons []result.Comparison, gain bool, reason string, err error) {
+// measure runs an experiment. Its check is of the speed, or of a workload that broke.
+func (o *Optimizer) measure(ctx context.Context, before, after gotool.Files, workloads []*run.Workload, family int, label string) ([]result.Comparison, result.Check, error) {
 	side := func(files gotool.Files) experiment.Side {
 		return experiment.Side{Suite: o.Suite, Variant: gotool.Variant{Files: files}}
 	}
 	e := experiment.Experiment{Old: side(before), New: side(after), Workloads: workloads, Family: family, Progress: o.Progress, Label: label}
-	comparisons, err = e.Run(ctx)
-	broken, _ := errors.AsType[*experiment.Broken](err)
-	if failure, ok := errors.AsType[*workload.Failure](err); ok && broken.New {
-		return nil, false, "with the change, " + failure.Error(), nil
-	} else if ok {
-		return nil, false, "it could not be timed: on the old code, " + failure.Error(), nil
-	} else if build, ok := errors.AsType[*gotool.BuildError](err); ok {
-		return nil, false, "with the change, " + build.Error(), nil
-	} else if err != nil {
-		return nil, false, "", err
+	comparisons, err := e.Run(ctx)
+	if broken, ok := proof.FailedWorkload(err); ok {
+		return nil, broken, nil
 	}
-	gain, reason = experiment.Judge(comparisons)
-	return comparisons, gain, reason, nil
+	if build, ok := errors.AsType[*gotool.BuildError](err); ok {
+		return nil, result.Check{Name: result.CheckBuild, Status: result.Failed, Detail: "with the change, " + build.Error()}, nil
+	}
+	if err != nil {
+		return nil, result.Check{}, err
+	}
+	return comparisons, proof.SpeedCheck(comparisons), nil
 }

@@ -129,7 +129,15 @@ func (t *Tuner) placeProfile(ctx context.Context, record *Record) error {
 	}
 	file := filepath.Join(dirs[0], pgoName)
 	if record.watch(file); record.Before[file] != "" {
-		w.Caveats = append(w.Caveats, "the profile takes the place of the "+pgoName+" that is there")
+		kept := filepath.Join(filepath.Dir(w.Profile), "previous.pgo")
+		content, err := os.ReadFile(file)
+		if err == nil {
+			err = edit.WriteFile(kept, content)
+		}
+		if err != nil {
+			return err
+		}
+		w.Caveats = append(w.Caveats, "the profile takes the place of the "+pgoName+" that is there, which is kept as "+kept)
 	}
 	w.Files[file] = w.Profile
 	return nil
@@ -149,7 +157,7 @@ func Stored(in *run.Run) *Record {
 
 // Equal reports whether two searches look for the same.
 func (o Options) Equal(other Options) bool {
-	return slices.Equal(o.Kinds, other.Kinds) && o.MaxMemory == other.MaxMemory
+	return slices.Equal(o.Kinds, other.Kinds) && o.MaxMemory == other.MaxMemory && o.OnlyListUpgrades == other.OnlyListUpgrades
 }
 
 // Unchanged fails if a file that shapes the build, but is not source, differs from what was measured.

@@ -83,6 +83,11 @@ type rejected string
 
 func (r rejected) Error() string { return string(r) }
 
+// doubted is why a setting is neither rejected nor fit to be chosen.
+type doubted string
+
+func (d doubted) Error() string { return string(d) }
+
 func isFailure(err error) bool {
 	_, failed := errors.AsType[*workload.Failure](err)
 	return failed
@@ -92,7 +97,9 @@ func isFailure(err error) bool {
 func rejection(err error) error {
 	if broken, ok := errors.AsType[*gotool.BuildError](err); ok {
 		return rejected(fmt.Sprintf("%v: %s", broken, complaint(broken.Output)))
-	} else if failure, ok := errors.AsType[*workload.Failure](err); ok {
+	} else if failure, ok := errors.AsType[*workload.Failure](err); ok && failure.AtLimit {
+		return doubted(failure.Error())
+	} else if ok {
 		return rejected(strings.TrimSuffix(fmt.Sprintf("%v: %s", failure, complaint(failure.Output)), ": "))
 	}
 	return err
@@ -127,17 +134,18 @@ func shorten(text string, most int) string {
 func (t *Tuner) settle(c *candidate, err error, whenLate result.Outcome) error {
 	if reason, ok := errors.AsType[rejected](err); ok {
 		c.end(result.Refused, "%s", reason)
+	} else if reason, ok := errors.AsType[doubted](err); ok {
+		c.end(result.Unsettled, "%s", reason)
 	} else if missing, ok := errors.AsType[*gotool.ResolveError](err); ok {
 		c.end(result.NotTried, "`go get` failed")
 		t.out.Gaps = append(t.out.Gaps, result.Gap{
 			What: c.Setting, Why: "was not tried, because `go get` failed", Detail: missing.Output, Remedy: "check the network and GOPROXY, or install the Go that it needs",
 		})
 	} else if isLate(err) {
-		c.end(whenLate, outOfTime)
+		c.cutShort = true
+		c.end(whenLate, "%s", t.whyLate())
 	} else {
 		return err
 	}
 	return nil
 }
-
-const outOfTime = "the budget ran out"

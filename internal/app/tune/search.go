@@ -46,7 +46,7 @@ func (t *Tuner) screen(ctx context.Context) error {
 func (t *Tuner) noteLate(candidates []*candidate, prefix string) {
 	var names []string
 	for _, c := range candidates {
-		if c.Reason == outOfTime {
+		if c.cutShort {
 			names = append(names, c.Setting)
 		}
 	}
@@ -74,7 +74,7 @@ func (t *Tuner) combine(ctx context.Context) (chosen setting, err error) {
 	}
 	for i, group := range groups {
 		var last *candidate
-		for attempts := 0; attempts < mostAttempts && (last == nil || last.Outcome == result.Refused || last.Outcome == result.NotTried); {
+		for attempts := 0; attempts < mostAttempts && (last == nil || last.Outcome == result.Refused || last.Outcome == result.NotTried || (last.Outcome == result.Unsettled && !last.cutShort)); {
 			c := t.best(group)
 			if c == nil {
 				break

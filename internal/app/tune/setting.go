@@ -28,6 +28,8 @@ type candidate struct {
 	score  float64              // new time over old, when screened
 	bytes  map[*subject]float64 // the same for what is allocated
 	checks []result.Check
+	// cutShort is set if the budget or an interrupt ended it.
+	cutShort bool
 }
 
 func (t *Tuner) add(kind, name string) *candidate {
@@ -106,6 +108,7 @@ func (t *Tuner) buildOf(ctx context.Context, s setting) (b *build, err error) {
 	if err != nil {
 		return nil, unusable(ctx, err)
 	}
+	suite.Tool.IsolateLike(usual)
 	if suite.Graph, err = suite.Tool.Graph(ctx, t.Run.Packages); err != nil {
 		suite.Tool.Close()
 		return nil, unusable(ctx, err)

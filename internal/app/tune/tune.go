@@ -43,6 +43,8 @@ const screenedBy, combinedBy, confirmedBy = 0.55, 0.8, 0.97
 type Options struct {
 	Kinds     []string `json:"kinds"`
 	MaxMemory int64    `json:"max_memory"` // in bytes; 0 for the default
+	// OnlyListUpgrades is set unless the user has asked for Deps, which downloads code and runs it.
+	OnlyListUpgrades bool `json:"only_list_upgrades,omitempty"`
 }
 
 // Tuner is one search.
@@ -55,17 +57,22 @@ type Tuner struct {
 	Start  time.Time
 	Budget time.Duration
 
-	out        result.Tuning
-	subjects   []*subject
-	candidates []*candidate
-	builds     map[string]*build       // by release and upgrades
-	tests      map[string]*testOutcome // of the build as it stands, by package
+	out         result.Tuning
+	subjects    []*subject
+	candidates  []*candidate
+	builds      map[string]*build // by release and upgrades
+	prover      *proof.Prover
+	interrupted func() bool
 }
 
-// Tune searches, and stores what it found in the run.
+// Tune searches. If ctx ends, the record holds the outcomes that were reached by then.
 func (t *Tuner) Tune(ctx context.Context) (*Record, error) {
 	t.out = result.Tuning{Trials: []result.Trial{}, Comparisons: []result.Comparison{}, Gaps: []result.Gap{}}
-	t.builds, t.tests = map[string]*build{}, map[string]*testOutcome{}
+	t.builds, t.prover = map[string]*build{}, &proof.Prover{Suite: t.Suite, Progress: t.Progress}
+	t.interrupted = func() bool { return ctx.Err() != nil }
+	for _, w := range t.Run.Workloads {
+		t.prover.Workloads = append(t.prover.Workloads, &w)
+	}
 	defer func() {
 		for _, b := range t.builds {
 			b.suite.Tool.Close()
@@ -81,7 +88,7 @@ func (t *Tuner) Tune(ctx context.Context) (*Record, error) {
 		return nil, err
 	}
 	if len(winner) > 0 {
-		if err := t.deliver(ctx, winner, record); err != nil {
+		if err := t.deliver(context.WithoutCancel(ctx), winner, record); err != nil {
 			return nil, err
 		}
 	}
@@ -95,7 +102,10 @@ func (t *Tuner) Tune(ctx context.Context) (*Record, error) {
 func (t *Tuner) search(ctx context.Context) (setting, error) {
 	early, cancel := t.until(ctx, screenedBy)
 	defer cancel()
-	err := t.chooseSubjects(early)
+	err := t.prover.Isolate(early)
+	if err == nil {
+		err = t.chooseSubjects(early)
+	}
 	if isLate(err) {
 		t.late("the search")
 		return nil, nil
@@ -140,7 +150,7 @@ func (o Options) MostRuns() int {
 		if kind == Deps {
 			groups = mostModules
 		}
-		if o.wants(kind) {
+		if o.wants(kind) && (kind != Deps || !o.OnlyListUpgrades) {
 			runs += most[kind]*(screenPlan.MostRuns()+proof.MostProgramRuns) + groups*mostAttempts*stepPlan.MostRuns()
 		}
 	}
@@ -158,13 +168,27 @@ func left(ctx context.Context) time.Duration {
 	return time.Until(deadline)
 }
 
-func isLate(err error) bool { return errors.Is(err, context.DeadlineExceeded) }
+// isLate reports whether the budget or an interrupt ended some work.
+func isLate(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+}
+
+func (t *Tuner) whyLate() string {
+	if t.interrupted() {
+		return "whet was interrupted"
+	}
+	return "the budget ran out"
+}
 
 func (t *Tuner) gap(what, why, remedy string) {
 	t.out.Gaps = append(t.out.Gaps, result.Gap{What: what, Why: why, Remedy: remedy})
 }
 
 func (t *Tuner) late(what string) {
+	if t.interrupted() {
+		t.gap(what, "was interrupted", "run `whet tune` again")
+		return
+	}
 	t.gap(what, fmt.Sprintf("did not fit in the budget of %v", t.Budget), "raise --budget, or choose fewer kinds with --try; builds are cached, so a second try gets further")
 }
 

@@ -112,6 +112,9 @@ func (t *Tuner) proposeVersions(ctx context.Context, m *gotool.Module) (found in
 		if c.group, c.upgrade = m.Path, c.Setting; semver.Major(v) != semver.Major(m.Version) {
 			c.caveat = m.Path + " goes from " + m.Version + " to another major version, so read its release notes"
 		}
+		if t.OnlyListUpgrades {
+			c.end(result.NotTried, "it would be downloaded, and its code run here; `whet tune --try deps` does that")
+		}
 	}
 	return len(versions), nil
 }

@@ -48,6 +48,30 @@ func measured(ctx context.Context, r *run.Run) (gotool.Files, error) {
 	return files, nil
 }
 
+// hideNewFiles adds to base the files other than Go that have joined the run's packages, such as
+// assembly or a file that a go:embed pattern matches.
+func (v *Verifier) hideNewFiles(ctx context.Context, base gotool.Files) error {
+	graph, err := v.Suite.Tool.Graph(ctx, v.Run.Packages)
+	if err != nil {
+		return ctx.Err() // the edits may have broken the build, which is reported later
+	}
+	measuredDirs := map[string]bool{}
+	for path := range v.Run.Sources {
+		measuredDirs[filepath.Dir(path)] = true
+	}
+	for _, p := range graph.Packages {
+		if !measuredDirs[p.Dir] || p.ForTest != "" {
+			continue
+		}
+		for _, path := range p.Files(p.CFiles, p.HFiles, p.SFiles, p.EmbedFiles) {
+			if _, known := v.Run.Sources[path]; !known {
+				base[path] = nil
+			}
+		}
+	}
+	return nil
+}
+
 func recall(ctx context.Context, dir, path string, wanted func([]byte) bool) []byte {
 	repo, err := git.Open(ctx, dir)
 	if err != nil {

@@ -20,9 +20,13 @@ import (
 // Load works out the two versions, and sees that both build. With no patch, the new one is the tree as it stands.
 func (v *Verifier) Load(ctx context.Context, patch *Patch, here string) error {
 	v.out = result.Verification{
-		Checks: []result.Check{}, Functions: []result.FunctionProof{}, Differences: []result.Counterexample{}, Comparisons: []result.Comparison{}, Gaps: []result.Gap{},
+		Checks: []result.Check{}, Functions: []result.FunctionProof{}, Unchecked: []result.Unchecked{},
+		Files: []string{}, Differences: []result.Counterexample{}, Comparisons: []result.Comparison{}, Gaps: []result.Gap{},
 	}
 	base, err := measured(ctx, v.Run)
+	if err == nil {
+		err = v.hideNewFiles(ctx, base)
+	}
 	changes := gotool.Files{}
 	if patch != nil {
 		v.out.Patch = patch.Name
@@ -108,7 +112,7 @@ func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (e
 	code, tests := gotool.Files{}, gotool.Files{}
 	var dirs []string
 	for _, path := range v.out.Files {
-		if isTest(path) {
+		if isTest(path) || v.isTestData(path) {
 			tests[path] = changes[path]
 		} else {
 			code[path] = changes[path]
@@ -155,6 +159,13 @@ func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (e
 		v.gap("the changes to test files", "were left out, so that the tests and benchmarks are the same on both sides", "run `go test` for those")
 	}
 	return nil
+}
+
+// isTestData reports whether a file lies in a testdata folder of the project, and is in no build.
+func (v *Verifier) isTestData(path string) bool {
+	rel, own := gotool.Within(v.Run.Root, path)
+	_, built := v.Run.Sources[path]
+	return own && !built && slices.Contains(strings.Split(filepath.ToSlash(rel), "/"), "testdata")
 }
 
 // isBuilt reports whether the run's own packages need one.

@@ -6,14 +6,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"whet.example/whet/internal/base/progress"
+	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/experiment"
 	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/stats"
 	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/proof"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -39,70 +42,121 @@ func (v *Verifier) gap(what, why, remedy string) {
 }
 
 // Verify makes every check of behaviour, and then, unless that has changed, times the workloads.
+// If ctx ends, the result holds what was reached by then, and there is no error.
 func (v *Verifier) Verify(ctx context.Context) (*result.Verification, error) {
 	prover := &proof.Prover{Suite: v.Suite, Progress: v.Progress}
 	for _, w := range v.Run.Workloads {
 		prover.Workloads = append(prover.Workloads, &w)
 	}
 	report, err := prover.Examine(ctx, v.old, v.new, v.changed)
-	if err != nil {
+	if err != nil && ctx.Err() == nil {
 		return nil, err
 	}
 	out := &v.out
-	out.Checks, out.Differences, out.Gaps = append(out.Checks, report.Checks...), append(out.Differences, report.Differences...), append(out.Gaps, report.Gaps...)
+	out.Checks, out.Differences = append(out.Checks, report.Checks...), append(out.Differences, report.Differences...)
+	out.Unchecked = append(out.Unchecked, report.Unchecked...)
 	for _, f := range report.Funcs {
-		out.Functions = append(out.Functions, result.FunctionProof{Function: f.Package + "." + f.Name, File: f.File, Line: f.Line, Checks: f.Checks})
+		checks := append([]result.Check{}, f.Checks...)
+		out.Functions = append(out.Functions, result.FunctionProof{Function: f.Package + "." + f.Name, File: f.File, Line: f.Line, Checks: checks})
 	}
-	speed := result.Check{Name: result.CheckSpeed, Status: result.Skipped, Detail: "a change that behaves differently is not timed"}
-	if out.Behaviour, out.Reason = behaviour(report); out.Behaviour != result.BehaviourChanged {
-		if speed, err = v.time(ctx, timedOn(report, prover.Workloads)); err != nil {
-			return nil, err
-		}
+	if err != nil {
+		return v.CutShort(ctx), nil
 	}
-	out.Checks = append(out.Checks, speed)
-	switch {
-	case out.Behaviour == result.BehaviourChanged:
-		out.Verdict = result.Rejected
-	case speed.Status == result.Failed:
-		out.Verdict, out.Reason = result.Rejected, speed.Detail
-	case out.Behaviour == result.BehaviourUnknown:
-		out.Verdict = result.Withheld
-	case speed.Status == result.Skipped:
-		out.Verdict, out.Reason = result.Withheld, speed.Detail
-	default:
-		out.Verdict, out.Reason = result.Accepted, speed.Detail
+	if proof.Decide(deciding(out)).Behaviour == result.BehaviourChanged {
+		v.skipSpeed("a change that behaves differently is not timed")
+	} else if err := v.time(ctx, timedOn(report, prover.Workloads)); err != nil {
+		return nil, err
 	}
-	return out, nil
+	return v.conclude(), nil
 }
 
-// behaviour sums up the checks that speak of it. Formatting and vet do not.
-func behaviour(report *proof.Report) (verdict, reason string) {
-	has := func(checks []result.Check, names ...string) bool {
-		return slices.ContainsFunc(checks, func(c result.Check) bool {
-			return slices.Contains(names, c.Name) && (c.Status == result.Passed || c.Status == result.Partial)
-		})
+// CutShort gives the result of a verification that ctx ended before every check of behaviour was made.
+func (v *Verifier) CutShort(ctx context.Context) *result.Verification {
+	remedy := "run `whet verify` again, and let it end"
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		remedy = "raise --budget"
 	}
-	var unchecked []string
-	for _, f := range report.Funcs {
+	whole := result.Unchecked{Why: whyEnded(ctx) + " before every check of behaviour was made", Remedy: remedy}
+	v.out.Unchecked = slices.Insert(v.out.Unchecked, 0, whole)
+	v.skipSpeed(whyEnded(ctx) + " before the change was timed")
+	return v.conclude()
+}
+
+func whyEnded(ctx context.Context) string {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return "the budget ran out"
+	}
+	return "whet was interrupted"
+}
+
+func (v *Verifier) skipSpeed(why string) {
+	v.out.Checks = append(v.out.Checks, result.Check{Name: result.CheckSpeed, Status: result.Skipped, Detail: why})
+}
+
+func (v *Verifier) conclude() *result.Verification {
+	out := &v.out
+	decision := proof.Decide(deciding(out))
+	out.Verdict, out.Behaviour, out.Reason = decision.Verdict, decision.Behaviour, decision.Check.Detail
+	out.Speed = speedOf(out.Comparisons)
+	return out
+}
+
+// deciding lists the checks that bear on the verdict. A patch's formatting and vet do not.
+func deciding(v *result.Verification) (checks []result.Check) {
+	for _, f := range v.Functions {
 		if c, failed := result.FirstFailure(f.Checks); failed {
-			return result.BehaviourChanged, f.Name + " behaves differently " + c.Detail
-		}
-		if !has(f.Checks, result.CheckOldNew) && !f.Tested && (len(f.Workloads) == 0 || !has(report.Checks, result.CheckProgram)) {
-			unchecked = append(unchecked, f.Name)
-		}
-	}
-	for _, c := range report.Checks {
-		if c.Status == result.Failed && c.Name != result.CheckGofmt && c.Name != result.CheckVet {
-			return result.BehaviourChanged, c.Detail
+			_, name := stack.Split(f.Function)
+			c.Detail = name + " behaves differently " + c.Detail
+			checks = append(checks, c)
 		}
 	}
-	switch {
-	case len(unchecked) > 0:
-		return result.BehaviourUnknown, "no test and no comparison ran the changed lines of " + strings.Join(unchecked, ", ")
-	case len(report.Funcs) == 0 && len(report.Gaps) > 0 && !has(report.Checks, result.CheckProgram, result.CheckTests):
-		return result.BehaviourUnknown, report.Gaps[0].What + " " + report.Gaps[0].Why
+	for _, c := range v.Checks {
+		if c.Name != result.CheckGofmt && c.Name != result.CheckVet {
+			checks = append(checks, c)
+		}
 	}
-	return result.BehaviourSame, ""
+	if len(v.Unchecked) > 0 {
+		checks = append(checks, result.Check{Name: result.CheckOldNew, Status: result.Unknown, Detail: summarize(v.Unchecked)})
+	}
+	return checks
+}
+
+func summarize(unchecked []result.Unchecked) string {
+	if unchecked[0].File == "" {
+		return unchecked[0].Why
+	}
+	var names []string
+	for _, u := range unchecked {
+		name := filepath.Base(u.File)
+		if u.Function != "" {
+			name = stack.Short(u.Function)
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	const most = 4
+	if len(names) > most {
+		names = append(names[:most-1], fmt.Sprintf("%d more", len(names)-most+1))
+	}
+	return "whet could not compare all of the change to " + unit.List(names)
+}
+
+// speedOf sums up the comparisons of time. Slower anywhere is worse, as it is for the verdict.
+func speedOf(comparisons []result.Comparison) stats.Verdict {
+	seen := map[stats.Verdict]bool{}
+	for _, c := range comparisons {
+		isLatency := c.Metric == result.P50 || c.Metric == result.P99
+		if c.Metric == result.Time || c.Metric == result.CPU || (isLatency && c.Verdict == stats.Worse) {
+			seen[c.Verdict] = true
+		}
+	}
+	for _, verdict := range []stats.Verdict{stats.Worse, stats.Better, stats.Inconclusive, stats.Same} {
+		if seen[verdict] {
+			return verdict
+		}
+	}
+	return stats.Inconclusive
 }
 
 // timedOn lists the workloads that run changed lines. If no function has changed, any could be affected.
@@ -113,12 +167,10 @@ func timedOn(report *proof.Report, all []*run.Workload) []*run.Workload {
 }
 
 // time runs the experiment that fix does, and judges it alike.
-func (v *Verifier) time(ctx context.Context, workloads []*run.Workload) (result.Check, error) {
-	speed := func(status result.Status, detail string) (result.Check, error) {
-		return result.Check{Name: result.CheckSpeed, Status: status, Detail: detail}, nil
-	}
+func (v *Verifier) time(ctx context.Context, workloads []*run.Workload) error {
 	if len(workloads) == 0 {
-		return speed(result.Skipped, "no workload of the run executes the changed lines, so the change cannot be timed")
+		v.skipSpeed("no workload of the run executes the changed lines, so the change cannot be timed")
+		return nil
 	}
 	if len(workloads) > mostTimed {
 		v.gap(fmt.Sprintf("%d more workloads", len(workloads)-mostTimed), "execute the changed lines, and were not timed", "capture a run of those alone, with --bench")
@@ -133,23 +185,20 @@ func (v *Verifier) time(ctx context.Context, workloads []*run.Workload) (result.
 	}
 	v.Progress.Left(experiment.Estimate(workloads))
 	comparisons, err := e.Run(ctx)
-	broken, _ := errors.AsType[*experiment.Broken](err)
-	failure, failed := errors.AsType[*workload.Failure](err)
-	switch {
-	case errors.Is(err, context.DeadlineExceeded):
-		return speed(result.Skipped, "the budget ran out before the change was timed")
-	case failed && !broken.New:
-		return speed(result.Skipped, "it could not be timed: on the old code, "+failure.Error())
-	case failed:
-		v.out.Behaviour, v.out.Reason = result.BehaviourChanged, "with the change, "+failure.Error()
-		return speed(result.Failed, v.out.Reason)
-	case err != nil:
-		return result.Check{}, err
-	}
 	v.out.Comparisons = append(v.out.Comparisons, comparisons...)
-	gain, reason := experiment.Judge(comparisons)
-	if gain {
-		return speed(result.Passed, reason)
+	broken, isBroken := proof.FailedWorkload(err)
+	switch {
+	case err == nil:
+		v.out.Checks = append(v.out.Checks, proof.SpeedCheck(comparisons))
+	case ctx.Err() != nil:
+		v.skipSpeed(whyEnded(ctx) + " before the change was timed on every workload")
+	case isBroken:
+		v.out.Checks = append(v.out.Checks, broken)
+		if broken.Name != result.CheckSpeed {
+			v.skipSpeed("a workload did not end well, so the change was not timed")
+		}
+	default:
+		return err
 	}
-	return speed(result.Failed, reason)
+	return nil
 }

@@ -46,6 +46,7 @@ const (
 	Partial Status = "partial" // passed as far as it went; the detail says what it missed
 	Failed  Status = "failed"
 	Skipped Status = "skipped" // could not apply, so it shows nothing
+	Unknown Status = "unknown" // was made, and could neither pass nor fail
 )
 
 // Check is one step of the proof.
@@ -53,6 +54,7 @@ type Check struct {
 	Name   string `json:"name"`
 	Status Status `json:"status"`
 	Detail string `json:"detail"`
+	Remedy string `json:"remedy,omitempty"` // what would settle one that is unknown
 }
 
 // The names of the checks, in the order that they are listed.
@@ -66,6 +68,7 @@ const (
 	CheckReach         = "reach"
 	CheckOldNew        = "old-against-new"
 	CheckProgram       = "whole-program"
+	CheckWorkload      = "workload" // listed only if a workload broke while it was timed
 	CheckSpeed         = "speed"
 	CheckWholePatch    = "whole-patch"
 )

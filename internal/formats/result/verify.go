@@ -1,15 +1,20 @@
 package result
 
+import "whet.example/whet/internal/measure/stats"
+
 // Verification is the proof of a patch that whet did not write.
 type Verification struct {
 	Verdict   Verdict `json:"verdict"`
 	Reason    string  `json:"reason"`
 	Behaviour string  `json:"behaviour"`
+	// Speed is better, same, worse or inconclusive. It is the last if the change was not timed.
+	Speed stats.Verdict `json:"speed"`
 	// Patch is the file that was given. Without one, the edits since the run were proved.
 	Patch       string           `json:"patch,omitempty"`
 	Files       []string         `json:"files"`
 	Checks      []Check          `json:"checks"`
 	Functions   []FunctionProof  `json:"functions"`
+	Unchecked   []Unchecked      `json:"unchecked"`
 	Differences []Counterexample `json:"differences"`
 	Comparisons []Comparison     `json:"comparisons"`
 	Gaps        []Gap            `json:"gaps"`
@@ -17,10 +22,19 @@ type Verification struct {
 
 // What the checks say of a patch's behaviour.
 const (
-	BehaviourSame    = "same" // as far as they went
+	BehaviourSame    = "same" // every change was compared
 	BehaviourChanged = "changed"
-	BehaviourUnknown = "unknown" // none of them ran the changed lines
+	BehaviourUnknown = "unknown" // no difference was found, but a part was not compared
 )
+
+// Unchecked is a part of a patch that nothing compared.
+type Unchecked struct {
+	Function string `json:"function"` // empty for a file as a whole
+	File     string `json:"file"`
+	Line     int    `json:"line"` // 0 for a file as a whole
+	Why      string `json:"why"`
+	Remedy   string `json:"remedy"`
+}
 
 // FunctionProof is the checks of one function that a patch changes or adds.
 type FunctionProof struct {

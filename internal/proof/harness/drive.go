@@ -159,7 +159,10 @@ func watch(current *atomic.Int64) {
 			continue
 		}
 		late := time.Duration(time.Now().UnixNano() - deadline)
-		if metrics.Read(heap); late > 150*time.Millisecond || heap[0].Value.Uint64() > mostMemory {
+		if metrics.Read(heap); heap[0].Value.Uint64() > mostMemory {
+			os.Exit(ExitMemory)
+		}
+		if late > 150*time.Millisecond {
 			os.Exit(3)
 		}
 		if late > 0 && current.Load() == deadline {
@@ -264,3 +267,6 @@ func call(fn reflect.Value, args []reflect.Value) (results []reflect.Value, pani
 	}
 	return fn.Call(args), nil
 }
+
+// ExitMemory is the exit status of a process whose heap passed its bound.
+const ExitMemory = 4

@@ -30,6 +30,9 @@ type observer struct {
 	void  bool
 }
 
+// LongValue is what an observer misses of a value that has too many parts.
+const LongValue = "the end of a very large value"
+
 const prime = 1099511628211
 
 func (o *observer) fact(expr, value string) {
@@ -72,7 +75,7 @@ func (o *observer) isNil(v reflect.Value, expr string) bool {
 
 func (o *observer) walk(v reflect.Value, expr string) {
 	if o.left--; o.left < 0 {
-		o.blind("the end of a very large value")
+		o.blind(LongValue)
 		return
 	}
 	switch t := v.Type(); {

@@ -38,6 +38,7 @@ func Play(scopes ...Scope) error {
 	*os.Stdout, *os.Stderr = *p.printed, *p.printed
 	defer func() { *os.Stdout, *os.Stderr = stdout, stderr }()
 	log.SetFlags(0)
+	log.SetOutput(os.Stderr) // an initializer may have sent the log to a file
 	go watch(&p.deadline)
 	p.atStart, p.goroutines = p.takeReached(), runtime.NumGoroutine()
 	// Each trace is written at once, so that after a crash the first missing one names the script.

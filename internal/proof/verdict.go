@@ -1,0 +1,85 @@
+package proof
+
+import (
+	"errors"
+	"slices"
+
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/experiment"
+	"whet.example/whet/internal/measure/workload"
+)
+
+// Decision is what a candidate's checks add up to.
+type Decision struct {
+	Verdict   result.Verdict
+	Behaviour string
+	// Check is the one that decided. For an accepted candidate it is the speed check, if there is one.
+	Check result.Check
+}
+
+// Decide turns checks into a verdict, for every command that judges a candidate.
+//
+// A failed check rejects. A check that could not tell withholds, and so does a change that could
+// not be timed. Without a speed check, a candidate is accepted as far as its behaviour goes.
+func Decide(checks []result.Check) Decision {
+	first := func(holds func(result.Check) bool) (result.Check, bool) {
+		if i := slices.IndexFunc(checks, holds); i >= 0 {
+			return checks[i], true
+		}
+		return result.Check{}, false
+	}
+	if c, found := first(func(c result.Check) bool { return c.Status == result.Failed && showsDifference(c) }); found {
+		return Decision{result.Rejected, result.BehaviourChanged, c}
+	}
+	behaviour := result.BehaviourSame
+	// Lines that nothing runs leave a doubt about a change, and are no fault of it.
+	doubt, inDoubt := first(func(c result.Check) bool {
+		return c.Status == result.Unknown || (c.Status == result.Failed && c.Name == result.CheckReach)
+	})
+	if inDoubt {
+		behaviour = result.BehaviourUnknown
+	}
+	if c, found := first(func(c result.Check) bool { return c.Status == result.Failed && c.Name != result.CheckReach }); found {
+		return Decision{result.Rejected, behaviour, c}
+	}
+	if inDoubt {
+		return Decision{result.Withheld, behaviour, doubt}
+	}
+	speed, _ := first(func(c result.Check) bool { return c.Name == result.CheckSpeed })
+	if speed.Status == result.Skipped {
+		return Decision{result.Withheld, behaviour, speed}
+	}
+	return Decision{result.Accepted, behaviour, speed}
+}
+
+// showsDifference reports whether a check's failure means that the code behaves differently.
+func showsDifference(c result.Check) bool {
+	return !slices.Contains([]string{result.CheckGofmt, result.CheckVet, result.CheckReach, result.CheckSpeed}, c.Name)
+}
+
+// FailedWorkload makes a check of an error that is a workload's failure, and reports false for any
+// other. Only a failure of the new side, short of whet's own limits, counts against the change.
+func FailedWorkload(err error) (result.Check, bool) {
+	failure, failed := errors.AsType[*workload.Failure](err)
+	if !failed {
+		return result.Check{}, false
+	}
+	broken, sided := errors.AsType[*experiment.Broken](err)
+	if !sided || !broken.New {
+		return check(result.CheckSpeed, result.Skipped, "it could not be timed: on the old code, %v", failure), true
+	}
+	c := check(result.CheckWorkload, result.Failed, "with the change, %v", failure)
+	if failure.AtLimit {
+		c.Status, c.Remedy = result.Unknown, "raise --timeout, or see whether it hangs or runs out of memory"
+	}
+	return c, true
+}
+
+// SpeedCheck judges an experiment's comparisons.
+func SpeedCheck(comparisons []result.Comparison) result.Check {
+	gain, reason := experiment.Judge(comparisons)
+	if gain {
+		return check(result.CheckSpeed, result.Passed, "%s", reason)
+	}
+	return check(result.CheckSpeed, result.Failed, "%s", reason)
+}
