@@ -42,7 +42,9 @@ type Log struct {
 	Notes        []string // on what was left out
 
 	requests []*logged
-	header   http.Header       // the user's, which every request gets
+	header   template          // the user's, which every request gets
+	hasHost  bool              // among those
+	rows     int               // of the CSV file that fills them in
 	names    map[string]string // one copy of each method and host
 
 	unread, firstUnread int // lines, or the entries of a HAR file
@@ -64,9 +66,8 @@ func (l *Log) Len() int { return len(l.requests) }
 // Entry returns one of the requests, with the headers that Choose was given.
 func (l *Log) Entry(i int) Entry {
 	r := l.requests[i]
-	e := Entry{Time: r.time, Method: r.Method, Host: r.host, URI: r.uri.text, Header: parseHeaderLines(r.header.text), Body: []byte(r.body.text), Status: int(r.status)}
-	maps.Copy(e.Header, l.header)
-	return e
+	header := parseHeaderLines(string(l.header.append([]byte(r.header.text), int64(i))))
+	return Entry{Time: r.time, Method: r.Method, Host: r.host, URI: r.uri.text, Header: header, Body: []byte(r.body.text), Status: int(r.status)}
 }
 
 // Times returns when each request came.
@@ -192,11 +193,12 @@ func (l *Log) Timed() bool {
 type Choice struct {
 	Origin *url.URL    // where they go
 	Writes bool        // also those that change state
-	Header http.Header // replaces the recorded headers of the same names
+	Header http.Header // replaces the recorded headers of the same names, and may hold placeholders
+	Data   *Table      // for those; may be nil
 }
 
 // Choose leaves only the requests that may be sent, and notes what it left out.
-func (l *Log) Choose(c Choice) error {
+func (l *Log) Choose(c Choice) (err error) {
 	header := http.Header{}
 	for name, values := range c.Header {
 		header[http.CanonicalHeaderKey(name)] = values
@@ -224,12 +226,15 @@ func (l *Log) Choose(c Choice) error {
 			masked++
 		}
 	}
-	maps.DeleteFunc(header, func(_ string, values []string) bool { return slices.Equal(values, []string{""}) })
-	l.header = header
 	if masked > 0 {
 		l.note("the masked headers of %s are not sent; give credentials with --bearer, --basic or -H", unit.Plural(masked, "request"))
 	}
-	return nil
+	maps.DeleteFunc(header, func(name string, values []string) bool {
+		return slices.Equal(values, []string{""}) || name == "Content-Length" || name == "Transfer-Encoding" // these follow from each body
+	})
+	l.hasHost, l.rows = header["Host"] != nil, c.Data.Rows()
+	l.header, err = newPlaceholders(c.Data).parseHeader(header)
+	return err
 }
 
 // dropHeaders leaves out the headers that the user replaces, and those that were masked. It reports
@@ -268,19 +273,16 @@ func (l *Log) keepOneHost(wanted string) {
 	}
 }
 
-// Source turns the log into a load on one server. Only the headers that Choose was given can hold
-// placeholders. data may be nil.
-func (l *Log) Source(origin *url.URL, data *Table) (s *Source, err error) {
-	s = &Source{Requests: make([]*Request, len(l.requests))}
+// Source turns the log into a load on one server.
+func (l *Log) Source(origin *url.URL) *Source {
+	s := &Source{Requests: make([]*Request, len(l.requests)), Rows: l.rows, header: l.header}
 	for i, r := range l.requests {
 		r.Origin, s.Requests[i] = origin, &r.Request
 	}
-	header := http.Header{"Host": {origin.Host}}
-	maps.Copy(header, l.header)
-	header.Del("Content-Length") // these follow from each body
-	header.Del("Transfer-Encoding")
-	s.header, err = s.placeholders(data).parseHeader(header)
-	return s, err
+	if !l.hasHost {
+		s.header.text += "Host: " + origin.Host + "\r\n"
+	}
+	return s
 }
 
 // ParseOrigin reads the address of a server to which requests bring their own paths.

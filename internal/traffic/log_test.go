@@ -195,11 +195,10 @@ func TestChoose(t *testing.T) {
 	if err := l.Choose(Choice{Origin: origin, Header: http.Header{"authorization": {"mine {{counter}}"}, "a": {""}}}); err != nil || l.Len() != 1 || len(l.Notes) != 3 {
 		t.Fatalf("got %+v, %v", l, err)
 	}
-	source, err := l.Source(origin, nil)
-	if err != nil {
-		t.Fatal(err)
+	if got := l.Entry(0).Header; !reflect.DeepEqual(got, http.Header{"Authorization": {"mine 1"}}) {
+		t.Errorf("a replay sends %v", got)
 	}
-	if e := source.Entry(4); e.URI != "/{{uuid}}" || !reflect.DeepEqual(e.Header, http.Header{"Authorization": {"mine 5"}, "Host": {origin.Host}}) {
+	if e := l.Source(origin).Entry(4); e.URI != "/{{uuid}}" || !reflect.DeepEqual(e.Header, http.Header{"Authorization": {"mine 5"}, "Host": {origin.Host}}) {
 		t.Errorf("got %+v", e)
 	}
 	if l = logOf(Recording, entries()); l.Choose(Choice{Origin: origin, Writes: true}) != nil || l.Len() != 3 {

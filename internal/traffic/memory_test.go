@@ -66,9 +66,7 @@ func sourceOf(t testing.TB, path string) *Source {
 	log, err := ReadLog(path)
 	must(err)
 	must(log.Choose(Choice{Origin: origin}))
-	source, err := log.Source(origin, nil)
-	must(err)
-	return source
+	return log.Source(origin)
 }
 
 func heapBytes() float64 {

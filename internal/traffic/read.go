@@ -11,7 +11,7 @@ import (
 	"whet.example/whet/internal/base/fault"
 )
 
-const formats = "give a recording of `whet mirror --record`, a HAR file, or an access log in the common or combined format or as JSON lines"
+const formats = "give a recording of `whet mirror --record`, a HAR file, or an access log whose lines each have a method and a path"
 
 // ReadRequests reads a file of requests, and tells its format by its content. It returns either
 // vegeta's targets, which say where they go, or a log, which does not.

@@ -28,6 +28,14 @@ type Table struct {
 // blockSize is small, since a cell is found by walking its block from the start.
 const blockSize = 512
 
+// Rows returns the number of rows of values. A nil Table has none.
+func (t *Table) Rows() int {
+	if t == nil {
+		return 0
+	}
+	return t.rows
+}
+
 // Cell returns one value. Rows count from 0, and do not include the names.
 func (t *Table) Cell(row, column int) []byte {
 	n, starts := slices.BinarySearch(t.firstRows, int32(row))

@@ -98,6 +98,10 @@ type placeholders struct {
 	table *Table
 }
 
+func newPlaceholders(table *Table) placeholders {
+	return placeholders{seed: rand.Uint64(), table: table}
+}
+
 var placeholder = regexp.MustCompile(`\{\{\s*([^{}]*?)\s*\}\}`)
 
 func (p placeholders) parse(text string, c syntax) (template, error) {

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strings"
@@ -100,17 +99,9 @@ func (s *Source) Routes() (names []string, of []uint16) {
 	return s.routeNames, s.routeOf
 }
 
-func (s *Source) placeholders(data *Table) placeholders {
-	if data != nil {
-		s.Rows = data.rows
-	}
-	return placeholders{seed: rand.Uint64(), table: data}
-}
-
 // NewSource checks the targets. data may be nil.
 func NewSource(targets []Target, data *Table) (*Source, error) {
-	s := &Source{}
-	values := s.placeholders(data)
+	s, values := &Source{Rows: data.Rows()}, newPlaceholders(data)
 	for _, t := range targets {
 		r, err := newRequest(t, values)
 		if err != nil {

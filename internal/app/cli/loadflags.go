@@ -228,7 +228,7 @@ func (f *loadFlags) source() (*traffic.Source, error) {
 		}
 	}
 	targets := []traffic.Target{{Method: cmp.Or(strings.ToUpper(f.method), http.MethodGet), URL: f.url}}
-	if f.method == "" && len(body) > 0 {
+	if f.method == "" && (f.body != "" || f.bodyFile != "") {
 		targets[0].Method = http.MethodPost
 	}
 	if f.targets != "" {
@@ -263,7 +263,7 @@ func (f *loadFlags) recorded(log *traffic.Log, header http.Header, table *traffi
 	}
 	origin, err := traffic.ParseOrigin(f.url)
 	if err == nil {
-		err = log.Choose(traffic.Choice{Origin: origin, Writes: f.writes, Header: header})
+		err = log.Choose(traffic.Choice{Origin: origin, Writes: f.writes, Header: header, Data: table})
 	}
 	if err != nil {
 		return nil, err
@@ -271,7 +271,7 @@ func (f *loadFlags) recorded(log *traffic.Log, header http.Header, table *traffi
 	for _, note := range log.Notes {
 		f.note("%s", note)
 	}
-	return log.Source(origin, table)
+	return log.Source(origin), nil
 }
 
 // bounds is the buckets, in order.
