@@ -64,7 +64,8 @@ PKG defaults to ./... They can also be two saved things: benchmark output, runs 
 			if err := cmp.Or(f.check(a.json), f.page.start(a, f.noSource)); err != nil {
 				return err
 			}
-			ctx, cancel := f.limits.within(cmd.Context(), 1)
+			// The rest of the budget is for removing the copies and writing the result.
+			ctx, cancel := f.limits.within(cmd.Context(), 0.98)
 			defer cancel()
 			contrast, err := a.compare(ctx, &f, args)
 			switch {

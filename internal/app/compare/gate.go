@@ -27,7 +27,7 @@ func Gate(contrast *result.Contrast, limit float64) *result.Gate {
 		case !isGated(c):
 		case isRegression(c, limit):
 			g.Failures = append(g.Failures, text)
-		case isUnsettled(c, limit), unjudged[workloadOf(c)] && !c.HasInterval():
+		case isUnsettled(c, limit), unjudged[workloadOf(c)] && !c.IsSize():
 			g.Blocking = append(g.Blocking, text)
 		case harm(c).High > 1+limit:
 			noisy = append(noisy, text)

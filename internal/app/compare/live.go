@@ -241,7 +241,10 @@ func (l *Live) time(ctx context.Context, c timedCase, done, all int, end time.Ti
 	e := l.experiment(c, l.sides[0], l.sides[1], plan)
 	e.Family, e.Label = all, fmt.Sprintf("%d of %d", done+1, all)
 	if !end.IsZero() {
-		e.Deadline = time.Now().Add(time.Until(end) / time.Duration(all-done))
+		share := time.Until(end) / time.Duration(all-done)
+		e.Deadline = time.Now().Add(share)
+		// Overtime comes out of the shares of the later cases, so it leaves them half of what there is.
+		e.Overtime = time.Now().Add(min(experiment.OpenPatience*share, time.Until(part(ctx, 0.5))))
 	}
 	return e.Run(ctx)
 }

@@ -41,6 +41,8 @@ type Experiment struct {
 	Plan   Plan
 	// Deadline, if set, is shared among the workloads. Each ends with the rounds that it has by then.
 	Deadline time.Time
+	// Overtime, if it is later, takes the place of Deadline for a workload that Plan.Open holds open.
+	Overtime time.Time
 	// Usage adds each process's CPU time and peak memory to the metrics.
 	Usage    bool
 	Progress progress.Reporter
@@ -120,6 +122,12 @@ func (b *bench) say(what string) { b.Progress.Step("%s: timing %s, %s", b.Label,
 
 func (b *bench) fits(layouts, rounds int) bool {
 	return b.until.IsZero() || time.Until(b.until) > time.Duration(layouts)*b.lastBuild+time.Duration(rounds)*b.lastRound
+}
+
+func (b *bench) extend() {
+	if !b.until.IsZero() && b.Overtime.After(b.until) {
+		b.until = b.Overtime
+	}
 }
 
 func (b *bench) build(ctx context.Context, from, to int) error {

@@ -18,6 +18,9 @@ import (
 // Alpha is the chance of a false claim that one command allows itself.
 const Alpha = 0.05
 
+// OpenPatience is how many times the usual time a workload gets while one of its comparisons is open. See Plan.Open.
+const OpenPatience = 4
+
 const (
 	minTimeEffect = 0.03
 	minSizeEffect = 0.02 // for bytes and allocations
@@ -28,8 +31,6 @@ const (
 	layoutEffect    = 0.10
 	firstLayouts    = 5
 	roundsPerLayout = 6
-
-	openPatience = 4 // times the usual
 )
 
 // Plan says how hard an experiment tries. What is left zero is as for proving a fix.
@@ -89,6 +90,8 @@ type runner interface {
 	round(ctx context.Context, layout int) (pair, error)
 	// fits reports whether there is time for so many more pairs of builds, and rounds.
 	fits(layouts, rounds int) bool
+	// extend allows the overtime, if there is any.
+	extend()
 	say(what string)
 }
 
@@ -111,6 +114,9 @@ func (t trial) run(ctx context.Context) ([]result.Comparison, error) {
 		return comparisons, nil
 	}
 	sure := withoutSmallClaims(comparisons)
+	if t.isOpen(sure) {
+		t.extend()
+	}
 	if err == nil && (isSmallClaim(comparisons[0]) || (t.isOpen(sure) && !t.isOpen(comparisons))) {
 		if comparisons, err = t.acrossLayouts(ctx, comparisons); err == nil {
 			return comparisons, nil
@@ -129,7 +135,8 @@ func (t trial) inOneLayout(ctx context.Context) (comparisons []result.Comparison
 	for i, look := range looks {
 		wait := time.Duration(look) * t.pace
 		if t.isOpen(comparisons) {
-			wait /= openPatience
+			wait /= OpenPatience
+			t.extend()
 		}
 		if i > 0 && (wait > t.Patience || !t.fits(0, 1)) {
 			break

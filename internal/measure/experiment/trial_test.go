@@ -22,6 +22,7 @@ type machine struct {
 }
 
 func (*machine) build(context.Context, int, int) error { return nil }
+func (m *machine) extend()                             { m.most *= OpenPatience }
 func (*machine) say(string)                            {}
 func (m *machine) fits(_, rounds int) bool             { return m.most == 0 || m.rounds+rounds <= m.most }
 
@@ -132,10 +133,10 @@ func TestAStopKeepsTheVerdictOfTheRoundsBeforeIt(t *testing.T) {
 	}
 }
 
-func TestAnOpenComparisonGetsMoreRounds(t *testing.T) {
+func TestAnOpenComparisonGetsMoreRoundsPastItsDeadline(t *testing.T) {
 	open := func(c result.Comparison) bool { return c.Ratio > 1.05 && c.Verdict == stats.Inconclusive }
 	plan := Plan{Everything: true, Open: open}
-	got, err := trial{Plan: plan.filled(), runner: &steady{machine: machine{ratio: 1}}, w: &run.Workload{}, family: 1}.run(t.Context())
+	got, err := trial{Plan: plan.filled(), runner: &steady{machine: machine{ratio: 1, most: firstLook}}, w: &run.Workload{}, family: 1}.run(t.Context())
 	if err != nil || got[0].Rounds <= firstLook || open(got[1]) {
 		t.Errorf("got %+v, %v", got, err)
 	}

@@ -23,6 +23,16 @@ func TestGOFLAGSIsSplitAsByTheGoCommand(t *testing.T) {
 	}
 }
 
+func FuzzGOFLAGS(f *testing.F) {
+	f.Add("-ldflags=-X a=b", `-tags "x`)
+	f.Fuzz(func(t *testing.T, word, rest string) {
+		got := Env{GOFLAGS: "'" + word + "' " + rest}.Flags()
+		if !strings.Contains(word, "'") && (len(got) == 0 || got[0] != word) {
+			t.Errorf("%q in quotes gives %q", word, got)
+		}
+	})
+}
+
 func TestTheUsersLinkerFlagsReachTheBinary(t *testing.T) {
 	dir := t.TempDir()
 	for name, content := range map[string]string{
