@@ -49,14 +49,18 @@ func (t *trial) compareProgram(ctx context.Context, w *run.Workload) (result.Che
 		}
 	}
 	c, err := CompareProgram(w, observe(oldSide, t.Old), observe(newSide, t.new))
-	_, failed := errors.AsType[*workload.Failure](err)
+	failure, failed := errors.AsType[*workload.Failure](err)
 	switch _, broken := errors.AsType[*gotool.BuildError](err); {
 	case !failed && !broken:
 		return c, err
-	case last == oldSide && t.patch != nil: // which is no sign against a patch
-		return check(result.CheckProgram, result.Skipped, "on the old code, %v", err), nil
+	case last == oldSide || (failed && failure.AtLimit): // which is no sign against the change
+		c = check(result.CheckProgram, result.Unknown, "on the %s code, %v", []string{"old", "new"}[last], err)
+		if failed {
+			c.Remedy = failure.Remedy
+		}
+		return c, nil
 	}
-	return check(result.CheckProgram, result.Failed, "on the %s code, %v", []string{"old", "new"}[last], err), nil
+	return check(result.CheckProgram, result.Failed, "on the new code, %v", err), nil
 }
 
 // Observer runs one side of a program once.
@@ -92,7 +96,9 @@ func CompareProgram(w *run.Workload, old, changed Observer) (result.Check, error
 	case v.Difference != "":
 		return check(result.CheckProgram, result.Failed, "%s", redact.Text(v.Difference)), nil
 	case v.Uncompared != "":
-		return check(result.CheckProgram, result.Skipped, "%s", redact.Text(v.Uncompared)), nil
+		c := check(result.CheckProgram, result.Unknown, "%s", redact.Text(v.Uncompared))
+		c.Remedy = "raise --timeout if the request is slow, or capture a run whose load leaves it out"
+		return c, nil
 	case v.Compared == 0:
 		return check(result.CheckProgram, result.Skipped, "the old code gave nothing to compare"), nil
 	case v.Noise != "":

@@ -127,7 +127,7 @@ func (s *Suite) timeService(ctx context.Context, w *run.Workload, job Job) (samp
 		r.Ask("stats:start")
 		got := r.Send(ctx, o)
 		if !r.Ask("stats:end") || got.Requests == 0 {
-			return &Failure{Name: w.Name, Why: "stopped answering under load", Output: Excerpt(r.Output())}
+			return &Failure{Name: w.Name, Why: "stopped answering under load", Output: Excerpt(r.Output()), AtLimit: !r.Ended()}
 		}
 		if err := checkErrors(w, got); err != nil {
 			return err
@@ -163,5 +163,6 @@ func checkErrors(w *run.Workload, got *load.Result) error {
 	if float64(got.Errors)/n <= 1.5*share(w.Load.Errors)+0.01+deviations*math.Sqrt(expected)/n && float64(serverErrors(got)) <= 1.5*expected+deviations*math.Sqrt(expected) {
 		return nil
 	}
-	return &Failure{Name: w.Name, Why: fmt.Sprintf("failed %s of its requests, against %s when it was profiled", unit.Percent(float64(got.Errors)/n), unit.Percent(share(w.Load.Errors)))}
+	why := fmt.Sprintf("failed %s of its requests, against %s when it was profiled", unit.Percent(float64(got.Errors)/n), unit.Percent(share(w.Load.Errors)))
+	return &Failure{Name: w.Name, Why: why, AtLimit: got.ErrorKinds[load.Timeout] == got.Errors}
 }
