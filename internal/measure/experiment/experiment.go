@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/progress"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
@@ -136,9 +137,10 @@ func (b *bench) build(ctx context.Context, from, to int) error {
 	group.SetLimit(4)
 	for layout := from; layout <= to; layout++ {
 		for i := range 2 {
-			group.Go(func() error {
+			group.Go(func() (err error) {
+				defer fault.Recover(&err)
 				s := b.side(i, layout)
-				_, err := s.Suite.Build(ctx, b.w, s.Variant)
+				_, err = s.Suite.Build(ctx, b.w, s.Variant)
 				return err
 			})
 		}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/traffic"
 	"whet.example/whet/internal/traffic/load"
 )
@@ -164,9 +165,10 @@ func (b *Body) Write(p []byte) (int, error) {
 		all := io.MultiReader(bytes.NewReader(b.kept), rest)
 		b.pipe, b.digested, b.kept = pipe, make(chan struct{}), nil
 		go func() {
+			defer close(b.digested)
+			defer func() { _ = rest.Close() }()
+			defer fault.Recover(&b.err)
 			b.sum, b.err = digestOf(all, b.encodings)
-			_ = rest.Close()
-			close(b.digested)
 		}()
 	}
 	_, _ = b.pipe.Write(p)
