@@ -18,6 +18,15 @@ const (
 	shortestWord   = 6
 )
 
+// stockPasswords are the defaults of images and tutorials. They hide nothing, and are common words in
+// source code and in messages, so they too are masked only beside their name or in their shape.
+var stockPasswords = []string{
+	"password", "passwd", "pass", "secret", "example", "changeme", "default", "admin", "root", "guest", "test", "testing",
+	"postgres", "mysql", "mariadb", "mongodb", "redis", "rabbitmq", "elastic", "docker", "localhost",
+}
+
+func isStock(secret string) bool { return slices.Contains(stockPasswords, strings.ToLower(secret)) }
+
 // known holds the secrets that this process was given. A load can bring thousands, so a search
 // does not try each: it looks up the lengths of those that start with the bytes at hand.
 var known struct {
@@ -35,7 +44,7 @@ func Also(secret string) {
 	known.Lock()
 	defer known.Unlock()
 	for _, plain := range []string{secret, unescaped} {
-		if len(plain) < shortestSecret || (len(plain) < shortestWord && isWord(plain)) || known.secrets[plain] {
+		if len(plain) < shortestSecret || (len(plain) < shortestWord && isWord(plain)) || isStock(plain) || known.secrets[plain] {
 			continue
 		}
 		inGo := strconv.Quote(plain)
@@ -146,7 +155,7 @@ func findKnown(text string) (found []span) {
 }
 
 // isCoincidence reports whether a secret's letters are here as part of something else. With the
-// password "postgres", the function postgres.Open and the file /src/postgres/db.go keep their names.
+// password "billing", the function billing.Open and the file /src/billing/db.go keep their names.
 func isCoincidence(text string, start, end int) bool {
 	secret, before, after := text[start:end], text[:start], text[end:]
 	if !isName(secret) {

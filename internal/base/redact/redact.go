@@ -31,6 +31,11 @@ func Text(text string) string {
 	return hide(text, append(findKnown(text), findShapes(text)...))
 }
 
+// InSource reports whether source code shows a secret. An address with a stock password is none.
+func InSource(text string) bool {
+	return slices.ContainsFunc(append(findKnown(text), findShapes(text)...), func(s span) bool { return !isStock(text[s.start:s.end]) })
+}
+
 // Output is Text for what a program wrote. It also masks the values that follow a secret's name.
 func Output(text string) string {
 	return hide(text, slices.Concat(findKnown(text), findShapes(text), findNamed(text)))

@@ -75,19 +75,28 @@ func TestVariables(t *testing.T) {
 
 func TestAPasswordThatIsAWordDamagesNoName(t *testing.T) {
 	forget(t)
-	folder := filepath.Join(t.TempDir(), "postgres")
+	folder := filepath.Join(t.TempDir(), "billing")
 	if err := os.Mkdir(folder, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	Environment([]string{"POSTGRES_PASSWORD=postgres", "DB_PASS=123456", "PGPASSWORD=test"})
+	Environment([]string{"POSTGRES_PASSWORD=billing", "DB_PASS=123456", "PGPASSWORD=test"})
 	checkMasks(t, Text,
-		"cannot log in with «postgres».", "postgres://me:«postgres»@db", "/reset/«postgres»", "localhost:80/reset/«postgres»", "to%3D«postgres»", "pin «123456»",
-		"example.test/postgres.Open", "postgres.(*DB).Query", "main.(*postgres).Query", "/src/postgres/db.go:12", "postgres.go:3", "./postgres", "BenchmarkQuery/postgres",
-		"postgresql", filepath.ToSlash(folder)+"/x", "0.123456 s, 91234567 B", "go test",
+		"cannot log in with «billing».", "billing://me:«billing»@db", "/reset/«billing»", "localhost:80/reset/«billing»", "to%3D«billing»", "pin «123456»",
+		"example.test/billing.Open", "billing.(*DB).Query", "main.(*billing).Query", "/src/billing/db.go:12", "billing.go:3", "./billing", "BenchmarkQuery/billing",
+		"billingql", filepath.ToSlash(folder)+"/x", "0.123456 s, 91234567 B", "go test",
 	)
-	document := `{"kind":"postgres","function":"x.F","why":"it said postgres <&>","n":123456}`
-	if got := string(JSON([]byte(document))); got != strings.Replace(document, "said postgres", "said "+Mask, 1) {
+	document := `{"kind":"billing","function":"x.F","why":"it said billing <&>","n":123456}`
+	if got := string(JSON([]byte(document))); got != strings.Replace(document, "said billing", "said "+Mask, 1) {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestStockPasswordsAreMaskedOnlyInTheirPlace(t *testing.T) {
+	forget(t)
+	Environment([]string{"DATABASE_URL=postgres://postgres:postgres@db", "DB_PASS=password"})
+	checkMasks(t, Text, "package postgres // needs a password", "postgres://postgres:«postgres»@db")
+	if InSource(`open("root:password@tcp(db)/x")`) || !InSource(`open("root:made-up-1@tcp(db)/x")`) {
+		t.Error("a stock password and a real one are not told apart")
 	}
 }
 

@@ -188,6 +188,9 @@ func judge(response *http.Response, body []byte, asked string) error {
 		r.fault = fault.New("redirects to %s, perhaps a login page", redact.Output(to)).Try("give the final address, or %s", credentials)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		r.fault = fault.New("refuses with status %d", status).Try(credentials)
+		if response.Header.Get("X-Go-Pprof") != "" { // the probe's handler says what it wants
+			r.fault = r.fault.Quote(redact.Shorten(start, 200))
+		}
 	case status == http.StatusNotFound:
 		r.fault = fault.New("has nothing at %s", asked).Try("import net/http/pprof and serve http.DefaultServeMux, or use whet's probe.Handler; if it is mounted elsewhere, give that URL")
 	case strings.Contains(start, "already in use"), strings.Contains(start, "already enabled"):

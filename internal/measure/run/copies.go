@@ -71,7 +71,7 @@ func (r *Run) keepSource() error {
 			continue
 		}
 		content, _ := os.ReadFile(path)
-		if text := string(content); Sum(content) == sum && len(content) <= largestCopy && redact.Text(text) == text {
+		if Sum(content) == sum && len(content) <= largestCopy && !redact.InSource(string(content)) {
 			err = edit.WriteFile(filepath.Join(r.copies(), sum), content)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/proc"
+	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/agent"
@@ -186,8 +187,9 @@ func parseResult(line string) (name string, metrics map[string]float64) {
 
 var procsSuffix = regexp.MustCompile(`-\d+$`)
 
+// isResultOf allows for a stored name, which has a mask where it held a secret.
 func isResultOf(printed, name string) bool {
-	return printed == name || procsSuffix.ReplaceAllString(printed, "") == name
+	return redact.Matches(name, printed) || redact.Matches(name, procsSuffix.ReplaceAllString(printed, ""))
 }
 
 // Failure is a benchmark or a package's tests that failed, crashed or never ended.

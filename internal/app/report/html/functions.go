@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/agent"
@@ -41,7 +40,7 @@ func (fs *functions) id(f stack.Function) int32 {
 	if id, ok := fs.ids[f.Name]; ok {
 		return id
 	}
-	return fs.add(f.Name, f, stack.Short(redact.Text(f.Name)), originOf(stack.Frame{Function: f.Name, File: f.File}))
+	return fs.add(f.Name, f, stack.Short(f.Name), originOf(stack.Frame{Function: f.Name, File: f.File}))
 }
 
 // placeholder numbers a box that is no function.
@@ -49,7 +48,7 @@ func (fs *functions) placeholder(name string) int32 {
 	if id, ok := fs.ids["\x00"+name]; ok {
 		return id
 	}
-	return fs.add("\x00"+name, stack.Function{Name: name}, redact.Text(name), noCode)
+	return fs.add("\x00"+name, stack.Function{Name: name}, name, noCode)
 }
 
 func (fs *functions) add(key string, f stack.Function, label string, o origin) int32 {
@@ -58,7 +57,7 @@ func (fs *functions) add(key string, f stack.Function, label string, o origin) i
 	}
 	id := int32(len(fs.Names))
 	fs.ids[key], fs.declared = id, append(fs.declared, f)
-	fs.Names, fs.Labels, fs.Origins = append(fs.Names, redact.Text(f.Name)), append(fs.Labels, label), append(fs.Origins, o)
+	fs.Names, fs.Labels, fs.Origins = append(fs.Names, f.Name), append(fs.Labels, label), append(fs.Origins, o)
 	return id
 }
 
@@ -102,5 +101,5 @@ func (r *Report) shortPath(function, file string) string {
 	} else if at := strings.LastIndex(file, "/src/"); at >= 0 && source.IsStandard(frame) {
 		file = file[at+len("/src/"):]
 	}
-	return redact.Text(file)
+	return file
 }

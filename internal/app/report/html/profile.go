@@ -199,10 +199,10 @@ func (r *Report) draw(pieces []piece, valueType, valueUnit string) *graph {
 	if len(calls.Nodes) == 0 {
 		return nil
 	}
-	for i, n := range calls.Nodes {
-		g.Functions, calls.Nodes[i].Function = append(g.Functions, r.data.Functions.id(stack.Function{Name: n.Function})), redact.Text(n.Function)
+	for _, n := range calls.Nodes {
+		g.Functions = append(g.Functions, r.data.Functions.id(stack.Function{Name: n.Function}))
 	}
-	scope := &result.Scope{Type: redact.Text(valueType), Unit: valueUnit, Total: set.Sum(valueType)}
+	scope := &result.Scope{Type: valueType, Unit: valueUnit, Total: set.Sum(valueType)}
 	g.SVG = string(callgraph.Drawing{CallGraph: calls, Scope: scope}.SVG())
 	return g
 }

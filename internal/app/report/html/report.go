@@ -17,6 +17,7 @@ import (
 	"io"
 	"io/fs"
 
+	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/stack"
 )
 
@@ -100,10 +101,15 @@ func digest(text string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-// pack gives gzipped JSON in base64, which is a few times smaller and can hold no markup.
+// pack gives the data with its secrets masked, as gzipped JSON in base64, which is a few times smaller and can hold no markup.
 func pack(d data) (string, error) {
+	encoded, err := json.Marshal(d)
+	if err != nil {
+		return "", err
+	}
 	var b bytes.Buffer
 	z := gzip.NewWriter(&b)
-	err := errors.Join(json.NewEncoder(z).Encode(d), z.Close())
+	_, err = z.Write(redact.JSON(encoded))
+	err = errors.Join(err, z.Close())
 	return base64.StdEncoding.EncodeToString(b.Bytes()), err
 }

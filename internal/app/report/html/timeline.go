@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/diagnose/schedule"
 	"whet.example/whet/internal/formats/exectrace"
@@ -110,7 +109,7 @@ type indexer struct {
 
 func (r *Report) addTimeline(a *schedule.Analysis) {
 	t := &timeline{
-		Name: redact.Text(a.Source), From: a.From, To: a.From + a.Duration, Procs: a.Procs, Series: a.Series, Detail: [2]int64{a.Lives.From, a.Lives.To}, summary: &a.Summary,
+		Name: a.Source, From: a.From, To: a.From + a.Duration, Procs: a.Procs, Series: a.Series, Detail: [2]int64{a.Lives.From, a.Lives.To}, summary: &a.Summary,
 		Groups: []int32{}, Goroutines: columns{}, Stays: columns{}, Turns: columns{}, Marks: columns{}, Stacks: [][][2]int64{}, Texts: []string{},
 	}
 	x := &indexer{Report: r, timeline: t, goroutines: map[uint64]int64{}, stacks: map[*exectrace.Stack]int64{}, texts: map[string]int64{}}
@@ -225,7 +224,7 @@ func (x *indexer) stack(s *exectrace.Stack) int64 {
 
 func (x *indexer) text(s string) int64 {
 	if _, ok := x.texts[s]; !ok {
-		x.texts[s], x.Texts = int64(len(x.Texts)), append(x.Texts, redact.Text(s))
+		x.texts[s], x.Texts = int64(len(x.Texts)), append(x.Texts, s)
 	}
 	return x.texts[s]
 }
