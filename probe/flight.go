@@ -49,7 +49,8 @@ func (f *FlightRecorder) Save() (path string, err error) {
 	}
 	r := newRun(f.dir, f.window)
 	r.add("trace", b.Bytes(), nil)
-	f.latest.Store(new(r.files["profiles/trace.out"]))
+	stored := r.files["profiles/trace.out"]
+	f.latest.Store(&stored)
 	r.gap("this run", "holds only an execution trace", "`whet trace` reads it")
 	return r.write()
 }
