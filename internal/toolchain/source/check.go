@@ -46,7 +46,7 @@ func (p *Program) Check(meta *gotool.Package) (*Package, error) {
 	pkg := &Package{Package: meta, Program: p, Sizes: types.SizesFor("gc", p.Tool.Env.GOARCH), Info: &types.Info{
 		Types: map[ast.Expr]types.TypeAndValue{}, Defs: map[*ast.Ident]types.Object{}, Uses: map[*ast.Ident]types.Object{},
 		Implicits: map[ast.Node]types.Object{}, Selections: map[*ast.SelectorExpr]*types.Selection{},
-		Scopes: map[ast.Node]*types.Scope{}, FileVersions: map[*ast.File]string{},
+		Scopes: map[ast.Node]*types.Scope{}, FileVersions: map[*ast.File]string{}, Instances: map[*ast.Ident]types.Instance{},
 	}}
 	var syntax []*ast.File
 	for _, path := range meta.Files(meta.GoFiles, meta.CgoFiles) {

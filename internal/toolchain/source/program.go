@@ -26,6 +26,8 @@ type Program struct {
 	Graph *gotool.Graph
 	Files gotool.Files
 	Fset  *token.FileSet
+	// Memo is for the analysis of effects to keep what it has worked out about this variant.
+	Memo any
 
 	dirs     map[string][]*gotool.Package // by folder, as a profile may spell it
 	byName   map[string][]*gotool.Package // by what their functions' names start with
@@ -76,7 +78,7 @@ func New(tool *gotool.Tool, graph *gotool.Graph, files gotool.Files) *Program {
 // With returns the program with more files changed. They must not change any package's exports.
 func (p *Program) With(files gotool.Files) *Program {
 	next := *p
-	next.Files = p.Files.With(files)
+	next.Files, next.Memo = p.Files.With(files), nil
 	next.packages = map[*gotool.Package]*Package{}
 	next.parsed = map[string]*File{}
 	for path, f := range p.parsed {

@@ -1,0 +1,506 @@
+package effects
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"strconv"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
+)
+
+// This file says what each instruction does to the graph of objects.
+
+// mostWork bounds the steps that one function's graph may take. A function that needs more is Unknown.
+const mostWork = 5_000_000
+
+// flow is the analysis of one function. The bodies of its loops over iterators, which SSA makes into
+// closures, are analysed as part of it.
+type flow struct {
+	*memory
+	analysis *analysis
+	unit     *unit
+	fn       *ssa.Function
+	// given are the known targets of the parameters, by index.
+	given []targets
+	// whole is set if every call is to be followed, because a rule will ask about the function's lines.
+	whole bool
+
+	instrs  []ssa.Instruction
+	values  map[component]refs
+	callees map[callKey]*summary
+	// isUnknown is set once the function is known to call unknown code.
+	isUnknown bool
+
+	// actions are recorded only in the last pass, when the graph is complete.
+	actions map[ssa.Instruction]*action
+	current ssa.Instruction
+}
+
+// component is a value, or one of the values of a tuple.
+type component struct {
+	value ssa.Value
+	index int
+}
+
+// action is what one instruction does.
+type action struct {
+	effects []caused
+	// needs are the values that make the instruction panic if they are nil.
+	needs                   []need
+	reads, writes, inspects []access
+	// keeps are the objects that it stores somewhere, or exposes.
+	keeps []access
+}
+
+type caused struct {
+	effect Effect
+	within token.Pos
+}
+
+type need struct {
+	value  ssa.Value
+	effect Effect // Panics or libraryPanics
+	within token.Pos
+}
+
+type access struct {
+	object *object
+	cell   cell
+	within token.Pos
+}
+
+// analyse builds a function's graph and records its actions. It returns nil if that is too much work.
+func (a *analysis) analyse(fn *ssa.Function, given []targets, whole bool, longest int) *flow {
+	f := &flow{
+		memory: newMemory(longest), analysis: a, unit: a.unitOf[fn.Prog], fn: fn, given: given, whole: whole,
+		values: map[component]refs{}, callees: map[callKey]*summary{},
+	}
+	f.collect(fn)
+	for i, param := range fn.Params {
+		for _, label := range labelsOf(param.Type(), anyLabel) {
+			f.set(param, refs{{label, f.parameter(i, label)}})
+		}
+	}
+	for i, captured := range fn.FreeVars {
+		f.set(captured, f.load(refTo(f.parameter(len(fn.Params), anyLabel)), captureLabel(i)))
+	}
+	for f.changed = true; f.changed; {
+		if f.work > mostWork {
+			return nil
+		}
+		f.changed = false
+		f.pass()
+	}
+	f.actions = map[ssa.Instruction]*action{}
+	f.pass()
+	return f
+}
+
+func captureLabel(index int) string { return "$" + strconv.Itoa(index) }
+
+// yieldLabel is where an iterator leaves the values that it yields, in the closure for a loop's body.
+const yieldLabel = "$yield"
+
+// loopOf returns the loop over an iterator whose body a function is, or nil.
+func loopOf(fn *ssa.Function) *ast.RangeStmt {
+	loop, _ := fn.Syntax().(*ast.RangeStmt)
+	return loop
+}
+
+// loopBody returns the function for a loop's body, if the value is its closure.
+func loopBody(v any) *ssa.Function {
+	if closure, ok := v.(*ssa.MakeClosure); ok && loopOf(closure.Fn.(*ssa.Function)) != nil {
+		return closure.Fn.(*ssa.Function)
+	}
+	return nil
+}
+
+func (f *flow) collect(fn *ssa.Function) {
+	for _, block := range fn.Blocks {
+		for _, instr := range block.Instrs {
+			f.instrs = append(f.instrs, instr)
+			if body := loopBody(instr); body != nil {
+				f.collect(body)
+			}
+		}
+	}
+}
+
+func (f *flow) pass() {
+	for _, f.current = range f.instrs {
+		f.step(f.current)
+		if f.actions != nil {
+			f.notePanics(f.current)
+		}
+	}
+	f.propagate()
+}
+
+// of returns what a value may refer to. The caller must not append to the result.
+func (f *flow) of(v ssa.Value) refs {
+	if is[*ssa.Global](v) {
+		return refTo(f.shared)
+	}
+	known := f.values[component{v, 0}]
+	return known[:len(known):len(known)]
+}
+
+func (f *flow) set(v ssa.Value, more refs) { f.setPart(v, 0, more) }
+
+func (f *flow) setPart(v ssa.Value, index int, more refs) {
+	key := component{v, index}
+	before := f.values[key]
+	f.work += 1 + len(before)*len(more)
+	if after := before.add(more); len(after) > len(before) {
+		f.values[key], f.changed = after, true
+	}
+}
+
+func (f *flow) here(within token.Pos) site { return site{f.current, within} }
+
+// action returns the record of the current instruction. Before the last pass it is thrown away.
+func (f *flow) action() *action {
+	if f.actions == nil {
+		return new(action)
+	}
+	if f.actions[f.current] == nil {
+		f.actions[f.current] = new(action)
+	}
+	return f.actions[f.current]
+}
+
+func (f *flow) does(effects Effect, within token.Pos) {
+	f.isUnknown = f.isUnknown || effects&Unknown != 0
+	for effect := range effects.each {
+		f.action().effects = append(f.action().effects, caused{effect, within})
+	}
+}
+
+func (f *flow) accesses(list *[]access, objects refs, cells []cell, within token.Pos) {
+	if f.actions == nil {
+		return
+	}
+	for _, each := range objects {
+		for _, c := range cells {
+			*list = append(*list, access{each.to, c, within})
+		}
+	}
+}
+
+func (f *flow) reads(objects refs, cells ...cell) {
+	f.accesses(&f.action().reads, objects, cells, token.NoPos)
+}
+
+func (f *flow) writes(objects refs, cells ...cell) {
+	f.accesses(&f.action().writes, objects, cells, token.NoPos)
+}
+
+// inspects records that the code can tell the objects from equal ones: by their address, by their
+// capacity, or because nil differs from empty.
+func (f *flow) inspects(objects refs) {
+	f.accesses(&f.action().inspects, objects, []cell{anyCell}, token.NoPos)
+}
+
+func (f *flow) store(into, values refs, at site) {
+	f.accesses(&f.action().keeps, values, []cell{anyCell}, at.within)
+	f.memory.store(into, values, at)
+}
+
+func (f *flow) expose(values refs, how exposure, at site) {
+	f.accesses(&f.action().keeps, values, []cell{anyCell}, at.within)
+	f.memory.expose(values, how, at)
+}
+
+// loadValue returns the references in a value of type t that lies in the objects.
+func (f *flow) loadValue(from refs, t types.Type, label string) (found refs) {
+	for _, part := range labelsOf(t, label) {
+		loaded := f.load(from, part)
+		if isAggregate(t) {
+			loaded = loaded.as(part)
+		}
+		found = found.add(loaded)
+	}
+	return found
+}
+
+// storeValue puts a value of type t into the objects.
+func (f *flow) storeValue(into, value refs, t types.Type, label string) {
+	if !isAggregate(t) && !isTypeParam(t) {
+		// An interface that holds a struct has the labels of the struct's fields, which are lost here.
+		value = value.labelled(anyLabel).as(label)
+	}
+	f.store(into, value, f.here(token.NoPos))
+}
+
+// part returns the references in one field or element of a struct or an array that is held in a value.
+func part(whole refs, t types.Type, label string) (found refs) {
+	for _, each := range labelsOf(t, label) {
+		if isAggregate(t) {
+			found = found.add(whole.labelled(each).as(each))
+		} else {
+			found = found.add(whole.labelled(each))
+		}
+	}
+	return found
+}
+
+// labelAt returns the label of the place that an address points to.
+func labelAt(address ssa.Value) string {
+	switch address := address.(type) {
+	case *ssa.FieldAddr:
+		if field := fieldOf(address); field != nil {
+			return field.Name()
+		}
+	case *ssa.IndexAddr:
+		return elementLabel
+	case *ssa.Global:
+		return variablePrefix + address.Pkg.Pkg.Path() + "." + address.Name()
+	}
+	return anyLabel
+}
+
+// fieldOf returns the field whose address is taken, or nil if its struct is hidden by a type parameter.
+func fieldOf(address *ssa.FieldAddr) *types.Var {
+	if pointer, ok := address.X.Type().Underlying().(*types.Pointer); ok {
+		if fields, ok := pointer.Elem().Underlying().(*types.Struct); ok {
+			return fields.Field(address.Field)
+		}
+	}
+	return nil
+}
+
+func (f *flow) step(instr ssa.Instruction) {
+	switch in := instr.(type) {
+	case *ssa.Alloc, *ssa.MakeSlice, *ssa.MakeMap, *ssa.MakeChan:
+		f.set(in.(ssa.Value), refTo(f.allocate(in, innerRoot)))
+	case *ssa.MakeClosure:
+		f.closure(in)
+	case *ssa.Phi:
+		for _, edge := range in.Edges {
+			f.set(in, f.of(edge))
+		}
+	case *ssa.ChangeType, *ssa.ChangeInterface, *ssa.MakeInterface, *ssa.SliceToArrayPointer, *ssa.FieldAddr, *ssa.IndexAddr, *ssa.Range:
+		f.set(in.(ssa.Value), f.of(*in.Operands(nil)[0]))
+	case *ssa.TypeAssert:
+		f.set(in, f.of(in.X))
+	case *ssa.Extract:
+		f.set(in, f.values[component{in.Tuple, in.Index}])
+	case *ssa.Slice:
+		f.slice(in)
+	case *ssa.Field:
+		label := anyLabel
+		if fields, ok := in.X.Type().Underlying().(*types.Struct); ok {
+			label = fields.Field(in.Field).Name()
+		}
+		f.set(in, part(f.of(in.X), in.Type(), label))
+	case *ssa.Index:
+		f.set(in, part(f.of(in.X), in.Type(), elementLabel))
+		if isTypeParam(in.X.Type()) { // it may be a slice
+			f.reads(f.of(in.X), anyCell)
+			f.set(in, f.load(f.of(in.X), anyLabel))
+		}
+	case *ssa.Convert:
+		f.convert(in, in.X)
+	case *ssa.MultiConvert:
+		f.convert(in, in.X)
+	case *ssa.BinOp:
+		f.binary(in)
+	case *ssa.UnOp:
+		f.unary(in)
+	case *ssa.Store:
+		if strings.HasPrefix(labelAt(in.Addr), variablePrefix+"os.") {
+			f.does(Outside, token.NoPos) // as in os.Stdout = f
+		}
+		f.writes(f.of(in.Addr), cellsOf(in.Val.Type(), labelAt(in.Addr))...)
+		f.storeValue(f.of(in.Addr), f.of(in.Val), in.Val.Type(), labelAt(in.Addr))
+	case *ssa.Lookup:
+		f.reads(f.of(in.X), elementCells(in.X.Type())...)
+		f.set(in, f.load(f.of(in.X), elementLabel))
+	case *ssa.MapUpdate:
+		f.writes(f.of(in.Map), mapCell)
+		f.store(f.of(in.Map), f.of(in.Key).labelled(anyLabel).as(keyLabel), f.here(token.NoPos))
+		f.store(f.of(in.Map), f.of(in.Value).labelled(anyLabel).as(elementLabel), f.here(token.NoPos))
+	case *ssa.Next:
+		if !in.IsString {
+			f.reads(f.of(in.Iter), mapCell)
+			f.setPart(in, 1, f.load(f.of(in.Iter), keyLabel))
+			f.setPart(in, 2, f.load(f.of(in.Iter), elementLabel))
+		}
+	case *ssa.Send:
+		f.does(Blocks, token.NoPos)
+		f.expose(f.of(in.X), kept, f.here(token.NoPos))
+	case *ssa.Select:
+		f.selection(in)
+	case *ssa.Panic:
+		f.expose(f.of(in.X), handed, f.here(token.NoPos))
+	case *ssa.Call:
+		for i, result := range f.call(&in.Call) {
+			f.setPart(in, i, result)
+		}
+	case *ssa.Defer:
+		f.does(Defers, token.NoPos)
+		f.call(&in.Call)
+	case *ssa.Go:
+		f.does(Spawns|Unknown, token.NoPos)
+		f.expose(f.operands(in), kept, f.here(token.NoPos))
+	case *ssa.If, *ssa.Jump, *ssa.Return, *ssa.RunDefers, *ssa.DebugRef:
+	default:
+		// An instruction from a later release of package ssa.
+		f.does(Unknown, token.NoPos)
+		f.expose(f.operands(in), handed, f.here(token.NoPos))
+		if v, ok := in.(ssa.Value); ok {
+			f.set(v, refTo(f.shared))
+		}
+	}
+}
+
+// operands returns what any operand of an instruction may refer to.
+func (f *flow) operands(instr ssa.Instruction) (all refs) {
+	for _, operand := range instr.Operands(nil) {
+		all = all.add(f.of(*operand))
+	}
+	return all
+}
+
+func (f *flow) closure(in *ssa.MakeClosure) {
+	closure := refTo(f.allocate(in, innerRoot))
+	f.set(in, closure)
+	body := loopBody(in)
+	for i, binding := range in.Bindings {
+		if body != nil {
+			f.set(body.FreeVars[i], f.of(binding))
+		} else {
+			f.store(closure, f.of(binding).labelled(anyLabel).as(captureLabel(i)), f.here(token.NoPos))
+		}
+	}
+	if body != nil {
+		for _, param := range body.Params {
+			f.set(param, f.load(closure, yieldLabel))
+		}
+	}
+}
+
+func (f *flow) slice(in *ssa.Slice) {
+	if max, ok := constInt(in.Max); ok && max == 0 {
+		return // with no capacity, it shares nothing
+	}
+	f.set(in, f.of(in.X))
+	// A bound may lie past the length, and then the capacity decides what happens.
+	if is[*types.Slice](in.X.Type().Underlying()) && in.High != nil && !withinLength(in.High, in.X) {
+		f.inspects(f.of(in.X))
+	}
+}
+
+func (f *flow) convert(result ssa.Value, operand ssa.Value) {
+	isUnsafe := func(v ssa.Value) bool { return types.Identical(v.Type().Underlying(), types.Typ[types.UnsafePointer]) }
+	switch {
+	case isUnsafe(result) || isUnsafe(operand):
+		f.expose(f.of(operand), handed, f.here(token.NoPos))
+		f.set(result, f.of(operand).add(refTo(f.shared)))
+	case len(labelsOf(result.Type(), anyLabel)) == 0 && !isAggregate(result.Type()):
+	default:
+		f.reads(f.of(operand), elementCells(operand.Type())...)
+		f.set(result, refTo(f.allocate(f.current, innerRoot)))
+		if is[*ssa.MultiConvert](result) || isTypeParam(result.Type()) || isTypeParam(operand.Type()) {
+			f.set(result, f.reach(f.of(operand))) // for some type arguments it makes no copy
+		}
+	}
+}
+
+func (f *flow) binary(in *ssa.BinOp) {
+	switch t := in.X.Type(); {
+	case in.Op == token.ADD && refers(t):
+		// The sum of a string and an empty one is the first string itself.
+		f.set(in, refTo(f.allocate(in, innerRoot)))
+		if !isFilledString(in.X) && !isFilledString(in.Y) {
+			f.set(in, f.operands(in))
+		}
+	case in.Op != token.EQL && in.Op != token.NEQ, hasInfo(t, types.IsString):
+	case is[*types.Slice](t.Underlying()), is[*types.Map](t.Underlying()), !isNil(in.X) && !isNil(in.Y):
+		f.inspects(f.operands(in))
+	}
+}
+
+func (f *flow) unary(in *ssa.UnOp) {
+	switch in.Op {
+	case token.ARROW:
+		f.does(Blocks, token.NoPos)
+		f.set(in, refTo(f.shared))
+	case token.MUL:
+		if onlyValue(in.X) == nil { // a variable that is set once is as good as a constant
+			f.reads(f.of(in.X), cellsOf(in.Type(), labelAt(in.X))...)
+		}
+		f.set(in, f.loadValue(f.of(in.X), in.Type(), labelAt(in.X)))
+	}
+}
+
+func (f *flow) selection(in *ssa.Select) {
+	if in.Blocking {
+		f.does(Blocks, token.NoPos)
+	}
+	f.does(Synchronises, token.NoPos)
+	for _, state := range in.States {
+		f.expose(f.of(state.Send), kept, f.here(token.NoPos))
+	}
+	// The index of the case and the flag for a closed channel come before the received values.
+	for i := 2; i < in.Type().(*types.Tuple).Len(); i++ {
+		f.setPart(in, i, refTo(f.shared))
+	}
+}
+
+func (f *flow) builtin(name string, args []ssa.Value) refs {
+	var first refs
+	if len(args) > 0 {
+		first = f.of(args[0])
+	}
+	switch name {
+	case "len", "cap":
+		switch t := args[0].Type(); {
+		case is[*types.Chan](t.Underlying()):
+			f.does(Synchronises, token.NoPos)
+		case name == "cap":
+			f.inspects(first)
+		case is[*types.Map](t.Underlying()) || isTypeParam(t):
+			f.reads(first, mapCell)
+		}
+	case "append":
+		// The result is the old array if that has room, and otherwise a new one.
+		result := first.add(refTo(f.allocate(f.current, innerRoot)))
+		f.inspects(first)
+		f.copyElements(result[len(result)-1:], args[0])
+		f.copyElements(result, args[1])
+		f.writes(result, elementCells(args[0].Type())...)
+		return result
+	case "copy":
+		f.copyElements(first, args[1])
+		f.writes(first, elementCells(args[0].Type())...)
+	case "clear", "delete":
+		f.writes(first, elementCells(args[0].Type())...)
+	case "close":
+		f.does(Synchronises|Panics, token.NoPos)
+	case "print", "println":
+		f.does(Prints, token.NoPos)
+	case "recover":
+		// It acts only in the function that is itself deferred, so like a defer it is nothing to a caller.
+		f.does(Defers, token.NoPos)
+		return refTo(f.shared)
+	case "panic": // as the call of a defer statement
+		f.does(Panics, token.NoPos)
+		f.expose(first, handed, f.here(token.NoPos))
+	default:
+		// These are min, max, the functions of package unsafe and ssa's own, which return an argument or a view of one.
+		return f.operands(f.current)
+	}
+	return nil
+}
+
+func (f *flow) copyElements(into refs, from ssa.Value) {
+	f.reads(f.of(from), elementCells(from.Type())...)
+	if slice, ok := from.Type().Underlying().(*types.Slice); ok {
+		f.storeValue(into, f.loadValue(f.of(from), slice.Elem(), elementLabel), slice.Elem(), elementLabel)
+	} else if isTypeParam(from.Type()) {
+		f.store(into, f.load(f.of(from), anyLabel), f.here(token.NoPos))
+	}
+}

@@ -1,0 +1,94 @@
+package effects
+
+import (
+	"go/ast"
+	"go/types"
+	"slices"
+
+	"whet.example/whet/internal/toolchain/source"
+)
+
+// InitializerMayRun reports whether the initializer of a package variable may run a function of its package.
+//
+// It goes by what the initializer refers to, as the language does when it orders initialization, and also
+// looks through interface calls, which the language does not.
+func InitializerMayRun(spec *ast.ValueSpec, fn *source.Func) bool {
+	calls := false
+	for n := range ast.Preorder(spec) {
+		calls = calls || is[*ast.CallExpr](n)
+	}
+	if !calls {
+		return false
+	}
+	target := fn.Package.Info.Defs[fn.Decl.Name]
+	r := &references{Package: fn.Package, objects: map[types.Object]bool{}}
+	r.walk(spec)
+	if r.objects[target] || !r.dynamic {
+		return r.objects[target]
+	}
+	for i := 0; i < len(r.named); i++ {
+		for method := range types.NewMethodSet(types.NewPointer(r.named[i])).Methods() {
+			r.add(method.Obj())
+		}
+	}
+	return r.objects[target]
+}
+
+// references are what some code refers to within its package, directly or not.
+type references struct {
+	*source.Package
+	objects map[types.Object]bool
+	named   []*types.Named
+	dynamic bool // it calls a method through an interface, or lets another package do so
+}
+
+func (r *references) walk(n ast.Node) {
+	for n := range ast.Preorder(n) {
+		switch n := n.(type) {
+		case *ast.Ident:
+			r.add(r.Info.Uses[n])
+		case *ast.CallExpr:
+			r.dynamic = r.dynamic || r.dispatches(n)
+		}
+	}
+}
+
+func (r *references) dispatches(call *ast.CallExpr) bool {
+	sel, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr)
+	if !ok {
+		return false
+	}
+	callee, ok := r.Info.Uses[sel.Sel].(*types.Func)
+	if !ok || callee.Pkg() != r.Types {
+		return ok && (isAbstract(callee) || slices.ContainsFunc(call.Args, func(arg ast.Expr) bool {
+			return !is[*types.Basic](types.Unalias(r.Info.TypeOf(arg)))
+		}))
+	}
+	return isAbstract(callee)
+}
+
+func isAbstract(fn *types.Func) bool {
+	return fn.Signature().Recv() != nil && types.IsInterface(fn.Signature().Recv().Type())
+}
+
+func (r *references) add(obj types.Object) {
+	if fn, ok := obj.(*types.Func); ok {
+		r.dynamic = r.dynamic || isAbstract(fn)
+		obj = fn.Origin()
+	}
+	if obj == nil || obj.Pkg() != r.Types || r.objects[obj] {
+		return
+	}
+	r.objects[obj] = true
+	if fn := r.Func(obj); fn != nil {
+		r.walk(fn.Decl)
+	} else if obj.Parent() == r.Types.Scope() {
+		if named, ok := obj.Type().(*types.Named); ok && is[*types.TypeName](obj) {
+			r.named = append(r.named, named)
+		}
+		// The declaration of a variable or a type names the types that it holds.
+		if c, ok := r.Root.FindByPos(obj.Pos(), obj.Pos()+1); ok {
+			r.walk(c.Parent().Node())
+		}
+	}
+}
