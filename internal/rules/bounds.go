@@ -49,7 +49,7 @@ func findBoundsChecks(f *function) []*site {
 		body, size := loopBlock(loop.Node()), 0
 		if has(body, func(n ast.Node) bool {
 			size++
-			return f.hasEffect(n) || is[*ast.ForStmt](n) || is[*ast.RangeStmt](n) || is[*ast.IfStmt](n) || is[*ast.CaseClause](n)
+			return f.isCallOrReceive(n) || is[*ast.ForStmt](n) || is[*ast.RangeStmt](n) || is[*ast.IfStmt](n) || is[*ast.CaseClause](n)
 		}) {
 			continue
 		}

@@ -62,7 +62,7 @@ func findBuffers(f *function) []*site {
 				continue
 			}
 			var s *site
-			if v := f.holder(c); v != nil && f.onlyLent(v, false) {
+			if v := f.holder(c); v != nil && f.valueOf(call).SeemsReusable() {
 				s = add(call, makingObject, largeBuffer, v.Name()+" is allocated for each use and then dropped",
 					fmt.Sprintf("take %s from a sync.Pool, or keep one in the caller and pass it in", v.Name()))
 				s.rewrite = func(r *rewriter) error { return r.poolBuffer(c) }
@@ -84,11 +84,11 @@ func findBuffers(f *function) []*site {
 	}
 	for _, v := range f.declaredLocals() {
 		switch t := v.Type(); {
-		case strings.TrimPrefix(t.String(), "*") == "bytes.Buffer" && f.startsAsNewBuffer(v) && f.onlyLent(v, false):
+		case strings.TrimPrefix(t.String(), "*") == "bytes.Buffer" && f.startsAsNewBuffer(v) && f.memoryBehind(v).Deep().SeemsToStayInCall():
 			s := add(v.def.Node(), through("bytes.(*Buffer).grow"), largeBuffer/4, v.Name()+" is a new bytes.Buffer that grows from nothing on each use",
 				fmt.Sprintf("take %s from a sync.Pool and Reset it, and do not put back one that has grown very large", v.Name()))
 			s.nodes = append(s.nodes, f.linesThatUse(v)...)
-		case is[*types.Array](t.Underlying()) && f.bytesOf(t) >= largeBuffer && v.startsZero() && f.addressOnlyLent(v, false):
+		case is[*types.Array](t.Underlying()) && f.bytesOf(t) >= largeBuffer && v.startsZero() && f.seemsReusable(v):
 			add(v.def.Node(), makingObject, largeBuffer, v.Name()+" is moved to the heap on each use",
 				fmt.Sprintf("take a *%s from a sync.Pool", f.typeLabel(t))).allocates = true
 		}

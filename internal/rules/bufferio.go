@@ -2,13 +2,10 @@ package rules
 
 import (
 	"go/ast"
-	"go/token"
-	"go/types"
 	"slices"
 	"strings"
 
-	"golang.org/x/tools/go/types/typeutil"
-
+	"whet.example/whet/internal/analysis/effects"
 	"whet.example/whet/internal/toolchain/gotool"
 )
 
@@ -21,7 +18,7 @@ func (r *rewriter) bufferStream(group []transfer) error {
 	scope := first.cursor
 	if loops := r.loopsKeeping(first); len(loops) > 0 {
 		scope = loops[len(loops)-1]
-	} else if first.via == nil || first.postponed() {
+	} else if first.via == nil || isPostponed(first.cursor) {
 		return withhold("the buffer would have to outlive the call, and whet cannot see where to make it or flush it")
 	} else if !first.reads {
 		if scope = scope.Parent(); !is[*ast.ExprStmt](scope.Node()) {
@@ -48,7 +45,7 @@ func (r *rewriter) bufferStream(group []transfer) error {
 			return err
 		}
 	}
-	if err := r.leavesFilesAlone(scope.Node(), all, first.reads, 0); err != nil {
+	if err := r.leavesFilesAlone(scope.Node(), all, first.reads); err != nil {
 		return err
 	}
 	if first.reads {
@@ -138,71 +135,55 @@ func (f *function) keepsFileToItself(file *variable, loop cursor, all []transfer
 	return nil
 }
 
-// leavesFilesAlone checks that the code, apart from the transfers, only computes: it cannot
-// look at a file, change one, or wait. Only beside reads may it print or exit.
-func (f *function) leavesFilesAlone(code ast.Node, all []transfer, reads bool, depth int) error {
-	for n := range ast.Preorder(code) {
-		switch n := n.(type) {
-		case *ast.GoStmt, *ast.DeferStmt, *ast.SendStmt, *ast.SelectStmt, *ast.FuncLit:
-		case *ast.AssignStmt: // as in os.Stdout = f
-			if n.Tok == token.DEFINE || !slices.ContainsFunc(n.Lhs, func(e ast.Expr) bool { return f.typeOf(e).String() == "*os.File" }) {
-				continue
-			}
-			return withhold("the loop changes which file is used")
-		case *ast.UnaryExpr:
-			if !f.hasEffect(n) {
-				continue
-			}
-		case *ast.RangeStmt:
-			if over := f.typeOf(n.X).Underlying(); !is[*types.Chan](over) && !is[*types.Signature](over) && !is[*types.Interface](over) {
-				continue
-			}
-		case *ast.CallExpr:
-			if i := slices.IndexFunc(all, func(t transfer) bool { return t.Node() == n }); f.callLeavesFilesAlone(n, all, i, reads, depth) {
-				continue
-			}
-			return withhold("the loop calls %s, which could depend on what has been read or written so far", types.ExprString(n.Fun))
-		default:
-			continue
+// codeAround returns the code of a node without its transfers, and then the same for each helper that makes them.
+func (f *function) codeAround(n ast.Node, all []transfer) []effects.Code {
+	var calls []*ast.CallExpr
+	var helpers []effects.Code
+	for _, t := range all {
+		if calls = append(calls, t.call()); t.via != nil {
+			helpers = append(helpers, t.via.codeAround(t.via.Decl.Body, t.via.transfers)...)
 		}
-		return withhold("the loop waits for, or starts, other work that could depend on what has been read or written so far")
 	}
-	return nil
+	// The error that a loop returns is most often one of the transfers' own, whose Error method only formats.
+	for _, ret := range own[*ast.ReturnStmt](f.cursorOf(n)) {
+		for _, result := range ret.Node().(*ast.ReturnStmt).Results {
+			if call := f.callTo(result, "fmt.Errorf"); call != nil && f.codeOf(call).LacksSeen(effects.Anything&^effects.Formats) == nil {
+				calls = append(calls, call)
+			}
+		}
+	}
+	return append([]effects.Code{f.codeOf(n).ExceptCalls(calls...)}, helpers...)
 }
 
-// exits end the program.
-var exits = []string{"os.Exit", "log.Fatal", "log.Fatalf", "log.Fatalln"}
+// leavesFilesAlone checks that a node, apart from the transfers, only computes: it cannot
+// look at a file, change one, or wait. Only beside reads may it print or exit.
+func (f *function) leavesFilesAlone(n ast.Node, all []transfer, reads bool) error {
+	barred := effects.Anything &^ (effects.Panics | effects.Loops | effects.Varies)
+	if reads {
+		barred &^= effects.Prints | effects.Exits
+	}
+	for _, code := range f.codeAround(n, all) {
+		if err := code.Lacks(barred); err != nil {
+			return withhold("%v, which could depend on what has been read or written so far", err)
+		}
+	}
+	return f.formatsPlainly(all)
+}
 
-// callLeavesFilesAlone judges one call, which is all[i] unless i is negative.
-func (f *function) callLeavesFilesAlone(call *ast.CallExpr, all []transfer, i int, reads bool, depth int) bool {
-	name, callee := f.callee(call), typeutil.StaticCallee(f.info, call)
-	if helper := f.Package.Func(callee); helper != nil {
-		var inner []transfer
-		if i >= 0 && all[i].via != nil {
-			inner = all[i].via.transfers
+// formatsPlainly checks that the transfers themselves call none of the program's code.
+func (f *function) formatsPlainly(all []transfer) error {
+	for _, t := range all {
+		if t.via != nil {
+			if err := t.via.formatsPlainly(t.via.transfers); err != nil {
+				return err
+			}
+			continue
 		}
-		return depth <= deepestHelper && helper.Decl.Body != nil && newFunction(helper).leavesFilesAlone(helper.Decl.Body, inner, reads, depth+1) == nil
-	}
-	among := func(prefixes string) bool {
-		return slices.ContainsFunc(strings.Fields(prefixes), func(p string) bool { return strings.HasPrefix(name, p) })
-	}
-	switch {
-	case i >= 0 && !strings.HasPrefix(name, "fmt."), f.conversion(call) != nil, reads && slices.Contains(exits, name):
-		return true
-	case reads && strings.HasPrefix(name, "fmt.Print"):
-	case is[*types.Builtin](typeutil.Callee(f.info, call)):
-		return !strings.HasPrefix(name, "print")
-	case i < 0 && !among("strings. strconv. bytes. math. math/bits. unicode errors. fmt.Sprint fmt.Append fmt.Errorf (*strings.Builder) (*bytes.Buffer) (encoding/binary. (time.Time) (time.Duration)"):
-		return false
-	}
-	// fmt calls the methods of its arguments, and strings the functions that it is given.
-	return !slices.ContainsFunc(call.Args, func(arg ast.Expr) bool {
-		t := types.Unalias(f.typeOf(arg))
-		if slice, ok := t.(*types.Slice); ok {
-			t = slice.Elem()
+		for _, arg := range t.call().Args {
+			if strings.HasPrefix(f.callee(t.call()), "fmt.") && arg != t.stream && !effects.FormatsPlainly(f.typeOf(arg)) {
+				return withhold("fmt may call a method of %s, which could depend on what has been written so far", shortExpr(arg))
+			}
 		}
-		plain := is[*types.Basic](t.Underlying()) && types.NewMethodSet(t).Len() == 0
-		return !plain && (i < 0 || arg != all[i].stream) && !slices.Contains([]string{"time.Time", "time.Duration"}, t.String()) &&
-			(t.String() != "error" || !among("fmt.Errorf errors."))
-	})
+	}
+	return nil
 }

@@ -64,7 +64,7 @@ func skipLine(r io.Reader) (n int) {
 }
 `
 	for extra, wants := range map[string]map[string]string{
-		"":                          {"main": "through a bufio.Reader", "firstLine": "may stop before the end", "list": "through a bufio.Writer", "listAndWarn": "calls println"},
+		"":                          {"main": "through a bufio.Reader", "firstLine": "may stop before the end", "list": "lines can be torn; name the fix with --only", "listAndWarn": "println on line 21 prints"},
 		"func init() { go main() }": {"main": "another goroutine", "list": "another goroutine"},
 	} {
 		for _, fn := range fixture.New(t, program+extra+"\n").Funcs("in.go") {

@@ -5,6 +5,8 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
+
+	"whet.example/whet/internal/analysis/effects"
 )
 
 // This is unbuffered-io's rewrite of reads.
@@ -29,7 +31,7 @@ func (r *rewriter) bufferReads(name string, scope cursor, all []transfer) error 
 		}
 	}
 	if !r.readsToEnd(scope, all) {
-		r.warn("%s is read up to 4 KB ahead, which matters if it is a pipe or a device that others read too", name)
+		r.onlyOnRequest("%s is read up to 4 KB ahead, which matters if it is a pipe or a device that others read too", name)
 	}
 	return r.done("read %s through a bufio.Reader", name)
 }
@@ -88,14 +90,19 @@ func (f *function) readsToEnd(scope cursor, all []transfer) bool {
 	}
 	loop, ok := scope.Node().(*ast.ForStmt)
 	failure := f.failureOf(read)
-	if !ok || loop.Cond != nil || failure == nil || hasGoto(scope) {
+	if !ok || hasGoto(scope) {
+		return false
+	}
+	// The loop's own condition may be that the read succeeds.
+	if test, ok := loop.Cond.(*ast.BinaryExpr); loop.Cond != nil && (!ok || test.Op != token.EQL || test.X != read.Node() || read.via != nil) {
 		return false
 	}
 	return !slices.ContainsFunc(own[ast.Node](scope), func(c cursor) bool {
 		branch, _ := c.Node().(*ast.BranchStmt)
-		leaves := is[*ast.ReturnStmt](c.Node()) || f.callTo(c.Node(), exits...) != nil || f.callTo(c.Node(), "panic") != nil ||
+		leaves := is[*ast.ReturnStmt](c.Node()) || f.callTo(c.Node(), "panic") != nil ||
+			(is[*ast.CallExpr](c.Node()) && f.codeOf(c.Node()).LacksSeen(effects.Exits) != nil) ||
 			(branch != nil && branch.Tok == token.BREAK && f.target(c) == loop)
-		return leaves && !f.onlyAfter(failure, c)
+		return leaves && (failure == nil || !f.onlyAfter(failure, c))
 	})
 }
 

@@ -1,13 +1,23 @@
 package rules
 
 import (
+	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
 	"slices"
+
+	"whet.example/whet/internal/analysis/effects"
 )
 
 // This is unbuffered-io's rewrite of writes.
+
+// regularFileCode turns the buffer off unless the path is that of a regular file. A bufio.Writer passes on at
+// once whatever does not fit, so with room for one byte, each write stays whole.
+const regularFileCode = `
+if %[4]s, err := %[3]s.Stat(); err != %[5]s || !%[4]s.Mode().IsRegular() {
+%[1]s = %[2]sNewWriterSize(%[3]s, 1) // a buffer would tear the lines on a pipe that others write to
+}`
 
 // bufferWrites flushes after the loop, and by a defer if the loop can be left in another way.
 // That defer comes later than any that closes the file, and so runs first.
@@ -23,16 +33,26 @@ func (r *rewriter) bufferWrites(name string, loop cursor, all []transfer) error 
 	returns := slices.ContainsFunc(own[*ast.ReturnStmt](loop), func(c cursor) bool {
 		return !slices.ContainsFunc(checks, func(check *ast.IfStmt) bool { return inside(c.Node(), check) })
 	})
-	if len(checks) > 0 && (returns || has(loop.Node(), r.writesOutside)) {
+	// What follows a failed write is the same with a buffer, so only the rest of the loop matters.
+	between := r.codeAround(loop.Node(), all)
+	for _, check := range checks {
+		between[0] = between[0].Except(check.Body)
+	}
+	if len(checks) > 0 && (returns || changesState(between)) {
 		return withhold("a buffer reports a failed write later, when the loop may have returned or changed something else")
 	}
-	setup := writer + " := " + r.pkg("bufio", outer.Pos()) + "NewWriter("
+	bufio, stream := r.pkg("bufio", outer.Pos()), name
 	if all[0].stream == nil {
-		setup += r.pkg("os", outer.Pos()) + "Stdout)"
-	} else {
-		setup += r.text(all[0].stream) + ")"
+		stream = r.pkg("os", outer.Pos()) + "Stdout"
 	}
-	if returns || r.mayPanicBetween(loop, all, checks) {
+	setup := writer + " := " + bufio + "NewWriter(" + stream + ")"
+	if r.isStandardStream(all[0]) {
+		r.onlyOnRequest("%s gets its data in blocks of 4 KB, so on a pipe or a terminal that others write to as well, lines can be torn", name)
+	} else {
+		setup += fmt.Sprintf(regularFileCode, writer, bufio, stream, r.local("info", "fileInfo"), r.builtin("nil", outer.Pos()))
+		r.warn("%s gets its data in blocks of 4 KB, so a process that follows it sees lines later", name)
+	}
+	if returns || slices.ContainsFunc(between, func(code effects.Code) bool { return code.Lacks(effects.Panics) != nil }) {
 		if len(loopsAround(loop)) > 0 {
 			return withhold("a return or a panic in the loop needs a deferred flush, and that would be in a loop itself")
 		}
@@ -52,29 +72,12 @@ func (r *rewriter) bufferWrites(name string, loop cursor, all []transfer) error 
 		r.splice(sel.Sel.Pos(), call.Lparen+1, "F"+lowerFirst(sel.Sel.Name)+"("+writer+", ")
 	}
 	r.after(outer, flush)
-	r.warn("%s gets its data in blocks of 4 KB, so a process that follows it sees lines later", name)
 	return r.done("write to %s through a bufio.Writer", name)
 }
 
-// mayPanicBetween reports whether the loop could panic while the buffer holds data that can still be written.
-func (f *function) mayPanicBetween(loop cursor, all []transfer, checks []*ast.IfStmt) bool {
-	return has(loop.Node(), func(n ast.Node) bool {
-		if slices.ContainsFunc(all, func(t transfer) bool { return t.Node() == n && t.via == nil }) ||
-			slices.ContainsFunc(checks, func(check *ast.IfStmt) bool { return inside(n, check.Body) }) {
-			return false
-		}
-		switch n := n.(type) {
-		case *ast.CallExpr:
-			return f.callTo(n, "len", "append", "strconv.Itoa", "fmt.Sprintf") == nil && (f.conversion(n) == nil || !isBytes(f.typeOf(n)))
-		case *ast.IndexExpr:
-			return true
-		case *ast.AssignStmt:
-			return slices.Contains([]token.Token{token.QUO_ASSIGN, token.REM_ASSIGN, token.SHL_ASSIGN, token.SHR_ASSIGN}, n.Tok)
-		case *ast.BinaryExpr:
-			return f.mayPanic(n, 0) || (!f.isConst(n.Y) && (n.Op == token.SHL || n.Op == token.SHR))
-		}
-		return f.mayPanic(n, 0)
-	})
+// changesState reports whether a loop, or one of the helpers that follow it in the list, does anything that lasts beyond a return.
+func changesState(codes []effects.Code) bool {
+	return codes[0].ChangesOnlyLocals() != nil || slices.ContainsFunc(codes[1:], func(helper effects.Code) bool { return helper.ChangesNoMemory() != nil })
 }
 
 // flushLike returns a Flush that treats an error as the writes do, and their checks.

@@ -38,7 +38,7 @@ func (r *rewriter) capacity(fill *sliceFill) (bound, error) {
 			if err != nil {
 				return b, err
 			}
-			late := c != fill.stmts[0] && (b.setup != "" || !r.steady(b.uses[0], fill.start(), c.Node().Pos()))
+			late := c != fill.stmts[0] && (b.setup != "" || r.canHoist(b.uses[0], fill.stmts[0].Node()) != nil)
 			if late || slices.ContainsFunc(b.uses, fill.readBy) {
 				return b, withhold("the length of the loop is not known when %s gets its first item", fill.Name())
 			}
@@ -78,19 +78,19 @@ func (r *rewriter) capacity(fill *sliceFill) (bound, error) {
 // computableAt reports whether a size can be computed at the statement creation, and be what
 // it would be at the later statement first in the same block.
 func (f *function) computableAt(size bound, creation, first cursor) bool {
-	start, end := creation.Node().Pos(), first.Node().Pos()
+	start := creation.Node().Pos()
 	// Nothing but plain declarations between them: no lock is taken, and no check returns early.
 	adjacent := true
 	for c, _ := creation.NextSibling(); c != first; c, _ = c.NextSibling() {
 		_, _, op := single(c.Node())
-		adjacent = adjacent && (op == token.DEFINE || is[*ast.DeclStmt](c.Node())) && f.inert(c.Node())
+		adjacent = adjacent && (op == token.DEFINE || is[*ast.DeclStmt](c.Node())) && f.isPure(c.Node())
 	}
 	// If creation sets a field, a panic in the size would come before that write instead of after it.
 	left, _, op := single(creation.Node())
 	visible := op == token.ASSIGN && (f.variable(left) == nil || f.variable(left).leaksAsResult(creation))
 	return !slices.ContainsFunc(size.uses, func(e ast.Expr) bool {
 		simple := f.variable(e) != nil && !f.same(e, left)
-		if f.steady(e, start, end) {
+		if f.canHoist(e, creation.Node()) == nil {
 			return !f.nothingReturns(creation, first)
 		}
 		return !adjacent || !f.meansSameAt(e, start) || (visible && !simple) || (op == token.ASSIGN && f.same(e, left))

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/tools/go/ast/edge"
+
 	"whet.example/whet/internal/formats/stack"
 )
 
@@ -103,7 +105,7 @@ func (f *function) linesThatUse(v *variable) (nodes []ast.Node) {
 			}
 		}
 		outer, _ := f.literalAround(use)
-		if f.callTo(use.Parent().Node(), loanWrappers...) != nil {
+		if call, ok := use.Parent().Node().(*ast.CallExpr); ok && strings.HasPrefix(f.calleeName(call), "New") {
 			outer = use.Parent()
 		}
 		if outer.Valid() {
@@ -172,9 +174,16 @@ func (r *rewriter) poolCompressor(c cursor, format, maker, role string) error {
 		reset = take + "\n" + reset
 	}
 	r.replace(stmt, reset, call.Args[0], ")")
-	if r.servedIn(v) {
-		r.warn("a handler that writes after it has returned, which net/http forbids, would now write into another response", "")
-	}
 	r.warn("a pooled %s refers to its last stream until it is reused or collected", strings.ToLower(role))
 	return r.done("reuse %s from a pool", format+" "+strings.ToLower(role)+"s")
+}
+
+// isResponseArgument reports whether the value at c is the ResponseWriter of a call to a handler that is waited for.
+func (f *function) isResponseArgument(c cursor) bool {
+	if c.ParentEdgeKind() != edge.CallExpr_Args || c.ParentEdgeIndex() != 0 || c.Parent().ParentEdgeKind() != edge.ExprStmt_X {
+		return false
+	}
+	s, ok := f.typeOf(c.Parent().Node().(*ast.CallExpr).Fun).Underlying().(*types.Signature)
+	return ok && s.Params().Len() == 2 && s.Results().Len() == 0 &&
+		s.Params().At(0).Type().String() == "net/http.ResponseWriter" && s.Params().At(1).Type().String() == "*net/http.Request"
 }

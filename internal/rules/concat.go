@@ -205,7 +205,7 @@ func (r *rewriter) entryTest(v *variable, loop cursor) string {
 	plain := func(e ast.Expr) bool {
 		return e != nil && !has(e, func(n ast.Node) bool {
 			id, ok := n.(*ast.Ident)
-			return (ok && r.info.Uses[id] != v.Var && r.readsString(id)) || is[*ast.CompositeLit](n) || (r.hasEffect(n) || (is[*ast.CallExpr](n) && r.callTo(n, "len") == nil))
+			return (ok && r.info.Uses[id] != v.Var && r.readsString(id)) || is[*ast.CompositeLit](n) || isReceive(n) || (is[*ast.CallExpr](n) && r.callTo(n, "len") == nil)
 		})
 	}
 	if stmt, ok := loop.Node().(*ast.ForStmt); ok && stmt.Init == nil && plain(stmt.Cond) {

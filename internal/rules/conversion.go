@@ -205,12 +205,16 @@ func (f *function) needlessCopyOfText(c cursor, operand ast.Expr, from, to textF
 }
 
 func (r *rewriter) dropRoundTrip(outer cursor, operand ast.Expr) error {
-	if call := outer.Node().(*ast.CallExpr); types.Identical(r.typeOf(operand), r.typeOf(call)) && r.isNamePath(operand) {
-		r.replace(call, operand)
-	} else {
-		r.replace(call.Args[0], operand)
+	call := outer.Node().(*ast.CallExpr)
+	switch {
+	case !isPlain(r.typeOf(operand), types.String) || !isPlain(r.typeOf(call), types.String):
+		return withhold("%s, or the result, has a type of its own", r.brief(operand, "the string"))
+	case is[*ast.BinaryExpr](operand):
+		r.replace(call.Args[0], operand) // the conversion to string stays, for its parentheses
+	default:
+		r.replaceCopy(call, operand)
 	}
-	return r.done("use %s without converting it", r.brief(operand, "the string"))
+	return r.done("use %s without converting it to bytes and back", r.brief(operand, "the string"))
 }
 
 func (r *rewriter) callTwin(arg cursor, operand ast.Expr, twin string) error {
@@ -219,6 +223,8 @@ func (r *rewriter) callTwin(arg cursor, operand ast.Expr, twin string) error {
 	switch {
 	case strings.HasPrefix(name, "New"):
 		return withhold("the reader would have another type, or share memory with %s", r.brief(operand, "the original"))
+	case from == asBytes && isPostponed(arg.Parent()):
+		return withhold("the call is deferred or started as a goroutine, and the bytes could change before it runs")
 	case strings.Contains(twin, "bufio"):
 		return withhold("Write and WriteString hand long text to the writer beneath by different methods")
 	case strings.HasPrefix(twin, "(*bytes.Buffer)") && from == asBytes && has(r.originOf(operand), func(n ast.Node) bool {
@@ -231,12 +237,12 @@ func (r *rewriter) callTwin(arg cursor, operand ast.Expr, twin string) error {
 		return withhold("the result is kept in a variable of the other type")
 	case is[*types.TypeParam](r.typeOf(operand)) || (from == asString && !isPlain(r.typeOf(operand), types.String)):
 		return withhold("%s has a type of its own", r.brief(operand, "the text"))
-	case from == asBytes && slices.ContainsFunc(call.Args[1:], func(e ast.Expr) bool { return !r.inert(e) }):
+	case from == asBytes && !r.orderFree([]ast.Expr{operand}, call):
 		return withhold("a later argument could change the bytes after the copy was made")
 	}
 	var parts code
 	if pkg := twin[:len(twin)-len(name)-1]; strings.HasPrefix(pkg, "(") {
-		parts = join(methodOperand(call), "."+name+"(", operand)
+		parts = join(methodOperand(call), r.methodTwin(call, twin)+"(", operand)
 	} else {
 		parts = join(r.pkg(pkg, call.Pos())+name+"(", operand)
 	}
@@ -255,12 +261,13 @@ func (r *rewriter) callTwin(arg cursor, operand ast.Expr, twin string) error {
 			return withhold("%s would have to be converted instead", r.brief(e, "another argument"))
 		}
 	}
-	old := ast.Node(call)
-	if outer := arg.Parent().UnparenEnclosing().Parent().Node(); edits && isPlain(r.typeOf(outer.(ast.Expr)), types.String) {
-		old = outer
-		r.warn("the result can share memory with %s, and keep it alive", r.brief(operand, "the text"))
+	if !edits {
+		r.replace(call, parts, ")")
+	} else if outer := arg.Parent().UnparenEnclosing().Parent().Node().(ast.Expr); isPlain(r.typeOf(outer), types.String) {
+		r.replaceCopy(outer, parts, ")")
+	} else {
+		return withhold("the result has a type of its own")
 	}
-	r.replace(old, parts, ")")
 	return r.done("pass %s without converting it", r.brief(operand, "the text"))
 }
 
@@ -282,7 +289,7 @@ func (f *function) needlessText(c cursor) *site {
 	}
 	measured := read.all(func(c cursor) bool { return f.argumentOf(c, "len") != nil })
 	s := &site{mechanism: either(calling(frameName(name)), convertingText)}
-	switch helper := f.helperCalled(call); {
+	switch helper := f.calledBy(call); {
 	case slices.Contains(numberFormatters, name) && read.all(func(c cursor) bool { return f.argumentOf(c, numberParsers...) != nil }):
 		number := call.Args[0]
 		if strings.HasPrefix(name, "fmt.") {

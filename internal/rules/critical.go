@@ -184,7 +184,7 @@ func (f *function) slowness(n ast.Node, depth int) int {
 	case *ast.ForStmt, *ast.RangeStmt:
 		return heldLoop
 	case *ast.SendStmt, *ast.UnaryExpr:
-		if (is[*ast.SendStmt](n) || f.hasEffect(n)) && !neverWaits(f.cursorOf(n)) {
+		if (is[*ast.SendStmt](n) || isReceive(n)) && !neverWaits(f.cursorOf(n)) {
 			return heldBlocking
 		}
 	case *ast.CallExpr:
@@ -258,7 +258,7 @@ func (l *lockUse) written() (targets []ast.Expr) {
 }
 
 func (l *lockUse) callsNothing() bool {
-	return !slices.ContainsFunc(l.held, func(c cursor) bool { return l.hasEffect(c.Node()) })
+	return !slices.ContainsFunc(l.held, func(c cursor) bool { return l.isCallOrReceive(c.Node()) })
 }
 
 // onlyCounts reports whether all that is written is integers that are added to, with no test.

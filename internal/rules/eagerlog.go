@@ -24,14 +24,16 @@ var eagerLogArgument = &Rule{
 		Mechanism: "Go evaluates a call's arguments before the logger can look at its level. A line that is never written still formats, " +
 			"copies and boxes all that it was given. The profile shows that work, and next to none in the logger. whet knows slog, " +
 			"zap, logrus, zerolog, klog and log, and home-made loggers by their names or by the test that they start with.",
-		Gain:          "about 250 times faster for ten numbers",
-		Before:        "logger.Debug(fmt.Sprintf(\"matched %v\", ids))",
-		After:         "if logger.Enabled(ctx, slog.LevelDebug) {\n\tlogger.Debug(fmt.Sprintf(\"matched %v\", ids))\n}",
-		RewrittenWhen: "the logger has a test for its level, and the arguments have no effect and cannot panic.",
+		Gain:   "about 250 times faster for ten numbers",
+		Before: "logger.Debug(fmt.Sprintf(\"matched %v\", ids))",
+		After:  "if logger.Enabled(ctx, slog.LevelDebug) {\n\tlogger.Debug(fmt.Sprintf(\"matched %v\", ids))\n}",
+		RewrittenWhen: "the logger has a test for its level, and the arguments have no effect and cannot panic. A slog handler is still asked " +
+			"only once about each line, since one that samples could answer differently the second time.",
 		WithheldWhen: []string{
-			"an argument calls code that could have an effect, such as a String method that fmt finds",
+			"an argument calls code that has an effect or that whet cannot see, such as the String method of an interface",
 			"an argument could panic: with the guard, it would do so only when the level is on",
 			"the logger has no test that whet knows: give it one, or pass a value that formats itself late",
+			"its test reads the clock, counts or draws lots: asked twice, it could answer differently",
 		},
 	},
 	find: findEagerLogs,
@@ -98,12 +100,12 @@ func (f *function) preparations(l *logCall) (stmts []ast.Node, adjacent bool) {
 	users := []ast.Node{l.stmt.Node()}
 	for c, ok := l.stmt.PrevSibling(); ok && is[ast.Stmt](c.Node()); c, ok = c.PrevSibling() {
 		assign, ok := c.Node().(*ast.AssignStmt)
-		serves := ok && assign.Tok == token.DEFINE && f.onlyComputes(assign, false, 0) && !slices.ContainsFunc(assign.Lhs, func(name ast.Expr) bool {
+		serves := ok && assign.Tok == token.DEFINE && !slices.ContainsFunc(assign.Lhs, func(name ast.Expr) bool {
 			v := f.variable(name)
 			return types.ExprString(name) != "_" && (v == nil || v.def.Node() != name || slices.ContainsFunc(v.uses, func(use cursor) bool {
 				return !slices.ContainsFunc(users, func(user ast.Node) bool { return inside(use.Node(), user) })
 			}))
-		})
+		}) && f.seemsToOnlyCompute(assign)
 		if serves {
 			users, adjacent = append(users, assign), adjacent && !skipped
 		}
@@ -203,17 +205,12 @@ func (r *rewriter) guardLog(l *logCall, prepared []ast.Node, adjacent bool) erro
 		return err
 	}
 	logger := methodOperand(l.chain[len(l.chain)-1])
-	for _, whole := range work {
-		for n := range ast.Preorder(whole) {
-			// The test itself goes through the pointer that the logger is a field of.
-			field, ok := n.(*ast.SelectorExpr)
-			if ok && is[*ast.SelectorExpr](logger) && r.same(field.X, logger.(*ast.SelectorExpr).X) && len(r.info.Selections[field].Index()) == 1 && strings.Contains(test, r.text(logger)) {
-				continue
-			}
-			if (!ok || !r.readsSafely(field)) && !r.computes(n, true, 0) {
-				return withhold("%s could have an effect or panic, and with a guard it would not run", r.briefNode(n))
-			}
-		}
+	// Unless the test goes through the logger, the code that fetches that is skipped too.
+	if logger != nil && !strings.Contains(test, r.text(logger)) {
+		work = append(work, logger)
+	}
+	if err := r.analysis(first).In(work...).CanDrop(); err != nil {
+		return withhold("with a guard the arguments would not be built, and %v", err)
 	}
 	if logger != nil && len(prepared) > 0 && !r.meansSameAt(logger, first.Pos()) {
 		return withhold("the logger is itself made for this call")
@@ -221,11 +218,4 @@ func (r *rewriter) guardLog(l *logCall, prepared []ast.Node, adjacent bool) erro
 	r.before(first, "if "+test+" {")
 	r.after(l.stmt.Node(), "}")
 	return r.done("build the log's arguments only when its level is on")
-}
-
-func (f *function) briefNode(n ast.Node) string {
-	if e, ok := n.(ast.Expr); ok {
-		return f.brief(e, "an argument")
-	}
-	return "an argument"
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -20,7 +21,7 @@ type logGate struct {
 }
 
 func (f *function) gateOf(call *ast.CallExpr, depth int) *logGate {
-	logger := f.helperCalled(call)
+	logger := f.calledBy(call)
 	if logger == nil || depth == deepestHelper {
 		return nil
 	}
@@ -85,6 +86,9 @@ func (r *rewriter) levelTest(l *logCall, pos token.Pos) (string, error) {
 	case path == "github.com/rs/zerolog" && start != call && len(start.Args) == 0 && slices.Contains([]string{"Trace", "Debug", "Info", "Warn"}, lastName(r.callee(start))),
 		slices.Contains([]string{"k8s.io/klog/v2", "github.com/go-logr/logr"}, path) && len(l.chain) == 2 && lastName(r.callee(start)) == "V" && r.meansSameAt(start, pos):
 		// Starting an event can use up a sampler's turn, so it is started once.
+		if path == "github.com/go-logr/logr" {
+			r.onlyOnRequest("the sink of %s is asked twice about a line that it writes, which matters if it samples", name)
+		}
 		event := r.local("event", "logEvent")
 		r.replace(start, event)
 		return event + " := " + r.text(start) + "; " + event + ".Enabled()", nil
@@ -120,18 +124,19 @@ func (r *rewriter) slogTest(call *ast.CallExpr, logger string, global bool, leve
 	if given < 2 {
 		args[1] = r.pkg("log/slog", pos) + "Level" + level
 	}
-	r.warn("the handler of %s is asked twice about a line that it writes, which matters if it samples", logger)
+	slog := r.pkg("log/slog", pos)
+	checked := r.declareHelper("levelChecked", fmt.Sprintf(levelCheckedCode, slog, r.pkg("context", pos)), pos)
+	r.replace(methodOperand(call), fmt.Sprintf("%sNew(%s{%s.Handler()})", slog, checked, logger))
 	return logger + ".Enabled(" + strings.Join(args, ", ") + ")", nil
 }
 
 // copyGate repeats a home-made logger's own test at a call to it.
 func (r *rewriter) copyGate(call *ast.CallExpr, gate *logGate, pos token.Pos) (string, error) {
 	logger, unknown := gate.logger, withhold("the logger's own test cannot be repeated here: give it a method that tells whether it is on")
-	if has(gate.test, func(n ast.Node) bool {
-		call, isCall := n.(*ast.CallExpr)
-		atomic := isCall && strings.Contains(logger.callee(call), "sync/atomic.") && strings.HasPrefix(lastName(logger.callee(call)), "Load")
-		return !atomic && logger.mayWrite(n, 0)
-	}) || r.info.Types[methodOperand(call)].IsType() {
+	if err := logger.codeOf(gate.test).CanRepeat(); err != nil {
+		return "", withhold("the logger's own test could answer differently when it is asked twice, because in %s %v", logger.Decl.Name, err)
+	}
+	if r.info.Types[methodOperand(call)].IsType() {
 		return "", unknown
 	}
 	signature, base := logger.info.Defs[logger.Decl.Name].(*types.Func).Signature(), logger.File.Offset(gate.test.Pos())
@@ -182,3 +187,9 @@ func (r *rewriter) copyGate(call *ast.CallExpr, gate *logGate, pos token.Pos) (s
 	}
 	return "!" + string(text), nil
 }
+
+const levelCheckedCode = `// levelChecked is a handler that has already been asked about a line's level.
+// One that samples could answer differently if it were asked again.
+type levelChecked struct{ %[1]sHandler }
+
+func (levelChecked) Enabled(%[2]sContext, %[1]sLevel) bool { return true }`

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
+	"whet.example/whet/internal/analysis/effects"
 	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/stack"
 )
@@ -149,7 +150,7 @@ func allUnlikely(paths []*rarePath) bool {
 
 // buildsSomething reports whether e is work that could be put off.
 func (f *function) buildsSomething(e ast.Expr) bool {
-	return !f.isConst(e) && !has(e, func(n ast.Node) bool { return is[*ast.FuncLit](n) }) && f.onlyComputes(e, false, 0) && has(e, func(n ast.Node) bool {
+	return !f.isConst(e) && !has(e, func(n ast.Node) bool { return is[*ast.FuncLit](n) }) && has(e, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.CallExpr:
 			operand, _, _ := f.textConversion(n)
@@ -160,17 +161,17 @@ func (f *function) buildsSomething(e ast.Expr) bool {
 			return len(n.Elts) > 0
 		}
 		return false
-	})
+	}) && f.seemsToOnlyCompute(e) && f.codeOf(e).LacksSeen(effects.Varies) == nil
 }
 
 func findEagerWork(f *function) []*site {
 	var sites []*site
 	for _, v := range f.declaredLocals() {
 		stmt, value, alone := declaration(v.def)
-		if !alone || value == nil || len(v.uses) == 0 || !f.buildsSomething(value) || hasGoto(stmt) {
+		if !alone || value == nil || len(v.uses) == 0 || hasGoto(stmt) {
 			continue
 		}
-		if paths := f.rarePaths(v.uses, stmt); paths != nil {
+		if paths := f.rarePaths(v.uses, stmt); paths != nil && f.buildsSomething(value) {
 			if s := f.eagerLocal(v, stmt, value, paths); s != nil {
 				sites = append(sites, s)
 			}
@@ -189,7 +190,7 @@ func (f *function) eagerLocal(v *variable, stmt cursor, value ast.Expr, paths []
 		nodes: []ast.Node{value}, mechanism: anything, allocates: true, lifts: true,
 		message: fmt.Sprintf("%s is always built, but used only %s", v.Name(), paths[0].when),
 		advice:  fmt.Sprintf("build %s on the path that uses it, from line %d", v.Name(), f.File.Line(v.uses[0].Node().Pos())),
-		rewrite: func(r *rewriter) error { return r.sink(v, stmt, value) },
+		rewrite: func(r *rewriter) error { return r.buildWhereUsed(v, stmt) },
 	}
 	if allUnlikely(paths) {
 		return s
@@ -229,7 +230,7 @@ func (f *function) eagerLocal(v *variable, stmt cursor, value ast.Expr, paths []
 func (f *function) showsInProfile(n ast.Node) bool {
 	switch n := n.(type) {
 	case *ast.CallExpr:
-		helper := f.helperCalled(n)
+		helper := f.calledBy(n)
 		return f.conversion(n) == nil && !is[*types.Builtin](f.info.Uses[calleeIdent(n)]) && (helper == nil || len(helper.Decl.Body.List) > 1)
 	case *ast.AssignStmt:
 		return f.mapEntry(n) != nil
@@ -247,27 +248,27 @@ func (f *function) growsWith(stmt ast.Stmt, v *variable) bool {
 		return false
 	}
 	list := f.variable(left)
-	return list != nil && list.startsZero() && f.ownsArray(list) && f.bytesOf(pointer.Elem()) <= small
+	return list != nil && list.startsZero() && f.bytesOf(pointer.Elem()) <= small
 }
 
 // eagerArgument finds work for a helper that needs it only on failure, as an assertion does its message.
 func (f *function) eagerArgument(c cursor) *site {
 	e := c.Node().(ast.Expr)
 	helper, read := f.parameterReading(c)
-	if helper == nil || len(read.at) == 0 || !f.buildsSomething(e) {
+	if helper == nil || len(read.at) == 0 {
 		return nil
 	}
 	// The search for paths ends at the parent of where it starts, and counts only the exits after that.
 	start := helper.cursorOf(helper.Decl.Name)
 	paths := helper.rarePaths(read.at, start)
-	if !allUnlikely(paths) {
+	if !allUnlikely(paths) || !f.buildsSomething(e) {
 		return nil
 	}
 	name, own := helper.Decl.Name.Name, helper.entering()
-	others := slices.ContainsFunc(c.Parent().Node().(*ast.CallExpr).Args, func(arg ast.Expr) bool { return arg != e && !f.inert(arg) })
+	others := slices.ContainsFunc(c.Parent().Node().(*ast.CallExpr).Args, func(arg ast.Expr) bool { return arg != e && f.hasCallOrReceive(arg) })
 	m := calling("runtime.concatstring")
-	if call, ok := e.(*ast.CallExpr); ok && f.helperCalled(call) != nil {
-		m = f.helperCalled(call).entering()
+	if call, ok := e.(*ast.CallExpr); ok && f.calledBy(call) != nil {
+		m = f.calledBy(call).entering()
 	} else if ok && f.callee(call) != "" {
 		m = either(m, calling(frameName(f.callee(call))))
 	}
@@ -280,8 +281,8 @@ func (f *function) eagerArgument(c cursor) *site {
 	}
 }
 
-// sink moves a declaration down to the last statement that comes before all its uses, outside any further loop.
-func (r *rewriter) sink(v *variable, stmt cursor, value ast.Expr) error {
+// buildWhereUsed moves a declaration down to the last statement that comes before all its uses, outside any further loop.
+func (r *rewriter) buildWhereUsed(v *variable, stmt cursor) error {
 	var target cursor
 	last := v.uses[len(v.uses)-1].Node()
 	for c := range v.uses[0].Enclosing() {
@@ -293,34 +294,8 @@ func (r *rewriter) sink(v *variable, stmt cursor, value ast.Expr) error {
 	if !target.Valid() || r.pathTo(target, stmt) == nil {
 		return withhold("%s is used in several branches or in a loop: build it in each, by a small function", v.Name())
 	}
-	from, to := stmt.Node().End(), target.Node().Pos()
-	for n := range ast.Preorder(value) {
-		if field, ok := n.(*ast.SelectorExpr); (!ok || !r.readsSafely(field)) && !r.computes(n, true, 0) {
-			return withhold("%s could panic or have an effect, which the other paths would lose", r.briefNode(n))
-		}
+	if err := r.sink(v, target); err != nil {
+		return err
 	}
-	readsMemory := has(value, func(n ast.Node) bool { call, ok := n.(*ast.CallExpr); return ok && r.helperCalled(call) != nil })
-	for n := range ast.Preorder(value) {
-		id, _ := n.(*ast.Ident)
-		if !is[*types.Var](r.info.Uses[id]) {
-			continue
-		}
-		input := r.variable(id)
-		if input != nil && slices.ContainsFunc(input.usesBetween(from, to), isWrite) {
-			return withhold("%s changes before %s is used", id.Name, v.Name())
-		}
-		readsMemory = readsMemory || input == nil || !r.private(input) || input.captured(stmt) || !is[*types.Basic](input.Type().Underlying())
-	}
-	if readsMemory && !r.undisturbedBut(from, to, func(ast.Node) bool { return false }) {
-		return withhold("what %s is built from could change before it is used", v.Name())
-	}
-	scope := r.info.Scopes[target.Parent().Node()]
-	spec, _ := v.def.Parent().Node().(*ast.ValueSpec)
-	if !r.meansSameAt(value, to) || (spec != nil && spec.Type != nil && !r.meansSameAt(spec.Type, to)) ||
-		(target.Parent() != stmt.Parent() && scope != nil && scope.Lookup(v.Name()) != nil) {
-		return withhold("a name in the declaration of %s means something else where it is used", v.Name())
-	}
-	above, beside := r.remove(stmt.Node(), stmt.Node())
-	r.before(target.Node(), above+r.text(stmt.Node())+beside)
 	return r.done("build %s only where it is used", v.Name())
 }

@@ -59,10 +59,10 @@ func findEscapes(f *function) []*site {
 	for _, v := range f.declaredLocals() {
 		size, subject := f.bytesOf(v.Type()), v.Name()+" is moved"
 		_, value, _ := declaration(v.def)
-		if made := f.callTo(value, "make"); made != nil && isBytes(v.Type()) && f.onlyLent(v, false) {
+		if made := f.callTo(value, "make"); made != nil && isBytes(v.Type()) && f.seemsReusable(v) {
 			size, _ = f.constInt(made.Args[len(made.Args)-1])
 			subject = "make("
-		} else if !slices.ContainsFunc(v.uses, f.isAddressed) || !f.addressOnlyLent(v, false) {
+		} else if !slices.ContainsFunc(v.uses, f.isAddressed) || !f.seemsReusable(v) {
 			continue
 		}
 		if size == 0 || size >= largeBuffer {
@@ -130,22 +130,16 @@ func (r *rewriter) declareBeforeLoop(v *variable) error {
 	if !ok || !v.startsZero() || (!is[*types.Array](v.Type().Underlying()) && !hasInfo(v.Type(), types.IsNumeric)) {
 		return withhold("whet moves only an array or a number that is declared with no value")
 	}
-	if !r.addressOnlyLent(v, true) || slices.ContainsFunc(v.uses, v.outlivedAt) {
-		return withhold("%s is passed to code that may keep it", v.Name())
-	}
-	front, err := r.loopToLeave(v, loops[0])
-	if err != nil {
+	if err := canReuse(r.memoryOf(v), v.Name()); err != nil {
 		return err
-	}
-	if !r.meansSameAt(spec.Type, front.Pos()) {
-		return withhold("its type is declared in the loop")
 	}
 	zero := r.text(spec.Type) + "{}"
 	if hasInfo(v.Type(), types.IsNumeric) {
 		zero = "0"
 	}
 	stmt, _, _ := declaration(v.def)
-	r.before(front, r.text(stmt.Node()))
-	r.replace(stmt.Node(), v.Name()+" = "+zero)
+	if err := r.reuseAcrossTurns(v, stmt, loops[0], v.Name()+" = "+zero); err != nil {
+		return err
+	}
 	return r.done("declare %s once, before the loop", v.Name())
 }

@@ -95,7 +95,7 @@ func (f *function) callsInLoops() (calls []cursor, others bool) {
 func (f *function) canPassArray(c cursor) bool {
 	call, caller, loops := c.Node().(*ast.CallExpr), f.functionAround(c), loopsAround(c)
 	return caller != nil && caller.File == f.File && caller.Decl != f.Decl && len(loops) > 0 && inList(withLabels(loops[len(loops)-1])) && !hasGoto(c) &&
-		!is[*ast.GoStmt](c.Parent().Node()) && !is[*ast.DeferStmt](c.Parent().Node()) && (len(call.Args) != 1 || !is[*types.Tuple](f.typeOf(call.Args[0])))
+		!isPostponed(c) && (len(call.Args) != 1 || !is[*types.Tuple](f.typeOf(call.Args[0])))
 }
 
 // takesOneMoreParameter checks that the signature can grow, and that the body can move one call down unnoticed.
@@ -122,10 +122,9 @@ func (f *function) takesOneMoreParameter() error {
 // It returns that parameter's name, and the array's type as any function can spell it.
 func (r *rewriter) declareAsParameter(v *variable) (param, array string, err error) {
 	stmt, value, alone := declaration(v.def)
-	lent := !slices.ContainsFunc(v.uses, v.outlivedAt)
 	if made := r.callTo(value, "make"); alone && made != nil && is[*types.Slice](v.Type()) && r.isConst(made.Args[1]) {
-		if !lent || !r.onlyLent(v, true) {
-			return "", "", withhold("%s is passed to code that may keep it", v.Name())
+		if err := canReuse(r.valueOf(made), v.Name()); err != nil {
+			return "", "", err
 		}
 		size, _ := r.constInt(made.Args[len(made.Args)-1])
 		param, array = r.local("scratch"), fmt.Sprintf("[%d]byte", size)
@@ -141,8 +140,8 @@ func (r *rewriter) declareAsParameter(v *variable) (param, array string, err err
 	if !alone || !isArray || !is[*types.Basic](t.Elem()) || !hasInfo(t.Elem(), types.IsNumeric) {
 		return "", "", withhold("whet passes in only an array of numbers, or a slice of bytes of a constant size")
 	}
-	if !lent || !r.addressOnlyLent(v, true) {
-		return "", "", withhold("%s is passed to code that may keep it", v.Name())
+	if err := canReuse(r.memoryOf(v), v.Name()); err != nil {
+		return "", "", err
 	}
 	for c := range r.Cursor.Preorder((*ast.Ident)(nil)) {
 		switch id, kind := c.Node().(*ast.Ident), c.ParentEdgeKind(); {

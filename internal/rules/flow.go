@@ -5,7 +5,6 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
-	"strings"
 
 	"golang.org/x/tools/go/ast/edge"
 )
@@ -131,32 +130,8 @@ func (v *variable) leaksAsResult(stmt cursor) bool {
 		(slices.ContainsFunc(own[*ast.ReturnStmt](stmt), bare) || len(own[*ast.DeferStmt](bodyOf(v.def))) > 0)
 }
 
-// steady reports whether e has one value from start to end, and can be evaluated anywhere
-// between them without a panic or any other effect.
-func (f *function) steady(e ast.Expr, start, end token.Pos) bool {
-	e = ast.Unparen(e)
-	if f.isConst(e) {
-		return f.meansSameAt(e, start)
-	}
-	if v := f.variable(e); v != nil {
-		// The length of a map or a channel changes without an assignment.
-		simple := is[*types.Basic](v.Type().Underlying()) || is[*types.Slice](v.Type().Underlying())
-		return simple && f.private(v) && f.meansSameAt(e, start) && !slices.ContainsFunc(v.usesBetween(start, end), isWrite) &&
-			(!v.captured(f.cursorOf(e)) || !slices.ContainsFunc(v.uses, isWrite))
-	}
-	if call := f.callTo(e, "len"); call != nil {
-		return f.steady(call.Args[0], start, end)
-	}
-	if operand := f.conversion(e); operand != nil {
-		return is[*types.Basic](f.typeOf(operand).Underlying()) && is[*types.Basic](f.typeOf(e).Underlying()) && f.steady(operand, start, end)
-	}
-	binary, ok := e.(*ast.BinaryExpr)
-	return ok && (binary.Op == token.ADD || binary.Op == token.SUB || binary.Op == token.MUL) &&
-		f.steady(binary.X, start, end) && f.steady(binary.Y, start, end)
-}
-
 // meansSameAt reports whether every name in e would refer to the same thing if e stood at pos.
-func (f *function) meansSameAt(e ast.Expr, pos token.Pos) bool {
+func (f *function) meansSameAt(e ast.Node, pos token.Pos) bool {
 	for c := range f.cursorOf(e).Preorder((*ast.Ident)(nil)) {
 		id := c.Node().(*ast.Ident)
 		obj := f.info.Uses[id]
@@ -167,66 +142,9 @@ func (f *function) meansSameAt(e ast.Expr, pos token.Pos) bool {
 	return true
 }
 
-// purePrefixes name functions that change nothing, and call nothing of their caller's.
-var purePrefixes = []string{"strconv.Itoa", "strconv.Format", "strconv.Quote", "strings.To", "strings.Join", "strings.Repeat", "strings.Replace", "strings.TrimSpace"}
-
-// hasEffect reports whether evaluating the node itself could change a variable.
-func (f *function) hasEffect(n ast.Node) bool {
-	switch n := n.(type) {
-	case *ast.UnaryExpr:
-		return n.Op == token.ARROW // another goroutine's writes become visible
-	case *ast.CallExpr:
-		name := f.callee(n)
-		return f.conversion(n) == nil && !slices.Contains([]string{"len", "cap", "min", "max", "make", "new"}, name) &&
-			!slices.ContainsFunc(purePrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-	}
-	return false
-}
-
-// inert reports whether e is plain reading: no call with an effect, though it may panic.
-func (f *function) inert(e ast.Node) bool { return !has(e, f.hasEffect) }
-
-// timeless reports whether no call could change e's value. Go does not say when a variable is
-// read relative to the calls in its statement, and a rewrite can move that moment.
-func (f *function) timeless(e ast.Expr) bool {
-	e = ast.Unparen(e)
-	if f.isConst(e) {
-		return true
-	}
-	if !is[*types.Basic](f.typeOf(e).Underlying()) {
-		return false
-	}
-	if operand := f.conversion(e); operand != nil {
-		return f.timeless(operand)
-	}
-	if length := f.callTo(e, "len"); length != nil {
-		return f.steady(length, length.Pos(), length.End())
-	}
-	if binary, ok := e.(*ast.BinaryExpr); ok {
-		return f.timeless(binary.X) && f.timeless(binary.Y)
-	}
-	if call, ok := e.(*ast.CallExpr); ok {
-		return !is[*types.Builtin](f.info.Uses[calleeIdent(call)]) // calls happen in order
-	}
-	v := f.variable(e)
-	return v != nil && f.private(v)
-}
-
 func calleeIdent(call *ast.CallExpr) *ast.Ident {
 	id, _ := ast.Unparen(call.Fun).(*ast.Ident)
 	return id
-}
-
-// orderFree reports whether the operands, which lie in scope, have the same values however
-// they are ordered among the calls in scope.
-func (f *function) orderFree(operands []ast.Expr, scope ast.Node) bool {
-	for _, e := range operands {
-		other := func(n ast.Node) bool { return !inside(e, n) && !inside(n, e) && f.mayWrite(n, 0) }
-		if !f.timeless(e) && has(scope, other) {
-			return false
-		}
-	}
-	return true
 }
 
 // wholeExpr returns the largest expression or simple statement that is evaluated along with c.

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
+	"whet.example/whet/internal/analysis/effects"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/toolchain/gotool"
 )
 
 var fmtHotPath = &Rule{
@@ -31,7 +31,7 @@ var fmtHotPath = &Rule{
 			"an argument has a String, Error or Format method, or is an interface, a pointer or a composite value: fmt honours methods and nil, and + does not",
 			"a verb has a width or a flag",
 			"it is Errorf, whose result's type callers can tell, or it prints to standard output",
-			"it only copies a string, which matters for a part of a larger one, and in a program that uses unsafe",
+			"it only joins strings that may be empty, and the result is kept: fmt always makes a copy, which lets a larger text be freed",
 			"the format is made at run time and might hold a %",
 			"another call in the statement could change an argument, so that the order of evaluation matters",
 		},
@@ -88,7 +88,7 @@ func (f *function) keyedBy(c cursor) (table ast.Expr, parts string) {
 	var names []string
 	for _, arg := range args {
 		// Floats, pointers and values with methods can print alike and yet differ, or the other way round.
-		if t := f.typeOf(arg); !hasInfo(t, types.IsInteger|types.IsString|types.IsBoolean) || !isPlainData(t, 0) {
+		if t := f.typeOf(arg); !hasInfo(t, types.IsInteger|types.IsString|types.IsBoolean) || !effects.FormatsPlainly(t) {
 			return nil, ""
 		}
 		names = append(names, shortExpr(arg))
@@ -113,7 +113,7 @@ func (f *function) keyedBy(c cursor) (table ast.Expr, parts string) {
 func (r *rewriter) rewriteFormat(c cursor) error {
 	call := c.Node().(*ast.CallExpr)
 	name := strings.TrimPrefix(r.callee(call), "fmt.")
-	if kind := c.ParentEdgeKind(); kind == edge.DeferStmt_Call || kind == edge.GoStmt_Call {
+	if isPostponed(c) {
 		return withhold("the call is deferred or started as a goroutine, so it reads its arguments later")
 	}
 	if call.Ellipsis.IsValid() || (len(call.Args) == 1 && is[*types.Tuple](r.typeOf(call.Args[0]))) {
@@ -128,7 +128,7 @@ func (r *rewriter) rewriteFormat(c cursor) error {
 	if err != nil {
 		return err
 	}
-	if !r.orderFree(args, wholeExpr(c)) || (dest != nil && !r.orderFree([]ast.Expr{dest}, call) && !r.fixedPlace(dest)) {
+	if !r.orderFree(args, wholeExpr(c)) || (dest != nil && !r.fixedPlace(dest) && !r.orderFree([]ast.Expr{dest}, call)) {
 		return withhold("another call in the statement could change an argument, and the rewrite could read it at a different moment")
 	}
 	switch name[0] {
@@ -176,11 +176,15 @@ func (r *rewriter) sprint(c cursor, pieces []piece) error {
 		return withhold("its result is not used")
 	}
 	// A concatenation returns its only non-empty operand as it is, where fmt makes a copy.
-	if !slices.ContainsFunc(pieces, func(p piece) bool { return !p.borrowed }) && len(pieces) > 0 && r.seesUnsafeStrings() {
-		return withhold("fmt copies the string, which matters in a program that makes strings with unsafe")
-	}
-	if len(pieces) == 1 && pieces[0].borrowed && is[*ast.SliceExpr](ast.Unparen(pieces[0].arg)) {
-		return withhold("fmt copies this part of a string, which lets the rest be freed; strings.Clone does that for less")
+	borrows := slices.ContainsFunc(pieces, func(p piece) bool { return p.borrowed })
+	if borrows && !slices.ContainsFunc(pieces, func(p piece) bool { return !p.mayBeEmpty }) {
+		if len(pieces) == 1 && !r.isConst(pieces[0].arg) && !is[*ast.BinaryExpr](pieces[0].arg) {
+			r.replaceCopy(c.Node().(ast.Expr), pieces[0].code)
+			return nil
+		}
+		if r.valueOf(c.Node().(ast.Expr)).CanReuse() != nil || r.seesUnsafeStrings() {
+			r.onlyOnRequest("if all its other pieces are empty, the result is no longer a copy, and keeps in memory the text that the one piece is part of", "")
+		}
 	}
 	text := concatenation(pieces)
 	if !slices.ContainsFunc(pieces, func(p piece) bool { return p.arg != nil && !r.isConst(p.arg) }) && c.ParentEdgeKind() != edge.CallExpr_Args {
@@ -190,13 +194,6 @@ func (r *rewriter) sprint(c cursor, pieces []piece) error {
 	}
 	r.replace(c.Node(), text)
 	return nil
-}
-
-// seesUnsafeStrings reports whether any package outside the standard library imports unsafe.
-func (f *function) seesUnsafeStrings() bool {
-	return slices.ContainsFunc(f.Package.Program.Graph.Packages, func(p *gotool.Package) bool {
-		return !p.Standard && slices.Contains(p.Imports, "unsafe")
-	})
 }
 
 // fprint replaces a call that writes. An in-memory buffer takes the pieces one by one. Any
@@ -235,18 +232,10 @@ func (r *rewriter) fprint(c cursor, dest ast.Expr, pieces []piece) {
 	}
 }
 
-// cannotPanic reports whether x is a constant, a variable or a field of one, which is read
-// without following a pointer, and is not a view of a buffer.
+// cannotPanic reports whether x is a constant, a variable or a field that can be read safely, and is not a view of a buffer.
 func (f *function) cannotPanic(x any) bool {
 	e, ok := x.(ast.Expr)
-	if !ok || isBytes(f.typeOf(e)) {
-		return false
-	}
-	if sel, ok := e.(*ast.SelectorExpr); ok && !f.isConst(e) {
-		selection := f.info.Selections[sel]
-		return selection != nil && !selection.Indirect() && f.cannotPanic(sel.X)
-	}
-	return f.isConst(e) || is[*ast.Ident](e)
+	return ok && !isBytes(f.typeOf(e)) && (f.isConst(e) || (f.isNamePath(e) && !f.mayPanic(e)))
 }
 
 // pieces turns the arguments of a print call into the text that fmt would produce.

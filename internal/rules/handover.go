@@ -70,7 +70,7 @@ func (h *handover) takesBuffer(reads bool) error {
 	}
 	for _, use := range h.param.uses {
 		i := slices.IndexFunc(h.transfers, func(t transfer) bool { return t.stream == use.Node() })
-		if i < 0 || h.param.captured(use) || h.transfers[i].reads != reads || !h.transfers[i].Contains(use) || h.transfers[i].postponed() {
+		if i < 0 || h.param.captured(use) || h.transfers[i].reads != reads || !h.transfers[i].Contains(use) || isPostponed(h.transfers[i].cursor) {
 			return withhold("%s does more with %s than a buffer can stand in for (%s)", name, param, h.placeOf(use.Node()))
 		}
 	}

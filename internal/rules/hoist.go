@@ -8,16 +8,15 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/ast/edge"
-	"golang.org/x/tools/go/types/typeutil"
 
+	"whet.example/whet/internal/analysis/effects"
 	"whet.example/whet/internal/base/edit"
 )
 
 // hoistKind describes a value that can be built once, at package level, and shared by all calls.
 type hoistKind struct {
-	noun     string // in reasons
-	suffix   string // of the new variable's name
-	readOnly func(method string) bool
+	noun   string // in reasons
+	suffix string // of the new variable's name
 }
 
 // hoist moves the value that the call builds to package level. value is the code that builds
@@ -29,15 +28,13 @@ func (r *rewriter) hoist(kind hoistKind, call cursor, value string, check ast.No
 	if err := r.safeDuringInit(); err != nil {
 		return err
 	}
+	if err := r.valueOf(call.Node().(ast.Expr)).CanShare(call.Node()); err != nil {
+		return withhold("calls cannot share the %s, because %v", kind.noun, err)
+	}
 	holder := r.holder(call)
 	flows := []cursor{call}
 	if holder != nil {
 		flows = holder.uses
-	}
-	for _, use := range flows {
-		if err := r.onlyRead(kind, use, 0); err != nil {
-			return err
-		}
 	}
 	g := global{value: value}
 	names := r.nameChoices(kind, holder, flows)
@@ -102,67 +99,6 @@ func (f *function) holder(call cursor) *variable {
 		return v
 	}
 	return nil
-}
-
-// onlyRead checks that nothing can change the value at use, or tell it from an equal one.
-func (f *function) onlyRead(kind hoistKind, use cursor, depth int) error {
-	use = use.UnparenEnclosing()
-	switch parent := use.Parent().Node().(type) {
-	case *ast.SelectorExpr:
-		method := parent.Sel.Name
-		if kind.readOnly(method) || (method == "SubexpNames" && is[*ast.CallExpr](use.Parent().Parent().Node()) && f.elementsOnlyRead(use.Parent().Parent())) {
-			return nil
-		}
-		return withhold("the %s can be changed through %s after it is built, so calls cannot share it", kind.noun, method)
-	case *ast.AssignStmt:
-		if isWrite(use) {
-			return nil
-		}
-	case *ast.BinaryExpr:
-		if f.info.Types[parent.X].IsNil() || f.info.Types[parent.Y].IsNil() {
-			return nil
-		}
-	case *ast.CallExpr:
-		// See through a helper of the same package.
-		helper := f.Package.Func(typeutil.StaticCallee(f.info, parent))
-		if helper == nil || depth == deepestHelper || use.ParentEdgeKind() != edge.CallExpr_Args {
-			break
-		}
-		signature := f.info.Defs[helper.Decl.Name].(*types.Func).Signature()
-		if signature.Variadic() || signature.Params().Len() != len(parent.Args) {
-			break
-		}
-		param := signature.Params().At(use.ParentEdgeIndex())
-		if !is[*types.Pointer](param.Type()) {
-			break
-		}
-		inner := newFunction(helper)
-		_, uses := inner.references(param)
-		for _, use := range uses {
-			if err := inner.onlyRead(kind, use, depth+1); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	return withhold("the %s is returned, stored or passed on, so other code could change one that calls share", kind.noun)
-}
-
-// elementsOnlyRead reports whether the slice at c is only measured, indexed and ranged over.
-func (f *function) elementsOnlyRead(c cursor) bool {
-	reads := func(use cursor) bool {
-		switch use.ParentEdgeKind() {
-		case edge.RangeStmt_X:
-			return true
-		case edge.IndexExpr_X:
-			return !isWrite(use.Parent()) && !f.isAddressed(use.Parent())
-		}
-		return f.callTo(use.Parent().Node(), "len") != nil
-	}
-	if v := f.holder(c); v != nil {
-		return !slices.ContainsFunc(v.uses, func(use cursor) bool { return !reads(use) })
-	}
-	return reads(c)
 }
 
 // fixedValue returns the string that e is sure to be: a constant, or a local that is set once to one.
@@ -233,4 +169,35 @@ func (r *rewriter) keepComments(comments string) {
 		r.globals = slices.Clone(r.globals)
 		r.globals[last].doc = comments + r.globals[last].doc
 	}
+}
+
+// safeDuringInit finds a place for new package-level variables where they change nothing in
+// the package's initialization: above the function, or above the first initializer that runs it.
+//
+// Go would otherwise put that initializer off until they are set, which reorders it among the
+// others. And it does not look through interface calls, so one of those would find nil.
+func (r *rewriter) safeDuringInit() error {
+	for _, file := range r.Package.Syntax {
+		for _, decl := range file.Syntax.Decls {
+			if decl == ast.Decl(r.Decl) {
+				return nil // the new variables need no other, so they are set before all later ones
+			}
+			gen, ok := decl.(*ast.GenDecl)
+			if !ok {
+				continue
+			}
+			for _, spec := range gen.Specs {
+				spec, ok := spec.(*ast.ValueSpec)
+				if !ok || !effects.InitializerMayRun(spec, r.Func) {
+					continue
+				}
+				if file != r.File {
+					return withhold("the initializer of %s, in an earlier file, may run this function, and a new package-level variable would change when", spec.Names[0].Name)
+				}
+				r.globalsAbove = gen
+				return nil
+			}
+		}
+	}
+	return nil
 }

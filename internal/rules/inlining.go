@@ -80,7 +80,7 @@ func (f *function) rarePath() []ast.Stmt {
 				return false
 			}
 			nodes++
-			plain = plain && !f.hasEffect(n) && !is[*ast.ForStmt](n) && !is[*ast.RangeStmt](n)
+			plain = plain && !f.isCallOrReceive(n) && !is[*ast.ForStmt](n) && !is[*ast.RangeStmt](n)
 			return true
 		})
 		if len(rare) > 1 && plain && nodes <= mostFastNodes {

@@ -61,7 +61,7 @@ func findInspections(f *function) []*site {
 			s = f.helperInspection(c)
 		}
 		// A transform that is the same on every turn of a loop is better moved out of it.
-		if s != nil && (!f.isRepeatable(call, 0) || len(f.invariantLoops(c, f.inputsOf(call))) == 0) {
+		if s != nil && (len(f.invariantLoops(c, f.inputsOf(call))) == 0 || !f.seemsRepeatable(call)) {
 			if s.nodes = []ast.Node{call}; s.mechanism == nil {
 				s.mechanism = calling(frameName(f.callee(call)))
 			}
@@ -268,7 +268,7 @@ func (f *function) matchInspection(c cursor) *site {
 					return withhold("the matches are kept in %s", read.holder.Name())
 				}
 				test, present := r.presenceTest(read.at[0])
-				yes := fmt.Sprintf("%s.%s(%s)", r.text(methodOperand(call)), match, r.text(call.Args[0]))
+				yes := fmt.Sprintf("%s%s(%s)", r.text(methodOperand(call)), r.methodTwin(call, "(*regexp.Regexp)."+match), r.text(call.Args[0]))
 				no := "!" + yes
 				if !present {
 					yes, no = no, yes
@@ -307,7 +307,7 @@ func (f *function) presenceTest(c cursor) (test cursor, present bool) {
 
 // helperInspection finds a helper that builds a list or a text for a caller that wants little of it.
 func (f *function) helperInspection(c cursor) *site {
-	helper := f.helperCalled(c.Node().(*ast.CallExpr))
+	helper := f.calledBy(c.Node().(*ast.CallExpr))
 	if helper == nil || helper.lastResult() == nil {
 		return nil
 	}
@@ -337,7 +337,7 @@ func (f *function) gathers(e ast.Expr) bool {
 	return v != nil && v.Kind() == types.LocalVar && is[*types.Slice](v.Type().Underlying()) &&
 		slices.ContainsFunc(v.uses, func(use cursor) bool {
 			return f.argumentOf(use, "append") != nil && use.ParentEdgeIndex() == 0 && len(loopsAround(use)) > 0
-		}) && f.onlyComputes(f.Decl.Body, false, 1)
+		}) && f.seemsToOnlyCompute(f.Decl.Body)
 }
 
 func (f *function) listInspection(c cursor, m mechanism) *site {

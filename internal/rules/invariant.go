@@ -3,12 +3,11 @@ package rules
 import (
 	"fmt"
 	"go/ast"
-	"go/token"
 	"go/types"
 	"slices"
 	"strings"
 
-	"golang.org/x/tools/go/ast/edge"
+	"whet.example/whet/internal/analysis/effects"
 )
 
 var loopInvariant = &Rule{
@@ -95,10 +94,10 @@ func (f *function) readsClock(call *ast.CallExpr, depth int) bool {
 		return !f.timesWork()
 	}
 	helper := f.calledBy(call)
-	return helper != nil && depth < deepestHelper && !f.mayWrite(call, 0) && has(helper.Decl.Body, func(n ast.Node) bool {
+	return helper != nil && depth < deepestHelper && has(helper.Decl.Body, func(n ast.Node) bool {
 		inner, ok := n.(*ast.CallExpr)
 		return ok && helper.readsClock(inner, depth+1)
-	})
+	}) && f.seemsToOnlyCompute(call)
 }
 
 // timesWork reports whether the function measures the time from one of its own readings of the clock.
@@ -119,8 +118,7 @@ func (f *function) clockSite(c cursor, call *ast.CallExpr) *site {
 		return nil
 	}
 	waits := func(n ast.Node) bool {
-		receive, ok := n.(*ast.UnaryExpr)
-		return (ok && receive.Op == token.ARROW) || is[*ast.SendStmt](n) || f.callTo(n, "time.Sleep") != nil
+		return isReceive(n) || is[*ast.SendStmt](n) || f.callTo(n, "time.Sleep") != nil
 	}
 	t := f.trips(loops[0].Node())
 	if t == nil || t.over == nil || has(loops[0].Node(), waits) {
@@ -142,22 +140,26 @@ func (f *function) clockSite(c cursor, call *ast.CallExpr) *site {
 // sameResultSite recognises a call that only computes, from inputs that do not change.
 func (f *function) sameResultSite(c cursor, call *ast.CallExpr) *site {
 	name, inputs := f.calleeName(call), f.inputsOf(call)
-	if name == "" || f.callTo(call, "errors.New", "fmt.Errorf") != nil || !f.isRealWork(call, 0) || f.makesFreshValue(c) || !f.isRepeatable(call, 0) {
+	if name == "" || f.callTo(call, "errors.New", "fmt.Errorf") != nil || !f.isRealWork(call, 0) {
+		return nil
+	}
+	// A method's fields are as likely to be one record's data as a setting, except in a handler.
+	loops := f.invariantLoops(c, inputs)
+	if len(loops) == 0 && (f.runsOnce(c) || len(f.workLoops(c)) > 0 || !f.settled(call, f.takesRequest(bodyOf(c)))) {
+		return nil
+	}
+	if !f.seemsRepeatable(call) || f.makesFreshValue(c) {
 		return nil
 	}
 	s := &site{nodes: []ast.Node{call}, mechanism: enters(name), lifts: f.calledBy(call) != nil}
 	for inner := range c.Preorder((*ast.CallExpr)(nil)) {
 		s.mechanism = either(s.mechanism, enters(f.calleeName(inner.Node().(*ast.CallExpr))))
 	}
-	if loops := f.invariantLoops(c, inputs); len(loops) > 0 {
+	if len(loops) > 0 {
 		s.message = shortExpr(call) + " has the same result on every turn of the loop"
 		s.advice = fmt.Sprintf("work out %s once, before the loop", shortExpr(call))
 		s.rewrite = func(r *rewriter) error { return r.moveBeforeLoop(c, loops) }
 		return s
-	}
-	// A method's fields are as likely to be one record's data as a setting, except in a handler.
-	if f.runsOnce(c) || len(f.workLoops(c)) > 0 || !f.settled(call, f.takesRequest(bodyOf(c))) {
-		return nil
 	}
 	s.yields = true // there is no rewrite here, and there may be one in the helper
 	s.message = shortExpr(call) + " has the same result on every call"
@@ -188,23 +190,22 @@ func (f *function) makesFreshValue(c cursor) bool {
 		}
 		t = results.At(0).Type()
 	}
-	if isImmutable(t) || strings.HasPrefix(t.String(), "*hash/") {
+	if effects.Immutable(t) || strings.HasPrefix(t.String(), "*hash/") {
 		return false
 	}
-	if is[*types.Slice](t.Underlying()) && c.ParentEdgeKind() == edge.CallExpr_Args {
-		return !f.isRepeatable(c.Parent().Node().(*ast.CallExpr), 0) || f.callTo(c.Parent().Node(), "append") != nil
-	}
-	return !f.elementsOnlyRead(c)
+	// A reader or an iterator is used up, so each use needs its own.
+	isList := is[*types.Slice](t.Underlying()) || is[*types.Map](t.Underlying())
+	return !isList || !f.valueOf(c.Node().(ast.Expr)).SeemsOnlyRead(c.Node())
 }
 
 // constantTableSite recognises a map of constants that is built only to be looked up in.
 func (f *function) constantTableSite(c cursor) *site {
 	literal := c.Node().(*ast.CompositeLit)
 	table, ok := f.typeOf(literal).Underlying().(*types.Map)
-	if !ok || literal.Type == nil || len(literal.Elts) < 2 || f.runsOnce(c) || has(literal, f.isLocal) || !f.elementsOnlyRead(c) {
+	if !ok || literal.Type == nil || len(literal.Elts) < 2 || f.runsOnce(c) || has(literal, f.isLocal) {
 		return nil
 	}
-	if has(literal, func(n ast.Node) bool { return f.hasEffect(n) && !is[*ast.FuncLit](n) }) || f.readsVar(literal, func(v *types.Var) bool { return !f.setOnce(v) }) {
+	if f.hasCallOrReceive(literal) || f.readsVar(literal, func(v *types.Var) bool { return !f.setOnce(v) }) || !f.valueOf(literal).SeemsOnlyRead(literal) {
 		return nil
 	}
 	return &site{
@@ -220,31 +221,15 @@ func (r *rewriter) hoistTable(c cursor, table *types.Map) error {
 	literal := c.Node().(*ast.CompositeLit)
 	for _, entry := range literal.Elts {
 		pair, ok := entry.(*ast.KeyValueExpr)
-		if !ok || !r.isConst(pair.Key) || (!r.isConst(pair.Value) && table.Elem().String() != "struct{}") || r.hasEffect(pair.Value) {
+		if !ok || !r.isConst(pair.Key) || (!r.isConst(pair.Value) && (table.Elem().String() != "struct{}" || !is[*ast.CompositeLit](pair.Value))) {
 			return withhold("not all of its keys and values are constants, so calls could come to share what one of them changes")
 		}
 	}
-	if err := r.safeDuringInit(); err != nil {
+	if v := r.holder(c); v != nil && !types.Identical(v.Type(), r.typeOf(literal)) {
+		return withhold("%s has another type than the map", v.Name())
+	}
+	if err := r.hoist(hoistKind{noun: "map", suffix: "Table"}, c, r.text(literal), nil); err != nil {
 		return err
-	}
-	g, fallback := global{value: r.text(literal)}, lowerFirst(r.Decl.Name.Name)+"Table"
-	v := r.holder(c)
-	if v == nil {
-		r.replaceMoved(literal.Pos(), literal.End(), r.declare(g, nil, fallback))
-		return r.done("build a map of constants once")
-	}
-	stmt, _, alone := declaration(v.def)
-	if !alone || !inside(literal, stmt.Node()) || !types.Identical(v.Type(), r.typeOf(literal)) {
-		return withhold("%s is not declared by a statement of its own", v.Name())
-	}
-	names := []string{fallback}
-	if len(v.Name()) > 3 {
-		names = []string{lowerFirst(r.Decl.Name.Name) + upperFirst(v.Name()), fallback}
-	}
-	g.doc, g.comment = r.remove(stmt.Node(), stmt.Node())
-	name := r.declare(g, v.Var, names...)
-	for _, use := range v.uses {
-		r.replace(use.Node(), name)
 	}
 	return r.done("build a map of constants once")
 }

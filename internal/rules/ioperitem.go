@@ -251,7 +251,7 @@ func (f *function) kindOfPath(path ast.Expr, varies func(ast.Expr) bool) pathKin
 		changes := has(path, func(n ast.Node) bool {
 			id, ok := n.(*ast.Ident)
 			return (ok && f.variable(id) != nil && (slices.ContainsFunc(f.variable(id).uses, isWrite) || len(loopsAround(f.variable(id).def)) > 0)) ||
-				(f.hasEffect(n) && f.callTo(n, "path/filepath.Join") == nil)
+				(f.isCallOrReceive(n) && f.callTo(n, "path/filepath.Join") == nil)
 		})
 		if changes {
 			return otherPath

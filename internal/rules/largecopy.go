@@ -154,17 +154,8 @@ func (r *rewriter) rangeByPointer(c cursor) error {
 	if r.info.Scopes[loop.Body].Lookup(v.Name()) != nil || mentions(loop.X, r.text(loop.Key)) {
 		return withhold("a name of the loop's is declared twice")
 	}
-	// The slice is now read on every turn, so nothing on the way to it may change.
-	for _, target := range r.assignedIn(loop.Body) {
-		other := r.variable(target)
-		leads := embedsType(r.typeOf(target), func(t types.Type) bool {
-			return is[*types.Pointer](t.Underlying()) || types.Identical(t.Underlying(), r.typeOf(loop.X).Underlying())
-		})
-		if leads && (other == nil || other.Var == holder || !r.private(other)) {
-			return withhold("the loop assigns to %s, which could change what it ranges over", r.text(target))
-		}
-	}
-	if err := r.pointInstead(v, loop.Body); err != nil {
+	// The slice is now read on every turn, so nothing on the way to it may change either.
+	if err := r.pointInstead(v, r.keepsContainer(r.codeOf(loop.Body), loop.X)); err != nil {
 		return err
 	}
 	index := r.text(loop.Key)
@@ -183,11 +174,13 @@ func (r *rewriter) elementByPointer(c cursor) error {
 		return withhold("it is not a new variable for an element of a slice")
 	}
 	v := r.variable(left)
-	var span []ast.Node
-	for next, more := c.NextSibling(); more && len(v.usesBetween(next.Node().Pos(), r.Decl.End())) > 0; next, more = next.NextSibling() {
-		span = append(span, next.Node())
+	// Within one statement, the compiler may read the copy after calls that are written later.
+	var readers []ast.Node
+	for _, use := range v.uses {
+		readers = append(readers, wholeExpr(use))
 	}
-	if err := r.pointInstead(v, span...); err != nil {
+	analysis := r.analysis(right)
+	if err := r.pointInstead(v, analysis.Between(c.Node(), readers...).Preserves(analysis.Elements(index.X))); err != nil {
 		return err
 	}
 	r.splice(right.Pos(), right.Pos(), "&")
@@ -195,34 +188,19 @@ func (r *rewriter) elementByPointer(c cursor) error {
 }
 
 // pointInstead makes the uses of v, a copy of a slice's element, right for a pointer to that element.
-// The span is all that runs between the copy and its last use.
-func (r *rewriter) pointInstead(v *variable, span ...ast.Node) error {
+// changed is the reason, if there is one, that the element could change while v is in use.
+func (r *rewriter) pointInstead(v *variable, changed error) error {
 	if !is[*types.Struct](v.Type().Underlying()) || len(v.uses) == 0 {
 		return withhold("%s is not a struct that is read", v.Name())
 	}
 	if r.shared(v) {
 		return withhold("%s is captured or has its address taken, so a change to it would reach the original", v.Name())
 	}
-	for _, n := range span {
-		for _, target := range r.assignedIn(n) {
-			if r.mayOverwrite(target, v) {
-				return withhold("the assignment to %s could change %s or the element, and then they would differ", r.text(target), v.Name())
-			}
-		}
-		for inner := range ast.Preorder(n) {
-			harmful := r.mayWrite(inner, 0)
-			switch inner := inner.(type) {
-			case *ast.CallExpr:
-				if r.callee(inner) == "append" {
-					harmful = sliceMayOverlap(r.typeOf(inner), v.Type())
-				}
-			case *ast.RangeStmt, *ast.GoStmt, *ast.SendStmt, *ast.SelectStmt:
-				harmful = r.writesOutside(inner)
-			}
-			if harmful {
-				return withhold("line %d could change the element while %s is in use", r.File.Line(inner.Pos()), v.Name())
-			}
-		}
+	if i := slices.IndexFunc(v.uses, r.isWrittenInPlace); i >= 0 {
+		return withhold("line %d changes %s, and that would now reach the element", r.File.Line(v.uses[i].Node().Pos()), v.Name())
+	}
+	if changed != nil {
+		return withhold("the element could change while %s is in use, because %v", v.Name(), changed)
 	}
 	for _, use := range v.uses {
 		if use.ParentEdgeKind() != edge.SelectorExpr_X {
@@ -250,49 +228,12 @@ func (f *function) assignedIn(n ast.Node) (targets []ast.Expr) {
 	})
 }
 
-// mayOverwrite reports whether, going by types, an assignment to target could change v or the element that it copies.
-func (f *function) mayOverwrite(target ast.Expr, v *variable) bool {
-	var base ast.Expr
-	switch e := ast.Unparen(target).(type) {
-	case *ast.Ident:
-		return f.info.Uses[e] == v.Var || (embedsArray(f.typeOf(e)) && liesWithin(v.Type(), f.typeOf(e)))
-	case *ast.SelectorExpr:
-		if selection := f.info.Selections[e]; selection == nil || (len(selection.Index()) > 1 && selection.Indirect()) {
-			return true
-		}
-		base = e.X
-	case *ast.IndexExpr:
-		base = e.X
-	case *ast.StarExpr:
-		base = e.X
-	default:
-		return true
+// isWrittenInPlace reports whether the struct or array at c is assigned to, as a whole or in a part of its own memory.
+func (f *function) isWrittenInPlace(c cursor) bool {
+	c = c.UnparenEnclosing()
+	t, kind := f.typeOf(c.Node().(ast.Expr)).Underlying(), c.ParentEdgeKind()
+	if (kind == edge.SelectorExpr_X && is[*types.Struct](t)) || (kind == edge.IndexExpr_X && is[*types.Array](t)) {
+		return f.isWrittenInPlace(c.Parent())
 	}
-	switch t := f.typeOf(base).Underlying().(type) {
-	case *types.Map:
-		return false
-	case *types.Slice:
-		return sliceMayOverlap(t, v.Type())
-	case *types.Pointer:
-		return liesWithin(t.Elem(), v.Type()) || liesWithin(v.Type(), t.Elem())
-	case *types.Struct, *types.Array:
-		return f.mayOverwrite(base, v)
-	}
-	return true
-}
-
-func sliceMayOverlap(slice, element types.Type) bool {
-	s, ok := slice.Underlying().(*types.Slice)
-	return !ok || liesWithin(element, s.Elem()) || (embedsArray(element) && liesWithin(s.Elem(), element))
-}
-
-func embedsArray(t types.Type) bool {
-	return embedsType(t, func(t types.Type) bool { return is[*types.Array](t.Underlying()) })
-}
-
-// liesWithin goes by underlying types, between which pointers can be converted.
-func liesWithin(part, whole types.Type) bool {
-	return is[*types.TypeParam](part) || embedsType(whole, func(t types.Type) bool {
-		return is[*types.TypeParam](t) || types.IdenticalIgnoreTags(t.Underlying(), part.Underlying())
-	})
+	return isWrite(c)
 }

@@ -60,7 +60,7 @@ func (f *function) lastUser(c cursor) string {
 		if use.ParentEdgeKind() == edge.SelectorExpr_Sel {
 			use = use.Parent()
 		}
-		caller := f.declaredAround(use)
+		caller := f.functionAround(use)
 		if caller != nil && strings.HasSuffix(caller.File.Path, "_test.go") {
 			continue
 		}
@@ -75,25 +75,7 @@ func (f *function) lastUser(c cursor) string {
 	return unit.List(slices.Compact(users))
 }
 
-// onlyWorkedWith reports whether a function calls v's methods and lends it to others, and does not itself store it or return it.
+// onlyWorkedWith reports whether a function calls v's methods and lends it to others, and is not seen to keep it.
 func (f *function) onlyWorkedWith(v *variable) bool {
-	return slices.ContainsFunc(v.uses, f.selects) && !slices.ContainsFunc(v.uses, func(use cursor) bool {
-		if v.outlivedAt(use) {
-			return true
-		}
-		call, ok := use.Parent().Node().(*ast.CallExpr)
-		if !ok {
-			return !f.selects(use)
-		}
-		name := ""
-		if sel, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok {
-			name = sel.Sel.Name
-		} else if id := calleeIdent(call); id != nil {
-			name = id.Name
-		}
-		return f.conversion(call) != nil || f.keeperOf(use, trail{}) != nil || startsWithAny(lowerFirst(name), storingWords...)
-	})
+	return slices.ContainsFunc(v.uses, f.selects) && f.memoryBehind(v).SeemsDropped()
 }
-
-// storingWords start the names of functions that are likely to keep what they are given.
-var storingWords = strings.Fields("append add put push store set insert register enqueue send with new wrap")

@@ -205,15 +205,15 @@ func (r *rewriter) lengthOf(b *bound, t *trips, loop cursor, itemTypes []types.T
 	default:
 		b.exact = b.exact && !isRange // a string has more bytes than runes
 	}
-	if !isRange && !r.steady(t.over, at.Pos(), at.End()) {
+	if !isRange && r.canHoist(t.over, at) != nil {
 		b.exact = false
 	}
 	if (!b.exact || isRange && hasInfo(r.typeOf(t.over), types.IsString)) && !r.aboutAsLarge(itemTypes, element) {
 		return withhold("only some steps add an item, and room for all of them could take far more memory than the input does")
 	}
 	switch {
-	case r.inert(t.over) && !has(t.over, func(n ast.Node) bool {
-		return is[*ast.CompositeLit](n) || (is[*ast.CallExpr](n) && r.callTo(n, "len") == nil)
+	case !has(t.over, func(n ast.Node) bool {
+		return isReceive(n) || is[*ast.CompositeLit](n) || (is[*ast.CallExpr](n) && r.callTo(n, "len") == nil)
 	}):
 		b.uses = []ast.Expr{t.over}
 	case isRange && !is[*types.Array](r.typeOf(t.over).Underlying()):
@@ -264,7 +264,7 @@ func (r *rewriter) countOf(b *bound, t *trips, loop cursor, perStep int) error {
 	if !b.exact || len(own[*ast.ReturnStmt](loop)) > 0 {
 		return withhold("the loop may add far fewer items than %s, which could be a huge number", r.text(t.limit))
 	}
-	if !r.inert(t.limit) || (t.index != nil && !r.steady(t.limit, at.Pos(), at.End())) {
+	if !r.isPure(t.limit) || (t.index != nil && r.canHoist(t.limit, at) != nil) {
 		return withhold("the loop's bound %s can change while it runs, or computing it could have an effect", r.text(t.limit))
 	}
 	b.uses, b.text = []ast.Expr{t.limit}, r.text(t.limit)
@@ -278,7 +278,7 @@ func (r *rewriter) countOf(b *bound, t *trips, loop cursor, perStep int) error {
 	if perStep > 1 && !isConst && !isKind(r.typeOf(t.limit), types.Int, types.Int64) {
 		return withhold("the size could overflow the type of %s", r.text(t.limit))
 	}
-	if !isConst && !isKind(r.typeOf(t.limit), types.Int8, types.Uint8) && has(loop.Node(), func(n ast.Node) bool { return r.mayPanic(n, 0) }) {
+	if !isConst && !isKind(r.typeOf(t.limit), types.Int8, types.Uint8) && r.mayPanic(loopBlock(loop.Node())) {
 		// A decoder that is told a huge count panics at the end of its input, and must not run out of memory first.
 		if !r.allows("go1.21") {
 			return withhold("a panic may end the loop long before %s, which could be a huge number, and capping that needs min, from go 1.21", r.text(t.limit))

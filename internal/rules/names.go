@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"bytes"
 	"cmp"
 	"go/ast"
 	"go/token"
@@ -10,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // This file chooses the names in new code, and checks that they mean what they should.
@@ -184,4 +187,20 @@ func upperFirst(name string) string {
 	letters := []rune(name)
 	letters[0] = unicode.ToUpper(letters[0])
 	return string(letters)
+}
+
+// declareHelper has the package declare a type or a function that many rewrites can share, unless it does already.
+func (r *rewriter) declareHelper(name, code string, pos token.Pos) string {
+	siblings := r.Package.Program.Siblings(r.Package.Dir)
+	declared := slices.ContainsFunc(r.Package.Syntax, func(f *source.File) bool { return bytes.Contains(f.Content, []byte(code)) })
+	if !declared && slices.ContainsFunc(siblings, func(f *source.File) bool { return mentions(f.Syntax, name) }) {
+		r.fail("the rewrite needs the name %s, and the package uses it already", name)
+	}
+	if obj := r.lookup(name, pos); obj != nil && obj.Parent() != r.Package.Types.Scope() {
+		r.fail("the rewrite needs the name %s, and that means something else here", name)
+	}
+	if !declared {
+		r.helpers = append(r.helpers, Helper{name, code})
+	}
+	return name
 }

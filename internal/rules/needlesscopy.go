@@ -6,9 +6,8 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
-	"strings"
 
-	"golang.org/x/tools/go/ast/edge"
+	"whet.example/whet/internal/analysis/effects"
 )
 
 var needlessCopy = &Rule{
@@ -109,53 +108,6 @@ func (f *function) isFreshSlice(e ast.Expr) bool {
 	return false
 }
 
-// itemReaders keep and change nothing of a slice or a map, and cannot tell nil from empty.
-var itemReaders = strings.Fields(`len strings.Join slices.Contains slices.Index slices.Equal slices.Max slices.Min slices.BinarySearch maps.Equal
-	sort.SearchInts sort.SearchStrings bytes.Equal bytes.Compare bytes.Contains bytes.Count bytes.HasPrefix bytes.HasSuffix bytes.Index bytes.IndexByte
-	encoding/hex.EncodeToString crypto/sha256.Sum256 crypto/sha1.Sum crypto/md5.Sum hash/crc32.ChecksumIEEE unicode/utf8.Valid`)
-
-// looksOnly reports whether the slice or map at c is read there, and is neither changed nor kept.
-func (f *function) looksOnly(c cursor, depth int) bool {
-	c = c.UnparenEnclosing()
-	call, _ := c.Parent().Node().(*ast.CallExpr)
-	switch {
-	case c.ParentEdgeKind() == edge.RangeStmt_X:
-		return true
-	case f.elementRead(c) != nil:
-		for c = c.Parent(); c.ParentEdgeKind() == edge.SelectorExpr_X || c.ParentEdgeKind() == edge.IndexExpr_X; {
-			c = c.Parent()
-		}
-		return !isWrite(c)
-	case c.ParentEdgeKind() != edge.CallExpr_Args:
-		return false
-	case slices.Contains(itemReaders, f.callee(call)):
-		return true
-	case f.callee(call) == "copy" || (f.callee(call) == "append" && call.Ellipsis.IsValid()):
-		return c.ParentEdgeIndex() == 1
-	case f.conversion(call) != nil:
-		return hasInfo(f.typeOf(call), types.IsString)
-	case f.writesBytes(call):
-		return true
-	}
-	inner, read := f.parameterReading(c)
-	return depth < deepestHelper && inner != nil && !inner.info.Defs[inner.Decl.Name].(*types.Func).Signature().Variadic() &&
-		!slices.ContainsFunc(read.at, read.holder.outlivedAt) && read.all(func(c cursor) bool { return inner.looksOnly(c, depth+1) })
-}
-
-// writesBytes reports whether a call is an io.Writer's Write, which must neither change nor keep its argument.
-func (f *function) writesBytes(call *ast.CallExpr) bool {
-	sel, _ := call.Fun.(*ast.SelectorExpr)
-	if f.info.Selections[sel] == nil {
-		return false
-	}
-	method, ok := f.info.Selections[sel].Obj().(*types.Func)
-	return ok && method.Name() == "Write" && isTransfer(method)
-}
-
-func (f *function) onlyLookedAt(read reading) bool {
-	return read.all(func(c cursor) bool { return (read.holder == nil || !read.holder.captured(c)) && f.looksOnly(c, 0) })
-}
-
 func (f *function) takesLock() bool {
 	return has(f.Decl.Body, func(n ast.Node) bool {
 		call, ok := n.(*ast.CallExpr)
@@ -169,7 +121,7 @@ func findNeedlessCopies(f *function) []*site {
 		var s *site
 		if d := f.duplicateAt(c); d != nil {
 			s = f.needlessClone(d)
-		} else if call, ok := c.Node().(*ast.CallExpr); ok && f.helperCalled(call) != nil {
+		} else if call, ok := c.Node().(*ast.CallExpr); ok && f.calledBy(call) != nil {
 			s = f.needlessCloneByHelper(c)
 		} else if ok {
 			s = f.needlessJoin(c)
@@ -189,7 +141,11 @@ func findNeedlessCopies(f *function) []*site {
 func (f *function) needlessClone(d *duplicate) *site {
 	nodes := d.nodes()
 	start, end := nodes[len(nodes)-1].End(), d.read.end()
-	if !f.onlyLookedAt(d.read) || f.takesLock() || (d.read.holder != nil && !d.read.exact) || f.meantAsSnapshot(d.original, start, end) {
+	made := d.made.Node().(ast.Expr)
+	if len(d.read.at) == 0 || f.takesLock() || (d.read.holder != nil && !d.read.exact) {
+		return nil
+	}
+	if !f.valueOf(made).SeemsOnlyRead(nodes...) || f.meantAsSnapshot(d.original, start, end) {
 		return nil
 	}
 	subject := f.brief(d.original, "the original")
@@ -198,21 +154,13 @@ func (f *function) needlessClone(d *duplicate) *site {
 		message: "all of " + subject + " is copied, and the copy is only read",
 		advice:  "read " + subject + " itself, if nothing changes it meanwhile",
 		rewrite: func(r *rewriter) error {
-			made := d.made.Node().(ast.Expr)
-			for _, use := range d.read.at {
-				start = min(start, wholeExpr(use).Pos())
+			if err := r.canReadOriginal(d); err != nil {
+				return withhold("%s cannot stand in for the copy, because %v", subject, err)
 			}
-			switch {
-			case !r.undisturbedBut(start, end, func(n ast.Node) bool {
-				call, _ := n.(*ast.CallExpr)
-				return (inside(n, made) && !inside(n, d.original)) || (call != nil && slices.Contains(itemReaders, r.callee(call)))
-			}):
-				return withhold("code that runs before the last reader could change %s", subject)
-			case !types.Identical(r.typeOf(made), r.typeOf(d.original)):
+			if !types.Identical(r.typeOf(made), r.typeOf(d.original)) {
 				return withhold("the copy has another type than %s", subject)
-			case has(made, func(n ast.Node) bool {
-				return !inside(d.original, n) && !inside(n, d.original) && (r.hasEffect(n) || r.callTo(n, "make") != nil && !r.callComputes(n.(*ast.CallExpr), true, 0))
-			}) || (d.fill != nil && (!r.isNamePath(d.original) || !r.meansSameAt(d.original, made.Pos()))):
+			}
+			if r.codeOf(made).Except(d.original).CanDrop() != nil || (d.fill != nil && (!r.isNamePath(d.original) || !r.meansSameAt(d.original, made.Pos()))) {
 				return withhold("making the copy does more than copy")
 			}
 			r.replace(made, r.text(d.original))
@@ -224,63 +172,49 @@ func (f *function) needlessClone(d *duplicate) *site {
 	}
 }
 
-// meantAsSnapshot reports whether the code from start to end shows why it wants a copy: it changes
-// the original, hands it or its owner on, or calls back into code that could.
-func (f *function) meantAsSnapshot(original ast.Expr, start, end token.Pos) bool {
-	if is[*ast.SliceExpr](original) {
-		original = original.(*ast.SliceExpr).X
+func (f *function) canReadOriginal(d *duplicate) error {
+	made := d.made.Node().(ast.Expr)
+	if err := f.valueOf(made).CanReadOriginal(d.original, d.nodes()...); err != nil {
+		return err
 	}
-	if call, ok := original.(*ast.CallExpr); ok && methodOperand(call) != nil {
-		original = methodOperand(call)
-	}
-	owner := f.root(original)
-	for c := range f.Cursor.Preorder((*ast.Ident)(nil), (*ast.CallExpr)(nil), (*ast.GoStmt)(nil), (*ast.SendStmt)(nil)) {
-		if c.Node().Pos() < start || c.Node().Pos() >= end {
+	// Within one statement, the compiler may read the copy after calls that are written later.
+	for _, use := range d.read.at {
+		if bodyOf(use) != bodyOf(d.made) {
 			continue
 		}
-		switch n := c.Node().(type) {
-		case *ast.CallExpr:
-			sel, _ := n.Fun.(*ast.SelectorExpr)
-			dynamic := f.callee(n) == "" || (f.info.Selections[sel] != nil && types.IsInterface(f.info.Selections[sel].Recv()))
-			if dynamic && f.conversion(n) == nil && !f.writesBytes(n) {
-				return true
-			}
-		case *ast.Ident:
-			if owner == nil || f.info.Uses[n] != owner {
-				continue
-			}
-			for c.ParentEdgeKind() == edge.SelectorExpr_X {
-				c = c.Parent()
-			}
-			if (f.same(c.Node().(ast.Expr), original) && !f.looksOnly(c, 0)) || c.Node() == n && !f.same(n, original) || c.ParentEdgeKind() == edge.CallExpr_Fun {
-				return true
-			}
-		default:
-			return true
+		if err := f.codeOf(wholeExpr(use)).Except(made).Preserves(f.analysis(made).Elements(d.original)); err != nil {
+			return err
 		}
 	}
-	return false
+	return nil
+}
+
+// meantAsSnapshot reports whether the code from start to end shows why it wants a copy: it changes
+// the original, waits, or calls code that could change it.
+func (f *function) meantAsSnapshot(original ast.Expr, start, end token.Pos) bool {
+	if original == nil {
+		return false
+	}
+	meanwhile := f.analysis(original).In(&ast.BadStmt{From: start, To: max(start, end)})
+	elements := f.analysis(original).Elements(original)
+	return meanwhile.LacksSeen(effects.Unknown|effects.Blocks) != nil || meanwhile.PreservesSeen(elements) != nil
 }
 
 // needlessCloneByHelper finds a getter that returns a copy to a caller that only reads it.
 func (f *function) needlessCloneByHelper(c cursor) *site {
 	call := c.Node().(*ast.CallExpr)
-	helper := f.helperCalled(call)
+	helper := f.calledBy(call)
 	result := helper.lastResult()
 	if result == nil || len(helper.Decl.Body.List) > 6 {
 		return nil
 	}
 	d, read := helper.duplicateAt(helper.cursorOf(helper.originOf(result))), f.readingOf(c)
-	if d == nil || len(d.read.at) != 1 || !f.onlyLookedAt(read) {
+	if d == nil || len(d.read.at) != 1 || len(read.at) == 0 || !f.valueOf(call).SeemsOnlyRead(call) {
 		return nil
-	}
-	owner := methodOperand(call)
-	if owner == nil && len(call.Args) > 0 {
-		owner = call.Args[0]
 	}
 	// A copy that is made under a lock lets its reader take its time, which one look-up does not need.
 	lookUp := read.all(func(c cursor) bool { return f.elementRead(c) != nil || f.argumentOf(c, "len") != nil }) && !readOnEachTurn(c, read)
-	if (!lookUp && (helper.takesLock() || f.takesLock())) || f.meantAsSnapshot(owner, call.End(), read.end()) {
+	if (!lookUp && (helper.takesLock() || f.takesLock())) || !f.seemsToOnlyCompute(&ast.BadStmt{From: call.End(), To: max(call.End(), read.end())}) {
 		return nil
 	}
 	name, subject := helper.Decl.Name.Name, helper.brief(d.original, "its data")

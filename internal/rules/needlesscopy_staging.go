@@ -65,7 +65,7 @@ func (f *function) needlessStaging(v *variable) *site {
 	if kind := strings.TrimPrefix(v.Type().String(), "*"); kind != "bytes.Buffer" && kind != "strings.Builder" {
 		return nil
 	}
-	if _, value, _ := declaration(v.def); !v.startsZero() && (value == nil || !f.inert(value) || has(value, f.isLocal)) {
+	if _, value, _ := declaration(v.def); !v.startsZero() && (value == nil || f.hasCallOrReceive(value) || has(value, f.isLocal)) {
 		return nil
 	}
 	var target ast.Expr

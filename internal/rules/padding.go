@@ -28,7 +28,7 @@ func (r *rewriter) repeatPadding(v *variable, loop cursor) bool {
 	if pad, _ := r.constString(piece); len(pad) != 1 || length == nil || !r.same(length.Args[0], g.target) {
 		return false
 	}
-	if !r.inert(cond.Y) || v.readBy(cond.Y) || r.readsString(cond.Y) {
+	if !r.isPure(cond.Y) || v.readBy(cond.Y) || r.readsString(cond.Y) {
 		return false
 	}
 	width := r.text(cond.Y)
@@ -56,7 +56,7 @@ func (r *rewriter) builderInFront(v *variable, stmt cursor) (cursor, error) {
 	outer := withLabels(loop).Node()
 	g := r.growth(stmt.Node())
 	for _, piece := range g.prefix {
-		if !r.steady(piece, outer.Pos(), outer.End()) {
+		if r.canHoist(piece, outer) != nil {
 			return loop, withhold("the loop puts pieces that can differ in front of %s, and a strings.Builder only appends", v.Name())
 		}
 	}

@@ -46,20 +46,9 @@ var textParsers = strings.Fields(`strconv.Atoi strconv.Parse time.Parse time.Loa
 // keyMakers cut or fold a text, which in a comparison is as good as parsing it.
 var keyMakers = strings.Fields(`strings.Split strings.Fields strings.ToLower strings.ToUpper (*regexp.Regexp).Find`)
 
-// asFrames spells functions as a profile does.
-func asFrames(names ...string) (prefixes []string) {
-	for _, name := range names {
-		if receiver, ok := strings.CutPrefix(name, "(*"); ok {
-			name = strings.Replace(receiver, ".", ".(*", 1)
-		}
-		prefixes = append(prefixes, name)
-	}
-	return prefixes
-}
-
 var (
-	parsingText = through(asFrames(textParsers...)...)
-	parsingKeys = either(parsingText, through(asFrames(keyMakers...)...), func(beneath []stack.Frame) bool {
+	parsingText = throughCallees(textParsers)
+	parsingKeys = either(parsingText, throughCallees(keyMakers), func(beneath []stack.Frame) bool {
 		return slices.ContainsFunc(beneath, func(f stack.Frame) bool {
 			name := stack.Plain(f.Function)
 			return !strings.HasPrefix(name, "fmt.") && isParserName(name[strings.LastIndex(name, ".")+1:])
@@ -212,13 +201,13 @@ func (f *function) parsedBefore(c cursor, texts []ast.Expr, earlier []*ast.CallE
 			block = block.Parent()
 		}
 		changes := func(e ast.Expr) bool {
-			return !f.inert(e) || f.readsVar(e, func(v *types.Var) bool { return v.Pos() > first.Pos() && declaredIn(v, f.Decl) }) ||
+			return f.hasCallOrReceive(e) || f.readsVar(e, func(v *types.Var) bool { return v.Pos() > first.Pos() && declaredIn(v, f.Decl) }) ||
 				slices.ContainsFunc(f.assignedIn(block.Parent().Node()), func(target ast.Expr) bool {
 					return target.Pos() > first.Pos() && f.readsVar(e, func(v *types.Var) bool { return v == f.startOf(target) })
 				})
 		}
 		// A field may be a parser's current token, which any call moves on.
-		local := strings.HasPrefix(f.callee(call), "(*net/") || !slices.ContainsFunc(texts, func(e ast.Expr) bool { return !f.isConst(e) && !f.timeless(e) })
+		local := strings.HasPrefix(f.callee(call), "(*net/") || !slices.ContainsFunc(texts, func(e ast.Expr) bool { return !f.isConst(e) && f.variable(e) == nil })
 		if local && inside(call, block.Parent().Node()) && !slices.ContainsFunc(texts, changes) {
 			return first
 		}
@@ -248,7 +237,7 @@ func (f *function) addFirstExecution(s *site, c cursor) {
 	s.mechanism = either(s.mechanism, through("html/template.escapeTemplate"))
 }
 
-var templateKind = hoistKind{noun: "template", suffix: "Template", readOnly: func(method string) bool { return method == "Execute" || method == "ExecuteTemplate" }}
+var templateKind = hoistKind{noun: "template", suffix: "Template"}
 
 // templateBuiltins are the functions that every template can call.
 var templateBuiltins = strings.Fields("and call html index slice js len not or print printf println urlquery eq ge gt le lt ne")
@@ -281,4 +270,12 @@ func (r *rewriter) hoistTemplate(c cursor) error {
 		return err
 	}
 	return r.done("parse constant templates once")
+}
+
+func throughCallees(names []string) mechanism {
+	prefixes := make([]string, len(names))
+	for i, name := range names {
+		prefixes[i] = frameName(name)
+	}
+	return through(prefixes...)
 }

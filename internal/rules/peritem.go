@@ -52,9 +52,9 @@ func findPerItem(f *function) []*site {
 				return allocatesAbout(costs, f.bytesOf(pointer.Elem())) && meanAllocation(costs) < largeBuffer
 			}
 			size := meanAllocation(costs)
-			return size > 0 && (size < largeBuffer || (v != nil && f.onlyLent(v, false)))
+			return size > 0 && (size < largeBuffer || (v != nil && f.valueOf(e).SeemsReusable()))
 		}
-		if v != nil && declaredIn(v, loops[0].Node()) && f.onlyLent(v, false) {
+		if v != nil && declaredIn(v, loops[0].Node()) && f.valueOf(e).SeemsReusable() {
 			s.message = fmt.Sprintf("every turn of the loop allocates %s, a %s, and is done with it by the next", v.Name(), kind)
 			s.advice = fmt.Sprintf("make %s once, before the loop, and reset it on each turn", v.Name())
 			s.rewrite = func(r *rewriter) error { return r.reuseSlice(c, loops[0]) }
@@ -112,15 +112,12 @@ func (r *rewriter) reuseSlice(c, loop cursor) error {
 	if slices.ContainsFunc(v.uses, func(use cursor) bool { return isWrite(use) || r.isAddressed(use) }) {
 		return withhold("%s is also set elsewhere", v.Name())
 	}
-	front, err := r.loopToLeave(v, loop)
-	if err != nil {
-		return err
-	}
-	if length := call.Args[1]; !r.cannotBeNegative(length) || !r.steady(length, front.Pos(), front.End()) || !r.meansSameAt(call, front.Pos()) {
+	if length := call.Args[1]; !r.cannotBeNegative(length) || r.canHoist(length, withLabels(loop).Node()) != nil {
 		return withhold("its length could vary, or be negative where the loop does not run")
 	}
-	r.before(front, r.text(c.Parent().Node()))
-	r.replace(c.Parent().Node(), r.builtin("clear", call.Pos())+"("+v.Name()+")")
+	if err := r.reuseAcrossTurns(v, c.Parent(), loop, r.builtin("clear", call.Pos())+"("+v.Name()+")"); err != nil {
+		return err
+	}
 	r.warn("%s is now allocated even if the loop does not get to it", v.Name())
 	return r.done("reuse %s on every turn of the loop", v.Name())
 }

@@ -10,6 +10,7 @@ import (
 	"go/parser"
 	"go/token"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,15 +27,21 @@ type Plan struct {
 	File    string
 	Edits   []edit.Edit
 	Imports []string // standard packages that the new code uses
+	Helpers []Helper
 	Callers []string // those in the same file that change with it, as source.DeclName names them
 	Summary string   // what it does, in the imperative
 	Caveat  string   // what it could cost on other inputs
 }
 
+// Helper is a declaration that several plans may need. A package gets it once, at the end of a file.
+type Helper struct{ Name, Code string }
+
 // Refusal is a hot site that is left alone, and why.
 type Refusal struct {
 	Line   int
 	Reason string
+	// OnRequest is set if there is a rewrite, which can change behaviour and so has to be asked for.
+	OnRequest bool
 }
 
 // Names holds the package-level names that plans have taken, so that plans can be combined.
@@ -44,22 +51,29 @@ type Names map[string]bool
 const minSiteShare = 0.002
 
 // Plan rewrites the hit's safe sites. The plan is nil if there are none.
-func (h *Hit) Plan(names Names) (*Plan, []Refusal) {
+func (h *Hit) Plan(names Names) (*Plan, []Refusal) { return h.plan(names, false) }
+
+// PlanOnRequest is Plan for a fix that the user has named. It also makes the rewrites that can change
+// behaviour, in a way that the plan's caveat states.
+func (h *Hit) PlanOnRequest(names Names) (*Plan, []Refusal) { return h.plan(names, true) }
+
+func (h *Hit) plan(names Names, requested bool) (*Plan, []Refusal) {
 	if !h.Rule.Rewrites() {
 		return nil, nil
 	}
 	if reason := h.untouchable(); reason != "" {
 		return nil, []Refusal{{Reason: reason}}
 	}
-	r := &rewriter{function: newFunction(h.Func), names: names}
+	r := &rewriter{function: newFunction(h.Func), names: names, requested: requested}
 	var refusals []Refusal
 	sites := slices.DeleteFunc(slices.Clone(h.sites), func(s *hotSite) bool { return s.weight() < minSiteShare && s != h.sites[0] })
 	slices.SortFunc(sites, func(a, b *hotSite) int { return cmp.Compare(a.nodes[0].Pos(), b.nodes[0].Pos()) })
 	for _, s := range sites {
+		r.needsRequest = false
 		if s.rewrite == nil {
 			refusals = append(refusals, Refusal{Line: h.Func.File.Line(s.nodes[0].Pos()), Reason: "this form of the fault has no safe rewrite"})
 		} else if err := r.try(s.rewrite); err != nil {
-			refusals = append(refusals, Refusal{Line: h.Func.File.Line(s.nodes[0].Pos()), Reason: err.Error()})
+			refusals = append(refusals, Refusal{Line: h.Func.File.Line(s.nodes[0].Pos()), Reason: err.Error(), OnRequest: r.needsRequest})
 		}
 	}
 	if len(r.summaries) == 0 {
@@ -115,10 +129,15 @@ func (h *Hit) compiles(plan *Plan) error {
 
 // Apply returns the files that the plans change, formatted and with their imports in order.
 func Apply(program *source.Program, plans []*Plan) (gotool.Files, error) {
-	merged := map[string]*Plan{}
+	merged, declared := map[string]*Plan{}, Names{}
 	for _, p := range plans {
 		all := cmp.Or(merged[p.File], &Plan{File: p.File})
 		all.Edits, all.Imports = append(all.Edits, p.Edits...), append(all.Imports, p.Imports...)
+		for _, h := range p.Helpers {
+			if key := filepath.Dir(p.File) + "/" + h.Name; !declared[key] {
+				all.Helpers, declared[key] = append(all.Helpers, h), true
+			}
+		}
 		merged[p.File] = all
 	}
 	files := gotool.Files{}
@@ -138,6 +157,9 @@ func apply(original *source.File, p *Plan) ([]byte, error) {
 	edited, err := edit.Apply(original.Content, p.Edits)
 	if err != nil {
 		return nil, err
+	}
+	for _, h := range p.Helpers {
+		edited = append(edited, "\n\n"+h.Code+"\n"...)
 	}
 	if edited, err = mendImports(original.Syntax, edited, p.Imports); err != nil {
 		return nil, err

@@ -1,10 +1,12 @@
 package rules
 
 import (
+	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
 	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/ast/edge"
 
@@ -23,7 +25,7 @@ var missingPrealloc = &Rule{
 		Gain:          "2.5 times faster on a slice of 1,000 strings",
 		Before:        "var names []string\nfor _, u := range users {\n\tnames = append(names, u.Name)\n}\nreturn names",
 		After:         "var names []string\nif len(users) > 0 { // no users still gives nil\n\tnames = make([]string, 0, len(users))\n}\nfor _, u := range users {\n\tnames = append(names, u.Name)\n}\nreturn names",
-		RewrittenWhen: "it starts empty in this function, and the length of the loop is known before it starts. A nil result stays nil, and a later append cannot share memory with another. A count that nothing in memory vouches for is capped.",
+		RewrittenWhen: "it starts empty in this function, and the length of the loop is known before it starts. A nil result stays nil, a result keeps at most twice the memory that it uses, and a later append cannot share memory with another. A count that nothing in memory vouches for is capped.",
 		WithheldWhen: []string{
 			"the slice is a field, a parameter or already has items: other slices may share its array",
 			"the code can see the capacity: by cap, by slicing past the length, by a second append, or by a pointer to an item",
@@ -145,15 +147,13 @@ func (r *rewriter) sizeSlice(a *accumulator) error {
 	case !r.remake(fill.creation, fill.initial, fill.stmts[0], a.target, made, size):
 		r.before(first, size.setup+name+" = "+made)
 	}
-	if size.sparse && escapes {
-		r.warn("memory for every step of the loop stays with %s, however few items are added", name)
-	}
 	if !size.exact && escapes {
 		// Spare capacity would let two later appends share memory.
 		clip := name + " = " + name + "[:" + r.builtin("len", at) + "(" + name + "):len(" + name + ")]"
 		if r.allows("go1.21") {
 			clip = name + " = " + r.pkg("slices", at) + "Clip(" + name + ")"
 		}
+		clip = fmt.Sprintf(shrinkSliceCode, name, r.text(fill.typeExpr), r.builtin("cap", at), r.builtin("append", at)) + clip
 		if keepNil {
 			clip += "\nif len(" + name + ") == 0 {\n" + name + " = " + r.builtin("nil", at) + "\n}"
 		}
@@ -161,6 +161,12 @@ func (r *rewriter) sizeSlice(a *accumulator) error {
 	}
 	return r.done("size %s in advance", name)
 }
+
+// shrinkSliceCode bounds the memory that a slice keeps to twice what it uses, as append does.
+const shrinkSliceCode = `if len(%[1]s) < %[3]s(%[1]s)/2 { // do not keep the room that was not needed
+%[1]s = %[4]s(make(%[2]s, 0, len(%[1]s)), %[1]s...)
+}
+`
 
 // remake changes the statement that creates an empty slice or map, so that it has a size. It
 // does so in place if the size can be computed there, and else moves the statement down to first.
@@ -184,8 +190,10 @@ func (r *rewriter) remake(creation cursor, initial ast.Expr, first cursor, targe
 	if !short || len(v.usesBetween(stmt.End(), first.Node().Pos())) > 0 {
 		return false
 	}
-	above, beside := r.remove(stmt, stmt)
-	r.before(first.Node(), size.setup+above+statement+beside)
+	if size.setup != "" {
+		r.before(first.Node(), strings.TrimSuffix(size.setup, "\n"))
+	}
+	r.move(stmt, first.Node(), statement)
 	return true
 }
 
@@ -271,6 +279,7 @@ func (r *rewriter) checkSliceUses(fill *sliceFill) (escapes bool, err error) {
 			if early && r.isAddressed(use.Parent()) {
 				return false, withhold("a pointer to an item of %s is taken while it grows, and growing moves the items", name)
 			}
+			escapes = escapes || r.isAddressed(use.Parent()) // the pointer keeps the whole array in memory
 		case kind == edge.RangeStmt_X:
 			if early && len(fill.usesIn(parent)) > 1 {
 				return false, withhold("%s changes during a loop over it, which sees the old array only after it has grown", name)
@@ -285,17 +294,18 @@ func (r *rewriter) checkSliceUses(fill *sliceFill) (escapes bool, err error) {
 	return escapes, nil
 }
 
-// onlyReadsItems reports whether use is an argument to a function that neither keeps the slice nor cares if it is nil.
+// onlyReadsItems reports whether use is an argument to a function that neither keeps the slice nor can tell
+// its capacity, or whether it is nil.
 func (f *function) onlyReadsItems(use cursor) bool {
-	parent := use.Parent().Node()
-	if call := f.callTo(parent, "append"); call != nil {
-		return call.Ellipsis.IsValid() && use.ParentEdgeIndex() == 1
+	call, ok := use.Parent().Node().(*ast.CallExpr)
+	if !ok || use.ParentEdgeKind() != edge.CallExpr_Args {
+		return false
 	}
-	if call, ok := parent.(*ast.CallExpr); ok && f.conversion(call) != nil {
+	if f.conversion(call) != nil {
 		return hasInfo(f.typeOf(call), types.IsString)
 	}
-	return f.callTo(parent, "copy", "strings.Join", "bytes.Join", "sort.Strings", "sort.Ints", "sort.Float64s", "sort.Slice", "sort.SliceStable",
-		"slices.Sort", "slices.SortFunc", "slices.SortStableFunc", "slices.Reverse", "slices.Contains", "slices.Index") != nil
+	slice := f.valueOf(use.Node().(ast.Expr))
+	return slice.NotKeptBy(call) == nil && slice.NotInspectedBy(f.codeOf(call)) == nil
 }
 
 // withinLength reports whether a slice expression is sure to end within the length of name.
@@ -316,7 +326,7 @@ func (f *function) withinLength(c cursor, name string) bool {
 		guard := around.Node().(*ast.IfStmt)
 		if cond := types.ExprString(guard.Cond); len(guard.Body.List) == 1 && inside(slice, guard.Body) &&
 			slices.Contains([]string{length + " > " + high, length + " >= " + high, high + " < " + length, high + " <= " + length}, cond) {
-			return f.inert(slice.High)
+			return f.isPure(slice.High)
 		}
 	}
 	return high == length

@@ -1,10 +1,13 @@
 package rules
 
 import (
+	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
 	"slices"
+
+	"golang.org/x/tools/go/ast/edge"
 
 	"whet.example/whet/internal/formats/stack"
 )
@@ -91,7 +94,7 @@ func (r *rewriter) sizeMap(a *accumulator) error {
 		size.text = r.builtin("max", creation.Node().Pos()) + "(" + size.text + ", 0)"
 	}
 	if !r.distinctKeys(loop, a) || size.sparse {
-		r.warn("memory for every step of the loop stays with %s, however few different keys there are", name)
+		r.limitKeptRoom(a.target, initial, first, &size)
 	}
 	kind := r.emptyValue(initial)
 	made := r.builtin("make", loop.Node().Pos()) + "(" + r.text(kind) + ", " + size.text + ")"
@@ -99,6 +102,39 @@ func (r *rewriter) sizeMap(a *accumulator) error {
 		return withhold("the size of %s cannot be computed safely where it is made", name)
 	}
 	return r.done("size %s in advance", name)
+}
+
+const shrinkMapCode = `if len(%[1]s) < %[2]s/2 { // do not keep the room that was not needed
+%[3]s := make(%[4]s, len(%[1]s))
+for %[5]s, %[6]s := range %[1]s {
+%[3]s[%[5]s] = %[6]s
+}
+%[1]s = %[3]s
+}`
+
+// limitKeptRoom sees to it that a map which gets far fewer keys than it has room for does not keep that room.
+func (r *rewriter) limitKeptRoom(target, initial ast.Expr, loop cursor, size *bound) {
+	name, v := r.text(target), r.variable(target)
+	if r.valueOf(initial).StaysInCall() == nil {
+		r.warn("until the function returns, %s has room for every step of the loop, however few different keys there are", name)
+		return
+	}
+	// The map can give way to a smaller one only if nothing else has got hold of it by then.
+	end := loop.Node().End()
+	if v == nil || v.leaksAsResult(loop) || r.jumpsOut(loop) || slices.ContainsFunc(v.uses, func(use cursor) bool {
+		indexed := use.ParentEdgeKind() == edge.IndexExpr_X || r.argumentOf(use, "len") != nil
+		return r.isAddressed(use) || (use.Node().Pos() < end && (v.captured(use) || !indexed))
+	}) {
+		r.onlyOnRequest("memory for every step of the loop stays with %s, however few different keys there are", name)
+		return
+	}
+	room, at := r.local("room", name+"Room"), loop.Node().Pos()
+	if len(size.uses) > 0 && hasInfo(r.typeOf(size.uses[0]), types.IsInteger) && !isPlain(r.typeOf(size.uses[0]), types.Int) {
+		size.text = r.builtin("int", at) + "(" + size.text + ")"
+	}
+	size.setup, size.text = size.setup+room+" := "+size.text+"\n", room
+	r.builtin("len", at)
+	r.after(loop.Node(), fmt.Sprintf(shrinkMapCode, name, room, r.local("smaller"), r.text(r.emptyValue(initial)), r.local("k", "key"), r.local("v", "value")))
 }
 
 // emptyMapBefore returns the nearest earlier statement in stmt's block that sets target to an empty map.

@@ -2,13 +2,11 @@ package rules
 
 import (
 	"go/ast"
-	"go/parser"
 	"go/token"
 	"go/types"
 	"slices"
 
 	"golang.org/x/tools/go/ast/edge"
-	"golang.org/x/tools/go/types/typeutil"
 
 	"whet.example/whet/internal/formats/stack"
 )
@@ -89,7 +87,7 @@ func (f *function) parameterReading(c cursor) (*function, reading) {
 	if !ok || c.ParentEdgeKind() != edge.CallExpr_Args {
 		return nil, reading{}
 	}
-	inner := f.helperCalled(call)
+	inner := f.calledBy(call)
 	if inner == nil || f.info.Types[methodOperand(call)].IsType() {
 		return nil, reading{}
 	}
@@ -101,16 +99,6 @@ func (f *function) parameterReading(c cursor) (*function, reading) {
 	v := &variable{Var: signature.Params().At(index)}
 	v.def, v.uses = inner.references(v.Var)
 	return inner, reading{at: v.uses, holder: v}
-}
-
-// helperCalled returns the function of this package that e calls, or nil.
-func (f *function) helperCalled(e ast.Expr) *function {
-	if call, ok := ast.Unparen(e).(*ast.CallExpr); ok {
-		if helper := f.Package.Func(typeutil.StaticCallee(f.info, call)); helper != nil {
-			return newFunction(helper)
-		}
-	}
-	return nil
 }
 
 // lastResult returns what a function of one result returns in its last statement, or nil.
@@ -178,31 +166,6 @@ func comparedWith(c cursor) (ast.Expr, token.Token) {
 
 // isNamePath reports whether e is a variable or a chain of fields, which can be written out twice.
 func (f *function) isNamePath(e ast.Expr) bool { return f.root(e) != nil && !is[*ast.StarExpr](e) }
-
-// replaceExpr puts new text in an expression's place, in parentheses if it needs them there.
-func (r *rewriter) replaceExpr(c cursor, text string) {
-	parsed, _ := parser.ParseExpr(text)
-	if inner, ok := parsed.(*ast.BinaryExpr); ok {
-		switch outer := c.Parent().Node().(type) {
-		case *ast.BinaryExpr:
-			logical := inner.Op == token.LAND || inner.Op == token.LOR
-			if p, q := outer.Op.Precedence(), inner.Op.Precedence(); p > q || (p == q && !logical) {
-				text = "(" + text + ")"
-			}
-		case *ast.UnaryExpr:
-			text = "(" + text + ")"
-		}
-	}
-	r.replace(c.Node(), text)
-}
-
-// replaceTest is replaceExpr for a condition, given with its negation.
-func (r *rewriter) replaceTest(c cursor, yes, no string) {
-	if not, ok := c.UnparenEnclosing().Parent().Node().(*ast.UnaryExpr); ok && not.Op == token.NOT {
-		c, yes = c.UnparenEnclosing().Parent(), no
-	}
-	r.replaceExpr(c, yes)
-}
 
 // knownCondition is a condition whose outcome is known at some place.
 type knownCondition struct {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/tools/go/types/typeutil"
 
+	"whet.example/whet/internal/analysis/effects"
 	"whet.example/whet/internal/toolchain/source"
 )
 
@@ -19,7 +20,7 @@ func Recursion(fn *source.Func) (cause, advice string) {
 		return "", ""
 	}
 	f := newFunction(fn)
-	if !yieldsNoReference(f.typeOf(f.Decl.Type.Results.List[0].Type)) {
+	if !effects.Immutable(f.typeOf(f.Decl.Type.Results.List[0].Type)) {
 		return "", "" // it builds something, and each call's result must be its own
 	}
 	byBlock := map[cursor][]*ast.CallExpr{} // calls in one block all run

@@ -45,10 +45,7 @@ var (
 		return calling("regexp.")(beneath) && through("regexp.compile", "regexp.Compile", "regexp.MustCompile")(beneath)
 	}
 
-	regexpKind = hoistKind{noun: "pattern", suffix: "Pattern", readOnly: func(method string) bool {
-		return slices.ContainsFunc([]string{"Find", "Match", "Replace", "Split", "Expand", "NumSubexp", "SubexpIndex", "String", "LiteralPrefix"},
-			func(prefix string) bool { return strings.HasPrefix(method, prefix) })
-	}}
+	regexpKind = hoistKind{noun: "pattern", suffix: "Pattern"}
 )
 
 func findRegexps(f *function) []*site {

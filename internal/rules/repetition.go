@@ -81,14 +81,12 @@ func (f *function) followsLoop(e, loop ast.Node) bool {
 	})
 }
 
-// calledBy returns the declaration of the package's own function that a call runs, or nil.
-func (f *function) calledBy(call *ast.CallExpr) *function {
-	callee := typeutil.StaticCallee(f.info, call)
-	if callee == nil {
-		return nil
-	}
-	if helper := f.Package.Func(callee.Origin()); helper != nil && helper.Decl.Body != nil {
-		return newFunction(helper)
+// calledBy returns the declaration of the package's own function that e calls, or nil.
+func (f *function) calledBy(e ast.Expr) *function {
+	if call, ok := ast.Unparen(e).(*ast.CallExpr); ok {
+		if helper := f.Package.Func(typeutil.StaticCallee(f.info, call)); helper != nil {
+			return newFunction(helper)
+		}
 	}
 	return nil
 }

@@ -35,7 +35,7 @@ func buildingReplacer(beneath []stack.Frame) bool {
 	return calling("strings.")(beneath) && through("strings.NewReplacer", "strings.(*Replacer).build")(beneath)
 }
 
-var replacerKind = hoistKind{noun: "Replacer", suffix: "Replacer", readOnly: func(string) bool { return true }}
+var replacerKind = hoistKind{noun: "Replacer", suffix: "Replacer"}
 
 func findReplacers(f *function) []*site {
 	var sites []*site

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"golang.org/x/tools/go/ast/edge"
+
+	"whet.example/whet/internal/analysis/effects"
 )
 
 // This file has what the rewrites share that make one object serve many uses.
@@ -19,8 +21,8 @@ func (r *rewriter) freshHolder(call cursor, noun string) (*variable, error) {
 	if v == nil || !ok || len(assign.Rhs) != 1 || !inList(call.Parent()) || !declaredIn(v, assign) {
 		return nil, withhold("the %s is not given a variable by a := statement of its own, which the rewrite needs", noun)
 	}
-	if !r.onlyLent(v, true) {
-		return nil, withhold("the %s is returned, stored or passed on, so whet cannot see where its use ends", noun)
+	if err := canReuse(r.valueOf(call.Node().(ast.Expr)), "the "+noun); err != nil {
+		return nil, err
 	}
 	if hasGoto(call) {
 		return nil, withhold("the function has a goto")
@@ -85,4 +87,26 @@ func (r *rewriter) leavesOnError(stmt cursor, v *variable) bool {
 	test, ok := check.Cond.(*ast.BinaryExpr)
 	return ok && test.Op == token.NEQ && r.same(test.X, stmt.Node().(*ast.AssignStmt).Lhs[1]) && r.info.Types[test.Y].IsNil() &&
 		!slices.ContainsFunc(own[*ast.BranchStmt](next), cursor.Valid) && is[*ast.ReturnStmt](check.Body.List[len(check.Body.List)-1])
+}
+
+// canReuse checks that one piece of memory can serve all uses of a value.
+func canReuse(value effects.Value, subject string) error {
+	if err := value.CanReuse(); err != nil {
+		return withhold("%s cannot be reused, because %v", subject, err)
+	}
+	return nil
+}
+
+// reuseAcrossTurns declares v in front of a loop, and puts a reset in place of its declaration.
+func (r *rewriter) reuseAcrossTurns(v *variable, stmt, loop cursor, reset string) error {
+	front, err := r.loopToLeave(v, loop)
+	if err != nil {
+		return err
+	}
+	if !r.meansSameAt(stmt.Node(), front.Pos()) {
+		return withhold("the declaration of %s names something that is declared in the loop", v.Name())
+	}
+	r.before(front, r.text(stmt.Node()))
+	r.replace(stmt.Node(), reset)
+	return nil
 }

@@ -15,7 +15,11 @@ import (
 // rewriter collects the edits to one function.
 type rewriter struct {
 	*function
-	names        Names
+	names Names
+	// requested is set if the user named this fix, and so takes one that can change behaviour.
+	requested bool
+	// needsRequest is set if a site was left alone for want of that.
+	needsRequest bool
 	globalsAbove *ast.GenDecl // if not above the function
 	draft
 }
@@ -26,11 +30,13 @@ type draft struct {
 	removed   []edit.Edit // whole lines
 	imports   []string
 	globals   []global
+	helpers   []Helper
 	locals    []string
 	callers   []string // the other functions that are edited
 	summaries []summary
 	caveats   []summary
-	err       error // the first reason found by a helper that has no result to carry it
+	changes   string // the first way in which behaviour could change
+	err       error  // the first reason found by a helper that has no result to carry it
 }
 
 // global is a package-level variable that the rewrite adds.
@@ -50,6 +56,10 @@ func (r *rewriter) try(rewrite func(*rewriter) error) (err error) {
 	if _, overlap := edit.Apply(r.File.Content, slices.Concat(r.edits, r.removed)); err == nil && overlap != nil {
 		err = withhold("it overlaps another rewrite in the same statement")
 	}
+	if err == nil && r.changes != "" && !r.requested {
+		r.needsRequest = true
+		err = withhold("%s; name the fix with --only to have it all the same", r.changes)
+	}
 	return err
 }
 
@@ -68,6 +78,12 @@ func (r *rewriter) done(text string, subject ...string) error {
 
 // warn records what the rewrite could cost on other inputs than the workload's.
 func (r *rewriter) warn(text, subject string) { r.caveats = append(r.caveats, summary{text, subject}) }
+
+// onlyOnRequest records how the rewrite could change behaviour. It is then withheld, unless the user asks for it.
+func (r *rewriter) onlyOnRequest(text, subject string) {
+	r.warn(text, subject)
+	r.changes = cmp.Or(r.changes, strings.Replace(text, "%s", subject, 1))
+}
 
 // summarize names together the subjects of which the same is said.
 func summarize(summaries []summary) string {
@@ -216,7 +232,7 @@ func (r *rewriter) plan() *Plan {
 		}
 		edits = append(edits, edit.Edit{Start: r.File.Offset(at), End: r.File.Offset(at), New: r.globalsText()})
 	}
-	return &Plan{File: r.File.Path, Edits: edits, Imports: r.imports, Callers: r.callers, Summary: summarize(r.summaries), Caveat: summarize(r.caveats)}
+	return &Plan{File: r.File.Path, Edits: edits, Imports: r.imports, Helpers: r.helpers, Callers: r.callers, Summary: summarize(r.summaries), Caveat: summarize(r.caveats)}
 }
 
 func (r *rewriter) globalsText() string {

@@ -210,11 +210,12 @@ func (f *ruleFixture) record(costs []evidence.Cost) {
 }
 
 func TestRecordedStacks(t *testing.T) {
-	if *update {
-		t.Skip("TestRealProfiles records them")
-	}
 	eachFixture(t, func(t *testing.T, f *ruleFixture) {
-		if got, want := f.patch(t, f.check(t, f.recorded(t))), string(*f.section("patch")); got != want {
+		got, want := f.patch(t, f.check(t, f.recorded(t))), string(*f.section("patch"))
+		if *update {
+			*f.section("patch") = []byte(got)
+			fixture.Must(t, os.WriteFile(f.path, txtar.Format(f.archive), 0o644))
+		} else if got != want {
 			t.Errorf("the patch differs; if that is right, run with -update:\n%s", edit.Patch("patch", []byte(want), []byte(got)))
 		}
 	})

@@ -153,7 +153,7 @@ func (f *function) searchLoop(c cursor) *listSearch {
 		return nil
 	}
 	for len(body) > 1 {
-		if _, value, op := single(body[0]); op != token.DEFINE || !f.inert(value) {
+		if _, value, op := single(body[0]); op != token.DEFINE || !f.seemsToOnlyCompute(value) {
 			break
 		}
 		body = body[1:]
@@ -176,7 +176,7 @@ func (f *function) searchLoop(c cursor) *listSearch {
 		return nil
 	}
 	s := &listSearch{at: c, list: t.over, key: key, element: element, test: test, mechanism: comparingValues, nodes: append(loopHeader(loop), test.Cond)}
-	if whole && !has(key, f.hasEffect) {
+	if whole && !f.hasCallOrReceive(key) {
 		s.mechanism = func(beneath []stack.Frame) bool { return !mallocs(beneath) }
 	}
 	for _, stmt := range loopBlock(loop).List {
@@ -302,7 +302,7 @@ func (f *function) onlySearch(depth int) (found *listSearch) {
 		}
 		if s := f.searchAt(c, depth); s != nil && found == nil {
 			found = s
-		} else if !is[*ast.CallExpr](c.Node()) || (f.hasEffect(c.Node()) && f.callTo(c.Node(), "append") == nil) {
+		} else if !is[*ast.CallExpr](c.Node()) || (f.isCallOrReceive(c.Node()) && f.callTo(c.Node(), "append") == nil) {
 			return nil
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/ast/edge"
+
+	"whet.example/whet/internal/analysis/effects"
 )
 
 // plainSearch reports whether a loop's whole test is == on each element of a slice, or on the field of it that path selects.
@@ -114,7 +116,7 @@ func (r *rewriter) setKey(s *listSearch) (path string, t types.Type, err error) 
 	if !hasInfo(t, types.IsString|types.IsInteger) && !is[*types.Pointer](t.Underlying()) {
 		return "", nil, withhold("the keys are not strings, integers or pointers, and a map may not compare them as == does")
 	}
-	if !r.inert(s.key) {
+	if r.hasCallOrReceive(s.key) {
 		return "", nil, withhold("the key comes from a call")
 	}
 	return path, t, nil
@@ -167,79 +169,20 @@ func (f *function) emptyUntil(v *variable, loop ast.Node) bool {
 	return v.startsZero() || (ok && len(literal.Elts) == 0)
 }
 
-// ownsElements reports whether the slice e is made by this function, and no other name reaches its elements
-// before the function returns. The search is known only to read them.
-func (f *function) ownsElements(e ast.Expr, search ast.Node) bool {
-	v := f.variable(e)
-	if v == nil || f.shared(v) {
-		return false
-	}
-	if _, value, _ := declaration(v.def); !v.startsZero() && f.callTo(value, "make") == nil && !is[*ast.CompositeLit](value) {
-		return false
-	}
-	return !slices.ContainsFunc(v.uses, func(use cursor) bool {
-		parent := use.Parent()
-		switch use.ParentEdgeKind() {
-		case edge.RangeStmt_X, edge.ReturnStmt_Results:
-			return false
-		case edge.IndexExpr_X:
-			return f.isAddressed(parent)
-		case edge.AssignStmt_Lhs:
-			return f.appendOnto(parent.Node(), e) == nil
-		}
-		after := use.Node().Pos() > outermostLoopEnd(f.cursorOf(search))
-		return !after && parent.Node() != search && f.callTo(parent.Node(), "len", "slices.Contains") == nil && f.appendOnto(parent.Parent().Node(), e) == nil
-	})
-}
-
-func outermostLoopEnd(c cursor) token.Pos {
-	loops := loopsAround(c)
-	return loops[len(loops)-1].Node().End()
-}
-
 // onlyAppendsIn returns the statements of a loop that append to the searched list, if nothing else in it can change the list.
 func (f *function) onlyAppendsIn(loop cursor, s *listSearch) (appends []cursor, err error) {
-	owned, list := f.ownsElements(s.list, s.at.Node()), f.text(s.list)
-	harmless := func(target ast.Expr) bool {
-		switch {
-		case target == nil || types.ExprString(target) == "_":
-			return true
-		case f.variable(target) != nil:
-			return f.root(target) != f.root(s.list) && (owned || f.private(f.variable(target)))
-		case owned:
-			return f.startOf(target) != f.root(s.list)
+	var statements, items []ast.Node
+	for _, c := range own[*ast.AssignStmt](loop) {
+		if call := f.appendOnto(c.Node(), s.list); call != nil {
+			appends, statements = append(appends, c), append(statements, c.Node())
+			for _, item := range call.Args[1:] {
+				items = append(items, item)
+			}
 		}
-		indexed, ok := target.(*ast.IndexExpr)
-		return ok && (is[*types.Map](f.typeOf(indexed.X).Underlying()) || f.ownsElements(indexed.X, s.at.Node()))
 	}
-	for c := range loop.Preorder() {
-		safe := true
-		switch n := c.Node().(type) {
-		case *ast.AssignStmt:
-			if f.appendOnto(n, s.list) != nil && bodyOf(c) == bodyOf(loop) {
-				appends = append(appends, c)
-			} else {
-				safe = !slices.ContainsFunc(n.Lhs, func(e ast.Expr) bool { return !harmless(e) })
-			}
-		case *ast.IncDecStmt:
-			safe = harmless(n.X)
-		case *ast.RangeStmt:
-			safe = harmless(n.Key) && harmless(n.Value) && (owned || !f.writesOutside(n))
-		case *ast.CallExpr:
-			switch f.callee(n) {
-			case "append":
-				safe = f.appendOnto(c.Parent().Node(), s.list) != nil || owned || f.ownsElements(n.Args[0], s.at.Node())
-			case "delete", "slices.Contains":
-			case "copy", "clear":
-				safe = owned
-			default:
-				safe = owned || n == s.at.Node() || !f.mayWrite(n, 0)
-			}
-		default:
-			safe = owned || (!f.writesOutside(n) && !f.hasEffect(n))
-		}
-		if !safe {
-			return nil, withhold("line %d may change %s, and a map would not follow", f.File.Line(c.Node().Pos()), list)
+	for _, code := range []effects.Code{f.codeOf(loop.Node()).Except(statements...), f.analysis(s.list).In(items...)} {
+		if err := f.keepsContainer(code, s.list); err != nil {
+			return nil, withhold("a map would not follow a change to %s, and %v", f.text(s.list), err)
 		}
 	}
 	return appends, nil
@@ -288,7 +231,7 @@ func (r *rewriter) replaceSearchLoop(s *listSearch, set, length string) error {
 		r.remove(last, last)
 	}
 	guard := ""
-	if has(s.key, func(n ast.Node) bool { return r.mayPanic(n, 0) }) {
+	if r.mayPanic(s.key) {
 		guard = length + " > 0 && " // an empty list never evaluated the key
 	}
 	r.splice(loop.Pos(), body.Lbrace, fmt.Sprintf("if %s%s[%s] ", guard, set, r.text(s.key)))

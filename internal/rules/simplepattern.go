@@ -12,6 +12,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/tools/go/ast/edge"
+
 	"whet.example/whet/internal/diagnose/evidence"
 )
 
@@ -56,14 +58,13 @@ func (f *function) patternOf(e ast.Expr) (pattern string, v *types.Var) {
 
 // onlyMatchedWith reports whether the package does nothing with a Regexp variable but call methods that leave it as it is.
 func (f *function) onlyMatchedWith(v *types.Var) bool {
-	for c := range f.Package.Root.Preorder((*ast.Ident)(nil)) {
-		if f.info.Uses[c.Node().(*ast.Ident)] == v {
-			if sel, ok := c.Parent().Node().(*ast.SelectorExpr); !ok || !regexpKind.readOnly(sel.Sel.Name) {
-				return false
-			}
+	return !slices.ContainsFunc(f.packageUses(v), func(use cursor) bool {
+		if use.ParentEdgeKind() != edge.SelectorExpr_X || use.Parent().ParentEdgeKind() != edge.CallExpr_Fun {
+			return true
 		}
-	}
-	return true
+		user := f.functionAround(use)
+		return user == nil || user.valueOf(use.Node().(ast.Expr)).UnchangedBy(user.codeOf(use.Parent().Parent().Node())) != nil
+	})
 }
 
 // flatPattern is a pattern with no choice to go back on but what is optional: a row of steps.
@@ -251,7 +252,8 @@ func (r *rewriter) matchByHand(c cursor, method string, p flatPattern, v *types.
 		if with, ok := r.constString(call.Args[1]); method == "ReplaceAllString" && (!ok || strings.Contains(with, "$")) {
 			return withhold("the replacement can refer to the match with $")
 		}
-		r.replace(call, r.pkg("strings", call.Pos())+"ReplaceAll(", call.Args[0], ", "+strconv.Quote(texts[0])+", ", call.Args[1], ")")
+		// With no match, ReplaceAll returns the text itself.
+		r.replaceCopy(call, r.pkg("strings", call.Pos())+"ReplaceAll(", call.Args[0], ", "+strconv.Quote(texts[0])+", ", call.Args[1], ")")
 	case oneText && method == "Split" && types.ExprString(call.Args[1]) == "-1":
 		r.replace(call, r.pkg("strings", call.Pos())+"Split(", call.Args[0], ", "+strconv.Quote(texts[0])+")")
 	default:

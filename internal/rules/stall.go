@@ -138,7 +138,7 @@ func (ch *channel) note(f *function, v *types.Var, uses []cursor) {
 			ch.lost = ch.lost || kind != edge.KeyValueExpr_Key
 		case kind == edge.SendStmt_Chan:
 			ch.sends = append(ch.sends, op)
-		case kind == edge.RangeStmt_X, kind == edge.UnaryExpr_X && f.hasEffect(op.Node()):
+		case kind == edge.RangeStmt_X, isReceive(op.Node()):
 			ch.receives = append(ch.receives, op)
 		case f.callTo(op.Node(), "close") != nil:
 			ch.closes = append(ch.closes, op)
@@ -309,7 +309,7 @@ func (s *stall) stuckSelecting(choice cursor) (cause, advice string) {
 	}
 	if len(exits) == 1 && exits[0] != nil {
 		for _, c := range own[*ast.UnaryExpr](s.cursorOf(exits[0])) {
-			if s.hasEffect(c.Node()) {
+			if isReceive(c.Node()) {
 				return s.stuckReceiving(c, c.Node().(*ast.UnaryExpr).X)
 			}
 		}

@@ -309,3 +309,69 @@ func single(n ast.Node) (left, right ast.Expr, op token.Token) {
 	}
 	return nil, nil, token.ILLEGAL
 }
+
+// deepestHelper is how many calls deep a rule looks for the shape of its fault.
+const deepestHelper = 3
+
+func isReceive(n ast.Node) bool {
+	unary, ok := n.(*ast.UnaryExpr)
+	return ok && unary.Op == token.ARROW
+}
+
+// isCallOrReceive reports whether the node itself is a receive, or a call that does more than convert, measure or allocate.
+func (f *function) isCallOrReceive(n ast.Node) bool {
+	call, ok := n.(*ast.CallExpr)
+	return isReceive(n) || (ok && f.conversion(call) == nil && f.callTo(call, "len", "cap", "min", "max", "make", "new") == nil)
+}
+
+func (f *function) hasCallOrReceive(n ast.Node) bool { return has(n, f.isCallOrReceive) }
+
+func methodOperand(call *ast.CallExpr) ast.Expr {
+	if sel, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok {
+		return sel.X
+	}
+	return nil
+}
+
+// isTransfer reports whether a method is that of an io.Reader or an io.Writer, which must not retain its argument.
+func isTransfer(method *types.Func) bool {
+	s := method.Signature()
+	return s.Recv() != nil && slices.Contains([]string{"Read", "Write", "ReadAt", "WriteAt"}, method.Name()) &&
+		s.Params().Len() > 0 && isBytes(s.Params().At(0).Type()) && s.Results().Len() == 2 && isPlain(s.Results().At(0).Type(), types.Int)
+}
+
+// literalAround returns the struct literal, with its &, that the value at c is a field of, and that field.
+func (f *function) literalAround(c cursor) (literal cursor, field *types.Var) {
+	element := c
+	if c.ParentEdgeKind() == edge.KeyValueExpr_Value {
+		element = c.Parent()
+	}
+	if element.ParentEdgeKind() != edge.CompositeLit_Elts {
+		return cursor{}, nil
+	}
+	literal = element.Parent()
+	fields, ok := f.typeOf(literal.Node().(ast.Expr)).Underlying().(*types.Struct)
+	if !ok || element.ParentEdgeIndex() >= fields.NumFields() {
+		return cursor{}, nil
+	}
+	field = fields.Field(element.ParentEdgeIndex())
+	if pair, ok := element.Node().(*ast.KeyValueExpr); ok {
+		key, _ := pair.Key.(*ast.Ident)
+		field, _ = f.info.Uses[key].(*types.Var)
+	}
+	if address, ok := literal.Parent().Node().(*ast.UnaryExpr); ok && address.Op == token.AND {
+		literal = literal.Parent()
+	}
+	return literal, field
+}
+
+// selects reports whether the value at c is used only for a field of it, or to call a method.
+func (f *function) selects(c cursor) bool {
+	sel, ok := c.Parent().Node().(*ast.SelectorExpr)
+	return ok && f.info.Selections[sel] != nil && (f.info.Selections[sel].Kind() == types.FieldVal || c.Parent().ParentEdgeKind() == edge.CallExpr_Fun)
+}
+
+// isPostponed reports whether the call at c is that of a go or a defer statement.
+func isPostponed(c cursor) bool {
+	return c.ParentEdgeKind() == edge.GoStmt_Call || c.ParentEdgeKind() == edge.DeferStmt_Call
+}

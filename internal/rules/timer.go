@@ -66,13 +66,13 @@ func (r *rewriter) reuseTimer(c cursor) error {
 	if !inList(loop) || !inList(stmt) || hasGoto(c) {
 		return withhold("a label or a goto leaves no place for the timer")
 	}
-	if !r.steady(call.Args[0], loop.Node().Pos(), loop.Node().End()) {
+	if r.canHoist(call.Args[0], loop.Node()) != nil {
 		return withhold("the duration %s can change while the loop runs", r.text(call.Args[0]))
 	}
 	if slices.ContainsFunc(choice.Body.List, func(clause ast.Stmt) bool {
 		comm := clause.(*ast.CommClause).Comm
 		return comm != nil && has(comm, func(n ast.Node) bool {
-			return is[*ast.CallExpr](n) && n != call && r.hasEffect(n) && r.callTo(n, "(context.Context).Done") == nil
+			return is[*ast.CallExpr](n) && n != call && r.isCallOrReceive(n) && r.callTo(n, "(context.Context).Done") == nil
 		})
 	}) {
 		return withhold("another case calls a function, which would then run on the timer's time")

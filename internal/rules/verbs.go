@@ -18,9 +18,10 @@ import (
 
 // piece is an expression of type string, and the argument that it prints, if any.
 type piece struct {
-	code     code
-	arg      ast.Expr
-	borrowed bool // it is the argument's own memory
+	code       code
+	arg        ast.Expr
+	borrowed   bool // it is the argument's own memory
+	mayBeEmpty bool
 }
 
 var verbSyntax = regexp.MustCompile(`%[^a-zA-Z%]*[a-zA-Z%]?`)
@@ -90,11 +91,11 @@ func (r *rewriter) convert(verb string, arg ast.Expr) (piece, error) {
 	float := floatVerb.FindStringSubmatch(strings.Replace(verb, "%v", "%g", 1))
 	switch isText := hasInfo(t, types.IsString); {
 	case isText && (verb == "%s" || verb == "%v"):
-		return piece{code: as(types.String), arg: arg, borrowed: true}, nil
+		return piece{code: as(types.String), arg: arg, borrowed: true, mayBeEmpty: true}, nil
 	case isBytes(t) && verb == "%s":
-		return piece{code: as(types.String), arg: arg}, nil
+		return piece{code: as(types.String), arg: arg, mayBeEmpty: true}, nil
 	case isBytes(t) && verb == "%x":
-		return piece{code: join(r.pkg("encoding/hex", arg.Pos()), "EncodeToString(", arg, ")"), arg: arg}, nil
+		return piece{code: join(r.pkg("encoding/hex", arg.Pos()), "EncodeToString(", arg, ")"), arg: arg, mayBeEmpty: true}, nil
 	case (isText || isBytes(t)) && verb == "%q":
 		return via("Quote", as(types.String))
 	case hasInfo(t, types.IsBoolean) && (verb == "%t" || verb == "%v"):

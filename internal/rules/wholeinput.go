@@ -142,9 +142,7 @@ func (r *rewriter) drainInput(call *ast.CallExpr) error {
 	reader := code{call.Args[0]}
 	// io.Copy would call a WriteTo method, which need not do what Read does.
 	if t := r.typeOf(call.Args[0]); types.IsInterface(t) || types.NewMethodSet(t).Lookup(nil, "WriteTo") != nil {
-		if sel, ok := call.Args[0].(*ast.SelectorExpr); !ok || sel.Sel.Name != "Body" || !strings.HasPrefix(r.typeOf(sel.X).String(), "*net/http.") {
-			reader = join("struct{ ", qualifier, "Reader }{", call.Args[0], "}")
-		}
+		reader = join("struct{ ", qualifier, "Reader }{", call.Args[0], "}")
 	}
 	r.replace(call, qualifier, "Copy(", qualifier, "Discard, ", reader, ")")
 	return r.done("drain %s without keeping it", types.ExprString(call.Args[0]))
