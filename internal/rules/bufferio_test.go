@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/rules/system"
 )
 
 // The rule's fixture is a library, and only a whole program owns its standard streams.
@@ -68,10 +69,7 @@ func skipLine(r io.Reader) (n int) {
 		"func init() { go main() }": {"main": "another goroutine", "list": "another goroutine"},
 	} {
 		for _, fn := range fixture.New(t, program+extra+"\n").Funcs("in.go") {
-			hit := &Hit{Rule: unbufferedIO, Func: fn}
-			for _, s := range findSmallTransfers(newFunction(fn)) {
-				hit.sites = append(hit.sites, &hotSite{site: s, shares: map[int]float64{0: 1}})
-			}
+			hit := everySite(system.UnbufferedIO, fn)
 			got := ""
 			if plan, refusals := hit.Plan(Names{}); plan != nil {
 				got = plan.Summary

@@ -8,6 +8,7 @@ import (
 	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/rules/memory"
 	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/source"
 )
@@ -107,12 +108,11 @@ var _ = tested
 
 // escapePlan rewrites a function's first escape as if it were hot, and returns the new file or the reason against.
 func escapePlan(t *testing.T, fn *source.Func) string {
-	hit := &Hit{Rule: avoidableEscape, Func: fn}
-	sites := findEscapes(newFunction(fn))
-	if len(sites) == 0 {
+	hit := everySite(memory.AvoidableEscape, fn)
+	if len(hit.sites) == 0 {
 		return "not avoidable"
 	}
-	hit.sites = append(hit.sites, &hotSite{site: sites[0], shares: map[int]float64{0: 1}})
+	hit.sites = hit.sites[:1]
 	plan, refusals := hit.Plan(Names{})
 	if plan == nil {
 		return refusals[0].Reason

@@ -32,7 +32,7 @@ func Lift(costs []evidence.Cost, funcAt func(stack.Frame) *source.Func) []eviden
 			if _, done := known[fn]; !done {
 				known[fn] = sitesIn(fn)
 			}
-			onLine[line] = slices.DeleteFunc(slices.Clone(known[fn]), func(s *hotSite) bool { return s.nodeOn(fn, line.Line) == nil })
+			onLine[line] = slices.DeleteFunc(slices.Clone(known[fn]), func(s *hotSite) bool { return nodeOn(s.Site, fn, line.Line) == nil })
 		}
 		return onLine[line]
 	}
@@ -40,17 +40,17 @@ func Lift(costs []evidence.Cost, funcAt func(stack.Frame) *source.Func) []eviden
 	for p, share := range passing {
 		// A test calls the code in order to measure it, so the call is never the fault.
 		if p.call.File != "" && !strings.HasSuffix(p.call.File, "_test.go") && share >= leastLifted {
-			lifters[p.call] = slices.DeleteFunc(slices.Clone(sitesOn(p.call)), func(s *hotSite) bool { return !s.lifts })
+			lifters[p.call] = slices.DeleteFunc(slices.Clone(sitesOn(p.call)), func(s *hotSite) bool { return !s.Lifts })
 		}
 	}
 	explained := func(c evidence.Cost) bool {
 		return slices.ContainsFunc(sitesOn(c.Site), func(s *hotSite) bool {
-			return s.rule.Rewrites() && (s.claims(c) || (s.allocates && c.Kind == evidence.Alloc && len(c.Beneath) == 0))
+			return s.rule.Rewrites() && (claims(s.Site, c) || (s.Allocates && c.Kind == evidence.Alloc && len(c.Beneath) == 0))
 		})
 	}
 	places := map[*hotSite][]int{}
 	for i, c := range costs {
-		if s, lifted := lifter(c, lifters); s != nil && (!s.yields || !explained(c)) {
+		if s, lifted := lifter(c, lifters); s != nil && (!s.Yields || !explained(c)) {
 			s.costs, places[s] = append(s.costs, lifted), append(places[s], i)
 		}
 	}
@@ -79,7 +79,7 @@ func lifter(c evidence.Cost, lifters map[stack.Frame][]*hotSite) (*hotSite, evid
 			lifted.Caller = lifted.Above[next]
 		}
 		for _, s := range lifters[call] {
-			if s.claims(lifted) {
+			if claims(s.Site, lifted) {
 				return s, lifted
 			}
 		}

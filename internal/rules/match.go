@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/rules/engine"
+	"whet.example/whet/internal/rules/query"
 	"whet.example/whet/internal/toolchain/source"
 )
 
@@ -19,7 +21,7 @@ type Hit struct {
 }
 
 type hotSite struct {
-	*site
+	*engine.Site
 	rule   *Rule
 	fn     *source.Func
 	shares map[int]float64 // by workload
@@ -37,12 +39,12 @@ func (s *hotSite) weight() float64 {
 // sitesIn returns every rule's sites in a function. A rule that panics has none, and the diagnosis names it in a gap.
 func sitesIn(fn *source.Func) (sites []*hotSite) {
 	for _, rule := range All() {
-		if fn == nil || rule.find == nil {
+		if fn == nil || rule.Find == nil {
 			continue
 		}
 		_ = fn.Try("the rule "+rule.Name, func() {
-			for _, s := range rule.find(newFunction(fn)) {
-				sites = append(sites, &hotSite{site: s, rule: rule, fn: fn})
+			for _, s := range rule.Find(query.NewFunction(fn)) {
+				sites = append(sites, &hotSite{Site: s, rule: rule, fn: fn})
 			}
 		})
 	}
@@ -50,20 +52,20 @@ func sitesIn(fn *source.Func) (sites []*hotSite) {
 }
 
 func (s *hotSite) confirmed(costs []evidence.Cost) (yes bool) {
-	if s.confirm == nil {
+	if s.Confirm == nil {
 		return true
 	}
-	_ = s.fn.Try("the rule "+s.rule.Name, func() { yes = s.confirm(costs) })
+	_ = s.fn.Try("the rule "+s.rule.Name, func() { yes = s.Confirm(costs) })
 	return yes
 }
 
 // isRare reports whether the site's rare statements cost little beside it, in the workload where it weighs most.
 func (s *hotSite) isRare(fn *source.Func, all []evidence.Cost) bool {
 	const most = 0.2
-	if len(s.rare) == 0 {
+	if len(s.Rare) == 0 {
 		return true
 	}
-	from, to, share := fn.File.Line(s.rare[0].Pos()), fn.File.Line(s.rare[len(s.rare)-1].End()), 0.0
+	from, to, share := fn.File.Line(s.Rare[0].Pos()), fn.File.Line(s.Rare[len(s.Rare)-1].End()), 0.0
 	for _, c := range all {
 		if c.Site.Line >= from && c.Site.Line <= to && s.shares[c.Workload] == s.weight() {
 			share += c.Share
@@ -98,7 +100,7 @@ func divide(fn *source.Func, sites []*hotSite, costs []evidence.Cost) (hits []*H
 	}
 	lines := map[int]lineSites{}
 	for line, costs := range byLine {
-		on := slices.DeleteFunc(slices.Clone(sites), func(s *hotSite) bool { return s.nodeOn(fn, line) == nil })
+		on := slices.DeleteFunc(slices.Clone(sites), func(s *hotSite) bool { return nodeOn(s.Site, fn, line) == nil })
 		lines[line] = lineSites{on, allocators(on, costs), guessedAllocator(costs)}
 	}
 
@@ -114,7 +116,7 @@ func divide(fn *source.Func, sites []*hotSite, costs []evidence.Cost) (hits []*H
 		} else if fn == nil && c.Kind == evidence.Alloc && len(c.Beneath) == 0 {
 			rule = lines[c.Site.Line].guessed
 		}
-		if rule == nil || (len(owners) > 0 && owners[0].mended) {
+		if rule == nil || (len(owners) > 0 && owners[0].Mended) {
 			rest = append(rest, c)
 			continue
 		}
@@ -124,7 +126,7 @@ func divide(fn *source.Func, sites []*hotSite, costs []evidence.Cost) (hits []*H
 		}
 		hit := byRule[rule]
 		if len(owners) > 0 && c.Kind == evidence.Alloc && len(c.Beneath) == 0 {
-			c.Allocs *= owners[0].objectsPerSample(c.Size)
+			c.Allocs *= objectsPerSample(owners[0].Site, c.Size)
 		}
 		hit.Costs = append(hit.Costs, c)
 		for _, s := range owners {
@@ -141,25 +143,25 @@ func divide(fn *source.Func, sites []*hotSite, costs []evidence.Cost) (hits []*H
 }
 
 // objectsPerSample makes up for the runtime's packing of tiny objects into blocks, of which a profile counts only the blocks.
-func (s *site) objectsPerSample(size int64) float64 {
+func objectsPerSample(s *engine.Site, size int64) float64 {
 	const block = 16
-	if size != block || s.objectSize <= 0 || s.objectSize > block {
+	if size != block || s.ObjectSize <= 0 || s.ObjectSize > block {
 		return 1
 	}
-	return float64(block / s.objectSize)
+	return float64(block / s.ObjectSize)
 }
 
-func (s *site) nodeOn(fn *source.Func, line int) ast.Node {
-	if i := slices.IndexFunc(s.nodes, func(n ast.Node) bool { return fn.File.Covers(n, line) }); i >= 0 {
-		return s.nodes[i]
+func nodeOn(s *engine.Site, fn *source.Func, line int) ast.Node {
+	if i := slices.IndexFunc(s.Nodes, func(n ast.Node) bool { return fn.File.Covers(n, line) }); i >= 0 {
+		return s.Nodes[i]
 	}
 	return nil
 }
 
 func isWork(c evidence.Cost) bool { return c.Kind == evidence.CPU || c.Kind == evidence.Alloc }
 
-func (s *site) claims(c evidence.Cost) bool {
-	return (isWork(c) || (s.waits && (c.Kind == evidence.Lock || c.Kind == evidence.Wait))) && s.mechanism(c.Beneath)
+func claims(s *engine.Site, c evidence.Cost) bool {
+	return (isWork(c) || (s.Waits && (c.Kind == evidence.Lock || c.Kind == evidence.Wait))) && s.Mechanism(c.Beneath)
 }
 
 // claimants returns the sites of the first rule that recognises a cost. Profiles have no
@@ -167,7 +169,7 @@ func (s *site) claims(c evidence.Cost) bool {
 func claimants(sites []*hotSite, c evidence.Cost) []*hotSite {
 	var owners []*hotSite
 	for _, s := range sites {
-		if s.claims(c) && (len(owners) == 0 || owners[0].rule == s.rule) {
+		if claims(s.Site, c) && (len(owners) == 0 || owners[0].rule == s.rule) {
 			owners = append(owners, s)
 		}
 	}
@@ -176,25 +178,18 @@ func claimants(sites []*hotSite, c evidence.Cost) []*hotSite {
 
 func bySignature(c evidence.Cost, mayGuess bool) *Rule {
 	for _, rule := range All() {
-		if isWork(c) && ((rule.signature != nil && rule.signature(c.Beneath)) || (mayGuess && rule.guess != nil && rule.guess.mechanism(c.Beneath))) {
+		if isWork(c) && ((rule.Signature != nil && rule.Signature(c.Beneath)) || (mayGuess && rule.Guess != nil && rule.Guess.Mechanism(c.Beneath))) {
 			return rule
 		}
 	}
 	return nil
 }
 
-// newObject matches the allocation of one object. Go 1.27 calls an allocator made for a small size, such as
-// mallocgcTinySC2 or mallocgcSmallNoScanSC3, in place of newobject.
-// Since Go 1.24: mallocgcTiny, mallocgcSmall.
-var newObject = calling("runtime.newobject", "runtime.mallocgcTiny", "runtime.mallocgcSmall")
-
-var mallocs = through("runtime.mallocgc", "runtime.growslice")
-
 // guessedAllocator is allocators for a line with no source: the guess under which most of its CPU time is, if any.
 func guessedAllocator(costs []evidence.Cost) (best *Rule) {
 	seen := map[*Rule]float64{}
 	for _, c := range costs {
-		if c.Kind == evidence.CPU && calling("runtime.")(c.Beneath) {
+		if c.Kind == evidence.CPU && engine.Calling("runtime.")(c.Beneath) {
 			seen[bySignature(c, true)] += c.Share
 		}
 	}
@@ -209,10 +204,10 @@ func guessedAllocator(costs []evidence.Cost) (best *Rule) {
 // allocators returns the sites to which a line's own allocations belong: those under which
 // the CPU profile shows the most allocating, unless something else on the line shows more.
 func allocators(sites []*hotSite, costs []evidence.Cost) []*hotSite {
-	sites = slices.DeleteFunc(slices.Clone(sites), func(s *hotSite) bool { return !s.allocates })
+	sites = slices.DeleteFunc(slices.Clone(sites), func(s *hotSite) bool { return !s.Allocates })
 	seen := map[*Rule]float64{}
 	for _, c := range costs {
-		if c.Kind != evidence.CPU || !calling("runtime.", "internal/runtime/")(c.Beneath) || !mallocs(c.Beneath) {
+		if c.Kind != evidence.CPU || !engine.Calling("runtime.", "internal/runtime/")(c.Beneath) || !engine.Mallocs(c.Beneath) {
 			continue
 		}
 		var rule *Rule
@@ -232,15 +227,15 @@ func allocators(sites []*hotSite, costs []evidence.Cost) []*hotSite {
 }
 
 // Guessed reports whether the cause is only likely, for want of source.
-func (h *Hit) Guessed() bool { return h.Func == nil && h.Rule.guess != nil }
+func (h *Hit) Guessed() bool { return h.Func == nil && h.Rule.Guess != nil }
 
 // Message says what is wrong.
 func (h *Hit) Message() string {
 	if h.Guessed() {
-		return h.Rule.guess.message
+		return h.Rule.Guess.Message
 	}
 	if len(h.sites) > 0 {
-		return cmp.Or(h.sites[0].message, h.Rule.Message)
+		return cmp.Or(h.sites[0].Message, h.Rule.Message)
 	}
 	return h.Rule.Message
 }
@@ -248,10 +243,10 @@ func (h *Hit) Message() string {
 // Advice says how to mend it.
 func (h *Hit) Advice() string {
 	if h.Guessed() {
-		return h.Rule.guess.advice
+		return h.Rule.Guess.Advice
 	}
 	if len(h.sites) > 0 {
-		return cmp.Or(h.sites[0].advice, h.Rule.Advice)
+		return cmp.Or(h.sites[0].Advice, h.Rule.Advice)
 	}
 	return h.Rule.Advice
 }
@@ -259,7 +254,7 @@ func (h *Hit) Advice() string {
 // Mark returns the code to point at on a line, or nil.
 func (h *Hit) Mark(line int) ast.Node {
 	for _, s := range h.sites {
-		if n := s.nodeOn(h.Func, line); n != nil {
+		if n := nodeOn(s.Site, h.Func, line); n != nil {
 			return n
 		}
 	}
@@ -272,5 +267,5 @@ func (h *Hit) Cause() int {
 	if len(h.sites) == 0 || !h.Rule.SharesState {
 		return 0
 	}
-	return h.Func.File.Line(h.sites[0].nodes[0].Pos())
+	return h.Func.File.Line(h.sites[0].Nodes[0].Pos())
 }

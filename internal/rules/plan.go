@@ -4,48 +4,21 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"go/ast"
 	"go/format"
 	"go/parser"
 	"go/token"
-	"path"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/tools/go/ast/astutil"
 
 	"whet.example/whet/internal/base/edit"
+	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/source"
 )
-
-// Plan is a rewrite of one function.
-type Plan struct {
-	File    string
-	Edits   []edit.Edit
-	Imports []string // standard packages that the new code uses
-	Helpers []Helper
-	Callers []string // those in the same file that change with it, as source.DeclName names them
-	Summary string   // what it does, in the imperative
-	Caveat  string   // what it could cost on other inputs
-}
-
-// Helper is a declaration that several plans may need. A package gets it once, at the end of a file.
-type Helper struct{ Name, Code string }
-
-// Refusal is a hot site that is left alone, and why.
-type Refusal struct {
-	Line   int
-	Reason string
-	// OnRequest is set if there is a rewrite, which can change behaviour and so has to be asked for.
-	OnRequest bool
-}
-
-// Names holds the package-level names that plans have taken, so that plans can be combined.
-type Names map[string]bool
 
 // minSiteShare is the cost below which a site is cold, and is left as it is.
 const minSiteShare = 0.002
@@ -64,28 +37,20 @@ func (h *Hit) plan(names Names, requested bool) (*Plan, []Refusal) {
 	if reason := h.untouchable(); reason != "" {
 		return nil, []Refusal{{Reason: reason}}
 	}
-	r := &rewriter{function: newFunction(h.Func), names: names, requested: requested}
-	var refusals []Refusal
-	sites := slices.DeleteFunc(slices.Clone(h.sites), func(s *hotSite) bool { return s.weight() < minSiteShare && s != h.sites[0] })
-	slices.SortFunc(sites, func(a, b *hotSite) int { return cmp.Compare(a.nodes[0].Pos(), b.nodes[0].Pos()) })
-	for _, s := range sites {
-		r.needsRequest = false
-		if s.rewrite == nil {
-			refusals = append(refusals, Refusal{Line: h.Func.File.Line(s.nodes[0].Pos()), Reason: "this form of the fault has no safe rewrite"})
-		} else if err := r.try(s.rewrite); err != nil {
-			refusals = append(refusals, Refusal{Line: h.Func.File.Line(s.nodes[0].Pos()), Reason: err.Error(), OnRequest: r.needsRequest})
+	var sites []*engine.Site
+	for _, s := range h.sites {
+		if s.weight() >= minSiteShare || s == h.sites[0] {
+			sites = append(sites, s.Site)
 		}
 	}
-	if len(r.summaries) == 0 {
+	plan, refusals := engine.Rewrite(h.Func, sites, names, requested)
+	if plan == nil {
 		return nil, refusals
 	}
-	plan := r.plan()
 	if err := h.compiles(plan); err != nil {
 		return nil, append(refusals, Refusal{Reason: "the rewrite would not compile here: " + err.Error()})
 	}
-	for _, g := range r.globals {
-		names[h.Func.Package.Dir+"/"+g.name] = true
-	}
+	names.Take(plan)
 	return plan, refusals
 }
 
@@ -207,8 +172,3 @@ func mendImports(original *ast.File, content []byte, needed []string) ([]byte, e
 
 // removable lists the imports that a rewrite can leave unused, and whose loading has no effect.
 var removable = map[string]bool{"fmt": true, "errors": true, "log": true, "os": true, "strings": true, "bytes": true, "regexp": true, "sort": true, "strconv": true, "slices": true, "maps": true, "io": true, "io/ioutil": true, "unicode/utf8": true}
-
-// withhold returns the reason that a rewrite is not safe.
-func withhold(format string, args ...any) error { return fmt.Errorf(format, args...) }
-
-func importName(importPath string) string { return path.Base(importPath) }

@@ -6,7 +6,9 @@ import (
 	"testing"
 
 	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/rules/query"
 	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // The standard library is a large body of code that no one wrote for these rules. Every site in
@@ -28,13 +30,10 @@ func TestRulesSurviveRealCode(t *testing.T) {
 		for _, obj := range pkg.Info.Defs {
 			fn := pkg.Func(obj)
 			for _, rule := range All() {
-				if fn == nil || rule.find == nil {
+				if fn == nil || !rule.ReadsSource() {
 					continue
 				}
-				hit := &Hit{Rule: rule, Func: fn}
-				for _, s := range rule.find(newFunction(fn)) {
-					hit.sites = append(hit.sites, &hotSite{site: s, shares: map[int]float64{0: 1}})
-				}
+				hit := everySite(rule, fn)
 				plan, refusals := hit.Plan(Names{})
 				if plan != nil {
 					rewritten++
@@ -50,4 +49,13 @@ func TestRulesSurviveRealCode(t *testing.T) {
 	if rewritten < 20 {
 		t.Errorf("only %d functions were rewritten", rewritten)
 	}
+}
+
+// everySite returns a hit in which all of a rule's sites in a function are hot.
+func everySite(rule *Rule, fn *source.Func) *Hit {
+	hit := &Hit{Rule: rule, Func: fn}
+	for _, s := range rule.Find(query.NewFunction(fn)) {
+		hit.sites = append(hit.sites, &hotSite{Site: s, shares: map[int]float64{0: 1}})
+	}
+	return hit
 }

@@ -68,6 +68,7 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) *result.Finding {
 		plan, refusals := hit.Plan(rules.Names{})
 		if f.Fixable = plan != nil; !f.Fixable && len(refusals) > 0 && !place.NoSource && !place.Untyped {
 			f.Withheld = refusals[0].Reason
+			f.OnRequest = slices.ContainsFunc(refusals, func(r rules.Refusal) bool { return r.OnRequest })
 		}
 	}
 	switch kind := d.run.Workloads[costs[0].Workload].Kind; {

@@ -89,10 +89,12 @@ type Finding struct {
 	Share   float64 `json:"share"`
 	Fixable bool    `json:"fixable"`
 
-	Advice      string      `json:"advice"`
-	Withheld    string      `json:"withheld,omitempty"` // why the rule's rewrite is not safe here
-	Cost        string      `json:"cost"`               // what the share is of, or most of it
-	Per         string      `json:"per"`                // what one operation is: "operation", "run", "request" or "second"
+	Advice   string `json:"advice"`
+	Withheld string `json:"withheld,omitempty"` // why the rule's rewrite is not safe here
+	// OnRequest is set if the rewrite is withheld only until the user names it, which Withheld then says.
+	OnRequest   bool        `json:"-"`
+	Cost        string      `json:"cost"` // what the share is of, or most of it
+	Per         string      `json:"per"`  // what one operation is: "operation", "run", "request" or "second"
 	BytesPerOp  float64     `json:"bytes_per_op"`
 	AllocsPerOp float64     `json:"allocs_per_op"`
 	Lines       []Line      `json:"lines"` // heaviest first

@@ -1,0 +1,124 @@
+package engine
+
+import (
+	"go/ast"
+	"go/types"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ast/edge"
+
+	"whet.example/whet/internal/analysis/effects"
+	"whet.example/whet/internal/rules/query"
+)
+
+// This file moves work within a function: up in front of a loop, or down to where it is needed.
+
+// MoveBeforeLoop evaluates a call once, in front of the outermost of the loops that allows it.
+func (r *Rewriter) MoveBeforeLoop(c query.Cursor, loops []query.Cursor) error {
+	call := c.Node().(*ast.CallExpr)
+	if err := r.CanHoist(call, query.WithLabels(loops[0]).Node()); err != nil {
+		return Withhold("%s cannot move in front of the loop, where it would run even when no turn does: %v", query.ShortExpr(call.Fun), err)
+	}
+	for i, loop := range loops {
+		if r.CanHoist(call, query.WithLabels(loop).Node()) != nil {
+			loops = loops[:i]
+			break
+		}
+	}
+	front, err := FrontOf(loops[len(loops)-1])
+	if err != nil {
+		return err
+	}
+	results, isPair := r.TypeOf(call).(*types.Tuple)
+	value := r.TypeOf(call)
+	if isPair {
+		if results.Len() != 2 || results.At(1).Type().String() != "error" || c.ParentEdgeKind() != edge.AssignStmt_Rhs || !errorOnlyEnds(r.Function, c, front) {
+			return Withhold("all turns would share one error, which the loop keeps")
+		}
+		value = results.At(0).Type()
+	}
+	if !effects.Immutable(value) && r.ValueOf(call).New().CanShare(call) != nil {
+		return Withhold("each turn gets a value of its own, and may change or keep it")
+	}
+	if kind := c.ParentEdgeKind(); kind == edge.ExprStmt_X || kind == edge.GoStmt_Call || kind == edge.DeferStmt_Call {
+		return Withhold("its result is not used")
+	}
+	if v := r.Holder(c); v != nil && !isPair && !slices.ContainsFunc(v.Uses, query.IsWrite) && !r.Shared(v) && effects.Immutable(value) && !query.Is[*types.Array](value.Underlying()) {
+		if stmt, _, alone := query.Declaration(v.Def); alone && stmt == c.Parent() {
+			if _, err := r.LoopToLeave(v, loops[len(loops)-1]); err == nil && r.Lookup(v.Name(), front.Pos()) == nil {
+				r.Move(stmt.Node(), front, r.Text(stmt.Node()))
+				return r.Done("work out %s once, before the loop", v.Name())
+			}
+		}
+	}
+	names := r.Local(resultNames(r.Function, call)...)
+	if isPair {
+		names += ", " + r.Local(names+"Err")
+	}
+	r.Before(front, names+" := "+r.Text(call))
+	r.ReplaceMoved(call.Pos(), call.End(), names)
+	return r.Done("work out %s once, before the loop", query.ShortExpr(call))
+}
+
+// errorOnlyEnds reports whether the error of the call at c is dropped, compared with nil, or used on the way out of the loop.
+func errorOnlyEnds(f *query.Function, c query.Cursor, loop ast.Node) bool {
+	left := c.Parent().Node().(*ast.AssignStmt).Lhs[1]
+	if types.ExprString(left) == "_" {
+		return true
+	}
+	v := f.Variable(left)
+	return v != nil && !f.Shared(v) && !slices.ContainsFunc(v.UsesIn(loop), func(use query.Cursor) bool {
+		return !query.IsWrite(use) && !query.Is[*ast.BinaryExpr](use.Parent().Node()) && !f.EndsLoop(use, f.CursorOf(loop))
+	})
+}
+
+// resultNames proposes names for the result of a call, as in lowerQuery for strings.ToLower(query).
+func resultNames(f *query.Function, call *ast.CallExpr) []string {
+	verb := query.LowerFirst(strings.TrimPrefix(f.CalleeName(call), "To"))
+	switch {
+	case verb == "atoi" || strings.HasPrefix(verb, "parse"):
+		verb = "parsed"
+	case strings.HasPrefix(verb, "sprint"):
+		verb = "formatted"
+	case strings.HasPrefix(verb, "trim"):
+		verb = "trimmed"
+	}
+	subject := "Value"
+	for n := range ast.Preorder(call) {
+		if id, ok := n.(*ast.Ident); ok && query.Is[*types.Var](f.Info.Uses[id]) {
+			subject = query.UpperFirst(id.Name)
+		}
+	}
+	return []string{verb + subject}
+}
+
+// Move deletes a statement, and puts code in front of another. The statement's comments go with it.
+func (r *Rewriter) Move(stmt, to ast.Node, code string) {
+	above, beside := r.Remove(stmt, stmt)
+	r.Before(to, above+code+beside)
+}
+
+// Sink moves the declaration of v down to just before a later statement.
+func (r *Rewriter) Sink(v *query.Variable, target query.Cursor) error {
+	stmt, value, _ := query.Declaration(v.Def)
+	if err := r.Analysis(value).CanSink(stmt.Node(), target.Node()); err != nil {
+		return Withhold("%s cannot be built later, because %v", v.Name(), err)
+	}
+	to, scope := target.Node().Pos(), r.Info.Scopes[target.Parent().Node()]
+	spec, _ := v.Def.Parent().Node().(*ast.ValueSpec)
+	if !r.MeansSameAt(value, to) || (spec != nil && spec.Type != nil && !r.MeansSameAt(spec.Type, to)) ||
+		(target.Parent() != stmt.Parent() && scope != nil && scope.Lookup(v.Name()) != nil) {
+		return Withhold("a name in the declaration of %s means something else where it is used", v.Name())
+	}
+	r.Move(stmt.Node(), target.Node(), r.Text(stmt.Node()))
+	return nil
+}
+
+// FrontOf returns a loop with its labels, if a declaration can go in front of it.
+func FrontOf(loop query.Cursor) (ast.Node, error) {
+	if loop = query.WithLabels(loop); !query.InList(loop) || query.HasGoto(loop) {
+		return nil, Withhold("there is no place for a declaration in front of the loop")
+	}
+	return loop.Node(), nil
+}

@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"fmt"
+	"go/ast"
+	"go/token"
+	"slices"
+
+	"golang.org/x/tools/go/ast/edge"
+
+	"whet.example/whet/internal/analysis/effects"
+	"whet.example/whet/internal/rules/query"
+)
+
+// This file has what the rewrites share that make one object serve many uses.
+
+// FreshHolder returns the variable that a := statement declares for the call's result, if the call is all
+// that it evaluates and the variable's memory is only lent out.
+func (r *Rewriter) FreshHolder(call query.Cursor, noun string) (*query.Variable, error) {
+	v := r.Holder(call)
+	assign, ok := call.Parent().Node().(*ast.AssignStmt)
+	if v == nil || !ok || len(assign.Rhs) != 1 || !query.InList(call.Parent()) || !query.DeclaredIn(v, assign) {
+		return nil, Withhold("the %s is not given a variable by a := statement of its own, which the rewrite needs", noun)
+	}
+	if err := CanReuse(r.ValueOf(call.Node().(ast.Expr)), "the "+noun); err != nil {
+		return nil, err
+	}
+	if query.HasGoto(call) {
+		return nil, Withhold("the function has a goto")
+	}
+	if query.Mentions(call.Node(), v.Name()) {
+		return nil, Withhold("the name %s has two meanings in the statement", v.Name())
+	}
+	return v, nil
+}
+
+// LoopToLeave returns the loop around v's declaration, with its labels, if v can be declared in front of it.
+func (r *Rewriter) LoopToLeave(v *query.Variable, loop query.Cursor) (ast.Node, error) {
+	loop = query.WithLabels(loop)
+	if !query.InList(loop) || query.HasGoto(loop) {
+		return nil, Withhold("there is no place for a declaration in front of the loop")
+	}
+	for c := range r.Cursor.Preorder((*ast.Ident)(nil)) {
+		if id := c.Node().(*ast.Ident); id.Name == v.Name() && r.Info.ObjectOf(id) != v.Var && c.ParentEdgeKind() != edge.SelectorExpr_Sel {
+			return nil, Withhold("the name %s has another meaning in the function", v.Name())
+		}
+	}
+	return loop.Node(), nil
+}
+
+// DeclarePool adds a sync.Pool whose New function has the given body.
+func (r *Rewriter) DeclarePool(body string, names ...string) string {
+	if err := r.SafeDuringInit(); err != nil {
+		r.Fail("%v", err)
+	}
+	result := "interface{}"
+	if r.Allows("go1.18") {
+		result = r.Builtin("any", r.Decl.Pos())
+	}
+	value := fmt.Sprintf("%sPool{New: func() %s {%s}}", r.Pkg("sync", r.Decl.Pos()), result, body)
+	return r.Declare(Global{Value: value}, nil, names...)
+}
+
+// TakeFromPool is the code that borrows a value until the function returns.
+func TakeFromPool(name, pool, kind string) string {
+	return fmt.Sprintf("%s := %s.Get().(%s)\ndefer %[2]s.Put(%[1]s)", name, pool, kind)
+}
+
+// ConstantOutside returns a constant as code that means the same at package level.
+func (r *Rewriter) ConstantOutside(e ast.Expr) string {
+	if query.Has(e, r.IsLocal) {
+		n, _ := r.ConstInt(e)
+		return fmt.Sprint(n)
+	}
+	return r.Text(e)
+}
+
+// LeavesOnError reports whether the statement after `v, err := call` returns if there is an error, without using v.
+func (r *Rewriter) LeavesOnError(stmt query.Cursor, v *query.Variable) bool {
+	next, found := stmt.NextSibling()
+	if !found {
+		return false
+	}
+	check, ok := next.Node().(*ast.IfStmt)
+	if !ok || check.Init != nil || len(check.Body.List) == 0 || len(v.UsesIn(check.Body)) > 0 {
+		return false
+	}
+	test, ok := check.Cond.(*ast.BinaryExpr)
+	return ok && test.Op == token.NEQ && r.Same(test.X, stmt.Node().(*ast.AssignStmt).Lhs[1]) && r.Info.Types[test.Y].IsNil() &&
+		!slices.ContainsFunc(query.Own[*ast.BranchStmt](next), query.Cursor.Valid) && query.Is[*ast.ReturnStmt](check.Body.List[len(check.Body.List)-1])
+}
+
+// CanReuse checks that one piece of memory can serve all uses of a value.
+func CanReuse(value effects.Value, subject string) error {
+	if err := value.CanReuse(); err != nil {
+		return Withhold("%s cannot be reused, because %v", subject, err)
+	}
+	return nil
+}
+
+// ReuseAcrossTurns declares v in front of a loop, and puts a reset in place of its declaration.
+func (r *Rewriter) ReuseAcrossTurns(v *query.Variable, stmt, loop query.Cursor, reset string) error {
+	front, err := r.LoopToLeave(v, loop)
+	if err != nil {
+		return err
+	}
+	if !r.MeansSameAt(stmt.Node(), front.Pos()) {
+		return Withhold("the declaration of %s names something that is declared in the loop", v.Name())
+	}
+	r.Before(front, r.Text(stmt.Node()))
+	r.Replace(stmt.Node(), reset)
+	return nil
+}

@@ -1,0 +1,162 @@
+package memory
+
+import (
+	"fmt"
+	"go/ast"
+	"go/types"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ast/edge"
+
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/rules/engine"
+	"whet.example/whet/internal/rules/guess"
+	"whet.example/whet/internal/rules/query"
+)
+
+var BufferNotPooled = &engine.Rule{
+	Name:    "buffer-not-pooled",
+	Message: "a large buffer is allocated for each use",
+	Advice:  "reuse it, or take it from a sync.Pool",
+	Manual: engine.Manual{
+		Mechanism: "Working memory that is allocated on each call and dropped at its end costs an allocation, and brings the next " +
+			"collection nearer by its whole size, however little of it is used. io.Copy and bufio allocate such buffers too, and a " +
+			"new bytes.Buffer grows through every size again. Memory that the function returns or keeps is not this fault.",
+		Gain:          "31 times faster on a 32 KB buffer for a 15-byte read",
+		Before:        "buf := make([]byte, 32<<10)",
+		After:         "pooled := bufPool.Get().(*[32 << 10]byte)\ndefer bufPool.Put(pooled)\nclear(pooled[:])\nbuf := pooled[:]",
+		RewrittenWhen: "it is a slice of numbers of a constant size, whose use ends in the function that makes it. It is cleared, as a new one is.",
+		WithheldWhen: []string{
+			"the size varies: a pool would come to hold the largest, so it needs a limit that only you can choose",
+			"it is passed to code that may keep it: two calls could come to share it",
+			"it is a bytes.Buffer, or belongs to bufio or io.Copy",
+		},
+	},
+	SharesState: true,
+	Find:        findBuffers,
+}
+
+// largeBuffer is the size from which a pool clearly beats an allocation.
+const largeBuffer = 1024
+
+func findBuffers(f *query.Function) []*engine.Site {
+	var sites []*engine.Site
+	add := func(n ast.Node, m engine.Mechanism, least float64, what, advice string) *engine.Site {
+		s := &engine.Site{Nodes: []ast.Node{n}, Mechanism: m, Advice: advice, Rewrite: engine.Refuse("whet pools only slices of a constant size")}
+		s.Confirm = func(costs []evidence.Cost) bool {
+			size := engine.MeanAllocation(costs)
+			s.Message = fmt.Sprintf("%s, about %s at a time", what, unit.Bytes(size))
+			return size >= least
+		}
+		sites = append(sites, s)
+		return s
+	}
+	for c := range f.Cursor.Preorder((*ast.CallExpr)(nil)) {
+		call := c.Node().(*ast.CallExpr)
+		switch name := f.Callee(call); name {
+		case "make":
+			slice, ok := f.TypeOf(call).Underlying().(*types.Slice)
+			if !ok || !query.HasInfo(slice.Elem(), types.IsNumeric|types.IsBoolean) || len(call.Args) < 2 {
+				continue
+			}
+			var s *engine.Site
+			if v := f.Holder(c); v != nil && f.ValueOf(call).SeemsReusable() {
+				s = add(call, engine.MakingObject, largeBuffer, v.Name()+" is allocated for each use and then dropped",
+					fmt.Sprintf("take %s from a sync.Pool, or keep one in the caller and pass it in", v.Name()))
+				s.Rewrite = func(r *engine.Rewriter) error { return poolBuffer(r, c) }
+			} else if field := scratchField(c); field != "" && f.IsConst(call.Args[len(call.Args)-1]) {
+				s = add(call, engine.MakingObject, 4*largeBuffer, "every new value gets its own "+field,
+					fmt.Sprintf("take %s from a sync.Pool and put it back when the value is done with, or start it small", field))
+			} else if f.CallTo(c.Parent().Node(), "io.CopyBuffer") != nil {
+				s = add(call, engine.MakingObject, largeBuffer, "io.CopyBuffer gets a new buffer for each copy", "take the buffer from a sync.Pool")
+			} else {
+				continue
+			}
+			s.Allocates = true
+		case "bufio.NewReader", "bufio.NewReaderSize", "bufio.NewWriter", "bufio.NewWriterSize":
+			add(call, engine.Calling("bufio.New"), largeBuffer, name+" allocates a new buffer for each use",
+				"keep them in a sync.Pool and Reset one for each use, or choose a size that fits the data")
+		case "io.Copy", "io.CopyN":
+			add(call, allocatingToCopy, largeBuffer, name+" allocates a new buffer for each copy", "use io.CopyBuffer with a buffer from a sync.Pool")
+		}
+	}
+	for _, v := range f.DeclaredLocals() {
+		switch t := v.Type(); {
+		case strings.TrimPrefix(t.String(), "*") == "bytes.Buffer" && startsAsNewBuffer(f, v) && guess.MemoryBehind(f, v).Deep().SeemsToStayInCall():
+			s := add(v.Def.Node(), engine.Through("bytes.(*Buffer).grow"), largeBuffer/4, v.Name()+" is a new bytes.Buffer that grows from nothing on each use",
+				fmt.Sprintf("take %s from a sync.Pool and Reset it, and do not put back one that has grown very large", v.Name()))
+			s.Nodes = append(s.Nodes, engine.LinesThatUse(f, v)...)
+		case query.Is[*types.Array](t.Underlying()) && f.BytesOf(t) >= largeBuffer && v.StartsZero() && guess.Reusable(f, v):
+			add(v.Def.Node(), engine.MakingObject, largeBuffer, v.Name()+" is moved to the heap on each use",
+				fmt.Sprintf("take a *%s from a sync.Pool", f.TypeLabel(t))).Allocates = true
+		}
+	}
+	return append(sites, findLargeObjects(f)...)
+}
+
+func allocatingToCopy(beneath []stack.Frame) bool {
+	i := slices.IndexFunc(beneath, func(f stack.Frame) bool { return !strings.HasPrefix(f.Function, "io.Copy") })
+	return i > 0 && beneath[i].Function == "io.copyBuffer" && (i+1 == len(beneath) || engine.MakingObject(beneath[i+1:]))
+}
+
+// scratchField returns the field that the value at c is for, if its name says that it is working memory.
+func scratchField(c query.Cursor) string {
+	if c.ParentEdgeKind() != edge.KeyValueExpr_Value {
+		return ""
+	}
+	name := types.ExprString(c.Parent().Node().(*ast.KeyValueExpr).Key)
+	if lower := strings.ToLower(name); strings.HasSuffix(lower, "buf") || strings.HasSuffix(lower, "buffer") || lower == "scratch" {
+		return name
+	}
+	return ""
+}
+
+func startsAsNewBuffer(f *query.Function, v *query.Variable) bool {
+	_, value, _ := query.Declaration(v.Def)
+	if address, ok := value.(*ast.UnaryExpr); ok {
+		value = address.X
+	}
+	if call := f.CallTo(value, "bytes.NewBuffer"); call != nil {
+		return f.Info.Types[call.Args[0]].IsNil() || query.Is[*ast.CompositeLit](call.Args[0])
+	}
+	return !slices.ContainsFunc(v.Uses, query.IsWrite) && (value == nil || query.Is[*ast.CompositeLit](value) || f.CallTo(value, "new") != nil)
+}
+
+func poolBuffer(r *engine.Rewriter, c query.Cursor) error {
+	call := c.Node().(*ast.CallExpr)
+	if slices.ContainsFunc(call.Args[1:], func(e ast.Expr) bool { return !r.IsConst(e) }) {
+		return engine.Withhold("its size varies, so a pool needs a limit on what it keeps")
+	}
+	v, err := r.FreshHolder(c, "buffer")
+	if err != nil {
+		return err
+	}
+	slice, ok := call.Args[0].(*ast.ArrayType)
+	if !ok || query.Has(slice, r.IsLocal) {
+		return engine.Withhold("its type is not a plain slice that package-level code can name")
+	}
+	array := fmt.Sprintf("[%s]%s", r.ConstantOutside(call.Args[len(call.Args)-1]), r.Text(slice.Elt))
+	function := query.LowerFirst(r.Decl.Name.Name)
+	pool := r.DeclarePool(fmt.Sprintf(" return %s(%s) ", r.Builtin("new", r.Decl.Pos()), array), function+query.UpperFirst(v.Name())+"Pool")
+	pooled, length := r.Local("pooled", v.Name()+"Array"), ""
+	if len(call.Args) == 3 {
+		length = r.Text(call.Args[1])
+	}
+	prepare := fmt.Sprintf("*%s = %s{}", pooled, array)
+	if r.Allows("go1.21") {
+		prepare = fmt.Sprintf("%s(%s[:])", r.Builtin("clear", call.Pos()), pooled)
+	}
+	if take, loops := engine.TakeFromPool(pooled, pool, "*"+array), query.LoopsAround(c); len(loops) == 0 {
+		prepare = take + "\n" + prepare
+	} else if loop := query.WithLabels(loops[len(loops)-1]); query.InList(loop) {
+		r.Before(loop.Node(), take)
+	} else {
+		return engine.Withhold("there is no place for a declaration in front of the loop")
+	}
+	r.Before(c.Parent().Node(), prepare)
+	r.Replace(call, pooled+"[:"+length+"]")
+	return r.Done("take %s from a pool", v.Name())
+}

@@ -1,0 +1,207 @@
+package needless
+
+import (
+	"fmt"
+	"go/ast"
+	"go/types"
+	"slices"
+
+	"golang.org/x/tools/go/ast/edge"
+
+	"whet.example/whet/internal/rules/engine"
+	"whet.example/whet/internal/rules/query"
+)
+
+// runeUse sorts the readers of a []rune.
+type runeUse struct {
+	counts, ranges, picks []query.Cursor
+	parts                 []query.Cursor // slices that become strings again
+	wholes, changes       int            // conversions of all of it back, and writes at a fixed place
+}
+
+func runesUsed(f *query.Function, read query.Reading) (u runeUse, ok bool) {
+	backToString := func(c query.Cursor) bool {
+		_, _, to := f.TextConversion(c.Parent().Node())
+		return to == query.AsString
+	}
+	for _, c := range read.At {
+		switch kind := c.ParentEdgeKind(); {
+		case f.ArgumentOf(c, "len") != nil:
+			u.counts = append(u.counts, c)
+		case kind == edge.RangeStmt_X:
+			u.ranges = append(u.ranges, c)
+		case f.ElementRead(c) != nil:
+			u.picks = append(u.picks, c)
+		case kind == edge.IndexExpr_X && query.IsWrite(c.Parent()) && f.IsConst(c.Parent().Node().(*ast.IndexExpr).Index):
+			u.changes++
+		case kind == edge.SliceExpr_X && backToString(c.Parent()):
+			u.parts = append(u.parts, c)
+		case kind == edge.SliceExpr_X && read.Holder != nil && f.ReadingOf(c.Parent()).Holder != nil && f.ReadingOf(c.Parent()).Holder.Var == read.Holder.Var:
+			u.changes++
+		case backToString(c):
+			u.wholes++
+		default:
+			return u, false
+		}
+	}
+	return u, len(read.At) > 0
+}
+
+func needlessRunes(f *query.Function, c query.Cursor, operand ast.Expr) *engine.Site {
+	read, subject := f.ReadingOf(c), f.Brief(operand, "the string")
+	u, ok := runesUsed(f, read)
+	// Reading at any place, again and again, is what a []rune is for. The compiler itself mends len([]rune(s)).
+	if !ok || (read.Holder == nil && len(u.counts) > 0) || readOnEachTurn(c, query.Reading{At: slices.Concat(u.picks, u.parts, u.ranges)}) || (u.changes > 0 && readOnEachTurn(c, read)) {
+		return nil
+	}
+	s := &engine.Site{Rewrite: func(r *engine.Rewriter) error { return dropRunes(r, c, operand, read, u) }}
+	switch {
+	case len(u.picks)+len(u.parts)+u.changes > 0:
+		s.Message = fmt.Sprintf("all of %s is decoded into a []rune to use a part of it", subject)
+		s.Advice = fmt.Sprintf("range over %s, or call utf8.DecodeRuneInString, as far as the part's end, and slice the string there", subject)
+	case u.wholes > 0 && query.Is[*ast.SliceExpr](operand):
+		return nil // it is only a part already
+	case u.wholes > 0:
+		s.Message, s.Advice = subject+" is converted to a []rune and back", "use "+subject+" as it is, or strings.ToValidUTF8 if the aim is to mend it"
+	case len(u.ranges) > 0:
+		s.Message, s.Advice = subject+" is decoded into a []rune only to be ranged over", "range over "+subject+" itself, which yields the same runes"
+	default:
+		s.Message, s.Advice = subject+" is decoded into a []rune only to count its characters", "call utf8.RuneCountInString("+subject+")"
+	}
+	for _, use := range read.At {
+		if _, _, to := f.TextConversion(use.Parent().Node()); to == query.AsString {
+			s.Nodes = append(s.Nodes, use.Parent().Node())
+		}
+	}
+	return s
+}
+
+// These read no further into the string than they must. Out of range they do what the old code
+// did, which is not always a panic: a slice can reach into spare capacity.
+const (
+	runeRangeCode = `%[1]s := func(%[3]s, %[4]s int) string {
+%[5]s, %[6]s := 0, 0
+for %[7]s := range %[2]s {
+if %[6]s == %[3]s {
+%[5]s = %[7]s
+}
+if %[6]s == %[4]s && 0 <= %[3]s && %[3]s <= %[4]s {
+return string([]rune(%[2]s[%[5]s:%[7]s])) // through runes, so that invalid bytes become U+FFFD
+}
+%[6]s++
+}
+return string([]rune(%[2]s)[%[3]s:%[4]s])
+}`
+	runeAtCode = `%[1]s := func(%[3]s int) rune {
+%[4]s := 0
+for _, %[5]s := range %[2]s {
+if %[4]s == %[3]s {
+return %[5]s
+}
+%[4]s++
+}
+return []rune(%[2]s)[%[3]s] // out of range
+}`
+)
+
+func dropRunes(r *engine.Rewriter, c query.Cursor, operand ast.Expr, read query.Reading, u runeUse) error {
+	subject, at := r.Brief(operand, "the string"), c.Node().Pos()
+	isInt := func(e ast.Expr) bool { return e == nil || query.IsPlain(r.TypeOf(e), types.Int) }
+	switch {
+	case u.changes > 0 || !read.Exact:
+		return engine.Withhold("the runes, or their variable, are changed")
+	case u.wholes > 0:
+		return engine.Withhold("the trip through runes also turns invalid bytes into U+FFFD")
+	case slices.ContainsFunc(u.ranges, func(c query.Cursor) bool {
+		key := c.Parent().Node().(*ast.RangeStmt).Key
+		return key != nil && types.ExprString(key) != "_"
+	}):
+		return engine.Withhold("the loop uses the index, which counts bytes in a string")
+	case read.Holder == nil && len(u.ranges) == 1:
+		r.Replace(c.Node(), operand)
+		return r.Done("range over %s itself", subject)
+	}
+	var stmt ast.Node
+	if read.Holder != nil {
+		declared, _, _ := query.Declaration(read.Holder.Def)
+		stmt = declared.Node()
+	} else {
+		for around := range c.Enclosing() {
+			if stmt = around.Node(); query.InList(around) {
+				break
+			}
+		}
+	}
+	v := r.Variable(operand)
+	if v == nil || !r.Private(v) || !r.MeansSameAt(operand, stmt.Pos()) || query.HasGoto(c) || query.Is[*ast.CaseClause](stmt) || query.Is[*ast.CommClause](stmt) ||
+		slices.ContainsFunc(v.Uses, func(use query.Cursor) bool { return query.IsWrite(use) && !leavesRunesAlone(use, read) }) ||
+		slices.ContainsFunc(read.At, func(use query.Cursor) bool { return !r.MeansSameAt(operand, use.Node().Pos()) }) {
+		return engine.Withhold("%s is not a local that stays the same while its runes are read", subject)
+	}
+	for _, name := range []string{"string", "rune", "int"} {
+		r.Builtin(name, at)
+	}
+	text, declarations := v.Name(), ""
+	if !query.IsPlain(v.Type(), types.String) {
+		text = "string(" + text + ")"
+	}
+	if len(u.counts) > 0 {
+		count := r.Pkg("unicode/utf8", at) + "RuneCountInString(" + text + ")"
+		if len(u.counts) > 1 || readOnEachTurn(c, read) {
+			name := r.Local("runeCount")
+			declarations, count = name+" := "+count+"\n", name
+		}
+		for _, use := range u.counts {
+			r.Replace(use.Parent().Node(), count)
+		}
+	}
+	for _, use := range u.ranges {
+		r.Replace(use.Node(), text)
+	}
+	if len(u.picks) > 0 {
+		name := r.Local("runeAt")
+		declarations += fmt.Sprintf(runeAtCode, name, text, r.Local("place"), r.Local("n", "seen"), r.Local("r", "char")) + "\n"
+		for _, use := range u.picks {
+			index := r.ElementRead(use)
+			if !isInt(index) || !r.IsConst(index) {
+				return engine.Withhold("a rune is read at a place that is computed, which could be far into %s", subject)
+			}
+			r.Replace(use.Parent().Node(), name+"(", index, ")")
+		}
+	}
+	if len(u.parts) > 0 {
+		name := r.Local("runeRange")
+		declarations += fmt.Sprintf(runeRangeCode, name, text, r.Local("from", "first"), r.Local("to", "limit"), r.Local("start", "startByte"), r.Local("n", "seen"), r.Local("i", "at")) + "\n"
+		for _, use := range u.parts {
+			part := use.Parent().Node().(*ast.SliceExpr)
+			if part.High == nil || part.Slice3 || !isInt(part.Low) || !isInt(part.High) {
+				return engine.Withhold("a part runs to the end of %s, where a slice of the string would keep invalid bytes that the runes lose", subject)
+			}
+			old, low := ast.Node(part), any("0")
+			if outer := use.Parent().Parent().Node().(ast.Expr); query.IsPlain(r.TypeOf(outer), types.String) {
+				old = outer
+			}
+			if part.Low != nil {
+				low = part.Low
+			}
+			r.Replace(old, name+"(", low, ", ", part.High, ")")
+		}
+	}
+	switch {
+	case read.Holder == nil:
+		r.Before(stmt, declarations[:len(declarations)-1])
+	case declarations == "":
+		r.DropHolder(read.Holder)
+	default:
+		r.Replace(stmt, declarations[:len(declarations)-1])
+	}
+	return r.Done("read the characters of %s in place", subject)
+}
+
+// leavesRunesAlone reports whether a write to the string comes before its runes are made, or after their last reader.
+func leavesRunesAlone(write query.Cursor, read query.Reading) bool {
+	if read.Holder == nil {
+		return true
+	}
+	return write.Node().Pos() < read.Holder.Pos() || (query.Is[*ast.AssignStmt](write.Parent().Node()) && write.Parent().Node().End() >= read.End() && !readOnEachTurn(read.Holder.Def, read))
+}

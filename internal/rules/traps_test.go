@@ -1,0 +1,90 @@
+package rules
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/toolchain/source"
+)
+
+// A trap is ordinary code that a careless rewrite would break. testdata/traps/NAME.txtar has the code in
+// NAME.go, and tests that notice a wrong rewrite in oracle_test.go.
+//
+// Every site in the code is rewritten as if it were hot, with no proof to catch a mistake, and the oracle must
+// still pass. So that withholding everything does not pass too, these are the functions that must be rewritten.
+var mustRewrite = map[string]string{
+	"everyday": "Collect Archive Hosts Summary",
+	"retain":   "Title Subject Failures",
+	"wrappers": "Beacon Match",
+}
+
+func TestTraps(t *testing.T) {
+	t.Parallel()
+	paths, err := filepath.Glob("testdata/traps/*.txtar")
+	fixture.Must(t, err)
+	for _, path := range paths {
+		name := strings.TrimSuffix(filepath.Base(path), ".txtar")
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			archive, err := os.ReadFile(path)
+			fixture.Must(t, err)
+			m := fixture.New(t, string(archive))
+			rewritten := rewriteEverything(t, m, name+".go")
+			for want := range strings.FieldsSeq(mustRewrite[name]) {
+				if !slices.Contains(rewritten, want) {
+					t.Errorf("%s was not rewritten", want)
+				}
+			}
+			oracle := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-ldflags=-w", "-timeout=2m", ".")
+			oracle.Dir = m.Dir
+			if out, err := oracle.CombinedOutput(); err != nil {
+				t.Errorf("after rewrites of %s: %v\n%s", rewritten, err, out)
+			}
+		})
+	}
+}
+
+// rewriteEverything applies one plan to each function of a file, again and again, and writes the result.
+func rewriteEverything(t *testing.T, m *fixture.Module, name string) (rewritten []string) {
+	const passes = 3
+	for range passes {
+		var plans []*Plan
+		names := Names{}
+		for _, fn := range m.Funcs(name) {
+			if plan := firstPlan(t, fn, names); plan != nil {
+				plans, rewritten = append(plans, plan), append(rewritten, fn.Decl.Name.Name)
+			}
+		}
+		if len(plans) == 0 {
+			break
+		}
+		files, err := Apply(m.Program, plans)
+		fixture.Must(t, err)
+		fixture.Must(t, os.WriteFile(m.Path(name), files[m.Path(name)], 0o644))
+		m.Program = m.Program.With(files)
+	}
+	return rewritten
+}
+
+func firstPlan(t *testing.T, fn *source.Func, names Names) *Plan {
+	for _, rule := range All() {
+		if !rule.Rewrites() {
+			continue
+		}
+		hit := everySite(rule, fn)
+		if len(hit.sites) == 0 {
+			continue
+		}
+		plan, _ := hit.Plan(names)
+		if plan != nil {
+			t.Logf("%s: %s: %s", fn.Decl.Name, rule.Name, plan.Summary)
+			return plan
+		}
+	}
+	return nil
+}
