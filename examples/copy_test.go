@@ -105,7 +105,7 @@ func (c *studyCopy) whet(args ...string) *document {
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	d := &document{status: cmd.ProcessState.ExitCode(), raw: out}
-	if d.status != 0 && d.status != 1 {
+	if d.status != 0 && d.status != 1 && (d.status != 3 || args[0] != "verify") {
 		c.Fatalf("whet %s: %v\n%s", strings.Join(args, " "), err, &stderr)
 	}
 	fixture.Must(c, json.Unmarshal(out, d))

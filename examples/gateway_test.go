@@ -31,7 +31,7 @@ func measureGateway(b *testing.B) []figure {
 	c, patched := copyOf(b, "gateway"), copyOf(b, "gateway")
 	before := c.underLoad(path)
 	tuning := c.whet("tune", "--repeat", "--try", "gc")
-	inAll := c.proves("by-hand", "--repeat")
+	inAll := c.provesInPart("by-hand", "--repeat")
 	byFix := c.whet("fix", "--repeat", "--write")
 	fixed := c.underLoad(path)
 

@@ -34,7 +34,7 @@ func measureLeftpad(b *testing.B) []figure {
 
 	c := copyOf(b, "leftpad")
 	underFix := c.underLoad("/v1/leftpad/?str=test&len=50&chr=*", "--fix", "--repeat")
-	underPatch := c.proves("by-hand", "--repeat")
+	underPatch := c.provesInPart("by-hand", "--repeat")
 	return []figure{
 		allocations("allocations in the handler", "a quarter", "BenchmarkRequest"),
 		allocations("allocations in a StatsD send", "1 or 0", "BenchmarkStatsD"),

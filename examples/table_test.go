@@ -3,11 +3,14 @@
 package examples_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
 	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/measure/stats"
 )
 
 // figure is a row of the table. byFix is after whet fix alone, and inAll after the study's own patch or settings too.
@@ -50,6 +53,19 @@ func (c *studyCopy) proves(patch string, flags ...string) *document {
 	d := c.whet(append([]string{"verify", "--patch", c.patch(patch)}, flags...)...)
 	if d.Verdict != result.Accepted || d.Behaviour != result.BehaviourSame {
 		c.Fatalf("%s.patch is %s: %s", patch, d.Verdict, d.raw)
+	}
+	return d
+}
+
+// provesInPart is proves for a patch with lines that no comparison reaches. It must be faster, show
+// no difference, and have those lines listed.
+func (c *studyCopy) provesInPart(patch string, flags ...string) *document {
+	c.Helper()
+	d := c.whet(append([]string{"verify", "--patch", c.patch(patch)}, flags...)...)
+	var v result.Verification
+	fixture.Must(c, json.Unmarshal(d.raw, &v))
+	if v.Behaviour != result.BehaviourUnknown || v.Speed != stats.Better || len(v.Unchecked) == 0 {
+		c.Fatalf("%s.patch is %s: %s", patch, v.Verdict, d.raw)
 	}
 	return d
 }
