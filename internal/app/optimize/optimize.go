@@ -43,9 +43,14 @@ func (s Selection) wants(f result.Finding) bool {
 	return (len(s.Only) == 0 || names(s.Only)) && !names(s.Skip)
 }
 
+// hasRewrite reports whether a finding has a rewrite to prove. One that can change behaviour counts only if it is named.
+func (s Selection) hasRewrite(f result.Finding) bool {
+	return f.Fixable || (f.OnRequest && len(s.Only) > 0)
+}
+
 // Count returns how many of the findings are chosen and have a rewrite.
 func (s Selection) Count(findings []result.Finding) int {
-	return len(slices.DeleteFunc(slices.Clone(findings), func(f result.Finding) bool { return !f.Fixable || !s.wants(f) }))
+	return len(slices.DeleteFunc(slices.Clone(findings), func(f result.Finding) bool { return !s.hasRewrite(f) || !s.wants(f) }))
 }
 
 // Optimizer fixes the findings of one run.
@@ -222,11 +227,15 @@ func (o *Optimizer) plan(d *diagnose.Diagnosis, pass int) (batch []*candidate, w
 		taken := func(decl string) bool {
 			return slices.ContainsFunc(batch, func(c *candidate) bool { return c.File == f.File && slices.Contains(c.decls, decl) })
 		}
-		if f.Fixable && taken(source.DeclName(hit.Func.Decl)) {
+		if o.Selection.hasRewrite(f) && taken(source.DeclName(hit.Func.Decl)) {
 			waiting = append(waiting, f)
 			continue
 		}
-		plan, refusals := hit.Plan(names)
+		planFor := hit.Plan
+		if len(o.Selection.Only) > 0 {
+			planFor = hit.PlanOnRequest
+		}
+		plan, refusals := planFor(names)
 		if plan != nil && slices.ContainsFunc(plan.Callers, taken) {
 			waiting = append(waiting, f)
 			continue
