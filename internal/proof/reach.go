@@ -34,7 +34,7 @@ func (t *trial) reach(ctx context.Context, probed probed) (seeds, error) {
 	byTests, byWorkloads := map[int]bool{}, map[int]bool{}
 	for _, w := range t.Workloads {
 		reached, err := t.observe(recorded, func(env []string) (bool, error) {
-			_, err := t.Suite.Of(t.new.Graph).Run(ctx, w, workload.Job{Variant: variant, Ops: workload.OpsFor(w, brief(w)), Env: env})
+			err := runBriefly(ctx, t.Suite.Of(t.new.Graph), w, workload.Job{Variant: variant, Env: env})
 			if _, failed := errors.AsType[*workload.Failure](err); failed {
 				return false, nil // the experiment will say whose failure it is
 			}
@@ -86,8 +86,8 @@ func (t *trial) reachByProgram(ctx context.Context, w *run.Workload, probed prob
 	reached := maps.Clone(inNew)
 	if slices.ContainsFunc(t.funcs, func(f *changedFunc) bool { return len(f.removed) > 0 }) {
 		inOld, err := t.observe(seeds{}, func(env []string) (bool, error) {
-			job := workload.Job{Variant: gotool.Variant{Files: probed.old}, Ops: workload.OpsFor(w, brief(w)), Env: env}
-			_, err := t.Suite.Of(t.Old.Graph).Run(ctx, w, job)
+			job := workload.Job{Variant: gotool.Variant{Files: probed.old}, Env: env}
+			err := runBriefly(ctx, t.Suite.Of(t.Old.Graph), w, job)
 			if _, failed := errors.AsType[*workload.Failure](err); failed {
 				return true, nil // the comparison of the programs will tell of it
 			}
@@ -104,12 +104,16 @@ func (t *trial) reachByProgram(ctx context.Context, w *run.Workload, probed prob
 	return nil
 }
 
-// brief is how long a workload must run to reach its hot lines. A service's requests may differ.
-func brief(w *run.Workload) time.Duration {
+// runBriefly runs a workload for long enough to reach its hot lines. A service gets the requests by
+// which its responses are compared, which include every target of its load.
+func runBriefly(ctx context.Context, suite *workload.Suite, w *run.Workload, job workload.Job) (err error) {
 	if w.Kind == run.Service {
-		return 100 * time.Millisecond
+		_, err = suite.Behaviour(ctx, w, job)
+		return err
 	}
-	return 2 * time.Millisecond
+	job.Ops = workload.OpsFor(w, 2*time.Millisecond)
+	_, err = suite.Run(ctx, w, job)
+	return err
 }
 
 func (f *changedFunc) count(reached map[int]bool) int {
