@@ -1,4 +1,4 @@
-//go:build unix
+//go:build slow && unix
 
 // Package examples_test runs whet on the case studies, as their READMEs do.
 package examples_test

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build slow && unix
 
 package examples_test
 
@@ -28,9 +28,6 @@ var studies = []study{
 
 // TestStudies asserts findings, accepted fixes and allocation counts. Times are for BenchmarkStudies.
 func TestStudies(t *testing.T) {
-	if testing.Short() {
-		t.Skip("profiles and proves every study")
-	}
 	for _, s := range studies {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build slow && unix
 
 package main
 
@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -20,17 +19,6 @@ import (
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/fixture"
 )
-
-func output(t testing.TB, dir string, command ...string) []byte {
-	t.Helper()
-	cmd, stderr := exec.Command(command[0], command[1:]...), new(bytes.Buffer)
-	cmd.Dir, cmd.Stderr = dir, stderr
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", command, err, stderr)
-	}
-	return out
-}
 
 // goTool returns the path of one of Go's tools, so that the go command's own start is not counted.
 func goTool(t testing.TB, name string) string {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,12 +11,10 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -33,12 +32,8 @@ func TestMain(m *testing.M) {
 
 // TestScripts drives the real binary and the real toolchain. Each script starts in an empty
 // folder, with testdata/common at $COMMON and a module proxy that serves testdata/mod.
+// These scripts take no profile and depend on no clock. Those that do are in testdata/slow.
 func TestScripts(t *testing.T) {
-	// Under nohup, whet would inherit the order to ignore a hangup, and a script would wait for one forever.
-	// A signal that is caught here is not ignored there.
-	if signal.Ignored(syscall.SIGHUP) {
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
-	}
 	testscript.Run(t, scriptParams(t))
 }
 
@@ -180,4 +175,15 @@ func interrupt(ts *testscript.TestScript, _ bool, args []string) {
 			ts.Fatalf("process %d outlived whet", pid)
 		}
 	}
+}
+
+func output(t testing.TB, dir string, command ...string) []byte {
+	t.Helper()
+	cmd, stderr := exec.Command(command[0], command[1:]...), new(bytes.Buffer)
+	cmd.Dir, cmd.Stderr = dir, stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", command, err, stderr)
+	}
+	return out
 }

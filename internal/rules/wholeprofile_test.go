@@ -1,3 +1,5 @@
+//go:build slow
+
 package rules_test
 
 import (
@@ -15,9 +17,6 @@ import (
 
 // A fixture's recorded stacks are short, and one to a callee. These causes are told by more than that.
 func TestCausesThatNeedWholeProfiles(t *testing.T) {
-	if testing.Short() {
-		t.Skip("profiles fixtures")
-	}
 	for _, c := range []struct{ rule, call, want string }{
 		{"cgo-call", "Each(1000)", "move the loop into C"},
 		{"connection-not-reused", "Unread()", "resp.Body is never read"}, // most of it is on the dialling goroutine

@@ -1,3 +1,5 @@
+//go:build slow
+
 package workload_test
 
 import (

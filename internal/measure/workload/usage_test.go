@@ -1,4 +1,4 @@
-//go:build linux || darwin
+//go:build slow && (linux || darwin)
 
 package workload_test
 

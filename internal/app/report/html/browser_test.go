@@ -1,3 +1,5 @@
+//go:build slow
+
 package html_test
 
 import (
