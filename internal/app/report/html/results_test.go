@@ -177,7 +177,7 @@ func TestBadInput(t *testing.T) {
 		"report cpu.pprof --base bench.txt":              "no kind of profile in common",
 		"compare bench.txt bench.txt --html no/a":        "a folder that exists",
 		"compare bench.txt cpu.pprof --html notes.txt/a": "cannot write",
-		"compare bench.txt bench.txt --html bench.txt":   "would be lost",
+		"compare bench.txt bench.txt --html bench.txt":   "another kind of file",
 	} {
 		if _, errs := p.whet(2, strings.Fields(args)...); !strings.Contains(strings.Join(strings.Fields(errs), " "), want) {
 			t.Errorf("whet %s says %q, and not %q", args, errs, want)
