@@ -144,7 +144,7 @@ func (a *app) verify(ctx context.Context, f *verifyFlags, given rerun) error {
 func (p *project) verify(ctx context.Context, f *verifyFlags, patch *verify.Patch, here string) (*result.Verification, error) {
 	v := &verify.Verifier{Suite: p.suite, Run: p.run, Progress: p.progress}
 	err := v.Load(ctx, patch, here)
-	if err == nil && p.run.Kind == run.Program {
+	if err == nil && p.run.Kind == run.Program && v.RunsCode() {
 		if err = f.program.revive(p, &f.limits); err == nil {
 			err = p.allowRuns(ctx, p.suite.Program, runsPerFix)
 		}

@@ -16,9 +16,10 @@ import (
 )
 
 // measured returns what must be laid over the tree to give the source as the run measured it.
-func measured(ctx context.Context, r *run.Run) (gotool.Files, error) {
+// unknown lists the changed files other than Go whose old content nobody has kept.
+func measured(ctx context.Context, r *run.Run) (files gotool.Files, unknown []string, err error) {
 	sums, whole := r.Tree()
-	files := gotool.Files{}
+	files = gotool.Files{}
 	var lost []string
 	for _, path := range slices.Sorted(maps.Keys(sums)) {
 		isIt := func(content []byte) bool { return run.Sum(content) == sums[path] }
@@ -31,21 +32,57 @@ func measured(ctx context.Context, r *run.Run) (gotool.Files, error) {
 		}
 		if content != nil && isIt(content) {
 			files[path] = content
-		} else if _, built := r.Sources[path]; built {
+		} else if _, built := r.Sources[path]; built && !isGo(path) {
+			unknown = append(unknown, path)
+		} else if built {
 			lost = append(lost, path)
 		}
 	}
 	if err := context.Cause(ctx); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if len(lost) > 0 {
-		return nil, fault.New("these files have changed since run %s, and neither the run nor git has them as they were", r.ID).Quote(strings.Join(lost, "\n")).
+		return nil, nil, fault.New("these files have changed since run %s, and neither the run nor git has them as they were", r.ID).Quote(strings.Join(lost, "\n")).
 			Try("save your edits as a patch, undo them, and run `whet verify --patch FILE`")
 	}
 	for _, path := range added(r, sums, whole) {
 		files[path] = nil
 	}
-	return files, nil
+	return files, append(unknown, editedForeign(r)...), nil
+}
+
+func isGo(path string) bool {
+	return slices.Contains([]string{".go", ".mod", ".work"}, filepath.Ext(path))
+}
+
+// foreignEndings are those of the files that go into a build, and of which a run keeps no sum.
+var foreignEndings = strings.Fields(".cc .cpp .cxx .m .f .F .for .f90 .swig .swigcxx .syso")
+
+// editedForeign lists such files of the run's packages that were written after it.
+func editedForeign(r *run.Run) (paths []string) {
+	for dir := range measuredDirs(r) {
+		entries, _ := os.ReadDir(dir) // it may be gone
+		for _, entry := range entries {
+			if !slices.Contains(foreignEndings, filepath.Ext(entry.Name())) {
+				continue
+			}
+			if info, err := entry.Info(); err == nil && info.ModTime().After(r.Created) {
+				paths = append(paths, filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+func measuredDirs(r *run.Run) map[string]bool {
+	dirs := map[string]bool{}
+	for path := range r.Sources {
+		if filepath.Ext(path) == ".go" {
+			dirs[filepath.Dir(path)] = true
+		}
+	}
+	return dirs
 }
 
 // hideNewFiles adds to base the files other than Go that have joined the run's packages, such as
@@ -55,12 +92,9 @@ func (v *Verifier) hideNewFiles(ctx context.Context, base gotool.Files) error {
 	if err != nil {
 		return ctx.Err() // the edits may have broken the build, which is reported later
 	}
-	measuredDirs := map[string]bool{}
-	for path := range v.Run.Sources {
-		measuredDirs[filepath.Dir(path)] = true
-	}
+	dirs := measuredDirs(v.Run)
 	for _, p := range graph.Packages {
-		if !measuredDirs[p.Dir] || p.ForTest != "" {
+		if !dirs[p.Dir] || p.ForTest != "" {
 			continue
 		}
 		for _, path := range p.Files(p.CFiles, p.HFiles, p.SFiles, p.EmbedFiles) {

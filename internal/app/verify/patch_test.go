@@ -90,7 +90,7 @@ func TestTheMeasuredSourceComesBack(t *testing.T) {
 	}
 	write(t, root, map[string]string{"a.go": "edited", "secret.go": "edited", "other/b.go": "edited", "new.go": "package m\n"})
 	want := map[string]string{"a.go": "package m\n", "secret.go": secret, "other/b.go": "package other\n", "new.go": gone}
-	files, err := measured(t.Context(), r)
+	files, _, err := measured(t.Context(), r)
 	if got := relative(root, files); err != nil || !maps.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -99,7 +99,7 @@ func TestTheMeasuredSourceComesBack(t *testing.T) {
 	fixture.Must(t, os.Remove(r.File("tree.json")))
 	fixture.Must(t, os.RemoveAll(filepath.Join(root, ".whet", "sources")))
 	delete(want, "other/b.go")
-	files, err = measured(t.Context(), r)
+	files, _, err = measured(t.Context(), r)
 	if got := relative(root, files); err != nil || !maps.Equal(got, want) {
 		t.Errorf("with git alone, got %q, %v", got, err)
 	}

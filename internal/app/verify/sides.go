@@ -23,7 +23,7 @@ func (v *Verifier) Load(ctx context.Context, patch *Patch, here string) error {
 		Checks: []result.Check{}, Functions: []result.FunctionProof{}, Unchecked: []result.Unchecked{},
 		Files: []string{}, Differences: []result.Counterexample{}, Comparisons: []result.Comparison{}, Gaps: []result.Gap{},
 	}
-	base, err := measured(ctx, v.Run)
+	base, unknown, err := measured(ctx, v.Run)
 	if err == nil {
 		err = v.hideNewFiles(ctx, base)
 	}
@@ -35,6 +35,11 @@ func (v *Verifier) Load(ctx context.Context, patch *Patch, here string) error {
 		for path := range base {
 			changes[path], _ = os.ReadFile(path) // nil if it was removed
 		}
+		for _, path := range unknown {
+			v.out.Unchecked = append(v.out.Unchecked, result.Unchecked{
+				File: path, Why: "it is not Go, and has changed since the run, so both versions ran with it as it is now", Remedy: "review this change yourself, and cover it with a test",
+			})
+		}
 	}
 	if err != nil {
 		return err
@@ -45,6 +50,8 @@ func (v *Verifier) Load(ctx context.Context, patch *Patch, here string) error {
 	})
 	if v.out.Files = slices.Sorted(maps.Keys(changes)); len(changes) == 0 && patch != nil {
 		return fault.New("the patch %s changes nothing", patch.Name).Try("check that it is the right file")
+	} else if len(changes) == 0 && len(v.out.Unchecked) > 0 {
+		return nil // there is one version only, and Verify says what it cannot compare
 	} else if len(changes) == 0 {
 		return fault.New("the source is as run %s measured it, so there is nothing to verify", v.Run.ID).
 			Try("edit it first, give --patch FILE, or name a run from before your edits; `whet runs` lists them")
@@ -121,7 +128,9 @@ func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (e
 			dirs = append(dirs, filepath.Dir(path))
 		}
 	}
-	if len(code) == 0 {
+	if len(code) == 0 && len(v.out.Unchecked) > 0 {
+		return nil
+	} else if len(code) == 0 {
 		return fault.New("only test files have changed, so there is nothing to verify").Try("capture a new run, and then change the code")
 	}
 	patterns := slices.Concat(v.Run.Packages, slices.Compact(dirs))

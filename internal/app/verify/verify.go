@@ -41,9 +41,16 @@ func (v *Verifier) gap(what, why, remedy string) {
 	v.out.Gaps = append(v.out.Gaps, result.Gap{What: what, Why: why, Remedy: remedy})
 }
 
+// RunsCode is false if Load found only changes whose old version is lost, so that there is nothing to run.
+func (v *Verifier) RunsCode() bool { return v.new != nil }
+
 // Verify makes every check of behaviour, and then, unless that has changed, times the workloads.
 // If ctx ends, the result holds what was reached by then, and there is no error.
 func (v *Verifier) Verify(ctx context.Context) (*result.Verification, error) {
+	if !v.RunsCode() {
+		v.skipSpeed("the old version cannot be built, so the change was not timed")
+		return v.conclude(), nil
+	}
 	prover := &proof.Prover{Suite: v.Suite, Progress: v.Progress}
 	for _, w := range v.Run.Workloads {
 		prover.Workloads = append(prover.Workloads, &w)
