@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"whet.example/whet/internal/app/optimize"
+	"whet.example/whet/internal/app/fix"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/formats/result"
@@ -79,7 +79,7 @@ Your files change only with --write. RUN is an id or a folder, and defaults to t
 
 // fix proves and delivers the fixes, and prints the command's result.
 func (p *project) fix(ctx context.Context, f *fixFlags) error {
-	record := optimize.Stored(p.run)
+	record := fix.Stored(p.run)
 	if err := p.checkIDs(f, record); err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func (p *project) fix(ctx context.Context, f *fixFlags) error {
 		if err := p.allowRepeats(ctx, f.Count(p.diagnosis.Findings)); err != nil {
 			return err
 		}
-		o := optimize.Optimizer{Suite: p.suite, Program: p.program, Run: p.run, Selection: f.Selection, Progress: p.progress, Ranker: ranker}
+		o := fix.Optimizer{Suite: p.suite, Program: p.program, Run: p.run, Selection: f.Selection, Progress: p.progress, Ranker: ranker}
 		outcome, err := o.Fix(ctx, p.diagnosis)
 		if err != nil {
 			return err
@@ -101,7 +101,7 @@ func (p *project) fix(ctx context.Context, f *fixFlags) error {
 		if _, err := p.unchanged(context.WithoutCancel(ctx)); err != nil {
 			return err
 		}
-		if record, err = optimize.Deliver(p.run, p.program, f.Selection, outcome); err != nil {
+		if record, err = fix.Deliver(p.run, p.program, f.Selection, outcome); err != nil {
 			return err
 		}
 	} else if ranker != nil {
@@ -127,7 +127,7 @@ func (p *project) fix(ctx context.Context, f *fixFlags) error {
 
 // checkIDs refuses an id in --only that names nothing. One in --skip may name a finding that
 // only another fix uncovers.
-func (p *project) checkIDs(f *fixFlags, record *optimize.Record) error {
+func (p *project) checkIDs(f *fixFlags, record *fix.Record) error {
 	for _, id := range f.Only {
 		earlier := record != nil && slices.ContainsFunc(record.Fixes, func(fix result.Fix) bool { return fix.ID == id })
 		if rules.Named(id) == nil && p.diagnosis.Hits[id] == nil && !earlier {

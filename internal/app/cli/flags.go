@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"whet.example/whet/internal/app/optimize"
+	"whet.example/whet/internal/app/fix"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/rules"
@@ -135,7 +135,7 @@ func (l *limits) spent(doing string) error {
 
 // fixFlags choose the fixes, and what becomes of them.
 type fixFlags struct {
-	optimize.Selection
+	fix.Selection
 	rankFlags
 	write bool
 }

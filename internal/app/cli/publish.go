@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/fix"
 	"whet.example/whet/internal/app/gate"
-	"whet.example/whet/internal/app/optimize"
 	"whet.example/whet/internal/app/report/ci"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
@@ -225,7 +225,7 @@ func (p *publisher) place(report *ci.Report, r *run.Run) {
 	if report.Measured = r.Root; isDir(r.Root) {
 		report.Module = r.Root
 	}
-	record := optimize.Stored(r)
+	record := fix.Stored(r)
 	if record == nil || p.doc.Optimization == nil || !slices.Equal(record.Patches, p.doc.Patches) {
 		return
 	}

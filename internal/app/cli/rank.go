@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet.example/whet/internal/app/diagnose"
-	"whet.example/whet/internal/app/optimize"
+	"whet.example/whet/internal/app/fix"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/measure/run"
 )
@@ -63,7 +63,7 @@ func (a *app) runToFix(f *fixFlags, name string) (string, error) {
 }
 
 // ranker diagnoses the run of --rank-by against the source here. It is nil if there is none.
-func (p *project) ranker(ctx context.Context, f *fixFlags) (_ *optimize.Ranker, gaps []run.Gap) {
+func (p *project) ranker(ctx context.Context, f *fixFlags) (_ *fix.Ranker, gaps []run.Gap) {
 	if f.ranking == nil {
 		return nil, nil
 	}
@@ -75,5 +75,5 @@ func (p *project) ranker(ctx context.Context, f *fixFlags) (_ *optimize.Ranker, 
 			gaps = append(gaps, g)
 		}
 	}
-	return &optimize.Ranker{Run: f.ranking.ID, Findings: d.Findings}, gaps
+	return &fix.Ranker{Run: f.ranking.ID, Findings: d.Findings}, gaps
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet.example/whet/internal/app/analyze"
-	"whet.example/whet/internal/app/optimize"
+	"whet.example/whet/internal/app/fix"
 	"whet.example/whet/internal/app/report/html"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/app/tune"
@@ -77,7 +77,7 @@ type reporting struct {
 	flags  *reportFlags
 	window schedule.Options
 	page   *html.Report
-	fixed  *optimize.Record // if the page tells of it
+	fixed  *fix.Record // if the page tells of it
 
 	inputs  []*inputs
 	scratch []*proc.TempDir
@@ -204,7 +204,7 @@ func (s *reporting) document(f input.File) (*run.Run, error) {
 		})
 		return nil, nil
 	}
-	if record := optimize.Stored(r); record != nil && s.page.Optimization != nil && slices.Equal(record.Patches, s.page.Optimization.Patches) {
+	if record := fix.Stored(r); record != nil && s.page.Optimization != nil && slices.Equal(record.Patches, s.page.Optimization.Patches) {
 		s.fixed = record
 	}
 	return r, nil

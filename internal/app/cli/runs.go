@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet.example/whet/internal/app/diagnose"
-	"whet.example/whet/internal/app/optimize"
+	"whet.example/whet/internal/app/fix"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/unit"
@@ -91,7 +91,7 @@ func (a *app) showCommand() *cobra.Command {
 }
 
 // diagnoseRun puts a stored run's findings and fixes in the document. It returns the record of those fixes, or nil.
-func (a *app) diagnoseRun(ctx context.Context, r *run.Run, withLogs bool) (*optimize.Record, error) {
+func (a *app) diagnoseRun(ctx context.Context, r *run.Run, withLogs bool) (*fix.Record, error) {
 	a.doc.Run = describe(r)
 	if (r.Foreign() || onlyStacksCanTell(r)) && r.Status != run.Running && len(r.Workloads) > 0 {
 		// It is joined afresh each time, since the right checkout may be here now.
@@ -113,7 +113,7 @@ func (a *app) diagnoseRun(ctx context.Context, r *run.Run, withLogs bool) (*opti
 	if withLogs {
 		diagnose.AddLogs(a.doc.Diagnosis, r)
 	}
-	record := optimize.Stored(r)
+	record := fix.Stored(r)
 	if record != nil {
 		a.doc.Optimization, a.doc.Gaps = &record.Optimization, append(a.doc.Gaps, record.Gaps...)
 	}

@@ -1,9 +1,9 @@
-// Package optimize turns findings into proven patches.
+// Package fix turns findings into proven patches.
 //
 // It works in passes. A pass plans at most one rewrite for each function, checks their behaviour,
 // and times each on top of those accepted before it. Then it profiles again, since a fix
 // uncovers the next cost. At the end the whole patch is confirmed with fresh runs.
-package optimize
+package fix
 
 import (
 	"context"
