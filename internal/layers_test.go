@@ -11,7 +11,7 @@ import (
 // those beneath its folder.
 var layers = [][]string{
 	{"unit", "stack", "edit", "proc", "fault", "redact", "progress", "traffic", "parallel", "unpack", "logtext"},
-	{"run", "stats", "gotool", "prof", "dump", "source", "load", "agent", "gclog", "benchlog", "input", "optlog", "machine", "exectrace", "git", "config"},
+	{"run", "stats", "gotool", "prof", "dump", "source", "load", "agent", "gclog", "benchlog", "input", "optlog", "machine", "exectrace", "git", "treecopy", "config"},
 	{"workload", "replies", "analysis", "evidence", "result", "view", "schedule"},
 	{"capture", "attach", "rules", "experiment", "proof"},
 	{"diagnose", "optimize", "report", "analyze", "listing", "compare", "verify", "tune", "mirror", "fleet", "gate"},

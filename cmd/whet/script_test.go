@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 }
 
 // TestScripts drives the real binary and the real toolchain. Each script starts in an empty
-// folder, with testdata/common at $COMMON and a module proxy that serves testdata/mod.
+// folder, with testdata/common at $COMMON, testdata/stored at $STORED and a module proxy that serves testdata/mod.
 // These scripts take no profile and depend on no clock. Those that do are in testdata/slow.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, scriptParams(t))
@@ -54,6 +54,7 @@ func scriptParams(t *testing.T, variables ...string) testscript.Params {
 			home := filepath.Join(env.WorkDir, ".home")
 			env.Vars = append(env.Vars, "GOCACHE="+cache, "GOPROXY="+proxy.URL, "GOSUMDB=off", "GOTOOLCHAIN=local", "HOME="+home, "COMMON="+common, "REPO="+filepath.Join(common, "../../../.."),
 				"PATH="+filepath.Join(root, "bin")+string(filepath.ListSeparator)+env.Getenv("PATH"))
+			env.Setenv("STORED", filepath.Join(common, "../stored"))
 			env.Setenv(fault.PanicVariable, "1") // a rule's panic must fail the script, and not only leave a gap
 			// Go's telemetry would start a process that writes to HOME after the script has ended.
 			telemetry := exec.Command(filepath.Join(root, "bin", "go"), "telemetry", "off")
@@ -66,7 +67,7 @@ func scriptParams(t *testing.T, variables ...string) testscript.Params {
 			}
 			return exec.Command("unshare", "-rm", "mount", "-t", "tmpfs", "none", os.TempDir()).Run() == nil, nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "json": jsonHas, "snapshot": snapshot, "interrupt": interrupt, "address": address, "await": await},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "json": jsonHas, "snapshot": snapshot, "interrupt": interrupt, "address": address, "await": await, "restore": restore},
 	}
 }
 

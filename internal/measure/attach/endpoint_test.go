@@ -76,8 +76,10 @@ func TestProfilesThatAnyoneCanReadAreNoticed(t *testing.T) {
 			t.Fatal(err)
 		}
 		// The name stands for another machine; every connection goes to the server above.
-		e.client.Transport.(*http.Transport).DialContext = func(context.Context, string, string) (net.Conn, error) {
-			return net.Dial("tcp", s.Listener.Addr().String())
+		transport := e.client.Transport.(*load.Once)
+		dial := transport.DialContext
+		transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return dial(ctx, network, s.Listener.Addr().String())
 		}
 		if err := e.find(t.Context()); err != nil || e.open == guarded {
 			t.Errorf("guarded %t: open %t, %v", guarded, e.open, err)
