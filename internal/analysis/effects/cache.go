@@ -16,8 +16,8 @@ const (
 	mostRounds = 8
 	// mostFacts is the size above which a summary would slow all its callers down.
 	mostFacts = 500
-	// mostEffort is how many functions may be analysed for one that a rule asks about. Beyond it, callees are Unknown.
-	mostEffort = 4000
+	// mostEffort is how many steps the callees of one function that a rule asks about may take. Beyond it, they are Unknown.
+	mostEffort = 8 * mostWork
 )
 
 type summaryKey struct {
@@ -134,7 +134,7 @@ func (a *analysis) refine(e *summaryEntry, fn *ssa.Function, given []targets, ro
 		return true
 	}
 	var next *summary
-	if a.effort++; round <= mostRounds && a.effort <= mostEffort {
+	if round <= mostRounds && a.effort <= mostEffort {
 		next = a.summarize(fn, given)
 	}
 	if next == nil {

@@ -121,22 +121,33 @@ func (f *flow) callFunction(fn *ssa.Function, args []argument, captured refs) []
 
 // summaryFor returns the summary of a callee for these arguments, or nil if it is to count as Unknown.
 func (f *flow) summaryFor(fn *ssa.Function, args []argument, captured refs) *summary {
-	// A function that is Unknown already can only learn from another package's code what becomes of its
-	// parameters. If none that still matters is passed, loading that package would be wasted.
-	if f.isUnknown && !f.whole && fn.Blocks == nil && !f.analysis.isOwnFunction(fn) {
-		passed := captured
-		for _, arg := range args {
-			passed = passed.add(arg.refs)
-		}
-		if !slices.ContainsFunc(f.reach(passed), func(r ref) bool { return !r.to.isShared() && !r.to.escapes() }) {
-			return nil
-		}
+	if f.isUnknown && !f.whole && !f.isWorthFollowing(fn, args, captured) {
+		return nil
 	}
 	given := make([]targets, len(args))
 	for i, arg := range args {
 		given[i] = f.argumentTargets(arg)
 	}
 	return f.analysis.summaryOf(fn, given)
+}
+
+// isWorthFollowing decides about a call in a function that is Unknown already. All that such a callee can
+// still tell is what becomes of the memory that it is passed.
+func (f *flow) isWorthFollowing(fn *ssa.Function, args []argument, captured refs) bool {
+	passed := captured.labelled(anyLabel)
+	for _, arg := range args {
+		// The check of a handler's contract looks for a writer that is kept, also after it was handed to unknown code.
+		if arg.value != nil && arg.value.Type().String() == "net/http.ResponseWriter" && (fn.Blocks != nil || f.analysis.isOwnFunction(fn)) {
+			return true
+		}
+		passed = passed.add(arg.refs)
+	}
+	// In a large program, this is what keeps one question from leading to all of its code.
+	const deepestUnknown = 3
+	if f.analysis.summaries.depth > deepestUnknown && !f.unit.Standard {
+		return false
+	}
+	return slices.ContainsFunc(f.reach(passed), func(r ref) bool { return !r.to.isShared() && !r.to.escapes() })
 }
 
 // callUnknown applies a call whose target is not known. The method's name is empty for a function.

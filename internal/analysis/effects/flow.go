@@ -13,7 +13,7 @@ import (
 // This file says what each instruction does to the graph of objects.
 
 // mostWork bounds the steps that one function's graph may take. A function that needs more is Unknown.
-const mostWork = 5_000_000
+const mostWork = 1_000_000
 
 // flow is the analysis of one function. The bodies of its loops over iterators, which SSA makes into
 // closures, are analysed as part of it.
@@ -86,6 +86,7 @@ func (a *analysis) analyse(fn *ssa.Function, given []targets, whole bool, longes
 	for i, captured := range fn.FreeVars {
 		f.set(captured, f.load(refTo(f.parameter(len(fn.Params), anyLabel)), captureLabel(i)))
 	}
+	defer func() { a.effort += f.work + len(f.instrs) }()
 	for f.changed = true; f.changed; {
 		if f.work > mostWork {
 			return nil
@@ -130,6 +131,10 @@ func (f *flow) collect(fn *ssa.Function) {
 
 func (f *flow) pass() {
 	for _, f.current = range f.instrs {
+		if f.actions == nil && f.work > mostWork {
+			f.changed = true // so that the analysis is given up
+			return
+		}
 		f.step(f.current)
 		if f.actions != nil {
 			f.notePanics(f.current)
@@ -152,7 +157,7 @@ func (f *flow) set(v ssa.Value, more refs) { f.setPart(v, 0, more) }
 func (f *flow) setPart(v ssa.Value, index int, more refs) {
 	key := component{v, index}
 	before := f.values[key]
-	f.work += 1 + len(before)*len(more)
+	f.work += 1 + len(before) + len(more)
 	if after := before.add(more); len(after) > len(before) {
 		f.values[key], f.changed = after, true
 	}

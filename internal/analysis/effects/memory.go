@@ -79,6 +79,8 @@ type object struct {
 	// owners are the paths that lead to an object of the function's own once it has been stored. Code that
 	// goes by such a path may store into it.
 	owners []*object
+
+	collectedBy *collector
 }
 
 // loan is the passing of an object to a method whose contract forbids keeping it.
@@ -108,33 +110,70 @@ func refTo(o *object) refs { return refs{{anyLabel, o}} }
 
 // add returns the union of two sets. It may append to the first.
 func (r refs) add(more refs) refs {
+	const mostComparisons = 256
+	if len(r)*len(more) <= mostComparisons {
+		known := r
+		for _, m := range more {
+			if !slices.Contains(known, m) {
+				r = append(r, m)
+			}
+		}
+		return r
+	}
+	known := make(map[ref]bool, len(r))
+	for _, each := range r {
+		known[each] = true
+	}
 	for _, m := range more {
-		if !slices.Contains(r, m) {
+		if !known[m] {
 			r = append(r, m)
 		}
 	}
 	return r
 }
 
-// labelled returns the references that a field of this name may hold, as plain references.
-func (r refs) labelled(label string) (found refs) {
-	for _, each := range r {
+// collector gathers plain references without repeats, in time that does not grow with their number.
+// It marks the objects that it has, so only one can be in use at a time.
+type collector struct {
+	found refs
+}
+
+func (c *collector) add(o *object) {
+	if o.collectedBy != c {
+		o.collectedBy, c.found = c, append(c.found, ref{anyLabel, o})
+	}
+}
+
+// addLabelled adds the references that a field of this name may hold.
+func (c *collector) addLabelled(from refs, label string) {
+	for _, each := range from {
 		if label == anyLabel || each.label == anyLabel || each.label == label {
-			found = found.add(refTo(each.to))
+			c.add(each.to)
 		}
 	}
-	return found
+}
+
+// labelled returns the references that a field of this name may hold, as plain references.
+func (r refs) labelled(label string) refs {
+	if len(r) == 0 {
+		return nil
+	}
+	c := new(collector)
+	c.addLabelled(r, label)
+	return c.found
 }
 
 // as gives the label to the references that have none.
-func (r refs) as(label string) (found refs) {
+func (r refs) as(label string) refs {
+	var plain, labelled refs
 	for _, each := range r {
 		if each.label == anyLabel {
-			each.label = label
+			plain = append(plain, ref{label, each.to})
+		} else {
+			labelled = append(labelled, each)
 		}
-		found = found.add(refs{each})
 	}
-	return found
+	return plain.add(labelled)
 }
 
 func (r refs) has(o *object) bool {
@@ -147,10 +186,16 @@ type memory struct {
 	shared  *object
 	roots   map[path]*object
 	made    map[allocation]*object
+	edges   map[edge]bool // all the objects' contents, as a set
 	paths   int
 	longest int  // how many loads from a parameter are told apart
 	changed bool // since the analysis last cleared it
 	work    int  // a count of steps, so that a very large graph can be given up
+}
+
+type edge struct {
+	from *object
+	ref
 }
 
 // allocation identifies an object that an instruction makes. A call can make several.
@@ -160,7 +205,7 @@ type allocation struct {
 }
 
 func newMemory(longest int) *memory {
-	m := &memory{longest: longest, roots: map[path]*object{}, made: map[allocation]*object{}}
+	m := &memory{longest: longest, roots: map[path]*object{}, made: map[allocation]*object{}, edges: map[edge]bool{}}
 	m.shared = m.newObject(&object{path: path{root: sharedRoot}})
 	return m
 }
@@ -206,43 +251,40 @@ func (m *memory) child(o *object, label string) *object {
 }
 
 // load returns what a field of any of the objects may refer to.
-func (m *memory) load(from refs, label string) (found refs) {
+func (m *memory) load(from refs, label string) refs {
+	c := new(collector)
 	for _, each := range from {
-		o := each.to
-		m.work += 1 + len(o.contents) + len(found)
-		found = found.add(o.contents.labelled(label))
-		if !o.isLocal() {
-			found = found.add(refTo(m.child(o, label)))
-			continue
-		}
-		if o.escapes() {
-			found = found.add(refTo(m.shared))
-		}
-		for _, owner := range o.owners {
-			found = found.add(refTo(m.child(owner, beyondLabel)))
-		}
+		m.loadInto(c, each.to, label, label)
 	}
-	return found
+	return c.found
+}
+
+// loadInto collects what a field of one object may refer to. For memory from before the call, its path goes on by step.
+func (m *memory) loadInto(c *collector, o *object, label, step string) {
+	m.work += 1 + len(o.contents) + len(o.owners)
+	c.addLabelled(o.contents, label)
+	if !o.isLocal() {
+		c.add(m.child(o, step))
+		return
+	}
+	if o.escapes() {
+		c.add(m.shared)
+	}
+	for _, owner := range o.owners {
+		c.add(m.child(owner, beyondLabel))
+	}
 }
 
 // beyond returns all that can be reached from the objects by one load or more.
-func (m *memory) beyond(from refs) (found refs) {
-	step := func(o *object) {
-		m.work += 1 + len(o.contents) + len(found)
-		found = found.add(o.contents.labelled(anyLabel))
-		if !o.isLocal() {
-			found = found.add(refTo(m.child(o, beyondLabel)))
-		} else {
-			found = found.add(m.load(refTo(o), anyLabel))
-		}
-	}
+func (m *memory) beyond(from refs) refs {
+	c := new(collector)
 	for _, each := range from {
-		step(each.to)
+		m.loadInto(c, each.to, anyLabel, beyondLabel)
 	}
-	for i := 0; i < len(found); i++ {
-		step(found[i].to)
+	for i := 0; i < len(c.found); i++ {
+		m.loadInto(c, c.found[i].to, anyLabel, beyondLabel)
 	}
-	return found
+	return c.found
 }
 
 // reach returns the objects, and all that lies beyond them.
@@ -252,14 +294,16 @@ func (m *memory) reach(from refs) refs { return from.labelled(anyLabel).add(m.be
 func (m *memory) store(into, values refs, at site) {
 	for _, each := range into {
 		o := each.to
-		m.work += 1 + len(values)*len(o.contents)
+		m.work += 1 + len(values)
 		if o.isShared() {
 			m.expose(values, kept, at)
 			continue
 		}
-		before := len(o.contents)
-		o.contents = o.contents.add(values)
-		m.changed = m.changed || len(o.contents) > before
+		for _, value := range values {
+			if e := (edge{o, value}); !m.edges[e] {
+				m.edges[e], o.contents, m.changed = true, append(o.contents, value), true
+			}
+		}
 		if !o.isLocal() {
 			m.expose(values, stored, at)
 			for _, value := range values {

@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/ssa"
-
-	"whet.example/whet/internal/toolchain/source"
 )
 
 // This file follows a value back to where it was made, through variables and private fields.
@@ -79,8 +77,6 @@ type slot struct {
 	initialized bool
 	// lost is set if its address is used for more than loads and stores.
 	lost bool
-	// isHook is worked out on first use.
-	isHook *bool
 }
 
 // slotName identifies the slot at an address. It is empty if other packages can set it.
@@ -158,24 +154,29 @@ func (u *unit) isHook(address ssa.Value) bool {
 	if !ok || is[*types.Signature](fieldOf(field).Type().Underlying()) {
 		return true
 	}
-	return slices.ContainsFunc(u.Program.Siblings(u.Dir), func(file *source.File) bool {
-		return !slices.Contains(u.Syntax, file) && setsField(file.Syntax, labelAt(field))
-	})
+	if u.setOutside == nil {
+		u.setOutside = map[string]bool{}
+		for _, file := range u.Program.Siblings(u.Dir) {
+			if !slices.Contains(u.Syntax, file) {
+				noteFieldsSet(file.Syntax, u.setOutside)
+			}
+		}
+	}
+	return u.setOutside[labelAt(field)]
 }
 
-// setsField goes by name, because the files outside the build have no types.
-func setsField(file *ast.File, name string) bool {
+// noteFieldsSet goes by name, because the files outside the build have no types.
+func noteFieldsSet(file *ast.File, names map[string]bool) {
 	for target := range assignedExpressions(file) {
-		if field, ok := target.(*ast.SelectorExpr); ok && field.Sel.Name == name {
-			return true
+		if field, ok := target.(*ast.SelectorExpr); ok {
+			names[field.Sel.Name] = true
 		}
 	}
 	for n := range ast.Preorder(file) {
-		if pair, ok := n.(*ast.KeyValueExpr); ok && types.ExprString(pair.Key) == name {
-			return true
+		if pair, ok := n.(*ast.KeyValueExpr); ok && is[*ast.Ident](pair.Key) {
+			names[pair.Key.(*ast.Ident).Name] = true
 		}
 	}
-	return false
 }
 
 func (u *unit) findSlots() {
@@ -248,10 +249,7 @@ func (u *unit) copiedFrom(v ssa.Value) ([]ssa.Value, bool) {
 		}
 	case *ssa.UnOp:
 		if s := u.slotAt(v.X); s != nil && v.Op == token.MUL {
-			if s.isHook == nil {
-				s.isHook = new(u.isHook(v.X))
-			}
-			return s.values, !*s.isHook
+			return s.values, !u.isHook(v.X)
 		}
 	case *ssa.Slice:
 		return variadicArguments(v)

@@ -11,9 +11,14 @@ import (
 	"whet.example/whet/internal/toolchain/source"
 )
 
-// sourceBudget is how many bytes of dependencies' and the library's source one analysis may load.
-// It bounds time and memory in a large program. Functions beyond it are Unknown.
-const sourceBudget = 6 << 20
+// These bound time and memory in a large program.
+const (
+	// sourceBudget is how many bytes of source one analysis may load for the functions that are called. Beyond it, those
+	// of dependencies and of the library are Unknown, and beyond twice as much, so are the user's own.
+	sourceBudget = 6 << 20
+	// mostFuncs is how many graphs are kept. Questions come one function at a time, and a graph is far larger than a summary.
+	mostFuncs = 32
+)
 
 // analysis holds all that has been worked out about one variant of a program.
 type analysis struct {
@@ -36,8 +41,9 @@ type unit struct {
 	ssa *ssa.Package
 	own bool // see isOwn
 
-	slots    map[string]*slot // filled on first use
-	exported string           // see interfaceText
+	slots      map[string]*slot // filled on first use
+	exported   string           // see interfaceText
+	setOutside map[string]bool  // the fields that files outside the build set
 }
 
 func analysisOf(program *source.Program) *analysis {
@@ -49,6 +55,9 @@ func analysisOf(program *source.Program) *analysis {
 			summaries: summaryCache{entries: map[summaryKey]*summaryEntry{}}, models: map[*ssa.Function]*model{},
 		}
 		program.Memo = a
+	}
+	if len(a.funcs) > mostFuncs {
+		clear(a.funcs)
 	}
 	return a
 }
@@ -100,15 +109,18 @@ func (a *analysis) packageOf(fn *types.Func, from *unit) *gotool.Package {
 // body returns the declaration of an imported function, with its body, or nil.
 func (a *analysis) body(fn *types.Func, meta *gotool.Package) *ssa.Function {
 	_, tried := a.units[meta]
-	charged := !tried && !a.isOwn(meta)
-	if charged && a.loaded > sourceBudget {
+	budget := sourceBudget
+	if a.isOwn(meta) {
+		budget *= 2
+	}
+	if !tried && a.loaded > budget {
 		return nil
 	}
 	u := a.unit(meta)
 	if u == nil {
 		return nil
 	}
-	if charged {
+	if !tried {
 		for _, file := range u.Syntax {
 			a.loaded += len(file.Content)
 		}

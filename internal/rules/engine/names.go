@@ -176,7 +176,7 @@ func (r *Rewriter) NameChoices(kind HoistKind, holder *query.Variable, uses []qu
 func (r *Rewriter) DeclareHelper(name, code string, pos token.Pos) string {
 	siblings := r.Package.Program.Siblings(r.Package.Dir)
 	declared := slices.ContainsFunc(r.Package.Syntax, func(f *source.File) bool { return bytes.Contains(f.Content, []byte(code)) })
-	if !declared && slices.ContainsFunc(siblings, func(f *source.File) bool { return query.Mentions(f.Syntax, name) }) {
+	if !declared && slices.ContainsFunc(siblings, func(f *source.File) bool { return bytes.Contains(f.Content, []byte(name)) }) {
 		r.Fail("the rewrite needs the name %s, and the package uses it already", name)
 	}
 	if obj := r.Lookup(name, pos); obj != nil && obj.Parent() != r.Package.Types.Scope() {
