@@ -20,7 +20,6 @@ import (
 
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/fixture"
-	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/traffic/load"
 )
 
@@ -50,7 +49,7 @@ type document struct {
 	Gaps        []result.Gap            `json:"gaps"`
 	Fixes       []result.Fix            `json:"fixes"`
 	Comparisons []result.Comparison     `json:"comparisons"`
-	Program     *run.Usage              `json:"program"`
+	Program     *result.Usage           `json:"program"`
 	Load        *load.Result            `json:"load"`
 	Mirror      *result.Mirror          `json:"mirror"`
 	Trials      []result.Trial          `json:"trials"`

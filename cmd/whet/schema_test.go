@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -19,11 +20,9 @@ import (
 
 	"github.com/xeipuuv/gojsonschema"
 
-	"whet.example/whet/internal/diagnose/schedule"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/rules"
-	"whet.example/whet/internal/traffic/load"
 )
 
 var update = flag.Bool("update", false, "write docs/schema.json again")
@@ -59,7 +58,7 @@ var documents = []struct {
 		Gaps   []result.Gap  `json:"gaps"`
 	}{}, ""},
 	{"load", "load", struct {
-		Load  load.Result `json:"load"`
+		Load  result.Load `json:"load"`
 		Shard []string    `json:"shard_result,omitempty"`
 	}{}, ""},
 	{"job", "load", struct {
@@ -86,6 +85,21 @@ var documents = []struct {
 	}{}, ""},
 }
 
+// publishedNames has the types of package result whose definitions go by another name. Other schemas may
+// refer to a definition, so its name does not follow that of the Go type.
+var publishedNames = map[string]string{
+	"GCLog": "gclog.Summary", "Need": "kube.Need", "Decision": "optlog.Decision", "EscapeStep": "optlog.Step",
+	"Load": "load.Result", "LoadJob": "load.Job", "Shard": "load.Part", "Bucket": "load.Bucket",
+	"Latency": "load.Latency", "Percentile": "load.Percentile", "RouteErrors": "load.RouteErrors", "Second": "load.Second",
+	"Flaw": "run.Flaw", "GC": "run.GC", "Gap": "run.Gap", "Moment": "run.Moment",
+	"Origin": "run.Origin", "Replica": "run.Replica", "Traffic": "run.Traffic", "Usage": "run.Usage",
+	"Trace": "schedule.Summary", "TraceGC": "schedule.GC", "TraceSeries": "schedule.Series",
+	"AmdahlLimit": "schedule.Limit", "GoroutineGroup": "schedule.Group", "SpanInstance": "schedule.Instance",
+	"Distribution": "schedule.Distribution", "Logs": "schedule.Logs", "Parallelism": "schedule.Parallelism",
+	"Span": "schedule.Span", "Threads": "schedule.Threads", "Utilisation": "schedule.Utilisation",
+	"Wait": "schedule.Wait", "Wake": "schedule.Wake",
+}
+
 type object = map[string]any
 
 // describer makes a schema of Go types, as encoding/json writes them. The libraries for this take
@@ -101,7 +115,7 @@ func (d *describer) describe(t reflect.Type) object {
 	switch {
 	case t == reflect.TypeFor[time.Time]():
 		return object{"type": "string", "format": "date-time"}
-	case t == reflect.TypeFor[schedule.Parts]():
+	case t == reflect.TypeFor[result.Parts]():
 		return d.describe(reflect.TypeFor[map[string]int64]())
 	case t.Kind() != reflect.Pointer && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()):
 		panic(t.String() + " writes its own JSON: describe it here")
@@ -125,6 +139,7 @@ func (d *describer) describe(t reflect.Type) object {
 		return d.structure(t)
 	case kind == reflect.Struct:
 		name := strings.TrimPrefix(path.Base(t.PkgPath())+"."+t.Name(), "result.")
+		name = cmp.Or(publishedNames[name], name)
 		if _, known := d.definitions[name]; !known {
 			d.definitions[name] = nil // it may hold itself
 			d.definitions[name] = d.structure(t)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/push"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/redact"
@@ -94,7 +95,7 @@ func (a *app) push(ctx context.Context, f *pushFlags, args []string) error {
 	if err != nil {
 		return err
 	}
-	cargo, err := fleet.Load(ctx, r, f.profiles)
+	upload, err := push.Prepare(ctx, r, f.profiles)
 	if err != nil {
 		return err
 	}
@@ -109,7 +110,7 @@ func (a *app) push(ctx context.Context, f *pushFlags, args []string) error {
 	if len(in.runs) > 0 {
 		a.doc.Run = describe(r)
 	}
-	if a.doc.Pushed, err = store.Push(ctx, cargo, f.service, labels, at); a.doc.Pushed != nil {
+	if a.doc.Pushed, err = store.Push(ctx, upload, f.service, labels, at); a.doc.Pushed != nil {
 		a.show(func(p *term.Printer) { p.Pushed(a.doc.Pushed, err == nil) })
 	}
 	if err != nil {

@@ -5,13 +5,12 @@ import (
 
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/measure/run"
 )
 
 // This file compares selections from a profile store. Their totals follow the length of the range, the
 // number of replicas and the traffic, so totals go by the second, and moves by the share of a side's own total.
 
-func (s *Saved) origin() *run.Origin {
+func (s *Saved) origin() *result.Origin {
 	if s.Run == nil {
 		return nil
 	}

@@ -7,7 +7,6 @@ import (
 
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/diagnose/evidence"
-	"whet.example/whet/internal/formats/gclog"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/input"
@@ -20,13 +19,13 @@ import (
 // heavyGC is the share of the CPU from which the collector is a finding.
 const heavyGC = 0.1
 
-func gcLogs(r *run.Run, w run.Workload) (summaries []gclog.Summary) {
+func gcLogs(r *run.Run, w run.Workload) (summaries []result.GCLog) {
 	for _, p := range w.Profiles {
 		if p.Kind != run.GCLog {
 			continue
 		}
 		for _, cycles := range input.Read(context.Background(), input.File{Path: r.File(p.File)}).GC {
-			s := gclog.Summarize(cycles)
+			s := evidence.SummarizeGC(cycles)
 			s.Source = cmp.Or(p.Source, p.Name, p.File)
 			summaries = append(summaries, s)
 		}
@@ -37,12 +36,12 @@ func gcLogs(r *run.Run, w run.Workload) (summaries []gclog.Summary) {
 // collections reads GC logs. They have no stacks, so their findings have no line.
 func (d *diagnoser) collections(w run.Workload) {
 	d.GCLogs = gcLogs(d.run, w)
-	var busiest, growing gclog.Summary
+	var busiest, growing result.GCLog
 	for _, s := range d.GCLogs {
 		if s.Share > busiest.Share && s.Cycles >= 5 {
 			busiest = s
 		}
-		if s.Trend == gclog.Growing && s.LastLive > growing.LastLive {
+		if s.Trend == result.TrendGrowing && s.LastLive > growing.LastLive {
 			growing = s
 		}
 		if lost := s.Missing + int64(s.Broken); lost > 0 {

@@ -46,7 +46,7 @@ func (l *lead) blame() int64 {
 type detective struct {
 	traced
 	leads   []*lead
-	groups  map[string]schedule.Group
+	groups  map[string]result.GoroutineGroup
 	running int64 // of the program's own goroutines
 	samples int64
 }
@@ -58,10 +58,10 @@ const (
 )
 
 func newDetective(program *source.Program, w *run.Workload, t traced) *detective {
-	d := &detective{traced: t, groups: map[string]schedule.Group{}}
+	d := &detective{traced: t, groups: map[string]result.GoroutineGroup{}}
 	for _, g := range t.Groups {
 		if d.groups[g.Function] = g; !g.Runtime {
-			d.running += g.Parts[schedule.Running]
+			d.running += g.Parts[result.PartRunning]
 		}
 	}
 	var stacks [][]stack.Frame
@@ -191,7 +191,7 @@ func (d *detective) chatty(reported []string) (found []suspect) {
 		}
 		var work, handovers int64
 		for _, party := range l.Parties {
-			work += d.groups[party].Parts[schedule.Running]
+			work += d.groups[party].Parts[result.PartRunning]
 		}
 		for _, other := range leads {
 			if overlaps(other.Parties) {

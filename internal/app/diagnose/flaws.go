@@ -20,7 +20,7 @@ import (
 )
 
 // flaws returns what is wrong with a benchmark itself, and makes a gap of each.
-func (d *diagnoser) flaws(w *run.Workload, costs []evidence.Cost) []run.Flaw {
+func (d *diagnoser) flaws(w *run.Workload, costs []evidence.Cost) []result.Flaw {
 	flaws := slices.Clone(w.Flaws)
 	if flaw, ok := d.removedWork(w, costs); ok && len(flaws) == 0 {
 		flaws = append(flaws, flaw)
@@ -37,24 +37,24 @@ func (d *diagnoser) flaws(w *run.Workload, costs []evidence.Cost) []run.Flaw {
 
 // removedWork finds a call of which the compiler left nothing: the operation takes no longer than
 // an empty loop's, the profile has nothing beneath the benchmark's own lines, and the source shows why.
-func (d *diagnoser) removedWork(w *run.Workload, costs []evidence.Cost) (run.Flaw, bool) {
+func (d *diagnoser) removedWork(w *run.Workload, costs []evidence.Cost) (result.Flaw, bool) {
 	const emptyLoop, busiest, trace = 4e-9, 10, 0.03
 	seconds, ok := w.Metrics[result.Time]
 	if seconds > emptyLoop && seconds < busiest*emptyLoop {
 		seconds = cmp.Or(evidence.CPUPerOp(d.run, w), seconds)
 	}
 	if !ok || seconds > emptyLoop {
-		return run.Flaw{}, false
+		return result.Flaw{}, false
 	}
 	fn := d.benchmark(w)
 	if fn == nil {
-		return run.Flaw{}, false
+		return result.Flaw{}, false
 	}
 	elsewhere := slices.DeleteFunc(slices.Clone(costs), func(c evidence.Cost) bool {
 		return c.Site.File == fn.File.Path && fn.File.Covers(fn.Decl, c.Site.Line) && (len(c.Beneath) == 0 || c.Beneath[0].Function == "runtime.asyncPreempt")
 	})
 	if total(elsewhere) > trace {
-		return run.Flaw{}, false
+		return result.Flaw{}, false
 	}
 	for loop := range fn.Cursor.Preorder((*ast.ForStmt)(nil), (*ast.RangeStmt)(nil)) {
 		var head ast.Expr
@@ -74,14 +74,14 @@ func (d *diagnoser) removedWork(w *run.Workload, costs []evidence.Cost) (run.Fla
 		}
 		for _, stmt := range body.List {
 			if why, remedy := vanishes(fn, stmt, keepsResults); why != "" {
-				return run.Flaw{
+				return result.Flaw{
 					Kind: run.RemovedWork, File: fn.File.Path, Line: fn.File.Line(stmt.Pos()), Remedy: remedy,
 					Why: fmt.Sprintf("measures an empty loop, at %s: the compiler removed the work, because %s", unit.Seconds(seconds), why),
 				}, true
 			}
 		}
 	}
-	return run.Flaw{}, false
+	return result.Flaw{}, false
 }
 
 // inAnother reports whether c belongs to a sibling of the named sub-benchmark.

@@ -88,7 +88,7 @@ func (d *diagnoser) traces(traces []traced) {
 			d.Gaps = append(d.Gaps, *t.gap)
 			continue
 		}
-		d.Gaps, d.Traces = append(d.Gaps, t.Gaps...), append(d.Traces, &t.Summary)
+		d.Gaps, d.Traces = append(d.Gaps, t.Gaps...), append(d.Traces, &t.Trace)
 		suspects = append(suspects, newDetective(d.program, &d.run.Workloads[t.workload], t).suspects()...)
 	}
 	if len(d.Traces) > 0 {

@@ -52,7 +52,7 @@ func (e *Evidence) kinds() (kinds []string, known bool) {
 	}
 	known = len(kinds) > 0 || e.Run == nil
 	kinds = slices.DeleteFunc(kinds, func(kind string) bool { return kind == run.Trace })
-	if slices.ContainsFunc(append([]*schedule.Summary{e.Trace}, e.Traces...), func(t *schedule.Summary) bool { return t != nil && t.Duration >= schedule.Briefest }) {
+	if slices.ContainsFunc(append([]*result.Trace{e.Trace}, e.Traces...), func(t *result.Trace) bool { return t != nil && t.Duration >= schedule.Briefest }) {
 		kinds = append(kinds, run.Trace)
 	}
 	return kinds, known

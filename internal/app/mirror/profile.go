@@ -244,7 +244,7 @@ func (p *Profiler) Store(r *run.Run, side *result.Mirrored) (err error) {
 		}
 	}
 	c := p.cost
-	w := run.Workload{Kind: run.Live, Name: side.URL, Load: side.Load, Usage: &run.Usage{
+	w := run.Workload{Kind: run.Live, Name: side.URL, Load: side.Load, Usage: &result.Usage{
 		Wall: p.seconds, Cores: c.CPUPerRequest * float64(c.Requests) / p.seconds, LiveHeap: c.LiveHeap, PeakRSS: c.PeakRSS,
 		CPUPerRequest: c.CPUPerRequest, BytesPerRequest: c.BytesPerRequest, AllocsPerRequest: c.AllocsPerRequest,
 	}}

@@ -6,7 +6,6 @@ import (
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/traffic/load"
 	"whet.example/whet/internal/traffic/replies"
 )
 
@@ -58,7 +57,7 @@ func (m *Mirror) uncomparedGaps(r *result.Mirror) (gaps []result.Gap) {
 			gaps = append(gaps, result.Gap{What: "the reply to " + unit.Plural(int(n), "request"), Why: why, Remedy: remedy})
 		}
 	}
-	for _, reason := range load.Commonest(r.Uncompared) {
+	for _, reason := range result.Commonest(r.Uncompared) {
 		add(r.Uncompared[reason], replies.Explain(reason), remedies[reason])
 	}
 	add(r.Dropped, "was not compared, since whet dropped the copy", "raise -c or --queue, and let the copies in flight end")
@@ -77,7 +76,7 @@ func (m *Mirror) Err(r *result.Mirror) error {
 		if !([]*server{m.old, m.new})[i].mute(1) || side.Load.Errors == 0 {
 			continue
 		}
-		return fault.New("%s answered no request: %s", side.URL, side.Load.Examples[load.Commonest(side.Load.ErrorKinds)[0]]).
+		return fault.New("%s answered no request: %s", side.URL, side.Load.Examples[result.Commonest(side.Load.ErrorKinds)[0]]).
 			Try("check that it is running, and http against https; for a private certificate use --cacert FILE; raise --timeout if it is slow")
 	}
 	return nil

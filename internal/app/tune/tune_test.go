@@ -83,7 +83,7 @@ func TestJudge(t *testing.T) {
 
 func TestAServiceGetsSamplesThatHoldItsCollections(t *testing.T) {
 	service := &subject{
-		Workload: &run.Workload{Kind: run.Service, OpSeconds: 50e-6, Usage: &run.Usage{BytesPerRequest: 8 << 10}},
+		Workload: &run.Workload{Kind: run.Service, OpSeconds: 50e-6, Usage: &result.Usage{BytesPerRequest: 8 << 10}},
 		runtime:  &workload.Runtime{Percent: 100},
 	}
 	tuner := &Tuner{Budget: DefaultBudget, subjects: []*subject{service}}

@@ -6,6 +6,7 @@ import (
 
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/dump"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/source"
@@ -58,9 +59,9 @@ func (s *scale) savedCPU() {
 	}
 	s.total = cpu.sum(charged, nobody, collector, harness)
 	if s.total > 0 && s.total < fewestSeconds {
-		s.gaps = append(s.gaps, run.Gap{What: "the CPU profile", Why: "has too few samples to rank lines by", Remedy: "take one while the program is busy, for 10 s or more"})
+		s.gaps = append(s.gaps, result.Gap{What: "the CPU profile", Why: "has too few samples to rank lines by", Remedy: "take one while the program is busy, for 10 s or more"})
 	} else if rest := cpu.sum(nobody); rest > 0.4*s.total {
-		s.gaps = append(s.gaps, run.Gap{
+		s.gaps = append(s.gaps, result.Gap{
 			What: unit.Percent(rest/s.total) + " of the CPU time", Why: "is under no line of yours: in the scheduler, the network, or code that has no symbols", Remedy: "`whet top` shows where",
 		})
 	}

@@ -3,6 +3,8 @@ package schedule
 import (
 	"math"
 	"time"
+
+	"whet.example/whet/internal/formats/result"
 )
 
 // levels is how many goroutines are doing what, right now.
@@ -118,8 +120,8 @@ func (c *clock) bend(at int64) {
 	c.bends = append(c.bends, bend{at, c.lost})
 }
 
-func (c *clock) series() Series {
-	s := Series{Step: c.step}
+func (c *clock) series() result.TraceSeries {
+	s := result.TraceSeries{Step: c.step}
 	for i, step := range c.steps {
 		span := float64(min(c.step, c.now-c.from-int64(i)*c.step))
 		mean := func(sum float64) float64 { return math.Round(sum/span*1000) / 1000 }
@@ -130,12 +132,12 @@ func (c *clock) series() Series {
 }
 
 // utilisation gives the curve for windows from 10 µs up, in steps of 1, 2 and 5.
-func (c *clock) utilisation() []Utilisation {
-	bends, curve := append(c.bends, bend{c.now, c.lost}), []Utilisation{}
+func (c *clock) utilisation() []result.Utilisation {
+	bends, curve := append(c.bends, bend{c.now, c.lost}), []result.Utilisation{}
 	for decade := int64(10 * time.Microsecond); decade < 1<<58; decade *= 10 {
 		for _, window := range []int64{decade, 2 * decade, 5 * decade} {
 			if window <= c.now-c.from {
-				curve = append(curve, Utilisation{window, max(0, 1-worstLoss(bends, window)/float64(window))})
+				curve = append(curve, result.Utilisation{window, max(0, 1-worstLoss(bends, window)/float64(window))})
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"whet.example/whet/internal/formats/dump"
 	"whet.example/whet/internal/formats/exectrace"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/agent"
 	"whet.example/whet/internal/toolchain/source"
 )
@@ -32,7 +33,7 @@ type goroutine struct {
 	*record                  // nil until it leaves its first state
 
 	state    exectrace.State
-	waitsFor Part
+	waitsFor result.Part
 	worker   worker
 	assists  bool
 	holds    bool // a core, in a system call
@@ -45,7 +46,7 @@ type goroutine struct {
 // record is a goroutine's past.
 type record struct {
 	born, settled      int64 // parts go up to settled
-	parts              Parts
+	parts              result.Parts
 	creator, lastStack *exectrace.Stack
 	reason             string
 	aloneAt            int64 // the clock's, when it began to run
@@ -59,7 +60,7 @@ type record struct {
 }
 
 type group struct {
-	Group
+	result.GoroutineGroup
 	serves bool
 }
 
@@ -82,7 +83,7 @@ func (a *analyzer) group(function string) *group {
 		// Until Go 1.26: http2serverConn. Since Go 1.27: net/http/internal/http2.
 		serves := starts("net/http.(*conn).serve", "net/http.(*http2serverConn)", "net/http/internal/http2.(*serverConn)",
 			"golang.org/x/net/http2.(*serverConn)", "google.golang.org/grpc.(*Server)")
-		g = &group{Group: Group{Function: function, Runtime: ofRuntime}, serves: serves}
+		g = &group{GoroutineGroup: result.GoroutineGroup{Function: function, Runtime: ofRuntime}, serves: serves}
 		a.groups[function] = g
 	}
 	return g
@@ -115,33 +116,33 @@ func (a *analyzer) learn(g *goroutine, s *exectrace.Stack) {
 
 func (g *goroutine) isProgram() bool { return g.group == nil || !g.group.Runtime }
 
-func (g *goroutine) part() Part {
+func (g *goroutine) part() result.Part {
 	switch {
 	case g.state == exectrace.Runnable:
-		return Sched
+		return result.PartSched
 	case g.state == exectrace.Syscall:
-		return Syscall
+		return result.PartSyscall
 	case g.assists:
-		return Assist
+		return result.PartAssist
 	case g.state == exectrace.Running:
-		return Running
+		return result.PartRunning
 	}
 	return g.waitsFor
 }
 
 // partOf takes the runtime's reason for a wait, or a dump's word for it.
-func partOf(reason string) Part {
+func partOf(reason string) result.Part {
 	switch {
 	case reason == "network", reason == "IO wait":
-		return Net
+		return result.PartNet
 	case reason == "sleep":
-		return Sleep
+		return result.PartSleep
 	case strings.Contains(reason, "chan"), strings.Contains(reason, "sync"), strings.Contains(reason, "select"):
-		return Sync
+		return result.PartSync
 	case strings.Contains(reason, "assist"):
-		return Assist
+		return result.PartAssist
 	}
-	return Other
+	return result.PartOther
 }
 
 func (a *analyzer) find(id uint64) *goroutine {
@@ -215,12 +216,12 @@ func (a *analyzer) restate(g *goroutine, change func(*goroutine)) {
 }
 
 func (a *analyzer) enter(g *goroutine, e *exectrace.Event) {
-	if g.state, g.stack, g.entered, g.waitsFor, g.holds = e.State, e.Stack, a.now, Other, false; e.State == exectrace.Waiting {
+	if g.state, g.stack, g.entered, g.waitsFor, g.holds = e.State, e.Stack, a.now, result.PartOther, false; e.State == exectrace.Waiting {
 		g.waitsFor = partOf(e.Text)
 	}
 	// As in Go's own profiles, a goroutine's waits count from its first run.
 	g.hasRun = g.hasRun || e.State == exectrace.Running
-	g.profiled = g.hasRun && (e.State == exectrace.Runnable || e.State == exectrace.Syscall || g.waitsFor == Net || g.waitsFor == Sync)
+	g.profiled = g.hasRun && (e.State == exectrace.Runnable || e.State == exectrace.Syscall || g.waitsFor == result.PartNet || g.waitsFor == result.PartSync)
 	if g.core = int32(e.P); e.State == exectrace.Syscall && e.Kind == exectrace.Change && e.P >= 0 && e.P < 1<<16 {
 		for g.holds = true; len(a.holders) <= e.P; {
 			a.holders = append(a.holders, nil)
@@ -264,7 +265,7 @@ func (a *analyzer) status(e *exectrace.Event) {
 	if first && g.state == exectrace.Waiting { // it has waited since before the trace
 		g.reason = dump.StateOf(e.Stack.Frames)
 		g.waitsFor = partOf(g.reason)
-		g.parts[g.waitsFor], g.parts[Other] = g.parts[Other], g.parts[g.waitsFor]
+		g.parts[g.waitsFor], g.parts[result.PartOther] = g.parts[result.PartOther], g.parts[g.waitsFor]
 	}
 	a.learn(g, e.Stack)
 }
@@ -343,15 +344,15 @@ func (a *analyzer) waited(g *goroutine, span int64, unfinished bool) {
 		p.waits[part].count, p.waits[part].time = p.waits[part].count+1, p.waits[part].time+span
 	}
 	for _, s := range g.spans {
-		if inside := min(span, a.now-s.start); inside > s.longest && part != Sched {
+		if inside := min(span, a.now-s.start); inside > s.longest && part != result.PartSched {
 			s.longest, s.longestPart, s.longestAt = inside, part, g.stack
 		}
 	}
 	switch {
 	case !g.isProgram():
-	case part == Syscall && span >= int64(time.Millisecond):
+	case part == result.PartSyscall && span >= int64(time.Millisecond):
 		p.blocked += span
-	case part == Sched && !unfinished:
+	case part == result.PartSched && !unfinished:
 		a.latency.add(span)
 		// A batch of goroutines that each wait once for their turn is only a queue of work.
 		if span >= longDelay && g.hasRun {
@@ -381,8 +382,8 @@ func (a *analyzer) end(g *goroutine, exited bool) {
 		g.group.Parts[part] += span
 	}
 	if p := a.place(g.creator); exited && g.creator != nil && g.born >= a.from {
-		if p.ended++; g.parts[Running] < Tiny && g.parts[Net]+g.parts[Sleep]+g.parts[Syscall] == 0 {
-			p.tiny, p.tinyTime = p.tiny+1, p.tinyTime+g.parts[Running]
+		if p.ended++; g.parts[result.PartRunning] < Tiny && g.parts[result.PartNet]+g.parts[result.PartSleep]+g.parts[result.PartSyscall] == 0 {
+			p.tiny, p.tinyTime = p.tiny+1, p.tinyTime+g.parts[result.PartRunning]
 			p.meet(g.group, g.group)
 		}
 	}

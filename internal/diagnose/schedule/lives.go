@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"whet.example/whet/internal/formats/exectrace"
+	"whet.example/whet/internal/formats/result"
 )
 
 // Lives is what each goroutine did when, reduced to a size that a page can hold: every stay of one
@@ -30,7 +31,7 @@ type Lives struct {
 type Stay struct {
 	Start, End int64
 	Goroutine  uint64
-	Part       Part
+	Part       result.Part
 	Core       int32            // -1 unless it ran
 	Stack      *exectrace.Stack // where it waited, or where it stopped running
 	Reason     string           // the runtime's word for a wait
@@ -63,7 +64,7 @@ func (l *Lives) left(a *analyzer, g *goroutine, e *exectrace.Event) {
 		s.Core, s.Stack = g.core, e.Stack
 	case g.state == exectrace.Waiting:
 		// The network and timers are served by whatever goroutine happens to be there.
-		if s.Reason = g.reason; e.By != g.id && g.waitsFor != Net && g.waitsFor != Sleep {
+		if s.Reason = g.reason; e.By != g.id && g.waitsFor != result.PartNet && g.waitsFor != result.PartSleep {
 			s.By, s.ByStack = e.By, e.Stack
 		}
 	case g.created && !g.hasRun && g.entered >= a.from:
@@ -72,7 +73,7 @@ func (l *Lives) left(a *analyzer, g *goroutine, e *exectrace.Event) {
 	if !g.created && !g.hasRun && g.entered < int64(time.Millisecond) {
 		s.Start = a.from // a status says what has held since the trace began
 	}
-	l.add(s, s.Part == Sched && g.isProgram())
+	l.add(s, s.Part == result.PartSched && g.isProgram())
 }
 
 func (l *Lives) add(s Stay, isDelay bool) {

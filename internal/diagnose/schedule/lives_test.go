@@ -1,19 +1,23 @@
 package schedule
 
-import "testing"
+import (
+	"testing"
+
+	"whet.example/whet/internal/formats/result"
+)
 
 func TestLivesKeepAStretchInFullAndTheLongStays(t *testing.T) {
 	const count, worst, long = 100000, 60000, 5000
 	l, now := newLives(2000), int64(0)
 	var all []Stay
 	for i := range count {
-		s := Stay{Start: now, End: now + 100, Part: Sched, number: i}
+		s := Stay{Start: now, End: now + 100, Part: result.PartSched, number: i}
 		if i == worst {
 			s.End += 9e6
 		} else if i%long == 1 {
-			s.End, s.Part = s.End+1e6, Sync
+			s.End, s.Part = s.End+1e6, result.PartSync
 		}
-		l.add(s, s.Part == Sched)
+		l.add(s, s.Part == result.PartSched)
 		all, now = append(all, s), s.End
 	}
 	l.finish(&analyzer{clock: clock{now: now}})

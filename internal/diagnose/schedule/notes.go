@@ -7,6 +7,7 @@ import (
 
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/exectrace"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/toolchain/source"
 )
@@ -14,7 +15,7 @@ import (
 // notes is what the program itself wrote in the trace: tasks, regions and logs.
 type notes struct {
 	tasks, regions map[string]*tally
-	logs           map[string]*Logs
+	logs           map[string]*result.Logs
 	open           map[uint64]*span // tasks
 	dropped        int
 }
@@ -43,10 +44,10 @@ type span struct {
 	start    int64
 	duration int64
 	g        *goroutine
-	parts    Parts // the goroutine's at its start, and then its own
+	parts    result.Parts // the goroutine's at its start, and then its own
 
 	longest     int64
-	longestPart Part
+	longestPart result.Part
 	longestAt   *exectrace.Stack
 	regions     []regionTime
 	logs        [][2]string
@@ -58,7 +59,7 @@ type regionTime struct {
 }
 
 func newNotes() notes {
-	return notes{tasks: map[string]*tally{}, regions: map[string]*tally{}, logs: map[string]*Logs{}, open: map[uint64]*span{}}
+	return notes{tasks: map[string]*tally{}, regions: map[string]*tally{}, logs: map[string]*result.Logs{}, open: map[uint64]*span{}}
 }
 
 func bounded[V any](known map[string]*V, name string) string {
@@ -103,7 +104,7 @@ func (a *analyzer) annotation(e *exectrace.Event) {
 	case exectrace.Log:
 		if category := bounded(n.logs, e.Text); a.counts() {
 			if n.logs[category] == nil {
-				n.logs[category] = &Logs{Category: category, First: e.Message}
+				n.logs[category] = &result.Logs{Category: category, First: e.Message}
 			}
 			if n.logs[category].Count++; task != nil && len(task.logs) < mostDetails {
 				task.logs = append(task.logs, [2]string{e.Text, e.Message})
@@ -135,7 +136,7 @@ func (a *analyzer) close(s *span, track Track) {
 		s.parts[part] = s.g.parts[part] - s.parts[part]
 		rest -= s.parts[part]
 	}
-	s.parts[Other] += rest
+	s.parts[result.PartOther] += rest
 	a.timeline.mark(a, Mark{Track: track, Name: s.tally.name, Start: s.start, Goroutine: s.g.id})
 	t := s.tally
 	if t.add(s.duration); len(t.slowest) < mostSlowest || s.duration > t.slowest[mostSlowest-1].duration {
@@ -154,34 +155,34 @@ func (s *span) addRegion(region *span) {
 }
 
 // summary masks the logs, for traces that whet did not store. Names are masked as they are met.
-func (n *notes) summary() (tasks, regions []Span, logs []Logs) {
-	logs = []Logs{}
+func (n *notes) summary() (tasks, regions []result.Span, logs []result.Logs) {
+	logs = []result.Logs{}
 	for _, category := range slices.Sorted(maps.Keys(n.logs)) {
-		logs = append(logs, Logs{redact.Output(category), n.logs[category].Count, redact.Field(category, n.logs[category].First)})
+		logs = append(logs, result.Logs{redact.Output(category), n.logs[category].Count, redact.Field(category, n.logs[category].First)})
 	}
-	slices.SortStableFunc(logs, func(a, b Logs) int { return cmp.Compare(b.Count, a.Count) })
+	slices.SortStableFunc(logs, func(a, b result.Logs) int { return cmp.Compare(b.Count, a.Count) })
 	return spans(n.tasks), spans(n.regions), logs
 }
 
-func spans(known map[string]*tally) []Span {
-	all := []Span{}
+func spans(known map[string]*tally) []result.Span {
+	all := []result.Span{}
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		t := known[name]
-		out := Span{Name: t.name, Latency: t.done(), Unfinished: t.begun - t.Count, Slowest: []Instance{}}
+		out := result.Span{Name: t.name, Latency: t.done(), Unfinished: t.begun - t.Count, Slowest: []result.SpanInstance{}}
 		for _, s := range t.slowest {
 			out.Slowest = append(out.Slowest, s.instance())
 		}
 		all = append(all, out)
 	}
-	slices.SortStableFunc(all, func(a, b Span) int { return cmp.Compare(b.Latency.Total, a.Latency.Total) })
+	slices.SortStableFunc(all, func(a, b result.Span) int { return cmp.Compare(b.Latency.Total, a.Latency.Total) })
 	return all
 }
 
-func (s *span) instance() Instance {
-	in := Instance{Start: s.start, Duration: s.duration, Goroutine: s.g.id, Parts: s.parts, Regions: map[string]int64{}}
+func (s *span) instance() result.SpanInstance {
+	in := result.SpanInstance{Start: s.start, Duration: s.duration, Goroutine: s.g.id, Parts: s.parts, Regions: map[string]int64{}}
 	if s.longestAt != nil {
 		f := s.longestAt.Frames[max(0, slices.IndexFunc(s.longestAt.Frames, func(f stack.Frame) bool { return !source.IsStandard(f) }))]
-		in.Longest = &Wait{PartNames[s.longestPart], s.longest, f.Function, f.File, f.Line}
+		in.Longest = &result.Wait{result.PartNames[s.longestPart], s.longest, f.Function, f.File, f.Line}
 	}
 	for _, r := range s.regions {
 		in.Regions[r.tally.name] += r.time

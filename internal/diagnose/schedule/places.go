@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"whet.example/whet/internal/formats/exectrace"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 )
 
 // place is what happened at one stack.
 type place struct {
 	stack *exectrace.Stack
-	waits [partCount]struct{ count, time int64 }
+	waits [result.PartCount]struct{ count, time int64 }
 
 	alone, samples, allocations, blocked int64
 	ended, tiny, tinyTime                int64 // of the goroutines that were started here
@@ -47,13 +48,13 @@ func (p *place) meet(groups ...*group) {
 }
 
 // WaitKinds name the four profiles, as go tool trace does.
-var WaitKinds = []string{PartNames[Net], PartNames[Sync], PartNames[Syscall], PartNames[Sched]}
+var WaitKinds = []string{result.PartNames[result.PartNet], result.PartNames[result.PartSync], result.PartNames[result.PartSyscall], result.PartNames[result.PartSched]}
 
 func (a *analyzer) profiles() (sets []*stack.Set) {
-	for _, part := range []Part{Net, Sync, Syscall, Sched} {
+	for _, part := range []result.Part{result.PartNet, result.PartSync, result.PartSyscall, result.PartSched} {
 		count := stack.Type{Name: "contentions", Unit: "count"}
 		b := stack.NewBuilder(stack.Header{
-			Kind: PartNames[part], Types: []stack.Type{count, {Name: "delay", Unit: "nanoseconds"}}, PeriodType: stack.Type{Name: "trace", Unit: "count"}, Period: 1, Duration: a.now - a.from,
+			Kind: result.PartNames[part], Types: []stack.Type{count, {Name: "delay", Unit: "nanoseconds"}}, PeriodType: stack.Type{Name: "trace", Unit: "count"}, Period: 1, Duration: a.now - a.from,
 		})
 		for i := range a.places {
 			if p := &a.places[i]; p.waits[part].count > 0 {
@@ -78,7 +79,7 @@ const Briefest = int64(10 * time.Millisecond)
 type Clues struct {
 	Places []Clue
 	// Late is the waits for a core of goroutines that someone waits for, or that are held up again and again.
-	Late Distribution
+	Late result.Distribution
 	// Awaited is set if someone waits for any of those.
 	Awaited bool
 }
@@ -110,13 +111,13 @@ func (a *analyzer) clues() Clues {
 			continue
 		}
 		c := Clue{
-			Frames: p.stack.Frames, Alone: p.alone, Samples: p.samples, Allocations: p.allocations, Blocked: p.blocked, Readied: p.waits[Sched].time,
+			Frames: p.stack.Frames, Alone: p.alone, Samples: p.samples, Allocations: p.allocations, Blocked: p.blocked, Readied: p.waits[result.PartSched].time,
 			Ended: p.ended, Tiny: p.tiny, TinyTime: p.tinyTime, Handovers: p.handovers,
 		}
 		// The first send of a turn shows how long one item takes, and so how many fit in the turn. Up to three of those have events.
 		const fewestTurns = 10
 		if p.feeds >= fewestTurns {
-			c.Buffered = int64(max(0, float64(p.feeding)/float64(p.firstSends)-3) * float64(p.waits[Sync].count))
+			c.Buffered = int64(max(0, float64(p.feeding)/float64(p.firstSends)-3) * float64(p.waits[result.PartSync].count))
 		}
 		for _, g := range p.parties {
 			c.Parties = append(c.Parties, g.Function)

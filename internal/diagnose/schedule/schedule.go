@@ -16,8 +16,8 @@ import (
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/exectrace"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/measure/run"
 )
 
 // Options shape an analysis.
@@ -30,12 +30,12 @@ type Options struct {
 
 // Analysis is all that a trace shows.
 type Analysis struct {
-	Summary
+	result.Trace
 	Profiles []*stack.Set // in the order of WaitKinds
 	Clues    Clues
 	Timeline *Timeline // if it was asked for
 	Lives    *Lives    // likewise
-	Gaps     []run.Gap
+	Gaps     []result.Gap
 }
 
 type analyzer struct {
@@ -52,7 +52,7 @@ type analyzer struct {
 	latency, late, pauses durations
 	awaited               bool // someone waits for a goroutine that is late
 	wakes                 map[wake]*int64
-	collector             GC
+	collector             result.TraceGC
 	collecting            int64 // since when, or -1
 	stoppedAt             int64
 	stoppedFor            string
@@ -86,12 +86,12 @@ func Analyze(ctx context.Context, name, path string, o Options) (*Analysis, erro
 		if info.Lost > 0 {
 			lost = fmt.Sprintf("the last %s of %s (%s)", unit.Bytes(float64(info.Lost)), unit.Bytes(float64(info.Bytes)), unit.Percent(float64(info.Lost)/float64(info.Bytes)))
 		}
-		out.Gaps = append(out.Gaps, run.Gap{
+		out.Gaps = append(out.Gaps, result.Gap{
 			What: name, Why: fmt.Sprintf("%s: its first %s were analysed, and %s is lost", e.Cause, unit.Seconds(float64(info.End)/1e9), lost), Remedy: e.Remedy,
 		})
 	}
 	if a.notes.dropped > 0 {
-		out.Gaps = append(out.Gaps, run.Gap{
+		out.Gaps = append(out.Gaps, result.Gap{
 			What: unit.Plural(a.notes.dropped, "task"), Why: "are not in the figures, because 100,000 others were unfinished", Remedy: "end each task that the program begins",
 		})
 	}
@@ -197,31 +197,35 @@ func (a *analyzer) finish() *Analysis {
 	}
 	a.lives.finish(a)
 	duration := a.now - a.from
-	out := &Analysis{Timeline: a.timeline, Lives: a.lives, Summary: Summary{
-		From: a.from, Duration: duration, Procs: a.procs, Latency: a.latency.done(), GC: a.collector, Series: a.series(), Waits: map[string]int64{}, Groups: []Group{}, Wakes: []Wake{},
-		Threads: Threads{Seen: len(a.threads), Peak: a.peak, InSyscalls: a.peakSyscalls},
+	out := &Analysis{Timeline: a.timeline, Lives: a.lives, Trace: result.Trace{
+		From: a.from, Duration: duration, Procs: a.procs, Latency: a.latency.done(), GC: a.collector, Series: a.series(), Waits: map[string]int64{}, Groups: []result.GoroutineGroup{}, Wakes: []result.Wake{},
+		Threads: result.Threads{Seen: len(a.threads), Peak: a.peak, InSyscalls: a.peakSyscalls},
 	}}
 	serial := 0.0
 	if a.work+a.kept > 0 {
 		serial = a.serial / (a.work + a.kept)
 	}
-	out.Parallelism = Parallelism{Cores: a.work / float64(duration), Syscalls: a.kept / float64(duration), GC: a.gc / float64(duration), Serial: serial}
+	out.Parallelism = result.Parallelism{Cores: a.work / float64(duration), Syscalls: a.kept / float64(duration), GC: a.gc / float64(duration), Serial: serial}
 	for _, cores := range []int{2, 8, 64} {
-		out.Parallelism.Amdahl = append(out.Parallelism.Amdahl, Limit{cores, 1 / (serial + (1-serial)/float64(cores))})
+		out.Parallelism.Amdahl = append(out.Parallelism.Amdahl, result.AmdahlLimit{cores, 1 / (serial + (1-serial)/float64(cores))})
 	}
 	gc := &out.GC
 	gc.Pauses, gc.Share, gc.PeakHeap, gc.Goal, gc.MMU = a.pauses.done(), a.gc/a.capacity, int64(a.peakHeap), int64(a.goal), a.utilisation()
 	for _, name := range slices.Sorted(maps.Keys(a.groups)) {
 		if g := a.groups[name]; g.Count > 0 {
-			out.Goroutines, out.Groups = out.Goroutines+g.Count, append(out.Groups, g.Group)
+			out.Goroutines, out.Groups = out.Goroutines+g.Count, append(out.Groups, g.GoroutineGroup)
 		}
 	}
-	active := func(g Group) int64 { return g.Parts[Running] + g.Parts[Assist] + g.Parts[Sched] }
-	slices.SortStableFunc(out.Groups, func(a, b Group) int { return cmp.Or(cmp.Compare(active(b), active(a)), cmp.Compare(b.Total, a.Total)) })
-	for w, count := range a.wakes {
-		out.Wakes = append(out.Wakes, Wake{w.from.Function, w.to.Function, w.reason, *count})
+	active := func(g result.GoroutineGroup) int64 {
+		return g.Parts[result.PartRunning] + g.Parts[result.PartAssist] + g.Parts[result.PartSched]
 	}
-	slices.SortFunc(out.Wakes, func(a, b Wake) int {
+	slices.SortStableFunc(out.Groups, func(a, b result.GoroutineGroup) int {
+		return cmp.Or(cmp.Compare(active(b), active(a)), cmp.Compare(b.Total, a.Total))
+	})
+	for w, count := range a.wakes {
+		out.Wakes = append(out.Wakes, result.Wake{w.from.Function, w.to.Function, w.reason, *count})
+	}
+	slices.SortFunc(out.Wakes, func(a, b result.Wake) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.From+a.To+a.Reason, b.From+b.To+b.Reason))
 	})
 	out.Tasks, out.Regions, out.Logs = a.notes.summary()

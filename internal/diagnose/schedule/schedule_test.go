@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"whet.example/whet/internal/formats/result"
 )
 
 func TestMain(m *testing.M) {
@@ -60,7 +62,7 @@ func analyze(t testing.TB, data []byte, o Options) (*Analysis, error) {
 	return Analyze(t.Context(), "trace", path, o)
 }
 
-func sum(p Parts) (total int64) {
+func sum(p result.Parts) (total int64) {
 	for _, part := range p {
 		total += part
 	}
@@ -74,7 +76,7 @@ func check(t testing.TB, a *Analysis) {
 			t.Errorf("the parts do not add up: %+v", g)
 		}
 	}
-	if _, err := json.Marshal(a.Summary); err != nil {
+	if _, err := json.Marshal(a.Trace); err != nil {
 		t.Error(err)
 	}
 }
@@ -87,22 +89,22 @@ func TestAKnownStory(t *testing.T) {
 	}
 	check(t, a)
 	const nap = int64(30 * time.Millisecond)
-	g := a.Groups[slices.IndexFunc(a.Groups, func(g Group) bool { return strings.HasSuffix(g.Function, ".sleeper") })]
-	if g.Count != 3 || g.Parts[Sleep]+g.Parts[Sched]+g.Parts[Running] < 3*nap || g.Parts[Sleep] < nap || a.Waits["sync"] < 3*nap || a.GC.Cycles < 1 || a.GC.Pauses.Count < 2 {
-		t.Errorf("got %+v in %+v", g, a.Summary)
+	g := a.Groups[slices.IndexFunc(a.Groups, func(g result.GoroutineGroup) bool { return strings.HasSuffix(g.Function, ".sleeper") })]
+	if g.Count != 3 || g.Parts[result.PartSleep]+g.Parts[result.PartSched]+g.Parts[result.PartRunning] < 3*nap || g.Parts[result.PartSleep] < nap || a.Waits["sync"] < 3*nap || a.GC.Cycles < 1 || a.GC.Pauses.Count < 2 {
+		t.Errorf("got %+v in %+v", g, a.Trace)
 	}
 	slowest := a.Tasks[0].Slowest[0]
 	if a.Tasks[0].Latency.Count != 3 || a.Regions[0].Latency.P50 < nap*99/100 || sum(slowest.Parts) != slowest.Duration || slowest.Longest.Part != "sleep" ||
-		slowest.Regions["asleep"] < nap || slowest.Logs[0] != "password: [redacted]" || a.Logs[0] != (Logs{"password", 3, "[redacted]"}) {
+		slowest.Regions["asleep"] < nap || slowest.Logs[0] != "password: [redacted]" || a.Logs[0] != (result.Logs{"password", 3, "[redacted]"}) {
 		t.Errorf("got %+v and %+v", a.Tasks, a.Logs)
 	}
-	if !slices.Contains(a.Wakes, Wake{"(a timer)", g.Function, "sleep", 3}) || slices.ContainsFunc(a.Groups, func(g Group) bool { return g.Function == wrapper }) {
+	if !slices.Contains(a.Wakes, result.Wake{"(a timer)", g.Function, "sleep", 3}) || slices.ContainsFunc(a.Groups, func(g result.GoroutineGroup) bool { return g.Function == wrapper }) {
 		t.Errorf("got %+v and %+v", a.Wakes, a.Groups)
 	}
 	// Two windows that meet add up to the whole.
 	rapid.Check(t, func(rt *rapid.T) {
 		at := rapid.Int64Range(1e6, a.Duration-1).Draw(rt, "at")
-		var parts Parts
+		var parts result.Parts
 		for _, o := range []Options{{To: at}, {From: at}} {
 			half, err := analyze(t, data, o)
 			if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"whet.example/whet/internal/formats/exectrace"
+	"whet.example/whet/internal/formats/result"
 )
 
 type wake struct {
@@ -25,9 +26,9 @@ func (a *analyzer) woken(g *goroutine, e *exectrace.Event) {
 	}
 	w := wake{to: g.group, reason: g.reason}
 	switch {
-	case g.waitsFor == Net:
+	case g.waitsFor == result.PartNet:
 		w.from = a.group("(the network)")
-	case g.waitsFor == Sleep:
+	case g.waitsFor == result.PartSleep:
 		w.from = a.group("(a timer)")
 	case by == nil:
 		w.from = a.group("(a timer or the runtime)")
@@ -42,11 +43,11 @@ func (a *analyzer) woken(g *goroutine, e *exectrace.Event) {
 		if a.wakes[w] == nil {
 			a.wakes[w] = new(int64)
 		}
-		if p.wake, p.wakeCount = w, a.wakes[w]; by != nil && g.waitsFor == Sync {
+		if p.wake, p.wakeCount = w, a.wakes[w]; by != nil && g.waitsFor == result.PartSync {
 			p.meet(w.from, w.to)
 		}
 	}
-	if *p.wakeCount++; by != nil && g.waitsFor == Sync && g.reason != "sync" {
+	if *p.wakeCount++; by != nil && g.waitsFor == result.PartSync && g.reason != "sync" {
 		p.handovers++
 	}
 }

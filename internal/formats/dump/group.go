@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/measure/run"
 )
 
 // Group is the goroutines that have one stack and one state, and have waited equally long.
@@ -40,7 +39,7 @@ const (
 
 func newBuilder() *stack.Builder {
 	t := stack.Type{Name: "goroutine", Unit: "count"}
-	return stack.NewBuilder(stack.Header{Kind: run.Goroutine, Types: []stack.Type{t}, PeriodType: t, Period: 1})
+	return stack.NewBuilder(stack.Header{Kind: stack.Goroutine, Types: []stack.Type{t}, PeriodType: t, Period: 1})
 }
 
 func (g *Group) labels() []stack.Label {
@@ -71,7 +70,7 @@ func Is(s *stack.Set) bool {
 func Groups(s *stack.Set) []Group {
 	var groups []Group
 	index := map[string]int{}
-	allLeaked := s.Column(run.Leaked) >= 0
+	allLeaked := s.Column(stack.Leaked) >= 0
 	for sample := range s.All() {
 		g := Group{State: sample.Label(stateLabel).Text, Minutes: sample.Label(minutesLabel).Number, Frames: sample.Frames}
 		if at := sample.Label(createdAtLabel).Text; strings.Contains(at, ":") {

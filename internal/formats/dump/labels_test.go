@@ -11,7 +11,6 @@ import (
 	"pgregory.net/rapid"
 
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/measure/run"
 )
 
 const waiting = "\nmain.g(...)\n\t/c.go:20\ncreated by main.main in goroutine 1\n\t/c.go:4 +0x2\n"
@@ -69,7 +68,7 @@ func TestAnyLabelComesBack(t *testing.T) {
 }
 
 func TestLeakedGoroutinesAreMarked(t *testing.T) {
-	profile := stack.NewBuilder(stack.Header{Kind: run.Leaked, Types: []stack.Type{{Name: "goroutineleak", Unit: "count"}}})
+	profile := stack.NewBuilder(stack.Header{Kind: stack.Leaked, Types: []stack.Type{{Name: "goroutineleak", Unit: "count"}}})
 	profile.Add([]stack.Frame{{Function: "runtime.gopark"}, {Function: "runtime.chansend1"}, {Function: "main.g"}}, nil, 3)
 	for _, set := range []*stack.Set{parse(labelled)[0].Set, profile.Set()} {
 		if state, leaked := Groups(set)[0].Waiting(); state != "chan send" || !leaked {

@@ -1,4 +1,4 @@
-package gclog
+package gclog_test
 
 import (
 	"fmt"
@@ -6,11 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/gclog"
 	"whet.example/whet/internal/formats/logtext"
 )
 
-func parse(text string) [][]Cycle {
-	var r Reader
+func parse(text string) [][]gclog.Cycle {
+	var r gclog.Reader
 	for line := range strings.SplitSeq(text, "\n") {
 		r.Line(logtext.Line{Text: line})
 	}
@@ -27,13 +29,13 @@ func logOf(from, to int, live func(int) int) (text string) {
 
 func TestSummary(t *testing.T) {
 	steady := func(int) int { return 40 }
-	s := Summarize(parse(logOf(101, 110, steady) + "gc 111 @111.000s 3%: 1+50hello\n+2 ms clock\n" + logOf(114, 123, steady))[0])
+	s := evidence.SummarizeGC(parse(logOf(101, 110, steady) + "gc 111 @111.000s 3%: 1+50hello\n+2 ms clock\n" + logOf(114, 123, steady))[0])
 	near := func(a, b float64) bool { return math.Abs(a-b) < 1e-9 }
 	if s.Cycles != 21 || s.Missing != 2 || s.Broken != 1 || !near(s.Pauses, 0.06) || !near(s.LongestPause, 0.002) || !near(s.Share, 0.1) || !near(s.Assists, 0.25) ||
 		!near(s.Allocation, 10<<20) || s.LastLive != 40<<20 {
 		t.Errorf("got %+v", s)
 	}
-	if s := Summarize(parse(logOf(1, 9, steady))[0]); s.Share != 0.03 {
+	if s := evidence.SummarizeGC(parse(logOf(1, 9, steady))[0]); s.Share != 0.03 {
 		t.Errorf("a log from the start has the runtime's own share, not %v", s.Share)
 	}
 }
@@ -43,7 +45,7 @@ func TestTrends(t *testing.T) {
 		Steady: func(n int) int { return 40 + n%3 + 500*(n/40) }, Growing: func(n int) int { return 40 + n },
 		Levelled: func(n int) int { return min(10*n, 150) }, Shrinking: func(n int) int { return 90 - n },
 	} {
-		if s := Summarize(parse(logOf(1, 40, live))[0]); s.Trend != want {
+		if s := evidence.SummarizeGC(parse(logOf(1, 40, live))[0]); s.Trend != want {
 			t.Errorf("%s is called %s", want, s.Trend)
 		}
 	}
@@ -60,7 +62,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(logOf(1, 5, func(n int) int { return n }))
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, cycles := range parse(text) {
-			s := Summarize(cycles)
+			s := evidence.SummarizeGC(cycles)
 			if sum := s.Share + s.Slope + s.Allocation + s.Assists; math.IsNaN(sum) || math.IsInf(sum, 0) || s.Missing < 0 {
 				t.Errorf("got %+v", s)
 			}

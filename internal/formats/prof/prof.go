@@ -14,7 +14,6 @@ import (
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/formats/unpack"
-	"whet.example/whet/internal/measure/run"
 )
 
 // Read parses the protobuf profile at path.
@@ -71,17 +70,17 @@ const (
 func kindOf(s *stack.Set) string {
 	switch {
 	case s.Column("cpu") >= 0, s.Column("samples") >= 0 && s.PeriodType.Name == "cpu":
-		return run.CPU
+		return stack.CPU
 	case s.Column("inuse_space", "inuse_objects") >= 0 && !strings.HasPrefix(s.Default, "alloc_"):
-		return run.Heap
+		return stack.Heap
 	case s.Column("alloc_space", "alloc_objects") >= 0:
-		return run.Alloc
+		return stack.Alloc
 	case s.Column("goroutine", "goroutines") >= 0:
-		return run.Goroutine
+		return stack.Goroutine
 	case s.Column("goroutineleak") >= 0:
-		return run.Leaked
+		return stack.Leaked
 	case s.Column("threadcreate") >= 0:
-		return run.Threads
+		return stack.Threads
 	case s.Column("delay", "contentions") >= 0:
 		return contentionKind(s)
 	}
@@ -106,7 +105,7 @@ func contentionKind(s *stack.Set) string {
 	case s.Len() == 0:
 		return Contention
 	case votes > 0:
-		return run.Mutex
+		return stack.Mutex
 	}
-	return run.Block
+	return stack.Block
 }

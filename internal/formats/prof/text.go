@@ -9,7 +9,6 @@ import (
 
 	"whet.example/whet/internal/formats/logtext"
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/measure/run"
 )
 
 // Text reads the profiles that debug=1 writes, from lines that may hold other output too. Names come
@@ -91,13 +90,13 @@ func (t *Text) header(l logtext.Line) bool {
 		return false
 	} else if m := patterns().heap.FindStringSubmatch(l.Text); m != nil {
 		h.Types = []stack.Type{count("alloc_objects"), bytes("alloc_space"), count("inuse_objects"), bytes("inuse_space")}
-		h.Kind, h.PeriodType, h.Period, want = run.Heap, bytes("space"), integer(m[5])/2, m[4] // the header has twice the rate
+		h.Kind, h.PeriodType, h.Period, want = stack.Heap, bytes("space"), integer(m[5])/2, m[4] // the header has twice the rate
 	} else if m := patterns().count.FindStringSubmatch(l.Text); m != nil {
 		h.Types, h.PeriodType, want = []stack.Type{count(m[1])}, count(m[1]), m[2]
 		h.Kind = kindOf(&stack.Set{Header: h})
 	} else if m := patterns().contention.FindStringSubmatch(l.Text); m != nil {
 		h.Types, h.PeriodType = []stack.Type{count("contentions"), {Name: "delay", Unit: "nanoseconds"}}, count("contentions")
-		h.Kind = map[string]string{"mutex": run.Mutex, "contention": run.Block}[m[1]]
+		h.Kind = map[string]string{"mutex": stack.Mutex, "contention": stack.Block}[m[1]]
 	} else {
 		return false
 	}
@@ -123,7 +122,7 @@ func (t *Text) record(before string, addresses []string) bool {
 	var values []int64
 	var labels []stack.Label
 	switch {
-	case set.Kind == run.Heap:
+	case set.Kind == stack.Heap:
 		m := patterns().heapRecord.FindStringSubmatch(before)
 		if m == nil {
 			return false

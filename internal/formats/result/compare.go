@@ -1,7 +1,5 @@
 package result
 
-import "whet.example/whet/internal/measure/run"
-
 // Contrast is what compare prints under --json.
 type Contrast struct {
 	Schema int  `json:"schema"`
@@ -27,11 +25,11 @@ func NewContrast(before, after Side) *Contrast {
 
 // Side is one of the two things that were compared.
 type Side struct {
-	Name       string      `json:"name"` // as the user gave it
-	Commit     string      `json:"commit,omitempty"`
-	GoVersion  string      `json:"go_version,omitempty"`
-	BuildFlags []string    `json:"build_flags,omitempty"`
-	Origin     *run.Origin `json:"origin,omitempty"` // of a pulled run
+	Name       string   `json:"name"` // as the user gave it
+	Commit     string   `json:"commit,omitempty"`
+	GoVersion  string   `json:"go_version,omitempty"`
+	BuildFlags []string `json:"build_flags,omitempty"`
+	Origin     *Origin  `json:"origin,omitempty"` // of a pulled run
 }
 
 // Move is a line, or a function, whose cost differs between the sides by more than sampling explains.

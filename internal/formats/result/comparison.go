@@ -6,22 +6,21 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/unit"
-	"whet.example/whet/internal/measure/stats"
 )
 
 // Comparison is one metric of one benchmark, new against old.
 type Comparison struct {
-	Name    string        `json:"name"`
-	Package string        `json:"package"`
-	Metric  string        `json:"metric"`
-	Ratio   float64       `json:"ratio"`
-	Low     float64       `json:"low"`
-	High    float64       `json:"high"`
-	Verdict stats.Verdict `json:"verdict"`
-	Old     float64       `json:"old"` // median
-	New     float64       `json:"new"`
-	Rounds  int           `json:"rounds"`
-	Layouts int           `json:"layouts"` // builds of each side
+	Name    string       `json:"name"`
+	Package string       `json:"package"`
+	Metric  string       `json:"metric"`
+	Ratio   float64      `json:"ratio"`
+	Low     float64      `json:"low"`
+	High    float64      `json:"high"`
+	Verdict SpeedVerdict `json:"verdict"`
+	Old     float64      `json:"old"` // median
+	New     float64      `json:"new"`
+	Rounds  int          `json:"rounds"`
+	Layouts int          `json:"layouts"` // builds of each side
 	// MinEffect is the least change that counts, and that the verdict "same" rules out.
 	MinEffect      float64 `json:"min_effect,omitempty"`
 	HigherIsBetter bool    `json:"higher_is_better,omitempty"`
@@ -29,13 +28,19 @@ type Comparison struct {
 	LowerIsBetter bool `json:"lower_is_better,omitempty"`
 	// Exact is set if the output declares the unit with assume=exact.
 	Exact bool `json:"exact,omitempty"`
-	// FromZero is set if Old is 0 and New is not. There is no ratio then, and Ratio is stats.Unbounded.
+	// FromZero is set if Old is 0 and New is not. There is no ratio then, and Ratio is Unbounded.
 	FromZero bool `json:"from_zero,omitempty"`
 	// Needed is about how many rounds would settle a comparison that is inconclusive.
 	Needed     int       `json:"rounds_needed,omitempty"`
 	OldSamples []float64 `json:"old_samples,omitempty"`
 	NewSamples []float64 `json:"new_samples,omitempty"`
 }
+
+// SpeedVerdict is "better", "worse", "same" or "inconclusive". Package stats decides it.
+type SpeedVerdict string
+
+// Unbounded stands for an infinite ratio, which JSON cannot hold.
+const Unbounded = 1e9
 
 // IsRate reports whether a unit is something per second, of which more is better.
 func IsRate(metric string) bool {
@@ -77,7 +82,7 @@ func (c Comparison) Change() string {
 }
 
 // HasInterval reports whether the samples were enough to rule anything out.
-func (c Comparison) HasInterval() bool { return stats.Interval{Low: c.Low, High: c.High}.Known() }
+func (c Comparison) HasInterval() bool { return c.Low > 0 || c.High < Unbounded }
 
 // Interval writes the ratio with its bounds, as in "0.60 [0.57, 0.62]".
 func (c Comparison) Interval() string {
@@ -86,7 +91,7 @@ func (c Comparison) Interval() string {
 		return "from 0"
 	case !c.HasInterval():
 		return fmt.Sprintf("%.2f [too few rounds for an interval]", c.Ratio)
-	case c.High >= stats.Unbounded:
+	case c.High >= Unbounded:
 		return fmt.Sprintf("%.2f [%.2f or more]", c.Ratio, c.Low)
 	}
 	if c.Ratio > 0 && c.Ratio < 0.1 {

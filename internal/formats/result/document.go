@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/measure/run"
 )
 
 // Document is what a command prints under --json. The parts that do not apply are nil.
@@ -24,15 +23,15 @@ type Document struct {
 
 // Run describes a stored run.
 type Run struct {
-	ID        string      `json:"id"`
-	Path      string      `json:"path"`
-	Kind      string      `json:"kind"`
-	Status    string      `json:"status"`
-	Created   time.Time   `json:"created"`
-	Patterns  []string    `json:"patterns"`
-	GoVersion string      `json:"go_version"`
-	Platform  string      `json:"platform"`
-	Workloads int         `json:"workloads"`
-	Bytes     int64       `json:"bytes"`
-	Origin    *run.Origin `json:"origin,omitempty"`
+	ID        string    `json:"id"`
+	Path      string    `json:"path"`
+	Kind      string    `json:"kind"`
+	Status    string    `json:"status"`
+	Created   time.Time `json:"created"`
+	Patterns  []string  `json:"patterns"`
+	GoVersion string    `json:"go_version"`
+	Platform  string    `json:"platform"`
+	Workloads int       `json:"workloads"`
+	Bytes     int64     `json:"bytes"`
+	Origin    *Origin   `json:"origin,omitempty"`
 }

@@ -82,3 +82,15 @@ type Against struct {
 
 // Share is the metric of a move between two selections: a part of its own side's total.
 const Share = "share"
+
+// Origin is the selection that a run was pulled by. It has no credentials.
+type Origin struct {
+	Store    string    `json:"store"`
+	URL      string    `json:"url"`
+	Selector string    `json:"selector"`
+	Since    time.Time `json:"since"`
+	Until    time.Time `json:"until"`
+	// First and Last bound the profiles in that range, to the minute, if the store tells.
+	First time.Time `json:"first,omitzero"`
+	Last  time.Time `json:"last,omitzero"`
+}

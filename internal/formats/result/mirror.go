@@ -1,10 +1,6 @@
 package result
 
-import (
-	"time"
-
-	"whet.example/whet/internal/traffic/load"
-)
+import "time"
 
 // The verdicts of a mirror.
 const (
@@ -68,10 +64,10 @@ type Route struct {
 
 // Mirrored is what one build did with the compared requests.
 type Mirrored struct {
-	URL  string       `json:"url"`
-	Load *load.Result `json:"load"`
-	Cost *Cost        `json:"cost,omitempty"` // nil if it offers no profiles
-	Run  *Run         `json:"run,omitempty"`
+	URL  string `json:"url"`
+	Load *Load  `json:"load"`
+	Cost *Cost  `json:"cost,omitempty"` // nil if it offers no profiles
+	Run  *Run   `json:"run,omitempty"`
 }
 
 // Cost is what a build used while it was profiled.

@@ -2,33 +2,26 @@
 // added, never renamed.
 package result
 
-import (
-	"cmp"
-
-	"whet.example/whet/internal/diagnose/schedule"
-	"whet.example/whet/internal/formats/gclog"
-	"whet.example/whet/internal/measure/run"
-	"whet.example/whet/internal/traffic/load"
-)
+import "cmp"
 
 // Schema is the version of the JSON that commands print.
 const Schema = 1
 
 // Diagnosis is what a run shows.
 type Diagnosis struct {
-	Program    *run.Usage          `json:"program,omitempty"`
-	Load       *load.Result        `json:"load,omitempty"`
-	Replicas   []run.Replica       `json:"replicas,omitempty"`
-	Inputs     []Input             `json:"inputs,omitempty"`
-	Profiles   []Totals            `json:"profiles,omitempty"`
-	Dumps      []Dump              `json:"dumps,omitempty"`
-	GCLogs     []gclog.Summary     `json:"gc_logs,omitempty"`
-	Trace      *schedule.Summary   `json:"trace,omitempty"`  // the first
-	Traces     []*schedule.Summary `json:"traces,omitempty"` // all, if there are several
-	Growth     []Growth            `json:"growth,omitempty"`
-	Benchmarks []Benchmark         `json:"benchmarks"`
-	Findings   []Finding           `json:"findings"`
-	Gaps       []Gap               `json:"gaps"`
+	Program    *Usage      `json:"program,omitempty"`
+	Load       *Load       `json:"load,omitempty"`
+	Replicas   []Replica   `json:"replicas,omitempty"`
+	Inputs     []Input     `json:"inputs,omitempty"`
+	Profiles   []Totals    `json:"profiles,omitempty"`
+	Dumps      []Dump      `json:"dumps,omitempty"`
+	GCLogs     []GCLog     `json:"gc_logs,omitempty"`
+	Trace      *Trace      `json:"trace,omitempty"`  // the first
+	Traces     []*Trace    `json:"traces,omitempty"` // all, if there are several
+	Growth     []Growth    `json:"growth,omitempty"`
+	Benchmarks []Benchmark `json:"benchmarks"`
+	Findings   []Finding   `json:"findings"`
+	Gaps       []Gap       `json:"gaps"`
 	// Silenced is the findings that a comment in the source answers. They are neither gated nor rewritten.
 	Silenced []Finding  `json:"silenced,omitempty"`
 	Changed  *Changed   `json:"changed,omitempty"`
@@ -41,7 +34,7 @@ type Benchmark struct {
 	Name    string             `json:"name"`
 	Package string             `json:"package"`
 	Metrics map[string]float64 `json:"metrics"` // by unit: sec/op, B/op, allocs/op, ...
-	Flaws   []run.Flaw         `json:"flaws,omitempty"`
+	Flaws   []Flaw             `json:"flaws,omitempty"`
 	// Samples is the number of results in saved output, of which Metrics has the medians.
 	Samples int    `json:"samples,omitempty"`
 	Source  string `json:"source,omitempty"` // the file
@@ -187,4 +180,18 @@ type Weight struct {
 }
 
 // Gap is evidence that is missing. It is never to be read as good health.
-type Gap = run.Gap
+type Gap struct {
+	What   string `json:"what"`
+	Why    string `json:"why"`
+	Remedy string `json:"remedy"`
+	Detail string `json:"detail,omitempty"`
+}
+
+// Flaw is something wrong with a benchmark itself.
+type Flaw struct {
+	Kind   string `json:"kind"`
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Why    string `json:"why"` // follows the benchmark's name
+	Remedy string `json:"remedy"`
+}

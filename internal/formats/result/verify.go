@@ -1,14 +1,12 @@
 package result
 
-import "whet.example/whet/internal/measure/stats"
-
 // Verification is the proof of a patch that whet did not write.
 type Verification struct {
 	Verdict   Verdict `json:"verdict"`
 	Reason    string  `json:"reason"`
 	Behaviour string  `json:"behaviour"`
 	// Speed is better, same, worse or inconclusive. It is the last if the change was not timed.
-	Speed stats.Verdict `json:"speed"`
+	Speed SpeedVerdict `json:"speed"`
 	// Patch is the file that was given. Without one, the edits since the run were proved.
 	Patch       string           `json:"patch,omitempty"`
 	Files       []string         `json:"files"`

@@ -1,7 +1,5 @@
 package result
 
-import "whet.example/whet/internal/toolchain/optlog"
-
 // Scope is what a view was taken over. Values in a view are in Unit.
 type Scope struct {
 	Kind     string   `json:"kind"`
@@ -86,11 +84,27 @@ type Listing struct {
 
 // SourceLine is one line of a listing.
 type SourceLine struct {
-	Line     int               `json:"line"`
-	Source   string            `json:"source"`
-	Flat     int64             `json:"flat"`
-	Cum      int64             `json:"cum"`
-	Compiler []optlog.Decision `json:"compiler,omitempty"`
+	Line     int        `json:"line"`
+	Source   string     `json:"source"`
+	Flat     int64      `json:"flat"`
+	Cum      int64      `json:"cum"`
+	Compiler []Decision `json:"compiler,omitempty"`
+}
+
+// Decision is something that the compiler decided on a line. It is a fact, and not a cost.
+type Decision struct {
+	Kind    string       `json:"kind"`
+	Column  int          `json:"column"`
+	Message string       `json:"message"`
+	Path    []EscapeStep `json:"path,omitempty"` // by which a value escapes
+}
+
+// EscapeStep is one step of a value on its way to the heap.
+type EscapeStep struct {
+	Expression string `json:"expression"`
+	Why        string `json:"why"`
+	File       string `json:"file"`
+	Line       int    `json:"line"`
 }
 
 // Disassembly is one function's machine code.

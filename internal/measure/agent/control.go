@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"whet.example/whet/internal/base/edit"
-	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/formats/result"
 )
 
 // These are inside's. Importing that package would link the runtime's internals into whet.
@@ -86,12 +86,12 @@ func (c Control) Stats(name string) Stats {
 }
 
 // Series reads what "pulses:NAME" saved.
-func (c Control) Series(name string) (series []run.Moment) {
+func (c Control) Series(name string) (series []result.Moment) {
 	content, _ := os.ReadFile(c.File(name)) // no file, no series
 	var lastAt, lastCPU, lastCycles float64
 	for i, line := range strings.Split(string(content), "\n") {
 		var at, cpu, cycles float64
-		var m run.Moment
+		var m result.Moment
 		if _, err := fmt.Sscan(line, &at, &cpu, &m.Goroutines, &m.Heap, &m.LiveHeap, &cycles); err != nil {
 			break
 		}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 )
 
@@ -48,16 +49,16 @@ func (s Stats) ShareOfCPU(seconds float64) float64 {
 }
 
 // Usage describes the time from start, or else from the process's own start, up to s.
-func (s Stats) Usage(start Stats) *run.Usage {
+func (s Stats) Usage(start Stats) *result.Usage {
 	if s == nil {
-		return &run.Usage{}
+		return &result.Usage{}
 	}
 	used := s.Since(start)
-	u := &run.Usage{
+	u := &result.Usage{
 		Wall: used["time_ns"] / 1e9, User: used["user_ns"] / 1e9, System: used["system_ns"] / 1e9, Cores: used.CPU() * 1e9 / max(used["time_ns"], 1),
 		PeakRSS: int64(s["VmHWM"]) << 10, Threads: int64(s["Threads"]), Switches: int64(used["switches"]), Preemptions: int64(used["preemptions"]),
 		Goroutines: int64(s["goroutines"]), LiveHeap: int64(s["/gc/heap/live:bytes"]),
-		GC: &run.GC{Cycles: int64(used["gc_cycles"]), Pauses: used["gc_pause_ns"] / 1e9, LongestPause: s["gc_longest_pause_ns"] / 1e9},
+		GC: &result.GC{Cycles: int64(used["gc_cycles"]), Pauses: used["gc_pause_ns"] / 1e9, LongestPause: s["gc_longest_pause_ns"] / 1e9},
 	}
 	// On Linux, maxrss can be the parent's, from before the exec.
 	if runtime.GOOS == "darwin" {
@@ -66,13 +67,13 @@ func (s Stats) Usage(start Stats) *run.Usage {
 	// Workers that only fill idle cores cost the program nothing.
 	u.GC.Share = used.ShareOfCPU(used["/cpu/classes/gc/total:cpu-seconds"] - used["/cpu/classes/gc/mark/idle:cpu-seconds"])
 	if _, known := s["read_bytes"]; known {
-		u.Disk = &run.Traffic{In: int64(used["read_bytes"]), Out: int64(max(0, used["write_bytes"]-used["agent_written"]))}
+		u.Disk = &result.Traffic{In: int64(used["read_bytes"]), Out: int64(max(0, used["write_bytes"]-used["agent_written"]))}
 	}
 	return u
 }
 
 // UsageIn works out a workload's usage from its stored metrics, or returns nil.
-func UsageIn(r *run.Run, w run.Workload) *run.Usage {
+func UsageIn(r *run.Run, w run.Workload) *result.Usage {
 	for _, p := range w.Profiles {
 		if p.Kind != run.Metrics || p.Base == "" {
 			continue

@@ -14,6 +14,7 @@ import (
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/progress"
 	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/agent"
 	"whet.example/whet/internal/measure/run"
@@ -34,7 +35,7 @@ type Options struct {
 // Session is the services that answered.
 type Session struct {
 	Options
-	Gaps     []run.Gap
+	Gaps     []result.Gap
 	replicas []*replica
 }
 
@@ -47,9 +48,9 @@ type replica struct {
 
 	mu       sync.Mutex
 	profiles []run.Profile
-	gaps     []run.Gap
+	gaps     []result.Gap
 	stored   error
-	summary  run.Replica
+	summary  result.Replica
 	cpu      []*stack.Set
 	bases    map[string]string // the first files of cumulative profiles, by kind
 	metrics  [2]agent.Stats
@@ -64,7 +65,7 @@ func Find(ctx context.Context, o Options, report progress.Reporter) (*Session, e
 		if err != nil {
 			return nil, err
 		}
-		s.replicas = append(s.replicas, &replica{endpoint: e, Session: s, prefix: fmt.Sprintf("%03d-", i+1), summary: run.Replica{URL: e.name}})
+		s.replicas = append(s.replicas, &replica{endpoint: e, Session: s, prefix: fmt.Sprintf("%03d-", i+1), summary: result.Replica{URL: e.name}})
 	}
 	report.Step("looking for profiles")
 	s.each(func(r *replica) { r.note("", r.find(ctx)) })
@@ -75,7 +76,7 @@ func Find(ctx context.Context, o Options, report progress.Reporter) (*Session, e
 		}
 		seen[r.key()] = true
 		if s.Gaps = append(s.Gaps, r.gaps...); r.open {
-			s.Gaps = append(s.Gaps, run.Gap{
+			s.Gaps = append(s.Gaps, result.Gap{
 				What: "warning: " + r.name, Why: "gives its profiles to anyone who can reach it; they reveal code, and let a stranger slow it down",
 				Remedy: "serve them on loopback, or behind credentials",
 			})
@@ -118,7 +119,7 @@ func (s *Session) Capture(ctx context.Context, r *run.Run, report progress.Repor
 		w.Name = unit.Plural(len(s.replicas), "replica")
 	}
 	var sent int64
-	window := func(step string, d time.Duration, do func(*replica)) (got *load.Result) {
+	window := func(step string, d time.Duration, do func(*replica)) (got *result.Load) {
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -161,7 +162,7 @@ func (s *Session) Capture(ctx context.Context, r *run.Run, report progress.Repor
 }
 
 func (s *Session) finish(r *run.Run, w run.Workload, elapsed time.Duration) error {
-	w.Usage = &run.Usage{Wall: elapsed.Seconds()}
+	w.Usage = &result.Usage{Wall: elapsed.Seconds()}
 	if only := s.replicas[0]; len(s.replicas) == 1 && only.metrics[0] != nil && only.metrics[1] != nil {
 		w.Usage = only.metrics[1].Usage(only.metrics[0])
 	}
@@ -178,7 +179,7 @@ func (s *Session) finish(r *run.Run, w run.Workload, elapsed time.Duration) erro
 		w.Usage.Cores, w.Usage.Goroutines, w.Usage.LiveHeap = w.Usage.Cores+p.summary.Cores, w.Usage.Goroutines+p.summary.Goroutines, w.Usage.LiveHeap+p.summary.LiveHeap
 	}
 	if len(w.Profiles) == 0 {
-		return run.Failure(append(r.Gaps, run.Gap{What: "the capture", Why: "ended before any profile came", Remedy: "let it run for its whole time"}))
+		return run.Failure(append(r.Gaps, result.Gap{What: "the capture", Why: "ended before any profile came", Remedy: "let it run for its whole time"}))
 	}
 	if w.Load != nil && w.Load.Requests > 0 {
 		// The CPU profiler misses much of a service that wakes only briefly.
@@ -209,8 +210,8 @@ func (r *replica) note(kind string, err error) bool {
 	if kind != "" {
 		what = "the " + kind + " profile of " + r.name
 	}
-	if !slices.ContainsFunc(r.gaps, func(g run.Gap) bool { return g.What == what || (g.Why == e.Cause && g.Remedy == e.Remedy) }) {
-		r.gaps = append(r.gaps, run.Gap{What: what, Why: e.Cause, Remedy: cmp.Or(e.Remedy, "try again"), Detail: e.Detail})
+	if !slices.ContainsFunc(r.gaps, func(g result.Gap) bool { return g.What == what || (g.Why == e.Cause && g.Remedy == e.Remedy) }) {
+		r.gaps = append(r.gaps, result.Gap{What: what, Why: e.Cause, Remedy: cmp.Or(e.Remedy, "try again"), Detail: e.Detail})
 	}
 	return false
 }

@@ -8,16 +8,16 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/stats"
 	"whet.example/whet/internal/toolchain/source"
 )
 
 // compare describes each replica, and how it stands out from the others. Of two that differ,
 // the one that uses more is named.
-func compare(replicas []*replica) []run.Replica {
-	var all []run.Replica
+func compare(replicas []*replica) []result.Replica {
+	var all []result.Replica
 	for i, r := range replicas {
 		others := slices.Delete(slices.Clone(replicas), i, i+1)
 		var ways []string

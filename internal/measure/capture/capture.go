@@ -139,7 +139,7 @@ func (c *Capture) Profile(ctx context.Context, workloads []run.Workload) error {
 		} else if errors.Is(err, context.DeadlineExceeded) {
 			leftOut = append(leftOut, w.Name)
 		} else if err != nil {
-			c.Run.Gaps = append(c.Run.Gaps, run.Gap{What: NameAll(w.Name, len(workloads)-i), Why: "did not finish, since whet was stopped", Remedy: "run `whet bench` again"})
+			c.Run.Gaps = append(c.Run.Gaps, result.Gap{What: NameAll(w.Name, len(workloads)-i), Why: "did not finish, since whet was stopped", Remedy: "run `whet bench` again"})
 			return err
 		}
 	}
@@ -188,7 +188,7 @@ func (c *Capture) profile(ctx context.Context, w run.Workload, window time.Durat
 		return err
 	}
 	if w.Exit != 0 {
-		c.Run.Gaps = append(c.Run.Gaps, run.Gap{
+		c.Run.Gaps = append(c.Run.Gaps, result.Gap{
 			What: w.Name, Why: fmt.Sprintf("failed with exit status %d, so they may stop short of their usual work", w.Exit),
 			Remedy: "mend them, or choose others with --tests",
 		})

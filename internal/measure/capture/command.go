@@ -12,6 +12,7 @@ import (
 
 	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/agent"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
@@ -282,9 +283,9 @@ func readNetwork() (n network) {
 	return n
 }
 
-func (n network) since() *run.Traffic {
+func (n network) since() *result.Traffic {
 	if now := readNetwork(); n.known {
-		return &run.Traffic{In: now.in - n.in, Out: now.out - n.out, Scope: "machine"}
+		return &result.Traffic{In: now.in - n.in, Out: now.out - n.out, Scope: "machine"}
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/progress"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -37,7 +38,7 @@ type Found struct {
 	Suite     *workload.Suite
 	Packages  []string // the roots of the suite's graph
 	Workloads []run.Workload
-	Gaps      []run.Gap // for what failed or timed out
+	Gaps      []result.Gap // for what failed or timed out
 	Missed    []Missed
 	Units     []byte // what the benchmarks printed of their units, for benchlog.ParseUnits
 }
@@ -253,7 +254,7 @@ func nothingToRun(ctx context.Context, tool *gotool.Tool, req Request, pkgs []*g
 		}
 	}
 	if broken, ok := errors.AsType[*gotool.BuildError](tool.Build(ctx, p, nil)); ok {
-		return run.Failure([]run.Gap{buildGap(broken)})
+		return run.Failure([]result.Gap{buildGap(broken)})
 	}
 	remedy := fmt.Sprintf("save the starter benchmark as bench_test.go in %s, give it real input, and run whet again", p.Dir)
 	if tests, _ := workload.Declared(p, "Test"); len(tests) > 0 {
@@ -262,20 +263,20 @@ func nothingToRun(ctx context.Context, tool *gotool.Tool, req Request, pkgs []*g
 	return &NoBenchmarks{Fault: fault.New("there is no benchmark in %s", where).Try("%s", remedy), Starter: workload.Starter(p)}
 }
 
-func buildGap(broken *gotool.BuildError) run.Gap {
-	return run.Gap{
+func buildGap(broken *gotool.BuildError) result.Gap {
+	return result.Gap{
 		What: broken.Package, Why: DoesNotCompile, Detail: strings.TrimSpace(broken.Output),
 		Remedy: "mend it until `go test " + broken.Package + "` builds",
 	}
 }
 
-func failureGap(f *workload.Failure) run.Gap {
-	return run.Gap{What: f.Name, Why: f.Why, Remedy: f.Remedy, Detail: f.Output}
+func failureGap(f *workload.Failure) result.Gap {
+	return result.Gap{What: f.Name, Why: f.Why, Remedy: f.Remedy, Detail: f.Output}
 }
 
 // OverBudget is the gap for what a budget left no time for.
-func OverBudget(what string) run.Gap {
-	return run.Gap{What: what, Why: "did not fit in the budget", Remedy: "raise --budget, or choose fewer benchmarks with --bench"}
+func OverBudget(what string) result.Gap {
+	return result.Gap{What: what, Why: "did not fit in the budget", Remedy: "raise --budget, or choose fewer benchmarks with --bench"}
 }
 
 // FindProgram builds the one main package that the request names.
@@ -307,7 +308,7 @@ func FindProgram(ctx context.Context, tool *gotool.Tool, req Request, program *w
 	if broken, ok := errors.AsType[*gotool.BuildError](err); ok {
 		gap := buildGap(broken)
 		gap.Remedy = "mend it until `go build " + broken.Package + "` works"
-		return nil, run.Failure([]run.Gap{gap})
+		return nil, run.Failure([]result.Gap{gap})
 	}
 	return f, err
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/agent"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
@@ -33,7 +34,7 @@ func (c *Capture) goroutines(ctx context.Context, w *run.Workload, index int) er
 		control := agent.Control{Dir: dir}
 		_, err = c.Suite.Run(ctx, w, workload.Job{Variant: variant, Ops: ops, Env: control.Env(agent.AtExit("settle", "stacks:end")...)})
 		if broken, ok := errors.AsType[*gotool.BuildError](err); ok {
-			c.Run.Gaps = append(c.Run.Gaps, run.Gap{
+			c.Run.Gaps = append(c.Run.Gaps, result.Gap{
 				What: "the goroutines of " + w.Name, Why: "were not counted: the tests do not build with whet's agent", Detail: broken.Output, Remedy: "upgrade whet",
 			})
 			return nil

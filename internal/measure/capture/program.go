@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"whet.example/whet/internal/formats/prof"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/agent"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
@@ -68,7 +69,7 @@ func (c *Capture) Program(ctx context.Context, w run.Workload, live Live) error 
 }
 
 func (s *session) gap(what, why, remedy string) {
-	s.Run.Gaps = append(s.Run.Gaps, run.Gap{What: what, Why: why, Remedy: remedy})
+	s.Run.Gaps = append(s.Run.Gaps, result.Gap{What: what, Why: why, Remedy: remedy})
 }
 
 func (s *session) wants(kinds ...string) bool {

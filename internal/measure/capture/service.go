@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/agent"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
-	"whet.example/whet/internal/traffic/load"
 )
 
 // A service gets its windows one after another: a warm-up; the CPU and allocation profiles; the
@@ -105,7 +105,7 @@ func relay(r *workload.Running, signals <-chan os.Signal, first func(os.Signal))
 }
 
 // send continues the sequence of requests, for a time if it is not zero.
-func (l *loading) send(ctx context.Context, step string, d time.Duration) *load.Result {
+func (l *loading) send(ctx context.Context, step string, d time.Duration) *result.Load {
 	l.Progress.Step("%s", step)
 	o := *l.Suite.Program.Load
 	if o.First = l.sent; d > 0 {
@@ -163,11 +163,11 @@ func (l *loading) windows(ctx context.Context) error {
 }
 
 // measure sends load, and makes it the source of the service's speed and usage.
-func (l *loading) measure(ctx context.Context, step string, d time.Duration, words []string) *load.Result {
+func (l *loading) measure(ctx context.Context, step string, d time.Duration, words []string) *result.Load {
 	l.Ask(append([]string{"pulse", "stats:metrics-start", "mark"}, words...)...)
 	got := l.send(ctx, step, d)
 	var end agent.Stats // none if it died
-	var series []run.Moment
+	var series []result.Moment
 	if l.Ask("stats:metrics", "cpu:off", "pulses:series") {
 		end, series = l.Stats("metrics"), l.Series("series")
 	}
@@ -179,7 +179,7 @@ func (l *loading) measure(ctx context.Context, step string, d time.Duration, wor
 	n := float64(max(got.Requests, 1))
 	u.Wall, u.Cores, u.CPUPerRequest = got.Duration.Seconds(), used.CPU()/got.Duration.Seconds(), used.CPU()/n
 	u.BytesPerRequest, u.AllocsPerRequest = used["alloc_bytes"]/n, used["alloc_objects"]/n
-	u.Network, u.Series = &run.Traffic{In: got.BytesSent, Out: got.BytesReceived, Scope: "load"}, series
+	u.Network, u.Series = &result.Traffic{In: got.BytesSent, Out: got.BytesReceived, Scope: "load"}, series
 	l.w.Usage, l.w.Load, l.w.OpSeconds = u, got, got.Duration.Seconds()/n
 	return got
 }

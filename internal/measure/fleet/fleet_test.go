@@ -65,7 +65,7 @@ func profileOf(name string, values ...int64) *stack.Set {
 }
 
 func (r *rig) tryPush(set *stack.Set, at time.Time, labels ...Label) error {
-	_, err := r.Push(r.Context(), &Cargo{sets: []*stack.Set{set}}, "shop", labels, at)
+	_, err := r.Push(r.Context(), &Upload{sets: []*stack.Set{set}}, "shop", labels, at)
 	return err
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/run"
 )
@@ -118,7 +119,7 @@ func (p *Pulled) noteProfiles(sel Selection) {
 	// A kind that failed has its gap. Few services send threads.
 	missing = slices.DeleteFunc(missing, func(kind string) bool {
 		return sel.Type != "" || (kind == run.Threads && len(sel.Kinds) == len(kinds)) ||
-			slices.ContainsFunc(p.Gaps, func(g run.Gap) bool { return g.What == "the "+kind+" profile" })
+			slices.ContainsFunc(p.Gaps, func(g result.Gap) bool { return g.What == "the "+kind+" profile" })
 	})
 	for _, g := range []struct {
 		kinds       []string

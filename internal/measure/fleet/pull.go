@@ -11,6 +11,7 @@ import (
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/prof"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/run"
 )
@@ -26,8 +27,8 @@ type Selection struct {
 
 // Pulled is a selection's merged profiles, one of each kind.
 type Pulled struct {
-	Origin run.Origin
-	Gaps   []run.Gap
+	Origin result.Origin
+	Gaps   []result.Gap
 	merged []*merged
 }
 
@@ -66,7 +67,7 @@ func (s *Store) Pull(ctx context.Context, sel Selection) (*Pulled, error) {
 			return nil, err
 		} else if err != nil {
 			e := fault.From(err)
-			p.Gaps = append(p.Gaps, run.Gap{What: "the " + w.kind.kind + " profile", Why: "was not pulled: " + e.Cause, Remedy: e.Remedy, Detail: e.Detail})
+			p.Gaps = append(p.Gaps, result.Gap{What: "the " + w.kind.kind + " profile", Why: "was not pulled: " + e.Cause, Remedy: e.Remedy, Detail: e.Detail})
 		} else if m != nil {
 			p.merged = append(p.merged, m)
 		}
@@ -74,14 +75,14 @@ func (s *Store) Pull(ctx context.Context, sel Selection) (*Pulled, error) {
 	if len(p.merged) == 0 {
 		return nil, s.noMatch(ctx, sel, selector, types, services)
 	}
-	p.Origin = run.Origin{Store: s.Kind, URL: redact.Text(s.Address()), Selector: redact.Output(selector.String()), Since: sel.Since.UTC(), Until: sel.Until.UTC()}
+	p.Origin = result.Origin{Store: s.Kind, URL: redact.Text(s.Address()), Selector: redact.Output(selector.String()), Since: sel.Since.UTC(), Until: sel.Until.UTC()}
 	p.noteRange(s.Kind, sel.Span, now)
 	p.noteProfiles(sel)
 	return p, nil
 }
 
 func (p *Pulled) gap(what, why, remedy string) {
-	p.Gaps = append(p.Gaps, run.Gap{What: what, Why: why, Remedy: remedy})
+	p.Gaps = append(p.Gaps, result.Gap{What: what, Why: why, Remedy: remedy})
 }
 
 // resolve turns the service's name into a matcher, on the first label that has it.

@@ -9,12 +9,9 @@ import (
 	"time"
 
 	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/base/unit"
-	"whet.example/whet/internal/diagnose/view"
 	"whet.example/whet/internal/formats/prof"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
 )
 
@@ -24,42 +21,27 @@ const (
 	largestPart = 1 << 20 // unpacked
 )
 
-// Cargo is a run's profiles as a store takes them: one of each kind.
-type Cargo struct {
+// Upload is a run's profiles as a store takes them: one of each kind.
+type Upload struct {
+	Gaps []result.Gap
 	sets []*stack.Set
-	gaps []run.Gap
 }
 
-// Load merges a run's profiles of the wanted kinds. It fails if none has a sample.
-func Load(ctx context.Context, r *run.Run, wanted []string) (*Cargo, error) {
-	c := &Cargo{gaps: []run.Gap{}}
-	for _, k := range kinds {
-		files := slices.DeleteFunc(input.OfRun(r), func(f input.File) bool { return f.Kind != k.kind })
-		if len(files) == 0 || !slices.Contains(wanted, k.kind) {
-			continue
-		}
-		set, v, err := view.Merge(ctx, &view.Query{Files: files, Choice: view.Choice{Kind: k.kind}})
-		if err != nil {
-			return nil, err
-		}
-		seconds := 0.0
-		for _, w := range r.Workloads {
-			for _, p := range w.Profiles {
-				if p.Kind == k.kind {
-					seconds += p.Seconds
-				}
-			}
-		}
-		if set = k.pack(set, time.Duration(seconds*1e9)); set.Len() > 0 {
-			c.sets, c.gaps = append(c.sets, set), append(c.gaps, v.Gaps...)
-		} else if len(wanted) < len(kinds) {
-			c.gaps = append(c.gaps, view.NoSamples(k.kind, "the "+k.kind+" profile"))
-		}
+// Add takes the merged profiles of one of the Kinds, which cover some time. It reports whether any sample was left to send.
+func (u *Upload) Add(kindName string, merged *stack.Set, covered time.Duration) bool {
+	set := kindNamed(kindName).pack(merged, covered)
+	if set.Len() == 0 {
+		return false
 	}
-	if len(c.sets) == 0 {
-		return nil, fault.New("there is nothing to push: no profile of %s has a sample", unit.List(wanted)).Try("name a run or profiles; a store takes no traces, logs or benchmark results")
-	}
-	return c, nil
+	u.sets = append(u.sets, set)
+	return true
+}
+
+// Empty reports whether there is nothing to send.
+func (u *Upload) Empty() bool { return len(u.sets) == 0 }
+
+func kindNamed(name string) kind {
+	return kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.kind == name })]
 }
 
 func isSnapshot(kind string) bool {
@@ -131,8 +113,8 @@ func unpackedSize(set *stack.Set) uint32 {
 	return binary.LittleEndian.Uint32(packed[len(packed)-4:])
 }
 
-// Push sends a cargo as profiles of a service at one time. After an error, the result has what was sent before it.
-func (s *Store) Push(ctx context.Context, c *Cargo, service string, labels []Label, at time.Time) (*result.Pushed, error) {
+// Push sends an upload as profiles of a service at one time. After an error, the result has what was sent before it.
+func (s *Store) Push(ctx context.Context, u *Upload, service string, labels []Label, at time.Time) (*result.Pushed, error) {
 	if i := slices.IndexFunc(labels, func(l Label) bool { return l.Name == s.serviceLabel() }); i >= 0 && service != "" && service != labels[i].Value {
 		return nil, fault.New("--service and the label %s name different services", s.serviceLabel()).Try("give one of them")
 	} else if i < 0 && service == "" {
@@ -140,12 +122,12 @@ func (s *Store) Push(ctx context.Context, c *Cargo, service string, labels []Lab
 	} else if i < 0 {
 		labels = append([]Label{{s.serviceLabel(), service}}, labels...)
 	}
-	pushed := &result.Pushed{Store: s.Kind, URL: s.Address(), Time: at.UTC(), Labels: map[string]string{}, Profiles: []result.Sent{}, Gaps: c.gaps}
+	pushed := &result.Pushed{Store: s.Kind, URL: s.Address(), Time: at.UTC(), Labels: map[string]string{}, Profiles: []result.Sent{}, Gaps: u.Gaps}
 	for _, l := range labels {
 		pushed.Labels[l.Name] = l.Value
 	}
-	for _, set := range c.sets {
-		name := kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.kind == set.Kind })].name
+	for _, set := range u.sets {
+		name := kindNamed(set.Kind).name
 		// Pyroscope would let a sample's label take the place of the series'.
 		for i, own := range set.LabelSets {
 			set.LabelSets[i] = slices.DeleteFunc(own, func(l stack.Label) bool { return pushed.Labels[l.Key] != "" })

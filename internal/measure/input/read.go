@@ -16,6 +16,7 @@ import (
 	"whet.example/whet/internal/formats/gclog"
 	"whet.example/whet/internal/formats/logtext"
 	"whet.example/whet/internal/formats/prof"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/formats/unpack"
 	"whet.example/whet/internal/measure/run"
@@ -31,7 +32,7 @@ type Content struct {
 	Bench    []byte          // in the standard format
 	Failures []benchlog.Failure
 	Shards   []byte // the lines in which shards of a load gave their results
-	Gaps     []run.Gap
+	Gaps     []result.Gap
 	Err      error // why it holds nothing, as the rest of a sentence
 	// Foreign is set if the file is simply something else, which is no fault in a folder.
 	Foreign bool
@@ -135,7 +136,7 @@ func (c *Content) readText(name string, s *unpack.Stream) error {
 		return prof.ErrTooDeep
 	}
 	partial := func(why string) {
-		c.Gaps = append(c.Gaps, run.Gap{What: name, Why: why, Remedy: "copy all of it; collectors and chats cut long messages, and drop lines that come fast"})
+		c.Gaps = append(c.Gaps, result.Gap{What: name, Why: why, Remedy: "copy all of it; collectors and chats cut long messages, and drop lines that come fast"})
 	}
 	for _, p := range texts {
 		if p.Missing > 0 && ((p.Kind != run.Goroutine && p.Kind != run.Leaked) || p.Len() == 0) {
@@ -168,7 +169,7 @@ func (c *Content) readText(name string, s *unpack.Stream) error {
 		c.Failures = bench.Failures()
 	}
 	for _, f := range c.Failures {
-		c.Gaps = append(c.Gaps, run.Gap{What: f.Name, Why: "failed in " + name + ", so results are missing", Detail: f.Panic, Remedy: "mend it, and run the benchmarks again"})
+		c.Gaps = append(c.Gaps, result.Gap{What: f.Name, Why: "failed in " + name + ", so results are missing", Detail: f.Panic, Remedy: "mend it, and run the benchmarks again"})
 	}
 	if c.Shards, err = shards.Text(); err != nil {
 		return err
@@ -264,7 +265,7 @@ func Describe(kinds ...string) string {
 
 // Rejects gathers the files that could not be read, so that one bad file does not stop the rest.
 type Rejects struct {
-	gaps    []run.Gap
+	gaps    []result.Gap
 	foreign []string
 }
 
@@ -275,16 +276,16 @@ func (r *Rejects) Add(f File, c *Content) {
 		return
 	}
 	e := fault.From(c.Err)
-	r.gaps = append(r.gaps, run.Gap{What: f.Name, Why: e.Cause, Remedy: e.Remedy, Detail: e.Detail})
+	r.gaps = append(r.gaps, result.Gap{What: f.Name, Why: e.Cause, Remedy: e.Remedy, Detail: e.Detail})
 }
 
 // Gaps names the bad files.
-func (r *Rejects) Gaps() []run.Gap {
+func (r *Rejects) Gaps() []result.Gap {
 	const most = 20
 	if len(r.gaps) <= most {
 		return r.gaps
 	}
-	return append(r.gaps[:most:most], run.Gap{What: unit.Plural(len(r.gaps)-most, "more file"), Why: "could not be read", Remedy: "name one to see why"})
+	return append(r.gaps[:most:most], result.Gap{What: unit.Plural(len(r.gaps)-most, "more file"), Why: "could not be read", Remedy: "name one to see why"})
 }
 
 // Failure is the error for when nothing could be read.

@@ -8,12 +8,13 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/unpack"
 	"whet.example/whet/internal/measure/run"
 )
 
 // Traces picks the execution traces among some files, and names the bad files. It fails if there is no trace.
-func Traces(ctx context.Context, files []File) (traces []File, gaps []run.Gap, err error) {
+func Traces(ctx context.Context, files []File) (traces []File, gaps []result.Gap, err error) {
 	var rejects Rejects
 	for _, f := range files {
 		if f.Kind != "" && f.Kind != run.Trace {

@@ -9,7 +9,8 @@ import (
 
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/proc"
-	"whet.example/whet/internal/traffic/load"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/formats/stack"
 )
 
 // Format is the version of the layout that this release writes.
@@ -44,20 +45,28 @@ const (
 	Saved   = "saved"   // files of one kind, from some process
 )
 
-// The kinds of profile.
+// The ways in which a program ends.
 const (
-	CPU   = "cpu"
-	Alloc = "alloc"
-	Mutex = "mutex"
-	Block = "block"
+	ByItself    = "by itself"
+	BySignal    = "signal" // that whet passed on
+	ByTimeLimit = "time limit"
+	AfterLoad   = "after the load"
+)
+
+// The kinds of file in a run.
+const (
+	CPU   = stack.CPU
+	Alloc = stack.Alloc
+	Mutex = stack.Mutex
+	Block = stack.Block
 	// Setup is the CPU profile of a single operation, which shows what is paid only once.
 	Setup = "setup"
 	// These three are snapshots, of which a workload has a series.
-	Heap      = "heap"
-	Goroutine = "goroutine"
-	Threads   = "threads"
+	Heap      = stack.Heap
+	Goroutine = stack.Goroutine
+	Threads   = stack.Threads
 	// Leaked is the goroutines that can never run again. From Go 1.27 on, it comes with Goroutine.
-	Leaked = "goroutineleak"
+	Leaked = stack.Leaked
 
 	Trace   = "trace"
 	GCLog   = "gclog"
@@ -99,21 +108,9 @@ type Manifest struct {
 	// Sources maps each file that was built, and that can change, to its SHA-256.
 	Sources   map[string]string `json:"sources"`
 	Workloads []Workload        `json:"workloads"`
-	Replicas  []Replica         `json:"replicas,omitempty"`
-	Gaps      []Gap             `json:"gaps"`
-	Origin    *Origin           `json:"origin,omitempty"`
-}
-
-// Origin is the selection that a run was pulled by. It has no credentials.
-type Origin struct {
-	Store    string    `json:"store"`
-	URL      string    `json:"url"`
-	Selector string    `json:"selector"`
-	Since    time.Time `json:"since"`
-	Until    time.Time `json:"until"`
-	// First and Last bound the profiles in that range, to the minute, if the store tells.
-	First time.Time `json:"first,omitzero"`
-	Last  time.Time `json:"last,omitzero"`
+	Replicas  []result.Replica  `json:"replicas,omitempty"`
+	Gaps      []result.Gap      `json:"gaps"`
+	Origin    *result.Origin    `json:"origin,omitempty"`
 }
 
 // Workload is one benchmark, one package's tests or one program, and what was captured of it.
@@ -124,26 +121,17 @@ type Workload struct {
 	Tests   string `json:"tests,omitempty"` // the pattern, if this is a package's tests
 	Exit    int    `json:"exit,omitempty"`  // of tests or a command that fail
 
-	Usage *Usage       `json:"usage,omitempty"`
-	Load  *load.Result `json:"load,omitempty"`
+	Usage *result.Usage `json:"usage,omitempty"`
+	Load  *result.Load  `json:"load,omitempty"`
 
 	// Metrics is the cost per operation with all profilers off, by unit.
 	Metrics map[string]float64 `json:"metrics"`
 	// StartSeconds and OpSeconds predict a process's wall time, untimed work included.
-	StartSeconds float64   `json:"start_seconds"`
-	OpSeconds    float64   `json:"op_seconds"`
-	MostOps      int       `json:"most_ops,omitempty"` // if a longer run would cost far more
-	Profiles     []Profile `json:"profiles"`
-	Flaws        []Flaw    `json:"flaws,omitempty"`
-}
-
-// Flaw is something wrong with a benchmark itself.
-type Flaw struct {
-	Kind   string `json:"kind"`
-	File   string `json:"file"`
-	Line   int    `json:"line"`
-	Why    string `json:"why"` // follows the benchmark's name
-	Remedy string `json:"remedy"`
+	StartSeconds float64       `json:"start_seconds"`
+	OpSeconds    float64       `json:"op_seconds"`
+	MostOps      int           `json:"most_ops,omitempty"` // if a longer run would cost far more
+	Profiles     []Profile     `json:"profiles"`
+	Flaws        []result.Flaw `json:"flaws,omitempty"`
 }
 
 // The kinds of flaw.
@@ -173,15 +161,10 @@ type Profile struct {
 }
 
 // Gap is something that could not be captured.
-type Gap struct {
-	What   string `json:"what"`
-	Why    string `json:"why"`
-	Remedy string `json:"remedy"`
-	Detail string `json:"detail,omitempty"`
-}
+type Gap = result.Gap
 
 // Failure turns the gaps of a capture that got nothing into its error.
-func Failure(gaps []Gap) error {
+func Failure(gaps []result.Gap) error {
 	first := gaps[0]
 	detail := first.Detail
 	for _, g := range gaps[1:min(len(gaps), 6)] {

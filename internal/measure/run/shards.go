@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/traffic/load"
 )
 
@@ -11,12 +12,12 @@ import (
 const Shards = "load"
 
 // MergeShards merges a workload's files of that kind. If the result is nil, a gap says why.
-func (r *Run) MergeShards(w Workload) (merged *load.Result, gaps []Gap) {
+func (r *Run) MergeShards(w Workload) (merged *result.Load, gaps []result.Gap) {
 	var reader load.Reader
 	for _, p := range w.Profiles {
 		text, err := os.ReadFile(r.File(p.File))
 		if err != nil {
-			gaps = append(gaps, Gap{What: p.File, Why: "cannot be read: " + err.Error(), Remedy: "analyze the logs again"})
+			gaps = append(gaps, result.Gap{What: p.File, Why: "cannot be read: " + err.Error(), Remedy: "analyze the logs again"})
 		}
 		for line := range strings.Lines(string(text)) {
 			reader.Line(line)
@@ -24,7 +25,7 @@ func (r *Run) MergeShards(w Workload) (merged *load.Result, gaps []Gap) {
 	}
 	merged, more := reader.Merge()
 	for _, g := range more {
-		gaps = append(gaps, Gap(g))
+		gaps = append(gaps, result.Gap(g))
 	}
 	return merged, gaps
 }

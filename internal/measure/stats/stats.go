@@ -10,10 +10,12 @@ import (
 	"slices"
 
 	dist "github.com/aclements/go-moremath/stats"
+
+	"whet.example/whet/internal/formats/result"
 )
 
 // Verdict says how a new variant compares with the old one. Lower values are better.
-type Verdict string
+type Verdict = result.SpeedVerdict
 
 // The verdicts.
 const (
@@ -29,7 +31,7 @@ type Interval struct {
 }
 
 // Unbounded stands for an infinite ratio, which JSON cannot hold.
-const Unbounded = 1e9
+const Unbounded = result.Unbounded
 
 // Ratio is after over before. Any rise from zero is Unbounded, whatever its size.
 func Ratio(before, after float64) float64 {

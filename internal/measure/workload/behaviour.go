@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/traffic"
 	"whet.example/whet/internal/traffic/load"
@@ -109,7 +110,7 @@ func (s *Suite) responses(ctx context.Context, ended func() bool) (aspects []Asp
 			reply = exchange(one, client, o.Source.Requests[i%targets].Origin, e, min(largestBody, room))
 			cancel()
 		}
-		if room -= reply.Body.Kept(); reply.Err != nil && load.ErrorKind(reply.Err) == load.Timeout {
+		if room -= reply.Body.Kept(); reply.Err != nil && load.ErrorKind(reply.Err) == result.ErrorTimeout {
 			timeouts++
 		} else {
 			timeouts = 0

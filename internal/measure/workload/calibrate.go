@@ -108,7 +108,7 @@ func (c *calibrator) leastWork(ctx context.Context, ops, tries int) (float64, er
 }
 
 func (c *calibrator) flaw(kind string, line int, remedy, format string, args ...any) {
-	c.w.Flaws = append(c.w.Flaws, run.Flaw{Kind: kind, File: c.file, Line: cmp.Or(line, c.start), Why: fmt.Sprintf(format, args...), Remedy: remedy})
+	c.w.Flaws = append(c.w.Flaws, result.Flaw{Kind: kind, File: c.file, Line: cmp.Or(line, c.start), Why: fmt.Sprintf(format, args...), Remedy: remedy})
 }
 
 // checkSetup finds set-up that is timed, and costs eight operations or more: many then take hardly longer than two.

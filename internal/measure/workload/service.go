@@ -80,7 +80,7 @@ func (s *Suite) AwaitReady(ctx context.Context, w *run.Workload, r *Running) err
 }
 
 // Send loads a service until the options are met, ctx ends or the service does.
-func (r *Running) Send(ctx context.Context, o load.Options) *load.Result {
+func (r *Running) Send(ctx context.Context, o load.Options) *result.Load {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
@@ -151,18 +151,18 @@ func (s *Suite) timeService(ctx context.Context, w *run.Workload, job Job) (samp
 // checkErrors refuses a round that failed more often than the profiled load, since failing is often
 // quicker than working. Where the profile had no dropped request and no 5xx, one is too many. A 4xx
 // gets more room, since it follows from which of the targets a round happens to send.
-func checkErrors(w *run.Workload, got *load.Result) error {
-	if got.ErrorKinds[load.Limit] > 0 {
+func checkErrors(w *run.Workload, got *result.Load) error {
+	if got.ErrorKinds[result.ErrorLimit] > 0 {
 		return fault.New("whet ran out of descriptors or ports while it timed %s", w.Name).Try("lower -c, keep connections alive, or raise `ulimit -n`")
 	}
 	n := float64(got.Requests)
 	share := func(count int64) float64 { return float64(count) / float64(max(w.Load.Requests, 1)) }
-	serverErrors := func(r *load.Result) int64 { return r.Errors - r.ErrorKinds["4xx"] - r.ErrorKinds[load.Limit] }
+	serverErrors := func(r *result.Load) int64 { return r.Errors - r.ErrorKinds["4xx"] - r.ErrorKinds[result.ErrorLimit] }
 	expected := n * share(serverErrors(w.Load))
 	const deviations = 4
 	if float64(got.Errors)/n <= 1.5*share(w.Load.Errors)+0.01+deviations*math.Sqrt(expected)/n && float64(serverErrors(got)) <= 1.5*expected+deviations*math.Sqrt(expected) {
 		return nil
 	}
 	why := fmt.Sprintf("failed %s of its requests, against %s when it was profiled", unit.Percent(float64(got.Errors)/n), unit.Percent(share(w.Load.Errors)))
-	return &Failure{Name: w.Name, Why: why, AtLimit: got.ErrorKinds[load.Timeout] == got.Errors}
+	return &Failure{Name: w.Name, Why: why, AtLimit: got.ErrorKinds[result.ErrorTimeout] == got.Errors}
 }

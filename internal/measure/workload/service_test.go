@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/traffic"
 	"whet.example/whet/internal/traffic/load"
@@ -44,12 +45,12 @@ func TestARoundThatErrsMoreIsNotTimed(t *testing.T) {
 		stops, blamed   bool
 	}{
 		{of("", 0), of("", 0), false, false},
-		{of("", 0), of(load.Closed, 1), true, true},
+		{of("", 0), of(result.ErrorClosed, 1), true, true},
 		{of("", 0), of("4xx", 5), false, false},
 		{of("", 0), of("4xx", 50), true, true},
 		{of("5xx", 20), of("5xx", 30), false, false},
 		{of("5xx", 20), of("5xx", 100), true, true},
-		{of("", 0), of(load.Limit, 100), true, false},
+		{of("", 0), of(result.ErrorLimit, 100), true, false},
 	} {
 		err := checkErrors(&run.Workload{Load: c.profiled}, c.round)
 		if _, blamed := errors.AsType[*Failure](err); (err != nil) != c.stops || blamed != c.blamed {

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"whet.example/whet/internal/formats/result"
 )
 
 // record is a line of what -json writes: a file's name, and then its diagnostics as a language server has them.
@@ -94,14 +96,14 @@ func reason(text string) string {
 }
 
 // path keeps the steps that stand for something in the source.
-func (r record) path() (steps []Step) {
+func (r record) path() (steps []result.EscapeStep) {
 	for _, info := range r.RelatedInformation {
 		text, isStep := strings.CutPrefix(strings.TrimLeft(strings.TrimPrefix(info.Message, "escflow:"), " "), "from ")
 		open := strings.LastIndex(text, " (")
 		if !isStep || open < 0 || !strings.HasSuffix(text, ")") {
 			continue
 		}
-		step := Step{Expression: text[:open], Why: text[open+2 : len(text)-1], Line: info.Location.Range.Start.Line}
+		step := result.EscapeStep{Expression: text[:open], Why: text[open+2 : len(text)-1], Line: info.Location.Range.Start.Line}
 		if u, err := url.Parse(info.Location.URI); err == nil {
 			if step.File = filepath.FromSlash(u.Path); filepath.VolumeName(step.File[min(1, len(step.File)):]) != "" {
 				step.File = step.File[1:]

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/toolchain/gotool"
 )
@@ -29,21 +30,8 @@ const (
 	Direct     = "devirtualized"
 )
 
-// Decision is something that the compiler decided on a line. It is a fact, and not a cost.
-type Decision struct {
-	Kind    string `json:"kind"`
-	Column  int    `json:"column"`
-	Message string `json:"message"`
-	Path    []Step `json:"path,omitempty"` // by which a value escapes
-}
-
-// Step is one step of a value on its way to the heap.
-type Step struct {
-	Expression string `json:"expression"`
-	Why        string `json:"why"`
-	File       string `json:"file"`
-	Line       int    `json:"line"`
-}
+// Decision is something that the compiler decided on a line.
+type Decision = result.Decision
 
 // Line is a line of a file.
 type Line struct {

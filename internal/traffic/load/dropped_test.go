@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/traffic"
 )
 
@@ -60,7 +61,7 @@ func TestADroppedRequestIsAnErrorAndIsSentOnce(t *testing.T) {
 				o := optionsFor(s.URL)
 				o.HTTP2 = c.http2
 				r := Run(t.Context(), o)
-				if r.Requests != 40 || seen.Load() != 40 || r.Errors != 40/c.every || r.ErrorKinds[Closed]+r.ErrorKinds[Reset] != r.Errors {
+				if r.Requests != 40 || seen.Load() != 40 || r.Errors != 40/c.every || r.ErrorKinds[result.ErrorClosed]+r.ErrorKinds[result.ErrorReset] != r.Errors {
 					t.Errorf("the server saw %d requests: %+v", seen.Load(), r)
 				}
 			})

@@ -7,6 +7,8 @@ import (
 	"net"
 	"strings"
 	"syscall"
+
+	"whet.example/whet/internal/formats/result"
 )
 
 var (
@@ -19,22 +21,11 @@ type connectError struct{ error }
 
 func (e *connectError) Unwrap() error { return e.error }
 
-// The kinds of error. A reply with a status of 400 or more is an error too, as "4xx" or "5xx".
-const (
-	Timeout   = "timeout"
-	Refused   = "refused"
-	Reset     = "reset"
-	Closed    = "closed" // before the reply was whole
-	DNS       = "dns"
-	TLS       = "tls"
-	Limit     = "client-limit" // out of descriptors or ports
-	Redirects = "redirects"
-	Other     = "other" // mostly a reply that is not HTTP
-)
+var kinds = []string{result.ErrorTimeout, result.ErrorRefused, result.ErrorReset, result.ErrorClosed, result.ErrorDNS, result.ErrorTLS, result.ErrorLimit, result.ErrorRedirects, result.ErrorOther}
 
-var kinds = []string{Timeout, Refused, Reset, Closed, DNS, TLS, Limit, Redirects, Other}
-
-func isHangUp(err error) bool { return kindOf(err) == Reset || kindOf(err) == Closed }
+func isHangUp(err error) bool {
+	return kindOf(err) == result.ErrorReset || kindOf(err) == result.ErrorClosed
+}
 
 func isTLS(err error) bool {
 	_, record := errors.AsType[tls.RecordHeaderError](err)
@@ -46,25 +37,25 @@ func kindOf(err error) string {
 	network, isNetwork := errors.AsType[net.Error](err)
 	switch {
 	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.EADDRNOTAVAIL):
-		return Limit
+		return result.ErrorLimit
 	case lookup && strings.Contains(err.Error(), syscall.EMFILE.Error()): // a DNSError keeps only the text of its cause
-		return Limit
+		return result.ErrorLimit
 	case lookup:
-		return DNS
+		return result.ErrorDNS
 	case errors.Is(err, errTimeout), isNetwork && network.Timeout() && !errors.Is(err, syscall.EAGAIN):
-		return Timeout
+		return result.ErrorTimeout
 	case errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, syscall.ENOENT):
-		return Refused
+		return result.ErrorRefused
 	case errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
-		return Reset
+		return result.ErrorReset
 	case strings.Contains(err.Error(), "stream error: "): // HTTP/2's reset, whose type is not exported
-		return Reset
+		return result.ErrorReset
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return Closed
+		return result.ErrorClosed
 	case errors.Is(err, errRedirects):
-		return Redirects
+		return result.ErrorRedirects
 	case isTLS(err):
-		return TLS
+		return result.ErrorTLS
 	}
-	return Other
+	return result.ErrorOther
 }

@@ -17,6 +17,7 @@ import (
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/traffic"
 )
 
@@ -61,7 +62,7 @@ type Options struct {
 	// OwnsProcess lets a closed loop set GOMAXPROCS, since nothing else of weight is running.
 	OwnsProcess bool
 	// EachSecond, if set, is told of the second that has just passed.
-	EachSecond func(Second)
+	EachSecond func(result.Second)
 }
 
 // sender makes one request at a time. abort may be called from another goroutine.
@@ -112,7 +113,7 @@ const (
 )
 
 // Run sends the load. If ctx ends first, it drops the requests in flight and reports the rest.
-func Run(ctx context.Context, o Options) *Result {
+func Run(ctx context.Context, o Options) *result.Load {
 	g := &generator{Options: o, step: 1, recorder: newRecorder(o.Buckets)}
 	var routes []string
 	routes, g.routeOf = o.Source.Routes()
@@ -162,15 +163,15 @@ func Run(ctx context.Context, o Options) *Result {
 		r.Rate = float64(r.Requests) / max(elapsed, dueAt(r.Requests*g.step, o.Rate, o.Ramp)).Seconds()
 	}
 	r.EndedEarly = g.endedEarly(ctx, r)
-	limit := r.limit(pace, runtime.GOMAXPROCS(0))
-	if r.warn(pace, limit); o.Shard != nil {
+	limit := generatorLimit(r, pace, runtime.GOMAXPROCS(0))
+	if addWarnings(r, pace, limit); o.Shard != nil {
 		r.Record = g.outcome(r, pace, limit).lines(g.recorder.seconds)
 	}
 	return r
 }
 
 // endedEarly says how far the load came if it was stopped before its end, and why.
-func (g *generator) endedEarly(ctx context.Context, r *Result) string {
+func (g *generator) endedEarly(ctx context.Context, r *result.Load) string {
 	if !g.stopped.Load() || r.Requests*g.step+g.own >= g.Requests {
 		return ""
 	}

@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/traffic"
 )
 
@@ -144,26 +145,26 @@ func TestBadServers(t *testing.T) {
 		handle func(*net.TCPConn)
 		kind   string
 	}{
-		"resets":          {func(conn *net.TCPConn) { _ = conn.SetLinger(0) }, Reset},
-		"never answers":   {func(conn *net.TCPConn) { _, _ = io.Copy(io.Discard, conn) }, Timeout},
-		"endless body":    {endless("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", "400\r\n"+strings.Repeat("x", 1024)+"\r\n"), Timeout},
-		"endless headers": {endless("HTTP/1.1 200 OK\r\n", "A: "+strings.Repeat("x", 60000)+"\r\n"), Other},
-		"short body":      {says("HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\nabc"), Closed},
-		"not HTTP":        {says("SSH-2.0-server\r\n\r\n"), Other},
+		"resets":          {func(conn *net.TCPConn) { _ = conn.SetLinger(0) }, result.ErrorReset},
+		"never answers":   {func(conn *net.TCPConn) { _, _ = io.Copy(io.Discard, conn) }, result.ErrorTimeout},
+		"endless body":    {endless("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", "400\r\n"+strings.Repeat("x", 1024)+"\r\n"), result.ErrorTimeout},
+		"endless headers": {endless("HTTP/1.1 200 OK\r\n", "A: "+strings.Repeat("x", 60000)+"\r\n"), result.ErrorOther},
+		"short body":      {says("HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\nabc"), result.ErrorClosed},
+		"not HTTP":        {says("SSH-2.0-server\r\n\r\n"), result.ErrorOther},
 		"not found":       {says("HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n"), "4xx"},
 	} {
 		for _, redirects := range []int{0, 1} { // whet's own client, and net/http's
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				o := options(t, get(raw(t, c.handle)))
-				if o.Requests, o.Redirects = 8, redirects; c.kind == Timeout {
+				if o.Requests, o.Redirects = 8, redirects; c.kind == result.ErrorTimeout {
 					o.Timeout = 200 * time.Millisecond
 				}
 				r := Run(t.Context(), o)
 				if r.Requests != 8 || r.Errors != 8 || r.ErrorKinds[c.kind] != 8 || !strings.HasPrefix(r.Warnings[0], "100% of the requests ended in errors") || r.Err() != nil {
 					t.Errorf("got %+v", r)
 				}
-				if c.kind == Timeout && r.Latency.P50 < o.Timeout*99/100 {
+				if c.kind == result.ErrorTimeout && r.Latency.P50 < o.Timeout*99/100 {
 					t.Errorf("timeouts are missing from the latency: %+v", r.Latency)
 				}
 			})
@@ -176,14 +177,14 @@ func TestAClosedPortStopsTheRun(t *testing.T) {
 	s.Close()
 	o := options(t, get(s.URL))
 	o.Requests, o.Duration = 0, time.Hour
-	if r := Run(t.Context(), o); r.Err() == nil || r.ErrorKinds[Refused] != r.Requests {
+	if r := Run(t.Context(), o); r.Err() == nil || r.ErrorKinds[result.ErrorRefused] != r.Requests {
 		t.Errorf("got %+v", r)
 	}
 }
 
 func TestAnUntrustedCertificateNamesItsRemedy(t *testing.T) {
 	s, _ := serve(t, true, nil)
-	if r := Run(t.Context(), options(t, get(s.URL))); r.Err() == nil || r.ErrorKinds[TLS] != r.Requests {
+	if r := Run(t.Context(), options(t, get(s.URL))); r.Err() == nil || r.ErrorKinds[result.ErrorTLS] != r.Requests {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -204,7 +205,7 @@ func TestAStallCannotHide(t *testing.T) {
 	o := options(t, get(s.URL))
 	o.Requests, o.Duration, o.Rate, o.Connections, o.Buckets = 0, 4*time.Second, 200, 2, []time.Duration{500 * time.Millisecond}
 	seconds := 0
-	o.EachSecond = func(Second) { seconds++ }
+	o.EachSecond = func(result.Second) { seconds++ }
 	r := Run(t.Context(), o)
 	t.Logf("p99 %v", r.Latency.P99)
 	if r.Requests != 800 || r.Latency.P99 < 800*time.Millisecond || connections.Load() > 2 || r.Buckets[1].Count < 95 || seconds < 3 {
@@ -226,7 +227,7 @@ func TestABacklogThatOutlivesTheTimeoutIsCounted(t *testing.T) {
 	t.Parallel()
 	o := options(t, get(raw(t, func(conn *net.TCPConn) { _, _ = io.Copy(io.Discard, conn) })))
 	o.Requests, o.Duration, o.Rate, o.Connections, o.Timeout = 0, 500*time.Millisecond, 1000, 1, 200*time.Millisecond
-	if r := Run(t.Context(), o); r.Requests != 500 || r.ErrorKinds[Timeout] != 500 {
+	if r := Run(t.Context(), o); r.Requests != 500 || r.ErrorKinds[result.ErrorTimeout] != 500 {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -246,8 +247,8 @@ func TestTheGeneratorSaysWhenItIsTheLimit(t *testing.T) {
 		pace pacing
 		want bool
 	}{{0.5, pacing{}, false}, {1.9, pacing{}, true}, {0.5, pacing{late: 10}, true}} {
-		r := &Result{Requests: 100, Duration: time.Second, ClientCPU: c.cpu}
-		if r.warn(c.pace, r.limit(c.pace, 2)); strings.Contains(strings.Join(r.Warnings, ""), "the generator is the limit") != c.want {
+		r := &result.Load{Requests: 100, Duration: time.Second, ClientCPU: c.cpu}
+		if addWarnings(r, c.pace, generatorLimit(r, c.pace, 2)); strings.Contains(strings.Join(r.Warnings, ""), "the generator is the limit") != c.want {
 			t.Errorf("%+v: %q", c, r.Warnings)
 		}
 	}
@@ -268,8 +269,8 @@ func TestRedirectsAndSockets(t *testing.T) {
 	defer func() { _ = server.Close() }()
 	o := options(t, get("http://any.test/"))
 	o.Socket = socket
-	for redirects, want := range []func(*Result) int64{
-		func(r *Result) int64 { return r.Statuses["302"] }, func(r *Result) int64 { return r.ErrorKinds[Redirects] }, func(r *Result) int64 { return r.Statuses["200"] },
+	for redirects, want := range []func(*result.Load) int64{
+		func(r *result.Load) int64 { return r.Statuses["302"] }, func(r *result.Load) int64 { return r.ErrorKinds[result.ErrorRedirects] }, func(r *result.Load) int64 { return r.Statuses["200"] },
 	} {
 		o.Redirects = redirects
 		if r := Run(t.Context(), o); want(r) != 40 {

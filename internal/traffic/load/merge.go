@@ -10,33 +10,8 @@ import (
 	"time"
 
 	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
 )
-
-// Job is a load from many machines. Its JSON is a contract.
-type Job struct {
-	Name    string    `json:"name,omitempty"`
-	Subject string    `json:"subject"`
-	Start   time.Time `json:"start"`  // as planned, or else the first shard's
-	Merged  int       `json:"merged"` // how many of the shards have a result
-	Shards  []Part    `json:"shards"`
-}
-
-// Title names a job for a person.
-func (j *Job) Title() string {
-	return cmp.Or(j.Name, "the load on "+j.Subject) + " at " + j.Start.UTC().Format("2006-01-02 15:04:05 UTC")
-}
-
-// Part is what one shard did.
-type Part struct {
-	Index    int           `json:"index"`
-	Status   string        `json:"status"`
-	Host     string        `json:"host,omitempty"`
-	Late     time.Duration `json:"late_ns"`
-	Requests int64         `json:"requests"`
-	Errors   int64         `json:"errors"`
-	P50      time.Duration `json:"p50_ns"`
-	P99      time.Duration `json:"p99_ns"`
-}
 
 // The statuses of a shard. It has the last that applies.
 const (
@@ -48,18 +23,15 @@ const (
 	Missing     = "missing"
 )
 
-// Gap is a reason not to take a merged result for the whole load.
-type Gap struct{ What, Why, Remedy, Detail string }
-
 const wholeLogs = "save all of every log, as with `kubectl logs -l job-name=NAME --tail=-1`"
 
 // Merge adds up the shards of one job, as if one machine had sent it all. The result is nil if none
 // can be read, and then a gap says why.
-func (r *Reader) Merge() (*Result, []Gap) {
+func (r *Reader) Merge() (*result.Load, []result.Gap) {
 	m := &merger{}
 	all, newer := r.gather()
 	if newer {
-		m.gaps = append(m.gaps, Gap{What: "the result of some shard", Why: "was written by a later whet, and is left out", Remedy: "upgrade whet"})
+		m.gaps = append(m.gaps, result.Gap{What: "the result of some shard", Why: "was written by a later whet, and is left out", Remedy: "upgrade whet"})
 	}
 	var damaged []string
 	jobs := map[terms][]found{}
@@ -71,7 +43,7 @@ func (r *Reader) Merge() (*Result, []Gap) {
 		}
 	}
 	if slices.Sort(damaged); len(damaged) > 0 {
-		m.gaps = append(m.gaps, Gap{What: "the result of " + shardList(slices.Compact(damaged)), Why: "is cut short or damaged, and is left out", Remedy: wholeLogs})
+		m.gaps = append(m.gaps, result.Gap{What: "the result of " + shardList(slices.Compact(damaged)), Why: "is cut short or damaged, and is left out", Remedy: wholeLogs})
 	}
 	if len(jobs) == 0 {
 		return nil, m.gaps
@@ -83,8 +55,8 @@ func (r *Reader) Merge() (*Result, []Gap) {
 type merger struct {
 	plan   Plan
 	shards []*outcome // those that have a result, in order
-	job    Job
-	gaps   []Gap
+	job    result.LoadJob
+	gaps   []result.Gap
 }
 
 // shardList words some shards, as in "shards 1 and 3".
@@ -105,7 +77,7 @@ func (m *merger) flag(indexes []int, status, why, remedy string) {
 		names, m.job.Shards[i].Status = append(names, strconv.Itoa(i)), cmp.Or(status, m.job.Shards[i].Status)
 	}
 	if len(names) > 0 {
-		m.gaps = append(m.gaps, Gap{What: fmt.Sprintf("%s of %d", shardList(names), m.plan.Shards), Why: why, Remedy: remedy})
+		m.gaps = append(m.gaps, result.Gap{What: fmt.Sprintf("%s of %d", shardList(names), m.plan.Shards), Why: why, Remedy: remedy})
 	}
 }
 
@@ -136,7 +108,7 @@ func (m *merger) chooseJob(jobs [][]found) []found {
 	m.plan = jobs[0][0].Plan
 	const most = 5
 	for i, other := range jobs[1:] {
-		gap := Gap{What: unit.Plural(len(jobs)-1-i, "more job"), Why: "also left out", Remedy: "analyze one job's logs at a time; the shards of one job need the same flags"}
+		gap := result.Gap{What: unit.Plural(len(jobs)-1-i, "more job"), Why: "also left out", Remedy: "analyze one job's logs at a time; the shards of one job need the same flags"}
 		if i == most {
 			m.gaps = append(m.gaps, gap)
 			break
@@ -163,7 +135,7 @@ func (m *merger) chooseRuns(results []found) {
 	usual, runs := results[len(results)/2].Started, byIndex(results)
 	var missing, reruns, copied []int
 	for i := range m.plan.Shards {
-		if m.job.Shards = append(m.job.Shards, Part{Index: i, Status: Whole}); len(runs[i]) == 0 {
+		if m.job.Shards = append(m.job.Shards, result.Shard{Index: i, Status: Whole}); len(runs[i]) == 0 {
 			missing = append(missing, i)
 			continue
 		}
@@ -222,7 +194,7 @@ func (m *merger) checkTimes() {
 		fmt.Sprintf("started late, by up to %s; %s", unit.Seconds(starts[1].Sub(m.job.Start).Seconds()), together), remedy)
 }
 
-func (m *merger) result() *Result {
+func (m *merger) result() *result.Load {
 	all, one := newRecorder(m.plan.Buckets), newHistogram()
 	starts, ends := m.times()
 	for _, o := range m.shards {
@@ -254,23 +226,23 @@ func (m *merger) result() *Result {
 	if len(limited) > 0 {
 		limit = "on " + shardList(limited) + ", " + limit
 	}
-	r.warn(pace, limit)
+	addWarnings(r, pace, limit)
 	return r
 }
 
-func (m *merger) errorRoutes() []RouteErrors {
-	sums := map[string]RouteErrors{}
+func (m *merger) errorRoutes() []result.RouteErrors {
+	sums := map[string]result.RouteErrors{}
 	for _, o := range m.shards {
 		for _, route := range o.Routes {
 			sum := sums[route.Route]
-			sums[route.Route] = RouteErrors{route.Route, sum.Requests + route.Requests, sum.Errors + route.Errors}
+			sums[route.Route] = result.RouteErrors{route.Route, sum.Requests + route.Requests, sum.Errors + route.Errors}
 		}
 	}
 	return failing(slices.SortedFunc(maps.Values(sums), mostErrorsFirst))
 }
 
 // series sets each shard's seconds at the whole second that is nearest to its start.
-func (m *merger) series(first time.Time, span time.Duration) (series []Second) {
+func (m *merger) series(first time.Time, span time.Duration) (series []result.Second) {
 	byNumber := map[int][]secondCounts{}
 	for _, o := range m.shards {
 		if o.seconds == nil {
@@ -286,7 +258,7 @@ func (m *merger) series(first time.Time, span time.Duration) (series []Second) {
 		if float64(number) > span.Seconds()+onTheSecond.Seconds() {
 			break
 		}
-		merged := Second{Number: number}
+		merged := result.Second{Number: number}
 		h.Reset()
 		for _, s := range byNumber[number] {
 			merged.Requests, merged.Errors = merged.Requests+s.Requests, merged.Errors+s.Errors

@@ -1,6 +1,10 @@
 package load
 
-import "time"
+import (
+	"time"
+
+	"whet.example/whet/internal/formats/result"
+)
 
 // Meter measures requests that something else sends. It is safe for concurrent use.
 type Meter struct{ recorder *recorder }
@@ -14,7 +18,7 @@ func (m Meter) Add(status int, err error, sent, received int, latency time.Durat
 }
 
 // Result describes the requests, once the last has been added.
-func (m Meter) Result(elapsed time.Duration) *Result { return m.recorder.result(elapsed) }
+func (m Meter) Result(elapsed time.Duration) *result.Load { return m.recorder.result(elapsed) }
 
 // ErrorKind names the way in which a request failed, such as Timeout.
 func ErrorKind(err error) string { return kindOf(err) }

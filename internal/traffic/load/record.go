@@ -13,14 +13,15 @@ import (
 	"github.com/HdrHistogram/hdrhistogram-go"
 
 	"whet.example/whet/internal/base/redact"
+	"whet.example/whet/internal/formats/result"
 )
 
 // recorder counts replies in a fixed amount of memory. Workers are spread over its stripes.
 type recorder struct {
 	stripes       []*stripe
 	total, second *hdrhistogram.Histogram
-	flushed       Second // the counts at the last flush
-	series        []Second
+	flushed       result.Second // the counts at the last flush
+	series        []result.Second
 	routes        []string
 	// A shard keeps each second's latencies too, since percentiles cannot be merged.
 	keepSeconds bool
@@ -68,8 +69,8 @@ func (r *recorder) countRoutes(names []string) {
 }
 
 // routeCounts lists the routes, those with the most errors first.
-func (r *recorder) routeCounts() []RouteErrors {
-	counts := make([]RouteErrors, len(r.routes))
+func (r *recorder) routeCounts() []result.RouteErrors {
+	counts := make([]result.RouteErrors, len(r.routes))
 	for i, name := range r.routes {
 		counts[i].Route = redact.Text(name)
 		for _, s := range r.stripes {
@@ -92,7 +93,7 @@ func (s *stripe) add(r reply, latency time.Duration) {
 	}
 	if r.err != nil {
 		// A timeout has a latency, and a long one. A quick failure would only flatter the rest.
-		if s.addFailure(r.err) != Timeout {
+		if s.addFailure(r.err) != result.ErrorTimeout {
 			return
 		}
 	} else if s.statuses[r.status]++; r.status >= 400 {
@@ -107,7 +108,7 @@ func (s *stripe) add(r reply, latency time.Duration) {
 func (s *stripe) addFailure(err error) (kind string) {
 	kind = kindOf(err)
 	s.errors++
-	if _, ok := errors.AsType[*connectError](err); ok && kind != Reset && kind != Closed {
+	if _, ok := errors.AsType[*connectError](err); ok && kind != result.ErrorReset && kind != result.ErrorClosed {
 		s.unreached++
 	}
 	if s.kinds[kind]++; s.examples[kind] == "" {
@@ -131,8 +132,8 @@ func (r *recorder) unreachable() bool {
 }
 
 // flush moves the recent latencies into the total, and describes them.
-func (r *recorder) flush(number int) Second {
-	now := Second{Number: number}
+func (r *recorder) flush(number int) result.Second {
+	now := result.Second{Number: number}
 	r.second.Reset()
 	for _, s := range r.stripes {
 		s.mu.Lock()
@@ -159,13 +160,13 @@ func (r *recorder) flush(number int) Second {
 // onTheSecond is how near to the end of a second a run may end, for that second to count as whole.
 const onTheSecond = 50 * time.Millisecond
 
-func (r *recorder) result(elapsed time.Duration) *Result {
+func (r *recorder) result(elapsed time.Duration) *result.Load {
 	// A run that ends on the second may end before it is noted.
 	if next := len(r.series) + 1; (elapsed - time.Duration(next)*time.Second).Abs() < onTheSecond {
 		r.flush(next)
 	}
 	r.flush(0)
-	out := &Result{Duration: elapsed, Statuses: map[string]int64{}, ErrorKinds: map[string]int64{}, Examples: map[string]string{}, Warnings: []string{}}
+	out := &result.Load{Duration: elapsed, Statuses: map[string]int64{}, ErrorKinds: map[string]int64{}, Examples: map[string]string{}, Warnings: []string{}}
 	bounds := r.stripes[0].bounds
 	counts := make([]int64, len(bounds)+1)
 	var unreached int64
@@ -196,10 +197,10 @@ func (r *recorder) result(elapsed time.Duration) *Result {
 	// Four points for each further nine, for as long as there are requests to tell them apart.
 	for i := 0.0; math.Pow(10, i/4) <= float64(r.total.TotalCount()); i++ {
 		percent := math.Round((100-100/math.Pow(10, i/4))*1e9) / 1e9
-		out.Percentiles = append(out.Percentiles, Percentile{percent, at(max(percent, 100/float64(r.total.TotalCount())))})
+		out.Percentiles = append(out.Percentiles, result.Percentile{percent, at(max(percent, 100/float64(r.total.TotalCount())))})
 	}
 	for i, n := range counts[:len(counts)*min(1, len(bounds))] {
-		out.Buckets = append(out.Buckets, Bucket{Count: n})
+		out.Buckets = append(out.Buckets, result.Bucket{Count: n})
 		if i < len(bounds) {
 			out.Buckets[i].UpTo = bounds[i]
 		}
@@ -208,8 +209,8 @@ func (r *recorder) result(elapsed time.Duration) *Result {
 }
 
 // histogram counts the latencies up to 1, 2, 5, 10, 20... from the first such step that has any.
-func (r *recorder) histogram() []Bucket {
-	buckets := []Bucket{}
+func (r *recorder) histogram() []result.Bucket {
+	buckets := []result.Bucket{}
 	bound, step := time.Microsecond, 0
 	for _, bar := range r.total.Distribution() {
 		if bar.Count == 0 {
@@ -217,7 +218,7 @@ func (r *recorder) histogram() []Bucket {
 		}
 		for len(buckets) == 0 || time.Duration(bar.From) > buckets[len(buckets)-1].UpTo {
 			if len(buckets) > 0 || time.Duration(bar.From) <= bound {
-				buckets = append(buckets, Bucket{UpTo: bound})
+				buckets = append(buckets, result.Bucket{UpTo: bound})
 			}
 			bound, step = time.Duration(float64(bound)*[]float64{2, 2.5, 2}[step%3]), step+1
 		}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"whet.example/whet/internal/formats/result"
 )
 
 // MostShards is the most machines that one load can have.
@@ -87,14 +89,14 @@ type outcome struct {
 	Elapsed     time.Duration `json:"elapsed_ns"`
 	Interrupted bool          `json:"interrupted"`
 
-	Statuses  map[int]int64     `json:"statuses"`
-	Failures  map[string]int64  `json:"failures"` // requests with no whole reply, by kind
-	Examples  map[string]string `json:"examples"`
-	Routes    []RouteErrors     `json:"routes,omitempty"` // up to shardRoutes of them
-	Unreached int64             `json:"unreached"`
-	Latencies packed            `json:"latencies"`
-	Slowest   time.Duration     `json:"slowest_ns"`
-	Buckets   []int64           `json:"buckets"`
+	Statuses  map[int]int64        `json:"statuses"`
+	Failures  map[string]int64     `json:"failures"` // requests with no whole reply, by kind
+	Examples  map[string]string    `json:"examples"`
+	Routes    []result.RouteErrors `json:"routes,omitempty"` // up to shardRoutes of them
+	Unreached int64                `json:"unreached"`
+	Latencies packed               `json:"latencies"`
+	Slowest   time.Duration        `json:"slowest_ns"`
+	Buckets   []int64              `json:"buckets"`
 
 	Sent        int64   `json:"sent"`
 	Received    int64   `json:"received"`
@@ -116,7 +118,7 @@ type secondCounts struct {
 	Latencies packed `json:"l"`
 }
 
-func (g *generator) outcome(r *Result, pace pacing, limit string) *outcome {
+func (g *generator) outcome(r *result.Load, pace pacing, limit string) *outcome {
 	host, _ := os.Hostname() // it is only a label
 	o := &outcome{
 		Shard: *g.Shard, Host: host, Started: g.start.UTC(), Elapsed: r.Duration, Interrupted: g.abandoned.Load(),

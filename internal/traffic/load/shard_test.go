@@ -14,6 +14,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"whet.example/whet/internal/formats/result"
 )
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -30,7 +32,7 @@ func (g *generator) written() []string {
 	return g.outcome(g.recorder.result(2500*time.Millisecond), pacing{}, "").lines(g.recorder.seconds)
 }
 
-func merged(lines ...[]string) (*Result, string) {
+func merged(lines ...[]string) (*result.Load, string) {
 	var reader Reader
 	for _, line := range slices.Concat(lines...) {
 		reader.Line(line)
@@ -88,7 +90,7 @@ func TestMergedShardsAreWhatOneMachineWouldHaveCounted(t *testing.T) {
 				t.Errorf("seed %d: second %+v, want %+v", seed, g, s)
 			}
 		}
-		want.warn(pacing{}, "")
+		addWarnings(want, pacing{}, "")
 		if got.Job, got.Series, want.Series = nil, nil, nil; !reflect.DeepEqual(got, want) {
 			t.Errorf("seed %d:\n got %+v\nwant %+v", seed, got, want)
 		}

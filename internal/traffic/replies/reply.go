@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/traffic"
 	"whet.example/whet/internal/traffic/load"
 )
@@ -61,8 +62,8 @@ func Ended(response *http.Response, host string, body *Body, err error) *Reply {
 
 // The reasons for which two replies cannot be compared. They are whet's limits, and no fault of a build.
 const (
-	ClientLimit = load.Limit
-	TimeLimit   = load.Timeout
+	ClientLimit = result.ErrorLimit
+	TimeLimit   = result.ErrorTimeout
 	TooLarge    = "too-large"
 	Streamed    = "streamed"
 	TooMany     = "too-many-differences"

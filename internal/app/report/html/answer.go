@@ -9,7 +9,6 @@ import (
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/stats"
-	"whet.example/whet/internal/traffic/load"
 )
 
 // Headline is the one sentence that a person could quote.
@@ -51,7 +50,7 @@ func (p *page) Headline() string {
 	return "Nothing that was captured gives a finding"
 }
 
-func loadHeadline(l *load.Result) string {
+func loadHeadline(l *result.Load) string {
 	text := unit.Count(l.Rate) + " requests a second, with a p99 of " + nanoseconds(l.Latency.P99)
 	switch {
 	case l.Job == nil:
@@ -206,7 +205,7 @@ func (p *page) gains() (all figures) {
 	return all
 }
 
-func loadFigures(l *load.Result) figures {
+func loadFigures(l *result.Load) figures {
 	errors := cmp.Or(map[bool]string{true: "none failed"}[l.Errors == 0], unit.Count(float64(l.Errors))+" failed")
 	return figures{
 		{"Requests a second", unit.Count(l.Rate), unit.Count(float64(l.Requests)) + " in all; " + errors},

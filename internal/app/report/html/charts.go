@@ -8,12 +8,10 @@ import (
 
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/base/unit"
-	"whet.example/whet/internal/diagnose/schedule"
 	"whet.example/whet/internal/formats/gclog"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
-	"whet.example/whet/internal/traffic/load"
 )
 
 // chart is drawn by assets/chart.js. Its units are those of assets/format.js.
@@ -69,25 +67,25 @@ func overTime(axis, title, yUnit string, all ...series) chart {
 func (p *page) LoadCharts() (numbers []int) {
 	var charts []chart
 	if seconds := p.Diagnosis.Load.Series; len(seconds) > 0 {
-		of := func(name string, y func(load.Second) float64) series {
-			return plot(name, seconds, func(s load.Second) (float64, float64) { return float64(s.Number) - 0.5, y(s) })
+		of := func(name string, y func(result.Second) float64) series {
+			return plot(name, seconds, func(s result.Second) (float64, float64) { return float64(s.Number) - 0.5, y(s) })
 		}
-		rates := []series{of("requests", func(s load.Second) float64 { return float64(s.Requests) })}
+		rates := []series{of("requests", func(s result.Second) float64 { return float64(s.Requests) })}
 		if p.Diagnosis.Load.Errors > 0 {
-			rates = append(rates, of("errors", func(s load.Second) float64 { return float64(s.Errors) }))
+			rates = append(rates, of("errors", func(s result.Second) float64 { return float64(s.Errors) }))
 		}
 		charts = append(charts, overTime("load", "Requests a second", "count", rates...), overTime("load", "Latency", "nanoseconds",
-			of("p50", func(s load.Second) float64 { return float64(s.P50) }), of("p99", func(s load.Second) float64 { return float64(s.P99) })))
+			of("p50", func(s result.Second) float64 { return float64(s.P50) }), of("p99", func(s result.Second) float64 { return float64(s.P99) })))
 	}
 	if u := p.Diagnosis.Program; u != nil && len(u.Series) > 0 {
-		of := func(name string, y func(run.Moment) float64) series {
-			return plot(name, u.Series, func(m run.Moment) (float64, float64) { return brief(m.At), y(m) })
+		of := func(name string, y func(result.Moment) float64) series {
+			return plot(name, u.Series, func(m result.Moment) (float64, float64) { return brief(m.At), y(m) })
 		}
 		charts = append(charts,
-			overTime("load", "CPU, in cores", "count", of("cores", func(m run.Moment) float64 { return m.Cores })),
-			overTime("load", "Memory", "bytes", of("heap", func(m run.Moment) float64 { return float64(m.Heap) }), of("live", func(m run.Moment) float64 { return float64(m.LiveHeap) })),
-			overTime("load", "Collections a second", "count", of("collections", func(m run.Moment) float64 { return m.GCRate })),
-			overTime("load", "Goroutines", "count", of("goroutines", func(m run.Moment) float64 { return float64(m.Goroutines) })))
+			overTime("load", "CPU, in cores", "count", of("cores", func(m result.Moment) float64 { return m.Cores })),
+			overTime("load", "Memory", "bytes", of("heap", func(m result.Moment) float64 { return float64(m.Heap) }), of("live", func(m result.Moment) float64 { return float64(m.LiveHeap) })),
+			overTime("load", "Collections a second", "count", of("collections", func(m result.Moment) float64 { return m.GCRate })),
+			overTime("load", "Goroutines", "count", of("goroutines", func(m result.Moment) float64 { return float64(m.Goroutines) })))
 	}
 	for _, c := range charts {
 		numbers = append(numbers, p.data.addChart(c))
@@ -96,7 +94,7 @@ func (p *page) LoadCharts() (numbers []int) {
 }
 
 // percentiles draws the curve of one load, or of the old side's and the new one's.
-func (p *page) percentiles(loads ...*load.Result) []int {
+func (p *page) percentiles(loads ...*result.Load) []int {
 	c := chart{Title: "Latency by percentile", XUnit: "percentile", YUnit: "nanoseconds", LogX: true, Style: "line"}
 	for i, l := range loads {
 		name := "latency"
@@ -104,7 +102,7 @@ func (p *page) percentiles(loads ...*load.Result) []int {
 			name = []string{"old", "new"}[i]
 		}
 		if l != nil && len(l.Percentiles) > 1 {
-			c.Series = append(c.Series, plot(name, l.Percentiles, func(at load.Percentile) (float64, float64) {
+			c.Series = append(c.Series, plot(name, l.Percentiles, func(at result.Percentile) (float64, float64) {
 				return brief(100 / max(100-at.Percent, 1e-9)), float64(at.Latency)
 			}))
 		}
@@ -115,9 +113,9 @@ func (p *page) percentiles(loads ...*load.Result) []int {
 	return []int{p.data.addChart(c)}
 }
 
-func (p *page) utilisation(curve []schedule.Utilisation) int {
+func (p *page) utilisation(curve []result.Utilisation) int {
 	return p.data.addChart(chart{Title: "Minimum mutator utilisation", XUnit: "nanoseconds", XTitle: "window", YUnit: "share", LogX: true, Style: "line", Series: []series{
-		plot("left to the program", curve, func(u schedule.Utilisation) (float64, float64) { return float64(u.Window), u.Least }),
+		plot("left to the program", curve, func(u result.Utilisation) (float64, float64) { return float64(u.Window), u.Least }),
 	}})
 }
 

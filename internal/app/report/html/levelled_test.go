@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"whet.example/whet/internal/formats/prof"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/measure/run"
@@ -14,7 +15,7 @@ func TestPulledSidesAreDrawnByShare(t *testing.T) {
 		set := stack.NewBuilder(stack.Header{Types: []stack.Type{{Name: "cpu", Unit: "nanoseconds"}}})
 		set.Add([]stack.Frame{{Function: "shop.A"}}, nil, a)
 		set.Add([]stack.Frame{{Function: "shop.B"}}, nil, b)
-		r := &run.Run{Path: t.TempDir(), Manifest: run.Manifest{Origin: &run.Origin{}}}
+		r := &run.Run{Path: t.TempDir(), Manifest: run.Manifest{Origin: &result.Origin{}}}
 		file, err := r.Store("cpu", prof.Bytes(set.Set()))
 		fixture.Must(t, err)
 		r.Workloads = []run.Workload{{Kind: run.Saved, Profiles: []run.Profile{{Kind: run.CPU, File: file}}}}

@@ -10,10 +10,8 @@ import (
 	"time"
 
 	"whet.example/whet/internal/base/unit"
-	"whet.example/whet/internal/diagnose/schedule"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/traffic/load"
 )
 
 // page is what the templates see: a copy of a report, with no secret left in its story.
@@ -22,7 +20,7 @@ type page struct {
 	Findings []finding
 	Fixes    []*fix
 	Patches  []patch
-	Traces   []*schedule.Summary
+	Traces   []*result.Trace
 }
 
 func newPage(r *Report) (*page, error) {
@@ -44,7 +42,7 @@ func newPage(r *Report) (*page, error) {
 		p.removeSource()
 	}
 	if d := p.Diagnosis; d != nil {
-		if p.Traces = slices.DeleteFunc(d.Traces, func(t *schedule.Summary) bool { return t == nil }); len(p.Traces) == 0 && d.Trace != nil {
+		if p.Traces = slices.DeleteFunc(d.Traces, func(t *result.Trace) bool { return t == nil }); len(p.Traces) == 0 && d.Trace != nil {
 			p.Traces = append(p.Traces, d.Trace)
 		}
 	}
@@ -159,7 +157,7 @@ func (p *page) helpers() template.FuncMap {
 			return fmt.Sprintf("%s:%d", p.shortPath(function, file), line)
 		},
 		"link":        p.link,
-		"commonest":   load.Commonest,
+		"commonest":   result.Commonest,
 		"tallest":     tallest,
 		"shares":      shares,
 		"ratios":      p.ratios,
@@ -204,14 +202,14 @@ func prose(text string) template.HTML {
 	return template.HTML(strings.Join(parts, ""))
 }
 
-func tallest(buckets []load.Bucket) (count int64) {
+func tallest(buckets []result.Bucket) (count int64) {
 	for _, b := range buckets {
 		count = max(count, b.Count)
 	}
 	return count
 }
 
-var partTitles = [len(schedule.PartNames)]string{"Running", "Ready", "Network", "Sync", "Syscall", "Sleep", "GC assist", "Other"}
+var partTitles = [len(result.PartNames)]string{"Running", "Ready", "Network", "Sync", "Syscall", "Sleep", "GC assist", "Other"}
 
 // share is one segment of a bar.
 type share struct {
@@ -219,7 +217,7 @@ type share struct {
 	Start, Width string
 }
 
-func shares(parts schedule.Parts) (all []share) {
+func shares(parts result.Parts) (all []share) {
 	var total, before float64
 	for _, span := range parts {
 		total += float64(span)

@@ -26,13 +26,13 @@ const (
 
 // timeline is one trace. Its times are nanoseconds from the trace's start.
 type timeline struct {
-	Name   string          `json:"name"`
-	From   int64           `json:"from"`
-	To     int64           `json:"to"`
-	Procs  int             `json:"procs"`
-	Series schedule.Series `json:"series"`
-	Detail [2]int64        `json:"detail"` // the stretch in which nothing is dropped
-	Notes  []string        `json:"notes,omitempty"`
+	Name   string             `json:"name"`
+	From   int64              `json:"from"`
+	To     int64              `json:"to"`
+	Procs  int                `json:"procs"`
+	Series result.TraceSeries `json:"series"`
+	Detail [2]int64           `json:"detail"` // the stretch in which nothing is dropped
+	Notes  []string           `json:"notes,omitempty"`
 
 	Groups     []int32 `json:"groups"`     // functions, the busiest first
 	Goroutines columns `json:"goroutines"` // id, function
@@ -43,7 +43,7 @@ type timeline struct {
 	Stacks [][][2]int64 `json:"stacks"`
 	Texts  []string     `json:"texts"`
 
-	summary *schedule.Summary
+	summary *result.Trace
 }
 
 // columns is a table by column, which packs far smaller than one by row. A place in another table is -1 for none.
@@ -109,7 +109,7 @@ type indexer struct {
 
 func (r *Report) addTimeline(a *schedule.Analysis) {
 	t := &timeline{
-		Name: a.Source, From: a.From, To: a.From + a.Duration, Procs: a.Procs, Series: a.Series, Detail: [2]int64{a.Lives.From, a.Lives.To}, summary: &a.Summary,
+		Name: a.Source, From: a.From, To: a.From + a.Duration, Procs: a.Procs, Series: a.Series, Detail: [2]int64{a.Lives.From, a.Lives.To}, summary: &a.Trace,
 		Groups: []int32{}, Goroutines: columns{}, Stays: columns{}, Turns: columns{}, Marks: columns{}, Stacks: [][][2]int64{}, Texts: []string{},
 	}
 	x := &indexer{Report: r, timeline: t, goroutines: map[uint64]int64{}, stacks: map[*exectrace.Stack]int64{}, texts: map[string]int64{}}

@@ -11,7 +11,6 @@ import (
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/rules"
 )
 
@@ -20,10 +19,10 @@ func between(since, until time.Time) string {
 	return since.Local().Format(layout) + " to " + until.Local().Format(layout+" MST")
 }
 
-func originWords(o *run.Origin) string { return o.Selector + ", " + between(o.Since, o.Until) }
+func originWords(o *result.Origin) string { return o.Selector + ", " + between(o.Since, o.Until) }
 
 // Origin introduces a pulled run.
-func (p *Printer) Origin(o *run.Origin) {
+func (p *Printer) Origin(o *result.Origin) {
 	p.put(p.paint(bold, o.Selector), p.paint(plain, fmt.Sprintf(" from %s at %s", o.Store, o.URL)))
 	p.Line("%s\n", between(o.Since, o.Until))
 }
@@ -38,7 +37,7 @@ func (p *Printer) Pulled(id string, findings []result.Finding) {
 
 // Catalog lists what a store has. Unless all is set, long lists are cut.
 func (p *Printer) Catalog(c *result.Catalog, all bool) {
-	p.Origin(&run.Origin{Store: c.Store, URL: c.URL, Selector: cmp.Or(c.Selector, "All profiles"), Since: c.Since, Until: c.Until})
+	p.Origin(&result.Origin{Store: c.Store, URL: c.URL, Selector: cmp.Or(c.Selector, "All profiles"), Since: c.Since, Until: c.Until})
 	if len(c.Types) == 0 {
 		p.Line("There are none in that range; --since widens it.")
 		return

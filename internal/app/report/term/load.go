@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/traffic/load"
 )
 
@@ -17,7 +18,7 @@ func span(d time.Duration) string { return unit.Seconds(d.Seconds()) }
 func count(n int64) string { return unit.Count(float64(n)) }
 
 // Second writes a line for one second of load.
-func (p *Progress) Second(s load.Second) {
+func (p *Progress) Second(s result.Second) {
 	line := fmt.Sprintf("%4d s  %9s requests  %7s errors", s.Number, count(s.Requests), count(s.Errors))
 	if s.P99 > 0 {
 		line += fmt.Sprintf("   p50 %-8s p99 %s", span(s.P50), span(s.P99))
@@ -26,7 +27,7 @@ func (p *Progress) Second(s load.Second) {
 }
 
 // Load writes what a load measured, its warnings first.
-func (p *Printer) Load(r *load.Result, withHistogram bool) {
+func (p *Printer) Load(r *result.Load, withHistogram bool) {
 	for _, warning := range r.Warnings {
 		p.item(red, "warning: ", warning)
 	}
@@ -39,14 +40,14 @@ func (p *Printer) Load(r *load.Result, withHistogram bool) {
 		p.item(bold, "latency   ", fmt.Sprintf("p50 %s   p90 %s   p99 %s   p99.9 %s   max %s", span(l.P50), span(l.P90), span(l.P99), span(l.P999), span(l.Max)))
 	}
 	var statuses []string
-	for _, status := range load.Commonest(r.Statuses) {
+	for _, status := range result.Commonest(r.Statuses) {
 		statuses = append(statuses, status+": "+count(r.Statuses[status]))
 	}
 	if len(statuses) > 0 {
 		p.item(bold, "statuses  ", strings.Join(statuses, "   "))
 	}
 	label := "errors    "
-	for _, kind := range load.Commonest(r.ErrorKinds) {
+	for _, kind := range result.Commonest(r.ErrorKinds) {
 		p.item(red, label, strings.TrimSuffix(fmt.Sprintf("%s: %s (%s)", kind, count(r.ErrorKinds[kind]), r.Examples[kind]), " ()"))
 		label = strings.Repeat(" ", len(label))
 	}
@@ -65,14 +66,14 @@ func (p *Printer) Load(r *load.Result, withHistogram bool) {
 }
 
 // shards lists them. Of many, it lists those that went wrong, and then the slowest.
-func (p *Printer) shards(all []load.Part) {
+func (p *Printer) shards(all []result.Shard) {
 	const most = 20
 	shown := slices.Clone(all)
-	slices.SortStableFunc(shown, func(a, b load.Part) int {
+	slices.SortStableFunc(shown, func(a, b result.Shard) int {
 		return cmp.Or(cmp.Compare(flag(a.Status == load.Whole), flag(b.Status == load.Whole)), cmp.Compare(b.P99, a.P99))
 	})
 	shown = shown[:min(len(shown), most)]
-	slices.SortFunc(shown, func(a, b load.Part) int { return cmp.Compare(a.Index, b.Index) })
+	slices.SortFunc(shown, func(a, b result.Shard) int { return cmp.Compare(a.Index, b.Index) })
 	rows := [][]string{{"shard", "status", "requests", "errors", "p50", "p99", "host"}}
 	for _, s := range shown {
 		row := []string{strconv.Itoa(s.Index), s.Status}
@@ -87,7 +88,7 @@ func (p *Printer) shards(all []load.Part) {
 	}
 }
 
-func (p *Printer) buckets(title string, buckets []load.Bucket) {
+func (p *Printer) buckets(title string, buckets []result.Bucket) {
 	const longestBar = 40
 	var total, most int64
 	for _, b := range buckets {

@@ -9,7 +9,6 @@ import (
 
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/traffic/load"
 )
 
 var uncopiedReasons = map[string]string{
@@ -76,7 +75,7 @@ func (p *Printer) mirrored(m *result.Mirror) {
 	}
 	p.item(bold, "requests  ", text)
 	label := "uncopied  "
-	for _, reason := range load.Commonest(m.Uncopied) {
+	for _, reason := range result.Commonest(m.Uncopied) {
 		p.item(bold, label, count(m.Uncopied[reason])+" that "+uncopiedReasons[reason])
 		label = strings.Repeat(" ", len(label))
 	}
@@ -166,7 +165,7 @@ func (p *Printer) mirrorSides(m *result.Mirror) {
 func countsCell(counts map[string]int64, only map[string]string) string {
 	const most = 4
 	var parts []string
-	for _, name := range load.Commonest(counts) {
+	for _, name := range result.Commonest(counts) {
 		if only == nil || only[name] != "" {
 			parts = append(parts, name+": "+count(counts[name]))
 		}
@@ -178,20 +177,20 @@ func countsCell(counts map[string]int64, only map[string]string) string {
 }
 
 // shownBuckets is the user's own, or else the histogram.
-func shownBuckets(s *result.Mirrored) []load.Bucket {
+func shownBuckets(s *result.Mirrored) []result.Bucket {
 	if len(s.Load.Buckets) > 0 {
 		return s.Load.Buckets
 	}
 	return s.Load.Histogram
 }
 
-func bucketBounds(sides []*result.Mirrored) (bounds []load.Bucket) {
+func bucketBounds(sides []*result.Mirrored) (bounds []result.Bucket) {
 	for _, s := range sides {
 		bounds = append(bounds, shownBuckets(s)...)
 	}
 	// As an unsigned number, the bucket with no bound comes last.
-	slices.SortFunc(bounds, func(a, b load.Bucket) int { return cmp.Compare(uint64(a.UpTo-1), uint64(b.UpTo-1)) })
-	return slices.CompactFunc(bounds, func(a, b load.Bucket) bool { return a.UpTo == b.UpTo })
+	slices.SortFunc(bounds, func(a, b result.Bucket) int { return cmp.Compare(uint64(a.UpTo-1), uint64(b.UpTo-1)) })
+	return slices.CompactFunc(bounds, func(a, b result.Bucket) bool { return a.UpTo == b.UpTo })
 }
 
 func (p *Printer) mirrorRoutes(routes []result.Route, most int) {

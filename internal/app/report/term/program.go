@@ -29,7 +29,7 @@ func (p *Printer) program(d *result.Diagnosis) {
 	p.growth(d.Growth, len(d.Replicas) > 0 || len(d.Inputs) > 0)
 }
 
-func (p *Printer) usage(u *run.Usage) {
+func (p *Printer) usage(u *result.Usage) {
 	// part is empty for a figure that is not known.
 	part := func(known bool, format string, args ...any) string {
 		if !known {
@@ -63,7 +63,7 @@ func (p *Printer) usage(u *run.Usage) {
 	row("ended", cmp.Or(how, u.Ended), part(u.Ended != "" && u.Signal == "", "with exit status %d", u.ExitStatus), part(u.Signal != "", "by %s", u.Signal))
 }
 
-func (p *Printer) replicas(replicas []run.Replica) {
+func (p *Printer) replicas(replicas []result.Replica) {
 	if len(replicas) == 0 {
 		return
 	}

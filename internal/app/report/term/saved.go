@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/unit"
-	"whet.example/whet/internal/formats/gclog"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/input"
@@ -155,7 +154,7 @@ func flag(set bool) int {
 	return 0
 }
 
-func (p *Printer) gcLog(s gclog.Summary) {
+func (p *Printer) gcLog(s result.GCLog) {
 	bytes := func(n int64) string { // the log has whole mebibytes, which it calls MB
 		if n == 0 {
 			return "under 1 MB"
@@ -177,7 +176,7 @@ func (p *Printer) gcLog(s gclog.Summary) {
 	row("pauses", "%s in all, %s at the median, %s at most", unit.Seconds(s.Pauses), unit.Seconds(s.MedianPause), unit.Seconds(s.LongestPause))
 	row("CPU", "%s of %s; the program's own goroutines were made to do %s of that work", unit.Percent(s.Share), unit.Plural(s.Procs, "core"), unit.Percent(s.Assists))
 	trend := map[string]string{
-		gclog.Unknown: "too few cycles for a trend", gclog.Levelled: "it grew, and has levelled off", gclog.Growing: "growing by " + unit.Bytes(s.Slope) + " a second over this time",
+		result.TrendUnknown: "too few cycles for a trend", result.TrendLevelled: "it grew, and has levelled off", result.TrendGrowing: "growing by " + unit.Bytes(s.Slope) + " a second over this time",
 	}[s.Trend]
 	if s.LargestLive == 0 {
 		row("live heap", "under 1 MB throughout: %s", cmp.Or(trend, s.Trend))

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/unit"
-	"whet.example/whet/internal/diagnose/schedule"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 )
@@ -19,7 +18,7 @@ func nanoseconds(ns int64) string { return unit.Quantity(ns, "nanoseconds") }
 func (p *Printer) traces(d *result.Diagnosis, all bool) {
 	traces := d.Traces
 	if traces == nil && d.Trace != nil {
-		traces = []*schedule.Summary{d.Trace}
+		traces = []*result.Trace{d.Trace}
 	}
 	for _, t := range traces {
 		if len(d.Inputs) > 0 {
@@ -34,7 +33,7 @@ func (p *Printer) traces(d *result.Diagnosis, all bool) {
 	}
 }
 
-func (p *Printer) trace(t *schedule.Summary, all bool) {
+func (p *Printer) trace(t *result.Trace, all bool) {
 	window := ""
 	if t.From > 0 {
 		window = " from " + nanoseconds(t.From)
@@ -113,7 +112,7 @@ func clipped(text string, width int) string {
 	return name(text)
 }
 
-func percentiles(d schedule.Distribution) string {
+func percentiles(d result.Distribution) string {
 	return fmt.Sprintf("p50 %s, p90 %s, p99 %s, at most %s", nanoseconds(d.P50), nanoseconds(d.P90), nanoseconds(d.P99), nanoseconds(d.Max))
 }
 
@@ -140,15 +139,15 @@ func groupName(function string) string {
 	return clipped(stack.Short(function), 44)
 }
 
-func (p *Printer) groups(groups []schedule.Group, most int, all bool) {
-	shown := slices.DeleteFunc(slices.Clone(groups), func(g schedule.Group) bool { return g.Runtime && !all })
+func (p *Printer) groups(groups []result.GoroutineGroup, most int, all bool) {
+	shown := slices.DeleteFunc(slices.Clone(groups), func(g result.GoroutineGroup) bool { return g.Runtime && !all })
 	shown = shown[:min(len(shown), most)]
 	rows := [][]string{{"goroutines", "count", "total"}}
 	for _, g := range shown {
 		rows = append(rows, []string{groupName(g.Function), count(g.Count), nanoseconds(g.Total)})
 	}
 	for part, label := range partLabels {
-		if !slices.ContainsFunc(shown, func(g schedule.Group) bool { return g.Parts[part] > 0 }) {
+		if !slices.ContainsFunc(shown, func(g result.GoroutineGroup) bool { return g.Parts[part] > 0 }) {
 			continue
 		}
 		rows[0] = append(rows[0], label)
@@ -166,7 +165,7 @@ func (p *Printer) groups(groups []schedule.Group, most int, all bool) {
 	p.put()
 }
 
-func (p *Printer) wakes(wakes []schedule.Wake, most int) {
+func (p *Printer) wakes(wakes []result.Wake, most int) {
 	if len(wakes) == 0 {
 		return
 	}
@@ -178,7 +177,7 @@ func (p *Printer) wakes(wakes []schedule.Wake, most int) {
 	p.put()
 }
 
-func (p *Printer) spans(kind string, spans []schedule.Span, most int) {
+func (p *Printer) spans(kind string, spans []result.Span, most int) {
 	for _, s := range spans[:min(len(spans), most)] {
 		line := count(s.Latency.Count) + " ended"
 		if s.Unfinished > 0 {
@@ -197,7 +196,7 @@ func (p *Printer) spans(kind string, spans []schedule.Span, most int) {
 	}
 }
 
-func (p *Printer) instance(in schedule.Instance) string {
+func (p *Printer) instance(in result.SpanInstance) string {
 	times := map[string]int64{}
 	for part, label := range partLabels {
 		times[label] = in.Parts[part]

@@ -167,7 +167,7 @@ func (p *Printer) listing(s *result.Scope, l result.Listing, all bool) {
 		p.put(p.paint(style, costs), p.paint(dim, fmt.Sprintf("%7d |", line.Line)), p.paint(style, strings.TrimRight(" "+code, " ")))
 		indent := gutter + p.paint(dim, "        | ") + strings.Repeat(" ", len(code)-len(strings.TrimLeft(code, " ")))
 		for j, d := range line.Compiler {
-			same := func(e optlog.Decision) bool { return e.Message == d.Message && len(e.Path) == 0 }
+			same := func(e result.Decision) bool { return e.Message == d.Message && len(e.Path) == 0 }
 			if (s == nil || all || hot || i == 0 || d.Kind == optlog.Branch) && !slices.ContainsFunc(line.Compiler[:j], same) {
 				p.decision(indent, d, len(line.Compiler)-len(slices.DeleteFunc(slices.Clone(line.Compiler), same)), l.File)
 			}
@@ -176,7 +176,7 @@ func (p *Printer) listing(s *result.Scope, l result.Listing, all bool) {
 	p.put()
 }
 
-func (p *Printer) decision(indent string, d optlog.Decision, times int, file string) {
+func (p *Printer) decision(indent string, d result.Decision, times int, file string) {
 	style := yellow
 	if slices.Contains([]string{optlog.Inlined, optlog.Inlinable, optlog.Branch, optlog.Direct, optlog.OnStack}, d.Kind) {
 		style = green

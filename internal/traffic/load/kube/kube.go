@@ -8,6 +8,8 @@ import (
 	"strings"
 	"text/template"
 	"time"
+
+	"whet.example/whet/internal/formats/result"
 )
 
 // Job is an Indexed Job, each of whose pods runs one shard.
@@ -22,13 +24,8 @@ type Job struct {
 	args []string
 }
 
-// Need is something that may hold a secret. The manifest only names it.
-type Need struct {
-	Key      string `json:"key"`
-	Of       string `json:"of"`                 // what it is, for a person
-	File     string `json:"file,omitempty"`     // that has it, on this machine
-	Variable string `json:"variable,omitempty"` // by which a pod gets it; otherwise it is mounted
-}
+// Need is something that the Job takes from its Secret.
+type Need = result.Need
 
 // LargestSecret is the most that Kubernetes lets a Secret hold.
 const LargestSecret = 1 << 20

@@ -1,53 +1,20 @@
-package gclog
+package evidence
 
 import (
 	"slices"
 
+	"whet.example/whet/internal/formats/gclog"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/stats"
-)
-
-// Summary is what one process's log shows.
-type Summary struct {
-	Source  string  `json:"source"`
-	Cycles  int     `json:"cycles"`
-	Forced  int     `json:"forced"`
-	Missing int64   `json:"missing"` // between the first and the last
-	Broken  int     `json:"broken"`  // by other output, and so left out of the figures below
-	Seconds float64 `json:"seconds"`
-	Procs   int     `json:"procs"`
-
-	Pauses       float64 `json:"pause_seconds"`
-	MedianPause  float64 `json:"median_pause_seconds"` // of the two in each cycle
-	LongestPause float64 `json:"longest_pause_seconds"`
-	// Share is of all the CPU time that the process could have used, without idle workers.
-	Share   float64 `json:"cpu_share"`
-	Assists float64 `json:"assist_share"` // the part of that which the program's own goroutines did
-
-	FirstLive   int64   `json:"first_live_bytes"`
-	LastLive    int64   `json:"last_live_bytes"`
-	LargestLive int64   `json:"largest_live_bytes"`
-	Goal        int64   `json:"goal_bytes"`
-	Trend       string  `json:"trend"`
-	Slope       float64 `json:"live_bytes_per_second"`
-	Allocation  float64 `json:"allocated_bytes_per_second"`
-}
-
-// The trends of the live heap.
-const (
-	Unknown   = "unknown" // too few cycles
-	Steady    = "steady"
-	Growing   = "growing"
-	Levelled  = "levelled" // it grew, and then stopped
-	Shrinking = "shrinking"
 )
 
 const mib = 1 << 20
 
-// Summarize takes the cycles of one process, of which there is at least one.
-func Summarize(cycles []Cycle) Summary {
+// SummarizeGC takes the cycles of one process, of which there is at least one.
+func SummarizeGC(cycles []gclog.Cycle) result.GCLog {
 	first, last := cycles[0], cycles[len(cycles)-1]
-	s := Summary{Cycles: len(cycles), Missing: last.Number - first.Number + 1 - int64(len(cycles)), Seconds: last.At - first.At, Share: last.Percent / 100, Trend: Unknown}
-	whole := slices.DeleteFunc(slices.Clone(cycles), func(c Cycle) bool { return !c.Whole })
+	s := result.GCLog{Cycles: len(cycles), Missing: last.Number - first.Number + 1 - int64(len(cycles)), Seconds: last.At - first.At, Share: last.Percent / 100, Trend: result.TrendUnknown}
+	whole := slices.DeleteFunc(slices.Clone(cycles), func(c gclog.Cycle) bool { return !c.Whole })
 	if s.Broken = len(cycles) - len(whole); len(whole) == 0 {
 		return s
 	}
@@ -76,16 +43,16 @@ func Summarize(cycles []Cycle) Summary {
 	end := whole[len(whole)-1]
 	s.MedianPause, s.LongestPause, s.Procs = stats.Median(pauses), slices.Max(pauses), end.Procs
 	s.FirstLive, s.LastLive, s.Goal = int64(whole[0].Heap[2])*mib, int64(end.Heap[2])*mib, int64(end.Goal)*mib
-	s.Trend, s.Slope = trend(whole)
+	s.Trend, s.Slope = liveHeapTrend(whole)
 	return s
 }
 
-// trend compares the live heap in each quarter of the time. Medians keep one spike from being a trend.
-func trend(cycles []Cycle) (string, float64) {
+// liveHeapTrend compares the live heap in each quarter of the time. Medians keep one spike from being a trend.
+func liveHeapTrend(cycles []gclog.Cycle) (string, float64) {
 	const parts = 4
 	start, span := cycles[0].At, cycles[len(cycles)-1].At-cycles[0].At
 	if len(cycles) < parts || span <= 0 {
-		return Unknown, 0
+		return result.TrendUnknown, 0
 	}
 	var sizes, times [parts][]float64
 	for _, c := range cycles {
@@ -103,11 +70,11 @@ func trend(cycles []Cycle) (string, float64) {
 	const leastMiB, leastPart = 3, 0.1
 	switch least := max(leastMiB, leastPart*live[0]); {
 	case gain <= -least:
-		return Shrinking, slope
+		return result.TrendShrinking, slope
 	case gain < least:
-		return Steady, slope
+		return result.TrendSteady, slope
 	case n >= 2 && live[n]-live[n-1] >= gain/10 && slices.IsSorted(live):
-		return Growing, slope
+		return result.TrendGrowing, slope
 	}
-	return Levelled, slope
+	return result.TrendLevelled, slope
 }

@@ -1,4 +1,4 @@
-package run
+package result
 
 // Usage is how a program ended and what it used: a command in its whole life, a service in the
 // window of its load. A figure that the system does not give is left out.
@@ -39,14 +39,6 @@ type Moment struct {
 	GCRate     float64 `json:"gc_cycles_per_second"`
 	Goroutines int64   `json:"goroutines"`
 }
-
-// The ways in which a program ends.
-const (
-	ByItself    = "by itself"
-	BySignal    = "signal" // that whet passed on
-	ByTimeLimit = "time limit"
-	AfterLoad   = "after the load"
-)
 
 // Traffic is bytes in and out of the program.
 type Traffic struct {

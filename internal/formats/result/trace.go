@@ -1,33 +1,28 @@
-package schedule
+package result
 
-import (
-	"encoding/json"
-	"time"
-
-	"github.com/HdrHistogram/hdrhistogram-go"
-)
+import "encoding/json"
 
 // Part is one of the things that a goroutine's time goes to. They do not overlap.
 type Part uint8
 
 // The parts.
 const (
-	Running Part = iota
-	Sched        // ready, and waiting for a core
-	Net
-	Sync
-	Syscall
-	Sleep
-	Assist // made to help the collector
-	Other  // the runtime's own waits, and those that began before the trace with no stack to tell
-	partCount
+	PartRunning Part = iota
+	PartSched        // ready, and waiting for a core
+	PartNet
+	PartSync
+	PartSyscall
+	PartSleep
+	PartAssist // made to help the collector
+	PartOther  // the runtime's own waits, and those that began before the trace with no stack to tell
+	PartCount
 )
 
 // PartNames are in the order of the parts.
-var PartNames = [partCount]string{"running", "sched", "net", "sync", "syscall", "sleep", "gc_assist", "other"}
+var PartNames = [PartCount]string{"running", "sched", "net", "sync", "syscall", "sleep", "gc_assist", "other"}
 
 // Parts is nanoseconds in each part.
-type Parts [partCount]int64
+type Parts [PartCount]int64
 
 // MarshalJSON writes an object.
 func (p Parts) MarshalJSON() ([]byte, error) {
@@ -48,8 +43,8 @@ func (p *Parts) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// Summary is what a trace shows. Times are nanoseconds, and moments count from the trace's start.
-type Summary struct {
+// Trace is what a trace shows. Times are nanoseconds, and moments count from the trace's start.
+type Trace struct {
 	Source     string           `json:"source"`
 	Format     string           `json:"format"` // the Go release that introduced it
 	From       int64            `json:"from_ns"`
@@ -58,16 +53,16 @@ type Summary struct {
 	Goroutines int64            `json:"goroutines"` // that existed at any time
 	Waits      map[string]int64 `json:"waits_ns"`   // the totals of the four profiles
 
-	Parallelism Parallelism  `json:"parallelism"`
-	Groups      []Group      `json:"groups"`
-	Latency     Distribution `json:"scheduler_latency_ns"`
-	Wakes       []Wake       `json:"wakes"`
-	GC          GC           `json:"gc"`
-	Threads     Threads      `json:"threads"`
-	Tasks       []Span       `json:"tasks"`
-	Regions     []Span       `json:"regions"`
-	Logs        []Logs       `json:"logs"`
-	Series      Series       `json:"series"`
+	Parallelism Parallelism      `json:"parallelism"`
+	Groups      []GoroutineGroup `json:"groups"`
+	Latency     Distribution     `json:"scheduler_latency_ns"`
+	Wakes       []Wake           `json:"wakes"`
+	GC          TraceGC          `json:"gc"`
+	Threads     Threads          `json:"threads"`
+	Tasks       []Span           `json:"tasks"`
+	Regions     []Span           `json:"regions"`
+	Logs        []Logs           `json:"logs"`
+	Series      TraceSeries      `json:"series"`
 }
 
 // Parallelism is how the cores were used. Each figure of cores is an average.
@@ -76,18 +71,18 @@ type Parallelism struct {
 	Syscalls float64 `json:"syscall_cores"` // kept by their system calls
 	GC       float64 `json:"gc_cores"`      // without idle workers
 	// Serial is the part of the program's work that was done with no other goroutine running or ready.
-	Serial float64 `json:"serial_share"`
-	Amdahl []Limit `json:"amdahl"`
+	Serial float64       `json:"serial_share"`
+	Amdahl []AmdahlLimit `json:"amdahl"`
 }
 
-// Limit is the most that some cores could gain over one.
-type Limit struct {
+// AmdahlLimit is the most that some cores could gain over one.
+type AmdahlLimit struct {
 	Cores   int     `json:"cores"`
 	SpeedUp float64 `json:"speed_up"`
 }
 
-// Group is the goroutines that run one function.
-type Group struct {
+// GoroutineGroup is the goroutines that run one function.
+type GoroutineGroup struct {
 	Function string `json:"function"`
 	Count    int64  `json:"count"`
 	Total    int64  `json:"total_ns"` // of their lives
@@ -106,30 +101,6 @@ type Distribution struct {
 	Max   int64 `json:"max"`
 }
 
-// durations gathers a distribution. The zero value is empty.
-type durations struct {
-	Distribution
-	histogram *hdrhistogram.Histogram
-}
-
-func (d *durations) add(ns int64) {
-	const longest = int64(24 * time.Hour)
-	if d.histogram == nil {
-		d.histogram = hdrhistogram.New(1, longest, 2)
-	}
-	_ = d.histogram.RecordValue(min(max(ns, 0), longest)) // it is in range
-	d.Count, d.Total, d.Max = d.Count+1, d.Total+ns, max(d.Max, ns)
-}
-
-func (d *durations) done() Distribution {
-	if d.histogram != nil {
-		for percentile, to := range map[float64]*int64{50: &d.P50, 90: &d.P90, 99: &d.P99, 99.9: &d.P999} {
-			*to = min(d.histogram.ValueAtPercentile(percentile), d.Max)
-		}
-	}
-	return d.Distribution
-}
-
 // Wake is how often one group's goroutines ended a wait of another's.
 type Wake struct {
 	From   string `json:"from"`
@@ -138,8 +109,8 @@ type Wake struct {
 	Count  int64  `json:"count"`
 }
 
-// GC is the collector's work.
-type GC struct {
+// TraceGC is the collector's work.
+type TraceGC struct {
 	Cycles     int64        `json:"cycles"`
 	Pauses     Distribution `json:"pauses_ns"`
 	Assists    int64        `json:"assist_ns"`
@@ -168,14 +139,14 @@ type Threads struct {
 
 // Span is the tasks or the regions that have one name.
 type Span struct {
-	Name       string       `json:"name"`
-	Latency    Distribution `json:"latency_ns"`
-	Unfinished int64        `json:"unfinished"`
-	Slowest    []Instance   `json:"slowest"`
+	Name       string         `json:"name"`
+	Latency    Distribution   `json:"latency_ns"`
+	Unfinished int64          `json:"unfinished"`
+	Slowest    []SpanInstance `json:"slowest"`
 }
 
-// Instance is one task or region. Its parts are those of the goroutine that began it; any time after that ended is Other.
-type Instance struct {
+// SpanInstance is one task or region. Its parts are those of the goroutine that began it; any time after that ended is PartOther.
+type SpanInstance struct {
 	Start     int64            `json:"start_ns"`
 	Duration  int64            `json:"duration_ns"`
 	Goroutine uint64           `json:"goroutine"`
@@ -201,8 +172,8 @@ type Logs struct {
 	First    string `json:"first"`
 }
 
-// Series is figures over time, with one value for each step: the highest for the heap and its goal, and otherwise the mean.
-type Series struct {
+// TraceSeries is figures over time, with one value for each step: the highest for the heap and its goal, and otherwise the mean.
+type TraceSeries struct {
 	Step     int64     `json:"step_ns"`
 	Cores    []float64 `json:"cores"` // with system calls that keep theirs
 	GC       []float64 `json:"gc_cores"`
