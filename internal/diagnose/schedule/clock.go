@@ -137,7 +137,7 @@ func (c *clock) utilisation() []result.Utilisation {
 	for decade := int64(10 * time.Microsecond); decade < 1<<58; decade *= 10 {
 		for _, window := range []int64{decade, 2 * decade, 5 * decade} {
 			if window <= c.now-c.from {
-				curve = append(curve, result.Utilisation{window, max(0, 1-worstLoss(bends, window)/float64(window))})
+				curve = append(curve, result.Utilisation{Window: window, Least: max(0, 1-worstLoss(bends, window)/float64(window))})
 			}
 		}
 	}

@@ -158,7 +158,8 @@ func (s *span) addRegion(region *span) {
 func (n *notes) summary() (tasks, regions []result.Span, logs []result.Logs) {
 	logs = []result.Logs{}
 	for _, category := range slices.Sorted(maps.Keys(n.logs)) {
-		logs = append(logs, result.Logs{redact.Output(category), n.logs[category].Count, redact.Field(category, n.logs[category].First)})
+		l := n.logs[category]
+		logs = append(logs, result.Logs{Category: redact.Output(category), Count: l.Count, First: redact.Field(category, l.First)})
 	}
 	slices.SortStableFunc(logs, func(a, b result.Logs) int { return cmp.Compare(b.Count, a.Count) })
 	return spans(n.tasks), spans(n.regions), logs
@@ -182,7 +183,7 @@ func (s *span) instance() result.SpanInstance {
 	in := result.SpanInstance{Start: s.start, Duration: s.duration, Goroutine: s.g.id, Parts: s.parts, Regions: map[string]int64{}}
 	if s.longestAt != nil {
 		f := s.longestAt.Frames[max(0, slices.IndexFunc(s.longestAt.Frames, func(f stack.Frame) bool { return !source.IsStandard(f) }))]
-		in.Longest = &result.Wait{result.PartNames[s.longestPart], s.longest, f.Function, f.File, f.Line}
+		in.Longest = &result.Wait{Part: result.PartNames[s.longestPart], Duration: s.longest, Function: f.Function, File: f.File, Line: f.Line}
 	}
 	for _, r := range s.regions {
 		in.Regions[r.tally.name] += r.time

@@ -207,7 +207,7 @@ func (a *analyzer) finish() *Analysis {
 	}
 	out.Parallelism = result.Parallelism{Cores: a.work / float64(duration), Syscalls: a.kept / float64(duration), GC: a.gc / float64(duration), Serial: serial}
 	for _, cores := range []int{2, 8, 64} {
-		out.Parallelism.Amdahl = append(out.Parallelism.Amdahl, result.AmdahlLimit{cores, 1 / (serial + (1-serial)/float64(cores))})
+		out.Parallelism.Amdahl = append(out.Parallelism.Amdahl, result.AmdahlLimit{Cores: cores, SpeedUp: 1 / (serial + (1-serial)/float64(cores))})
 	}
 	gc := &out.GC
 	gc.Pauses, gc.Share, gc.PeakHeap, gc.Goal, gc.MMU = a.pauses.done(), a.gc/a.capacity, int64(a.peakHeap), int64(a.goal), a.utilisation()
@@ -223,7 +223,7 @@ func (a *analyzer) finish() *Analysis {
 		return cmp.Or(cmp.Compare(active(b), active(a)), cmp.Compare(b.Total, a.Total))
 	})
 	for w, count := range a.wakes {
-		out.Wakes = append(out.Wakes, result.Wake{w.from.Function, w.to.Function, w.reason, *count})
+		out.Wakes = append(out.Wakes, result.Wake{From: w.from.Function, To: w.to.Function, Reason: w.reason, Count: *count})
 	}
 	slices.SortFunc(out.Wakes, func(a, b result.Wake) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.From+a.To+a.Reason, b.From+b.To+b.Reason))

@@ -95,10 +95,10 @@ func TestAKnownStory(t *testing.T) {
 	}
 	slowest := a.Tasks[0].Slowest[0]
 	if a.Tasks[0].Latency.Count != 3 || a.Regions[0].Latency.P50 < nap*99/100 || sum(slowest.Parts) != slowest.Duration || slowest.Longest.Part != "sleep" ||
-		slowest.Regions["asleep"] < nap || slowest.Logs[0] != "password: [redacted]" || a.Logs[0] != (result.Logs{"password", 3, "[redacted]"}) {
+		slowest.Regions["asleep"] < nap || slowest.Logs[0] != "password: [redacted]" || a.Logs[0] != (result.Logs{Category: "password", Count: 3, First: "[redacted]"}) {
 		t.Errorf("got %+v and %+v", a.Tasks, a.Logs)
 	}
-	if !slices.Contains(a.Wakes, result.Wake{"(a timer)", g.Function, "sleep", 3}) || slices.ContainsFunc(a.Groups, func(g result.GoroutineGroup) bool { return g.Function == wrapper }) {
+	if !slices.Contains(a.Wakes, result.Wake{From: "(a timer)", To: g.Function, Reason: "sleep", Count: 3}) || slices.ContainsFunc(a.Groups, func(g result.GoroutineGroup) bool { return g.Function == wrapper }) {
 		t.Errorf("got %+v and %+v", a.Wakes, a.Groups)
 	}
 	// Two windows that meet add up to the whole.

@@ -9,6 +9,7 @@ import (
 	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/gclog"
 	"whet.example/whet/internal/formats/logtext"
+	"whet.example/whet/internal/formats/result"
 )
 
 func parse(text string) [][]gclog.Cycle {
@@ -42,8 +43,8 @@ func TestSummary(t *testing.T) {
 
 func TestTrends(t *testing.T) {
 	for want, live := range map[string]func(int) int{
-		Steady: func(n int) int { return 40 + n%3 + 500*(n/40) }, Growing: func(n int) int { return 40 + n },
-		Levelled: func(n int) int { return min(10*n, 150) }, Shrinking: func(n int) int { return 90 - n },
+		result.TrendSteady: func(n int) int { return 40 + n%3 + 500*(n/40) }, result.TrendGrowing: func(n int) int { return 40 + n },
+		result.TrendLevelled: func(n int) int { return min(10*n, 150) }, result.TrendShrinking: func(n int) int { return 90 - n },
 	} {
 		if s := evidence.SummarizeGC(parse(logOf(1, 40, live))[0]); s.Trend != want {
 			t.Errorf("%s is called %s", want, s.Trend)

@@ -1,10 +1,6 @@
 package result
 
-import (
-	"testing"
-
-	"whet.example/whet/internal/measure/stats"
-)
+import "testing"
 
 func TestAChangeIsWrittenInTheMetricsUnit(t *testing.T) {
 	for _, c := range []struct {
@@ -31,9 +27,9 @@ func TestInterval(t *testing.T) {
 	for want, c := range map[string]Comparison{
 		"0.60 [0.57, 0.62]":                     {Ratio: 0.6, Low: 0.571, High: 0.624},
 		"0.025 [0.0012, 0.11]":                  {Ratio: 0.025, Low: 0.0012, High: 0.11},
-		"3.00 [2.00 or more]":                   {Ratio: 3, Low: 2, High: stats.Unbounded},
-		"2.00 [too few rounds for an interval]": {Ratio: 2, High: stats.Unbounded},
-		"from 0":                                {Ratio: stats.Unbounded, FromZero: true},
+		"3.00 [2.00 or more]":                   {Ratio: 3, Low: 2, High: Unbounded},
+		"2.00 [too few rounds for an interval]": {Ratio: 2, High: Unbounded},
+		"from 0":                                {Ratio: Unbounded, FromZero: true},
 	} {
 		if got := c.Interval(); got != want {
 			t.Errorf("got %q, want %q", got, want)

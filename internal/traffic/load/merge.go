@@ -235,7 +235,7 @@ func (m *merger) errorRoutes() []result.RouteErrors {
 	for _, o := range m.shards {
 		for _, route := range o.Routes {
 			sum := sums[route.Route]
-			sums[route.Route] = result.RouteErrors{route.Route, sum.Requests + route.Requests, sum.Errors + route.Errors}
+			sums[route.Route] = result.RouteErrors{Route: route.Route, Requests: sum.Requests + route.Requests, Errors: sum.Errors + route.Errors}
 		}
 	}
 	return failing(slices.SortedFunc(maps.Values(sums), mostErrorsFirst))

@@ -197,7 +197,7 @@ func (r *recorder) result(elapsed time.Duration) *result.Load {
 	// Four points for each further nine, for as long as there are requests to tell them apart.
 	for i := 0.0; math.Pow(10, i/4) <= float64(r.total.TotalCount()); i++ {
 		percent := math.Round((100-100/math.Pow(10, i/4))*1e9) / 1e9
-		out.Percentiles = append(out.Percentiles, result.Percentile{percent, at(max(percent, 100/float64(r.total.TotalCount())))})
+		out.Percentiles = append(out.Percentiles, result.Percentile{Percent: percent, Latency: at(max(percent, 100/float64(r.total.TotalCount())))})
 	}
 	for i, n := range counts[:len(counts)*min(1, len(bounds))] {
 		out.Buckets = append(out.Buckets, result.Bucket{Count: n})
