@@ -19,6 +19,9 @@ import (
 // still pass. So that withholding everything does not pass too, these are the functions that must be rewritten.
 var mustRewrite = map[string]string{
 	"everyday": "Collect Archive Hosts Summary",
+	"failing":  "Sum",
+	"lists":    "Unchanged Doubles HasFilter Squares Partition Period Groups Size Lines Watch Key ByID IsTitle",
+	"motion":   "Retries",
 	"retain":   "Title Subject Failures",
 	"wrappers": "Beacon Match",
 }

@@ -186,6 +186,8 @@ func (f *flow) apply(s *summary, args []argument, results int, total bool) []ref
 		}
 		return resolved[p]
 	}
+	// If the library calls the program back, the summary also has what the program's code reads.
+	onlyLibrary := total && !slices.ContainsFunc(args, func(arg argument) bool { return arg.value != nil && isDynamic(arg.value.Type()) })
 	returned := make([]refs, results)
 	for _, fact := range s.facts {
 		within := s.within[fact]
@@ -201,14 +203,14 @@ func (f *flow) apply(s *summary, args []argument, results int, total bool) []ref
 			}
 		case readsFact:
 			// The library's own tables do not change.
-			if !total || fact.at.root != sharedRoot {
+			if !onlyLibrary || fact.at.root != sharedRoot {
 				f.accesses(&f.action().reads, resolve(fact.at), []cell{fact.cell}, within)
 			}
 		case writesFact:
 			f.accesses(&f.action().writes, resolve(fact.at), []cell{fact.cell}, within)
 		case inspectsFact:
 			// A library function that returns no slice gives the same for any two that are equal.
-			if !total || s.returnsLists {
+			if !onlyLibrary || s.returnsLists {
 				f.accesses(&f.action().inspects, resolve(fact.at), []cell{anyCell}, within)
 			}
 		case storesFact:

@@ -78,6 +78,12 @@ func kindOf(t types.Type) string {
 // mapCell is the cell for the entries of any map. A map's entries have no address, so nothing else overlaps them.
 var mapCell = cell{"entries", elementLabel}
 
+// channelCell is the cell for what a channel holds, and whether it is closed.
+var channelCell = cell{"channel", elementLabel}
+
+// patternCell is the cell for a Regexp, which only Longest and UnmarshalText change.
+var patternCell = cell{"pattern", anyLabel}
+
 // elementCells returns the cells of what a slice, a map or a pointer to an array refers to.
 func elementCells(t types.Type) []cell {
 	switch u := t.Underlying().(type) {
@@ -94,15 +100,36 @@ func elementCells(t types.Type) []cell {
 }
 
 // constantTypes are library types whose values do not change once they are in use.
-var constantTypes = []string{"*time.Location", "*regexp.Regexp", "*strings.Replacer", "net/netip.Addr", "*encoding/base64.Encoding"}
+var constantTypes = []string{"*time.Location", "*net/url.Userinfo", "*strings.Replacer", "net/netip.Addr", "*encoding/base64.Encoding"}
 
 // Immutable reports whether a copy of such a value is as good as a new one, since nothing that it refers to can change.
 func Immutable(t types.Type) bool { return len(reachableCells(t, 0)) == 0 }
+
+// SeemsImmutable is Immutable, except that it takes no one to change a Regexp. It is only for wording a finding.
+func SeemsImmutable(t types.Type) bool {
+	return !slices.ContainsFunc(reachableCells(t, 0), func(c cell) bool { return c != patternCell })
+}
+
+// holdsOnlyImmutable reports whether all that a slice, a map or a pointer refers to can be copied out of it, and share nothing.
+func holdsOnlyImmutable(t types.Type) bool {
+	switch u := t.Underlying().(type) {
+	case *types.Map:
+		return Immutable(u.Key()) && Immutable(u.Elem())
+	case *types.Slice:
+		return Immutable(u.Elem())
+	case *types.Pointer:
+		return Immutable(u.Elem())
+	}
+	return false
+}
 
 // reachableCells returns the cells of all the memory that a value leads to.
 func reachableCells(t types.Type, depth int) (cells []cell) {
 	if slices.Contains(constantTypes, types.Unalias(t).String()) {
 		return nil
+	}
+	if types.Unalias(t).String() == "*regexp.Regexp" {
+		return []cell{patternCell}
 	}
 	if depth > longestPath || isTypeParam(t) {
 		return []cell{anyCell}
@@ -147,6 +174,9 @@ func refers(t types.Type) bool {
 }
 
 func isTypeParam(t types.Type) bool { return is[*types.TypeParam](types.Unalias(t)) }
+
+// mayBe reports whether a type is of the kind T, or is a type parameter, which may stand for one.
+func mayBe[T types.Type](t types.Type) bool { return is[T](t.Underlying()) || isTypeParam(t) }
 
 // isAggregate reports whether a value is a struct or an array.
 func isAggregate(t types.Type) bool {

@@ -218,7 +218,8 @@ type Code struct {
 	instrs []ssa.Instruction
 	// nodes are the syntax that it was made from, if any.
 	nodes []ast.Node
-	// guardedAt, if set, is where the code is to run instead, so that only what is known there rules out a nil pointer.
+	// guardedAt, if set, is where the code is to run instead, so that only what is known there rules out
+	// a nil pointer or an index out of range.
 	guardedAt ssa.Instruction
 }
 

@@ -32,7 +32,14 @@ var contracts = []contract{
 	{method: "Read", signature: "[]byte -> int error"},
 	{method: "WriteAt", signature: "[]byte int64 -> int error"},
 	{method: "ReadAt", signature: "[]byte int64 -> int error"},
+	{method: "UnmarshalJSON", signature: "[]byte -> error"},
+	{method: "UnmarshalText", signature: "[]byte -> error"},
 	{method: "ServeHTTP", signature: "net/http.ResponseWriter *net/http.Request ->", isHandler: true},
+}
+
+// contractNamed returns the index of the contract for the method of this name, or -1.
+func contractNamed(method string) int {
+	return slices.IndexFunc(contracts, func(c contract) bool { return c.method == method })
 }
 
 // contractFor returns the index of the contract for a method, or -1. The name is empty for a function value.
@@ -169,16 +176,15 @@ func (a *analysis) keepsParameter(fn *ssa.Function, index, c int, from *unit) *b
 		var keeps bool
 		switch f.kind {
 		case storesFact:
-			// Storing the argument into itself, or into what the call made and dropped, keeps nothing.
-			keeps = f.value.root == index && f.at.root != index && f.at.root >= 0
+			// Storing the argument into itself keeps nothing. A summary has only those new objects that
+			// outlive the call, such as the error that it returns.
+			keeps = f.value.root == index && f.at.root != index
+		case returnsFact:
+			keeps = f.value.root == index
 		case exposesFact:
 			keeps = f.at.root == index && (exposure(f.index) == kept || !contracts[c].isHandler)
 		case lendsFact:
 			keeps = f.at.root == index && a.breachOf(f.index, from) != nil
-		}
-		// The argument may also lie in a new object that is itself kept.
-		if f.kind == storesFact && f.value.root == index && f.at.root == innerRoot {
-			keeps = true
 		}
 		if keeps {
 			return &breach{name, s.within[f]}

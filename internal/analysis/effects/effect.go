@@ -25,6 +25,8 @@ const (
 	Defers
 	// Varies means that its result may depend on the clock, on randomness or on the call stack.
 	Varies
+	// SeesCallers means that it may count the frames of the call stack, as a logger does to name its caller.
+	SeesCallers
 	// Prints means that it may write to standard output, standard error or the log.
 	Prints
 	// Exits means that it may end the program.
@@ -53,7 +55,7 @@ const (
 
 var effectPhrases = [...]string{
 	"may panic", "may not end", "may wait", "synchronises with other goroutines", "starts a goroutine", "defers a call",
-	"depends on the clock, on chance or on the stack", "prints", "may end the program", "reaches outside the program",
+	"depends on the clock, on chance or on the stack", "looks at its callers", "prints", "may end the program", "reaches outside the program",
 	"calls a formatting method that whet cannot see", "calls code that whet cannot see", "may panic", "may not end",
 }
 

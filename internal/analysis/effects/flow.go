@@ -389,11 +389,13 @@ func (f *flow) closure(in *ssa.MakeClosure) {
 
 func (f *flow) slice(in *ssa.Slice) {
 	if max, ok := constInt(in.Max); ok && max == 0 {
-		return // with no capacity, it shares nothing
+		// With no capacity it shares nothing, but it is nil if the slice is.
+		f.inspects(f.of(in.X))
+		return
 	}
 	f.set(in, f.of(in.X))
 	// A bound may lie past the length, and then the capacity decides what happens.
-	if is[*types.Slice](in.X.Type().Underlying()) && in.High != nil && !withinLength(in.High, in.X) {
+	if mayBe[*types.Slice](in.X.Type()) && in.High != nil && !withinLength(in.High, in.X) {
 		f.inspects(f.of(in.X))
 	}
 }
@@ -423,7 +425,7 @@ func (f *flow) binary(in *ssa.BinOp) {
 			f.set(in, f.operands(in))
 		}
 	case in.Op != token.EQL && in.Op != token.NEQ, hasInfo(t, types.IsString):
-	case is[*types.Slice](t.Underlying()), is[*types.Map](t.Underlying()), !isNil(in.X) && !isNil(in.Y):
+	case mayBe[*types.Slice](t), mayBe[*types.Map](t), !isNil(in.X) && !isNil(in.Y):
 		f.inspects(f.operands(in))
 	}
 }
@@ -447,6 +449,7 @@ func (f *flow) selection(in *ssa.Select) {
 	}
 	f.does(Synchronises, token.NoPos)
 	for _, state := range in.States {
+		f.writes(f.of(state.Chan), channelCell)
 		f.expose(f.of(state.Send), kept, f.here(token.NoPos))
 	}
 	// The index of the case and the flag for a closed channel come before the received values.
@@ -467,7 +470,7 @@ func (f *flow) builtin(name string, args []ssa.Value) refs {
 			f.does(Synchronises, token.NoPos)
 		case name == "cap":
 			f.inspects(first)
-		case is[*types.Map](t.Underlying()) || isTypeParam(t):
+		case mayBe[*types.Map](t):
 			f.reads(first, mapCell)
 		}
 	case "append":
@@ -485,6 +488,7 @@ func (f *flow) builtin(name string, args []ssa.Value) refs {
 		f.writes(first, elementCells(args[0].Type())...)
 	case "close":
 		f.does(Synchronises|Panics, token.NoPos)
+		f.writes(first, channelCell)
 	case "print", "println":
 		f.does(Prints, token.NoPos)
 	case "recover":

@@ -26,7 +26,7 @@ type model struct {
 
 	fromSource, total, opaque       bool
 	copies, aliases, clones, notNil bool
-	streams                         bool
+	streams, inspects, wraps        bool
 	effects                         Effect
 	// arguments has the indexes that are given for each word of the form WORD=N.
 	arguments map[string][]int
@@ -34,7 +34,7 @@ type model struct {
 
 var effectWords = map[string]Effect{
 	"panics": Panics, "blocks": Blocks, "synchronises": Synchronises, "spawns": Spawns,
-	"varies": Varies, "prints": Prints, "exits": Exits, "outside": Outside,
+	"varies": Varies, "callers": SeesCallers, "prints": Prints, "exits": Exits, "outside": Outside,
 }
 
 var models = sync.OnceValue(func() (all []*model) {
@@ -55,7 +55,7 @@ func parseModel(patterns, words []string) *model {
 	m := &model{patterns: patterns, matcher: globMatcher(patterns...), arguments: map[string][]int{}}
 	flags := map[string]*bool{
 		"source": &m.fromSource, "total": &m.total, "opaque": &m.opaque, "pure": new(bool), "streams": &m.streams,
-		"copies": &m.copies, "aliases": &m.aliases, "clones": &m.clones, "notnil": &m.notNil,
+		"copies": &m.copies, "aliases": &m.aliases, "clones": &m.clones, "notnil": &m.notNil, "inspects": &m.inspects, "wraps": &m.wraps,
 	}
 	for _, word := range words {
 		name, number, _ := strings.Cut(word, "=")
@@ -65,7 +65,7 @@ func parseModel(patterns, words []string) *model {
 			*flags[word] = true
 		case effectWords[word] != 0:
 			m.effects |= effectWords[word]
-		case err == nil && slices.Contains(strings.Fields("writes stores formats hands output input parts"), name):
+		case err == nil && (slices.Contains(strings.Fields("writes stores formats hands keeps output input parts"), name) || contractNamed(name) >= 0):
 			m.arguments[name] = append(m.arguments[name], index)
 		default:
 			panic("library.txt has the unknown word " + word)
@@ -120,6 +120,11 @@ func (a *analysis) isTotal(fn *ssa.Function) bool {
 // applyModel does what a line of the table says.
 func (f *flow) applyModel(m *model, fn *ssa.Function, args []argument) []refs {
 	signature := fn.Signature
+	for _, first := range m.arguments["keeps"] {
+		for _, arg := range args[first:] {
+			f.expose(arg.refs, kept, f.here(token.NoPos))
+		}
+	}
 	if m.opaque && signature.Recv() != nil {
 		return f.callUnknown(args[0], fn.Name(), signature, args[1:])
 	}
@@ -142,6 +147,14 @@ func (f *flow) applyModel(m *model, fn *ssa.Function, args []argument) []refs {
 	}
 	for i, arg := range args {
 		f.applyToArgument(m, i, arg, parameterType(signature, i), reachable)
+	}
+	if m.inspects {
+		f.inspects(reachable)
+	}
+	for c, contract := range contracts {
+		for _, i := range m.arguments[contract.method] {
+			f.lendUnder(c, args[i])
+		}
 	}
 	for _, i := range m.arguments["writes"] {
 		f.writes(f.reach(args[i].refs), reachableCells(parameterType(signature, i), 0)...)
@@ -238,6 +251,8 @@ func (f *flow) modelResults(m *model, signature *types.Signature, args []argumen
 		results[i] = made
 		switch parts := m.arguments["parts"]; {
 		case m.copies:
+		case m.wraps:
+			held = held.add(f.errorsAmong(args[len(args)-1]))
 		case m.clones:
 			held = f.load(args[0].refs, anyLabel)
 		case len(parts) > 0:
@@ -259,4 +274,19 @@ func (f *flow) modelResults(m *model, signature *types.Signature, args []argumen
 		f.store(made, held, f.here(token.NoPos))
 	}
 	return results
+}
+
+// errorsAmong returns what those of a call's variadic arguments refer to that may be errors.
+func (f *flow) errorsAmong(list argument) (found refs) {
+	values, ok := variadicArguments(list.value)
+	if !ok {
+		return f.load(list.refs, anyLabel)
+	}
+	for _, v := range values {
+		boxed, ok := v.(*ssa.MakeInterface)
+		if !ok || isTypeParam(boxed.X.Type()) || types.NewMethodSet(boxed.X.Type()).Lookup(nil, "Error") != nil {
+			found = found.add(f.of(v).labelled(anyLabel))
+		}
+	}
+	return found
 }

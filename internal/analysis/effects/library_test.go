@@ -39,6 +39,15 @@ func libraryFunctions(t *testing.T) map[string]*ast.FuncDecl {
 	return functions
 }
 
+func callsPanic(fn *ast.FuncDecl) bool {
+	for n := range ast.Preorder(fn) {
+		if id, ok := n.(*ast.Ident); ok && id.Name == "panic" {
+			return true
+		}
+	}
+	return false
+}
+
 func TestTableAgreesWithTheLibrarysSource(t *testing.T) {
 	t.Parallel()
 	functions := libraryFunctions(t)
@@ -49,6 +58,12 @@ func TestTableAgreesWithTheLibrarysSource(t *testing.T) {
 			continue
 		}
 		decided[m] = append(decided[m], name)
+		doc := strings.ToLower(fn.Doc.Text())
+		// These panic only if a length overflows, or if a writer claims more bytes than it was given.
+		excused := slices.Contains([]string{"Join", "Concat", "WriteTo"}, fn.Name.Name)
+		if m.total && fn.Name.IsExported() && callsPanic(fn) && !strings.Contains(doc, "panic") && !excused {
+			t.Errorf("%s calls panic, and neither its documentation nor the table says so", name)
+		}
 		if m.fromSource || m.opaque || !fn.Name.IsExported() {
 			continue
 		}
@@ -58,8 +73,10 @@ func TestTableAgreesWithTheLibrarysSource(t *testing.T) {
 				t.Errorf("%s has %d arguments, and the table says %s=%d", name, count, word, slices.Max(indexes))
 			}
 		}
+		if fn.Name.Name == "Read" && len(m.arguments["writes"]) == 0 {
+			t.Errorf("%s fills a buffer, and the table does not say so", name)
+		}
 		// A nil pointer is allowed for by every line, and a function with another effect is never dropped or moved.
-		doc := strings.ToLower(fn.Doc.Text())
 		warns := strings.Contains(doc, "panic") && !strings.Contains(doc, "is nil")
 		if warns && m.effects == 0 && len(m.arguments["writes"]) == 0 && !m.streams {
 			t.Errorf("the documentation of %s mentions a panic, and the table does not", name)

@@ -75,10 +75,8 @@ func mayPanic(instr ssa.Instruction) bool {
 	case *ssa.Panic:
 		// The checks that an iterator keeps its contract are no part of the user's code.
 		return in.Block().Comment != "yield-invalid" && !strings.HasPrefix(in.Block().Comment, "rangefunc.")
-	case *ssa.IndexAddr:
-		return !inBounds(in.Index, in.X, in.Block())
-	case *ssa.Index:
-		return !inBounds(in.Index, in.X, in.Block())
+	case *ssa.IndexAddr, *ssa.Index:
+		return indexMayPanic(in, in.Block())
 	case *ssa.Slice:
 		return !slicesSafely(in)
 	case *ssa.Lookup:
@@ -89,9 +87,9 @@ func mayPanic(instr ssa.Instruction) bool {
 	case *ssa.TypeAssert:
 		return !in.CommaOk
 	case *ssa.MakeSlice:
-		return !notNegative(in.Len, nil) || !notNegative(in.Cap, nil) || (in.Len != in.Cap && !isZero(in.Len))
+		return !isSize(in.Len) || !isSize(in.Cap) || (in.Len != in.Cap && !isZero(in.Len))
 	case *ssa.MakeChan:
-		return !notNegative(in.Size, nil)
+		return !isSize(in.Size)
 	case *ssa.BinOp:
 		return operationMayPanic(in)
 	case *ssa.Select:
@@ -106,6 +104,22 @@ func mayPanic(instr ssa.Instruction) bool {
 		return ok && slices.Contains([]string{"ssa:wrapnilchk", "Slice", "String"}, builtin.Name())
 	}
 	return false
+}
+
+// indexMayPanic reports whether an instruction uses an index that may be out of range, if it runs in the block.
+func indexMayPanic(instr ssa.Instruction, at *ssa.BasicBlock) bool {
+	switch in := instr.(type) {
+	case *ssa.IndexAddr:
+		return !inBounds(in.Index, in.X, at)
+	case *ssa.Index:
+		return !inBounds(in.Index, in.X, at)
+	}
+	return false
+}
+
+// isSize reports whether make is sure to accept a number. An unsigned one may have wrapped around.
+func isSize(v ssa.Value) bool {
+	return notNegative(v, nil) && (is[*ssa.Const](v) || !hasInfo(v.Type(), types.IsUnsigned))
 }
 
 func operationMayPanic(in *ssa.BinOp) bool {
@@ -201,6 +215,11 @@ func notNegative(v ssa.Value, assumed []ssa.Value) bool {
 func isRangeIndex(v ssa.Value) bool {
 	step, ok := v.(*ssa.BinOp)
 	return ok && step.Op == token.ADD && step.Block().Comment == "rangeindex.loop"
+}
+
+// loadsRangeElement recognises the indexing that a range loop does itself, which has the position of the loop's operand.
+func loadsRangeElement(instr ssa.Instruction) bool {
+	return instr.Block().Comment == "rangeindex.body" && instr == instr.Block().Instrs[0]
 }
 
 // arrayLength returns the length of the array that a value is or points to.

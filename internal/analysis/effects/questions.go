@@ -23,6 +23,9 @@ func (c Code) find(effects Effect) error {
 		return c.obstacle(site{}, "")
 	}
 	for _, instr := range c.instrs {
+		if effects&Panics != 0 && c.guardedAt != nil && !loadsRangeElement(instr) && indexMayPanic(instr, c.guardedAt.Block()) {
+			return c.obstacle(site{instr: instr}, Panics.phrase())
+		}
 		act := c.actions[instr]
 		if act == nil {
 			continue
@@ -100,7 +103,7 @@ func (c Code) ChangesOnlyLocals() error {
 	inputs := c.inputs()
 	for _, instr := range c.instrs {
 		for _, w := range c.actionOf(instr).writes {
-			v := Value{c.Func, refTo(w.object), true}
+			v := Value{Func: c.Func, objects: refTo(w.object), found: true}
 			if !c.isScratch(w.object, inputs) && (v.StaysInCall() != nil || len(v.deferredUsers()) > 0) {
 				return c.obstacle(site{instr, w.within}, "changes memory that other code can see")
 			}
@@ -118,7 +121,7 @@ func (f *Func) actionOf(instr ssa.Instruction) action {
 
 // CanDrop reports whether nothing but its value would be missed if the code did not run.
 func (c Code) CanDrop() error {
-	if err := c.Lacks(Anything &^ (Loops | Varies)); err != nil {
+	if err := c.Lacks(Anything &^ (Loops | Varies | SeesCallers)); err != nil {
 		return err
 	}
 	return c.ChangesNoMemory()
@@ -132,6 +135,10 @@ func (c Code) CanRepeat() error {
 	}
 	return c.ChangesNoMemory()
 }
+
+// CanRunDeeper reports whether the code does the same with more frames on the stack between it and its
+// function's caller. Code that whet cannot see is assumed to look no further than the line that calls it.
+func (c Code) CanRunDeeper() error { return c.find(SeesCallers) }
 
 // CanSink reports whether a declaration can move down to just before a later statement, which does not always run.
 func (f *Func) CanSink(declaration, stmt ast.Node) error {

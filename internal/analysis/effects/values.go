@@ -16,6 +16,8 @@ type Value struct {
 	objects refs
 	// found is not set if the expression has no instruction, as in code that cannot be reached.
 	found bool
+	// isFlat is set if the memory is known to lead to nothing that can change.
+	isFlat bool
 }
 
 // Value returns the memory that an expression refers to. For a call with several results, it is that of the first.
@@ -24,7 +26,11 @@ func (f *Func) Value(e ast.Expr) Value {
 	if v == nil {
 		return Value{Func: f}
 	}
-	return Value{f, f.of(v), true}
+	t := v.Type()
+	if results, ok := t.(*types.Tuple); ok && results.Len() > 0 {
+		t = results.At(0).Type()
+	}
+	return Value{Func: f, objects: f.of(v), found: true, isFlat: holdsOnlyImmutable(t)}
 }
 
 // Variable returns the memory of a local variable whose address is taken.
@@ -121,6 +127,17 @@ func (v Value) keepsContracts() error {
 				return v.obstacle(site{l.instr, b.within}, "may pass it to "+b.name+", which may keep it")
 			}
 		}
+	}
+	return nil
+}
+
+// CanLendTo reports whether a buffer can be reused after a method of some unknown value, such as Read, has had it.
+func (f *Func) CanLendTo(method string) error {
+	if f.flow == nil {
+		return f.obstacle(site{}, "")
+	}
+	if b := f.analysis.breachOf(contractNamed(method), f.unit); b != nil {
+		return f.obstacle(site{within: b.within}, "starts a function that may call "+b.name+", which may keep its argument")
 	}
 	return nil
 }
@@ -280,6 +297,11 @@ func (v Value) CanShare(making ...ast.Node) error {
 	if err := all.UnchangedBy(rest); err != nil {
 		return err
 	}
+	if !v.isFlat {
+		if err := all.StaysInCall(); err != nil {
+			return err
+		}
+	}
 	return v.NotInspectedBy(rest)
 }
 
@@ -307,6 +329,25 @@ func (v Value) CanReadOriginal(original ast.Expr, making ...ast.Node) error {
 	if users := v.deferredUsers(); len(users) > 0 {
 		return v.obstacle(site{instr: users[0]}, "reads the copy only when the function returns")
 	}
-	readers := rest.without(func(instr ssa.Instruction) bool { return is[*ssa.DebugRef](instr) || !v.reaches(v.operands(instr)) }).instrs
-	return v.between(v.In(making...).instrs, readers).Preserves(v.Elements(original))
+	return v.whileInUse(making...).Preserves(v.Elements(original))
+}
+
+// whileInUse returns the code that can run after the value is made, up to and including its last use.
+func (v Value) whileInUse(making ...ast.Node) Code {
+	users := v.Whole().Except(making...).without(func(instr ssa.Instruction) bool {
+		return is[*ssa.DebugRef](instr) || !v.reaches(v.operands(instr))
+	})
+	return v.between(v.In(making...).instrs, users.instrs)
+}
+
+// IsShortLived reports whether the value is dropped soon after the code that makes it: it stays in the
+// call, one lives at a time, and nothing waits while it is in use.
+func (v Value) IsShortLived(making ast.Node) error {
+	if err := v.CanReuse(); err != nil {
+		return err
+	}
+	if users := v.deferredUsers(); len(users) > 0 {
+		return v.obstacle(site{instr: users[0]}, "keeps it until the function returns")
+	}
+	return v.whileInUse(making).Lacks(Blocks | Outside)
 }

@@ -44,7 +44,7 @@ func (r *Rewriter) MoveBeforeLoop(c query.Cursor, loops []query.Cursor) error {
 	if kind := c.ParentEdgeKind(); kind == edge.ExprStmt_X || kind == edge.GoStmt_Call || kind == edge.DeferStmt_Call {
 		return Withhold("its result is not used")
 	}
-	if v := r.Holder(c); v != nil && !isPair && !slices.ContainsFunc(v.Uses, query.IsWrite) && !r.Shared(v) && effects.Immutable(value) && !query.Is[*types.Array](value.Underlying()) {
+	if v := r.Holder(c); v != nil && !isPair && !slices.ContainsFunc(v.Uses, r.IsWrittenInPlace) && !r.Shared(v) && effects.Immutable(value) {
 		if stmt, _, alone := query.Declaration(v.Def); alone && stmt == c.Parent() {
 			if _, err := r.LoopToLeave(v, loops[len(loops)-1]); err == nil && r.Lookup(v.Name(), front.Pos()) == nil {
 				r.Move(stmt.Node(), front, r.Text(stmt.Node()))

@@ -14,9 +14,15 @@ import (
 // This file replaces a call by one that does the same for less.
 
 // ReplaceCopy replaces an expression that makes a new string by code whose result may be part of an old one.
-// If the string outlives its use here, it stays a copy, so that it does not keep a larger text in memory.
+// It stays a copy unless CanBorrow allows otherwise, and its operands may be read at another moment.
 func (r *Rewriter) ReplaceCopy(old ast.Expr, parts ...any) {
-	if r.ValueOf(old).CanReuse() == nil && !SeesUnsafeStrings(r.Function) {
+	var operands []ast.Expr
+	for _, part := range Join(parts...) {
+		if e, ok := part.(ast.Expr); ok {
+			operands = append(operands, e)
+		}
+	}
+	if r.CanBorrow(old) && r.OrderFree(operands, query.WholeExpr(r.CursorOf(old))) {
 		r.Replace(old, parts...)
 		return
 	}
@@ -26,8 +32,22 @@ func (r *Rewriter) ReplaceCopy(old ast.Expr, parts ...any) {
 	r.Replace(old, r.Pkg("strings", old.Pos())+"Clone(", Join(parts...), ")")
 }
 
-// SeesUnsafeStrings reports whether any package outside the standard library imports unsafe, by which a string can change.
-func SeesUnsafeStrings(f *query.Function) bool {
+// CanBorrow reports whether part of an old string can stand in for a new one. A string that lives long must
+// be a copy, so that it does not keep a larger text in memory.
+func (r *Rewriter) CanBorrow(made ast.Expr) bool {
+	return r.ValueOf(made).IsShortLived(made) == nil && !seesUnsafeStrings(r.Function)
+}
+
+// TakeOutOfCall prepares for a rewrite after which an operand is no longer read by the call at c. Calls happen in
+// the order in which they are written, and other reads need not, so it fails if the statement can change the operand.
+func (r *Rewriter) TakeOutOfCall(c query.Cursor, operand ast.Expr) {
+	if !r.OrderFree([]ast.Expr{operand}, query.WholeExpr(c)) {
+		r.Fail("another call in the statement could change %s, and the rewrite could read it at a different moment", r.Brief(operand, "an operand"))
+	}
+}
+
+// seesUnsafeStrings reports whether any package outside the standard library imports unsafe, by which a string can change.
+func seesUnsafeStrings(f *query.Function) bool {
 	return slices.ContainsFunc(f.Package.Program.Graph.Packages, func(p *gotool.Package) bool {
 		return !p.Standard && slices.Contains(p.Imports, "unsafe")
 	})

@@ -16,7 +16,7 @@ import (
 
 // OnlyComputes reports whether n has no effect but its value. It may panic, and call String methods.
 func OnlyComputes(f *query.Function, n ast.Node) bool {
-	const harmless = effects.Panics | effects.Loops | effects.Varies | effects.Formats
+	const harmless = effects.Panics | effects.Loops | effects.Varies | effects.SeesCallers | effects.Formats
 	code := f.CodeOf(n)
 	return code.LacksSeen(effects.Anything&^harmless) == nil && code.ChangesNoMemorySeen() == nil
 }
@@ -74,7 +74,7 @@ func SetOnce(f *query.Function, v *types.Var) bool {
 			fn := decl.Node().(*ast.FuncDecl)
 			name := query.LowerFirst(fn.Name.Name)
 			setsUp := query.StartsWithAny(name, "init", "with", "configure") || (fn.Recv == nil && query.StartsWithAny(name, "new", "main")) ||
-				(!effects.Immutable(v.Type()) && query.StartsWithAny(name, "add", "register"))
+				(!effects.SeemsImmutable(v.Type()) && query.StartsWithAny(name, "add", "register"))
 			if fn == f.Decl || !setsUp {
 				return false
 			}
@@ -132,7 +132,7 @@ func Settled(f *query.Function, e ast.Expr, fields bool) bool {
 		return f.CallTo(e, "make", "new", "append") == nil &&
 			!slices.ContainsFunc(f.InputsOf(e), func(input ast.Expr) bool {
 				t := f.TypeOf(input) // what a map or a pointer holds can change without an assignment to it
-				return !Settled(f, input, fields) || (!effects.Immutable(t) && t.Underlying().String() != "[]string" && !query.Is[*ast.CallExpr](input))
+				return !Settled(f, input, fields) || (!effects.SeemsImmutable(t) && t.Underlying().String() != "[]string" && !query.Is[*ast.CallExpr](input))
 			}) && Repeatable(f, e)
 	case *ast.SelectorExpr:
 		v, ok := f.Info.Uses[e.Sel].(*types.Var)
@@ -156,7 +156,7 @@ func Settled(f *query.Function, e ast.Expr, fields bool) bool {
 			return fields && Settled(f, ranging.X, fields)
 		}
 		_, value, _ := query.Declaration(v.Def)
-		return value != nil && effects.Immutable(v.Type()) && Settled(f, value, fields)
+		return value != nil && effects.SeemsImmutable(v.Type()) && Settled(f, value, fields)
 	}
 	return false
 }

@@ -112,7 +112,7 @@ func takesOneMoreParameter(f *query.Function) error {
 		return engine.Withhold("%s is generic or variadic, and whet adds no parameter to such a function", name)
 	case slices.ContainsFunc(vars, func(v *types.Var) bool { return v.Name() == "" || v.Name() == "_" }):
 		return engine.Withhold("%s has a parameter with no name, which cannot be passed on", name)
-	case len(f.Calls("recover", "runtime.Caller", "runtime.Callers")) > 0:
+	case f.CanRunDeeper(f.Decl.Body) != nil:
 		return engine.Withhold("%s depends on who calls it, so its body cannot be moved", name)
 	case f.Decl.Doc != nil && slices.ContainsFunc(f.Decl.Doc.List, func(c *ast.Comment) bool { return strings.HasPrefix(c.Text, "//go:linkname") }):
 		return engine.Withhold("%s is known outside its package by a linkname", name)

@@ -184,7 +184,7 @@ func pointInstead(r *engine.Rewriter, v *query.Variable, changed error) error {
 	if r.Shared(v) {
 		return engine.Withhold("%s is captured or has its address taken, so a change to it would reach the original", v.Name())
 	}
-	if i := slices.IndexFunc(v.Uses, func(x query.Cursor) bool { return isWrittenInPlace(r.Function, x) }); i >= 0 {
+	if i := slices.IndexFunc(v.Uses, r.IsWrittenInPlace); i >= 0 {
 		return engine.Withhold("line %d changes %s, and that would now reach the element", r.File.Line(v.Uses[i].Node().Pos()), v.Name())
 	}
 	if changed != nil {
@@ -196,14 +196,4 @@ func pointInstead(r *engine.Rewriter, v *query.Variable, changed error) error {
 		}
 	}
 	return nil
-}
-
-// isWrittenInPlace reports whether the struct or array at c is assigned to, as a whole or in a part of its own memory.
-func isWrittenInPlace(f *query.Function, c query.Cursor) bool {
-	c = c.UnparenEnclosing()
-	t, kind := f.TypeOf(c.Node().(ast.Expr)).Underlying(), c.ParentEdgeKind()
-	if (kind == edge.SelectorExpr_X && query.Is[*types.Struct](t)) || (kind == edge.IndexExpr_X && query.Is[*types.Array](t)) {
-		return isWrittenInPlace(f, c.Parent())
-	}
-	return query.IsWrite(c)
 }

@@ -146,7 +146,8 @@ func lengthOf(r *engine.Rewriter, b *bound, t *query.Trips, loop query.Cursor, i
 		element = collection.Elem()
 	case *types.Map:
 		element = types.NewStruct([]*types.Var{types.NewField(0, nil, "K", collection.Key(), false), types.NewField(0, nil, "V", collection.Elem(), false)}, nil)
-		b.exact = b.exact && !mayChangeMap(r.Function, loop, t.Over)
+		// A loop that adds or deletes entries has another number of steps than the map has entries.
+		b.exact = b.exact && r.CodeOf(query.LoopBlock(loop.Node())).Preserves(r.Analysis(t.Over).Elements(t.Over)) == nil
 	default:
 		b.exact = b.exact && !isRange // a string has more bytes than runes
 	}
@@ -178,14 +179,6 @@ func lengthOf(r *engine.Rewriter, b *bound, t *query.Trips, loop query.Cursor, i
 	return nil
 }
 
-// mayChangeMap reports whether a loop's body visibly adds to or deletes from the map that it ranges over.
-func mayChangeMap(f *query.Function, loop query.Cursor, m ast.Expr) bool {
-	return query.Has(loop.Node(), func(n ast.Node) bool {
-		entry, removal := f.MapEntry(n), f.CallTo(n, "delete", "clear")
-		return (entry != nil && f.Same(entry.X, m)) || (removal != nil && f.Same(removal.Args[0], m))
-	})
-}
-
 // aboutAsLarge reports whether an item takes at most four times the room of the element that it comes from.
 func aboutAsLarge(f *query.Function, itemTypes []types.Type, element types.Type) bool {
 	signature := f.Info.Defs[f.Decl.Name].(*types.Func).Signature()
@@ -201,6 +194,22 @@ func aboutAsLarge(f *query.Function, itemTypes []types.Type, element types.Type)
 
 // largestGuess caps a size that the loop may never reach.
 const largestGuess = 1024
+
+func mayBeHuge(f *query.Function, limit ast.Expr) bool {
+	if n, isConst := f.ConstInt(limit); isConst {
+		return n > largestGuess
+	}
+	return !query.IsKind(f.TypeOf(limit), types.Int8, types.Uint8)
+}
+
+// capGuess caps a size that comes from a loop's limit. The reason is the start of a sentence that ends in the limit.
+func capGuess(r *engine.Rewriter, b *bound, limit ast.Expr, reason string) error {
+	if !r.Allows("go1.21") {
+		return engine.Withhold("%s %s, which could be a huge number, and capping that needs min, from go 1.21", reason, r.Text(limit))
+	}
+	b.text, b.exact = fmt.Sprintf("%s(%s, %d)", r.Builtin("min", limit.Pos()), b.text, largestGuess), false
+	return nil
+}
 
 // countOf bounds a loop that counts to a number. Nothing in memory vouches for that number, so
 // the loop must be sure to use all of it.
@@ -223,13 +232,9 @@ func countOf(r *engine.Rewriter, b *bound, t *query.Trips, loop query.Cursor, pe
 	if perStep > 1 && !isConst && !query.IsKind(r.TypeOf(t.Limit), types.Int, types.Int64) {
 		return engine.Withhold("the size could overflow the type of %s", r.Text(t.Limit))
 	}
-	if !isConst && !query.IsKind(r.TypeOf(t.Limit), types.Int8, types.Uint8) && r.MayPanic(query.LoopBlock(loop.Node())) {
+	if !isConst && mayBeHuge(r.Function, t.Limit) && r.MayPanic(query.LoopBlock(loop.Node())) {
 		// A decoder that is told a huge count panics at the end of its input, and must not run out of memory first.
-		if !r.Allows("go1.21") {
-			return engine.Withhold("a panic may end the loop long before %s, which could be a huge number, and capping that needs min, from go 1.21", r.Text(t.Limit))
-		}
-		b.text, b.exact = fmt.Sprintf("%s(%s, %d)", r.Builtin("min", at.Pos()), b.text, largestGuess), false
-		return nil
+		return capGuess(r, b, t.Limit, "a panic may end the loop long before")
 	}
 	if perStep > 1 && (b.offset || query.Is[*ast.BinaryExpr](t.Limit)) {
 		b.text = "(" + b.text + ")"

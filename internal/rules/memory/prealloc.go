@@ -174,7 +174,10 @@ func remake(r *engine.Rewriter, creation query.Cursor, initial ast.Expr, first q
 	statement := r.Text(target) + " := " + made
 	// With var s T = make(U), the short form would change the variable's type.
 	short := declares && (initial == nil || types.Identical(v.Type(), r.TypeOf(initial)))
-	if size.setup == "" && computableAt(r.Function, size, creation, first) {
+	// A slice that is used before it is filled would hand its room to that use.
+	usedEarly := v != nil && len(v.UsesBetween(stmt.End(), first.Node().Pos())) > 0
+	sharesRoom := usedEarly && query.Is[*types.Slice](v.Type().Underlying())
+	if size.setup == "" && !sharesRoom && computableAt(r.Function, size, creation, first) {
 		if initial != nil {
 			r.Replace(initial, made)
 		} else {
@@ -182,7 +185,7 @@ func remake(r *engine.Rewriter, creation query.Cursor, initial ast.Expr, first q
 		}
 		return true
 	}
-	if !short || len(v.UsesBetween(stmt.End(), first.Node().Pos())) > 0 {
+	if !short || usedEarly {
 		return false
 	}
 	if size.setup != "" {

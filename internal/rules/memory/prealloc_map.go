@@ -74,6 +74,12 @@ func sizeMap(r *engine.Rewriter, a *query.Accumulator) error {
 	if err != nil {
 		return err
 	}
+	distinct := distinctKeys(r.Function, loop, a)
+	if limit := r.Trips(loop.Node()).Limit; limit != nil && size.exact && !distinct && mayBeHuge(r.Function, limit) {
+		if err := capGuess(r, &size, limit, "there may be far fewer keys than"); err != nil {
+			return err
+		}
+	}
 	if size.signed {
 		if !r.Allows("go1.21") {
 			return engine.Withhold("the loop's bound could be negative, and guarding against that needs max, from go 1.21")
@@ -83,7 +89,7 @@ func sizeMap(r *engine.Rewriter, a *query.Accumulator) error {
 		}
 		size.text = r.Builtin("max", creation.Node().Pos()) + "(" + size.text + ", 0)"
 	}
-	if !distinctKeys(r.Function, loop, a) || size.sparse {
+	if !distinct || size.sparse || !onlyFilled(r.Function, loop, a.Target) {
 		limitKeptRoom(r, a.Target, initial, first, &size)
 	}
 	kind := emptyValue(r.Function, initial)
@@ -146,10 +152,27 @@ func emptyMapBefore(f *query.Function, stmt query.Cursor, target ast.Expr) (quer
 	return query.Cursor{}, nil
 }
 
-// distinctKeys reports whether the keys are those of the collection that the loop ranges over.
+// distinctKeys reports whether the keys are the loop's index, or those of the collection that it ranges over.
 func distinctKeys(f *query.Function, loop query.Cursor, a *query.Accumulator) bool {
-	ranging, ok := loop.Node().(*ast.RangeStmt)
-	return ok && ranging.Key != nil && f.Same(f.MapEntry(a.Stmts[0].Node()).Index, ranging.Key)
+	key := f.MapEntry(a.Stmts[0].Node()).Index
+	if ranging, ok := loop.Node().(*ast.RangeStmt); ok {
+		return ranging.Key != nil && f.Same(key, ranging.Key)
+	}
+	v := f.Variable(key)
+	return v != nil && v.Var == f.Trips(loop.Node()).Index.Var
+}
+
+// onlyFilled reports whether a loop only indexes and measures a map, and so neither deletes from it nor returns it half filled.
+func onlyFilled(f *query.Function, loop query.Cursor, target ast.Expr) bool {
+	if v := f.Variable(target); v != nil && v.LeaksAsResult(loop) {
+		return false
+	}
+	for c := range loop.Preorder((*ast.Ident)(nil), (*ast.SelectorExpr)(nil)) {
+		if f.Same(c.Node().(ast.Expr), target) && c.ParentEdgeKind() != edge.IndexExpr_X && f.ArgumentOf(c, "len") == nil {
+			return false
+		}
+	}
+	return true
 }
 
 // fewValues reports whether a key is plainly drawn from a small set.

@@ -147,6 +147,7 @@ func needlessCopyOfText(f *query.Function, c query.Cursor, operand ast.Expr, fro
 				if read.Holder == nil && !r.IsNamePath(operand) {
 					return engine.Withhold("the string is not in a variable")
 				}
+				r.TakeOutOfCall(c, operand)
 				r.Replace(c.Node(), operand)
 				return r.Done("read the bytes of %s in place", subject)
 			}
@@ -167,7 +168,13 @@ func dropRoundTrip(r *engine.Rewriter, outer query.Cursor, operand ast.Expr) err
 	case !query.IsPlain(r.TypeOf(operand), types.String) || !query.IsPlain(r.TypeOf(call), types.String):
 		return engine.Withhold("%s, or the result, has a type of its own", r.Brief(operand, "the string"))
 	case query.Is[*ast.BinaryExpr](operand):
-		r.Replace(call.Args[0], operand) // the conversion to string stays, for its parentheses
+		// The conversion to string stays, for its parentheses.
+		if !slices.ContainsFunc(r.Operands(operand), func(e ast.Expr) bool { text, _ := r.ConstString(e); return text != "" }) {
+			r.ReplaceCopy(call, call.Fun, "(", operand, ")") // a sum with empty strings is no copy
+			break
+		}
+		r.TakeOutOfCall(outer, operand)
+		r.Replace(call.Args[0], operand)
 	default:
 		r.ReplaceCopy(call, operand)
 	}

@@ -184,7 +184,7 @@ func sprint(r *engine.Rewriter, c query.Cursor, pieces []piece) error {
 			r.ReplaceCopy(c.Node().(ast.Expr), pieces[0].code)
 			return nil
 		}
-		if r.ValueOf(c.Node().(ast.Expr)).CanReuse() != nil || engine.SeesUnsafeStrings(r.Function) {
+		if !r.CanBorrow(c.Node().(ast.Expr)) {
 			r.OnlyOnRequest("if all its other pieces are empty, the result is no longer a copy, and keeps in memory the text that the one piece is part of", "")
 		}
 	}

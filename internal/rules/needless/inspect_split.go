@@ -189,7 +189,7 @@ func rangeOverPieces(r *engine.Rewriter, sp splitting) error {
 	switch {
 	case sp.kind == "FieldsFunc":
 		return engine.Withhold("the function that finds separators would run between the turns of the loop")
-	case r.Allows("go1.24") && !query.Has(loop.Body, func(n ast.Node) bool { return r.CallTo(n, "recover") != nil }):
+	case r.Allows("go1.24") && r.CanRunDeeper(loop.Body) == nil:
 		args := sp.text
 		if sp.kind != "Fields" {
 			args += ", " + sp.separator
@@ -199,6 +199,8 @@ func rangeOverPieces(r *engine.Rewriter, sp splitting) error {
 		rest, more := r.Local("rest", "unread"), r.Local("more", "hasMore")
 		r.Splice(loop.Key.Pos(), loop.X.End(), fmt.Sprintf("%s, %s, %s := \"\", %s, %s; %[3]s;", piece.Name(), rest, more, sp.text, r.Builtin("true", loop.Pos())))
 		r.Splice(loop.Body.Lbrace+1, loop.Body.Lbrace+1, fmt.Sprintf("\n%s, %s, %s = %sCut(%[2]s, %[5]s);", piece.Name(), rest, more, sp.strings, sp.separator))
+	case r.Allows("go1.24"):
+		return engine.Withhold("an iterator would call the loop's body, and %v", r.CanRunDeeper(loop.Body))
 	default:
 		return engine.Withhold("%sSeq needs Go 1.24 in go.mod", sp.kind)
 	}

@@ -166,6 +166,7 @@ func needlessClone(f *query.Function, d *duplicate) *engine.Site {
 			if r.CodeOf(made).Except(d.original).CanDrop() != nil || (d.fill != nil && (!r.IsNamePath(d.original) || !r.MeansSameAt(d.original, made.Pos()))) {
 				return engine.Withhold("making the copy does more than copy")
 			}
+			r.TakeOutOfCall(d.made, d.original)
 			r.Replace(made, r.Text(d.original))
 			if d.fill != nil {
 				r.Remove(d.fill, d.fill)

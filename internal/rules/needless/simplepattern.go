@@ -287,6 +287,7 @@ func testByHand(r *engine.Rewriter, c query.Cursor, p flatPattern) error {
 	if texts != nil {
 		for _, text := range texts {
 			if text = strconv.Quote(text); p.atStart && p.atEnd {
+				r.TakeOutOfCall(c, call.Args[0])
 				add(s+" == "+text, s+" != "+text)
 				continue
 			}

@@ -42,6 +42,16 @@ func (f *Function) CanHoist(e ast.Expr, stmt ast.Node) error {
 	return f.Analysis(e).CanHoist(e, stmt)
 }
 
+// CanRunDeeper checks that some code does the same if it is moved into a function of its own.
+func (f *Function) CanRunDeeper(body *ast.BlockStmt) error {
+	for n := range ast.Preorder(body) {
+		if f.CallTo(n, "recover") != nil {
+			return fmt.Errorf("line %d calls recover", f.File.Line(n.Pos()))
+		}
+	}
+	return f.CodeOf(body).CanRunDeeper()
+}
+
 // OrderFree reports whether the operands, which lie in scope, have the same values however they are
 // ordered among the calls in scope. Go does not say when a variable is read relative to the calls in its
 // statement, and a rewrite can move that moment.

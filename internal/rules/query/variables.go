@@ -80,6 +80,17 @@ func IsWrite(c Cursor) bool {
 	return false
 }
 
+// IsWrittenInPlace reports whether the expression at c is assigned to: as a whole or, for a struct or an array,
+// in a part of its own memory.
+func (f *Function) IsWrittenInPlace(c Cursor) bool {
+	c = c.UnparenEnclosing()
+	t, kind := f.TypeOf(c.Node().(ast.Expr)).Underlying(), c.ParentEdgeKind()
+	if (kind == edge.SelectorExpr_X && Is[*types.Struct](t)) || (kind == edge.IndexExpr_X && Is[*types.Array](t)) {
+		return f.IsWrittenInPlace(c.Parent())
+	}
+	return IsWrite(c)
+}
+
 // IsAddressed reports whether a pointer is taken to the expression at c, or into it.
 func (f *Function) IsAddressed(c Cursor) bool {
 	c = c.UnparenEnclosing()
@@ -108,7 +119,7 @@ func (v *Variable) Captured(use Cursor) bool { return BodyOf(use) != BodyOf(v.De
 
 // Private reports whether only the statements that name v can change it.
 func (f *Function) Private(v *Variable) bool {
-	return !slices.ContainsFunc(v.Uses, func(use Cursor) bool { return f.IsAddressed(use) || (v.Captured(use) && IsWrite(use)) })
+	return !slices.ContainsFunc(v.Uses, func(use Cursor) bool { return f.IsAddressed(use) || (v.Captured(use) && f.IsWrittenInPlace(use)) })
 }
 
 // Shared reports whether anything but the statements of v's own function can see it.

@@ -195,7 +195,7 @@ func makesFreshValue(f *query.Function, c query.Cursor) bool {
 		}
 		t = results.At(0).Type()
 	}
-	if effects.Immutable(t) || strings.HasPrefix(t.String(), "*hash/") {
+	if effects.SeemsImmutable(t) || strings.HasPrefix(t.String(), "*hash/") {
 		return false
 	}
 	// A reader or an iterator is used up, so each use needs its own.

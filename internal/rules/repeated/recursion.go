@@ -21,7 +21,7 @@ func Recursion(fn *source.Func) (cause, advice string) {
 		return "", ""
 	}
 	f := query.NewFunction(fn)
-	if !effects.Immutable(f.TypeOf(f.Decl.Type.Results.List[0].Type)) {
+	if !effects.SeemsImmutable(f.TypeOf(f.Decl.Type.Results.List[0].Type)) {
 		return "", "" // it builds something, and each call's result must be its own
 	}
 	byBlock := map[query.Cursor][]*ast.CallExpr{} // calls in one block all run

@@ -92,6 +92,7 @@ func searchInSet(r *engine.Rewriter, s *listSearch, loops []query.Cursor) error 
 		r.Before(stmt.Node(), fmt.Sprintf("for ; %s < %s; %[1]s++ {\n%[3]s[%[4]s[%[1]s]%[5]s] = %[6]s\n}", count, length, set, list, path, yes))
 	}
 	if s.test == nil {
+		r.TakeOutOfCall(s.at, s.key)
 		r.Replace(s.at.Node(), set+"[", s.key, "]")
 	} else if err := replaceSearchLoop(r, s, set, length); err != nil {
 		return err

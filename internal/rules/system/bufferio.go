@@ -160,7 +160,7 @@ func codeAround(f *query.Function, n ast.Node, all []transfer) []effects.Code {
 // leavesFilesAlone checks that a node, apart from the transfers, only computes: it cannot
 // look at a file, change one, or wait. Only beside reads may it print or exit.
 func leavesFilesAlone(f *query.Function, n ast.Node, all []transfer, reads bool) error {
-	barred := effects.Anything &^ (effects.Panics | effects.Loops | effects.Varies)
+	barred := effects.Anything &^ (effects.Panics | effects.Loops | effects.Varies | effects.SeesCallers)
 	if reads {
 		barred &^= effects.Prints | effects.Exits
 	}

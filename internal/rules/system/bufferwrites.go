@@ -43,6 +43,13 @@ func bufferWrites(r *engine.Rewriter, name string, loop query.Cursor, all []tran
 	if len(checks) > 0 && (returns || changesState(between)) {
 		return engine.Withhold("a buffer reports a failed write later, when the loop may have returned or changed something else")
 	}
+	for _, check := range checks {
+		// The error's own variable is set on every turn, and the flush gets one of its own.
+		failure := r.Variable(check.Cond.(*ast.BinaryExpr).X)
+		if err := between[0].Except(failure.Def.Node()).Preserves(r.CodeOf(check.Body).Reads()); err != nil {
+			return engine.Withhold("a buffer reports a failed write later, and what is returned then depends on how far the loop got: %v", err)
+		}
+	}
 	bufio, stream := r.Pkg("bufio", outer.Pos()), name
 	if all[0].stream == nil {
 		stream = r.Pkg("os", outer.Pos()) + "Stdout"
@@ -104,7 +111,7 @@ func flushLike(r *engine.Rewriter, all []transfer, loop query.Cursor, writer str
 }
 
 // errorReturn returns the if of `_, err := write; if err != nil { return ... }`, provided that the return
-// does not depend on how far the loop got.
+// names nothing else that the loop declares.
 func errorReturn(f *query.Function, t transfer, loop query.Cursor) *ast.IfStmt {
 	assign, ok := t.Parent().Node().(*ast.AssignStmt)
 	if !ok || assign.Tok != token.DEFINE || len(assign.Rhs) != 1 || (len(assign.Lhs) == 2 && types.ExprString(assign.Lhs[0]) != "_") {
@@ -123,11 +130,7 @@ func errorReturn(f *query.Function, t transfer, loop query.Cursor) *ast.IfStmt {
 	ret, ok := check.Body.List[0].(*ast.ReturnStmt)
 	if !ok || len(ret.Results) == 0 || query.Has(ret, func(n ast.Node) bool {
 		id, ok := n.(*ast.Ident)
-		if !ok || f.Same(id, failure) || f.Info.Uses[id] == nil {
-			return false
-		}
-		v := f.Variable(id)
-		return query.DeclaredIn(f.Info.Uses[id], loop.Node()) || (v != nil && (!f.Private(v) || slices.ContainsFunc(v.UsesIn(loop.Node()), query.IsWrite)))
+		return ok && !f.Same(id, failure) && f.Info.Uses[id] != nil && query.DeclaredIn(f.Info.Uses[id], loop.Node())
 	}) {
 		return nil
 	}

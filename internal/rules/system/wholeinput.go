@@ -30,6 +30,7 @@ var ReadWholeInput = &engine.Rule{
 		RewrittenWhen: "the data is thrown away, as when a body is drained.",
 		WithheldWhen: []string{
 			"the data is passed on: after a failed read the receiver would have a part of it, where now it gets nothing, and it would get several writes in place of one",
+			"a Read method in your code keeps its slice: io.Copy would overwrite that",
 		},
 	},
 	Find: findWholeReads,
@@ -139,6 +140,9 @@ func streamFor(f *query.Function, use query.Cursor, depth int) (purpose, remedy 
 func drainInput(r *engine.Rewriter, call *ast.CallExpr) error {
 	if !r.Allows("go1.16") {
 		return engine.Withhold("io.Discard needs go 1.16 in go.mod")
+	}
+	if err := r.Analysis(call).CanLendTo("Read"); err != nil {
+		return engine.Withhold("io.Copy reuses its buffer, and %v", err)
 	}
 	qualifier := r.Pkg("io", call.Pos())
 	reader := engine.Code{call.Args[0]}
