@@ -141,12 +141,16 @@ func (f *flow) applyModel(m *model, fn *ssa.Function, args []argument) []refs {
 	inner := refTo(f.allocate(f.current, innerRoot))
 	f.store(inner, inner, at)
 
-	var reachable refs
-	for _, arg := range args {
+	// A callback is given parts of the data, and never the receiver or another callback.
+	var reachable, data refs
+	for i, arg := range args {
 		reachable = reachable.add(f.reach(arg.refs))
+		if (i > 0 || signature.Recv() == nil) && !is[*types.Signature](parameterType(signature, i).Underlying()) {
+			data = data.add(f.reach(arg.refs))
+		}
 	}
 	for i, arg := range args {
-		f.applyToArgument(m, i, arg, parameterType(signature, i), reachable)
+		f.applyToArgument(m, i, arg, parameterType(signature, i), data)
 	}
 	if m.inspects {
 		f.inspects(reachable)
@@ -184,7 +188,7 @@ func parameterType(signature *types.Signature, index int) types.Type {
 	return signature.Params().At(index - 1).Type()
 }
 
-func (f *flow) applyToArgument(m *model, i int, arg argument, t types.Type, reachable refs) {
+func (f *flow) applyToArgument(m *model, i int, arg argument, t types.Type, data refs) {
 	from := func(word string) bool {
 		return slices.ContainsFunc(m.arguments[word], func(first int) bool { return i >= first })
 	}
@@ -199,7 +203,7 @@ func (f *flow) applyToArgument(m *model, i int, arg argument, t types.Type, reac
 	case from("formats") && isDynamic(t):
 		f.formatAll(arg, slices.Contains(m.arguments["writes"], i))
 	case isFunction:
-		f.callValue(arg, callback, slices.Repeat([]argument{{refs: reachable}}, callback.Params().Len()))
+		f.callValue(arg, callback, slices.Repeat([]argument{{refs: data}}, callback.Params().Len()))
 	default:
 		f.reads(f.reach(arg.refs), reachableCells(t, 0)...)
 	}

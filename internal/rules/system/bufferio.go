@@ -162,10 +162,12 @@ func codeAround(f *query.Function, n ast.Node, all []transfer) []effects.Code {
 func leavesFilesAlone(f *query.Function, n ast.Node, all []transfer, reads bool) error {
 	barred := effects.Anything &^ (effects.Panics | effects.Loops | effects.Varies | effects.SeesCallers)
 	if reads {
-		barred &^= effects.Prints | effects.Exits
+		// Reporting an error calls its Error method, which cannot tell how far a private file has been read.
+		barred &^= effects.Prints | effects.Exits | effects.Formats
 	}
 	for _, code := range codeAround(f, n, all) {
-		if err := code.Lacks(barred); err != nil {
+		// Unknown is among the effects that are barred, so this is a fact and no guess.
+		if err := code.LacksSeen(barred); err != nil {
 			return engine.Withhold("%v, which could depend on what has been read or written so far", err)
 		}
 	}
