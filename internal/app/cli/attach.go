@@ -8,12 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/profile"
 	"whet.example/whet/internal/app/report/term"
-	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/measure/attach"
 	"whet.example/whet/internal/measure/run"
-	"whet.example/whet/internal/toolchain/gotool"
-	"whet.example/whet/internal/toolchain/source"
 )
 
 // attachable is all that a running service can give; a trace is taken only when it is asked for.
@@ -80,46 +78,16 @@ func (f *attachFlags) options(addresses []string) (o attach.Options, err error) 
 }
 
 func (a *app) attach(ctx context.Context, f *attachFlags, o attach.Options) error {
-	dir, err := a.workDir()
-	if err != nil {
-		return err
-	}
 	if o.Load != nil {
 		o.Load.EachSecond = a.progress.Second
 	}
-	a.noteUnreadableSource(ctx, f.build.list())
-	session, err := attach.Find(ctx, o, a.progress)
-	if err != nil {
-		return err
-	}
-	r, err := run.StoreFor(gotool.Root(dir)).Create(run.Manifest{
-		Kind: run.Attach, Dir: dir, Patterns: session.Names(), LoadFlags: f.load.words(), Workloads: []run.Workload{}, Gaps: append([]run.Gap{}, session.Gaps...),
+	res, err := profile.Attach(ctx, &a.session, profile.AttachRequest{
+		Options: o, BuildFlags: f.build.list(), LoadFlags: f.load.words(), UntilStop: a.signals.untilSignal,
 	})
+	a.keep(res)
 	if err != nil {
 		return err
 	}
-	limited, done := a.signals.untilSignal(ctx)
-	err = session.Capture(limited, r, a.progress)
-	done()
-	if err := a.finish(r, err); err != nil {
-		return err
-	}
-	if err := a.diagnoseForeign(ctx, r, f.build.list()); err != nil {
-		return err
-	}
-	a.show(func(p *term.Printer) { p.Diagnosis(a.doc.Diagnosis, f.all) })
-	return cmp.Or(a.emit(a.doc), allFailed(r.Workloads[0].Load))
-}
-
-// noteUnreadableSource warns of a checkout that is too new for this whet. The capture goes on, because
-// what a live process is doing may not come again, and a newer whet can diagnose the run.
-func (a *app) noteUnreadableSource(ctx context.Context, buildFlags []string) {
-	tool, done := a.optionalGo(ctx, buildFlags)
-	defer done()
-	if tool == nil {
-		return
-	}
-	if err := source.CheckLanguage(tool); err != nil {
-		a.progress.Note("%s, so causes may be missed. To mend that, %s.", err, fault.From(err).Remedy)
-	}
+	a.show(func(p *term.Printer) { p.Diagnosis(res.Diagnosis, f.all) })
+	return cmp.Or(a.emit(a.doc), allFailed(res.Run.Workloads[0].Load))
 }

@@ -3,18 +3,18 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/fix"
+	"whet.example/whet/internal/app/profile"
+	"whet.example/whet/internal/app/project"
+	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/capture"
-	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
-	"whet.example/whet/internal/toolchain/gotool"
-	"whet.example/whet/internal/toolchain/source"
 )
 
 type benchFlags struct {
@@ -68,45 +68,33 @@ func (f *benchFlags) request(cmd *cobra.Command, args []string) (capture.Request
 }
 
 func (a *app) bench(ctx context.Context, f *benchFlags, req capture.Request) error {
-	dir, err := a.workDir()
-	if err = cmp.Or(err, a.findRanking(&f.fixes)); err != nil {
-		return err
-	}
-	dir, req.Patterns = locate(dir, req.Patterns)
-	ctx, cancel := f.limits.within(ctx, 1)
-	defer cancel()
-	tool, err := source.OpenTool(ctx, dir, f.build.list())
-	var found *capture.Found
-	if err == nil {
-		defer tool.Close()
-		found, err = capture.Find(ctx, tool, req, a.progress)
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return f.limits.spent("building and trying the benchmarks")
-	} else if err != nil {
-		return err
-	}
-	r, err := run.StoreFor(gotool.Root(dir)).Create(newManifest(run.Bench, found, req.Patterns, f.build.list()))
+	options, err := a.profileOptions(&f.measureFlags)
 	if err != nil {
 		return err
 	}
-	if err := a.capture(ctx, f, found, r); err != nil {
-		return err
-	}
-	return (&project{app: a, run: r, suite: found.Suite}).report(ctx, &f.measureFlags)
+	res, err := profile.Bench(ctx, &a.session, profile.BenchRequest{Request: req, Options: options, Window: f.benchtime, Trace: f.trace})
+	return a.showProfiled(res, &f.measureFlags, err)
 }
 
-func (a *app) capture(ctx context.Context, f *benchFlags, found *capture.Found, r *run.Run) error {
-	limited, cancel := f.limits.forCapture(ctx, f.fix)
-	defer cancel()
-	c := capture.Capture{Suite: found.Suite, Run: r, Progress: a.progress, Window: f.benchtime, Trace: f.trace, Untried: found.Names(capture.Untried)}
-	what := unit.Plural(len(found.Workloads), "benchmark")
-	if found.Workloads[0].Tests != "" {
-		what = "the tests of " + unit.Plural(len(found.Workloads), "package")
+func (a *app) profileOptions(f *measureFlags) (o profile.Options, err error) {
+	o = profile.Options{
+		BuildFlags: f.build.list(), Budget: project.Budget(f.limits.budget), Note: a.settings.note(), Change: a.settings.change,
+		Diagnosed: func(d *result.Diagnosis) {
+			a.doc.Diagnosis = d
+			a.show(func(out *term.Printer) { out.Diagnosis(d, f.all) })
+		},
 	}
-	if len(c.Untried) > 0 {
-		what = "as many benchmarks as fit in the budget"
+	if f.fix {
+		o.Fix = &f.fixes.Options
+		o.Fix.RankBy, err = fix.FindRanking(&a.session, f.fixes.rankBy)
 	}
-	a.progress.Note("Profiling %s: about %s.", what, unit.Wait(c.Estimate(limited, found.Workloads)))
-	return a.finish(r, c.Profile(limited, found.Workloads))
+	return o, err
+}
+
+// showProfiled ends bench and run, whose findings have been shown, with the fixes or an offer of them.
+func (a *app) showProfiled(res fix.Result, f *measureFlags, err error) error {
+	if err == nil && !f.fix {
+		a.show(func(out *term.Printer) { out.Offer(res.Diagnosis.Findings, proveCommand(res.Run)) })
+	}
+	return a.showFixes(res, f.fixes.Selection, err)
 }

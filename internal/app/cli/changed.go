@@ -9,8 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/compare"
+	"whet.example/whet/internal/app/config"
+	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/workload"
@@ -48,14 +52,14 @@ func openBranch(ctx context.Context, dir, ref string) (*branch, error) {
 // narrow leaves those of a command's packages that have a workload, and that the change since ref touches.
 func (a *app) narrow(cmd *cobra.Command, ref string, c *chosen, needsBase bool) error {
 	ctx, program := cmd.Context(), runsProgram(cmd)
-	here, err := a.workDir()
+	here, err := a.session.WorkDir()
 	if err != nil {
 		return err
 	}
 	if len(c.patterns) == 0 {
 		c.patterns = []string{map[bool]string{true: ".", false: "./..."}[program]}
 	}
-	dir, patterns := locate(here, c.patterns)
+	dir, patterns := project.Locate(here, c.patterns)
 	a.progress.Step("finding what the change since %s touches", ref)
 	b, err := openBranch(ctx, dir, ref)
 	if err != nil {
@@ -81,8 +85,8 @@ func (a *app) narrow(cmd *cobra.Command, ref string, c *chosen, needsBase bool) 
 		}
 		changed.Packages, narrowed = append(changed.Packages, p.Path()), append(narrowed, pattern)
 	}
-	if a.settings.changed = changed; !program || len(narrowed) == 0 { // a program keeps the folder that it is started in
-		a.dir, c.patterns = dir, narrowed
+	if a.settings.change.Changed = changed; !program || len(narrowed) == 0 { // a program keeps the folder that it is started in
+		a.session.Dir, c.patterns = dir, narrowed
 	}
 	if len(narrowed) > 0 {
 		a.progress.Note("The change since %s touches %s.", ref, few(changed.Packages))
@@ -137,13 +141,13 @@ func (a *app) touched(cmd *cobra.Command, b *branch, dir string, patterns []stri
 		return named, nil
 	}
 	for _, input := range a.workloadFiles(cmd) {
-		if slices.ContainsFunc(b.Files, func(path string) bool { return sameFile(path, input) }) {
+		if slices.ContainsFunc(b.Files, func(path string) bool { return fspath.Same(path, input) }) {
 			return runnable, nil
 		}
 	}
 	touched := slices.DeleteFunc(runnable, func(p *gotool.Package) bool { return !reach.Touches(p, !program) })
 	if missed := reach.Missed(touched, !program); len(missed) > 0 {
-		a.settings.gaps = []result.Gap{{What: "the change to " + few(missed), Why: "is run by no workload that was named, so it was not measured", Remedy: "name its packages, as with ./..., or add a benchmark if its speed matters"}}
+		a.settings.change.Gaps = []result.Gap{{What: "the change to " + few(missed), Why: "is run by no workload that was named, so it was not measured", Remedy: "name its packages, as with ./..., or add a benchmark if its speed matters"}}
 	}
 	return touched, nil
 }
@@ -152,14 +156,14 @@ func (a *app) touched(cmd *cobra.Command, b *branch, dir string, patterns []stri
 func (a *app) workloadFiles(cmd *cobra.Command) (paths []string) {
 	if w := a.settings.workload; w != nil {
 		paths = append(paths, a.settings.file.Path)
-		names, _ := w.Stdin.Expanded() // setScene has read it
+		names, _ := w.Stdin.Expanded() // Apply has read it
 		for _, name := range names {
-			paths = append(paths, fromFile(filepath.Dir(a.settings.file.Path), name))
+			paths = append(paths, config.Path(filepath.Dir(a.settings.file.Path), name))
 		}
 	}
 	for _, name := range []string{"body-file", "targets", "csv"} {
-		if dir, err := a.workDir(); err == nil && isSet(cmd, name) {
-			paths = append(paths, resolve(dir, cmd.Flags().Lookup(name).Value.String()))
+		if dir, err := a.session.WorkDir(); err == nil && isSet(cmd, name) {
+			paths = append(paths, fspath.Resolve(dir, cmd.Flags().Lookup(name).Value.String()))
 		}
 	}
 	return paths
@@ -175,17 +179,10 @@ func buildFlagsOf(cmd *cobra.Command) []string {
 	return b.list()
 }
 
-// addChange puts what --changed chose, and what it left out, in a diagnosis.
-func (s *settings) addChange(d *result.Diagnosis) {
-	if s.changed != nil {
-		d.Changed, d.Gaps = s.changed, append(d.Gaps, s.gaps...)
-	}
-}
-
 // showIdle gives the result of a command that had nothing to run.
 func (a *app) showIdle(cmd *cobra.Command, c *chosen) error {
-	d := &result.Diagnosis{Benchmarks: []result.Benchmark{}, Findings: []result.Finding{}, Gaps: []result.Gap{}}
-	a.settings.addChange(d)
+	d := &result.Diagnosis{Benchmarks: []result.Benchmark{}, Findings: []result.Finding{}, Changed: a.settings.change.Changed}
+	d.Gaps = append([]result.Gap{}, a.settings.change.Gaps...)
 	sentence := "Nothing was run: the change since " + d.Changed.Ref + " touches no workload."
 	if markdown, _ := cmd.Flags().GetBool("markdown"); markdown && cmd.Name() == "compare" {
 		a.show(func(p *term.Printer) {
@@ -199,7 +196,7 @@ func (a *app) showIdle(cmd *cobra.Command, c *chosen) error {
 	}
 	if cmd.Name() == "compare" {
 		sides := slices.Concat(c.sides, []string{"", ""})
-		contrast := result.NewContrast(result.Side{Name: cmp.Or(sides[0], workingTree)}, result.Side{Name: cmp.Or(sides[1], workingTree)})
+		contrast := result.NewContrast(result.Side{Name: cmp.Or(sides[0], compare.WorkingTree)}, result.Side{Name: cmp.Or(sides[1], compare.WorkingTree)})
 		contrast.Gaps = append(d.Gaps, result.Gap{What: "the change since " + d.Changed.Ref, Why: "touches no workload, so nothing was compared", Remedy: "leave out --changed to compare all"})
 		return a.emit(contrast)
 	}

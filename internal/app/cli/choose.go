@@ -9,8 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/compare"
 	"whet.example/whet/internal/app/config"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/toolchain/git"
@@ -46,7 +48,7 @@ type chosen struct {
 func (a *app) choose(cmd *cobra.Command, f *choiceFlags, args []string) (*chosen, error) {
 	c := new(chosen)
 	c.patterns, c.passed = positional(cmd, args)
-	dir, err := a.workDir()
+	dir, err := a.session.WorkDir()
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +58,7 @@ func (a *app) choose(cmd *cobra.Command, f *choiceFlags, args []string) (*chosen
 	isCompare := cmd.Name() == "compare"
 	if isCompare {
 		a.fields = map[string]any{"comparisons": []result.Comparison{}, "gaps": []result.Gap{}}
-		if c.asGiven = a.areElsewhere(cmd.Context(), dir, c.patterns); c.asGiven && f.workload+f.changed != "" {
+		if c.asGiven = compare.AreElsewhere(cmd.Context(), &a.session, dir, c.patterns); c.asGiven && f.workload+f.changed != "" {
 			return nil, fault.New("--workload and --changed are for versions of this checkout, and these sides are files or folders").Try("leave them out, or give git refs")
 		} else if c.asGiven {
 			return c, nil
@@ -67,11 +69,11 @@ func (a *app) choose(cmd *cobra.Command, f *choiceFlags, args []string) (*chosen
 		return nil, err
 	}
 	name := f.workload
-	if last := len(c.patterns) - 1; file != nil && name == "" && last >= 0 && file.Named(c.patterns[last]) != nil && (!isCompare || !isRef(cmd.Context(), dir, c.patterns[last])) {
+	if last := len(c.patterns) - 1; file != nil && name == "" && last >= 0 && file.Named(c.patterns[last]) != nil && (!isCompare || !compare.IsRef(cmd.Context(), dir, c.patterns[last])) {
 		name, c.patterns = c.patterns[last], c.patterns[:last]
 	}
 	if isCompare {
-		c.takeSides(cmd.Context(), dir)
+		c.sides, c.patterns = compare.SplitSides(cmd.Context(), dir, c.patterns)
 	}
 	if file == nil && name != "" {
 		return nil, fault.New("there is no %s here or above, so no workload %s", config.Name, name).Try("write one with a table [workloads.%s], or name packages", name)
@@ -103,23 +105,6 @@ func (a *app) choose(cmd *cobra.Command, f *choiceFlags, args []string) (*chosen
 		err = cmp.Or(err, applySettings(cmd.Flags(), table, filepath.Dir(file.Path)))
 	}
 	return c, err
-}
-
-func (a *app) areElsewhere(ctx context.Context, dir string, words []string) bool {
-	saved, err := a.areSaved(ctx, dir, words)
-	return saved || err != nil || (len(words) >= 2 && isModule(resolve(dir, words[0])) && isModule(resolve(dir, words[1])) && !isRef(ctx, dir, words[0]))
-}
-
-// takeSides moves compare's refs out of its packages.
-func (c *chosen) takeSides(ctx context.Context, dir string) {
-	for len(c.patterns) > 0 && len(c.sides) < 2 && !strings.Contains(strings.Join(c.sides, ""), "..") {
-		word := c.patterns[0]
-		isPackage := gotool.IsPath(word) || (isImportPath(dir, word) && !isRef(ctx, dir, word))
-		if isPackage && (word != "." || len(c.sides) != 1) {
-			return
-		}
-		c.sides, c.patterns = append(c.sides, word), c.patterns[1:]
-	}
 }
 
 func isSet(cmd *cobra.Command, names ...string) bool {
@@ -205,18 +190,18 @@ func (a *app) enter(cmd *cobra.Command, f *choiceFlags, c *chosen) (args []strin
 }
 
 func (a *app) enterWorkload(cmd *cobra.Command, w *config.Workload, c *chosen) error {
-	here, err := a.workDir()
+	here, err := a.session.WorkDir()
 	if err != nil {
 		return err
 	}
 	if page := cmd.Flags().Lookup("html"); page != nil && page.Changed && page.Value.String() != "-" {
-		err = page.Value.Set(resolve(here, page.Value.String()))
+		err = page.Value.Set(fspath.Resolve(here, page.Value.String()))
 	}
 	if w.IsProgram && cmd.Name() == "compare" {
 		err = cmp.Or(err, cmd.Flags().Set("program", "true"))
 	}
-	a.dir = filepath.Dir(a.settings.file.Path)
-	if err = cmp.Or(err, setScene(w, a.dir)); err != nil {
+	a.session.Dir = filepath.Dir(a.settings.file.Path)
+	if err = cmp.Or(err, w.Apply(a.session.Dir)); err != nil {
 		return err
 	}
 	if c.patterns, err = w.Targets.Expanded(); len(c.patterns) == 0 {
@@ -224,7 +209,7 @@ func (a *app) enterWorkload(cmd *cobra.Command, w *config.Workload, c *chosen) e
 	}
 	for i, pattern := range c.patterns {
 		// In a file, "cmd/api" is meant as a folder.
-		if !gotool.IsPath(pattern) && isDir(resolve(a.dir, strings.TrimSuffix(pattern, "..."))) || strings.HasPrefix(pattern, "-") {
+		if !gotool.IsPath(pattern) && fspath.IsDir(fspath.Resolve(a.session.Dir, strings.TrimSuffix(pattern, "..."))) || strings.HasPrefix(pattern, "-") {
 			c.patterns[i] = "./" + pattern
 		}
 	}

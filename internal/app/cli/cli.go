@@ -8,11 +8,11 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/proc"
@@ -46,8 +46,9 @@ type app struct {
 	progress  *term.Progress
 	signals   *signals
 
+	session project.Session
+
 	json bool
-	dir  string // -C
 	// doc gathers the result as it comes, so that --json still gives what came before an error.
 	doc       result.Document
 	diagnoses bool
@@ -63,6 +64,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	defer stop()
 	stdout = ignoringClosedPipe(stdout)
 	a := &app{signals: signals, out: term.NewPrinter(stdout), errs: term.NewPrinter(stderr), progress: term.NewProgress(stderr)}
+	a.session = project.Session{Stdin: os.Stdin, Progress: a.progress, Frontend: a}
 	defer a.openPage()
 	defer proc.AdoptOrphans()()
 	a.doc.Schema = result.Schema
@@ -120,7 +122,7 @@ func (a *app) commands() *cobra.Command {
 		PersistentPreRunE: prepare, Args: subcommandsOnly, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
-	root.PersistentFlags().StringVarP(&a.dir, "dir", "C", "", "work as if started in this `folder`")
+	root.PersistentFlags().StringVarP(&a.session.Dir, "dir", "C", "", "work as if started in this `folder`")
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(a.benchCommand(), a.runCommand(), a.attachCommand(), a.analyzeCommand(), a.fixCommand(),
 		a.verifyCommand(), a.tuneCommand(), a.compareCommand(), a.loadCommand(), a.mirrorCommand(),
@@ -140,18 +142,6 @@ func (a *app) commands() *cobra.Command {
 func prepare(cmd *cobra.Command, args []string) error {
 	learnSecrets(cmd, args)
 	return checkFileFlags(cmd, args)
-}
-
-// workDir is the folder that the command works in.
-func (a *app) workDir() (string, error) {
-	dir, err := filepath.Abs(a.dir)
-	if err != nil {
-		return "", fault.New("cannot tell the current folder: %v", err).Try("change to a folder that exists")
-	}
-	if !isDir(dir) {
-		return "", fault.New("%s is not a folder", dir).Try("give -C the folder of your module")
-	}
-	return dir, nil
 }
 
 // show writes part of the result for a person. Under --json or another format it does nothing.

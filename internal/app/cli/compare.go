@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"math"
@@ -13,13 +12,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"whet.example/whet/internal/app/analyze"
 	"whet.example/whet/internal/app/compare"
+	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/app/report/html"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/measure/capture"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
 )
@@ -64,23 +64,11 @@ PKG defaults to ./... They can also be two saved things: benchmark output, runs 
 			if err := cmp.Or(f.check(a.json), f.page.start(a, f.noSource)); err != nil {
 				return err
 			}
-			// The rest of the budget is for removing the copies and writing the result.
-			ctx, cancel := f.limits.within(cmd.Context(), 0.98)
-			defer cancel()
-			contrast, err := a.compare(ctx, &f, args)
-			switch {
-			case err == nil:
-			case cmd.Context().Err() != nil && contrast != nil && len(contrast.Comparisons) > 0:
-				return a.showContrast(&f, contrast, err)
-			case !errors.Is(ctx.Err(), context.DeadlineExceeded) || (contrast != nil && len(contrast.Gaps) > 0):
+			contrast, err := compare.Run(cmd.Context(), &a.session, f.request(args))
+			if contrast == nil {
 				return err
-			case f.gate() == nil:
-				return f.limits.spent("building the two sides")
-			default:
-				contrast = cmp.Or(contrast, result.NewContrast(result.Side{Name: "the old side"}, result.Side{Name: "the new side"}))
-				contrast.Gaps = append(contrast.Gaps, capture.OverBudget("building the two sides"))
 			}
-			return a.showContrast(&f, contrast, nil)
+			return a.showContrast(&f, contrast, err)
 		},
 	}
 	flags := cmd.Flags()
@@ -123,99 +111,48 @@ func (f *compareFlags) check(asJSON bool) error {
 	return f.limits.check()
 }
 
-// gate is the limit of --max-regression, or nil if there is none.
-func (f *compareFlags) gate() *float64 {
-	if !f.cmd.Flags().Changed("max-regression") {
-		return nil
-	}
-	return new(float64(f.limit))
-}
-
-// effect is the least change that counts, or 0 for the usual. A gate must be able to see all that it forbids.
-func (f *compareFlags) effect() float64 {
-	const usual, least = 0.03, 0.001
-	if f.gate() == nil || cmp.Or(f.minEffect, usual) <= f.limit {
-		return float64(f.minEffect)
-	}
-	return max(float64(f.limit), least)
-}
-
-func (a *app) compare(ctx context.Context, f *compareFlags, args []string) (*result.Contrast, error) {
-	dir, err := a.workDir()
-	if err != nil {
-		return nil, err
-	}
+func (f *compareFlags) request(args []string) compare.Request {
 	words, passed := positional(f.cmd, args)
-	if saved, err := a.areSaved(ctx, dir, words); err != nil {
-		return nil, err
-	} else if saved {
-		return a.compareSaved(ctx, f, words)
+	req := compare.Request{
+		Words: words, MinEffect: float64(f.minEffect), Budget: project.Budget(f.limits.budget),
+		Bench: f.bench, Args: passed, Timeout: f.limits.timeout, Procs: f.procs, Rounds: f.rounds, Bisect: f.bisect,
+		OldGo: f.oldGo, NewGo: f.newGo, BuildFlags: f.build.list(), OldFlags: f.oldFlags, NewFlags: f.newFlags,
+		Program: f.programIn,
 	}
-	live := &compare.Live{Procs: f.procs, Rounds: f.rounds, MinEffect: f.effect(), Limit: f.gate(), Bisect: f.bisect, Progress: a.progress}
-	if page := f.page.report; page != nil {
-		live.Profiled = func(before, after *run.Run) { page.AddChange(html.SideOf(before), html.SideOf(after)) }
+	if f.cmd.Flags().Changed("max-regression") {
+		req.Limit = new(float64(f.limit))
 	}
-	live.Request = capture.Request{Args: passed, Timeout: f.limits.timeout}
-	if live.Request.Names, err = workload.ParsePattern(cmp.Or(f.bench, ".")); err != nil {
-		return nil, err
-	}
-	if live.Program, err = f.program.program(dir, &f.limits); err != nil {
-		return nil, err
-	}
-	if !f.isProgram && !f.program.repeat && live.Program.Load == nil {
-		live.Program = nil
-	}
-	if err := a.chooseVersions(ctx, f, live, dir, words); err != nil {
-		return nil, err
-	}
-	if live.Program != nil {
-		if err := a.allowRuns(ctx, live.Program, live.MostRuns()); err != nil {
-			return nil, err
-		}
-	}
-	return live.Run(ctx)
-}
-
-func (a *app) compareSaved(ctx context.Context, f *compareFlags, names []string) (*result.Contrast, error) {
-	var err error
 	f.cmd.Flags().Visit(func(flag *pflag.Flag) {
 		if !slices.Contains(forSaved, flag.Name) {
-			err = fault.New("--%s is for sides that whet runs, and these are saved", flag.Name).Try("leave it out, or give git refs")
+			req.LiveOption = "--" + flag.Name
 		}
 	})
-	if names[0] == "-" && names[1] == "-" {
-		err = fault.New("standard input can be read only once").Try("save one of the two to a file")
+	if page := f.page.report; page != nil {
+		req.Profiled = func(before, after *run.Run) { page.AddChange(html.SideOf(before), html.SideOf(after)) }
+		req.CheckSaved = func(in *analyze.Inputs) error {
+			if in.Holds(f.page.path) {
+				return errOverwrite(f.page.path)
+			}
+			return nil
+		}
 	}
+	return req
+}
+
+// programIn returns the program that the flags describe, or nil if they mean benchmarks.
+func (f *compareFlags) programIn(dir string) (*workload.Program, error) {
+	program, err := f.program.program(dir, &f.limits)
 	if err != nil {
 		return nil, err
 	}
-	var sides [2]*compare.Saved
-	var found [2]*inputs
-	for i, name := range names {
-		in, err := a.gather(ctx, []string{name}, false)
-		if err != nil {
-			return nil, err
-		}
-		defer in.Close()
-		if found[i] = in; f.page.report != nil && in.holds(f.page.path) {
-			return nil, errOverwrite(f.page.path)
-		}
-		if sides[i] = (&compare.Saved{Name: name, Files: in.files}); len(in.runs) > 0 {
-			sides[i].Run = in.runs[0]
-		}
+	if !f.isProgram && !program.Repeat && program.Load == nil {
+		return nil, nil
 	}
-	contrast, err := compare.Files(ctx, sides[0], sides[1], f.effect())
-	if err == nil && f.page.report != nil {
-		err = f.page.addSaved(ctx, a, found[0], found[1])
-	}
-	return contrast, err
+	return program, nil
 }
 
-// showContrast gates and writes a result. If it is only what was measured before an interruption, stopped is that error.
+// showContrast writes a result. If it is only what was measured before an interruption, stopped is that error.
 func (a *app) showContrast(f *compareFlags, contrast *result.Contrast, stopped error) error {
-	if limit := f.gate(); limit != nil {
-		contrast.Gate = compare.Gate(contrast, *limit)
-	}
 	a.show(func(p *term.Printer) {
 		if f.markdown {
 			p.ContrastMarkdown(contrast, f.all)

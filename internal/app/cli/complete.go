@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
@@ -108,7 +109,7 @@ func choice(value string, about ...string) string {
 
 // runChoices are the stored runs, newest first.
 func (a *app) runChoices(typed string) (choices []string) {
-	store, err := a.store()
+	store, err := a.session.Store()
 	if err != nil {
 		return nil
 	}
@@ -134,11 +135,11 @@ func ruleChoices() (choices []string) {
 // fixChoices are the ids of the findings that can be fixed, in the run of that name or else in the latest.
 func (a *app) fixChoices(name string) (choices []string) {
 	var stored result.Diagnosis
-	r, err := a.find(name)
+	r, err := a.session.Find(name)
 	if err != nil { // the argument of bench or run is a package
-		r, err = a.find("")
+		r, err = a.session.Find("")
 	}
-	if err != nil || r.Read(diagnosisName, &stored) != nil {
+	if err != nil || r.Read(project.DiagnosisName, &stored) != nil {
 		return nil
 	}
 	for _, f := range stored.Findings {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/analyze"
 	"whet.example/whet/internal/diagnose/view"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -36,7 +37,7 @@ and beside the profile; for a run of its own it builds it again.`,
 				return err
 			}
 			ctx := cmd.Context()
-			return a.look(ctx, &f, paths, false, func(q *view.Query, in *inputs) (*result.View, error) {
+			return a.look(ctx, &f, paths, false, func(q *view.Query, in *analyze.Inputs) (*result.View, error) {
 				set, v, err := view.Merge(ctx, q)
 				if err != nil {
 					return nil, err
@@ -54,19 +55,19 @@ and beside the profile; for a run of its own it builds it again.`,
 }
 
 // binaries yields the executables that a profile may be of, the likeliest first.
-func (a *app) binaries(ctx context.Context, named string, in *inputs, set *stack.Set) iter.Seq2[*machine.Binary, error] {
+func (a *app) binaries(ctx context.Context, named string, in *analyze.Inputs, set *stack.Set) iter.Seq2[*machine.Binary, error] {
 	return func(yield func(*machine.Binary, error) bool) {
 		if named != "" {
 			yield(machine.Open(in.Resolve(named)))
 			return
 		}
 		var paths []string
-		for _, f := range in.files {
+		for _, f := range in.Files {
 			paths = append(paths, f.Path)
 		}
 		for _, m := range set.Mappings {
 			if name := path.Base(strings.ReplaceAll(m.File, `\`, "/")); m.Symbolized && !strings.HasPrefix(m.File, `\\`) {
-				paths = append(paths, filepath.Join(filepath.Dir(in.files[0].Path), name), in.Resolve(name), m.File)
+				paths = append(paths, filepath.Join(filepath.Dir(in.Files[0].Path), name), in.Resolve(name), m.File)
 			}
 		}
 		for _, path := range paths {
@@ -74,7 +75,7 @@ func (a *app) binaries(ctx context.Context, named string, in *inputs, set *stack
 				return
 			}
 		}
-		for _, r := range in.runs {
+		for _, r := range in.Runs {
 			if !r.Foreign() && !a.rebuild(ctx, r, yield) {
 				return
 			}
@@ -95,11 +96,11 @@ func isExecutable(ctx context.Context, path string) bool {
 
 // rebuild yields a run's binaries. The same source and flags give the same code at the same addresses.
 func (a *app) rebuild(ctx context.Context, r *run.Run, yield func(*machine.Binary, error) bool) bool {
-	p, err := a.open(ctx, r, r.BuildFlags)
+	p, err := a.session.Open(ctx, r, r.BuildFlags)
 	if err != nil {
 		return yield(nil, err)
 	}
-	defer p.suite.Tool.Close()
+	defer p.Close()
 	built := map[string]bool{}
 	for _, w := range r.Workloads {
 		if built[w.Package] {
@@ -108,7 +109,7 @@ func (a *app) rebuild(ctx context.Context, r *run.Run, yield func(*machine.Binar
 		built[w.Package] = true
 		a.progress.Step("building %s again", w.Package)
 		var binary *machine.Binary
-		path, err := p.suite.Build(ctx, &w, gotool.Variant{})
+		path, err := p.Suite.Build(ctx, &w, gotool.Variant{})
 		if err == nil {
 			binary, err = machine.Open(path)
 		}

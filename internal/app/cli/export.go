@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/analyze"
 	"whet.example/whet/internal/app/report/callgraph"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
@@ -51,8 +52,8 @@ func (a *app) exportCommand() *cobra.Command {
 			case output == "" && (a.json || (format == "pprof" && term.IsTerminal(a.out.Out))):
 				return usageError(cmd, "here, export needs a file to write to: add -o FILE")
 			}
-			return a.look(cmd.Context(), &f, args, false, func(q *view.Query, in *inputs) (*result.View, error) {
-				if all := (&inputs{Gatherer: in.Gatherer, files: slices.Concat(q.Files, q.Base)}); output != "" && all.holds(output) {
+			return a.look(cmd.Context(), &f, args, false, func(q *view.Query, in *analyze.Inputs) (*result.View, error) {
+				if all := (&analyze.Inputs{Gatherer: in.Gatherer, Files: slices.Concat(q.Files, q.Base)}); output != "" && all.Holds(output) {
 					return nil, errOverwrite(output)
 				}
 				set, v, err := view.Merge(cmd.Context(), q)

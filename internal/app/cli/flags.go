@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"regexp"
 	"slices"
@@ -39,7 +38,7 @@ func (f *measureFlags) check() error {
 	if err := f.limits.check(); err != nil {
 		return err
 	}
-	if !f.fix && (f.fixes.write || len(f.fixes.words()) > 0) {
+	if !f.fix && (f.fixes.Write || len(selectionFlags(f.fixes.Selection)) > 0) {
 		return fault.New("--write, --only and --skip need --fix").Try("add --fix")
 	}
 	if !f.fix && f.fixes.rankBy != "" {
@@ -106,14 +105,6 @@ func (l *limits) forRequests() time.Duration {
 	return requestTimeout
 }
 
-// forCapture gives profiling its part of the budget, which is smaller when fixes must be proved too.
-func (l *limits) forCapture(ctx context.Context, fix bool) (context.Context, context.CancelFunc) {
-	if fix {
-		return l.within(ctx, 0.3)
-	}
-	return l.within(ctx, 0.95)
-}
-
 func (l *limits) check() error {
 	if l.timeout == 0 {
 		return fault.New("--timeout must be above zero").Try("give a time such as 30s or 5m")
@@ -121,30 +112,17 @@ func (l *limits) check() error {
 	return nil
 }
 
-// within returns a context that ends when a part of the budget is spent.
-func (l *limits) within(ctx context.Context, part float64) (context.Context, context.CancelFunc) {
-	if l.budget == 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeout(ctx, time.Duration(part*float64(l.budget)))
-}
-
-func (l *limits) spent(doing string) error {
-	return fault.New("the budget of %v ran out while %s", l.budget, doing).Try("raise --budget; builds are cached, so a second try gets further")
-}
-
 // fixFlags choose the fixes, and what becomes of them.
 type fixFlags struct {
-	fix.Selection
-	rankFlags
-	write bool
+	fix.Options
+	rankBy string
 }
 
 func (f *fixFlags) register(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.write, "write", false, "apply the accepted fixes to your own modules")
+	cmd.Flags().BoolVar(&f.Write, "write", false, "apply the accepted fixes to your own modules")
 	cmd.Flags().StringSliceVar(&f.Only, "only", nil, "try only the fixes with these `ids or rules`, separated by commas")
 	cmd.Flags().StringSliceVar(&f.Skip, "skip", nil, "leave out the fixes with these `ids or rules`")
-	f.registerRank(cmd)
+	cmd.Flags().StringVar(&f.rankBy, "rank-by", "", "order the fixes by their cost in this `run`, such as a pulled one, and say which of its findings the workload does not reach")
 }
 
 var findingID = regexp.MustCompile(`^[0-9a-f]{8}$`)
@@ -158,8 +136,8 @@ func (f *fixFlags) check() error {
 	return nil
 }
 
-// words spells the selection as flags.
-func (f *fixFlags) words() []string {
+// selectionFlags spells a selection as flags.
+func selectionFlags(f fix.Selection) []string {
 	var words []string
 	if len(f.Only) > 0 {
 		words = append(words, "--only", strings.Join(f.Only, ","))

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/analyze"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/diagnose/listing"
 	"whet.example/whet/internal/diagnose/view"
 	"whet.example/whet/internal/formats/result"
@@ -35,7 +37,7 @@ func (a *app) listCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.look(cmd.Context(), &f, paths, all, func(q *view.Query, in *inputs) (*result.View, error) {
+			return a.look(cmd.Context(), &f, paths, all, func(q *view.Query, in *analyze.Inputs) (*result.View, error) {
 				v, extents, err := view.Lines(cmd.Context(), q, names)
 				if err != nil {
 					return nil, err
@@ -67,7 +69,7 @@ func (a *app) listCompiler(cmd *cobra.Command, packages, args, buildFlags []stri
 	if err != nil {
 		return err
 	}
-	dir, err := a.workDir()
+	dir, err := a.session.WorkDir()
 	if err != nil {
 		return err
 	}
@@ -84,16 +86,16 @@ func (a *app) listCompiler(cmd *cobra.Command, packages, args, buildFlags []stri
 }
 
 // lister looks for source where a run was built, or else here.
-func (a *app) lister(ctx context.Context, in *inputs, buildFlags []string) (*listing.Lister, func()) {
+func (a *app) lister(ctx context.Context, in *analyze.Inputs, buildFlags []string) (*listing.Lister, func()) {
 	l := &listing.Lister{Progress: a.progress}
-	if len(in.runs) > 0 && !in.runs[0].Foreign() && isDir(in.runs[0].Dir) {
-		r := in.runs[0]
+	if len(in.Runs) > 0 && !in.Runs[0].Foreign() && fspath.IsDir(in.Runs[0].Dir) {
+		r := in.Runs[0]
 		if tool, err := gotool.Open(ctx, r.Dir, slices.Concat(r.BuildFlags, buildFlags)); err == nil {
 			l.Tool, l.Sums = tool, r.Sources
 			return l, tool.Close
 		}
 	}
 	var done func()
-	l.Tool, done = a.optionalGo(ctx, buildFlags)
+	l.Tool, done = a.session.OptionalGo(ctx, buildFlags)
 	return l, done
 }

@@ -18,6 +18,7 @@ import (
 
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/traffic"
 	"whet.example/whet/internal/traffic/load"
@@ -292,7 +293,7 @@ func (f *loadFlags) options(timeout, usual time.Duration) (*load.Options, error)
 		return nil, fault.New("-n and -d must be above zero, and --redirects cannot be negative").Try("leave the flag out for its default")
 	case f.Ramp > 0 && (f.Rate == 0 || (f.Requests == 0 && f.Ramp > cmp.Or(f.Duration, usual))):
 		return nil, fault.New("--ramp needs a rate to rise to, and the time to reach it").Try("add --rate N, and a -d no shorter than the ramp")
-	case strings.HasPrefix(f.body, "@") && exists(f.body[1:]):
+	case strings.HasPrefix(f.body, "@") && fspath.Exists(f.body[1:]):
 		return nil, fault.New("--body sends its text as it is, and that text names a file").Try("use --body-file %s", f.body[1:])
 	}
 	o := f.Options

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet.example/whet/internal/app/mirror"
+	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/app/report/html"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
@@ -42,7 +43,7 @@ The exit status is 1 if the builds answer differently, and 3 if a copy's reply c
 			if err != nil {
 				return err
 			}
-			dir, err := a.workDir()
+			dir, err := a.session.WorkDir()
 			if err != nil {
 				return err
 			}
@@ -217,14 +218,14 @@ func (s *mirrorSession) keepProfiles(r *result.Mirror) {
 		}
 		stored, err := run.StoreFor(gotool.Root(s.dir)).Create(run.Manifest{Kind: run.Attach, Dir: s.dir, Patterns: []string{side.URL}, Workloads: []run.Workload{}, Gaps: []run.Gap{}})
 		if err == nil {
-			err = s.finish(stored, p.Store(stored, side))
+			_, err = project.Finish(stored, p.Store(stored, side))
 		}
 		if err != nil {
 			e := fault.From(err)
 			r.Gaps = append(r.Gaps, result.Gap{What: "the profiles of " + side.URL, Why: "could not be stored: " + e.Cause, Remedy: cmp.Or(e.Remedy, "point WHET_DIR at another folder")})
 			continue
 		}
-		side.Run = describe(stored)
+		side.Run = project.Describe(stored)
 	}
 }
 

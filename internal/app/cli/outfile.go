@@ -11,6 +11,7 @@ import (
 
 	"whet.example/whet/internal/base/edit"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/formats/unpack"
 )
 
@@ -59,7 +60,7 @@ const headOfOutput = 64 << 10
 
 // checkOutput fails, before the slow work, if a flag's file could not be written or holds something else.
 func checkOutput(flag, path string, isEarlier earlierOutput) error {
-	if isDir(path) {
+	if fspath.IsDir(path) {
 		return fault.New("cannot write %s: it is a folder", path).Try("name a file after %s", flag)
 	}
 	if hasContent(path) && !isEarlier(readHead(path)) {

@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"context"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -12,9 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/base/unit"
-	"whet.example/whet/internal/measure/experiment"
+	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/traffic"
@@ -51,54 +48,13 @@ func (f *programFlags) program(dir string, l *limits) (*workload.Program, error)
 	return p, f.load.stray("duration")
 }
 
-// canAsk reports whether a person is there to answer a question.
-func canAsk() bool {
+// CanAsk reports whether a person is there to answer a question.
+func (*app) CanAsk() bool {
 	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd()))
 }
 
-// runsPerFix is one experiment, and some runs for the checks of behaviour.
-var runsPerFix = experiment.Plan{}.MostRuns() + 20
-
-var errNeedsRepeat = fault.New("proving a fix runs the program up to %d times, and it may not be safe to run twice", runsPerFix).
-	Try("add --repeat if it is; --reset CMD undoes its work between runs")
-
-// allowRepeats gets the user's leave to run the program again: it may be a migration or a mailer.
-func (p *project) allowRepeats(ctx context.Context, fixes int) error {
-	program := p.suite.Program
-	if program == nil || fixes == 0 {
-		return nil
-	}
-	often := unit.Count(float64((fixes + 1) * runsPerFix))
-	if program.Repeat {
-		p.progress.Note("The program will run up to %s times, and again for any fix that these uncover.", often)
-		return nil
-	}
-	if !canAsk() {
-		return errNeedsRepeat
-	}
-	yes, err := p.ask(ctx, fmt.Sprintf("Proving %s runs the program up to %s times, and again for any fix that these uncover.", unit.Plural(fixes, "fix"), often))
-	if program.Repeat = yes; !yes && err == nil {
-		return fault.New("the program was not run again, so nothing was fixed").Try("run `whet fix --repeat` where that is safe; --reset CMD undoes its work between runs")
-	}
-	return err
-}
-
-// allowRuns gets leave to run a program so often.
-func (a *app) allowRuns(ctx context.Context, program *workload.Program, runs int) (err error) {
-	warning := fmt.Sprintf("The program will run up to %s times.", unit.Count(float64(runs)))
-	if program.Repeat {
-		a.progress.Note("%s", warning)
-	} else if canAsk() {
-		program.Repeat, err = a.ask(ctx, warning)
-	}
-	if !program.Repeat && err == nil {
-		return fault.New("this runs the program up to %s times, and it may not be safe to run twice", unit.Count(float64(runs))).Try("%s", errNeedsRepeat.Remedy)
-	}
-	return err
-}
-
-// ask asks whether something is safe. No answer is no.
-func (a *app) ask(ctx context.Context, warning string) (yes bool, err error) {
+// Ask asks whether something is safe. No answer is no.
+func (a *app) Ask(ctx context.Context, warning string) (yes bool, err error) {
 	a.progress.Pause()
 	a.errs.Line("%s Is that safe? [y/N]", warning)
 	answer := make(chan string, 1)
@@ -114,39 +70,18 @@ func (a *app) ask(ctx context.Context, warning string) (yes bool, err error) {
 	}
 }
 
-// revive makes a stored run's program ready to run again. Its load is the stored one. A flag that
-// held a secret must have been set again, by the command line or by whet.toml.
-func (f *programFlags) revive(p *project, l *limits) error {
-	stored := p.run.LoadFlags
-	missing := slices.DeleteFunc(slices.Clone(stored), func(word string) bool { return f.load.set.Changed(flagName(word)) })
-	if holdsSecret(missing...) {
-		return errSecretNeeded("load flags", missing)
+// stored returns a stored run's program, with the load that the run stored. A flag that held a secret
+// must have been set again, by the command line or by whet.toml.
+func (f *programFlags) stored(r *run.Run, l *limits) (*workload.Program, error) {
+	missing := slices.DeleteFunc(slices.Clone(r.LoadFlags), func(word string) bool { return f.load.set.Changed(flagName(word)) })
+	if project.HoldsSecret(missing...) {
+		return nil, project.SecretNeeded("load flags", missing)
 	}
 	if err := f.load.set.Parse(missing); err != nil {
-		return err
+		return nil, err
 	}
-	_, err := unmask("load flags", stored, f.load.words())
-	if err != nil {
-		return err
+	if _, err := project.Unmask("load flags", r.LoadFlags, f.load.words()); err != nil {
+		return nil, err
 	}
-	if p.suite.Program, err = f.program(p.run.WorkDir, l); err != nil {
-		return err
-	}
-	p.suite.Program.Ran = true
-	p.suite.Program.Input.Spool, err = p.suite.Tool.TempDir("input")
-	return err
-}
-
-// provable refuses a run whose program gives nothing to compare.
-func provable(w run.Workload) error {
-	switch {
-	case w.Kind == run.Command && (w.Usage.Ended != run.ByItself || w.Usage.Signal != ""):
-		return fault.New("%s did not end by itself, so there is no whole run to compare a fix with", w.Name).
-			Try("give it work that ends, or if it is a server use --load")
-	case w.Kind == run.Service && (w.Load.Requests == 0 || w.Usage.Ended == run.ByItself):
-		return fault.New("%s did not last through its load, so a fix cannot be measured", w.Name).Try("mend that first")
-	case w.Kind == run.Service && w.Load.MostlyErrors() != "":
-		return fault.New("a fix cannot be proved on this load: %s", w.Load.MostlyErrors()).Try("check the URL, the method and the headers")
-	}
-	return nil
+	return f.program(r.WorkDir, l)
 }

@@ -16,6 +16,7 @@ import (
 	"whet.example/whet/internal/app/report/ci"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -79,7 +80,7 @@ type publisher struct {
 }
 
 func (a *app) startPublisher(cmd *cobra.Command, f *publishFlags) error {
-	dir, err := a.workDir()
+	dir, err := a.session.WorkDir()
 	if err = cmp.Or(err, f.chooseFormat(cmd, a.json)); err != nil {
 		return err
 	}
@@ -107,7 +108,7 @@ func (a *app) startPublisher(cmd *cobra.Command, f *publishFlags) error {
 	if p.baselinePath, err = f.findBaseline(dir, !p.policy.IsZero(), a.readSettings); err != nil || p.baselinePath == "" {
 		return err
 	}
-	if p.baseline = new(gate.Baseline); !f.update || exists(p.baselinePath) {
+	if p.baseline = new(gate.Baseline); !f.update || fspath.Exists(p.baselinePath) {
 		p.baseline, err = gate.ReadBaseline(p.baselinePath)
 	}
 	if err == nil && f.update {
@@ -222,7 +223,7 @@ func (p *publisher) place(report *ci.Report, r *run.Run) {
 	if r == nil || r.Foreign() || r.Path == "" {
 		return
 	}
-	if report.Measured = r.Root; isDir(r.Root) {
+	if report.Measured = r.Root; fspath.IsDir(r.Root) {
 		report.Module = r.Root
 	}
 	record := fix.Stored(r)

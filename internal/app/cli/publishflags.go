@@ -16,6 +16,7 @@ import (
 	"whet.example/whet/internal/app/report/ci"
 	"whet.example/whet/internal/app/report/sarif"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/toolchain/gotool"
 )
@@ -96,11 +97,11 @@ func (f *publishFlags) chooseFormat(cmd *cobra.Command, json bool) error {
 
 // check fails before the slow work if a file could not be written after it.
 func (o *output) check(dir string) error {
-	o.path = resolve(dir, o.path)
-	if isDir(o.path) {
+	o.path = fspath.Resolve(dir, o.path)
+	if fspath.IsDir(o.path) {
 		return fault.New("--%s needs a file to write, and %s is a folder", o.flag, o.path).Try("name a file after --%s", o.flag)
 	}
-	if o.appends() && exists(o.path) {
+	if o.appends() && fspath.Exists(o.path) {
 		return nil
 	}
 	return checkOutput("--"+o.flag, o.path, o.earlier)
@@ -109,7 +110,7 @@ func (o *output) check(dir string) error {
 // appends reports whether the file is the page of a GitHub step, which other commands write to as well.
 func (o *output) appends() bool {
 	page := os.Getenv("GITHUB_STEP_SUMMARY")
-	return o.flag == "summary" && page != "" && (filepath.Clean(page) == o.path || sameFile(page, o.path))
+	return o.flag == "summary" && page != "" && (filepath.Clean(page) == o.path || fspath.Same(page, o.path))
 }
 
 // findBaseline returns the baseline's path, or "" if none is in use.
@@ -119,7 +120,7 @@ func (f *publishFlags) findBaseline(dir string, gated bool, settings func() (*co
 	} else if f.baseline == "none" {
 		return "", fault.New("--update-baseline needs a baseline").Try("leave out --baseline none")
 	} else if f.baseline != "" {
-		return resolve(dir, f.baseline), nil
+		return fspath.Resolve(dir, f.baseline), nil
 	} else if !gated && !f.update {
 		return "", nil
 	}
@@ -130,10 +131,10 @@ func (f *publishFlags) findBaseline(dir string, gated bool, settings func() (*co
 	if file != nil {
 		if i := slices.IndexFunc(file.Gate, func(s config.Setting) bool { return s.Key == "baseline" }); i >= 0 {
 			names, err := file.Gate[i].Expanded()
-			return resolve(filepath.Dir(file.Path), strings.Join(names, "")), err
+			return fspath.Resolve(filepath.Dir(file.Path), strings.Join(names, "")), err
 		}
 	}
-	if usual := filepath.Join(cmp.Or(gotool.Root(dir), dir), gate.BaselineName); f.update || exists(usual) {
+	if usual := filepath.Join(cmp.Or(gotool.Root(dir), dir), gate.BaselineName); f.update || fspath.Exists(usual) {
 		return usual, nil
 	}
 	return "", nil

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"whet.example/whet/internal/app/compare"
+	"whet.example/whet/internal/app/fix"
+	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/formats/result"
@@ -158,7 +160,7 @@ func changed(sel fleet.Selection, change string, now time.Time) (_ fleet.Selecti
 
 func (a *app) pull(ctx context.Context, f *pullFlags, address string) error {
 	selections, err := f.selections(time.Now())
-	runs, dirErr := a.store()
+	runs, dirErr := a.session.Store()
 	if err = cmp.Or(f.check(), err, dirErr); err != nil {
 		return err
 	}
@@ -190,7 +192,8 @@ func (a *app) pull(ctx context.Context, f *pullFlags, address string) error {
 		}
 	}
 	r := kept[len(kept)-1]
-	if err := a.diagnoseForeign(ctx, r, f.build.list()); err != nil {
+	a.doc.Diagnosis, err = a.session.DiagnoseForeign(ctx, r, f.build.list())
+	if err != nil {
 		return err
 	}
 	if len(kept) == 2 {
@@ -205,7 +208,7 @@ func (a *app) pull(ctx context.Context, f *pullFlags, address string) error {
 }
 
 func (a *app) keepPulled(runs *run.Store, p *fleet.Pulled) (*run.Run, error) {
-	dir, _ := a.workDir() // the store has checked it
+	dir, _ := a.session.WorkDir() // the store has checked it
 	r, err := runs.Create(run.Manifest{
 		Kind: run.Pull, Dir: dir, Patterns: []string{p.Origin.Selector}, Origin: &p.Origin, Workloads: []run.Workload{}, Gaps: append([]run.Gap{}, p.Gaps...),
 	})
@@ -216,7 +219,9 @@ func (a *app) keepPulled(runs *run.Store, p *fleet.Pulled) (*run.Run, error) {
 		_ = os.RemoveAll(r.Path) // the store still has it all
 		return nil, err
 	}
-	return r, a.finish(r, nil)
+	kept, err := project.Finish(r, nil)
+	a.keep(fix.Result{Run: kept})
+	return r, err
 }
 
 func (a *app) showAgainst(ctx context.Context, old, r *run.Run) error {
@@ -229,6 +234,6 @@ func (a *app) showAgainst(ctx context.Context, old, r *run.Run) error {
 		p.Contrast(contrast, true)
 		p.Line("Saved as runs %s and %s; `whet runs show` has the findings of the new one.", old.ID, r.ID)
 	})
-	a.doc.Against = &result.Against{Run: describe(old), Comparisons: contrast.Comparisons, Moves: contrast.Moves, Gaps: contrast.Gaps}
+	a.doc.Against = &result.Against{Run: project.Describe(old), Comparisons: contrast.Comparisons, Moves: contrast.Moves, Gaps: contrast.Gaps}
 	return a.emit(a.doc)
 }

@@ -11,9 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/analyze"
+	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/app/push"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/measure/fleet"
 	"whet.example/whet/internal/measure/run"
@@ -54,9 +57,9 @@ var hostAndPort = regexp.MustCompile(`^(\S+@)?(\[[0-9a-fA-F:]+\]|[\w.-]+):\d+(/|
 
 // splitAddress takes the store's URL from among push's arguments.
 func (a *app) splitAddress(args []string) (address string, paths []string) {
-	dir, _ := a.workDir() // gather reports it
+	dir, _ := a.session.WorkDir() // gather reports it
 	for _, arg := range args {
-		if address == "" && (strings.Contains(arg, "://") || hostAndPort.MatchString(arg)) && !exists(resolve(dir, arg)) {
+		if address == "" && (strings.Contains(arg, "://") || hostAndPort.MatchString(arg)) && !fspath.Exists(fspath.Resolve(dir, arg)) {
 			address = arg
 		} else {
 			paths = append(paths, arg)
@@ -74,17 +77,15 @@ func (a *app) push(ctx context.Context, f *pushFlags, args []string) error {
 	if cmp.Or(address, os.Getenv(storeURL)) == "" {
 		return fault.New("the store's URL is missing").Try("give it with its scheme or its port, as in http://localhost:7070, or set %s", storeURL)
 	}
-	in, err := a.gather(ctx, paths, false)
+	in, err := analyze.Gather(ctx, &a.session, paths)
 	if err != nil {
 		return err
 	}
 	defer in.Close()
-	if len(in.runs) > 0 && len(paths) > 1 {
+	if len(in.Runs) > 0 && len(paths) > 1 {
 		return fault.New("a run cannot be pushed together with anything else").Try("push each by itself")
 	}
-	scratch := &reporting{app: a}
-	defer scratch.close()
-	r, err := scratch.asRun(ctx, in)
+	r, err := in.AsRun(ctx, a.progress)
 	if err != nil {
 		return err
 	}
@@ -107,8 +108,8 @@ func (a *app) push(ctx context.Context, f *pushFlags, args []string) error {
 	if o := r.Origin; o != nil && o.URL == redact.Text(store.Address()) && strings.Contains(o.Selector, strconv.Quote(f.service)) {
 		return fault.New("run %s was pulled from this service in this store, where it would count twice", r.ID).Try("give another --service, or another store")
 	}
-	if len(in.runs) > 0 {
-		a.doc.Run = describe(r)
+	if len(in.Runs) > 0 {
+		a.doc.Run = project.Describe(r)
 	}
 	if a.doc.Pushed, err = store.Push(ctx, upload, f.service, labels, at); a.doc.Pushed != nil {
 		a.show(func(p *term.Printer) { p.Pushed(a.doc.Pushed, err == nil) })

@@ -17,7 +17,6 @@ import (
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/app/tune"
 	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/diagnose/schedule"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/input"
@@ -79,28 +78,24 @@ type reporting struct {
 	page   *html.Report
 	fixed  *fix.Record // if the page tells of it
 
-	inputs  []*inputs
-	scratch []*proc.TempDir
+	inputs []*analyze.Inputs
 }
 
 func (s *reporting) close() {
 	for _, in := range s.inputs {
 		in.Close()
 	}
-	for _, dir := range s.scratch {
-		dir.Remove()
-	}
 }
 
-func (s *reporting) find(ctx context.Context, paths []string) (*inputs, error) {
-	in, err := s.gather(ctx, paths, false)
+func (s *reporting) find(ctx context.Context, paths []string) (*analyze.Inputs, error) {
+	in, err := analyze.Gather(ctx, &s.session, paths)
 	if err != nil {
 		return nil, err
 	}
-	if s.inputs = append(s.inputs, in); len(in.runs) > 0 && len(paths) > 1 {
+	if s.inputs = append(s.inputs, in); len(in.Runs) > 0 && len(paths) > 1 {
 		return nil, fault.New("a run cannot be reported together with anything else").Try("name it alone; to set two runs against each other, give the older as --base")
 	}
-	if output := s.flags.output; output != "" && in.holds(output) {
+	if output := s.flags.output; output != "" && in.Holds(output) {
 		return nil, errOverwrite(output)
 	}
 	return in, nil
@@ -119,12 +114,12 @@ func (s *reporting) report(ctx context.Context, paths []string) error {
 	}
 	s.page.Root, s.page.Subject = gotool.Root(in.Dir), paths
 	var r *run.Run
-	if i := slices.IndexFunc(in.files, isDocument); i < 0 || (!in.files[i].Named && len(in.files) > 1) {
+	if i := slices.IndexFunc(in.Files, isDocument); i < 0 || (!in.Files[i].Named && len(in.Files) > 1) {
 		r, err = s.diagnosed(ctx, in)
-	} else if len(in.files) > 1 {
-		err = fault.New("%s cannot be reported together with anything else", in.files[i].Name).Try("name it alone")
+	} else if len(in.Files) > 1 {
+		err = fault.New("%s cannot be reported together with anything else", in.Files[i].Name).Try("name it alone")
 	} else {
-		r, err = s.document(in.files[i])
+		r, err = s.document(in.Files[i])
 	}
 	if err == nil {
 		err = s.addEvidence(ctx, r)
@@ -147,14 +142,14 @@ func (s *reporting) report(ctx context.Context, paths []string) error {
 }
 
 // destination keeps a run's page out of the user's tree, unless the run is in a read-only place.
-func (s *reporting) destination(in *inputs) string {
+func (s *reporting) destination(in *analyze.Inputs) string {
 	switch output := s.flags.output; {
 	case output == "-":
 		return output
 	case output != "":
 		return in.Resolve(output)
-	case len(in.runs) > 0 && checkWritable(in.runs[0].File("report.html")) == nil:
-		return in.runs[0].File("report.html")
+	case len(in.Runs) > 0 && checkWritable(in.Runs[0].File("report.html")) == nil:
+		return in.Runs[0].File("report.html")
 	}
 	return filepath.Join(in.Dir, "whet-report.html")
 }
@@ -210,34 +205,26 @@ func (s *reporting) document(f input.File) (*run.Run, error) {
 	return r, nil
 }
 
-// asRun returns the run that was named, or else sorts the files into one that is not kept.
-func (s *reporting) asRun(ctx context.Context, in *inputs) (*run.Run, error) {
-	if len(in.runs) > 0 {
-		return in.runs[0], nil
-	}
-	dir, err := proc.NewTempDir()
-	if err != nil {
-		return nil, err
-	}
-	s.scratch = append(s.scratch, dir)
-	r := &run.Run{Path: dir.Path, Manifest: run.Manifest{Kind: run.Analyze, Dir: in.Dir, Workloads: []run.Workload{}, Gaps: []run.Gap{}}}
-	return r, analyze.Collect(ctx, in.files, r, s.progress)
-}
-
 // diagnosed tells the story of a run or of some files.
-func (s *reporting) diagnosed(ctx context.Context, in *inputs) (*run.Run, error) {
-	r, err := s.asRun(ctx, in)
+func (s *reporting) diagnosed(ctx context.Context, in *analyze.Inputs) (*run.Run, error) {
+	r, err := in.AsRun(ctx, s.progress)
 	if err != nil {
 		return nil, err
 	}
-	if len(in.runs) == 0 {
+	if len(in.Runs) == 0 {
 		if len(s.page.Subject) == 0 {
-			s.page.Subject = []string{in.files[0].Name}
+			s.page.Subject = []string{in.Files[0].Name}
 		}
-		err = s.diagnoseForeign(ctx, r, s.flags.build.list())
-	} else if s.fixed, err = s.diagnoseRun(ctx, r, true); err != nil && ctx.Err() == nil && r.Status != run.Running && len(r.Workloads) > 0 {
-		// The source has gone, or Go has. The stacks still say much.
-		err = s.diagnoseForeign(ctx, r, nil)
+		s.doc.Diagnosis, err = s.session.DiagnoseForeign(ctx, r, s.flags.build.list())
+	} else {
+		var res fix.Result
+		res, err = analyze.Stored(ctx, &s.session, r, true)
+		if err != nil && ctx.Err() == nil && r.Status != run.Running && len(r.Workloads) > 0 {
+			// The source has gone, or Go has. The stacks still say much.
+			res.Diagnosis, err = s.session.DiagnoseForeign(ctx, r, nil)
+		}
+		s.keep(res)
+		s.fixed = res.Record
 	}
 	s.page.Run, s.page.Diagnosis, s.page.Optimization, s.page.Tuning = s.doc.Run, s.doc.Diagnosis, s.doc.Optimization, tune.Latest(r)
 	return r, err
@@ -271,7 +258,7 @@ func (s *reporting) addEvidence(ctx context.Context, r *run.Run) error {
 	if s.flags.noSource {
 		return nil
 	}
-	lister, done := s.lister(ctx, &inputs{runs: []*run.Run{r}}, s.flags.build.list())
+	lister, done := s.lister(ctx, &analyze.Inputs{Runs: []*run.Run{r}}, s.flags.build.list())
 	defer done()
 	lister.Plain = s.flags.plain
 	return s.page.AddSource(ctx, *lister)
@@ -282,7 +269,7 @@ func (s *reporting) addBase(ctx context.Context, r *run.Run) error {
 	if err != nil {
 		return err
 	}
-	base, err := s.asRun(ctx, in)
+	base, err := in.AsRun(ctx, s.progress)
 	if err == nil && !s.page.AddChange(html.SideOf(base), html.SideOf(r)) {
 		err = fault.New("%s has no kind of profile in common with what is reported", s.flags.base[0]).Try("give --base a profile of the same kind")
 	}

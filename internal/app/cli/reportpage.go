@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"net/url"
 	"os"
 	"os/exec"
@@ -35,7 +34,7 @@ func (f *pageFlags) start(a *app, noSource bool) error {
 	if f.path == "" {
 		return nil
 	}
-	dir, err := a.workDir()
+	dir, err := a.session.WorkDir()
 	if err != nil {
 		return err
 	}
@@ -47,21 +46,6 @@ func (f *pageFlags) start(a *app, noSource bool) error {
 	}
 	f.report = &html.Report{Root: gotool.Root(dir), NoSource: noSource}
 	return checkOutput("--html", f.path, earlierPage)
-}
-
-// addSaved sets the profiles among two sides' files against each other.
-func (f *pageFlags) addSaved(ctx context.Context, a *app, before, after *inputs) error {
-	s := &reporting{app: a}
-	defer s.close()
-	old, err := s.asRun(ctx, before)
-	if err != nil {
-		return err
-	}
-	fresh, err := s.asRun(ctx, after)
-	if err == nil {
-		f.report.AddChange(html.SideOf(old), html.SideOf(fresh))
-	}
-	return err
 }
 
 // finish writes the page, if one is wanted.

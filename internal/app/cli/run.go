@@ -3,18 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/profile"
+	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/measure/capture"
 	"whet.example/whet/internal/measure/run"
-	"whet.example/whet/internal/measure/workload"
-	"whet.example/whet/internal/toolchain/gotool"
-	"whet.example/whet/internal/toolchain/source"
 )
 
 type runFlags struct {
@@ -46,8 +44,8 @@ In a project with a whet.toml, PKG can be the name of a workload, or left out fo
 			if f.reset != "" && !f.repeat && !f.fix {
 				return fault.New("--reset runs between two runs, and there would be only one").Try("add --repeat")
 			}
-			if f.fix && !f.repeat && !canAsk() {
-				return errNeedsRepeat
+			if f.fix && !f.repeat && !a.CanAsk() {
+				return project.ErrNeedsRepeat
 			}
 			patterns, passed := positional(cmd, args)
 			return a.runProgram(cmd.Context(), &f, cmp.Or(strings.Join(patterns, ""), "."), passed)
@@ -62,53 +60,31 @@ In a project with a whet.toml, PKG can be the name of a workload, or left out fo
 }
 
 func (a *app) runProgram(ctx context.Context, f *runFlags, pattern string, args []string) error {
-	workDir, err := a.workDir()
-	if err = cmp.Or(err, a.findRanking(&f.fixes)); err != nil {
-		return err
-	}
-	program, err := f.program(workDir, &f.limits)
+	dir, err := a.session.WorkDir()
 	if err != nil {
 		return err
 	}
-	dir, patterns := locate(workDir, []string{pattern})
-	ctx, cancel := f.limits.within(ctx, 1)
-	defer cancel()
-	tool, err := source.OpenTool(ctx, dir, f.build.list())
-	var found *capture.Found
-	if err == nil {
-		defer tool.Close()
-		found, err = capture.FindProgram(ctx, tool, capture.Request{Patterns: patterns, Args: args, Timeout: f.limits.timeout}, program, a.progress)
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return f.limits.spent("building the program")
-	} else if err != nil {
-		return err
-	}
-	if f.fix || f.repeat {
-		if program.Input.Spool, err = tool.TempDir("input"); err != nil {
-			return err
-		}
-	}
-	manifest := newManifest(run.Program, found, patterns, f.build.list())
-	manifest.WorkDir, manifest.LoadFlags = workDir, f.load.words()
-	r, err := run.StoreFor(gotool.Root(dir)).Create(manifest)
+	options, err := a.profileOptions(&f.measureFlags)
 	if err != nil {
 		return err
 	}
-	live := capture.Live{Profiles: f.profiles, ExactAllocs: f.exactAllocs, Limit: f.load.Duration, Warmup: f.load.warmup, Console: os.Stderr, Divert: a.signals.divert}
+	program, err := f.program(dir, &f.limits)
+	if err != nil {
+		return err
+	}
 	if program.Load != nil {
 		program.Load.EachSecond = a.progress.Second
 	}
-	limited, cancel := f.limits.forCapture(ctx, f.fix)
-	defer cancel()
-	err = (&capture.Capture{Suite: found.Suite, Run: r, Progress: a.progress}).Program(limited, found.Workloads[0], live)
-	if failure, ok := errors.AsType[*workload.Failure](err); ok {
-		err = fault.New("%v", failure).Quote(failure.Output).Try("%s", failure.Remedy)
-	} else if errors.Is(err, context.DeadlineExceeded) {
-		err = f.limits.spent("starting the program")
-	}
-	if err := a.finish(r, err); err != nil {
+	res, err := profile.Program(ctx, &a.session, profile.ProgramRequest{
+		Request: capture.Request{Patterns: []string{pattern}, Args: args, Timeout: f.limits.timeout},
+		Options: options, Program: program, LoadFlags: f.load.words(),
+		Live: capture.Live{
+			Profiles: f.profiles, ExactAllocs: f.exactAllocs, Limit: f.load.Duration, Warmup: f.load.warmup,
+			Console: os.Stderr, Divert: a.signals.divert,
+		},
+	})
+	if err := a.showProfiled(res, &f.measureFlags, err); err != nil {
 		return err
 	}
-	return cmp.Or((&project{app: a, run: r, suite: found.Suite}).report(ctx, &f.measureFlags), allFailed(r.Workloads[0].Load))
+	return allFailed(res.Run.Workloads[0].Load)
 }

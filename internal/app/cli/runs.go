@@ -1,21 +1,19 @@
 package cli
 
 import (
-	"context"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"whet.example/whet/internal/app/diagnose"
+	"whet.example/whet/internal/app/analyze"
 	"whet.example/whet/internal/app/fix"
+	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
-	"whet.example/whet/internal/toolchain/gotool"
 )
 
 func (a *app) runsCommand() *cobra.Command {
@@ -33,38 +31,15 @@ func (a *app) runsCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) store() (*run.Store, error) {
-	dir, err := a.workDir()
-	return run.StoreFor(gotool.Root(dir)), err
-}
-
-func (a *app) find(name string) (*run.Run, error) {
-	store, err := a.store()
-	if err != nil {
-		return nil, err
-	}
-	return store.Find(name)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
 func (a *app) listRuns() error {
-	store, err := a.store()
+	store, err := a.session.Store()
 	if err != nil {
 		return err
 	}
 	runs, damaged := store.List()
 	listed := []*result.Run{}
 	for _, r := range runs {
-		listed = append(listed, describe(r))
+		listed = append(listed, project.Describe(r))
 	}
 	a.show(func(p *term.Printer) { p.Runs(listed, damaged) })
 	return a.emit(map[string]any{"schema": result.Schema, "runs": listed, "damaged": append([]string{}, damaged...)})
@@ -79,64 +54,39 @@ func (a *app) showCommand() *cobra.Command {
 		Args:    atMost(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			a.diagnoses = true
-			r, err := a.find(strings.Join(args, ""))
+			r, err := a.session.Find(strings.Join(args, ""))
 			if err != nil {
 				return err
 			}
-			return a.showRun(cmd.Context(), r, all, false)
+			a.showRunHeading(r)
+			res, err := analyze.Stored(cmd.Context(), &a.session, r, false)
+			return a.showStored(res, all, err)
 		},
 	}
 	allFlag(cmd, &all)
 	return cmd
 }
 
-// diagnoseRun puts a stored run's findings and fixes in the document. It returns the record of those fixes, or nil.
-func (a *app) diagnoseRun(ctx context.Context, r *run.Run, withLogs bool) (*fix.Record, error) {
-	a.doc.Run = describe(r)
-	if (r.Foreign() || onlyStacksCanTell(r)) && r.Status != run.Running && len(r.Workloads) > 0 {
-		// It is joined afresh each time, since the right checkout may be here now.
-		if err := a.diagnoseForeign(ctx, r, nil); err != nil {
-			return nil, err
-		}
-	} else if stored := new(result.Diagnosis); r.Read(diagnosisName, stored) == nil && stored.Findings != nil {
-		a.doc.Diagnosis = stored
-	} else {
-		p, err := a.open(ctx, r, r.BuildFlags)
-		if err != nil {
-			return nil, err
-		}
-		defer p.suite.Tool.Close()
-		if err := p.diagnose(); err != nil {
-			return nil, err
-		}
-	}
-	if withLogs {
-		diagnose.AddLogs(a.doc.Diagnosis, r)
-	}
-	record := fix.Stored(r)
-	if record != nil {
-		a.doc.Optimization, a.doc.Gaps = &record.Optimization, append(a.doc.Gaps, record.Gaps...)
-	}
-	return record, nil
+func (a *app) showRunHeading(r *run.Run) {
+	a.show(func(p *term.Printer) { p.Run(project.Describe(r)) })
 }
 
-func (a *app) showRun(ctx context.Context, r *run.Run, all, withLogs bool) error {
-	a.show(func(p *term.Printer) { p.Run(describe(r)) })
-	record, err := a.diagnoseRun(ctx, r, withLogs)
+// showStored ends a command with a stored run's findings and fixes, or with the error of its job.
+func (a *app) showStored(res fix.Result, all bool, err error) error {
+	a.keep(res)
 	if err != nil {
 		return err
 	}
 	a.show(func(out *term.Printer) {
-		p := &project{app: a, run: r}
-		if out.Diagnosis(a.doc.Diagnosis, all); r.Kind == run.Pull {
-			out.Pulled(r.ID, a.doc.Findings)
-			return
-		} else if record == nil {
-			out.Offer(a.doc.Findings, p.offer())
-			return
+		out.Diagnosis(res.Diagnosis, all)
+		switch {
+		case res.Run.Kind == run.Pull:
+			out.Pulled(res.Run.ID, res.Diagnosis.Findings)
+		case res.Record == nil:
+			out.Offer(res.Diagnosis.Findings, proveCommand(res.Run))
+		default:
+			out.Optimization(&res.Record.Optimization, writeCommand(res.Run, res.Record.Selection))
 		}
-		chosen := fixFlags{Selection: record.Selection}
-		out.Optimization(&record.Optimization, p.fixCommand(append(chosen.words(), "--write")...))
 	})
 	return a.emit(a.doc)
 }
@@ -165,7 +115,7 @@ func (a *app) pruneCommand() *cobra.Command {
 }
 
 func (a *app) prune(keep int, olderThan time.Duration) error {
-	store, err := a.store()
+	store, err := a.session.Store()
 	if err != nil {
 		return err
 	}

@@ -2,11 +2,8 @@ package cli
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,9 +11,8 @@ import (
 
 	"whet.example/whet/internal/app/config"
 	"whet.example/whet/internal/app/gate"
+	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/base/redact"
-	"whet.example/whet/internal/formats/result"
 )
 
 // settings is what whet.toml and --changed have to do with this invocation.
@@ -26,8 +22,16 @@ type settings struct {
 	workload *config.Workload
 	// overridden lists the workload's keys that the command line replaces.
 	overridden []string
-	changed    *result.Changed
-	gaps       []result.Gap
+	change     project.Change
+}
+
+// note returns what a run is to store of its workload, or nil if that is not one of whet.toml.
+func (s *settings) note() *project.WorkloadNote {
+	w := s.workload
+	if w == nil {
+		return nil
+	}
+	return &project.WorkloadNote{File: s.file.Path, Name: w.Name, Overridden: s.overridden, Plain: len(w.Env) == 0 && w.Stdin == nil}
 }
 
 // oneTime are the flags that say what to do this time, and so have no place in a file.
@@ -51,18 +55,19 @@ func settable(cmd *cobra.Command) []string {
 
 // readSettings returns the project's file, or nil if it has none.
 func (a *app) readSettings() (*config.File, error) {
-	dir, err := a.workDir()
+	dir, err := a.session.WorkDir()
 	if err != nil || a.settings.ignored || a.settings.file != nil {
 		return a.settings.file, err
 	}
 	if path := config.Find(dir); path != "" {
-		a.settings.file, err = a.readSettingsAt(path)
+		a.settings.file, err = a.ReadConfig(path)
 	}
 	return a.settings.file, err
 }
 
-// readSettingsAt tries every value on a command that is then thrown away, so that a mistake shows before its workload is needed.
-func (a *app) readSettingsAt(path string) (*config.File, error) {
+// ReadConfig reads a whet.toml. It tries every value on a command that is then thrown away,
+// so that a mistake shows before its workload is needed.
+func (a *app) ReadConfig(path string) (*config.File, error) {
 	file, err := config.Read(path, config.Keys{
 		Gate: []string{"fail-on", "baseline"}, Compare: forCompare, Benchmarks: settable(a.benchCommand()), Program: settable(a.runCommand()),
 	})
@@ -103,9 +108,9 @@ func applySettings(flags *pflag.FlagSet, table []config.Setting, dir string) err
 		kind, usage := pflag.UnquoteUsage(flag)
 		for _, value := range values {
 			if name, inFile := strings.CutPrefix(value, "@"); inFile && (s.Key == "basic" || s.Key == "bearer") {
-				value = "@" + fromFile(dir, name)
+				value = "@" + config.Path(dir, name)
 			} else if kind == "file" || kind == "path" {
-				value = fromFile(dir, value)
+				value = config.Path(dir, value)
 			}
 			if err := flag.Value.Set(value); err != nil {
 				why := err.Error()
@@ -126,9 +131,6 @@ func applySettings(flags *pflag.FlagSet, table []config.Setting, dir string) err
 	return nil
 }
 
-// fromFile resolves a path of whet.toml, which may have been written on Windows.
-func fromFile(dir, path string) string { return resolve(dir, strings.ReplaceAll(path, `\`, "/")) }
-
 func valuesFor(flag *pflag.Flag, s *config.Setting) ([]string, error) {
 	values, err := s.Expanded()
 	_, takesList := flag.Value.(pflag.SliceValue)
@@ -147,31 +149,4 @@ func valuesFor(flag *pflag.Flag, s *config.Setting) ([]string, error) {
 		return nil, s.Fault("takes one value, not a list").Try("leave out the brackets")
 	}
 	return values, nil
-}
-
-// setScene gives whet, and so all that it starts, a workload's variables and standard input.
-func setScene(w *config.Workload, dir string) error {
-	for _, s := range w.Env {
-		values, err := s.Expanded()
-		if err != nil {
-			return err
-		}
-		redact.Environment([]string{s.Key + "=" + values[0]})
-		if n, err := strconv.Atoi(values[0]); err == nil && n > 0 && s.Key == "GOMAXPROCS" {
-			runtime.GOMAXPROCS(n) // a run records whet's own as that of what it starts
-		}
-		if err := os.Setenv(s.Key, values[0]); err != nil {
-			return s.Fault("cannot be set: %v", err).Try("give it another name")
-		}
-	}
-	names, err := w.Stdin.Expanded()
-	if len(names) == 0 || err != nil {
-		return err
-	}
-	file, err := os.Open(fromFile(dir, names[0]))
-	if err != nil {
-		return w.Stdin.Fault("cannot be read: %v", err).Try("give a path from the folder of %s", config.Name)
-	}
-	os.Stdin = file
-	return nil
 }

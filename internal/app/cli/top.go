@@ -1,17 +1,15 @@
 package cli
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/mod/modfile"
 
+	"whet.example/whet/internal/app/analyze"
+	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/diagnose/view"
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/toolchain/gotool"
 )
 
 func (a *app) topCommand() *cobra.Command {
@@ -28,9 +26,9 @@ func (a *app) topCommand() *cobra.Command {
 			if o.By = strings.TrimSuffix(o.By, "s"); !slices.Contains(view.Grains, o.By) {
 				return usageError(cmd, "--by is one of %s", strings.Join(view.Grains, ", "))
 			}
-			return a.look(cmd.Context(), &f, args, false, func(q *view.Query, in *inputs) (*result.View, error) {
+			return a.look(cmd.Context(), &f, args, false, func(q *view.Query, in *analyze.Inputs) (*result.View, error) {
 				if o.Rows = f.most(a.json); o.By == "module" {
-					o.Modules = knownModules(in.Dir)
+					o.Modules = project.KnownModules(in.Dir)
 				}
 				return view.Top(cmd.Context(), q, o)
 			})
@@ -41,20 +39,6 @@ func (a *app) topCommand() *cobra.Command {
 	cmd.Flags().StringVar(&o.Group, "group", "", "give a table for each value of this `label`")
 	f.register(cmd, "show this `number` of rows; 0 for all, as under --json", 20)
 	return cmd
-}
-
-// knownModules returns the module around a folder, and then those that it requires.
-func knownModules(dir string) (modules []string) {
-	content, _ := os.ReadFile(filepath.Join(gotool.Root(dir), "go.mod")) // with none, none is known
-	file, err := modfile.ParseLax("go.mod", content, nil)
-	if err != nil || file.Module == nil {
-		return nil
-	}
-	modules = append(modules, file.Module.Mod.Path)
-	for _, r := range file.Require {
-		modules = append(modules, r.Mod.Path)
-	}
-	return modules
 }
 
 func (a *app) peekCommand() *cobra.Command {
@@ -69,7 +53,7 @@ func (a *app) peekCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.look(cmd.Context(), &f, paths, false, func(q *view.Query, _ *inputs) (*result.View, error) {
+			return a.look(cmd.Context(), &f, paths, false, func(q *view.Query, _ *analyze.Inputs) (*result.View, error) {
 				v, err := view.Peek(cmd.Context(), q, names)
 				if err == nil {
 					v.Neighbours = firstOf(v.Neighbours, f.most(a.json), v)

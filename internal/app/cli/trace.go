@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/analyze"
 	"whet.example/whet/internal/app/diagnose"
 	"whet.example/whet/internal/app/report/perfetto"
 	"whet.example/whet/internal/app/report/term"
@@ -75,18 +76,18 @@ is the latest run. The four wait profiles are for top, list, peek and export: --
 func (a *app) trace(ctx context.Context, paths []string, f *traceFlags, o schedule.Options) error {
 	// What an analysis keeps is small, unless very many goroutines are alive at once. Then the room that the collector wants doubles it.
 	defer debug.SetGCPercent(debug.SetGCPercent(50))
-	found, err := a.gather(ctx, paths, false)
+	found, err := analyze.Gather(ctx, &a.session, paths)
 	if err != nil {
 		return err
 	}
 	defer found.Close()
-	files, gaps, err := input.Traces(ctx, found.files)
+	files, gaps, err := input.Traces(ctx, found.Files)
 	switch {
 	case err != nil:
 		return err
 	case o.Timeline && len(files) > 1:
 		return fault.New("a timeline is of one trace, and here are %d", len(files)).Try("name one, such as %s", files[0].Path)
-	case o.Timeline && found.holds(f.output):
+	case o.Timeline && found.Holds(f.output):
 		return errOverwrite(f.output)
 	}
 	if o.Timeline {

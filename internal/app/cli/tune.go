@@ -1,22 +1,17 @@
 package cli
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
+	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/app/tune"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/measure/run"
 )
 
 // tuneFlags choose what is searched, and what becomes of the winner.
@@ -25,9 +20,7 @@ type tuneFlags struct {
 	asked     bool // the user has named the kinds
 	maxMemory string
 	write     bool
-	limits    limits
-	build     buildFlags
-	program   programFlags
+	rerunFlags
 }
 
 func (a *app) tuneCommand() *cobra.Command {
@@ -47,9 +40,8 @@ RUN is an id or a folder, and defaults to the latest run.`,
   whet tune --repeat --budget 10m          a program, which will run many times`,
 		Args: atMost(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			names, passed := positional(cmd, args)
 			f.asked = cmd.Flags().Changed("try")
-			return a.tune(cmd.Context(), &f, rerun{strings.Join(names, ""), cmd.Flags(), &f.build, passed})
+			return a.tune(cmd, &f, args)
 		},
 	}
 	flags := cmd.Flags()
@@ -57,12 +49,9 @@ RUN is an id or a folder, and defaults to the latest run.`,
 	flags.StringSliceVar(&f.kinds, "try", tune.Kinds, "the `kinds` of setting to try; newer dependencies are only listed, unless you name deps")
 	flags.StringVar(&f.maxMemory, "max-memory", "", "the peak `size` that a setting may reach, such as 512MiB (default: three times today's, and at least 128MiB)")
 	flags.BoolVar(&f.write, "write", false, "save the winner's default.pgo, or its change to go.mod and go.sum")
-	f.limits.register(cmd)
+	f.register(cmd)
 	budget := flags.Lookup("budget")
 	f.limits.budget, budget.DefValue, budget.Usage = tune.DefaultBudget, tune.DefaultBudget.String(), strings.TrimSuffix(budget.Usage, " (default: no limit)")
-	f.build.register(cmd)
-	f.program.register(cmd)
-	f.program.load.set.VisitAll(func(f *pflag.Flag) { f.Hidden = true }) // needed only to give a secret again
 	return cmd
 }
 
@@ -98,43 +87,22 @@ func (f *tuneFlags) words() (words []string) {
 	return words
 }
 
-func (a *app) tune(ctx context.Context, f *tuneFlags, given rerun) error {
-	start := time.Now()
+func (a *app) tune(cmd *cobra.Command, f *tuneFlags, args []string) error {
 	a.fields = map[string]any{"comparisons": []result.Comparison{}, "gaps": []result.Gap{}}
 	options, err := f.options()
 	if err != nil {
 		return err
 	}
-	if r, err := a.find(given.name); err == nil && r.Kind == run.Pull {
-		return fault.New("run %s was pulled from a store, so it has no workload to time settings on", r.ID).
-			Try("name a local run; `whet export %s -o default.pgo` writes this one's profile for PGO", r.ID)
-	} else if err == nil && r.Foreign() {
-		return fault.New("run %s is of a process that whet did not start, so it cannot be tuned", r.ID).Try("capture one with `whet bench PKG` or `whet run PKG`")
-	}
-	loading, cancel := f.limits.within(ctx, 1)
-	defer cancel()
-	p, err := a.reopen(loading, a.open, given)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return f.limits.spent("loading the source")
-	} else if err != nil {
+	names, passed := positional(cmd, args)
+	rerun, err := a.rerun(cmd, &f.rerunFlags, strings.Join(names, ""), passed)
+	if err != nil {
 		return err
 	}
-	defer p.suite.Tool.Close()
-	p.suite.Timeout = f.limits.timeout
-
-	// With --write, a winner that the user has just read is the one to save.
-	record := tune.Stored(p.run)
-	if record == nil || !f.write || (len(f.words()) > 0 && !record.Options.Equal(options)) {
-		tuner := &tune.Tuner{Options: options, Suite: p.suite, Run: p.run, Progress: a.progress, Start: start, Budget: f.limits.budget}
-		if record, err = p.searchSettings(ctx, f, tuner); err != nil {
-			return err
-		}
+	record, err := tune.Run(cmd.Context(), &a.session, tune.Request{Rerun: rerun, Options: options, Chosen: len(f.words()) > 0, Write: f.write})
+	if record == nil {
+		return err
 	}
-	if err = ctx.Err(); err == nil && f.write {
-		err = record.Write()
-	}
-	save := p.fixCommand(append(f.words(), "--write")...)
-	save[1] = "tune"
+	save := commandFor("tune", rerun.Run, append(f.words(), "--write")...)
 	a.show(func(out *term.Printer) { out.Tuning(&record.Tuning, save) })
 	if err != nil {
 		return a.failWith(record.Tuning, err)
@@ -146,36 +114,5 @@ func (a *app) tune(ctx context.Context, f *tuneFlags, given rerun) error {
 		Schema int         `json:"schema"`
 		Run    *result.Run `json:"run"`
 		result.Tuning
-	}{result.Schema, describe(p.run), record.Tuning})
-}
-
-func (p *project) searchSettings(ctx context.Context, f *tuneFlags, tuner *tune.Tuner) (*tune.Record, error) {
-	if p.run.Kind == run.Program {
-		if err := cmp.Or(provable(p.run.Workloads[0]), f.program.revive(p, &f.limits)); err != nil {
-			return nil, err
-		}
-		asked := time.Now()
-		if err := p.allowRuns(ctx, p.suite.Program, tuner.MostRuns()); err != nil {
-			return nil, err
-		}
-		tuner.Start = tuner.Start.Add(time.Since(asked))
-	}
-	record, err := tuner.Tune(ctx)
-	if err != nil {
-		return nil, err
-	}
-	// An edit during the search would leave it about a mixture of two programs.
-	if _, err := p.unchanged(context.WithoutCancel(ctx)); err != nil {
-		return nil, err
-	}
-	if err := record.Unchanged(); err != nil {
-		return nil, err
-	}
-	if ctx.Err() != nil && record.Winner == nil {
-		return record, nil // an earlier search may say more
-	}
-	if err := record.Save(p.run); fault.IsDiskFull(err) {
-		return nil, err
-	}
-	return record, nil // a run in a read-only place can still be tuned
+	}{result.Schema, project.Describe(rerun.Run), record.Tuning})
 }

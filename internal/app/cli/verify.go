@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"os"
@@ -10,21 +9,18 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
+	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/app/report/html"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/app/verify"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/measure/run"
 )
 
 type verifyFlags struct {
-	patch    string
-	limits   limits
-	build    buildFlags
-	program  programFlags
+	patch string
+	rerunFlags
 	page     pageFlags
 	noSource bool
 }
@@ -51,18 +47,14 @@ RUN is an id or a folder, and defaults to the latest run.`,
 			if err := cmp.Or(f.limits.check(), f.page.start(a, f.noSource)); err != nil {
 				return err
 			}
-			names, passed := positional(cmd, args)
-			return a.verify(cmd.Context(), &f, rerun{strings.Join(names, ""), cmd.Flags(), &f.build, passed})
+			return a.verify(cmd, &f, args)
 		},
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&f.patch, "patch", "", "a unified diff in this `file`, or - for standard input (default: the edits since the run)")
 	f.page.register(cmd)
 	cmd.Flags().BoolVar(&f.noSource, "no-source", false, "leave the code out of the page, for sharing")
-	f.limits.register(cmd)
-	f.build.register(cmd)
-	f.program.register(cmd)
-	f.program.load.set.VisitAll(func(f *pflag.Flag) { f.Hidden = true }) // needed only to give a secret again
+	f.register(cmd)
 	return cmd
 }
 
@@ -88,11 +80,11 @@ func readPatch(name, here string) (*verify.Patch, error) {
 	return verify.ReadPatch(name, file)
 }
 
-func (a *app) verify(ctx context.Context, f *verifyFlags, given rerun) error {
-	limited, cancel := f.limits.within(ctx, 1)
-	defer cancel()
-	name := given.name
-	here, err := a.workDir()
+func (a *app) verify(cmd *cobra.Command, f *verifyFlags, args []string) error {
+	ctx := cmd.Context()
+	names, passed := positional(cmd, args)
+	name := strings.Join(names, "")
+	here, err := a.session.WorkDir()
 	if err != nil {
 		return err
 	}
@@ -103,28 +95,23 @@ func (a *app) verify(ctx context.Context, f *verifyFlags, given rerun) error {
 	if err != nil {
 		return err
 	}
-	p, err := a.reopen(ctx, a.openEdited, given)
+	rerun, err := a.rerun(cmd, &f.rerunFlags, name, passed)
 	if err != nil {
 		return err
 	}
-	defer p.suite.Tool.Close()
-	p.suite.Timeout = f.limits.timeout
-	if err := provable(p.run.Workloads[0]); err != nil {
-		return err
-	}
-	verification, err := p.verify(limited, f, patch, here)
+	verification, err := verify.Run(ctx, &a.session, verify.Request{Rerun: rerun, Patch: patch})
 	if err != nil {
 		return err
 	}
 	a.show(func(out *term.Printer) { out.Verification(verification) })
-	if err := f.page.finish(a, html.Story{Run: describe(p.run), Verification: verification}); err != nil {
+	if err := f.page.finish(a, html.Story{Run: project.Describe(rerun.Run), Verification: verification}); err != nil {
 		return err
 	}
 	document := struct {
 		Schema int         `json:"schema"`
 		Run    *result.Run `json:"run"`
 		*result.Verification
-	}{result.Schema, describe(p.run), verification}
+	}{result.Schema, project.Describe(rerun.Run), verification}
 	if ctx.Err() != nil && verification.Behaviour != result.BehaviourChanged {
 		return a.failWith(document, ctx.Err())
 	}
@@ -138,23 +125,6 @@ func (a *app) verify(ctx context.Context, f *verifyFlags, given rerun) error {
 		return undecided("the change was not shown to keep the code's behaviour")
 	}
 	return nil
-}
-
-// verify loads both versions and proves the change. The end of ctx is no error.
-func (p *project) verify(ctx context.Context, f *verifyFlags, patch *verify.Patch, here string) (*result.Verification, error) {
-	v := &verify.Verifier{Suite: p.suite, Run: p.run, Progress: p.progress}
-	err := v.Load(ctx, patch, here)
-	if err == nil && p.run.Kind == run.Program && v.RunsCode() {
-		if err = f.program.revive(p, &f.limits); err == nil {
-			err = p.allowRuns(ctx, p.suite.Program, runsPerFix)
-		}
-	}
-	if err != nil && ctx.Err() != nil {
-		return v.CutShort(ctx), nil
-	} else if err != nil {
-		return nil, err
-	}
-	return v.Verify(ctx)
 }
 
 // failWith ends a command with an error, and keeps its result in the error's JSON document.

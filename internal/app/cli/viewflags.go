@@ -12,8 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"whet.example/whet/internal/app/analyze"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/diagnose/view"
 	"whet.example/whet/internal/formats/result"
 )
@@ -106,7 +108,7 @@ func (f *viewFlags) filter(filter *view.Filter) (err error) {
 }
 
 // look gathers the inputs, takes a view of them, and prints it.
-func (a *app) look(ctx context.Context, f *viewFlags, paths []string, all bool, take func(*view.Query, *inputs) (*result.View, error)) error {
+func (a *app) look(ctx context.Context, f *viewFlags, paths []string, all bool, take func(*view.Query, *analyze.Inputs) (*result.View, error)) error {
 	// Nearly all that a view allocates is dropped with the file that it came from.
 	defer debug.SetGCPercent(debug.SetGCPercent(250))
 	q := &view.Query{Choice: view.ParseChoice(f.choice)}
@@ -114,18 +116,18 @@ func (a *app) look(ctx context.Context, f *viewFlags, paths []string, all bool, 
 	if q.Window, err = window, cmp.Or(err, f.filter(&q.Filter)); err != nil {
 		return err
 	}
-	found, err := a.gather(ctx, paths, false)
+	found, err := analyze.Gather(ctx, &a.session, paths)
 	if err != nil {
 		return err
 	}
 	defer found.Close()
-	if q.Files = found.files; len(f.base) > 0 {
-		base, err := a.gather(ctx, f.base, false)
+	if q.Files = found.Files; len(f.base) > 0 {
+		base, err := analyze.Gather(ctx, &a.session, f.base)
 		if err != nil {
 			return err
 		}
 		defer base.Close()
-		q.Base = base.files
+		q.Base = base.Files
 	}
 	v, err := take(q, found)
 	if err != nil || v == nil {
@@ -144,7 +146,7 @@ func (a *app) namesAndPaths(cmd *cobra.Command, args []string) (*regexp.Regexp, 
 	if len(args) == 0 {
 		return nil, nil, usageError(cmd, "%s needs a regular expression for the functions to show", cmd.Name())
 	}
-	if dir, err := a.workDir(); err == nil && strings.ContainsAny(args[0], "./") && !isDir(filepath.Join(dir, args[0])) && exists(filepath.Join(dir, args[0])) {
+	if dir, err := a.session.WorkDir(); err == nil && strings.ContainsAny(args[0], "./") && !fspath.IsDir(filepath.Join(dir, args[0])) && fspath.Exists(filepath.Join(dir, args[0])) {
 		return nil, nil, fault.New("%s is a file, and the pattern comes first", args[0]).Try("whet %s REGEXP %s", cmd.Name(), args[0])
 	}
 	text := args[0]

@@ -1,11 +1,16 @@
 package fix
 
 import (
+	"context"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/app/diagnose"
+	"whet.example/whet/internal/app/project"
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -106,4 +111,64 @@ func sampledFunctions(r *run.Run) []stack.Function {
 		})
 	}
 	return slices.Collect(maps.Keys(seen))
+}
+
+// FindRanking looks up the run to rank by, and returns nil for no name. Here, "latest" is the latest
+// run that whet did not build.
+func FindRanking(s *project.Session, name string) (*run.Run, error) {
+	if name == "" {
+		return nil, nil
+	}
+	store, err := s.Store()
+	if err != nil {
+		return nil, err
+	}
+	if name == "latest" {
+		r := store.Latest((*run.Run).Foreign)
+		if r == nil {
+			return nil, fault.New("there is no run from production to rank by").Try("store one with `whet pull`, `whet attach` or `whet analyze --save`")
+		}
+		return r, nil
+	}
+	r, err := store.Find(name)
+	switch {
+	case err != nil && fspath.Exists(fspath.Resolve(s.Dir, name)):
+		return nil, fault.From(err).Try("--rank-by takes a run; `whet analyze --save PATH` makes one of files")
+	case err != nil:
+		return nil, fault.About("for --rank-by,", err)
+	case r.Status == run.Running || len(r.Workloads) == 0:
+		return nil, fault.New("run %s has captured nothing to rank by yet", r.ID).Try("wait for it, or name another")
+	}
+	return r, nil
+}
+
+// LatestLocal returns the run to fix when none is named. The run to rank by is often newer.
+func LatestLocal(s *project.Session, rankBy *run.Run) (*run.Run, error) {
+	store, err := s.Store()
+	if err != nil {
+		return nil, err
+	}
+	r := store.Latest(func(r *run.Run) bool { return !r.Foreign() && r.ID != rankBy.ID })
+	if r == nil {
+		return nil, fault.New("there is no local run to prove fixes on").
+			Try("use `whet bench PKG --fix --rank-by %s`, or the same with `whet run PKG`", rankBy.ID)
+	}
+	return r, nil
+}
+
+// rankerFor diagnoses the run to rank by against the project's source. It returns nil if there is no such run.
+func rankerFor(ctx context.Context, p *project.Project, rankBy *run.Run) (*Ranker, []result.Gap) {
+	if rankBy == nil {
+		return nil, nil
+	}
+	p.Progress.Step("reading the profiles of run %s", rankBy.ID)
+	d := diagnose.Foreign(ctx, p.Suite.Tool, rankBy)
+	var gaps []result.Gap
+	for _, g := range d.Gaps {
+		if g.What == "the source" || g.What == "the source here" {
+			g.What = "for run " + rankBy.ID + ", " + g.What
+			gaps = append(gaps, g)
+		}
+	}
+	return &Ranker{Run: rankBy.ID, Findings: d.Findings}, gaps
 }

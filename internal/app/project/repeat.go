@@ -1,0 +1,51 @@
+package project
+
+import (
+	"context"
+	"fmt"
+
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/measure/experiment"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/workload"
+)
+
+// A program may be a migration or a mailer, so it is run a second time only with the user's leave.
+
+// RunsPerFix is one experiment, and some runs for the checks of behaviour.
+var RunsPerFix = experiment.Plan{}.MostRuns() + 20
+
+// ErrNeedsRepeat refuses to prove a fix on a program that may not be run again.
+var ErrNeedsRepeat = fault.New("proving a fix runs the program up to %d times, and it may not be safe to run twice", RunsPerFix).
+	Try("add --repeat if it is; --reset CMD undoes its work between runs")
+
+// AllowRuns gets leave to run a program so often.
+func (s *Session) AllowRuns(ctx context.Context, program *workload.Program, runs int) (err error) {
+	often := unit.Count(float64(runs))
+	warning := fmt.Sprintf("The program will run up to %s times.", often)
+	if program.Repeat {
+		s.Progress.Note("%s", warning)
+	} else if s.Frontend.CanAsk() {
+		program.Repeat, err = s.Frontend.Ask(ctx, warning)
+	}
+	if !program.Repeat && err == nil {
+		return fault.New("this runs the program up to %s times, and it may not be safe to run twice", often).Try("%s", ErrNeedsRepeat.Remedy)
+	}
+	return err
+}
+
+// Provable refuses a run whose program gives nothing to compare.
+func (p *Project) Provable() error {
+	w := p.Run.Workloads[0]
+	switch {
+	case w.Kind == run.Command && (w.Usage.Ended != run.ByItself || w.Usage.Signal != ""):
+		return fault.New("%s did not end by itself, so there is no whole run to compare a fix with", w.Name).
+			Try("give it work that ends, or if it is a server use --load")
+	case w.Kind == run.Service && (w.Load.Requests == 0 || w.Usage.Ended == run.ByItself):
+		return fault.New("%s did not last through its load, so a fix cannot be measured", w.Name).Try("mend that first")
+	case w.Kind == run.Service && w.Load.MostlyErrors() != "":
+		return fault.New("a fix cannot be proved on this load: %s", w.Load.MostlyErrors()).Try("check the URL, the method and the headers")
+	}
+	return nil
+}
