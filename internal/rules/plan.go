@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/tools/go/ast/astutil"
 
+	"whet.example/whet/internal/analysis/effects"
 	"whet.example/whet/internal/base/edit"
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -25,6 +26,16 @@ const minSiteShare = 0.002
 
 // Plan rewrites the hit's safe sites. The plan is nil if there are none.
 func (h *Hit) Plan(names Names) (*Plan, []Refusal) { return h.plan(names, false) }
+
+// Forecast is Plan for a diagnosis, which has to be quick. It looks only at the packages that the
+// workload is built from, so Plan may still withhold what it offers.
+func (h *Hit) Forecast() (plan *Plan, refusals []Refusal) {
+	if h.Func == nil {
+		return h.Plan(Names{})
+	}
+	effects.WithinBuild(h.Func.Package.Program, func() { plan, refusals = h.Plan(Names{}) })
+	return plan, refusals
+}
 
 // PlanOnRequest is Plan for a fix that the user has named. It also makes the rewrites that can change
 // behaviour, in a way that the plan's caveat states.

@@ -2,6 +2,7 @@ package effects
 
 import (
 	"bytes"
+	"context"
 	"go/token"
 	"go/types"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/tools/go/ssa"
 
 	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // This file has the interfaces whose documentation forbids keeping an argument.
@@ -94,6 +96,17 @@ func (f *flow) lendUnder(c int, arg argument) {
 type contractUse struct {
 	contract int
 	module   string
+	// withinBuild is set if the user's other packages are left out.
+	withinBuild bool
+}
+
+// WithinBuild runs a function whose questions check contracts only in the packages that the workload is built
+// from. The user's other packages would have to be compiled first, which is too slow for a mere forecast of a fix.
+func WithinBuild(program *source.Program, ask func()) {
+	a := analysisOf(program)
+	defer func(before bool) { a.withinBuild = before }(a.withinBuild)
+	a.withinBuild = true
+	ask()
 }
 
 // breach is an implementation that keeps what it must not.
@@ -104,7 +117,7 @@ type breach struct {
 
 // breachOf returns an implementation in the user's code that may break a contract, or nil.
 func (a *analysis) breachOf(c int, from *unit) *breach {
-	use := contractUse{contract: c}
+	use := contractUse{contract: c, withinBuild: a.withinBuild}
 	if from.Module != nil {
 		use.module = from.Module.Path
 	}
@@ -115,8 +128,40 @@ func (a *analysis) breachOf(c int, from *unit) *breach {
 	a.breaches[use] = nil
 	found := &breach{name: "an implementation that whet could not analyse"}
 	defer func() { a.breaches[use] = found }()
-	found = a.findBreach(use, from)
+	if found = a.findBreach(use, from); found == nil && !use.withinBuild {
+		found = a.findBreachOutsideBuild(c, from)
+	}
 	return found
+}
+
+// findBreachOutsideBuild looks in the user's packages that the workload does not import, such as a
+// command that hands its own Writer to the library that is being measured.
+func (a *analysis) findBreachOutsideBuild(c int, from *unit) *breach {
+	unlisted := &breach{name: "an implementation in a package that the go command cannot list"}
+	// The questions, like the type checker's imports, have no context.
+	all, err := a.source.Tool.Own(context.Background())
+	if err != nil {
+		return unlisted
+	}
+	var paths []string
+	for _, meta := range all {
+		if a.isOwn(meta) && a.source.Graph.Package(meta.Path()) == nil && a.mayImplement(meta, contracts[c]) {
+			paths = append(paths, meta.Path())
+		}
+	}
+	if len(paths) == 0 {
+		return nil
+	}
+	graph, err := a.source.Tool.Plain(context.Background(), paths)
+	if err != nil {
+		return unlisted
+	}
+	others := analysisOf(source.New(a.source.Tool, graph, a.source.Files))
+	others.withinBuild = true
+	if found := others.breachOf(c, from); found != nil {
+		return &breach{name: found.name + ", in a package that the workload does not import"} // its position is in another file set
+	}
+	return nil
 }
 
 func (a *analysis) findBreach(use contractUse, from *unit) *breach {

@@ -53,8 +53,7 @@
 //   - Private fields and variables are set only by their package's Go source. Even so, a function or an
 //     interface in one of the user's own variables, or a function in a field, is taken to be replaceable.
 //   - Code in a dependency keeps the documented contracts of io.Reader, io.Writer, http.Handler and the
-//     unmarshalers, unless a call is known to lead to it. So do the user's packages that the workload does
-//     not import. The rest of the user's code is checked: see contracts.go.
+//     unmarshalers, unless a call is known to lead to it. The user's own code is checked: see contracts.go.
 //   - Unknown code does not count the frames above the function that calls it.
 //   - The standard library panics only where its documentation says so, and the table in
 //     library.txt is right about the parts of it that cannot be analysed.

@@ -155,3 +155,42 @@ type T struct {
 		}
 	}
 }
+
+func TestContractsAreCheckedOutsideTheBuild(t *testing.T) {
+	t.Parallel()
+	m := fixture.New(t, `-- m.go --
+package m
+
+import "io"
+
+func Send(w io.Writer) {
+	buf := make([]byte, 64)
+	w.Write(buf)
+}
+
+func Receive(r io.Reader) {
+	buf := make([]byte, 64)
+	r.Read(buf)
+}
+-- app/app.go --
+package app
+
+type Queue struct{ frames [][]byte }
+
+func (q *Queue) Write(p []byte) (int, error) { q.frames = append(q.frames, p); return len(p), nil }
+func (q *Queue) Read(p []byte) (int, error)  { return copy(p, q.frames[0]), nil }
+`)
+	graph, err := m.Suite.Tool.Graph(t.Context(), []string{"."})
+	fixture.Must(t, err)
+	m.Program = source.New(m.Suite.Tool, graph, nil)
+	canReuse := func(fn *source.Func) error {
+		s := subjectOn(fn, fn.File.Line(fn.Decl.Pos())+1)
+		return s.Value(s.value).CanReuse()
+	}
+	funcs := m.Funcs("m.go")
+	effects.WithinBuild(m.Program, func() { fixture.Must(t, canReuse(funcs[0])) })
+	if err := canReuse(funcs[0]); !strings.Contains(fmt.Sprint(err), "(*Queue).Write") {
+		t.Errorf("Send: got %v, want a refusal that names the Write of Queue", err)
+	}
+	fixture.Must(t, canReuse(funcs[1]))
+}

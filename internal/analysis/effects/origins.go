@@ -106,7 +106,8 @@ func (u *unit) isPrivateStruct(pointer types.Type) bool {
 	return u.Name == "main" || (!named.Obj().Exported() && !strings.Contains(u.interfaceText(), "."+named.Obj().Name()))
 }
 
-// interfaceText spells out the types of all that the package exports.
+// interfaceText spells out the types of all that the package exports, and of the fields by which other
+// packages can go on from a private struct.
 func (u *unit) interfaceText() string {
 	if u.exported != "" {
 		return u.exported
@@ -116,6 +117,13 @@ func (u *unit) interfaceText() string {
 		obj := u.Types.Scope().Lookup(name)
 		if obj.Exported() {
 			text = append(text, types.Unalias(obj.Type()).String(), obj.Type().Underlying().String())
+		}
+		if fields, ok := obj.Type().Underlying().(*types.Struct); ok {
+			for field := range fields.Fields() {
+				if field.Exported() || field.Embedded() {
+					text = append(text, field.Type().String())
+				}
+			}
 		}
 		if named, ok := obj.Type().(*types.Named); ok && is[*types.TypeName](obj) {
 			for method := range named.Methods() {

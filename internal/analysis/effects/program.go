@@ -31,6 +31,8 @@ type analysis struct {
 	models    map[*ssa.Function]*model
 	effort    int // counted against mostEffort
 	breaches  map[contractUse]*breach
+	// withinBuild is set while contracts are checked only in the packages of the build.
+	withinBuild bool
 }
 
 // unit is one package in SSA form. Each has an ssa.Program of its own, in which imported functions

@@ -329,10 +329,15 @@ func (v Value) CanReadOriginal(original ast.Expr, making ...ast.Node) error {
 	if users := v.deferredUsers(); len(users) > 0 {
 		return v.obstacle(site{instr: users[0]}, "reads the copy only when the function returns")
 	}
+	// A copy that is read on a later turn has to outlast all that the loop does to the original.
+	if err := v.endsWithTurn(); err != nil {
+		return err
+	}
 	return v.whileInUse(making...).Preserves(v.Elements(original))
 }
 
 // whileInUse returns the code that can run after the value is made, up to and including its last use.
+// It follows one run of the code that makes the value, so it holds only for a value that ends with its turn.
 func (v Value) whileInUse(making ...ast.Node) Code {
 	users := v.Whole().Except(making...).without(func(instr ssa.Instruction) bool {
 		return is[*ssa.DebugRef](instr) || !v.reaches(v.operands(instr))

@@ -87,11 +87,7 @@ func callsInLoops(f *query.Function) (calls []query.Cursor, others bool) {
 			others = true
 		}
 	}
-	// Tests and the files of other systems have no types here, so they go by name.
-	elsewhere := slices.ContainsFunc(f.Package.Program.Siblings(f.Package.Dir), func(file *source.File) bool {
-		return file.Path != f.File.Path && query.Mentions(file.Syntax, self.Name())
-	})
-	return calls, others || elsewhere || f.Decl.Recv != nil || self.Exported()
+	return calls, others || f.MentionedOutsideBuild(self.Name()) || f.Decl.Recv != nil || self.Exported()
 }
 
 func canPassArray(f *query.Function, c query.Cursor) bool {

@@ -84,7 +84,7 @@ func soleGet(r *engine.Rewriter, pool *types.Var) (get query.Cursor, made ast.Ex
 		return get, nil, shared
 	}
 	gets := slices.DeleteFunc(r.Calls(poolGet), func(c query.Cursor) bool { return r.NamedBy(query.MethodOperand(c.Node().(*ast.CallExpr))) != pool })
-	if len(gets) != 1 || len(r.PackageUses(pool)) != 2 {
+	if len(gets) != 1 || len(r.PackageUses(pool)) != 2 || r.MentionedOutsideBuild(pool.Name()) {
 		return get, nil, shared
 	}
 	for n := range ast.Preorder(r.File.Syntax) {

@@ -35,6 +35,7 @@ var MissingPrealloc = &engine.Rule{
 			"the loop may stop early, moves its own index, or keeps few items that are much larger than its input's: the size could be far too large",
 			"the function uses goto, or the slice is passed on half filled",
 			"the map counts or groups, so that it has fewer keys than the loop has steps",
+			"the map is kept, and the loop returns it, passes it on or deletes from it: it could keep far more room than it uses",
 		},
 	},
 	Find: func(f *query.Function) []*engine.Site { return append(findSlices(f), findMaps(f)...) },

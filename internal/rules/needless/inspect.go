@@ -31,6 +31,7 @@ var TransformToInspect = &engine.Rule{
 			"the separator can be empty, which splits by character",
 			"the value is a []byte, which can change while it is read",
 			"the go line of go.mod is too old for Cut, min or SplitSeq",
+			"the loop over the pieces looks at its callers, as log.Output does, and Cut cannot stand in for the iterator",
 			"a helper builds the value: it takes a second helper that answers the question",
 		},
 	},

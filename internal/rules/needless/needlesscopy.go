@@ -27,6 +27,7 @@ var NeedlessCopy = &engine.Rule{
 		RewrittenWhen: "a clone is only indexed, measured, searched or ranged over, and nothing that runs meanwhile can change the original.",
 		WithheldWhen: []string{
 			"a call between the copy and its last reader could change the original",
+			"the copy is still read on a later turn of a loop, which may have refilled the original",
 			"a helper makes the copy, and its other callers may need one",
 			"lists are joined, or text is staged: reading or writing the parts in turn changes the shape of the code",
 		},

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/ast/edge"
+
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // Variable is a local variable, parameter or result, with every use of it.
@@ -293,6 +295,15 @@ func (f *Function) PackageUses(v *types.Var) (uses []Cursor) {
 		}
 	}
 	return uses
+}
+
+// MentionedOutsideBuild reports whether a name occurs in one of the package's files that this build leaves
+// out: a test, or a file for another system. Those have no types, so it goes by the name.
+func (f *Function) MentionedOutsideBuild(name string) bool {
+	return slices.ContainsFunc(f.Package.Program.Siblings(f.Package.Dir), func(file *source.File) bool {
+		inBuild := slices.ContainsFunc(f.Package.Syntax, func(own *source.File) bool { return own.Path == file.Path })
+		return !inBuild && Mentions(file.Syntax, name)
+	})
 }
 
 // StartOf returns the variable at the start of a chain of fields, indexes and pointers, or nil.

@@ -30,7 +30,7 @@ var LoopInvariant = &engine.Rule{
 		WithheldWhen: []string{
 			"it reads the clock or the system: only you know whether one reading will do",
 			"the call may panic or not end: in front of the loop it would run even when no turn does",
-			"its arguments are read through a pointer, or its result may be changed or kept",
+			"its arguments are read through a pointer, or its result, or something that this points to, may be changed or kept",
 			"it is repeated by calls, and not by a loop: the result needs a home that outlives them",
 		},
 	},
