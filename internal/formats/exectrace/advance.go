@@ -189,7 +189,11 @@ func (d *decoder) wake(t *thread) bool {
 		d.emit()
 	}
 	if t.kind == goSwitch || t.kind == goSwitchDestroy { // from one coroutine straight to another
-		d.set(t, map[bool]State{true: Waiting, false: Gone}[t.kind == goSwitch])
+		left := Waiting
+		if t.kind == goSwitchDestroy {
+			left = Gone
+		}
+		d.set(t, left)
 		d.emit()
 		t.g = 0
 	}

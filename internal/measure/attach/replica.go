@@ -63,7 +63,11 @@ func (r *replica) snapshot(ctx context.Context, name string, at time.Duration, c
 		return p.File
 	}
 	if r.wants(run.Heap, run.Alloc) {
-		if body, set, err := r.profile(ctx, "heap?gc="+map[bool]string{true: "1", false: "0"}[collect], 0); r.note(run.Heap, err) {
+		query := "heap?gc=0"
+		if collect {
+			query = "heap?gc=1"
+		}
+		if body, set, err := r.profile(ctx, query, 0); r.note(run.Heap, err) {
 			heap, r.summary.LiveHeap = keep(run.Heap, body), set.Sum("inuse_space")
 		}
 	}

@@ -84,7 +84,14 @@ func (k kind) families(types []profileType) (found []family) {
 		}
 	}
 	rank := func(f family) int {
-		return map[bool]int{false: 2}[f.main().Delta] + map[bool]int{false: 1}[f.main().Name == k.name]
+		place := 0
+		if !f.main().Delta {
+			place += 2
+		}
+		if f.main().Name != k.name {
+			place++
+		}
+		return place
 	}
 	slices.SortStableFunc(found, func(a, b family) int { return cmp.Compare(rank(a), rank(b)) })
 	return slices.DeleteFunc(found, func(f family) bool { return k.kind != run.CPU && f.main().column() != k.columns[len(k.columns)-1] })

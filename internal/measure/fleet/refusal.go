@@ -117,8 +117,12 @@ func (r *refusal) explained(c *client, req request) *refusal {
 		r.told = fault.New("%s refused the login (%s): no credentials were given", host, r.brief()).
 			Try("set WHET_STORE_TOKEN, or WHET_STORE_USER and WHET_STORE_PASSWORD; or give --bearer @FILE or --basic @FILE")
 	case r.login():
+		access := "read"
+		if req.writes {
+			access = "write"
+		}
 		r.told = fault.New("%s refused the login (%s)", host, r.brief()).
-			Try("check that the credentials are current, are for this tenant, and may %s profiles", map[bool]string{true: "write", false: "read"}[req.writes])
+			Try("check that the credentials are current, are for this tenant, and may %s profiles", access)
 	case r.tooLarge() && req.writes:
 		r.told = fault.New("the payload is too large for %s: %s", host, unit.Bytes(float64(len(req.body)))).
 			Try("raise the limit of the store, or of the proxy before it; or push less, with --profiles or a file from `whet export --focus`")

@@ -140,8 +140,11 @@ func (m *merger) chooseRuns(results []found) {
 			continue
 		}
 		best := slices.MinFunc(runs[i], func(a, b found) int {
-			if a.stopped() != b.stopped() {
-				return map[bool]int{true: 1, false: -1}[a.stopped()]
+			switch {
+			case a.stopped() && !b.stopped():
+				return 1
+			case b.stopped() && !a.stopped():
+				return -1
 			}
 			return cmp.Compare(a.Started.Sub(usual).Abs(), b.Started.Sub(usual).Abs())
 		})

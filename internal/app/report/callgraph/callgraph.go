@@ -104,8 +104,12 @@ func (d Drawing) DOT() []byte {
 	}
 	for _, c := range d.Calls {
 		_, stroke := d.colours(c.Value)
+		style := "solid"
+		if c.Indirect {
+			style = "dashed"
+		}
 		fmt.Fprintf(&b, "\tn%d -> n%d [label=%s penwidth=%.1f weight=%d color=%q style=%s]\n",
-			c.From, c.To, quote(" "+d.callLabel(c)), 1+5*d.part(c.Value), 1+int(100*d.part(c.Value)), stroke, map[bool]string{true: "dashed", false: "solid"}[c.Indirect])
+			c.From, c.To, quote(" "+d.callLabel(c)), 1+5*d.part(c.Value), 1+int(100*d.part(c.Value)), stroke, style)
 	}
 	b.WriteString("}\n")
 	return b.Bytes()
@@ -210,8 +214,12 @@ func (d Drawing) drawCall(b *bytes.Buffer, c view.Call, r route) {
 	}
 	_, stroke := d.colours(c.Value)
 	width := 1 + 5*d.part(c.Value)
+	dashes := ""
+	if c.Indirect {
+		dashes = ` stroke-dasharray="5 4"`
+	}
 	fmt.Fprintf(b, `<g class="call"><title>%s</title><path d="%s" fill="none" stroke="%s" stroke-width="%.1f"%s/>`,
-		text(d.Nodes[c.From].Function+" -> "+d.Nodes[c.To].Function+": "+d.value(c.Value)), path, stroke, width, map[bool]string{true: ` stroke-dasharray="5 4"`}[c.Indirect])
+		text(d.Nodes[c.From].Function+" -> "+d.Nodes[c.To].Function+": "+d.value(c.Value)), path, stroke, width, dashes)
 	fmt.Fprintf(b, `<path d="M%.1f %.1fl%.1f %gh%.1fz" fill="%s"/><text x="%.1f" y="%.1f" font-size="%g">%s</text></g>`+"\n",
 		tip.x, tip.y, -3-width/2, back, 6+width, stroke, r.boxes[1].x+3+width/2, r.boxes[1].y+4, labelSize, text(d.callLabel(c)))
 }

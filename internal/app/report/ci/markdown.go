@@ -121,11 +121,19 @@ func (r *Report) tables(p *page) {
 	for _, n := range r.Notes() {
 		where := stack.Short(n.Function)
 		if n.Place.Path != "" {
-			where += fmt.Sprintf(" (%s%s:%d)", map[bool]string{true: "from "}[n.Elsewhere], n.Place.Path, n.Place.Line)
+			from := ""
+			if n.Elsewhere {
+				from = "from "
+			}
+			where += fmt.Sprintf(" (%s%s:%d)", from, n.Place.Path, n.Place.Line)
 		} else if n.File != "" {
 			where += fmt.Sprintf(" (%s:%d)", filepath.Base(n.File), n.Line)
 		}
-		switch row := []string{term.Share(n.Finding), where, map[bool]string{true: "likely "}[n.Likely] + n.Rule}; {
+		rule := n.Rule
+		if n.Likely {
+			rule = "likely " + rule
+		}
+		switch row := []string{term.Share(n.Finding), where, rule}; {
 		case n.Silence != nil:
 			silenced = append(silenced, append(row, n.Silence.Reason))
 		case n.Answered():

@@ -1,7 +1,6 @@
 package html
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -206,7 +205,10 @@ func (p *page) gains() (all figures) {
 }
 
 func loadFigures(l *result.Load) figures {
-	errors := cmp.Or(map[bool]string{true: "none failed"}[l.Errors == 0], unit.Count(float64(l.Errors))+" failed")
+	errors := "none failed"
+	if l.Errors != 0 {
+		errors = unit.Count(float64(l.Errors)) + " failed"
+	}
 	return figures{
 		{"Requests a second", unit.Count(l.Rate), unit.Count(float64(l.Requests)) + " in all; " + errors},
 		{"Latency, p99", nanoseconds(l.Latency.P99), "p50 is " + nanoseconds(l.Latency.P50)},

@@ -80,8 +80,13 @@ func strongest(all []result.Comparison, verdict stats.Verdict) (best result.Comp
 		return best, false
 	}
 	return slices.MaxFunc(all, func(a, b result.Comparison) int {
-		speed := map[bool]int{true: 1}
-		return cmp.Or(speed[a.IsSpeed()]-speed[b.IsSpeed()], cmp.Compare(math.Abs(math.Log(a.Ratio)), math.Abs(math.Log(b.Ratio))))
+		switch {
+		case a.IsSpeed() && !b.IsSpeed():
+			return 1
+		case b.IsSpeed() && !a.IsSpeed():
+			return -1
+		}
+		return cmp.Compare(math.Abs(math.Log(a.Ratio)), math.Abs(math.Log(b.Ratio)))
 	}), true
 }
 

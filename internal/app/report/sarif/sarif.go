@@ -69,7 +69,10 @@ func (d *driver) index(n *ci.Note) int {
 	if m.Before != "" {
 		help.Markdown += "\n\nBefore:\n\n```go\n" + strings.TrimSpace(m.Before) + "\n```\n\nAfter:\n\n```go\n" + strings.TrimSpace(m.After) + "\n```"
 	}
-	level := map[bool]ci.Level{true: ci.Notice, false: ci.Warning}[known == rules.HotSpot]
+	level := ci.Warning
+	if known == rules.HotSpot {
+		level = ci.Notice
+	}
 	d.Rules = append(d.Rules, rule{
 		ID: n.Rule, Short: message{Text: known.Message}, Full: message{Text: ci.Text(cmp.Or(m.Mechanism, known.Message))}, Help: help,
 		Default: configuration{levels[level]}, Properties: map[string]any{"tags": []string{"performance"}},

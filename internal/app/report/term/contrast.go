@@ -33,7 +33,11 @@ func verdictWords(c result.Comparison, paired bool) string {
 	case c.Verdict != stats.Inconclusive && !c.HasDirection():
 		return map[stats.Verdict]string{stats.Better: "lower", stats.Worse: "higher"}[c.Verdict]
 	case c.Needed > 0:
-		return fmt.Sprintf("inconclusive; about %s %s would settle it", unit.Count(float64(c.Needed)), map[bool]string{true: "rounds", false: "samples"}[paired])
+		what := "samples"
+		if paired {
+			what = "rounds"
+		}
+		return fmt.Sprintf("inconclusive; about %s %s would settle it", unit.Count(float64(c.Needed)), what)
 	}
 	return string(c.Verdict)
 }
@@ -95,7 +99,11 @@ func shareWords(moves []result.Move) string {
 	for _, rose := range []bool{true, false} {
 		if i := slices.IndexFunc(moves, func(m result.Move) bool { return m.Name == moves[0].Name && (m.New > m.Old) == rose }); i >= 0 {
 			m := moves[i]
-			parts = append(parts, fmt.Sprintf("%s %s from %s to %s", stack.Short(m.Function), map[bool]string{true: "rose", false: "fell"}[rose], unit.Percent(m.Old), unit.Percent(m.New)))
+			verb := "fell"
+			if rose {
+				verb = "rose"
+			}
+			parts = append(parts, fmt.Sprintf("%s %s from %s to %s", stack.Short(m.Function), verb, unit.Percent(m.Old), unit.Percent(m.New)))
 		}
 	}
 	return "In the " + moves[0].Name + ", " + strings.Join(parts, ", and ") + "."
@@ -142,7 +150,11 @@ func speedWords(speeds []result.Comparison) string {
 // moveRow is a move's change, its place and its source.
 func (p *Printer) moveRow(m result.Move) []string {
 	c := result.Comparison{Metric: m.Metric}
-	change := map[bool]string{true: "+", false: "-"}[m.New > m.Old] + c.Figure(math.Abs(m.New-m.Old))
+	sign := "-"
+	if m.New > m.Old {
+		sign = "+"
+	}
+	change := sign + c.Figure(math.Abs(m.New-m.Old))
 	place := fmt.Sprintf("%s:%d", p.path(m.File), m.Line)
 	if m.New == 0 {
 		place += " (old)"

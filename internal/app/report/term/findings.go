@@ -161,7 +161,11 @@ func (p *Printer) finding(rank int, f result.Finding, several bool) {
 	if isHotSpot && len(f.Callers) > 0 {
 		var calls []string
 		for _, c := range f.Callers {
-			calls = append(calls, strings.TrimSpace(p.place(c.Call)+" "+unit.Percent(c.Share)+map[bool]string{true: ", in a loop"}[c.InLoop]))
+			call := p.place(c.Call) + " " + unit.Percent(c.Share)
+			if c.InLoop {
+				call += ", in a loop"
+			}
+			calls = append(calls, strings.TrimSpace(call))
 			covered = covered || (f.ReachedFrom != nil && c.Call == *f.ReachedFrom)
 		}
 		p.item(dim, margin+"called by ", strings.Join(calls, "; "))

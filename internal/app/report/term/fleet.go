@@ -114,8 +114,12 @@ func (p *Printer) ranking(o *result.Optimization) {
 		rows = append(rows, []string{unit.Percent(f.Share) + " of " + strings.Replace(f.Cost, result.OfCPU, "CPU", 1), stack.Short(f.Function), "[" + f.Rule + "]", here})
 	}
 	if p.table(rows); missed > 0 {
+		them := "them"
+		if missed == 1 {
+			them = "it"
+		}
 		p.item(yellow, "", fmt.Sprintf("The local workload does not reach, or hardly reaches, %d of %s there, so it can prove no fix for %s. Add a benchmark or a load that does that work, with inputs like that run's.",
-			missed, unit.Plural(len(o.Ranking.Findings), "finding"), map[bool]string{true: "it", false: "them"}[missed == 1]))
+			missed, unit.Plural(len(o.Ranking.Findings), "finding"), them))
 	}
 	p.put()
 }

@@ -75,7 +75,11 @@ func (p *Printer) Gate(d *result.Diagnosis) {
 	if d.Gate == nil {
 		return
 	}
-	p.put(p.paint(map[bool]style{true: green, false: red}[d.Gate.Passed], Verdict(d)))
+	colour := red
+	if d.Gate.Passed {
+		colour = green
+	}
+	p.put(p.paint(colour, Verdict(d)))
 	for _, failure := range d.Gate.Failures {
 		p.item(plain, "  - ", failure)
 	}

@@ -39,8 +39,11 @@ func (p *Printer) ContrastMarkdown(c *result.Contrast, all bool) {
 	if c.Gate != nil {
 		sentence, items := gateWords(c.Gate)
 		p.markdown("%s\n", sentence)
-		for i, item := range items {
-			p.markdown("- %s"+map[bool]string{true: "\n"}[i == len(items)-1], item)
+		for _, item := range items {
+			p.markdown("- %s", item)
+		}
+		if len(items) > 0 {
+			p.put()
 		}
 	}
 	if c.Bisection != nil {

@@ -80,7 +80,11 @@ func (p *Printer) mirrored(m *result.Mirror) {
 		label = strings.Repeat(" ", len(label))
 	}
 	if r := m.Recording; r != nil {
-		text := unit.Plural(int(r.Requests), "request") + " in " + r.Path + map[bool]string{true: ", with secrets masked", false: ", with their secrets"}[r.Masked]
+		secrets := ", with their secrets"
+		if r.Masked {
+			secrets = ", with secrets masked"
+		}
+		text := unit.Plural(int(r.Requests), "request") + " in " + r.Path + secrets
 		if r.Dropped > 0 {
 			text += "; " + count(r.Dropped) + " more could not be written"
 		}
@@ -129,11 +133,20 @@ func (p *Printer) mirrorSides(m *result.Mirror) {
 	}
 	row("statuses", func(s *result.Mirrored) string { return countsCell(s.Load.Statuses, nil) })
 	row("no reply", func(s *result.Mirrored) string { return countsCell(s.Load.ErrorKinds, s.Load.Examples) })
-	spans := func(a, b time.Duration) string { return map[bool]string{true: span(a) + ", " + span(b)}[b > 0] }
+	spans := func(a, b time.Duration) string {
+		if b <= 0 {
+			return ""
+		}
+		return span(a) + ", " + span(b)
+	}
 	row("p50, p90", func(s *result.Mirrored) string { return spans(s.Load.Latency.P50, s.Load.Latency.P90) })
 	row("p99, max", func(s *result.Mirrored) string { return spans(s.Load.Latency.P99, s.Load.Latency.Max) })
 	for _, bound := range bucketBounds(sides) {
-		row(map[bool]string{true: "slower", false: "up to " + span(bound.UpTo)}[bound.UpTo == 0], func(s *result.Mirrored) string {
+		label := "up to " + span(bound.UpTo)
+		if bound.UpTo == 0 {
+			label = "slower"
+		}
+		row(label, func(s *result.Mirrored) string {
 			var n int64
 			for _, b := range shownBuckets(s) {
 				if b.UpTo == bound.UpTo {
@@ -151,10 +164,16 @@ func (p *Printer) mirrorSides(m *result.Mirror) {
 		return unit.Bytes(c.BytesPerRequest) + " in " + unit.Count(c.AllocsPerRequest)
 	})
 	cost("live heap", func(c *result.Cost) string {
-		return map[bool]string{true: "too few samples", false: unit.Bytes(float64(c.LiveHeap))}[c.LiveHeap == 0]
+		if c.LiveHeap == 0 {
+			return "too few samples"
+		}
+		return unit.Bytes(float64(c.LiveHeap))
 	})
 	cost("peak RSS", func(c *result.Cost) string {
-		return map[bool]string{true: unit.Bytes(float64(c.PeakRSS))}[c.PeakRSS > 0]
+		if c.PeakRSS <= 0 {
+			return ""
+		}
+		return unit.Bytes(float64(c.PeakRSS))
 	})
 	row("profiles in run", func(s *result.Mirrored) string { return cmp.Or(s.Run, &result.Run{}).ID })
 	p.put()
@@ -199,7 +218,11 @@ func (p *Printer) mirrorRoutes(routes []result.Route, most int) {
 	}
 	rows := [][]string{{"route", "compared", "old mean", "new mean", ""}}
 	for _, r := range routes[:min(most, len(routes))] {
-		rows = append(rows, []string{clipped(r.Route, 50), count(r.Compared), span(r.OldMean), span(r.NewMean), map[bool]string{true: "differs"}[r.Differs]})
+		note := ""
+		if r.Differs {
+			note = "differs"
+		}
+		rows = append(rows, []string{clipped(r.Route, 50), count(r.Compared), span(r.OldMean), span(r.NewMean), note})
 	}
 	p.put()
 	p.table(rows)

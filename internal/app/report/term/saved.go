@@ -132,7 +132,11 @@ func (p *Printer) dump(d result.Dump, all bool) {
 				p.put(indent, p.paint(dim, "and more; --all shows them"))
 				break
 			}
-			p.put(indent, p.paint(dim, map[bool]string{true: "at ", false: "from "}[all]+p.place(f)))
+			label := "from "
+			if all {
+				label = "at "
+			}
+			p.put(indent, p.paint(dim, label+p.place(f)))
 		}
 		if g.CreatedBy != nil {
 			p.put(indent, p.paint(dim, "started by "+p.place(*g.CreatedBy)))

@@ -88,7 +88,10 @@ func (p *Printer) trace(t *result.Trace, all bool) {
 		chart("its goal", s.Goal, top, unit.Bytes(top))
 	}
 	p.put()
-	most := map[bool]int{true: math.MaxInt, false: 8}[all]
+	most := 8
+	if all {
+		most = math.MaxInt
+	}
 	p.groups(t.Groups, most, all)
 	p.wakes(t.Wakes, most)
 	p.spans("task", t.Tasks, most)

@@ -208,8 +208,12 @@ func (p *Printer) neighbours(s *result.Scope, n result.Neighbours) {
 			if n.Cum != 0 {
 				share = float64(e.Value) / float64(n.Cum)
 			}
+			note := ""
+			if e.Inlined {
+				note = " (inlined)"
+			}
 			p.put(p.paint(cyan, fmt.Sprintf("%11s", label)), amount(s, e.Value), p.paint(dim, percent(share)), "   ", p.paint(plain, symbol(e.Function)),
-				p.paint(dim, map[bool]string{true: " (inlined)"}[e.Inlined]))
+				p.paint(dim, note))
 		}
 	}
 	p.put()
