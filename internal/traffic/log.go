@@ -98,7 +98,7 @@ var connectionHeaders = []string{"Connection", "Content-Length", "Expect", "Host
 // add takes in what was found at one line, or counts it as unread.
 func (l *Log) add(number int, e Entry, err error) {
 	if err == nil {
-		err = e.tidy()
+		err = e.normalize()
 	}
 	if err != nil {
 		if l.unread++; l.unread == 1 {
@@ -122,8 +122,8 @@ func (l *Log) intern(name string) string {
 	return l.names[name]
 }
 
-// tidy makes an entry fit to be sent, or says why it is not.
-func (e *Entry) tidy() error {
+// normalize makes an entry fit to be sent, or says why it is not.
+func (e *Entry) normalize() error {
 	if e.Method = strings.ToUpper(e.Method); !httpguts.ValidHeaderFieldName(e.Method) {
 		return errors.New("it has no HTTP method")
 	}

@@ -67,11 +67,11 @@ func (r *Routes) Of(method, uri string) string {
 
 // withIDs returns the text with AnyID in place of each placeholder.
 func (t template) withIDs() string {
-	if t.holes == nil {
+	if t.substitutions == nil {
 		return t.text
 	}
 	text := t.text
-	for _, h := range slices.Backward(*t.holes) {
+	for _, h := range slices.Backward(*t.substitutions) {
 		text = text[:h.at] + AnyID + text[h.at:]
 	}
 	return text

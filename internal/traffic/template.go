@@ -17,33 +17,33 @@ import (
 
 // template is text, with placeholders at some places in it. It is small, since a log has three for each request.
 type template struct {
-	text  string
-	holes *[]placedHole // nil if it has none
+	text          string
+	substitutions *[]substitution // nil if it has none
 }
 
-type placedHole struct {
+type substitution struct {
 	at   int
-	fill hole
+	fill appendValue
 }
 
-// hole appends a placeholder's value for request number i.
-type hole func(b []byte, i int64) []byte
+// appendValue appends a placeholder's value for request number i.
+type appendValue func(b []byte, i int64) []byte
 
 func (t template) append(b []byte, i int64) []byte {
 	end := 0
-	if t.holes != nil {
-		for _, h := range *t.holes {
+	if t.substitutions != nil {
+		for _, h := range *t.substitutions {
 			b, end = h.fill(append(b, t.text[end:h.at]...), i), h.at
 		}
 	}
 	return append(b, t.text[end:]...)
 }
 
-func (t *template) addHole(fill hole) {
-	if t.holes == nil {
-		t.holes = new([]placedHole)
+func (t *template) addSubstitution(fill appendValue) {
+	if t.substitutions == nil {
+		t.substitutions = new([]substitution)
 	}
-	*t.holes = append(*t.holes, placedHole{len(t.text), fill})
+	*t.substitutions = append(*t.substitutions, substitution{len(t.text), fill})
 }
 
 // syntax is where a placeholder stands, which decides how a value from a file is escaped.
@@ -110,7 +110,7 @@ func (p placeholders) parse(text string, c syntax) (template, error) {
 	end := 0
 	for place, at := range placeholder.FindAllStringSubmatchIndex(text, -1) {
 		name := text[at[2]:at[3]]
-		fill, err := p.hole(name, c, uint64(place))
+		fill, err := p.named(name, c, uint64(place))
 		if err != nil {
 			return t, err
 		}
@@ -120,7 +120,7 @@ func (p placeholders) parse(text string, c syntax) (template, error) {
 		if fill != nil { // other braces in a body are the body's own
 			literal.WriteString(c.literal(text[end:at[0]]))
 			t.text, end = literal.String(), at[1]
-			t.addHole(fill)
+			t.addSubstitution(fill)
 		}
 	}
 	literal.WriteString(c.literal(text[end:]))
@@ -142,13 +142,13 @@ func (p placeholders) parseHeader(header http.Header) (template, error) {
 	header = header.Clone()
 	header.Del("Authorization")
 	t, err := p.parse(headerLines(header)+"Authorization: Basic ", inHeader)
-	t.addHole(func(b []byte, i int64) []byte { return base64.StdEncoding.AppendEncode(b, credentials.append(nil, i)) })
+	t.addSubstitution(func(b []byte, i int64) []byte { return base64.StdEncoding.AppendEncode(b, credentials.append(nil, i)) })
 	t.text += "\r\n"
 	return t, err
 }
 
-// hole returns nil for a name that is no placeholder.
-func (p placeholders) hole(name string, c syntax, place uint64) (hole, error) {
+// named returns nil for a name that is no placeholder.
+func (p placeholders) named(name string, c syntax, place uint64) (appendValue, error) {
 	draw := func(i int64, salt uint64) uint64 {
 		var source rand.PCG
 		source.Seed(p.seed+uint64(i)*0x9E3779B97F4A7C15, place<<8+uint64(c)<<4+salt)
@@ -178,7 +178,7 @@ func (p placeholders) hole(name string, c syntax, place uint64) (hole, error) {
 	return nil, nil
 }
 
-func (p placeholders) column(name string, c syntax) (hole, error) {
+func (p placeholders) column(name string, c syntax) (appendValue, error) {
 	if p.table == nil {
 		return nil, fault.New("{{csv.%s}} needs a file to take its values from", name).Try("add --csv FILE")
 	}

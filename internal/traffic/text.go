@@ -125,13 +125,13 @@ func (t *textReader) Read(p []byte) (int, error) {
 	case bytes.IndexByte(p[:n], 0) >= 0:
 		t.err = fault.New("%s is not text: it holds a NUL byte", t.path).Try("save it as UTF-8")
 	default:
-		return t.mendLineEnds(p[:n]), err
+		return t.normalizeLineEnds(p[:n]), err
 	}
 	return 0, t.err
 }
 
-// mendLineEnds turns \r\n and \r into \n in place, and returns the new length.
-func (t *textReader) mendLineEnds(p []byte) int {
+// normalizeLineEnds turns \r\n and \r into \n in place, and returns the new length.
+func (t *textReader) normalizeLineEnds(p []byte) int {
 	if !t.afterCR && bytes.IndexByte(p, '\r') < 0 {
 		return len(p)
 	}

@@ -104,7 +104,7 @@ func runWatchdog(mark string) {
 	// A process may start another between the listing and its end, so this goes on until none is found.
 	const mostRounds = 100
 	for range mostRounds {
-		left := leftBehind(mark, groups)
+		left := survivingProcesses(mark, groups)
 		if len(left) == 0 {
 			return
 		}
@@ -115,7 +115,7 @@ func runWatchdog(mark string) {
 	}
 }
 
-func leftBehind(mark string, groups map[int]bool) (pids []int) {
+func survivingProcesses(mark string, groups map[int]bool) (pids []int) {
 	all := slices.DeleteFunc(processes(), func(p status) bool { return p.zombie })
 	for _, p := range all {
 		environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.pid)) // another user's cannot be read

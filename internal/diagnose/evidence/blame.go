@@ -100,8 +100,8 @@ type judge struct {
 // mostAbove is how many of the user's calls above a site are kept, for the rules that see through helpers.
 const mostAbove = 3
 
-// climb notes a frame above the site.
-func (j *judge) climb(line stack.Line, r *role, left *int) {
+// noteCaller notes a frame above the site.
+func (j *judge) noteCaller(line stack.Line, r *role, left *int) {
 	f := stack.Frame{Function: j.set.Functions[line.Function].Name}
 	if n := len(j.above); r.changeable {
 		f.File, f.Line, *left = r.file, line.Number, *left-1
@@ -121,7 +121,7 @@ func (j *judge) stack(locations []int32) (out blame) {
 				*r = j.roleOf(j.set.Frame(line))
 			}
 			if found && left > 0 {
-				j.climb(line, r, &left)
+				j.noteCaller(line, r, &left)
 			}
 			switch out.anchored = out.anchored || r.anchors; {
 			case r.collects:

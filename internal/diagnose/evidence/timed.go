@@ -93,8 +93,8 @@ func readBenchFile(file *source.File) benchFile {
 				return true
 			}
 			own := benchParams(signature)
-			d := divider{file: file, names: slices.Concat(own, inherited)}
-			f := d.divide(body)
+			d := phaseFinder{file: file, names: slices.Concat(own, inherited)}
+			f := d.findPhases(body)
 			if f.span = d.span(n); len(own) > 0 || len(f.timed) > 0 {
 				b.funcs = append(b.funcs, f)
 			} else if len(inherited) > 0 {
@@ -122,16 +122,16 @@ func benchParams(signature *ast.FuncType) []string {
 	return names
 }
 
-// divider finds the phases of one function body.
-type divider struct {
+// phaseFinder finds the phases of one function body.
+type phaseFinder struct {
 	file   *source.File
 	names  []string // of the *testing.B and *testing.PB values in scope
 	counts []string // variables that were set from b.N
 }
 
-func (d *divider) span(n ast.Node) span { return span{d.file.Line(n.Pos()), d.file.Line(n.End())} }
+func (d *phaseFinder) span(n ast.Node) span { return span{d.file.Line(n.Pos()), d.file.Line(n.End())} }
 
-func (d *divider) divide(body *ast.BlockStmt) benchFunc {
+func (d *phaseFinder) findPhases(body *ast.BlockStmt) benchFunc {
 	var f benchFunc
 	if len(d.names) == 0 {
 		return f
@@ -188,7 +188,7 @@ func (d *divider) divide(body *ast.BlockStmt) benchFunc {
 
 // restarts reports whether the timer is started somewhere inside the statements that follow
 // the last StopTimer, as when it is stopped before the loop and started within it.
-func (d *divider) restarts(list []ast.Stmt) bool {
+func (d *phaseFinder) restarts(list []ast.Stmt) bool {
 	for _, stmt := range slices.Backward(list) {
 		if d.isCall(stmt, "StopTimer") {
 			break
@@ -201,7 +201,7 @@ func (d *divider) restarts(list []ast.Stmt) bool {
 }
 
 // isCounted reports whether stmt is the loop that a benchmark repeats.
-func (d *divider) isCounted(stmt ast.Stmt) bool {
+func (d *phaseFinder) isCounted(stmt ast.Stmt) bool {
 	switch loop := stmt.(type) {
 	case *ast.LabeledStmt:
 		return d.isCounted(loop.Stmt)
@@ -214,7 +214,7 @@ func (d *divider) isCounted(stmt ast.Stmt) bool {
 }
 
 // noteCount reports whether stmt hands b.N to a call, and remembers variables that it sets from b.N.
-func (d *divider) noteCount(stmt ast.Stmt) bool {
+func (d *phaseFinder) noteCount(stmt ast.Stmt) bool {
 	if !d.mentions(stmt, "N") {
 		return false
 	}
@@ -231,7 +231,7 @@ func (d *divider) noteCount(stmt ast.Stmt) bool {
 	return ok && types.ExprString(call.Fun) != "make"
 }
 
-func (d *divider) isCall(stmt ast.Stmt, method string) bool {
+func (d *phaseFinder) isCall(stmt ast.Stmt, method string) bool {
 	if expr, ok := stmt.(*ast.ExprStmt); ok {
 		if call, ok := expr.X.(*ast.CallExpr); ok {
 			return d.selects(call.Fun, method)
@@ -240,13 +240,13 @@ func (d *divider) isCall(stmt ast.Stmt, method string) bool {
 	return false
 }
 
-func (d *divider) selects(n ast.Node, members ...string) bool {
+func (d *phaseFinder) selects(n ast.Node, members ...string) bool {
 	sel, ok := n.(*ast.SelectorExpr)
 	return ok && slices.Contains(members, sel.Sel.Name) && slices.Contains(d.names, types.ExprString(sel.X))
 }
 
 // mentions reports whether n, outside closures, uses one of b's members or a count set from b.N.
-func (d *divider) mentions(n ast.Node, members ...string) bool {
+func (d *phaseFinder) mentions(n ast.Node, members ...string) bool {
 	if n == nil {
 		return false
 	}

@@ -42,22 +42,22 @@ type clock struct {
 	step  int64
 	steps []step
 
-	lost     float64 // the collector's part of the cores, added up over time
-	lostRate float64
-	bends    []bend
+	lost      float64 // the collector's part of the cores, added up over time
+	lostRate  float64
+	gcChanges []gcChange
 }
 
 type step struct{ cores, gc, runnable, threads, heap, goal float64 }
 
-// bend is a moment at which the collector's part of the cores changed.
-type bend struct {
+// gcChange is a moment at which the collector's part of the cores changed.
+type gcChange struct {
 	time int64
 	lost float64
 }
 
 const (
-	mostSteps = 400
-	mostBends = 1 << 19
+	mostSteps     = 400
+	mostGCChanges = 1 << 19
 )
 
 func (c *clock) advance(to int64) {
@@ -73,8 +73,8 @@ func (c *clock) advance(to int64) {
 		}
 	}
 	c.peak, c.peakSyscalls, c.peakHeap = max(c.peak, c.onThread+c.inSyscall), max(c.peakSyscalls, c.inSyscall), max(c.peakHeap, c.heap)
-	if rate := gc / float64(max(c.procs, 1)); rate != c.lostRate || c.bends == nil {
-		c.bend(start)
+	if rate := gc / float64(max(c.procs, 1)); rate != c.lostRate || c.gcChanges == nil {
+		c.noteGCChange(start)
 		c.lostRate = rate
 	}
 	c.lost += span * c.lostRate
@@ -106,18 +106,18 @@ func (c *clock) coarsen() {
 	c.steps = merged
 }
 
-// bend notes one. When there are too many, it drops those between short stretches, which blurs only the shortest windows.
-func (c *clock) bend(at int64) {
-	for grain, full := int64(time.Microsecond), len(c.bends) >= mostBends; full && len(c.bends) > mostBends/2; grain *= 2 {
-		kept := c.bends[:1]
-		for i, b := range c.bends[1:] {
-			if i+2 == len(c.bends) || b.time-kept[len(kept)-1].time >= grain || c.bends[i+2].time-b.time >= grain {
+// noteGCChange records one. When there are too many, it drops those between short stretches, which blurs only the shortest windows.
+func (c *clock) noteGCChange(at int64) {
+	for grain, full := int64(time.Microsecond), len(c.gcChanges) >= mostGCChanges; full && len(c.gcChanges) > mostGCChanges/2; grain *= 2 {
+		kept := c.gcChanges[:1]
+		for i, b := range c.gcChanges[1:] {
+			if i+2 == len(c.gcChanges) || b.time-kept[len(kept)-1].time >= grain || c.gcChanges[i+2].time-b.time >= grain {
 				kept = append(kept, b)
 			}
 		}
-		c.bends = kept
+		c.gcChanges = kept
 	}
-	c.bends = append(c.bends, bend{at, c.lost})
+	c.gcChanges = append(c.gcChanges, gcChange{at, c.lost})
 }
 
 func (c *clock) series() result.TraceSeries {
@@ -133,28 +133,28 @@ func (c *clock) series() result.TraceSeries {
 
 // utilisation gives the curve for windows from 10 µs up, in steps of 1, 2 and 5.
 func (c *clock) utilisation() []result.Utilisation {
-	bends, curve := append(c.bends, bend{c.now, c.lost}), []result.Utilisation{}
+	gcChanges, curve := append(c.gcChanges, gcChange{c.now, c.lost}), []result.Utilisation{}
 	for decade := int64(10 * time.Microsecond); decade < 1<<58; decade *= 10 {
 		for _, window := range []int64{decade, 2 * decade, 5 * decade} {
 			if window <= c.now-c.from {
-				curve = append(curve, result.Utilisation{Window: window, Least: max(0, 1-worstLoss(bends, window)/float64(window))})
+				curve = append(curve, result.Utilisation{Window: window, Least: max(0, 1-worstLoss(gcChanges, window)/float64(window))})
 			}
 		}
 	}
 	return curve
 }
 
-// worstLoss is the most that is lost in any window. One end of the worst is always at a bend.
-func worstLoss(bends []bend, window int64) (worst float64) {
-	first, last := bends[0].time, bends[len(bends)-1].time
+// worstLoss is the most that is lost in any window. One end of the worst is always at a change.
+func worstLoss(gcChanges []gcChange, window int64) (worst float64) {
+	first, last := gcChanges[0].time, gcChanges[len(gcChanges)-1].time
 	for _, shift := range []int64{window, -window} {
 		j := 0 // the stretch that holds the window's other end
-		for _, b := range bends {
+		for _, b := range gcChanges {
 			if other := b.time + shift; other >= first && other <= last {
-				for j+2 < len(bends) && bends[j+1].time < other {
+				for j+2 < len(gcChanges) && gcChanges[j+1].time < other {
 					j++
 				}
-				from, to := bends[j], bends[j+1]
+				from, to := gcChanges[j], gcChanges[j+1]
 				lost := from.lost + (to.lost-from.lost)*float64(other-from.time)/float64(max(to.time-from.time, 1))
 				worst = max(worst, math.Abs(lost-b.lost))
 			}

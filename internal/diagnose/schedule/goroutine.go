@@ -107,7 +107,7 @@ func (a *analyzer) learn(g *goroutine, s *exectrace.Stack) {
 	for i := len(s.Frames) - 1; i >= 0; i-- {
 		if f := s.Frames[i].Function; f != "" && f != "runtime.goexit" && f != "runtime.main" && f != wrapper && !strings.Contains(f, ".gowrap") {
 			if g.group == nil || !source.IsStandard(s.Frames[i]) {
-				a.restate(g, func(g *goroutine) { a.name(g, f) })
+				a.update(g, func(g *goroutine) { a.name(g, f) })
 			}
 			return
 		}
@@ -181,8 +181,8 @@ func (a *analyzer) level(g *goroutine, sign int) {
 	}
 }
 
-// settle brings a goroutine's parts up to now.
-func (a *analyzer) settle(g *goroutine) {
+// addElapsed brings a goroutine's parts up to now.
+func (a *analyzer) addElapsed(g *goroutine) {
 	if g.record == nil {
 		g.record = &record{born: g.entered, settled: g.entered}
 		if g.created {
@@ -207,9 +207,9 @@ func (a *analyzer) settle(g *goroutine) {
 	}
 }
 
-// restate changes how a goroutine counts, within one state.
-func (a *analyzer) restate(g *goroutine, change func(*goroutine)) {
-	a.settle(g)
+// update changes how a goroutine counts, within one state.
+func (a *analyzer) update(g *goroutine, change func(*goroutine)) {
+	a.addElapsed(g)
 	a.level(g, -1)
 	change(g)
 	a.level(g, 1)
@@ -256,7 +256,7 @@ func (a *analyzer) status(e *exectrace.Event) {
 		g = &goroutine{id: e.G}
 		a.goroutines[e.G] = g
 		a.enter(g, e)
-		a.settle(g)
+		a.addElapsed(g)
 		g.aloneAt = a.alone
 	}
 	if e.Stack == nil {
@@ -292,7 +292,7 @@ const longDelay = int64(10 * time.Millisecond)
 
 // move ends a goroutine's state, and starts the next.
 func (a *analyzer) move(g *goroutine, e *exectrace.Event) {
-	a.settle(g)
+	a.addElapsed(g)
 	a.level(g, -1)
 	a.lives.left(a, g, e)
 	if span := a.clip(g.entered); g.state == exectrace.Running {
@@ -384,7 +384,7 @@ func (a *analyzer) end(g *goroutine, exited bool) {
 	if p := a.place(g.creator); exited && g.creator != nil && g.born >= a.from {
 		if p.ended++; g.parts[result.PartRunning] < Tiny && g.parts[result.PartNet]+g.parts[result.PartSleep]+g.parts[result.PartSyscall] == 0 {
 			p.tiny, p.tinyTime = p.tiny+1, p.tinyTime+g.parts[result.PartRunning]
-			p.meet(g.group, g.group)
+			p.addParties(g.group, g.group)
 		}
 	}
 }

@@ -75,7 +75,7 @@ func (a *analyzer) annotation(e *exectrace.Event) {
 		return
 	}
 	a.learn(g, e.Stack)
-	a.settle(g)
+	a.addElapsed(g)
 	switch task := n.open[e.Value]; e.Kind {
 	case exectrace.TaskBegin:
 		if len(n.open) >= mostOpen {
@@ -127,7 +127,7 @@ func (a *analyzer) begin(g *goroutine, known map[string]*tally, name string) *sp
 
 func (a *analyzer) close(s *span, track Track) {
 	if s.g.state != exectrace.Gone {
-		a.settle(s.g)
+		a.addElapsed(s.g)
 	}
 	s.g.spans = slices.DeleteFunc(s.g.spans, func(other *span) bool { return other == s })
 	s.duration = a.now - s.start

@@ -39,7 +39,7 @@ func (a *analyzer) place(s *exectrace.Stack) *place {
 	return &a.places[i]
 }
 
-func (p *place) meet(groups ...*group) {
+func (p *place) addParties(groups ...*group) {
 	for _, g := range groups {
 		if len(p.parties) < 16 && !slices.Contains(p.parties, g) {
 			p.parties = append(p.parties, g)

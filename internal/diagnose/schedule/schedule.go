@@ -122,7 +122,7 @@ func (a *analyzer) event(e *exectrace.Event) error {
 		a.status(e)
 	case exectrace.Release:
 		if e.P >= 0 && e.P < len(a.holders) && a.holders[e.P] != nil {
-			a.restate(a.holders[e.P], func(g *goroutine) { g.holds = false })
+			a.update(a.holders[e.P], func(g *goroutine) { g.holds = false })
 		}
 	case exectrace.Procs:
 		a.procs = int(min(max(e.Value, 1), 1<<16))
@@ -168,11 +168,11 @@ func (a *analyzer) collection(e *exectrace.Event) {
 			a.place(e.Stack).allocations++
 		}
 		if g != nil {
-			a.restate(g, func(g *goroutine) { g.assists = e.Kind == exectrace.AssistBegin })
+			a.update(g, func(g *goroutine) { g.assists = e.Kind == exectrace.AssistBegin })
 		}
 	case exectrace.Label:
 		if g != nil && strings.HasPrefix(e.Text, "GC ") {
-			a.restate(g, func(g *goroutine) {
+			a.update(g, func(g *goroutine) {
 				g.worker = map[string]worker{"GC (dedicated)": dedicated, "GC (fractional)": fractional, "GC (idle)": idle}[e.Text]
 				a.name(g, "runtime.gcBgMarkWorker")
 			})

@@ -21,7 +21,7 @@ func (a *analyzer) woken(g *goroutine, e *exectrace.Event) {
 			by.nextSend = a.now - by.entered
 		}
 	}
-	if a.settle(g); !a.counts() || !g.isProgram() || (g.group == nil && g.reason == "") {
+	if a.addElapsed(g); !a.counts() || !g.isProgram() || (g.group == nil && g.reason == "") {
 		return
 	}
 	w := wake{to: g.group, reason: g.reason}
@@ -44,7 +44,7 @@ func (a *analyzer) woken(g *goroutine, e *exectrace.Event) {
 			a.wakes[w] = new(int64)
 		}
 		if p.wake, p.wakeCount = w, a.wakes[w]; by != nil && g.waitsFor == result.PartSync {
-			p.meet(w.from, w.to)
+			p.addParties(w.from, w.to)
 		}
 	}
 	if *p.wakeCount++; by != nil && g.waitsFor == result.PartSync && g.reason != "sync" {

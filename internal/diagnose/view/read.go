@@ -47,8 +47,8 @@ type piece[Part any] struct {
 	total, kept int64
 }
 
-// pile is the pieces of one kind.
-type pile[Whole any] struct {
+// kindTotal adds up the pieces of one kind.
+type kindTotal[Whole any] struct {
 	result.Scope
 	whole    Whole
 	spelling spelling
@@ -57,14 +57,14 @@ type pile[Whole any] struct {
 
 type reading[Part, Whole any] struct {
 	reducer[Part, Whole]
-	query   *Query
-	choice  Choice
-	piles   []*pile[Whole]
-	rejects input.Rejects
-	gaps    []result.Gap
-	others  []string // kinds that were not chosen
-	types   []string // of those
-	unfit   []result.Gap
+	query      *Query
+	choice     Choice
+	kindTotals []*kindTotal[Whole]
+	rejects    input.Rejects
+	gaps       []result.Gap
+	others     []string // kinds that were not chosen
+	types      []string // of those
+	unfit      []result.Gap
 }
 
 // errMixed ends a reading that must start again, because the files would each show another type.
@@ -102,8 +102,8 @@ func read[Part, Whole any](ctx context.Context, q *Query, red reducer[Part, Whol
 	return p.whole, &result.View{Schema: result.Schema, Profile: &p.Scope, Gaps: append([]result.Gap{}, gaps...)}, nil
 }
 
-// subtract takes the base from a pile. Of a folder, it takes only the kind that is most like the pile's.
-func (r *reading[Part, Whole]) subtract(ctx context.Context, p *pile[Whole]) error {
+// subtract takes the base from a total. Of a folder, it takes only the kind that is most like the total's.
+func (r *reading[Part, Whole]) subtract(ctx context.Context, p *kindTotal[Whole]) error {
 	p.Base = new(int64)
 	for _, exact := range []bool{true, false} {
 		used := false
@@ -128,7 +128,7 @@ func (r *reading[Part, Whole]) subtract(ctx context.Context, p *pile[Whole]) err
 // files reads some files into piles, or else hands each piece to take.
 func (r *reading[Part, Whole]) files(ctx context.Context, files []input.File, take func(input.File, piece[Part], int64) error) error {
 	if take == nil {
-		take = r.pileUp
+		take = r.addPiece
 	}
 	type outcome struct {
 		content *input.Content
@@ -283,18 +283,18 @@ func typeNames(h stack.Header) (names []string) {
 	return names
 }
 
-// pileUp keeps a folder's heap profile apart from its allocation profile: they hold the same samples.
-func (r *reading[Part, Whole]) pileUp(f input.File, pc piece[Part], sign int64) error {
+// addPiece keeps a folder's heap profile apart from its allocation profile: they hold the same samples.
+func (r *reading[Part, Whole]) addPiece(f input.File, pc piece[Part], sign int64) error {
 	kind, t := pc.header.Kind, pc.header.Types[pc.column]
-	i := slices.IndexFunc(r.piles, func(p *pile[Whole]) bool {
+	i := slices.IndexFunc(r.kindTotals, func(p *kindTotal[Whole]) bool {
 		return p.Kind == kind || (f.Named && p.named != "" && alike(p.Kind, kind))
 	})
 	if i < 0 {
-		i, r.piles = len(r.piles), append(r.piles, &pile[Whole]{
+		i, r.kindTotals = len(r.kindTotals), append(r.kindTotals, &kindTotal[Whole]{
 			Scope: result.Scope{Kind: kind, Type: t.Name, Unit: t.Unit, Types: typeNames(pc.header), Labels: []string{}}, whole: r.start(pc.header, pc.column),
 		})
 	}
-	p := r.piles[i]
+	p := r.kindTotals[i]
 	if t.Name != p.Type && r.choice.Type == "" {
 		if r.choice.Type = t.Name; slices.Contains(typeNames(pc.header), p.Type) && t.Name != "alloc_space" {
 			r.choice.Type = p.Type
@@ -316,7 +316,7 @@ func (r *reading[Part, Whole]) pileUp(f input.File, pc piece[Part], sign int64) 
 	return r.add(p, f, pc, sign)
 }
 
-func (r *reading[Part, Whole]) add(p *pile[Whole], f input.File, pc piece[Part], sign int64) error {
+func (r *reading[Part, Whole]) add(p *kindTotal[Whole], f input.File, pc piece[Part], sign int64) error {
 	if t := pc.header.Types[pc.column]; t.Name != p.Type || t.Unit != p.Unit {
 		return fault.New("%s cannot be merged with %s: one has %s in %s, and the other %s in %s", f.Name, p.Files[0], t.Name, t.Unit, p.Type, p.Unit).Try("look at each by itself")
 	}
@@ -325,19 +325,19 @@ func (r *reading[Part, Whole]) add(p *pile[Whole], f input.File, pc piece[Part],
 	return nil
 }
 
-// choose picks the pile to show.
-func (r *reading[Part, Whole]) choose() (*pile[Whole], error) {
-	r.piles = slices.DeleteFunc(r.piles, func(p *pile[Whole]) bool { return len(p.Files) == 0 })
-	slices.SortStableFunc(r.piles, func(a, b *pile[Whole]) int { return r.choice.rank(a.Kind) - r.choice.rank(b.Kind) })
-	named := slices.DeleteFunc(slices.Clone(r.piles), func(p *pile[Whole]) bool { return p.named == "" })
+// choose picks the kind to show.
+func (r *reading[Part, Whole]) choose() (*kindTotal[Whole], error) {
+	r.kindTotals = slices.DeleteFunc(r.kindTotals, func(p *kindTotal[Whole]) bool { return len(p.Files) == 0 })
+	slices.SortStableFunc(r.kindTotals, func(a, b *kindTotal[Whole]) int { return r.choice.rank(a.Kind) - r.choice.rank(b.Kind) })
+	named := slices.DeleteFunc(slices.Clone(r.kindTotals), func(p *kindTotal[Whole]) bool { return p.named == "" })
 	profiles := slices.DeleteFunc(slices.Clone(r.others), func(kind string) bool { return !slices.Contains(kinds, kind) })
 	switch {
 	case len(named) > 1 && named[0].named != named[1].named:
 		a, b := named[0], named[1]
 		return nil, fault.New("%s and %s cannot be merged: one is %s, and the other %s", a.named, b.named, input.Describe(a.Kind), input.Describe(b.Kind)).
 			Try("name files of one kind, or choose with --type %s or --type %s; `whet analyze` takes any mix", a.Kind, b.Kind)
-	case len(r.piles) > 0:
-		p := slices.Concat(named, r.piles)[0]
+	case len(r.kindTotals) > 0:
+		p := slices.Concat(named, r.kindTotals)[0]
 		p.Others = slices.DeleteFunc(profiles, func(kind string) bool { return kind == p.Kind || (p.named != "" && alike(kind, p.Kind)) })
 		return p, nil
 	case len(profiles) > 0 && len(r.rejects.Gaps()) == 0:

@@ -73,7 +73,7 @@ func (d *decoder) advance(t *thread) bool {
 	case goStop, goBlock, goDestroy, goDestroySyscall, goSyscallBegin, goSyscallEnd, goSyscallEndBlocked:
 		return d.leave(t)
 	case goCreate, goCreateBlocked, goCreateSyscall, goStatus, goStatusStack:
-		d.introduce(t)
+		d.declareGoroutine(t)
 	case gcActive, gcBegin, gcEnd:
 		if d.collection != 0 && t.args[0] != d.collection {
 			return false
@@ -244,8 +244,8 @@ func (d *decoder) leave(t *thread) bool {
 	return true
 }
 
-// introduce is for the events that say that a goroutine exists.
-func (d *decoder) introduce(t *thread) {
+// declareGoroutine is for the events that say that a goroutine exists.
+func (d *decoder) declareGoroutine(t *thread) {
 	g := t.args[0]
 	e := d.change(t, g, Runnable)
 	switch e.Kind = Create; t.kind {

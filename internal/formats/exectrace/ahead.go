@@ -2,8 +2,8 @@ package exectrace
 
 import "whet.example/whet/internal/base/fault"
 
-// ahead runs a decoder on another core, some batches of events in front of each. Decoding and analysing take about equally long.
-func ahead(decode func(each func(*Event) error) error, each func(*Event) error) error {
+// decodeAhead runs a decoder on another core, some batches of events in front of each. Decoding and analysing take about equally long.
+func decodeAhead(decode func(each func(*Event) error) error, each func(*Event) error) error {
 	const batches, length = 4, 2048
 	full, empty, stop := make(chan []Event, batches), make(chan []Event, batches), make(chan struct{})
 	for range batches - 1 {

@@ -116,7 +116,7 @@ func Read(ctx context.Context, path string, each func(*Event) error) (Info, erro
 				Try("take it again, and call trace.Stop before the program exits")
 		}
 	default:
-		err = ahead(func(each func(*Event) error) error { return decode(s, &info, each) }, count)
+		err = decodeAhead(func(each func(*Event) error) error { return decode(s, &info, each) }, count)
 	}
 	switch {
 	case ctx.Err() != nil:

@@ -62,7 +62,7 @@ func Open(ctx context.Context, path string) (*Stream, error) {
 func New(ctx context.Context, r io.Reader) (*Stream, error) {
 	packed := &meter{ctx: ctx, from: r}
 	s := &Stream{Reader: bufio.NewReaderSize(packed, 64<<10)}
-	if err := s.peel(packed); err != nil {
+	if err := s.unwrap(packed); err != nil {
 		s.Close()
 		return nil, Explain(err)
 	}
@@ -76,7 +76,7 @@ func (s *Stream) Close() {
 	}
 }
 
-func (s *Stream) peel(packed *meter) error {
+func (s *Stream) unwrap(packed *meter) error {
 	for replies := 0; ; {
 		head, err := s.Peek(headSize)
 		if len(head) == 0 && errors.Is(err, io.EOF) {

@@ -85,7 +85,7 @@ func (c Control) Stats(name string) Stats {
 	return ParseStats(string(content))
 }
 
-// Series reads what "pulses:NAME" saved.
+// Series reads what "save-readings:NAME" saved.
 func (c Control) Series(name string) (series []result.Moment) {
 	content, _ := os.ReadFile(c.File(name)) // no file, no series
 	var lastAt, lastCPU, lastCycles float64

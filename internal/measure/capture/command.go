@@ -40,11 +40,11 @@ func (s *session) command(ctx context.Context) error {
 		rate = "rate:1"
 		s.gap("the times", "are slowed by --exact-allocs, which shared the program's only run", "add --repeat to give it a run of its own")
 	}
-	signals, restore := s.divert()
+	signals, restore := s.catchSignals()
 	defer restore()
 	s.Progress.Pause()
 	machine := readNetwork()
-	words := slices.Concat([]string{rate}, s.when("cpu:on", run.CPU), []string{"serve"}, agent.AtExit(s.lastWords()...))
+	words := slices.Concat([]string{rate}, s.when("cpu:on", run.CPU), []string{"serve"}, agent.AtExit(s.finalCommands()...))
 	r, collectLog, err := s.start(ctx, workload.Launch{Words: words, Watched: s.Console != nil}, s.Console)
 	if err != nil {
 		return err
@@ -72,8 +72,8 @@ func (s *session) command(ctx context.Context) error {
 	return err
 }
 
-// lastWords save all that the agent has.
-func (s *session) lastWords() []string {
+// finalCommands save all that the agent has.
+func (s *session) finalCommands() []string {
 	return slices.Concat([]string{"stats:metrics", "cpu:off", "trace:off"}, s.when("gc", run.Alloc, run.Heap), s.when("write:allocs:alloc", run.Alloc),
 		s.when("write:mutex:mutex write:block:block", run.Mutex, run.Block), s.leakWords(), s.snapshotWords("end"))
 }
@@ -94,7 +94,7 @@ func (w *watch) follow(ctx context.Context, signals <-chan os.Signal) string {
 	ticker := time.NewTicker(beat)
 	defer ticker.Stop()
 	how := run.ByItself
-	flush := append(w.lastWords(), w.when("cpu:on", run.CPU)...)
+	flush := append(w.finalCommands(), w.when("cpu:on", run.CPU)...)
 	for beats, count := 1, 0; ; {
 		select {
 		case <-w.Done():
@@ -175,7 +175,7 @@ func (s *session) repeat(ctx context.Context, first *workload.Running) error {
 	s.Console = nil
 	again := func(step, words string, keep func(*watch) error) error {
 		s.Progress.Step("%s", step)
-		r, err := s.Suite.Start(ctx, s.w, workload.Launch{Variant: s.Variant, Words: slices.Concat([]string{words, "serve"}, agent.AtExit(s.lastWords()...))})
+		r, err := s.Suite.Start(ctx, s.w, workload.Launch{Variant: s.Variant, Words: slices.Concat([]string{words, "serve"}, agent.AtExit(s.finalCommands()...))})
 		if err != nil {
 			return err
 		}

@@ -58,7 +58,7 @@ var gcLine = regexp.MustCompile(`(gc \d+ @[\d.]+s \d+%.*|^GC forced)\n$|^gc (\d.
 func takeGCLog(from, to *os.File) (log []byte) {
 	const longest = 64 << 20
 	asked := strings.Contains(os.Getenv("GODEBUG"), "gctrace=1")
-	for reader := bufio.NewReaderSize(unhurried{from}, 64<<10); ; {
+	for reader := bufio.NewReaderSize(delayedReader{from}, 64<<10); ; {
 		line, err := reader.ReadSlice('\n')
 		if at := gcLine.FindIndex(line); at != nil {
 			if len(log) < longest {
@@ -74,11 +74,11 @@ func takeGCLog(from, to *os.File) (log []byte) {
 	}
 }
 
-// unhurried pauses before each read. The runtime writes a line of its log in dozens of pieces,
+// delayedReader pauses before each read. The runtime writes a line of its log in dozens of pieces,
 // and would pay to wake a reader for each.
-type unhurried struct{ *os.File }
+type delayedReader struct{ *os.File }
 
-func (u unhurried) Read(p []byte) (int, error) {
+func (u delayedReader) Read(p []byte) (int, error) {
 	time.Sleep(10 * time.Millisecond)
 	return u.File.Read(p)
 }

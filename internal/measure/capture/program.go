@@ -148,8 +148,8 @@ func (s *session) has(kind string) bool {
 	return slices.ContainsFunc(s.w.Profiles, func(p run.Profile) bool { return p.Kind == kind })
 }
 
-// divert returns the user's signals, if this is a run that they watch.
-func (s *session) divert() (<-chan os.Signal, func()) {
+// catchSignals returns the user's signals, if this is a run that they watch.
+func (s *session) catchSignals() (<-chan os.Signal, func()) {
 	if s.Divert == nil {
 		return nil, func() {}
 	}

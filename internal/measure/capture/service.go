@@ -34,7 +34,7 @@ type loading struct {
 }
 
 func (s *session) service(ctx context.Context) error {
-	signals, restore := s.divert()
+	signals, restore := s.catchSignals()
 	defer restore()
 	s.Progress.Step("starting %s", s.w.Name)
 	var log *serviceLog
@@ -61,9 +61,9 @@ func (s *session) service(ctx context.Context) error {
 	l := &loading{session: s, Running: r}
 	if err = s.Suite.AwaitReady(limited, s.w, r); err == nil {
 		s.w.StartSeconds = time.Since(r.Started).Seconds() + 0.1
-		log.hush(true)
+		log.limitOutput(true)
 		err = l.windows(limited)
-		log.hush(r.Ended()) // the words of a crash may still be on their way, and close shows them whole
+		log.limitOutput(r.Ended()) // the words of a crash may still be on their way, and close shows them whole
 	}
 	how := run.AfterLoad
 	if sig, ok := ending.Load().(os.Signal); r.Ended() {
@@ -164,11 +164,11 @@ func (l *loading) windows(ctx context.Context) error {
 
 // measure sends load, and makes it the source of the service's speed and usage.
 func (l *loading) measure(ctx context.Context, step string, d time.Duration, words []string) *result.Load {
-	l.Ask(append([]string{"pulse", "stats:metrics-start", "mark"}, words...)...)
+	l.Ask(append([]string{"start-readings", "stats:metrics-start", "mark"}, words...)...)
 	got := l.send(ctx, step, d)
 	var end agent.Stats // none if it died
 	var series []result.Moment
-	if l.Ask("stats:metrics", "cpu:off", "pulses:series") {
+	if l.Ask("stats:metrics", "cpu:off", "save-readings:series") {
 		end, series = l.Stats("metrics"), l.Series("series")
 	}
 	if l.w.Usage != nil && got.Requests == 0 {

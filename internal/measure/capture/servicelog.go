@@ -33,7 +33,7 @@ const (
 	largestLog     = 64 << 20
 	logPoll        = 100 * time.Millisecond
 	// lastWords is the part of the hidden output that is shown if it holds a crash.
-	lastWords = 1 << 20
+	finalCommands = 1 << 20
 )
 
 func newServiceLog(tool *gotool.Tool, console io.Writer, report progress.Reporter) (*serviceLog, error) {
@@ -95,8 +95,8 @@ func (l *serviceLog) show() {
 	}
 }
 
-// hush limits the output while the load runs. It does nothing on a nil log.
-func (l *serviceLog) hush(on bool) {
+// limitOutput limits the output while the load runs. It does nothing on a nil log.
+func (l *serviceLog) limitOutput(on bool) {
 	if l == nil {
 		return
 	}
@@ -116,7 +116,7 @@ func (l *serviceLog) close(died bool) {
 	l.timer.Stop()
 	l.timer = nil
 	if l.show(); died && l.hidden > 0 {
-		end := l.read(max(0, l.hiddenTo-min(l.hidden, lastWords)), l.hiddenTo)
+		end := l.read(max(0, l.hiddenTo-min(l.hidden, finalCommands)), l.hiddenTo)
 		lines := bytes.SplitAfter(end, []byte("\n"))
 		from := len(end) - len(bytes.Join(lines[max(0, len(lines)-linesUnderLoad):], nil))
 		for _, sign := range []string{"\npanic: ", "\nfatal error: "} {

@@ -120,7 +120,7 @@ func (p *parca) merge(ctx context.Context, q query) (*stack.Set, error) {
 	if err := p.get(ctx, "query", values, &answer); err != nil {
 		return nil, err
 	} else if answer.Pprof == nil {
-		return nil, p.garbled(errors.New("it holds no profile"))
+		return nil, p.badAnswer(errors.New("it holds no profile"))
 	}
 	return p.parse(*answer.Pprof)
 }
@@ -132,7 +132,7 @@ func (c *client) parse(profile []byte) (*stack.Set, error) {
 	}
 	set, err := prof.Parse(profile)
 	if err != nil {
-		return nil, c.garbled(fmt.Errorf("its profile %w", err))
+		return nil, c.badAnswer(fmt.Errorf("its profile %w", err))
 	} else if set.Len() == 0 {
 		return nil, nil
 	}

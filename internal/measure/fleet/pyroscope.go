@@ -123,7 +123,7 @@ func (p *pyroscope) merge(ctx context.Context, q query) (*stack.Set, error) {
 		if wrapped, ok, _ := field(answer, fieldPprof); ok {
 			profile, _, err := field(wrapped, fieldProfile)
 			if err != nil {
-				return nil, p.garbled(err)
+				return nil, p.badAnswer(err)
 			}
 			return p.profile(profile)
 		}
@@ -139,7 +139,7 @@ func (p *pyroscope) merge(ctx context.Context, q query) (*stack.Set, error) {
 // profile allows for one that is so empty that it has no types.
 func (p *pyroscope) profile(message []byte) (*stack.Set, error) {
 	if _, ok, err := field(message, fieldSample); err != nil {
-		return nil, p.garbled(err)
+		return nil, p.badAnswer(err)
 	} else if !ok {
 		return nil, nil
 	}

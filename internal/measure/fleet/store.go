@@ -86,12 +86,12 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	for _, s.Kind = range []string{Parca, Pyroscope} {
 		s.api = apis[s.Kind]
 		_, err := s.types(ctx, Span{now.Add(-shortestQuery), now})
-		switch _, garbled := errors.AsType[*garbled](err); {
+		switch _, isBadAnswer := errors.AsType[*badAnswer](err); {
 		case err == nil:
 			return s, nil
 		case refusedAs(err, (*refusal).login, (*refusal).redirected):
 			denied = err // a gateway may guard every path, so the other may still answer
-		case !garbled && !refusedAs(err, (*refusal).absent, (*refusal).rejected):
+		case !isBadAnswer && !refusedAs(err, (*refusal).absent, (*refusal).rejected):
 			return nil, err
 		}
 	}
@@ -174,14 +174,14 @@ func optional(err error) error {
 	return err
 }
 
-// garbled is an answer that is not what the call returns.
-type garbled struct{ told *fault.Error }
+// badAnswer is an answer that is not what the call returns.
+type badAnswer struct{ told *fault.Error }
 
-func (g *garbled) Error() string { return g.told.Cause }
-func (g *garbled) Unwrap() error { return g.told }
+func (g *badAnswer) Error() string { return g.told.Cause }
+func (g *badAnswer) Unwrap() error { return g.told }
 
-func (c *client) garbled(err error) error {
-	return &garbled{fault.New("cannot read the answer of %s", c.base.Host).Quote(err.Error()).Try("check --store, and that the URL is the store's own, with any path prefix")}
+func (c *client) badAnswer(err error) error {
+	return &badAnswer{fault.New("cannot read the answer of %s", c.base.Host).Quote(err.Error()).Try("check --store, and that the URL is the store's own, with any path prefix")}
 }
 
 // decode sends a request whose answer is JSON.
@@ -190,7 +190,7 @@ func (c *client) decode(ctx context.Context, r request, answer any) error {
 	if err != nil {
 		return err
 	} else if err := json.Unmarshal(body, answer); err != nil {
-		return c.garbled(err)
+		return c.badAnswer(err)
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ const mostUnpaired = 1000
 // Unpaired estimates the ratio of two independent sets of samples, by inverting the Mann-Whitney test.
 // It holds only if the machine was the same for both sets, which nothing in them can show.
 func Unpaired(before, after []float64, alpha float64) Interval {
-	before, after = thin(before), thin(after)
+	before, after = downsample(before), downsample(after)
 	var logs []float64
 	for _, b := range before {
 		for _, a := range after {
@@ -39,7 +39,7 @@ func Exact(before, after []float64) Interval {
 	}
 }
 
-func thin(values []float64) []float64 {
+func downsample(values []float64) []float64 {
 	if len(values) <= mostUnpaired {
 		return values
 	}

@@ -33,7 +33,7 @@ func shapeOf(p *gotool.Package, benchmark string) shape {
 		}
 		for _, decl := range file.Decls {
 			if fn, ok := decl.(*ast.FuncDecl); ok && fn.Name.Name == name && fn.Recv == nil && fn.Body != nil {
-				s := &shaper{fset: fset, benchmark: benchmark, shape: shape{file: path, start: fset.Position(fn.Pos()).Line}}
+				s := &shapeVisitor{fset: fset, benchmark: benchmark, shape: shape{file: path, start: fset.Position(fn.Pos()).Line}}
 				ast.Inspect(fn, s.visit)
 				return s.shape
 			}
@@ -59,14 +59,14 @@ func RunsAnother(n ast.Node, benchmark string) bool {
 	return !strings.Contains(benchmark+"/", part+"/") && !strings.Contains(benchmark, part+"#")
 }
 
-type shaper struct {
+type shapeVisitor struct {
 	shape
 	fset      *token.FileSet
 	benchmark string
 	b         string // the *testing.B of the function at hand
 }
 
-func (s *shaper) visit(n ast.Node) bool {
+func (s *shapeVisitor) visit(n ast.Node) bool {
 	var signature *ast.FuncType
 	var body *ast.BlockStmt
 	switch n := n.(type) {
@@ -84,7 +84,7 @@ func (s *shaper) visit(n ast.Node) bool {
 	return true
 }
 
-func (s *shaper) body(body *ast.BlockStmt) {
+func (s *shapeVisitor) body(body *ast.BlockStmt) {
 	setup, stopped := 0, false
 	for _, stmt := range body.List {
 		index, counted := s.loop(stmt)
@@ -106,7 +106,7 @@ func (s *shaper) body(body *ast.BlockStmt) {
 }
 
 // loop reports whether a statement repeats b.N times, and names its index.
-func (s *shaper) loop(stmt ast.Stmt) (index string, counted bool) {
+func (s *shapeVisitor) loop(stmt ast.Stmt) (index string, counted bool) {
 	switch loop := stmt.(type) {
 	case *ast.ForStmt:
 		if cond, ok := loop.Cond.(*ast.BinaryExpr); ok && types.ExprString(cond.Y) == s.b+".N" {
@@ -122,7 +122,7 @@ func (s *shaper) loop(stmt ast.Stmt) (index string, counted bool) {
 }
 
 // calls yields those of a statement that can do work. It leaves out closures, and what is deferred.
-func (s *shaper) calls(stmt ast.Stmt, each func(*ast.CallExpr, string)) {
+func (s *shapeVisitor) calls(stmt ast.Stmt, each func(*ast.CallExpr, string)) {
 	ast.Inspect(stmt, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.FuncLit, *ast.DeferStmt:
@@ -136,7 +136,7 @@ func (s *shaper) calls(stmt ast.Stmt, each func(*ast.CallExpr, string)) {
 	})
 }
 
-func (s *shaper) called(stmt ast.Stmt) (first string) {
+func (s *shapeVisitor) called(stmt ast.Stmt) (first string) {
 	s.calls(stmt, func(_ *ast.CallExpr, name string) {
 		if first == "" {
 			first = name
@@ -146,7 +146,7 @@ func (s *shaper) called(stmt ast.Stmt) (first string) {
 }
 
 // argument returns the line of a call that is given a value, perhaps converted, or 0.
-func (s *shaper) argument(stmt ast.Stmt, value string) (line int) {
+func (s *shapeVisitor) argument(stmt ast.Stmt, value string) (line int) {
 	s.calls(stmt, func(call *ast.CallExpr, name string) {
 		for _, arg := range call.Args {
 			if inner, ok := arg.(*ast.CallExpr); ok && len(inner.Args) == 1 && strings.Contains(types.ExprString(inner.Fun), "int") {

@@ -7,9 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/mod/modfile"
-
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/treecopy"
 )
 
@@ -108,7 +107,7 @@ func (r *Repo) addOutside(ctx context.Context, tree *treecopy.Tree) error {
 		return err
 	})
 	for _, file := range files {
-		for _, dir := range folders(tree.Place(file)) {
+		for _, dir := range gotool.LocalModules(tree.Place(file)) {
 			target := filepath.Join(filepath.Dir(file), dir)
 			rel, _ := filepath.Rel(r.Root, target)
 			if !filepath.IsAbs(dir) && !filepath.IsLocal(rel) && !exists(tree.Place(target)) {
@@ -117,24 +116,4 @@ func (r *Repo) addOutside(ctx context.Context, tree *treecopy.Tree) error {
 		}
 	}
 	return err
-}
-
-// folders lists those that a go.mod or go.work uses. The go command reports a file that does not parse.
-func folders(path string) (dirs []string) {
-	content, _ := os.ReadFile(path)
-	var replaces []*modfile.Replace
-	if work, err := modfile.ParseWork(path, content, nil); err == nil {
-		replaces = work.Replace
-		for _, use := range work.Use {
-			dirs = append(dirs, use.Path)
-		}
-	} else if mod, err := modfile.Parse(path, content, nil); err == nil {
-		replaces = mod.Replace
-	}
-	for _, replace := range replaces {
-		if replace.New.Version == "" {
-			dirs = append(dirs, replace.New.Path)
-		}
-	}
-	return dirs
 }

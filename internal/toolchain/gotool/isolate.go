@@ -3,6 +3,7 @@ package gotool
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,7 +40,7 @@ func (t *Tool) Isolate(ctx context.Context) (leftOut []string, err error) {
 	roots := mains
 	rewritten := Files{}
 	for _, path := range modFiles {
-		folders, content := localModules(path, tree)
+		folders, content := relocateModules(path, tree)
 		roots = append(roots, folders...)
 		if content != nil {
 			rewritten[path] = content
@@ -75,10 +76,16 @@ func (t *Tool) Isolate(ctx context.Context) (leftOut []string, err error) {
 // IsolateLike makes the tool use another's copy of the same modules.
 func (t *Tool) IsolateLike(other *Tool) { t.tree = other.tree }
 
-// localModules lists the folders that a go.mod or go.work uses. If it names any by an absolute
-// path, it also returns the file with those paths moved into the copy.
-func localModules(path string, tree *treecopy.Tree) (folders []string, rewritten []byte) {
-	content, _ := os.ReadFile(path) // the go command has read it
+// LocalModules lists the folders that a go.mod or go.work uses, as the file spells them.
+func LocalModules(path string) []string {
+	_, lines := parseLocalModules(path)
+	return slices.Sorted(maps.Values(lines))
+}
+
+// parseLocalModules returns a go.mod or go.work, and the folder that each of its use and replace lines names.
+// A file that cannot be read or parsed has none: the go command reports that.
+func parseLocalModules(path string) (*modfile.FileSyntax, map[*modfile.Line]string) {
+	content, _ := os.ReadFile(path)
 	var syntax *modfile.FileSyntax
 	var replaces []*modfile.Replace
 	lines := map[*modfile.Line]string{}
@@ -95,6 +102,13 @@ func localModules(path string, tree *treecopy.Tree) (folders []string, rewritten
 			lines[replace.Syntax] = replace.New.Path
 		}
 	}
+	return syntax, lines
+}
+
+// relocateModules lists the folders that a go.mod or go.work uses. If it names any by an absolute
+// path, it also returns the file with those paths moved into the copy.
+func relocateModules(path string, tree *treecopy.Tree) (folders []string, rewritten []byte) {
+	syntax, lines := parseLocalModules(path)
 	// vendor/modules.txt must agree with the file, and a vendored build does not read those folders.
 	_, err := os.Stat(filepath.Join(filepath.Dir(path), "vendor", "modules.txt"))
 	vendored := err == nil

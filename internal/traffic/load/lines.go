@@ -169,7 +169,7 @@ func (r *Reader) gather() (all []found, newer bool) {
 	for _, id := range order {
 		f, o := found{shard: byID[id][0].shard}, new(outcome)
 		data, copies := join(byID[id], totals)
-		if idOf(data) == id && decode(data, o) && o.sound() {
+		if idOf(data) == id && decode(data, o) && o.isValid() {
 			f.outcome, f.copies = o, copies
 			unsound := func(s secondCounts) bool {
 				return s.Errors < 0 || s.Errors > s.Requests || s.Requests > mostCounted || !s.Latencies.holdsAtMost(s.Requests)

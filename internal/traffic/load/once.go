@@ -97,12 +97,12 @@ func (o *Once) begin(a *attempt, info httptrace.GotConnInfo) (waited time.Durati
 		conn = secure.NetConn()
 	}
 	a.socket = conn.(*socket) // Transport.Dial made it
-	if patience := o.reuse.patience(a.socket, cmp.Or(o.timeout, time.Minute)) - info.IdleTime; patience > 0 {
+	if watchTime := o.reuse.watchTime(a.socket, cmp.Or(o.timeout, time.Minute)) - info.IdleTime; watchTime > 0 {
 		start := time.Now()
 		select {
 		case <-a.socket.closed:
 			o.reuse.closes.Store(true)
-		case <-time.After(patience):
+		case <-time.After(watchTime):
 		}
 		waited = time.Since(start)
 	}

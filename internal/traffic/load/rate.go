@@ -120,7 +120,7 @@ func (g *generator) sleepUntil(due time.Duration) bool {
 		case left > 3*time.Millisecond:
 			time.Sleep(min(left-2*time.Millisecond, 50*time.Millisecond))
 		default:
-			nap(left)
+			preciseSleep(left)
 		}
 	}
 	return false

@@ -160,8 +160,8 @@ func (o *outcome) counts() (requests, errors int64) {
 // mostCounted is above any real count, and keeps the sums of a log's from overflowing.
 const mostCounted = 1 << 42
 
-// sound reports whether an outcome that was read can be merged.
-func (o *outcome) sound() bool {
+// isValid reports whether an outcome that was read can be merged.
+func (o *outcome) isValid() bool {
 	counts := append([]int64{o.Unreached, o.Queued, int64(o.Connections), o.Sent >> 10, o.Received >> 10}, o.Buckets...)
 	for status, n := range o.Statuses {
 		if counts = append(counts, n); status < 0 || status >= len(tally{}.statuses) {

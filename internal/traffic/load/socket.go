@@ -87,8 +87,8 @@ func (s *socket) closedWhileIdle(before int64) bool {
 // connection is watched before its second request until one has been seen to serve two.
 type Reuse struct{ keeps, closes atomic.Bool }
 
-// patience is how long to watch a connection before its next request, given the time for a request.
-func (r *Reuse) patience(s *socket, timeout time.Duration) time.Duration {
+// watchTime is how long to watch a connection before its next request, given the time for a request.
+func (r *Reuse) watchTime(s *socket, timeout time.Duration) time.Duration {
 	switch {
 	case s.uses.Load() != 1 || r.keeps.Load():
 		return 0

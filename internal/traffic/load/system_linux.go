@@ -91,8 +91,8 @@ func exchanger(socket *socket) func(request, buffer []byte) (int, error) {
 	}
 }
 
-// nap sleeps for a short time, more exactly than time.Sleep.
-func nap(d time.Duration) {
+// preciseSleep sleeps for a short time, more exactly than time.Sleep.
+func preciseSleep(d time.Duration) {
 	spec := syscall.NsecToTimespec(int64(d))
 	_ = syscall.Nanosleep(&spec, nil) // the caller looks at the clock again
 }

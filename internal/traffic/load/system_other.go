@@ -13,4 +13,4 @@ func isSilent(net.Conn) bool { return false }
 
 func exchanger(*socket) func(request, buffer []byte) (int, error) { return nil }
 
-func nap(d time.Duration) { time.Sleep(d) }
+func preciseSleep(d time.Duration) { time.Sleep(d) }

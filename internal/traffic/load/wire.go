@@ -96,14 +96,14 @@ func (s *wireSender) stillOpen(c *conn) (open bool, waited time.Duration) {
 		return true, 0
 	}
 	idle := time.Since(c.idleSince)
-	patience := s.reuse.patience(c.socket, s.Timeout) - idle
-	if patience <= 0 && (idle < time.Millisecond || isSilent(c.socket.Conn)) {
+	watchTime := s.reuse.watchTime(c.socket, s.Timeout) - idle
+	if watchTime <= 0 && (idle < time.Millisecond || isSilent(c.socket.Conn)) {
 		return true, 0
 	}
-	_ = c.stream.SetReadDeadline(time.Now().Add(max(patience, time.Millisecond)))
+	_ = c.stream.SetReadDeadline(time.Now().Add(max(watchTime, time.Millisecond)))
 	_, err := c.reader.Peek(1)
 	_ = c.stream.SetReadDeadline(time.Time{})
-	if open = errors.Is(err, os.ErrDeadlineExceeded); !open && patience > 0 {
+	if open = errors.Is(err, os.ErrDeadlineExceeded); !open && watchTime > 0 {
 		s.reuse.closes.Store(true)
 	}
 	return open, time.Since(c.idleSince) - idle

@@ -150,7 +150,7 @@ func (t *Comparison) Add(o *Pair) {
 		}
 	}
 	for k, c := range o.changes {
-		why := t.excuse(o, k, c)
+		why := t.noiseReason(o, k, c)
 		e := t.evidence(route, k)
 		if e == nil && why == "" {
 			// Past the limit a difference loses its name, but not its effect on the verdict.

@@ -174,8 +174,8 @@ func (c change) looksRandom() bool {
 // mostAliases bounds the memory for ids that the builds gave to the same thing.
 const mostAliases = 100_000
 
-// excuse returns the reason that one difference of the candidate is noise, if there is one.
-func (t *Comparison) excuse(o *Pair, k key, c change) string {
+// noiseReason returns the reason that one difference of the candidate is noise, if there is one.
+func (t *Comparison) noiseReason(o *Pair, k key, c change) string {
 	safe := traffic.Safe(o.request.Method, o.request.Header)
 	switch {
 	case o.offClock(k, c):

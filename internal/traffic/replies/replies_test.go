@@ -93,7 +93,7 @@ func FuzzDiff(f *testing.F) {
 		d, back := diff(old, new), diff(new, old)
 		for k, change := range d.changes {
 			change.example(c.Masker)
-			c.excuse(&Pair{}, k, change)
+			c.noiseReason(&Pair{}, k, change)
 		}
 		if d.obstacle+back.obstacle == "" && (len(back.changes) == 0) != (len(d.changes) == 0) {
 			t.Errorf("one way gives %v, and the other %v", d.changes, back.changes)

@@ -193,7 +193,7 @@ func place(layers [][]*box) (size point) {
 			if sweep%2 == 1 {
 				i = len(layers) - 1 - i
 			}
-			settle(layers[i])
+			alignWithNeighbours(layers[i])
 		}
 	}
 	left := 0.0
@@ -217,9 +217,9 @@ func place(layers [][]*box) (size point) {
 	return size
 }
 
-// settle moves a layer's boxes as near to their neighbours as they can be without overlap: boxes that
+// alignWithNeighbours moves a layer's boxes as near to their neighbours as they can be without overlap: boxes that
 // would collide move as one block, to the weighted mean of their wishes.
-func settle(layer []*box) {
+func alignWithNeighbours(layer []*box) {
 	type block struct {
 		first       int
 		sum, weight float64

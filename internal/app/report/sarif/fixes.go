@@ -40,7 +40,7 @@ func fixes(r *ci.Report, n *ci.Note) []fix {
 	if n.Fix.Caveat != "" {
 		text += " Mind: " + n.Fix.Caveat + "."
 	}
-	return []fix{{Description: say(ci.Text(text)), Changes: []change{{Artifact: inRoot(path), Replacements: edits}}}}
+	return []fix{{Description: escaped(ci.Text(text)), Changes: []change{{Artifact: inRoot(path), Replacements: edits}}}}
 }
 
 // replacements changes whole lines, with their endings. Every region is of the file as it was before.

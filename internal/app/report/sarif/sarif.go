@@ -34,7 +34,7 @@ var (
 	escapeText = strings.NewReplacer("](", "] (", "{", "{{", "}", "}}")
 )
 
-func say(text string) message { return message{Text: escapeText.Replace(text)} }
+func escaped(text string) message { return message{Text: escapeText.Replace(text)} }
 
 // Write writes one run with a report's findings, the accepted ones too. The silenced are left out:
 // GitHub ignores a result's suppressions, and would open an alert for each.
@@ -44,7 +44,7 @@ func Write(to io.Writer, r *ci.Report) error {
 	done := invocation{Successful: true}
 	for _, p := range r.Problems() {
 		done.Successful = done.Successful && p.Level != ci.Error
-		done.Notifications = append(done.Notifications, notification{levels[p.Level], say(p.Text)})
+		done.Notifications = append(done.Notifications, notification{levels[p.Level], escaped(p.Text)})
 	}
 	if a.Invocations = []invocation{done}; r.Error == nil {
 		a.Results = []outcome{}
@@ -82,7 +82,7 @@ func (d *driver) index(n *ci.Note) int {
 
 func describe(r *ci.Report, n *ci.Note, ruleIndex int) outcome {
 	o := outcome{
-		RuleID: n.Rule, RuleIndex: ruleIndex, Level: levels[n.Level], Message: say(strings.Join(n.Sentences(), " ")),
+		RuleID: n.Rule, RuleIndex: ruleIndex, Level: levels[n.Level], Message: escaped(strings.Join(n.Sentences(), " ")),
 		Fingerprints: map[string]string{"whet/v1": n.Key}, Partial: map[string]string{"primaryLocationLineHash": n.Key + ":1"},
 		Rank: math.Round(min(max(n.Share, 0), 1)*1000) / 10, Fixes: fixes(r, n),
 		Properties: map[string]any{"id": n.ID, "share": n.Share, "cost": n.Cost, "fixable": n.Fixable},
@@ -101,7 +101,7 @@ func describe(r *ci.Report, n *ci.Note, ruleIndex int) outcome {
 		o.Locations = []location{primary}
 	}
 	relate := func(file string, line int, text string) {
-		o.Related = append(o.Related, location{ID: len(o.Related) + 1, Physical: locate(r, file, line), Message: new(say(ci.Text(text)))})
+		o.Related = append(o.Related, location{ID: len(o.Related) + 1, Physical: locate(r, file, line), Message: new(escaped(ci.Text(text)))})
 	}
 	if c := n.ReachedFrom; n.Elsewhere && n.File != "" {
 		relate(n.File, n.Line, "the costly line, in "+stack.Short(n.Function))

@@ -66,8 +66,8 @@ func contrastRows(c *result.Contrast, all bool) [][]string {
 
 const strayNote = "old and new are each side's median. new/old is from rounds side by side, which the machine's drift does not reach, so it can differ from their quotient."
 
-// ratiosStray reports whether a reader who divides the columns would get another figure than the ratio.
-func ratiosStray(c *result.Contrast) bool {
+// ratiosDifferFromColumns reports whether a reader who divides the columns would get another figure than the ratio.
+func ratiosDifferFromColumns(c *result.Contrast) bool {
 	return c.Paired && slices.ContainsFunc(c.Comparisons, func(row result.Comparison) bool {
 		return row.IsSpeed() && row.Old > 0 && math.Abs(row.New/row.Old/row.Ratio-1) > 0.03
 	})
@@ -228,7 +228,7 @@ func (p *Printer) Contrast(c *result.Contrast, all bool) {
 	if len(c.Comparisons) > 0 {
 		p.table(contrastRows(c, all))
 	}
-	if ratiosStray(c) {
+	if ratiosDifferFromColumns(c) {
 		p.item(dim, "", strayNote)
 	}
 	p.put()

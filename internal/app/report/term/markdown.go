@@ -54,7 +54,7 @@ func (p *Printer) ContrastMarkdown(c *result.Contrast, all bool) {
 	if len(c.Comparisons) > 0 {
 		p.markdownTable(rows)
 	}
-	if ratiosStray(c) {
+	if ratiosDifferFromColumns(c) {
 		p.markdown("%s\n", strayNote)
 	}
 	p.moveTables(c.Moves, func(title string, rows [][]string) {

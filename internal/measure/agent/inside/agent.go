@@ -56,14 +56,14 @@ func init() {
 		mu.Lock()
 		defer mu.Unlock()
 		exiting = true
-		obey(atExit)
+		runCommands(atExit)
 	})
 	mu.Lock()
 	defer mu.Unlock()
-	obey(words)
+	runCommands(words)
 }
 
-func obey(words []string) {
+func runCommands(words []string) {
 	for _, word := range words {
 		verb, rest, _ := strings.Cut(word, ":")
 		switch verb {
@@ -88,7 +88,7 @@ func obey(words []string) {
 		case "heap":
 			watchHeap()
 		case "settle":
-			settle()
+			awaitEndingGoroutines()
 		case "write":
 			profile, name, _ := strings.Cut(rest, ":")
 			writeProfile(profile, name, 0)
@@ -96,10 +96,10 @@ func obey(words []string) {
 			writeStacks(rest)
 		case "stats":
 			save(rest, stats())
-		case "pulse":
-			startPulses()
-		case "pulses":
-			savePulses(rest)
+		case "start-readings":
+			startReadings()
+		case "save-readings":
+			saveReadings(rest)
 		case "mark":
 			longestPause = 0
 		}
@@ -124,15 +124,15 @@ func step() (more bool) {
 	}
 	path := filepath.Join(dir, commandFile)
 	if words, err := os.ReadFile(path); err == nil {
-		obey(strings.Fields(string(words)))
+		runCommands(strings.Fields(string(words)))
 		_ = os.Remove(path)
 	}
 	if mayBeDeadlocked() {
-		standAside()
+		pauseUntilCollection()
 		return false
 	}
 	rotateCPU()
-	takePulse()
+	takeReading()
 	return true
 }
 
@@ -174,8 +174,8 @@ func wantContention(on bool) {
 	}
 }
 
-// settle gives goroutines that are about to end the time to do so.
-func settle() {
+// awaitEndingGoroutines gives goroutines that are about to end the time to do so.
+func awaitEndingGoroutines() {
 	for i, before := 0, runtime.NumGoroutine(); i < 10 && before > 8; i++ {
 		time.Sleep(100 * time.Millisecond)
 		now := runtime.NumGoroutine()

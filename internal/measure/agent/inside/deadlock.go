@@ -41,7 +41,7 @@ func mayBeDeadlocked() bool {
 	return true
 }
 
-func standAside() {
+func pauseUntilCollection() {
 	if !programs {
 		endPiece()
 	}
