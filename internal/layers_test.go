@@ -99,6 +99,21 @@ func TestResultIsPlainData(t *testing.T) {
 	}
 }
 
+func TestThePageIsWrittenWithoutTheToolchain(t *testing.T) {
+	reached := []string{"app/report/html"}
+	for i := 0; i < len(reached); i++ {
+		for _, e := range importsUnder(t, reached[i]) {
+			switch {
+			case e.from != reached[i] || level(e.to) < 0 || slices.Contains(reached, e.to):
+			case isUnder(e.to, "toolchain"):
+				t.Errorf("the page's writer depends on %s, which imports %s", e.from, e.to)
+			default:
+				reached = append(reached, e.to)
+			}
+		}
+	}
+}
+
 func TestOnlyTheCommandLineKnowsOfFlags(t *testing.T) {
 	for _, e := range importsUnder(t, "app") {
 		isFlagLibrary := isUnder(e.to, "github.com/spf13/cobra") || isUnder(e.to, "github.com/spf13/pflag")

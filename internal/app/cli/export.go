@@ -13,6 +13,7 @@ import (
 	"whet.example/whet/internal/app/report/callgraph"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/diagnose/view"
 	"whet.example/whet/internal/formats/prof"
 	"whet.example/whet/internal/formats/result"
@@ -93,7 +94,7 @@ func export(to io.Writer, format string, set *stack.Set, scope *result.Scope, no
 	case "pprof":
 		return prof.Write(to, set)
 	case "folded":
-		return view.Folded(to, set, term.Clean)
+		return view.Folded(to, set, redact.Clean)
 	case "dot":
 		_, err = to.Write(callgraph.Drawing{CallGraph: view.Graph(set, nodes), Scope: scope}.DOT())
 	default:

@@ -53,7 +53,7 @@ Without -o, it goes to report.html in the run's folder, or else to whet-report.h
 			if f.output == "-" && (a.json || f.open) {
 				return usageError(cmd, "--json and --open need the page in a file: give -o a name")
 			}
-			s := &reporting{app: a, flags: &f, window: o, page: &html.Report{NoSource: f.noSource}}
+			s := &reporting{app: a, flags: &f, window: o, page: newPage("", f.noSource)}
 			defer s.close()
 			return s.report(cmd.Context(), args)
 		},
@@ -261,7 +261,7 @@ func (s *reporting) addEvidence(ctx context.Context, r *run.Run) error {
 	lister, done := s.lister(ctx, &analyze.Inputs{Runs: []*run.Run{r}}, s.flags.build.list())
 	defer done()
 	lister.Plain = s.flags.plain
-	return s.page.AddSource(ctx, *lister)
+	return s.page.AddSource(ctx, lister)
 }
 
 func (s *reporting) addBase(ctx context.Context, r *run.Run) error {

@@ -16,6 +16,7 @@ import (
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/rules"
 	"whet.example/whet/internal/toolchain/gotool"
 )
 
@@ -27,6 +28,15 @@ type pageFlags struct {
 
 func (f *pageFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.path, "html", "", "also write the result as one page, to this `file`")
+}
+
+// newPage returns an empty page, which knows what the manual says of each rule.
+func newPage(root string, noSource bool) *html.Report {
+	page := &html.Report{Root: root, NoSource: noSource, Mechanisms: map[string]string{}}
+	for _, rule := range rules.All() {
+		page.Mechanisms[rule.Name] = rule.Manual.Mechanism
+	}
+	return page
 }
 
 // start fails before the slow work if the page could not be written after it.
@@ -44,7 +54,7 @@ func (f *pageFlags) start(a *app, noSource bool) error {
 	if !filepath.IsAbs(f.path) {
 		f.path = filepath.Join(dir, f.path)
 	}
-	f.report = &html.Report{Root: gotool.Root(dir), NoSource: noSource}
+	f.report = newPage(gotool.Root(dir), noSource)
 	return checkOutput("--html", f.path, earlierPage)
 }
 

@@ -226,7 +226,7 @@ func ledgerOfSet(set *stack.Set, scale float64) *ledger {
 	for sample := range set.All() {
 		cost := float64(sample.Values[column]) * scale
 		if l.total += cost; len(sample.Frames) > 0 {
-			own := slices.IndexFunc(sample.Frames, func(f stack.Frame) bool { return !source.IsStandard(f) })
+			own := slices.IndexFunc(sample.Frames, func(f stack.Frame) bool { return !stack.IsStandard(f) })
 			if own < 0 {
 				own = len(sample.Frames) - 1 // such as the collector's worker
 			}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/base/unit"
@@ -106,7 +107,7 @@ func (s *side) export(ctx context.Context) (dir string, err error) {
 	if s.root, s.leftOut, err = s.Repo.Export(ctx, s.Commit, s.copy.Path); err != nil {
 		return "", err
 	}
-	rel, _ := gotool.Within(s.Repo.Root, real)
+	rel, _ := fspath.Within(s.Repo.Root, real)
 	dir = filepath.Join(s.root, rel)
 	if _, err := os.Stat(dir); err != nil {
 		return "", fault.New("%s has no folder %s", s.Name, rel).Try("run whet from a folder that both sides have")
@@ -116,7 +117,7 @@ func (s *side) export(ctx context.Context) (dir string, err error) {
 
 // home returns where a file of the copy is in the user's checkout.
 func (s *side) home(path string) string {
-	if rel, ok := gotool.Within(s.root, path); ok {
+	if rel, ok := fspath.Within(s.root, path); ok {
 		return filepath.Join(s.Repo.Root, rel)
 	}
 	return path

@@ -73,7 +73,7 @@ func (d *diagnoser) collections(w run.Workload) {
 func (d *diagnoser) placeless(rule *rules.Rule, w run.Workload, cost string, share float64) *result.Finding {
 	share = min(1, max(0, share))
 	d.Findings = append(d.Findings, result.Finding{
-		ID: run.Sum([]byte(rule.Name + cost))[:8], Rule: rule.Name, Message: rule.Message, Advice: rule.Advice, Cost: cost, Share: share, Per: evidence.Per(&w),
+		ID: run.Sum([]byte(rule.Name + cost))[:8], Rule: rule.Name, Message: rule.Message, Advice: rule.Advice, Cost: cost, Share: share, Per: w.Per(),
 		Lines: []result.Line{}, Mechanisms: []result.Mechanism{}, Benchmarks: []result.Weight{{Name: w.Name, Share: share}},
 	})
 	return &d.Findings[len(d.Findings)-1]
@@ -87,11 +87,11 @@ func AddLogs(d *result.Diagnosis, r *run.Run) {
 			continue
 		}
 		d.GCLogs = append(d.GCLogs, gcLogs(r, w)...)
-		for _, p := range evidence.Latest(w.Profiles) {
+		for _, p := range run.LastSnapshots(w.Profiles) {
 			if p.Kind != run.Goroutine {
 				continue
 			}
-			evidence.Each(r, []run.Profile{p}, func(p run.Profile, set *stack.Set, err error) {
+			input.EachProfile(r, []run.Profile{p}, func(p run.Profile, set *stack.Set, err error) {
 				if p.Name = "the last snapshot"; err == nil {
 					summary, _ := summarize(program, p, set)
 					d.Dumps = append(d.Dumps, summary)

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"whet.example/whet/internal/app/diagnose"
-	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
 )
 
@@ -378,7 +378,7 @@ func BenchmarkNext(b *testing.B) {
 			continue
 		}
 		// The window becomes the CPU time that was sampled, so that a busy machine leaves no idle time.
-		set, err := evidence.Read(r, p)
+		set, err := input.ReadProfile(r, p)
 		fixture.Must(t, err)
 		r.Workloads[0].Profiles[i].Seconds = float64(set.Sum("cpu")) / 1e9
 	}

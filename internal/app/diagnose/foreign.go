@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/agent"
+	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/source"
@@ -23,7 +23,7 @@ func Foreign(ctx context.Context, tool *gotool.Tool, r *run.Run) *Diagnosis {
 		for i := range stacks {
 			stacks[i].Base = "" // subtracting it would lose where functions start
 		}
-		evidence.Each(r, stacks, func(_ run.Profile, set *stack.Set, err error) {
+		input.EachProfile(r, stacks, func(_ run.Profile, set *stack.Set, err error) {
 			if err == nil {
 				extents.Add(set.Extents())
 			}

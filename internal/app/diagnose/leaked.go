@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
 )
 
@@ -20,7 +20,7 @@ import (
 // leaked makes findings of the goroutines that the runtime found leaked in a workload that whet captured.
 func (d *diagnoser) leaked(index int) {
 	w := d.run.Workloads[index]
-	snapshots := evidence.Latest(slices.DeleteFunc(slices.Clone(w.Profiles), func(p run.Profile) bool {
+	snapshots := run.LastSnapshots(slices.DeleteFunc(slices.Clone(w.Profiles), func(p run.Profile) bool {
 		return p.Kind != run.Goroutine && p.Kind != run.Leaked
 	}))
 	if !slices.ContainsFunc(snapshots, func(p run.Profile) bool { return p.Kind == run.Leaked }) {
@@ -29,7 +29,7 @@ func (d *diagnoser) leaked(index int) {
 	// A dump comes first, because it alone says who started each goroutine.
 	slices.SortStableFunc(snapshots, func(a, b run.Profile) int { return cmp.Compare(a.Kind, b.Kind) })
 	var piles []pile
-	evidence.Each(d.run, snapshots, func(p run.Profile, set *stack.Set, err error) {
+	input.EachProfile(d.run, snapshots, func(p run.Profile, set *stack.Set, err error) {
 		if !d.unreadable(p, err) {
 			_, more := summarize(d.program, p, set)
 			piles = append(piles, more...)

@@ -63,7 +63,7 @@ func (d *diagnoser) inputs() {
 		}
 		if run.HasStacks(w.Profiles[0].Kind) && w.Profiles[0].Kind != run.Goroutine {
 			totals := result.Totals{Kind: w.Profiles[0].Kind, Files: len(w.Profiles), Values: map[string]int64{}}
-			for _, p := range evidence.Latest(w.Profiles) {
+			for _, p := range run.LastSnapshots(w.Profiles) {
 				totals.Duration += int64(p.Seconds * 1e9)
 				for name, value := range p.Totals {
 					totals.Values[name] += value

@@ -11,6 +11,7 @@ import (
 
 	"whet.example/whet/internal/base/edit"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
@@ -50,7 +51,7 @@ func Deliver(r *run.Run, program *source.Program, selection Selection, out *Outc
 		if err != nil {
 			return nil, err
 		}
-		rel, _ := gotool.Within(m.Dir, file)
+		rel, _ := fspath.Within(m.Dir, file)
 		modules[m.Path] = m
 		diffs[m.Path] += edit.Patch(filepath.ToSlash(rel), before.Content, out.Files[file])
 		if m.Main {

@@ -11,9 +11,9 @@ import (
 	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/fspath"
-	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/rules"
 )
@@ -104,7 +104,7 @@ func sampledFunctions(r *run.Run) []stack.Function {
 	seen := stack.Extents{}
 	for _, w := range r.Workloads {
 		profiles := slices.DeleteFunc(slices.Clone(w.Profiles), func(p run.Profile) bool { return !run.HasStacks(p.Kind) })
-		evidence.Each(r, profiles, func(_ run.Profile, set *stack.Set, err error) {
+		input.EachProfile(r, profiles, func(_ run.Profile, set *stack.Set, err error) {
 			if err == nil { // the diagnosis has its gap
 				seen.Add(set.Extents())
 			}

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/prof"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
 )
 
@@ -53,7 +53,7 @@ func (t *Tuner) cpuProfiles(w *run.Workload) (sets []*stack.Set) {
 		if p.Kind != run.CPU {
 			continue
 		}
-		if set, err := evidence.Read(t.Run, p); err == nil && set.Sum("samples") > 0 {
+		if set, err := input.ReadProfile(t.Run, p); err == nil && set.Sum("samples") > 0 {
 			sets = append(sets, set)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"whet.example/whet/internal/base/fspath"
 )
 
 // WriteFile replaces one of whet's own files in one step, so that a reader never meets half of it.
@@ -67,7 +69,7 @@ func WriteAll(files map[string][]byte) error {
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		s := &swap{path: resolve(path)}
 		swaps = append(swaps, s)
-		if root := repositoryOf(path); root != "" && !within(resolve(root), s.path) {
+		if root := repositoryOf(path); root != "" && !fspath.Contains(resolve(root), s.path) {
 			return fmt.Errorf("%s leads by a link to %s, which is outside %s", path, s.path, root)
 		}
 		if err := s.prepare(files[path]); err != nil {
@@ -187,11 +189,6 @@ func resolve(path string) string {
 		return filepath.Join(folder, filepath.Base(path))
 	}
 	return path
-}
-
-func within(folder, path string) bool {
-	rel, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(rel)
 }
 
 // repositoryOf returns the git checkout, or else the workspace or module, that a path is spelled to be in.

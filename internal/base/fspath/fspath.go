@@ -12,6 +12,12 @@ func Exists(path string) bool {
 	return err == nil
 }
 
+// HasEntry reports whether the name is taken. Unlike Exists, it counts a link that leads nowhere.
+func HasEntry(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
 // IsDir reports whether there is a folder at path.
 func IsDir(path string) bool {
 	info, err := os.Stat(path)
@@ -31,4 +37,16 @@ func Resolve(dir, path string) string {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(dir, path)
+}
+
+// Within returns path relative to dir, if it is dir or lies beneath it.
+func Within(dir, path string) (string, bool) {
+	rel, err := filepath.Rel(dir, path)
+	return rel, dir != "" && err == nil && filepath.IsLocal(rel)
+}
+
+// Contains reports whether path is dir, or beneath it.
+func Contains(dir, path string) bool {
+	_, ok := Within(dir, path)
+	return ok
 }

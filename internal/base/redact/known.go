@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"whet.example/whet/internal/base/fspath"
 )
 
 // A shorter secret is masked only beside its name or in its shape. Otherwise a password such as
@@ -178,7 +180,7 @@ func isCoincidence(text string, start, end int) bool {
 		return true
 	case strings.HasPrefix(token, "/"):
 		// The path of a URL can hold a secret, so a file is told by its type or by being there.
-		return path.Ext(token) == ".go" || (strings.HasSuffix(before, "/") && exists(text[from:end]))
+		return path.Ext(token) == ".go" || (strings.HasSuffix(before, "/") && fspath.HasEntry(text[from:end]))
 	case !couldBeName:
 		return false
 	case strings.HasPrefix(after, "://"), strings.HasPrefix(after, ".("), strings.HasSuffix(before, "(*"):

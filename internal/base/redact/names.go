@@ -1,10 +1,11 @@
 package redact
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"time"
+
+	"whet.example/whet/internal/base/fspath"
 )
 
 // secrecy is how surely a name says that its value is a secret.
@@ -127,7 +128,7 @@ func holdsSecret(name, value string) bool {
 	if level == ordinary || value == "" || isPlaceholder(value) || slices.Contains(switchValues, strings.ToLower(value)) {
 		return false
 	}
-	if strings.ContainsAny(value, `/\`) && exists(value) {
+	if strings.ContainsAny(value, `/\`) && fspath.HasEntry(value) {
 		return false // it names the file that holds the secret
 	}
 	switch level {
@@ -143,11 +144,6 @@ func holdsSecret(name, value string) bool {
 func looksRandom(value string) bool {
 	const shortest = 12
 	return len(value) >= shortest && strings.ContainsAny(value, "0123456789") && !isFigure(value) && !strings.ContainsAny(value, ":.")
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 // findNamed finds the values in name=value, name: value, "name":"value" and -name value.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/measure/agent"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/source"
 )
@@ -172,7 +171,7 @@ var measuring = []string{
 }
 
 func isMeasuring(f stack.Frame) bool {
-	return strings.Contains(f.Function, "/"+agent.Folder+".") ||
+	return stack.InAgent(f.Function) ||
 		slices.ContainsFunc(measuring, func(prefix string) bool { return strings.HasPrefix(f.Function, prefix) })
 }
 

@@ -11,6 +11,7 @@ import (
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/source"
 )
@@ -146,25 +147,12 @@ func (s *scale) gap(what, why, remedy string) {
 // Unlike wall time, it leaves out what a busy machine gave to other programs.
 func CPUPerOp(r *run.Run, w *run.Workload) (seconds float64) {
 	profiles := slices.DeleteFunc(slices.Clone(w.Profiles), func(p run.Profile) bool { return p.Kind != run.CPU || p.Ops == 0 })
-	Each(r, profiles, func(p run.Profile, set *stack.Set, err error) {
+	input.EachProfile(r, profiles, func(p run.Profile, set *stack.Set, err error) {
 		if err == nil {
 			seconds = float64(set.Sum("cpu")) / 1e9 / float64(p.Ops)
 		}
 	})
 	return seconds
-}
-
-// Per says what one operation of a workload is.
-func Per(w *run.Workload) string {
-	switch {
-	case w.Kind == run.Command, w.Kind == run.Saved:
-		return "run"
-	case w.Load != nil:
-		return "request"
-	case w.Kind == run.Live:
-		return "second"
-	}
-	return "operation"
 }
 
 // discountSetup takes out the set-up that stacks do not give away, such as work on other
@@ -199,7 +187,7 @@ func (s *scale) addAllocs(allocs entries, collecting float64) {
 	}
 	// A b.N benchmark runs one operation more than it reports.
 	ops := float64(max(1, s.profile(run.Alloc).Ops))
-	if Per(s.workload) == "second" {
+	if s.workload.Per() == "second" {
 		ops = max(s.profile(run.Alloc).Seconds, 1e-3)
 	} else if perOp := s.workload.Metrics[result.Bytes]; perOp > 0 {
 		ops = min(max(own/perOp, ops), ops+1)

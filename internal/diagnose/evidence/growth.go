@@ -8,6 +8,7 @@ import (
 
 	"whet.example/whet/internal/formats/dump"
 	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/source"
 )
@@ -63,9 +64,9 @@ func (b *blamer) grown(r *run.Run, snapshots []run.Profile) []Growth {
 	var total int64
 	kind, least, creators := snapshots[0].Kind, leastGrowth[snapshots[0].Kind], true
 	if kind == run.Goroutine { // only a dump says who started one; if one snapshot is not a dump, none may rely on that
-		Each(r, snapshots, func(_ run.Profile, set *stack.Set, err error) { creators = creators && (err != nil || dump.Is(set)) })
+		input.EachProfile(r, snapshots, func(_ run.Profile, set *stack.Set, err error) { creators = creators && (err != nil || dump.Is(set)) })
 	}
-	Each(r, snapshots, func(p run.Profile, set *stack.Set, err error) {
+	input.EachProfile(r, snapshots, func(p run.Profile, set *stack.Set, err error) {
 		if err != nil {
 			return
 		}

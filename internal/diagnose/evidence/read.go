@@ -1,49 +1,16 @@
 package evidence
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"unique"
 
-	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/base/parallel"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
 )
-
-// Read returns one of a run's profiles, less its base.
-func Read(r *run.Run, p run.Profile) (*stack.Set, error) {
-	set, err := input.Stacks(r.File(p.File))
-	if err != nil || p.Base == "" {
-		return set, err
-	}
-	base, err := input.Stacks(r.File(p.Base))
-	if err != nil {
-		return nil, err
-	}
-	return set.Since(base), nil
-}
-
-// Each reads some of a run's profiles on every core, and hands them over in order.
-func Each(r *run.Run, profiles []run.Profile, use func(run.Profile, *stack.Set, error)) {
-	type outcome struct {
-		set *stack.Set
-		err error
-	}
-	// Each cannot fail here: a reader's panic is that profile's error.
-	_ = parallel.Each(context.Background(), profiles, func(p run.Profile) (o outcome) {
-		defer fault.Recover(&o.err)
-		o.set, o.err = Read(r, p)
-		return o
-	}, func(p run.Profile, o outcome) error {
-		use(p, o.set, o.err)
-		return nil
-	})
-}
 
 // read judges the stacks of one kind of profile. Whatever captures a program names its own gaps.
 func (s *scale) read(kind, valueType, countType string) entries {
@@ -63,7 +30,7 @@ func (s *scale) readSome(kind string, profiles []run.Profile, valueType, countTy
 		size                                       int64
 	}
 	index := map[key]int{}
-	Each(s.run, profiles, func(p run.Profile, set *stack.Set, err error) {
+	input.EachProfile(s.run, profiles, func(p run.Profile, set *stack.Set, err error) {
 		var value, count func(row []int64) float64
 		if err == nil {
 			if value, count = column(set, valueType), column(set, countType); value == nil {

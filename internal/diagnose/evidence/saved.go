@@ -21,7 +21,7 @@ func (s *scale) weighSaved() {
 	case run.Alloc:
 		s.amounts(Alloc, s.read(kind, "alloc_space", "alloc_objects"), func(entry) bool { return true })
 	case run.Heap:
-		s.amounts(Live, s.readSome(kind, Latest(s.profiles(kind)), "inuse_space", "inuse_objects"), func(entry) bool { return true })
+		s.amounts(Live, s.readSome(kind, run.LastSnapshots(s.profiles(kind)), "inuse_space", "inuse_objects"), func(entry) bool { return true })
 	case run.Mutex:
 		s.amounts(Lock, s.read(kind, "delay", "contentions"), func(e entry) bool { return beneath(e, "sync.") })
 	case run.Block:
@@ -65,13 +65,6 @@ func (s *scale) savedCPU() {
 			What: unit.Percent(rest/s.total) + " of the CPU time", Why: "is under no line of yours: in the scheduler, the network, or code that has no symbols", Remedy: "`whet top` shows where",
 		})
 	}
-}
-
-// Latest returns the last snapshot of each source.
-func Latest(snapshots []run.Profile) []run.Profile {
-	return slices.DeleteFunc(slices.Clone(snapshots), func(p run.Profile) bool {
-		return slices.ContainsFunc(snapshots, func(q run.Profile) bool { return q.Kind == p.Kind && q.Source == p.Source && q.At > p.At })
-	})
 }
 
 // Stopped returns where some goroutines are in the user's terms: on their innermost line that the

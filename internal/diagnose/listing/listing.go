@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/base/progress"
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/base/unit"
@@ -31,8 +32,6 @@ type Lister struct {
 	Sums map[string]string
 	// Plain leaves out the compiler's decisions, which take a build.
 	Plain bool
-	// MostPackages bounds how many are compiled for one listing. 0 means eight.
-	MostPackages int
 
 	program *source.Program
 	texts   map[string][]string
@@ -46,7 +45,7 @@ func (l *Lister) open(ctx context.Context, extents stack.Extents) {
 func (l *Lister) text(e stack.Extent) (place source.Place, lines []string, why string) {
 	place = l.program.Locate(stack.Frame{Function: e.Name, File: e.File})
 	switch m := place.Package.Module; {
-	case place.NoSource && place.File == e.File && !exists(place.File) && m != nil && m.Version != "":
+	case place.NoSource && place.File == e.File && !fspath.Exists(place.File) && m != nil && m.Version != "":
 		return place, nil, "is not in the module cache: go mod download " + m.Path + "@" + m.Version
 	case place.NoSource && place.Package.Dir == "":
 		return place, nil, "is not here: run whet in the program's checkout, with Go on PATH"
@@ -68,17 +67,18 @@ func (l *Lister) text(e stack.Extent) (place source.Place, lines []string, why s
 	return place, l.texts[place.File], ""
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 func splitLines(content []byte) []string {
 	return strings.Split(strings.ReplaceAll(strings.TrimSuffix(string(content), "\n"), "\r\n", "\n"), "\n")
 }
 
 // Fill adds the source and the compiler's decisions to the listings of view.Lines.
 func (l *Lister) Fill(ctx context.Context, v *result.View, extents stack.Extents) error {
+	const mostPackages = 8
+	return l.FillCompiling(ctx, v, extents, mostPackages)
+}
+
+// FillCompiling is Fill with a bound on how many packages are compiled.
+func (l *Lister) FillCompiling(ctx context.Context, v *result.View, extents stack.Extents, mostPackages int) error {
 	l.open(ctx, extents)
 	places := make([]source.Place, len(v.Listings))
 	var own, standard []*gotool.Package
@@ -108,10 +108,9 @@ func (l *Lister) Fill(ctx context.Context, v *result.View, extents stack.Extents
 	if len(own) == 0 { // the runtime takes long to compile, so it is explained only when it is what was asked for
 		own = standard
 	}
-	if l.Plain || len(own) == 0 {
+	if l.Plain || mostPackages == 0 || len(own) == 0 {
 		return context.Cause(ctx)
 	}
-	mostPackages := cmp.Or(l.MostPackages, 8)
 	if len(own) > mostPackages {
 		v.Gaps = append(v.Gaps, result.Gap{What: "the compiler's decisions", Why: "are shown for only the heaviest " + unit.Plural(mostPackages, "package"), Remedy: "narrow the pattern"})
 	}

@@ -9,8 +9,7 @@ import (
 	"whet.example/whet/internal/formats/dump"
 	"whet.example/whet/internal/formats/exectrace"
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/measure/agent"
-	"whet.example/whet/internal/toolchain/source"
+	"whet.example/whet/internal/formats/stack"
 )
 
 // worker is the mode of one of the collector's goroutines.
@@ -71,7 +70,7 @@ const Unknown = "(unknown)"
 const ofWhet = "(whet)"
 
 func (a *analyzer) group(function string) *group {
-	if strings.Contains(function, "/"+agent.Folder+".") {
+	if stack.InAgent(function) {
 		function = ofWhet
 	}
 	g := a.groups[function]
@@ -106,7 +105,7 @@ func (a *analyzer) learn(g *goroutine, s *exectrace.Stack) {
 	}
 	for i := len(s.Frames) - 1; i >= 0; i-- {
 		if f := s.Frames[i].Function; f != "" && f != "runtime.goexit" && f != "runtime.main" && f != wrapper && !strings.Contains(f, ".gowrap") {
-			if g.group == nil || !source.IsStandard(s.Frames[i]) {
+			if g.group == nil || !stack.IsStandard(s.Frames[i]) {
 				a.update(g, func(g *goroutine) { a.name(g, f) })
 			}
 			return

@@ -9,7 +9,6 @@ import (
 	"whet.example/whet/internal/formats/exectrace"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/toolchain/source"
 )
 
 // notes is what the program itself wrote in the trace: tasks, regions and logs.
@@ -182,7 +181,7 @@ func spans(known map[string]*tally) []result.Span {
 func (s *span) instance() result.SpanInstance {
 	in := result.SpanInstance{Start: s.start, Duration: s.duration, Goroutine: s.g.id, Parts: s.parts, Regions: map[string]int64{}}
 	if s.longestAt != nil {
-		f := s.longestAt.Frames[max(0, slices.IndexFunc(s.longestAt.Frames, func(f stack.Frame) bool { return !source.IsStandard(f) }))]
+		f := s.longestAt.Frames[max(0, slices.IndexFunc(s.longestAt.Frames, func(f stack.Frame) bool { return !stack.IsStandard(f) }))]
 		in.Longest = &result.Wait{Part: result.PartNames[s.longestPart], Duration: s.longest, Function: f.Function, File: f.File, Line: f.Line}
 	}
 	for _, r := range s.regions {

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/toolchain/source"
 )
 
 // packageOf counts the runtime's assembly, whose names have no package, as the runtime's.
@@ -22,7 +21,7 @@ func packageOf(f stack.Function) string {
 
 // moduleOf tells a module by the version in its path. The main module and vendored code have none.
 func moduleOf(f stack.Function, known []string) string {
-	if module, _, _ := source.Versioned(stack.Frame{Function: f.Name, File: f.File}); module != "" && !strings.HasPrefix(module, "golang.org/toolchain") {
+	if module, _, _ := stack.Versioned(stack.Frame{Function: f.Name, File: f.File}); module != "" && !strings.HasPrefix(module, "golang.org/toolchain") {
 		return module
 	}
 	pkg := packageOf(f)
@@ -37,7 +36,7 @@ func moduleOf(f stack.Function, known []string) string {
 		return longest
 	case pkg == "(not Go)":
 		return pkg
-	case source.IsStandard(stack.Frame{Function: f.Name}):
+	case stack.IsStandard(stack.Frame{Function: f.Name}):
 		return "std"
 	case strings.Contains("/"+f.File, "/vendor/"):
 		length := 2

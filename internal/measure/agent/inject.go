@@ -15,14 +15,12 @@ import (
 	"slices"
 
 	"whet.example/whet/internal/base/edit"
+	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/toolchain/gotool"
 )
 
 //go:embed inside
 var source embed.FS
-
-// Folder is the last element of the agent's import path.
-const Folder = "whetagent"
 
 // internals is what inside/runtime.go assumes of a toolchain, by file.
 var internals = map[string]*regexp.Regexp{
@@ -42,13 +40,13 @@ func SeesExit(goroot string) bool {
 
 // InTests adds the agent to a variant of a package's test binary.
 func InTests(tool *gotool.Tool, graph *gotool.Graph, p *gotool.Package, v gotool.Variant) gotool.Variant {
-	_, v = add(tool, graph, p, v, Folder+"_test.go")
+	_, v = add(tool, graph, p, v, stack.AgentPackage+"_test.go")
 	return v
 }
 
 // InProgram adds the agent to a variant of a main package.
 func InProgram(tool *gotool.Tool, graph *gotool.Graph, main *gotool.Package, v gotool.Variant) (gotool.Variant, error) {
-	importPath, v := add(tool, graph, main, v, Folder+".go")
+	importPath, v := add(tool, graph, main, v, stack.AgentPackage+".go")
 	for _, p := range graph.Packages {
 		profiles := slices.Contains(p.Imports, "runtime/pprof") || slices.Contains(p.Imports, "runtime/trace")
 		if p.Module == nil || p.ForTest != "" || !profiles || !graph.Imports([]string{main.ImportPath}, p.ImportPath) {
@@ -70,7 +68,7 @@ func InProgram(tool *gotool.Tool, graph *gotool.Graph, main *gotool.Package, v g
 }
 
 func add(tool *gotool.Tool, graph *gotool.Graph, p *gotool.Package, v gotool.Variant, file string) (string, gotool.Variant) {
-	importPath, files := graph.Virtual(p, Folder, source, "inside")
+	importPath, files := graph.Virtual(p, stack.AgentPackage, source, "inside")
 	if !SeesExit(tool.Env.GOROOT) {
 		for path := range files {
 			if filepath.Base(path) == "runtime.go" {
@@ -114,7 +112,7 @@ func reroute(content []byte, importPath string) []byte {
 			// A name that the file itself declares is resolved, and is not the package.
 			if id, ok := sel.X.(*ast.Ident); ok && id.Name == name && id.Obj == nil {
 				edits = append(edits,
-					edit.Edit{Start: offset(sel.Pos()), End: offset(sel.End()), New: Folder + "_." + standIns[spec.Path.Value][sel.Sel.Name]},
+					edit.Edit{Start: offset(sel.Pos()), End: offset(sel.End()), New: stack.AgentPackage + "_." + standIns[spec.Path.Value][sel.Sel.Name]},
 					edit.Edit{Start: len(content), End: len(content), New: fmt.Sprintf("\nvar _ = %s.%s\n", name, sel.Sel.Name)})
 			}
 		}
@@ -123,6 +121,6 @@ func reroute(content []byte, importPath string) []byte {
 		return nil
 	}
 	at := offset(file.Name.End())
-	rerouted, _ := edit.Apply(content, append(edits, edit.Edit{Start: at, End: at, New: fmt.Sprintf("; import %s_ %q", Folder, importPath)})) // they cannot overlap
+	rerouted, _ := edit.Apply(content, append(edits, edit.Edit{Start: at, End: at, New: fmt.Sprintf("; import %s_ %q", stack.AgentPackage, importPath)})) // they cannot overlap
 	return rerouted
 }

@@ -11,7 +11,6 @@ import (
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/stats"
-	"whet.example/whet/internal/toolchain/source"
 )
 
 // compare describes each replica, and how it stands out from the others. Of two that differ,
@@ -75,7 +74,7 @@ func shares(r *replica) map[string]float64 {
 	for _, set := range r.cpu {
 		for sample := range set.All() {
 			total += float64(sample.Values[0])
-			if i := slices.IndexFunc(sample.Frames, func(f stack.Frame) bool { return !source.IsStandard(f) }); i >= 0 {
+			if i := slices.IndexFunc(sample.Frames, func(f stack.Frame) bool { return !stack.IsStandard(f) }); i >= 0 {
 				counts[stack.Owner(sample.Frames[i].Function)] += float64(sample.Values[0])
 			}
 		}

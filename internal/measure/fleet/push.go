@@ -44,10 +44,6 @@ func kindNamed(name string) kind {
 	return kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.kind == name })]
 }
 
-func isSnapshot(kind string) bool {
-	return kind == run.Heap || kind == run.Goroutine || kind == run.Threads
-}
-
 // pack keeps what a store can use: the kind's own values, symbols, and labels that are text. Parca
 // tells locations apart by address alone, so addresses would mix up the lines of two builds.
 func (k kind) pack(from *stack.Set, covered time.Duration) *stack.Set {
@@ -58,7 +54,7 @@ func (k kind) pack(from *stack.Set, covered time.Duration) *stack.Set {
 	if h.PeriodType.Name == "" && len(h.Types) > 0 { // it is part of a type's name
 		h.PeriodType, h.Period = h.Types[len(h.Types)-1], 1
 	}
-	if !isSnapshot(k.kind) { // a duration is what tells Parca that profiles add up
+	if !run.IsSnapshot(k.kind) { // a duration is what tells Parca that profiles add up
 		h.Duration = cmp.Or(from.Duration, int64(covered), int64(time.Second))
 	}
 	for i := range from.Locations {
@@ -71,7 +67,7 @@ func (k kind) pack(from *stack.Set, covered time.Duration) *stack.Set {
 	}
 	for i, labels := range from.LabelSets {
 		// Labels would make several series of one snapshot, and a pull would take their mean.
-		labels = slices.DeleteFunc(slices.Clone(labels), func(l stack.Label) bool { return l.Text == "" || isSnapshot(k.kind) })
+		labels = slices.DeleteFunc(slices.Clone(labels), func(l stack.Label) bool { return l.Text == "" || run.IsSnapshot(k.kind) })
 		for j, l := range labels {
 			labels[j].Text = strings.ToValidUTF8(l.Text, "?")
 		}
@@ -101,7 +97,7 @@ func part(set *stack.Set, from, to int) *stack.Set {
 
 // parts divides a profile to fit the usual limits. A snapshot stays whole: each part would count as one.
 func parts(set *stack.Set) []*stack.Set {
-	if isSnapshot(set.Kind) || set.Len() == 1 || (set.Len() <= mostSamples && unpackedSize(set) <= largestPart) {
+	if run.IsSnapshot(set.Kind) || set.Len() == 1 || (set.Len() <= mostSamples && unpackedSize(set) <= largestPart) {
 		return []*stack.Set{set}
 	}
 	return append(parts(part(set, 0, set.Len()/2)), parts(part(set, set.Len()/2, set.Len()))...)

@@ -2,7 +2,10 @@ package input
 
 import (
 	"cmp"
+	"context"
 
+	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/parallel"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/run"
 )
@@ -38,4 +41,34 @@ func OfRun(r *run.Run) (files []File) {
 		}
 	}
 	return files
+}
+
+// ReadProfile returns one of a run's profiles, less its base.
+func ReadProfile(r *run.Run, p run.Profile) (*stack.Set, error) {
+	set, err := Stacks(r.File(p.File))
+	if err != nil || p.Base == "" {
+		return set, err
+	}
+	base, err := Stacks(r.File(p.Base))
+	if err != nil {
+		return nil, err
+	}
+	return set.Since(base), nil
+}
+
+// EachProfile reads some of a run's profiles on every core, and hands them over in order.
+func EachProfile(r *run.Run, profiles []run.Profile, use func(run.Profile, *stack.Set, error)) {
+	type outcome struct {
+		set *stack.Set
+		err error
+	}
+	// Each cannot fail here: a reader's panic is that profile's error.
+	_ = parallel.Each(context.Background(), profiles, func(p run.Profile) (o outcome) {
+		defer fault.Recover(&o.err)
+		o.set, o.err = ReadProfile(r, p)
+		return o
+	}, func(p run.Profile, o outcome) error {
+		use(p, o.set, o.err)
+		return nil
+	})
 }

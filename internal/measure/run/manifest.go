@@ -4,6 +4,7 @@ package run
 import (
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 
@@ -80,6 +81,11 @@ func HasStacks(kind string) bool {
 	return kind != Trace && kind != GCLog && kind != Metrics && kind != Benchmarks && kind != Shards
 }
 
+// IsSnapshot reports whether a profile of a kind shows one moment, and not a stretch of time.
+func IsSnapshot(kind string) bool {
+	return kind == Heap || kind == Goroutine || kind == Leaked || kind == Threads
+}
+
 // ProgramProfiles are the kinds that a user can choose among.
 var ProgramProfiles = []string{CPU, Alloc, Heap, Mutex, Block, Goroutine, Threads, Trace, GCLog}
 
@@ -134,6 +140,19 @@ type Workload struct {
 	Flaws        []result.Flaw `json:"flaws,omitempty"`
 }
 
+// Per says what one operation of a workload is.
+func (w *Workload) Per() string {
+	switch {
+	case w.Kind == Command, w.Kind == Saved:
+		return "run"
+	case w.Load != nil:
+		return "request"
+	case w.Kind == Live:
+		return "second"
+	}
+	return "operation"
+}
+
 // The kinds of flaw.
 const (
 	RemovedWork  = "removed-work"
@@ -158,6 +177,13 @@ type Profile struct {
 	Totals map[string]int64 `json:"totals,omitempty"`
 	// Snapshots is how many a pulled profile is the mean of.
 	Snapshots int `json:"snapshots,omitempty"`
+}
+
+// LastSnapshots returns the last snapshot of each source.
+func LastSnapshots(snapshots []Profile) []Profile {
+	return slices.DeleteFunc(slices.Clone(snapshots), func(p Profile) bool {
+		return slices.ContainsFunc(snapshots, func(q Profile) bool { return q.Kind == p.Kind && q.Source == p.Source && q.At > p.At })
+	})
 }
 
 // Gap is something that could not be captured.

@@ -14,7 +14,6 @@ import (
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/guess"
 	"whet.example/whet/internal/rules/query"
-	"whet.example/whet/internal/toolchain/source"
 )
 
 var QuadraticScan = &engine.Rule{
@@ -251,7 +250,7 @@ func searchCall(f *query.Function, c query.Cursor, call *ast.CallExpr, depth int
 	s.list, s.key = call.Args[i], call.Args[1-i]
 	searches := map[stack.Frame]bool{}
 	s.mechanism = func(beneath []stack.Frame) bool {
-		if !engine.Enters(callee.Name())(beneath) || beneath[0].File == "" || source.IsStandard(beneath[0]) {
+		if !engine.Enters(callee.Name())(beneath) || beneath[0].File == "" || stack.IsStandard(beneath[0]) {
 			return false
 		}
 		if _, known := searches[beneath[0]]; !known {

@@ -13,7 +13,6 @@ import (
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/query"
-	"whet.example/whet/internal/toolchain/source"
 )
 
 var IoPerItem = &engine.Rule{
@@ -129,7 +128,7 @@ func findRoundTrips(f *query.Function) []*engine.Site {
 		if path == "os/exec" {
 			operands = []ast.Expr{call.Fun}
 		}
-		standard := callee.Pkg() != f.Package.Types && source.IsStandard(stack.Frame{Function: path + ".F"})
+		standard := callee.Pkg() != f.Package.Types && stack.IsStandard(stack.Frame{Function: path + ".F"})
 		if (standard && !slices.Contains([]string{"database/sql", "net/http", "net/rpc", "os/exec"}, path)) ||
 			!slices.ContainsFunc(operands, func(e ast.Expr) bool { return l.varies(e, 0) }) ||
 			(!call.Ellipsis.IsValid() && slices.ContainsFunc(call.Args, func(e ast.Expr) bool { return l.isBatch(e) })) {

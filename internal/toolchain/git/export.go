@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/treecopy"
 )
@@ -66,16 +67,11 @@ func (r *Repo) submodules(ctx context.Context, env []string) (modules []submodul
 	for _, entry := range entries {
 		about, name, _ := strings.Cut(entry, "\t")
 		root := filepath.Join(r.Root, name)
-		if words := strings.Fields(about); words[0] == "160000" && exists(filepath.Join(root, ".git")) {
+		if words := strings.Fields(about); words[0] == "160000" && fspath.HasEntry(filepath.Join(root, ".git")) {
 			modules = append(modules, submodule{&Repo{Root: root, path: r.path}, name, words[1]})
 		}
 	}
 	return modules, err
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 func (r *Repo) copyTree(ctx context.Context, tree *treecopy.Tree) error {
@@ -92,7 +88,7 @@ func (r *Repo) copyTree(ctx context.Context, tree *treecopy.Tree) error {
 func (r *Repo) addOutside(ctx context.Context, tree *treecopy.Tree) error {
 	var files []string // by their paths in the checkout
 	for dir := filepath.Dir(r.Root); dir != filepath.Dir(dir) && files == nil; dir = filepath.Dir(dir) {
-		if work := filepath.Join(dir, "go.work"); exists(work) {
+		if work := filepath.Join(dir, "go.work"); fspath.HasEntry(work) {
 			files = append(files, work)
 			if err := tree.Add(ctx, work, work+".sum"); err != nil {
 				return err
@@ -110,7 +106,7 @@ func (r *Repo) addOutside(ctx context.Context, tree *treecopy.Tree) error {
 		for _, dir := range gotool.LocalModules(tree.Place(file)) {
 			target := filepath.Join(filepath.Dir(file), dir)
 			rel, _ := filepath.Rel(r.Root, target)
-			if !filepath.IsAbs(dir) && !filepath.IsLocal(rel) && !exists(tree.Place(target)) {
+			if !filepath.IsAbs(dir) && !filepath.IsLocal(rel) && !fspath.HasEntry(tree.Place(target)) {
 				tree.Offer(target)
 			}
 		}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"whet.example/whet/internal/base/fspath"
 )
 
 // script runs shell commands in a new folder, which it returns.
@@ -96,7 +98,7 @@ git add .; git commit -qm first`)
 	if got, want := list(root), list(dir); got != want || !strings.Contains(want, "static/dist/page") {
 		t.Errorf("the copy builds\n%s\nand the checkout\n%s", got, want)
 	}
-	if len(leftOut) != 1 || filepath.Base(leftOut[0]) != "videos" || exists(filepath.Join(root, "videos")) {
+	if len(leftOut) != 1 || filepath.Base(leftOut[0]) != "videos" || fspath.HasEntry(filepath.Join(root, "videos")) {
 		t.Errorf("want the folder that no build needs left out, got %v", leftOut)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/toolchain/treecopy"
 )
 
@@ -26,8 +27,8 @@ func (r *Repo) copyIgnored(ctx context.Context, tree *treecopy.Tree) error {
 	for _, name := range names {
 		from, to := filepath.Join(r.Root, name), filepath.Join(root, name)
 		switch {
-		case exists(to), slices.Contains(strings.Split(name, "/"), ".whet"):
-		case !exists(filepath.Dir(to)): // a folder that this commit lacks must not become a package of generated files alone
+		case fspath.HasEntry(to), slices.Contains(strings.Split(name, "/"), ".whet"):
+		case !fspath.HasEntry(filepath.Dir(to)): // a folder that this commit lacks must not become a package of generated files alone
 		case isLarge(from) && !holdsPackages(from):
 			large = append(large, name)
 		default:
@@ -40,7 +41,7 @@ func (r *Repo) copyIgnored(ctx context.Context, tree *treecopy.Tree) error {
 	for _, name := range large {
 		from, to := filepath.Join(r.Root, name), filepath.Join(root, name)
 		switch {
-		case exists(to): // git can list both a folder and the files in it
+		case fspath.HasEntry(to): // git can list both a folder and the files in it
 		case isEmbedded(root, name):
 			err = tree.Add(ctx, from)
 		default:
@@ -97,7 +98,7 @@ func holdsPackages(dir string) (found bool) {
 			return nil
 		}
 		name := entry.Name()
-		if entry.IsDir() && (name[0] == '.' || name[0] == '_' || name == "testdata" || exists(filepath.Join(path, "go.mod"))) {
+		if entry.IsDir() && (name[0] == '.' || name[0] == '_' || name == "testdata" || fspath.HasEntry(filepath.Join(path, "go.mod"))) {
 			return fs.SkipDir
 		}
 		if found = !entry.IsDir() && strings.HasSuffix(name, ".go"); found {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/toolchain/treecopy"
 )
@@ -140,7 +141,7 @@ func (t *Tool) isolated(path string) string {
 	if t.tree == nil {
 		return path
 	}
-	_, inWorkspace := Within(filepath.Dir(t.Env.GOWORK), path)
+	_, inWorkspace := fspath.Within(filepath.Dir(t.Env.GOWORK), path)
 	if t.tree.Has(path) || (t.Env.GOWORK != "" && inWorkspace) {
 		return t.tree.Place(path)
 	}

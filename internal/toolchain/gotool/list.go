@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 )
 
 // Package is a package as go list describes it. File names are relative to Dir.
@@ -122,9 +123,9 @@ func (t *Tool) expand(ctx context.Context, patterns []string) ([]string, error) 
 			dir = filepath.Join(t.Dir, dir)
 		}
 		for _, root := range roots {
-			if _, below := Within(dir, root); below {
+			if _, below := fspath.Within(dir, root); below {
 				expanded = append(expanded, filepath.Join(root, "..."))
-			} else if _, above := Within(root, dir); above {
+			} else if _, above := fspath.Within(root, dir); above {
 				expanded = append(expanded, pattern)
 			}
 		}

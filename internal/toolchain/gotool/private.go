@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/mod/modfile"
+
+	"whet.example/whet/internal/base/fspath"
 )
 
 // privateCopy stands in for a module of the module cache, where Go refuses overlays.
@@ -19,7 +21,7 @@ type privateCopy struct {
 
 // Cached reports whether a module lives in the module cache.
 func (t *Tool) Cached(m *Module) bool {
-	_, ok := Within(t.Env.GOMODCACHE, m.Dir)
+	_, ok := fspath.Within(t.Env.GOMODCACHE, m.Dir)
 	return ok && !m.Main
 }
 
@@ -64,7 +66,7 @@ func (t *Tool) Real(path string) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for original, c := range t.copies {
-		if rel, ok := Within(original, path); ok {
+		if rel, ok := fspath.Within(original, path); ok {
 			return filepath.Join(c.dir, rel)
 		}
 	}
@@ -76,7 +78,7 @@ func (t *Tool) Logical(path string) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for original, c := range t.copies {
-		if rel, ok := Within(c.dir, path); ok {
+		if rel, ok := fspath.Within(c.dir, path); ok {
 			return filepath.Join(original, rel)
 		}
 	}

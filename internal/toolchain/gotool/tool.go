@@ -164,9 +164,3 @@ func findUp(dir, name string) string {
 		dir = parent
 	}
 }
-
-// Within returns path relative to dir, if it is dir or lies beneath it.
-func Within(dir, path string) (string, bool) {
-	rel, err := filepath.Rel(dir, path)
-	return rel, dir != "" && err == nil && filepath.IsLocal(rel)
-}

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"whet.example/whet/internal/base/fspath"
 )
 
 // Change is the files that an edit made, changed or removed, by their real paths.
@@ -70,9 +72,9 @@ func realPath(path string) string {
 
 // owns reports whether a changed file is the package's. Test files and data are only those of a test binary or a program.
 func (p *Package) owns(dir, file string, untracked bool) bool {
-	rel, beneath := Within(dir, file)
+	rel, beneath := fspath.Within(dir, file)
 	if !beneath || rel == "." {
-		_, inSubmodule := Within(file, dir)
+		_, inSubmodule := fspath.Within(file, dir)
 		return inSubmodule
 	}
 	rel = filepath.ToSlash(rel)

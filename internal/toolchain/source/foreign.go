@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"golang.org/x/mod/module"
-	"golang.org/x/mod/semver"
 
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -53,28 +52,13 @@ func (p *Program) Agrees(e stack.Extent, place Place) bool {
 	return decl != nil && (DeclName(decl) == name || place.Package.Standard) && (e.Start == 0 || file.Line(decl.Pos()) == e.Start) && e.Last <= file.Line(decl.End())
 }
 
-// Versioned divides the path of a dependency's file, as the module cache or -trimpath spells it.
-func Versioned(f stack.Frame) (modulePath, version, file string) {
-	before, after, _ := strings.Cut(strings.ReplaceAll(f.File, `\`, "/"), "@v")
-	if version, file, _ = strings.Cut(after, "/"); file == "" || !semver.IsValid("v"+version) {
-		return "", "", ""
-	}
-	host, _, _ := strings.Cut(f.Function, "/")
-	if at := strings.LastIndex(before, "/pkg/mod/"); at >= 0 {
-		before = before[at+len("/pkg/mod/"):]
-	} else if at := strings.Index(before, "/"+host+"/"); at >= 0 && strings.Contains(host, ".") {
-		before = before[at+1:]
-	}
-	return unescape(before), unescape("v" + version), file
-}
-
 // bySymbol places a frame whose path is not in the build, by its function's package and its file's name.
 func (p *Program) bySymbol(f stack.Frame) Place {
 	importPath, _ := stack.Split(f.Function)
 	dir, name := path.Split(strings.ReplaceAll(f.File, `\`, "/"))
 	var best *gotool.Package
 	score := 0
-	modulePath, version, inModule := Versioned(f)
+	modulePath, version, inModule := stack.Versioned(f)
 	for _, pkg := range p.byName[importPath] {
 		otherVersion := p.foreign && version != "" && pkg.Module != nil && pkg.Module.Version != version && !pkg.Module.Main
 		if otherVersion || !slices.Contains(slices.Concat(pkg.GoFiles, pkg.CgoFiles, pkg.SFiles), name) {
@@ -91,7 +75,7 @@ func (p *Program) bySymbol(f stack.Frame) Place {
 	case !p.foreign: // a //line directive or cgo named the file
 		return Place{File: f.File, Package: p.Graph.Package(importPath)}
 	}
-	pkg := &gotool.Package{ImportPath: importPath, Name: path.Base(importPath), Standard: IsStandard(f)}
+	pkg := &gotool.Package{ImportPath: importPath, Name: path.Base(importPath), Standard: stack.IsStandard(f)}
 	var candidates []string
 	switch {
 	case pkg.Standard && p.Tool != nil:
@@ -137,31 +121,9 @@ func (p *Program) inModuleCache(modulePath, version, file string) string {
 	return filepath.Join(cache, escapedPath+"@"+escapedVersion, file)
 }
 
-// unescape undoes the module cache's spelling of capitals, which -trimpath does not use.
-func unescape(text string) string {
-	parts := strings.Split(text, "!")
-	for i, part := range parts[1:] {
-		parts[i+1] = strings.ToUpper(part[:min(1, len(part))]) + part[min(1, len(part)):]
-	}
-	return strings.Join(parts, "")
-}
-
 func sharedTail(a, b string) (n int) {
 	for n < min(len(a), len(b)) && a[len(a)-1-n] == b[len(b)-1-n] {
 		n++
 	}
 	return n
-}
-
-// standardRoots are the first elements of the standard library's import paths. A dot does not
-// tell: a module may be called "shop".
-var standardRoots = strings.Fields(`archive bufio bytes cmp compress container context crypto database debug embed encoding errors expvar
-	flag fmt go hash html image index internal io iter log maps math mime net os path plugin reflect regexp runtime simd slices sort strconv
-	strings structs sync syscall testing text time unicode unique unsafe uuid vendor weak`)
-
-// IsStandard tells by its name whether a function is the standard library's.
-func IsStandard(f stack.Frame) bool {
-	importPath, _ := stack.Split(f.Function)
-	root, _, _ := strings.Cut(importPath, "/")
-	return root == "" || slices.Contains(standardRoots, root) || strings.HasPrefix(root, "type:")
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"whet.example/whet/internal/base/fspath"
 )
 
 // source is what the modules' Go files tell of the files that they need.
@@ -78,7 +80,7 @@ func (s *source) around(root string) (paths []string) {
 	if top != "" && top != root && !isLarger(top, mostUnnamed) {
 		paths = append(paths, top)
 	}
-	for level, dir := 0, root; dir != filepath.Dir(dir) && (level < mostLevels || (top != "" && dir != top && within(top, dir))); level++ {
+	for level, dir := 0, root; dir != filepath.Dir(dir) && (level < mostLevels || (top != "" && dir != top && fspath.Contains(top, dir))); level++ {
 		child := dir
 		dir = filepath.Dir(dir)
 		entries, _ := os.ReadDir(dir) // a test could not list it either
@@ -93,7 +95,7 @@ func (s *source) around(root string) (paths []string) {
 
 func repositoryOf(dir string) string {
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if exists(filepath.Join(dir, ".git")) {
+		if fspath.HasEntry(filepath.Join(dir, ".git")) {
 			return dir
 		}
 	}

@@ -16,6 +16,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"whet.example/whet/internal/base/fspath"
 )
 
 const (
@@ -69,7 +71,7 @@ func (t *Tree) Original(path string) (string, bool) {
 
 // Has reports whether an original path, or the folder that it would be in, lies in a module that was copied.
 func (t *Tree) Has(path string) bool {
-	return slices.ContainsFunc(t.source.roots, func(root string) bool { return within(root, path) })
+	return slices.ContainsFunc(t.source.roots, func(root string) bool { return fspath.Contains(root, path) })
 }
 
 // CopyModules copies the modules in some folders, and what their tests may read around them:
@@ -174,7 +176,7 @@ func (t *Tree) skips(path string) bool {
 func isPrivate(name string) bool { return name == ".git" || name == ".whet" }
 
 func (t *Tree) copyWhole(ctx context.Context, root string) error {
-	if !exists(root) {
+	if !fspath.HasEntry(root) {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(t.Place(root)), 0o700); err != nil {
@@ -250,7 +252,7 @@ func (t *Tree) follow(ctx context.Context, l link) error {
 	target = filepath.Clean(target)
 	wanted := t.source.names[filepath.Base(l.path)] || t.source.holdsPackages[l.path]
 	t.links[t.Place(l.path)] = t.Place(target)
-	if t.Has(target) && exists(t.Place(target)) {
+	if t.Has(target) && fspath.HasEntry(t.Place(target)) {
 		return nil
 	}
 	// The original link knows best where it leads, since ".." may pass through other links.
@@ -267,24 +269,14 @@ func (t *Tree) follow(ctx context.Context, l link) error {
 		return nil
 	}
 	t.links[t.Place(l.path)] = t.Place(resolved)
-	holdsRoot := slices.ContainsFunc(t.source.roots, func(root string) bool { return within(resolved, root) })
-	if holdsRoot || within(resolved, t.Dir) {
+	holdsRoot := slices.ContainsFunc(t.source.roots, func(root string) bool { return fspath.Contains(resolved, root) })
+	if holdsRoot || fspath.Contains(resolved, t.Dir) {
 		return nil // a link to a folder above, such as the home folder
 	}
 	return t.copy(ctx, resolved, wanted)
 }
 
-func hasModule(dir string) bool { return exists(filepath.Join(dir, "go.mod")) }
-
-func within(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
+func hasModule(dir string) bool { return fspath.HasEntry(filepath.Join(dir, "go.mod")) }
 
 func isLarger(path string, limit int64) bool {
 	size := int64(0)

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"whet.example/whet/internal/app/report/term"
+	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/diagnose/view"
 	"whet.example/whet/internal/formats/result"
@@ -84,7 +84,7 @@ func (d Drawing) callLabel(c view.Call) string {
 }
 
 func oneLine(text string) string {
-	return strings.NewReplacer("\n", " ", "\t", " ").Replace(term.Clean(text))
+	return strings.NewReplacer("\n", " ", "\t", " ").Replace(redact.Clean(text))
 }
 
 // DOT writes the graph in Graphviz's language.

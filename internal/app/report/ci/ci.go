@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/app/report/term"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/rules"
-	"whet.example/whet/internal/toolchain/gotool"
 )
 
 // Report is a command's result, and where it belongs.
@@ -45,7 +45,7 @@ func (r *Report) Root() string {
 
 // Local returns a file's path on this machine.
 func (r *Report) Local(file string) string {
-	if rel, ok := gotool.Within(r.Measured, file); ok && r.Module != "" {
+	if rel, ok := fspath.Within(r.Measured, file); ok && r.Module != "" {
 		return filepath.Join(r.Module, rel)
 	}
 	return file
@@ -54,11 +54,11 @@ func (r *Report) Local(file string) string {
 // Relative returns a file's slash-separated path from the root, if it is there.
 func (r *Report) Relative(file string) (string, bool) {
 	root, file := r.Root(), r.Local(file)
-	rel, ok := gotool.Within(root, file)
+	rel, ok := fspath.Within(root, file)
 	if !ok && filepath.IsAbs(file) { // one of them may be spelled through a link
 		root, _ = filepath.EvalSymlinks(root)
 		file, _ = filepath.EvalSymlinks(file)
-		rel, ok = gotool.Within(root, file)
+		rel, ok = fspath.Within(root, file)
 	}
 	return redact.Text(filepath.ToSlash(rel)), ok
 }
@@ -248,4 +248,4 @@ func (r *Report) Anchor() Place {
 var oneLine = strings.NewReplacer("\n", " ", "\t", " ", "\u2028", " ", "\u2029", " ")
 
 // Text is text on one line, with no secret and no control code.
-func Text(text string) string { return oneLine.Replace(term.Clean(text)) }
+func Text(text string) string { return oneLine.Replace(redact.Clean(text)) }

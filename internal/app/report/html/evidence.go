@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"whet.example/whet/internal/base/unit"
-	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/diagnose/schedule"
 	"whet.example/whet/internal/formats/prof"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
 )
 
@@ -34,14 +34,10 @@ var kinds = []struct {
 	{prof.Other, nil},
 }
 
-func isSnapshot(kind string) bool {
-	return kind == run.Heap || kind == run.Goroutine || kind == run.Leaked || kind == run.Threads
-}
-
 func profilesOf(w run.Workload, kind string) []run.Profile {
 	profiles := slices.DeleteFunc(slices.Clone(w.Profiles), func(p run.Profile) bool { return p.Kind != kind })
-	if isSnapshot(kind) {
-		return evidence.Latest(profiles)
+	if run.IsSnapshot(kind) {
+		return run.LastSnapshots(profiles)
 	}
 	return profiles
 }
@@ -54,7 +50,7 @@ func (r *Report) read(from *run.Run, workloads []run.Workload, kind string) (pie
 		if severalPackages {
 			part = stack.Short(stack.Symbol(w.Package, "")) + w.Name
 		}
-		evidence.Each(from, profilesOf(w, kind), func(p run.Profile, set *stack.Set, err error) {
+		input.EachProfile(from, profilesOf(w, kind), func(p run.Profile, set *stack.Set, err error) {
 			if err != nil {
 				r.Gaps = append(r.Gaps, result.Gap{What: "the flame graph", Why: "lacks " + p.File + ", which cannot be read: " + err.Error(), Remedy: "capture it again"})
 				return
@@ -147,7 +143,7 @@ func (r *Report) addChange(where string, before, after Side, notes []string) {
 		}
 		oldOps, newOps, per := before.operations(k.kind), after.operations(k.kind), ""
 		if oldOps > 0 && newOps > 0 {
-			per = evidence.Per(&after.Workloads[0])
+			per = after.Workloads[0].Per()
 		} else {
 			oldOps, newOps = 1, 1
 		}
@@ -191,7 +187,7 @@ func levelled(pieces []piece, old int, valueType string) []piece {
 
 // operations is how many a side's profiles of one kind cover, or 0 if that is not known.
 func (s Side) operations(kind string) (ops float64) {
-	if len(s.Workloads) != 1 || isSnapshot(kind) {
+	if len(s.Workloads) != 1 || run.IsSnapshot(kind) {
 		return 0
 	}
 	if w := s.Workloads[0]; w.Kind == run.Live && w.Load != nil {

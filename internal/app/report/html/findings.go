@@ -7,7 +7,6 @@ import (
 
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/rules"
 )
 
 // finding is one as the page tells it.
@@ -18,7 +17,7 @@ type finding struct {
 	In      string // the benchmark that its share is of, if there are several
 	Measure string // its cost, in units
 	Code    []excerpt
-	Manual  *rules.Manual
+	Why     string // it costs, from its rule's manual
 	Fix     *fix
 	Profile string // that shows it best, if any does
 	Symbol  string // by which that knows its function
@@ -69,9 +68,7 @@ func (p *page) addFindings() {
 		if f.ReachedFrom != nil && slices.ContainsFunc(f.Callers, func(c result.Caller) bool { return c.Call == *f.ReachedFrom }) {
 			out.ReachedFrom = nil
 		}
-		if rule := rules.Named(f.Rule); rule != nil {
-			out.Manual = &rule.Manual
-		}
+		out.Why = p.Mechanisms[f.Rule]
 		if i := slices.IndexFunc(p.Fixes, func(fix *fix) bool { return fix.ID == f.ID }); i >= 0 {
 			out.Fix, p.Fixes[i].Rank = p.Fixes[i], out.Rank
 		}

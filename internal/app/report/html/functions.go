@@ -5,11 +5,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/measure/agent"
-	"whet.example/whet/internal/toolchain/gotool"
-	"whet.example/whet/internal/toolchain/source"
 )
 
 // origin is whose code a function is, which gives its colour.
@@ -79,9 +77,9 @@ func (fs *functions) of(f result.Finding) (ids []int32) {
 
 func originOf(f stack.Frame) origin {
 	pkg, _ := stack.Split(f.Function)
-	module, _, _ := source.Versioned(f)
-	switch isStandard := source.IsStandard(f); {
-	case pkg == "runtime" || strings.HasSuffix(pkg, "/"+agent.Folder) || (isStandard && (pkg == "" || strings.HasPrefix(pkg, "internal/runtime/"))):
+	module, _, _ := stack.Versioned(f)
+	switch isStandard := stack.IsStandard(f); {
+	case pkg == "runtime" || stack.InAgent(f.Function) || (isStandard && (pkg == "" || strings.HasPrefix(pkg, "internal/runtime/"))):
 		return goRuntime
 	case isStandard:
 		return standard
@@ -94,11 +92,11 @@ func originOf(f stack.Frame) origin {
 // shortPath spells a function's file without the folders of the machine that built it, where those can be told.
 func (r *Report) shortPath(function, file string) string {
 	frame := stack.Frame{Function: function, File: file}
-	if rel, inside := gotool.Within(r.Root, file); inside && r.Root != "" {
+	if rel, inside := fspath.Within(r.Root, file); inside && r.Root != "" {
 		file = filepath.ToSlash(rel)
-	} else if module, version, rest := source.Versioned(frame); module != "" {
+	} else if module, version, rest := stack.Versioned(frame); module != "" {
 		file = module + "@" + version + "/" + rest
-	} else if at := strings.LastIndex(file, "/src/"); at >= 0 && source.IsStandard(frame) {
+	} else if at := strings.LastIndex(file, "/src/"); at >= 0 && stack.IsStandard(frame) {
 		file = file[at+len("/src/"):]
 	}
 	return file

@@ -29,6 +29,8 @@ type Report struct {
 	Story
 	Root     string // paths beneath it are shown from there
 	NoSource bool
+	// Mechanisms says, for each rule by name, why what it finds is costly.
+	Mechanisms map[string]string
 
 	data        data
 	collections []collections

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"whet.example/whet/internal/base/unit"
-	"whet.example/whet/internal/diagnose/listing"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 )
@@ -41,8 +40,14 @@ type decision struct {
 	Steps   []string `json:"steps,omitempty"`
 }
 
+// Lister gives the page its source.
+type Lister interface {
+	// FillCompiling adds text to listings, and the compiler's decisions for at most so many packages.
+	FillCompiling(ctx context.Context, v *result.View, extents stack.Extents, mostPackages int) error
+}
+
 // AddSource adds the code of the heaviest functions, and what the compiler decided outside the standard library.
-func (r *Report) AddSource(ctx context.Context, lister listing.Lister) error {
+func (r *Report) AddSource(ctx context.Context, lister Lister) error {
 	costs := map[*profile]map[int32][]*tally{}
 	for _, p := range r.data.Profiles {
 		if p.Lines = map[int32][][3]float64{}; !p.Diff {
@@ -50,16 +55,20 @@ func (r *Report) AddSource(ctx context.Context, lister listing.Lister) error {
 		}
 	}
 	outside, inside := r.heaviest()
-	lister.MostPackages = mostCompiled
 	for i, ids := range [][]int32{outside, inside} {
 		v := new(result.View)
 		for _, id := range ids {
 			v.Listings = append(v.Listings, r.blank(id, costs))
 		}
-		if lister.Plain = lister.Plain || i > 0; len(ids) == 0 {
+		if len(ids) == 0 {
 			continue
 		}
-		if err := lister.Fill(ctx, v, r.extents); err != nil {
+		isOutside := i == 0
+		compiled := 0
+		if isOutside {
+			compiled = mostCompiled
+		}
+		if err := lister.FillCompiling(ctx, v, r.extents, compiled); err != nil {
 			return err
 		}
 		why := ""
@@ -68,7 +77,7 @@ func (r *Report) AddSource(ctx context.Context, lister listing.Lister) error {
 				r.addListing(ids[j], item, costs)
 			}
 		}
-		if i == 0 {
+		if isOutside {
 			r.noteMissingSource(v, why)
 		}
 	}

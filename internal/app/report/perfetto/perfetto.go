@@ -11,7 +11,6 @@ import (
 
 	"whet.example/whet/internal/diagnose/schedule"
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/toolchain/source"
 )
 
 // event is one of the Trace Event Format's. Times are in microseconds.
@@ -89,7 +88,7 @@ func details(t schedule.Turn) map[string]any {
 	}
 	args := map[string]any{"goroutine": t.Goroutine}
 	if t.Stack != nil {
-		f := t.Stack.Frames[max(0, slices.IndexFunc(t.Stack.Frames, func(f stack.Frame) bool { return !source.IsStandard(f) }))]
+		f := t.Stack.Frames[max(0, slices.IndexFunc(t.Stack.Frames, func(f stack.Frame) bool { return !stack.IsStandard(f) }))]
 		args["until"] = fmt.Sprintf("%s:%d", stack.Short(f.Function), f.Line)
 	}
 	return args

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/diagnose/schedule"
 	"whet.example/whet/internal/formats/result"
@@ -241,7 +242,7 @@ func (p *Printer) lines(f result.Finding) {
 func excerpt(l result.Line, width int) (before, marked, after string) {
 	start := min(max(l.Start, 0), len(l.Source))
 	end := min(max(l.End, start), len(l.Source))
-	part := func(s string) []rune { return []rune(Clean(strings.ReplaceAll(s, "\t", " "))) }
+	part := func(s string) []rune { return []rune(redact.Clean(strings.ReplaceAll(s, "\t", " "))) }
 	head, middle, tail := part(strings.TrimLeft(l.Source[:start], " \t")), part(l.Source[start:end]), part(l.Source[end:])
 	if keep := width / 3; len(head)+len(middle) > width && len(head) > keep {
 		head = append([]rune("..."), head[len(head)-keep:]...)

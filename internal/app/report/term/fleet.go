@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -54,7 +55,7 @@ func (p *Printer) Catalog(c *result.Catalog, all bool) {
 		if !all && len(values) > mostValues {
 			values = append(values[:mostValues:mostValues], fmt.Sprintf("and %d more, which --all shows", len(values)-mostValues))
 		}
-		p.item(bold, Clean(name)+": ", strings.Join(values, ", "))
+		p.item(bold, redact.Clean(name)+": ", strings.Join(values, ", "))
 	}
 	switch {
 	case c.Selector != "":

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -17,7 +18,7 @@ func (p *Printer) silenced(findings []result.Finding) {
 }
 
 // Markdown makes text safe to stand in a line of Markdown.
-func Markdown(text string) string { return markdownEscapes.Replace(Clean(text)) }
+func Markdown(text string) string { return markdownEscapes.Replace(redact.Clean(text)) }
 
 // Standings counts the findings by how they compare with the baseline, as in "1 new, 3 accepted".
 func Standings(d *result.Diagnosis) string {

@@ -3,6 +3,7 @@ package term
 import (
 	"strings"
 
+	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/result"
 )
 
@@ -16,7 +17,7 @@ var markdownEscapes = strings.NewReplacer(
 func (p *Printer) markdown(format string, texts ...string) {
 	parts := strings.Split(format, "%s")
 	for i, text := range texts {
-		parts[i] += markdownEscapes.Replace(Clean(text))
+		parts[i] += markdownEscapes.Replace(redact.Clean(text))
 	}
 	p.put(parts...)
 }

@@ -7,9 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/term"
@@ -79,25 +77,9 @@ func IsTerminal(out io.Writer) bool {
 // Err is the first error in writing.
 func (p *Printer) Err() error { return p.err }
 
-// Clean masks secrets, and spells out every character that could steer a terminal or reorder
-// a line. Tabs and line feeds stay.
-func Clean(text string) string {
-	var b strings.Builder
-	for rest := redact.Text(text); rest != ""; {
-		r, size := utf8.DecodeRuneInString(rest)
-		if (unicode.IsControl(r) && r != '\n' && r != '\t') || unicode.Is(unicode.Bidi_Control, r) || (r == utf8.RuneError && size == 1) {
-			b.WriteString(strings.Trim(strconv.QuoteToASCII(rest[:size]), `"`))
-		} else {
-			b.WriteRune(r)
-		}
-		rest = rest[size:]
-	}
-	return b.String()
-}
-
 // paint is the only way for text to reach put.
 func (p *Printer) paint(s style, text string) string {
-	if text = Clean(text); !p.Color || s == plain || text == "" {
+	if text = redact.Clean(text); !p.Color || s == plain || text == "" {
 		return text
 	}
 	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
@@ -118,7 +100,7 @@ func (p *Printer) Line(format string, args ...any) {
 // item writes text after a label, wrapped so that it stays to the label's right.
 func (p *Printer) item(s style, label, text string) {
 	indent := strings.Repeat(" ", utf8.RuneCountInString(label))
-	wrapped := unit.Wrap(Clean(strings.ReplaceAll(text, "\n", " ")), indent, indent, p.Width)
+	wrapped := unit.Wrap(redact.Clean(strings.ReplaceAll(text, "\n", " ")), indent, indent, p.Width)
 	p.put(p.paint(s, label), strings.TrimSuffix(wrapped[len(indent):], "\n"))
 }
 
@@ -164,14 +146,14 @@ func (p *Printer) table(rows [][]string) {
 	widths := make([]int, len(rows[0]))
 	for _, row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(Clean(cell)))
+			widths[i] = max(widths[i], utf8.RuneCountInString(redact.Clean(cell)))
 		}
 	}
 	s := dim
 	for _, row := range rows {
 		line := ""
 		for i, cell := range row {
-			line += fmt.Sprintf("%-*s   ", widths[i], Clean(cell))
+			line += fmt.Sprintf("%-*s   ", widths[i], redact.Clean(cell))
 		}
 		p.put(p.paint(s, strings.TrimRight(line, " ")))
 		s = plain

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/base/unit"
 )
 
@@ -34,7 +35,7 @@ func (p *Progress) Step(format string, args ...any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	before := p.step
-	p.step = strings.Join(strings.Fields(Clean(fmt.Sprintf(format, args...))), " ")
+	p.step = strings.Join(strings.Fields(redact.Clean(fmt.Sprintf(format, args...))), " ")
 	if p.columns == 0 && p.step != before {
 		p.write(p.step + "\n")
 	}
@@ -53,7 +54,7 @@ func (p *Progress) Note(format string, args ...any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.erase()
-	p.write(Clean(fmt.Sprintf(format, args...)) + "\n")
+	p.write(redact.Clean(fmt.Sprintf(format, args...)) + "\n")
 	p.draw()
 }
 
