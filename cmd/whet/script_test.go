@@ -23,6 +23,7 @@ import (
 
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/proc"
+	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/measure/run"
 )
 
@@ -67,7 +68,10 @@ func scriptParams(t *testing.T, variables ...string) testscript.Params {
 			}
 			return exec.Command("unshare", "-rm", "mount", "-t", "tmpfs", "none", os.TempDir()).Run() == nil, nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "json": jsonHas, "snapshot": snapshot, "interrupt": interrupt, "address": address, "await": await, "restore": restore},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits, "json": jsonHas, "snapshot": snapshot, "interrupt": interrupt,
+			"address": address, "await": await, "restore": restore, "window": window,
+		},
 	}
 }
 
@@ -123,6 +127,13 @@ func snapshot(ts *testscript.TestScript, _ bool, args []string) {
 		return err
 	}))
 	ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(sums.String()), 0o644))
+}
+
+// window TIME sets $WINDOW to how long a profile must last now to hold that much CPU time.
+func window(ts *testscript.TestScript, _ bool, args []string) {
+	d, err := time.ParseDuration(args[0])
+	ts.Check(err)
+	ts.Setenv("WINDOW", fixture.Stretch(d).Round(time.Millisecond).String())
 }
 
 // address VARIABLE finds a free port on loopback.

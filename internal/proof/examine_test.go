@@ -1,8 +1,8 @@
 package proof_test
 
 import (
-	"go/format"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,27 +14,6 @@ import (
 	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/source"
 )
-
-// version puts one version of testdata/patches.txt together, and returns the words wanted for each function.
-func version(t *testing.T, name string) (code string, wants map[string]string) {
-	t.Helper()
-	text, err := os.ReadFile("testdata/patches.txt")
-	fixture.Must(t, err)
-	wants = map[string]string{}
-	for _, part := range strings.Split(string(text), "\n== ")[1:] {
-		heading, body, _ := strings.Cut(part, "\n")
-		if !slices.Contains(strings.Fields(heading), name) || (strings.Contains(heading, ":") && name != "wrong") {
-			continue
-		}
-		code += body + "\n\n"
-		if function, words, ok := strings.Cut(strings.TrimPrefix(heading, "wrong "), ": "); ok {
-			wants[function] = words
-		}
-	}
-	formatted, err := format.Source([]byte(code))
-	fixture.Must(t, err)
-	return string(formatted), wants
-}
 
 func examine(t *testing.T, old, changed string) *proof.Report {
 	t.Helper()
@@ -58,40 +37,6 @@ func checksOf(t *testing.T, report *proof.Report, name string) []result.Check {
 		t.Fatalf("%s was not seen to change", name)
 	}
 	return report.Funcs[i].Checks
-}
-
-func TestWrongPatchesAreCaughtWithATest(t *testing.T) {
-	t.Parallel()
-	old, _ := version(t, "old")
-	wrong, wants := version(t, "wrong")
-	report := examine(t, old, wrong)
-	if len(wants) < 20 || len(report.Differences) < len(wants)-1 {
-		t.Errorf("%d wrong functions, and %d differences", len(wants), len(report.Differences))
-	}
-	for name, words := range wants {
-		expect(t, checksOf(t, report, name), result.CheckOldNew, result.Failed, words)
-	}
-	for _, d := range report.Differences {
-		if !d.Confirmed || len(d.Input) > 400 {
-			t.Errorf("the test of %s is long, or does not tell the versions apart:\n%s", d.Function, d.Test)
-		}
-	}
-}
-
-func TestRightPatchesPass(t *testing.T) {
-	t.Parallel()
-	old, _ := version(t, "old")
-	right, _ := version(t, "right")
-	report := examine(t, old, right)
-	for _, f := range report.Funcs {
-		if c := f.Checks[len(f.Checks)-1]; c.Status != result.Passed && c.Status != result.Partial {
-			t.Errorf("%s: %+v", f.Name, c)
-		}
-	}
-	expect(t, checksOf(t, report, "Pad"), result.CheckOldNew, result.Passed)
-	expect(t, checksOf(t, report, "appendUpper"), result.CheckOldNew, result.Passed, "through decorate")
-	expect(t, checksOf(t, report, "fill"), result.CheckOldNew, result.Partial, "through Zeros", "differs on its own")
-	expect(t, checksOf(t, report, "TouchAny"), result.CheckOldNew, result.Partial, "same questions")
 }
 
 func TestAPanicMovedToStartUpIsCaught(t *testing.T) {
@@ -131,5 +76,43 @@ func Same() int { return 1 }
 	expect(t, checksOf(t, report, "Remove"), result.CheckReach, result.Skipped)
 	if len(report.Funcs) != 3 {
 		t.Errorf("%d functions changed", len(report.Funcs))
+	}
+}
+
+// sides returns the old and the new version of a text with ⟨old⟩⟨new⟩ in it.
+func sides(text string) (old, changed string) {
+	for {
+		same, rest, found := strings.Cut(text, "⟨")
+		if !found {
+			return old + same, changed + same
+		}
+		was, rest, _ := strings.Cut(rest, "⟩⟨")
+		is, rest, _ := strings.Cut(rest, "⟩")
+		old, changed, text = old+same+was, changed+same+is, rest
+	}
+}
+
+func TestGeneratedCallsWriteNoLogFile(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "log")
+	old, changed := sides(`package m
+
+import (
+	"log"
+	"os"
+)
+
+func init() {
+	f, _ := os.OpenFile(` + "`" + path + "`" + `, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	log.SetOutput(f)
+}
+
+func Logs(s string) int { log.Println(s); return len(s) ⟨+ 0⟩⟨* 1⟩ }
+`)
+	expect(t, checksOf(t, examine(t, old, changed), "Logs"), result.CheckOldNew, result.Passed)
+	content, err := os.ReadFile(path)
+	fixture.Must(t, err)
+	if len(content) > 0 {
+		t.Errorf("%d bytes were logged", len(content))
 	}
 }

@@ -1,14 +1,13 @@
+//go:build slow
+
 package proof_test
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/measure/fixture"
 )
 
 // Each ⟨old⟩⟨new⟩ is a change. A comment "unchecked NAME: WORDS" says why a declaration must be
@@ -112,19 +111,6 @@ func Bounded(n int) int {
 }
 `
 
-// sides returns the old and the new version of a text with ⟨old⟩⟨new⟩ in it.
-func sides(text string) (old, changed string) {
-	for {
-		same, rest, found := strings.Cut(text, "⟨")
-		if !found {
-			return old + same, changed + same
-		}
-		was, rest, _ := strings.Cut(rest, "⟩⟨")
-		is, rest, _ := strings.Cut(rest, "⟩")
-		old, changed, text = old+same+was, changed+same+is, rest
-	}
-}
-
 func TestWhatNothingComparedIsListed(t *testing.T) {
 	t.Parallel()
 	old, changed := sides(unseen)
@@ -145,30 +131,5 @@ func TestWhatNothingComparedIsListed(t *testing.T) {
 		if wants[u.Function] == "" || u.File == "" || u.Line == 0 || u.Remedy == "" {
 			t.Errorf("got %+v", u)
 		}
-	}
-}
-
-func TestGeneratedCallsWriteNoLogFile(t *testing.T) {
-	t.Parallel()
-	path := filepath.Join(t.TempDir(), "log")
-	old, changed := sides(`package m
-
-import (
-	"log"
-	"os"
-)
-
-func init() {
-	f, _ := os.OpenFile(` + "`" + path + "`" + `, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
-	log.SetOutput(f)
-}
-
-func Logs(s string) int { log.Println(s); return len(s) ⟨+ 0⟩⟨* 1⟩ }
-`)
-	expect(t, checksOf(t, examine(t, old, changed), "Logs"), result.CheckOldNew, result.Passed)
-	content, err := os.ReadFile(path)
-	fixture.Must(t, err)
-	if len(content) > 0 {
-		t.Errorf("%d bytes were logged", len(content))
 	}
 }

@@ -3,7 +3,10 @@ package rules_test
 import (
 	"flag"
 	"fmt"
+	"go/ast"
 	"go/format"
+	"go/parser"
+	"go/token"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -65,21 +68,27 @@ func eachFixture(t *testing.T, test func(*testing.T, *ruleFixture)) {
 			driver, err := os.ReadFile("testdata/driver.go.txt")
 			fixture.Must(t, err)
 			files := wantComment.ReplaceAllString(string(txtar.Format(&txtar.Archive{Files: f.archive.Files})), "")
-			var names []string
-			for _, fn := range fixture.New(t, files).Funcs("in.go") {
-				names = append(names, callable(fn))
-			}
+			names := callable(t, *f.section("in.go"))
 			f.Module = fixture.New(t, fmt.Sprintf("%s-- all_test.go --\n%s\nvar all = []any{%s}\n", files, driver, strings.Join(names, ", ")))
 			test(t, f)
 		})
 	}
 }
 
-func callable(fn *source.Func) string {
-	if fn.Decl.Type.TypeParams != nil {
-		return fn.Decl.Name.Name + "[string]"
+// callable returns an expression for each function of a file.
+func callable(t *testing.T, code []byte) (names []string) {
+	file, err := parser.ParseFile(token.NewFileSet(), "in.go", code, parser.SkipObjectResolution)
+	fixture.Must(t, err)
+	for _, decl := range file.Decls {
+		switch fn, _ := decl.(*ast.FuncDecl); {
+		case fn == nil || fn.Body == nil:
+		case fn.Type.TypeParams != nil:
+			names = append(names, fn.Name.Name+"[string]")
+		default:
+			names = append(names, source.DeclName(fn))
+		}
 	}
-	return source.DeclName(fn.Decl)
+	return names
 }
 
 func (f *ruleFixture) section(name string) *[]byte {

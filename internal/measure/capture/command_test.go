@@ -30,13 +30,22 @@ import (
 	"time"
 )
 
+var sink uint32
+
+// Each phase lasts for some time and also does some work, so that a busy machine leaves it samples.
 func first() {
-	for start := time.Now(); time.Since(start) < 700*time.Millisecond; {
+	for start, n := time.Now(), 0; n < 300 || time.Since(start) < 700*time.Millisecond; n++ {
+		for i := range uint32(500_000) {
+			sink = sink*31 + i
+		}
 	}
 }
 
 func last() {
-	for start := time.Now(); time.Since(start) < 900*time.Millisecond; {
+	for start, n := time.Now(), 0; n < 400 || time.Since(start) < 900*time.Millisecond; n++ {
+		for i := range uint32(500_000) {
+			sink = sink*33 + i
+		}
 	}
 }
 

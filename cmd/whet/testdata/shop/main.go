@@ -9,6 +9,7 @@ import (
 	"runtime/pprof"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -57,9 +58,16 @@ func write(file, name string, debug int) {
 	_ = f.Close()
 }
 
+// cpuTime is what a profile's samples follow. On a busy machine, the clock runs ahead of it.
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 func spin(route string, d time.Duration, work func()) {
 	pprof.Do(context.Background(), pprof.Labels("route", route), func(context.Context) {
-		for start := time.Now(); time.Since(start) < d; {
+		for start := cpuTime(); cpuTime()-start < d; {
 			work()
 		}
 	})
