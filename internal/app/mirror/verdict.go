@@ -6,6 +6,7 @@ import (
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/proof"
 	"whet.example/whet/internal/traffic/replies"
 )
 
@@ -16,6 +17,29 @@ var remedies = map[string]string{
 	replies.Streamed:    "add --ignore-field body",
 	replies.TooMany:     "leave out what varies with --ignore-field",
 	replies.LooksRandom: "add --old-copy URL or --recheck; or --ignore-field NAME, if it is meant to vary",
+}
+
+// verdicts are a mirror's words for those of the proof.
+var verdicts = map[result.Verdict]string{
+	result.Accepted: result.MirrorSame,
+	result.Rejected: result.MirrorDifferent,
+	result.Withheld: result.MirrorUncompared,
+}
+
+// replyChecks states what the comparison of replies found as checks of the proof.
+func replyChecks(answered bool, differences, uncompared int) []result.Check {
+	if !answered {
+		// A candidate that is down differs on every request, which says nothing of its behaviour.
+		return []result.Check{{Name: result.CheckProgram, Status: result.Unknown}}
+	}
+	checks := []result.Check{{Name: result.CheckProgram, Status: result.Passed}}
+	if differences > 0 {
+		checks[0].Status = result.Failed
+	}
+	if uncompared > 0 {
+		checks = append(checks, result.Check{Name: result.CheckProgram, Status: result.Unknown})
+	}
+	return checks
 }
 
 // judge gives the verdict, and says what it does not cover.
@@ -31,13 +55,10 @@ func (m *Mirror) judge(r *result.Mirror) {
 	}
 	gaps := m.uncomparedGaps(r)
 	r.Gaps = append(r.Gaps, gaps...)
-	switch {
-	case m.new.mute(1):
+	answered := !m.new.mute(1)
+	r.Verdict = verdicts[proof.Decide(replyChecks(answered, len(r.Differences), len(gaps))).Verdict]
+	if !answered {
 		return
-	case len(r.Differences) > 0:
-		r.Verdict = result.MirrorDifferent
-	case len(gaps) == 0:
-		r.Verdict = result.MirrorSame
 	}
 	if r.Dropped > 0 {
 		warn("%s of the copies were dropped, and a difference in those would be missed: raise -c or --queue", unit.Percent(float64(r.Dropped)/float64(r.Dropped+r.Compared)))
