@@ -27,7 +27,6 @@ file is told by its content. Run it in the program's checkout to see source line
   whet analyze debug.zip --save                 and keep it as a run, for top and list
   kubectl logs api-7d4 --previous | whet analyze`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a.diagnoses = true
 			return a.analyze(cmd.Context(), args, &f)
 		},
 	}

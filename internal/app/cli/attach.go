@@ -38,7 +38,7 @@ to every request that whet makes, those of --load too.`,
   whet attach https://a.internal/admin https://b.internal/admin --bearer @token.txt -d 30s
   whet attach localhost:6060 --load localhost:8080/items --rate 200`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if a.diagnoses = true; len(args) == 0 {
+			if len(args) == 0 {
 				return usageError(cmd, "attach needs the URL of a service")
 			}
 			o, err := f.options(args)
@@ -50,6 +50,7 @@ to every request that whet makes, those of --load too.`,
 	}
 	cmd.Flags().SortFlags = false
 	f.profiles.register(cmd, attachable[:len(attachable)-1])
+	offerChoices(cmd, "profiles", attachable)
 	traceFlag(cmd, &f.trace)
 	allFlag(cmd, &f.all)
 	timeFlag(cmd.Flags(), &f.timeout, "timeout", requestTimeout, "give up on one request after this `time`, beyond what it was asked to take")

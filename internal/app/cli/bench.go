@@ -37,7 +37,6 @@ workload in whet.toml. It defaults to the usual one there, or else to ".".`,
   whet bench ./api --tests TestImport     a test, where there is no benchmark
   whet bench ./api --fix --budget 2m      also prove fixes, all within two minutes`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a.diagnoses = true
 			req, err := f.request(cmd, args)
 			if err != nil {
 				return err
@@ -45,6 +44,7 @@ workload in whet.toml. It defaults to the usual one there, or else to ".".`,
 			return a.bench(cmd.Context(), &f, req)
 		},
 	}
+	cmd.SetFlagErrorFunc(benchFlagError)
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&f.bench, "bench", ".", "run the benchmarks that match this `regexp`, as for go test")
 	cmd.Flags().StringVar(&f.tests, "tests", "", "profile the tests that match this `regexp` instead")

@@ -124,12 +124,20 @@ func (a *app) commands() *cobra.Command {
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document")
 	root.PersistentFlags().StringVarP(&a.session.Dir, "dir", "C", "", "work as if started in this `folder`")
 	root.SetFlagErrorFunc(flagError)
-	root.AddCommand(a.benchCommand(), a.runCommand(), a.attachCommand(), a.analyzeCommand(), a.fixCommand(),
-		a.verifyCommand(), a.tuneCommand(), a.compareCommand(), a.loadCommand(), a.mirrorCommand(),
-		a.reportCommand(), a.topCommand(), a.listCommand(), a.peekCommand(), a.disasmCommand(), a.exportCommand(), a.traceCommand(), a.runsCommand(), a.explainCommand())
-	root.AddCommand(a.fleetCommands()...)
+	root.AddCommand(
+		a.diagnosing(a.addWorkloadAndCIFlags(a.benchCommand(), &choiceFlags{})),
+		a.diagnosing(a.addWorkloadAndCIFlags(a.runCommand(), &choiceFlags{ofProgram: true})),
+		a.diagnosing(a.addCIFlags(a.attachCommand())),
+		a.diagnosing(a.addCIFlags(a.analyzeCommand())),
+		a.diagnosing(a.addCIFlags(a.fixCommand())),
+		a.diagnosing(a.addCIFlags(a.traceCommand())),
+		a.addCIFlags(a.reportCommand()),
+		a.addCIFlags(a.pullCommand()),
+		a.addWorkloadFlags(a.compareCommand(), &choiceFlags{hasSides: true}),
+		a.verifyCommand(), a.tuneCommand(), a.loadCommand(), a.mirrorCommand(), a.pushCommand(), a.runsCommand(),
+		a.topCommand(), a.listCommand(), a.peekCommand(), a.disasmCommand(), a.exportCommand(), a.explainCommand(),
+	)
 	root.AddCommand(a.aboutCommands()...)
-	a.equipForTeams(root)
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil { // cobra's own takes an unknown shell for a call for help
 		completion.Args, completion.RunE = subcommandsOnly, root.RunE

@@ -60,7 +60,6 @@ PKG defaults to ./... They can also be two saved things: benchmark output, runs 
   whet compare --new-flag=-gcflags=-B --cpu 1,2,4       two sets of build flags
   whet compare old.txt new.txt                          saved output of go test -bench`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a.fields = map[string]any{"comparisons": []result.Comparison{}, "gaps": []result.Gap{}}
 			if err := cmp.Or(f.check(a.json), f.page.start(a, f.noSource)); err != nil {
 				return err
 			}
@@ -175,6 +174,11 @@ func (a *app) showContrast(f *compareFlags, contrast *result.Contrast, stopped e
 	default:
 		return undecided("the gate could not decide: " + g.Blocking[0])
 	}
+}
+
+// noComparisons starts the error document of a command whose result is comparisons.
+func noComparisons() map[string]any {
+	return map[string]any{"comparisons": []result.Comparison{}, "gaps": []result.Gap{}}
 }
 
 // percentage is a fraction that is written as in 5%.

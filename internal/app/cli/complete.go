@@ -12,7 +12,6 @@ import (
 	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/rules"
 )
 
@@ -75,14 +74,16 @@ func (a *app) flagCompletion(cmd *cobra.Command, flag *pflag.Flag) cobra.Complet
 		return completeList(func() []string { return append(a.fixChoices(cmd.Flags().Arg(0)), ruleChoices()...) })
 	case strings.Contains(value, "rule"):
 		return completeList(ruleChoices)
-	case flag.Name == "profiles" && cmd.Name() == "attach":
-		return completeList(func() []string { return attachable })
-	case flag.Name == "profiles" && cmd.Name() == "run":
-		return completeList(func() []string { return run.ProgramProfiles })
 	case slices.Contains([]string{"time", "times", "number", "url", "name", "text", "part", "header", "method", "regexp"}, value):
 		return cobra.NoFileCompletions
 	}
 	return nil
+}
+
+// offerChoices completes a flag that takes a list of these values.
+func offerChoices(cmd *cobra.Command, flag string, choices []string) {
+	// This fails only for a flag that is not there.
+	_ = cmd.RegisterFlagCompletionFunc(flag, completeList(func() []string { return choices }))
 }
 
 // completeList completes the last of some values that commas separate.

@@ -30,7 +30,6 @@ Your files change only with --write. RUN is an id or a folder, and defaults to t
   whet fix --rank-by latest                 what costs most in the last pull comes first`,
 		Args: atMost(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a.diagnoses = true
 			if err := cmp.Or(f.limits.check(), fixes.check()); err != nil {
 				return err
 			}

@@ -15,11 +15,6 @@ import (
 	"whet.example/whet/internal/traffic"
 )
 
-// fleetCommands are the commands that talk to a profile store.
-func (a *app) fleetCommands() []*cobra.Command {
-	return []*cobra.Command{a.pullCommand(), a.pushCommand()}
-}
-
 const (
 	storeURL  = "WHET_STORE_URL"
 	storeHelp = `URL defaults to $WHET_STORE_URL. Credentials come from WHET_STORE_TOKEN, or WHET_STORE_USER and

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"net"
-	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -148,18 +147,15 @@ func (f *mirrorFlags) check(compares bool) error {
 	return nil
 }
 
-// mirrorPlan is the flags, checked.
-type mirrorPlan struct {
-	mirror.Options
-	header http.Header // for the requests that whet makes itself
-	pprof  [2]*url.URL
-}
-
-func (f *mirrorFlags) plan(addresses []string) (p mirrorPlan, err error) {
+func (f *mirrorFlags) request(addresses []string) (p mirror.Request, err error) {
 	if err := f.check(len(addresses) > 1); err != nil {
 		return p, err
 	}
 	l := f.load
+	p = mirror.Request{
+		Duration: l.Duration, Record: f.record, KeepSecrets: f.keepSecrets, NoProfiles: f.noProfiles,
+		Replay: f.replay, Pace: mirror.Pace{Speed: float64(f.speed), Rate: l.Rate}, SpeedChosen: f.set.Changed("speed"),
+	}
 	p.Options = mirror.Options{
 		Host: l.host, Writes: l.writes, Recheck: f.recheck, MaxBody: int(f.maxBody), Connections: cmp.Or(l.Connections, usualConnections), Queue: f.queue,
 		Requests: l.Requests, Buckets: l.bounds(), Ignore: f.ignore, Masker: traffic.Masker{Names: f.mask},
@@ -178,21 +174,21 @@ func (f *mirrorFlags) plan(addresses []string) (p mirrorPlan, err error) {
 		}
 		seen[loopbackName(load.Address(u))], *[]**url.URL{&p.Old, &p.New, &p.OldCopy}[i] = true, u
 	}
-	if f.listen, err = listenAddress(f.listen); err != nil {
+	if p.Listen, err = listenAddress(f.listen); err != nil {
 		return p, err
 	}
-	if f.replay == "" && seen[loopbackName(f.listen)] {
-		return p, fault.New("cannot listen on %s, which is the address of a build", f.listen).Try("choose another with --listen")
+	if f.replay == "" && seen[loopbackName(p.Listen)] {
+		return p, fault.New("cannot listen on %s, which is the address of a build", p.Listen).Try("choose another with --listen")
 	}
 	for i, address := range f.pprof {
 		if address == "" {
 			continue
 		}
-		if p.pprof[i], err = traffic.ParseURL(address); err != nil {
+		if p.Pprof[i], err = traffic.ParseURL(address); err != nil {
 			return p, err
 		}
 	}
-	if p.header, err = l.header(); err == nil {
+	if p.Header, err = l.header(); err == nil {
 		p.Transport, err = l.transport(f.timeout)
 	}
 	return p, err

@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,66 +15,44 @@ import (
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/fspath"
-	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/gotool"
 )
 
-// diagnosing is the commands that give findings.
-var diagnosing = []string{"bench", "run", "attach", "analyze", "trace", "fix", "report", "pull", "runs show"}
-
-// equipForTeams gives commands what they have in common for CI: whet.toml, --changed, the gate and its formats.
-func (a *app) equipForTeams(cmd *cobra.Command) {
-	for _, sub := range cmd.Commands() {
-		a.equipForTeams(sub)
-	}
-	var choice *choiceFlags
-	var publish *publishFlags
-	name := strings.TrimPrefix(cmd.CommandPath(), "whet ")
-	if name == "bench" || name == "run" || name == "compare" {
-		choice = new(choiceFlags)
-		choice.register(a, cmd)
-	}
-	if slices.Contains(diagnosing, name) {
-		publish = new(publishFlags)
-		publish.register(cmd)
-	} else if choice == nil {
-		return
-	}
+// addCIFlags gives a command that diagnoses the gate, and the formats for CI and editors.
+func (a *app) addCIFlags(cmd *cobra.Command) *cobra.Command {
+	f := new(publishFlags)
+	f.register(cmd)
 	work := cmd.RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		var chosen *chosen
-		if choice != nil {
-			chosen, err = a.choose(cmd, choice, args)
-		}
-		if publish != nil { // also after an error, which its formats then tell of
-			a.diagnoses = name != "report" && name != "pull"
-			err = cmp.Or(err, a.startPublisher(cmd, publish))
-		}
-		idle := false
-		if err == nil && chosen != nil {
-			args, idle, err = a.enter(cmd, choice, chosen)
-		}
-		if err == nil && !idle {
-			learnSecrets(cmd, args) // whet.toml may have added some
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		err := a.startPublisher(cmd, f)
+		if err == nil {
 			err = work(cmd, args)
 		}
 		return a.publisher.end(err)
 	}
+	return cmd
+}
+
+// diagnosing marks a command that always gives a diagnosis, so that the document of its error has one too.
+func (a *app) diagnosing(cmd *cobra.Command) *cobra.Command {
+	work := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		a.diagnoses = true
+		return work(cmd, args)
+	}
+	return cmd
 }
 
 // publisher gates a command's diagnosis, and writes it for machines.
 type publisher struct {
 	*app
-	print        writer // nil for text and JSON
-	format       string
-	outputs      []*output
-	policy       gate.Policy
-	baseline     *gate.Baseline
-	baselinePath string
-	update       bool
-	startDir     string
-	done         bool
+	print    writer // nil for text and JSON
+	format   string
+	outputs  []*output
+	gate     gate.Request
+	startDir string
+	done     bool
 }
 
 func (a *app) startPublisher(cmd *cobra.Command, f *publishFlags) error {
@@ -85,7 +61,7 @@ func (a *app) startPublisher(cmd *cobra.Command, f *publishFlags) error {
 		return err
 	}
 	a.json = a.json || f.format == "json"
-	p := &publisher{app: a, print: writers[f.format], format: f.format, update: f.update, startDir: dir}
+	p := &publisher{app: a, print: writers[f.format], format: f.format, startDir: dir}
 	for _, o := range f.outputs {
 		if o.path == "" {
 			continue
@@ -102,26 +78,36 @@ func (a *app) startPublisher(cmd *cobra.Command, f *publishFlags) error {
 	if cmd.Flags().Changed("fail-on") && len(f.failOn) == 0 {
 		return fault.New("--fail-on names nothing").Try("give any, or none for no gate")
 	}
-	if p.policy, err = gate.ParsePolicy(f.failOn); err != nil {
+	p.gate.Policy, err = gate.ParsePolicy(f.failOn)
+	if err != nil {
 		return err
 	}
-	if p.baselinePath, err = f.findBaseline(dir, !p.policy.IsZero(), a.readSettings); err != nil || p.baselinePath == "" {
+	path, err := f.findBaseline(dir, !p.gate.Policy.IsZero(), a.readSettings)
+	if err != nil || path == "" {
 		return err
 	}
-	if p.baseline = new(gate.Baseline); !f.update || fspath.Exists(p.baselinePath) {
-		p.baseline, err = gate.ReadBaseline(p.baselinePath)
+	p.gate.BaselinePath, p.gate.Baseline = path, new(gate.Baseline)
+	if !f.update || fspath.Exists(path) {
+		p.gate.Baseline, err = gate.ReadBaseline(path)
 	}
-	if err == nil && f.update {
-		err = checkWritable(p.baselinePath)
+	if err != nil || !f.update {
+		return err
 	}
-	return err
+	p.gate.Update = func(content []byte) error {
+		_, err := writeOutput(path, func(to io.Writer) error {
+			_, err := to.Write(content)
+			return err
+		})
+		return err
+	}
+	return checkWritable(path)
 }
 
 // prints reports whether standard output is taken.
 func (p *publisher) prints() bool { return p != nil && p.print != nil }
 
 func (p *publisher) wanted() bool {
-	return p != nil && !p.done && (p.prints() || len(p.outputs) > 0 || p.baseline != nil || !p.policy.IsZero())
+	return p != nil && !p.done && (p.prints() || len(p.outputs) > 0 || !p.gate.IsZero())
 }
 
 // publish judges the diagnosis and writes it out, or else the error that the command ended with.
@@ -181,41 +167,7 @@ func (p *publisher) judge(r *run.Run) error {
 	if d == nil || d.Findings == nil {
 		return fault.New("this result has no findings to gate or to write in another format").Try("leave those flags out; a comparison has --max-regression and --markdown")
 	}
-	if p.baseline == nil && p.policy.IsZero() {
-		return nil
-	}
-	// A saved document may have been judged before.
-	d.Baseline, d.Gate = nil, nil
-	for i := range d.Findings {
-		d.Findings[i].Standing, d.Findings[i].Fails = "", false
-	}
-	e := &gate.Evidence{Diagnosis: d, Run: r, Fixes: p.doc.Optimization}
-	if p.update {
-		if err := p.baseline.Accept(e); err != nil {
-			return err
-		}
-		if _, err := writeOutput(p.baselinePath, p.writeBaseline); err != nil {
-			return err
-		}
-	}
-	if p.baseline != nil {
-		d.Baseline = p.baseline.Compare(e)
-		d.Baseline.Path, d.Baseline.Updated = p.baselinePath, p.update
-	}
-	if !p.policy.IsZero() {
-		d.Gate = p.policy.Judge(e, p.baseline)
-	}
-	return nil
-}
-
-// writeBaseline masks the file, which is committed: a benchmark's name can hold an address with a password.
-func (p *publisher) writeBaseline(to io.Writer) error {
-	var encoded bytes.Buffer
-	if err := p.baseline.Write(&encoded); err != nil {
-		return err
-	}
-	_, err := to.Write(redact.JSON(encoded.Bytes()))
-	return err
+	return gate.Run(p.gate, &gate.Evidence{Diagnosis: d, Run: r, Fixes: p.doc.Optimization})
 }
 
 // place tells a report where the run's source is, and what the accepted fixes make of it.
@@ -260,7 +212,7 @@ func (p *publisher) end(err error) error {
 	if err == nil {
 		err = p.publish()
 	}
-	if err != nil || p == nil || p.policy.IsZero() || !p.done || p.doc.Gate.Passed {
+	if err != nil || p == nil || p.gate.Policy.IsZero() || !p.done || p.doc.Gate.Passed {
 		return err
 	}
 	return gateFailed("the gate failed: " + p.doc.Gate.Failures[0])

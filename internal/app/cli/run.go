@@ -35,9 +35,13 @@ In a project with a whet.toml, PKG can be the name of a workload, or left out fo
   whet run ./cmd/worker -d 20s                         one that does not end by itself
   whet run ./cmd/api --load localhost:8080/items       a service under load
   whet run ./cmd/api --load localhost:8080/items --fix --repeat`,
-		Args: atMost(1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if own, _ := positional(cmd, args); len(own) > 1 {
+				return fault.New("%q is one argument too many", own[1]).Try("put the program's own arguments after --")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a.diagnoses = true
 			if err := cmp.Or(f.check(), f.profiles.check(run.ProgramProfiles)); err != nil {
 				return err
 			}
@@ -51,8 +55,10 @@ In a project with a whet.toml, PKG can be the name of a workload, or left out fo
 			return a.runProgram(cmd.Context(), &f, cmp.Or(strings.Join(patterns, ""), "."), passed)
 		},
 	}
+	cmd.SetFlagErrorFunc(programFlagError)
 	cmd.Flags().SortFlags = false
 	f.profiles.register(cmd, run.ProgramProfiles)
+	offerChoices(cmd, "profiles", run.ProgramProfiles)
 	cmd.Flags().BoolVar(&f.exactAllocs, "exact-allocs", false, "record every allocation, which is slow")
 	f.measureFlags.register(cmd)
 	f.programFlags.register(cmd)

@@ -27,7 +27,7 @@ func (a *app) runsCommand() *cobra.Command {
   whet runs prune --keep 3   remove all but the newest three`,
 		SuggestionsMinimumDistance: 2, Args: subcommandsOnly, RunE: list,
 	}
-	cmd.AddCommand(&cobra.Command{Use: "list", Short: "List the runs, newest first", Args: atMost(0), RunE: list}, a.showCommand(), a.pruneCommand())
+	cmd.AddCommand(&cobra.Command{Use: "list", Short: "List the runs, newest first", Args: atMost(0), RunE: list}, a.diagnosing(a.addCIFlags(a.showCommand())), a.pruneCommand())
 	return cmd
 }
 
@@ -53,7 +53,6 @@ func (a *app) showCommand() *cobra.Command {
 		Example: "  whet runs show\n  whet runs show 20261225-141500-k3xa --json",
 		Args:    atMost(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a.diagnoses = true
 			r, err := a.session.Find(strings.Join(args, ""))
 			if err != nil {
 				return err

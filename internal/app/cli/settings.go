@@ -75,16 +75,17 @@ func (a *app) ReadConfig(path string) (*config.File, error) {
 		return nil, err
 	}
 	try := func(cmd *cobra.Command, table []config.Setting) {
-		if cmd.Name() != "compare" {
-			new(publishFlags).register(cmd)
-		}
 		table = slices.DeleteFunc(slices.Clone(table), func(s config.Setting) bool { return s.HasVariable() })
 		err = cmp.Or(err, applySettings(cmd.Flags(), table, filepath.Dir(path)))
 	}
-	try(a.benchCommand(), file.Gate)
+	try(a.addCIFlags(a.benchCommand()), file.Gate)
 	try(a.compareCommand(), file.Compare)
 	for _, w := range file.Workloads {
-		try(map[bool]func() *cobra.Command{false: a.benchCommand, true: a.runCommand}[w.IsProgram](), w.Flags)
+		if w.IsProgram {
+			try(a.addCIFlags(a.runCommand()), w.Flags)
+		} else {
+			try(a.addCIFlags(a.benchCommand()), w.Flags)
+		}
 	}
 	return file, err
 }

@@ -56,7 +56,6 @@ is the latest run. The four wait profiles are for top, list, peek and export: --
   whet trace trace.out --from 2s --to 2.5s -o timeline.json    for ui.perfetto.dev
   whet top trace.out --type sync --cum`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			a.diagnoses = true
 			o, err := f.options(cmd)
 			if err != nil {
 				return err

@@ -88,7 +88,7 @@ func (f *tuneFlags) words() (words []string) {
 }
 
 func (a *app) tune(cmd *cobra.Command, f *tuneFlags, args []string) error {
-	a.fields = map[string]any{"comparisons": []result.Comparison{}, "gaps": []result.Gap{}}
+	a.fields = noComparisons()
 	options, err := f.options()
 	if err != nil {
 		return err

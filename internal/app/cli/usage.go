@@ -70,14 +70,22 @@ var goTestFlags = map[string]string{
 	"trimpath":   "pass it as --build-flag=-trimpath",
 }
 
-func flagError(cmd *cobra.Command, err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && cmd.Name() == "bench" && goTestFlags[unknown.GetSpecifiedName()] != "" {
+func flagError(cmd *cobra.Command, err error) error { return usageError(cmd, "%v", err) }
+
+// benchFlagError is flagError, with advice on the flags of go test.
+func benchFlagError(cmd *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && goTestFlags[unknown.GetSpecifiedName()] != "" {
 		return fault.New("%v", err).Try("%s", goTestFlags[unknown.GetSpecifiedName()])
 	}
-	if _, ok := errors.AsType[*pflag.NotExistError](err); ok && cmd.Name() == "run" {
-		return fault.New("%v", err).Try("put the program's own flags after --, or see `whet run --help`")
+	return flagError(cmd, err)
+}
+
+// programFlagError is flagError for a command whose unknown flags may be meant for the user's program.
+func programFlagError(cmd *cobra.Command, err error) error {
+	if _, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		return fault.New("%v", err).Try("put the program's own flags after --, or see `%s --help`", cmd.CommandPath())
 	}
-	return usageError(cmd, "%v", err)
+	return flagError(cmd, err)
 }
 
 // checkFileFlags refuses a flag that was taken for another's file, as it is after a variable that is not set.
@@ -109,9 +117,6 @@ func subcommandsOnly(cmd *cobra.Command, args []string) error {
 func atMost(n int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if own, _ := positional(cmd, args); len(own) > n {
-			if cmd.Name() == "run" {
-				return fault.New("%q is one argument too many", own[n]).Try("put the program's own arguments after --")
-			}
 			return usageError(cmd, "%q is one argument too many", own[n])
 		}
 		return nil
