@@ -26,7 +26,11 @@ func (a *app) aboutCommands() []*cobra.Command {
 			a.show(func(p *term.Printer) {
 				p.Line("whet %s", b.Version)
 				if b.Commit != "" {
-					p.Line("commit %s of %s%s", b.Commit, cmp.Or(b.Date, "an unknown date"), map[bool]string{true: ", with changes"}[b.Modified])
+					changes := ""
+					if b.Modified {
+						changes = ", with changes"
+					}
+					p.Line("commit %s of %s%s", b.Commit, cmp.Or(b.Date, "an unknown date"), changes)
 				}
 				p.Line("built with %s for %s", b.GoVersion, b.Platform)
 			})

@@ -303,7 +303,10 @@ func (f *loadFlags) options(timeout, usual time.Duration) (*load.Options, error)
 		o.Duration = cmp.Or(o.Duration, usual)
 	}
 	if o.Connections == 0 {
-		o.Connections = map[bool]int{false: usualConnections, true: rateConnections}[o.Rate > 0]
+		o.Connections = usualConnections
+		if o.Rate > 0 {
+			o.Connections = rateConnections
+		}
 	}
 	var err error
 	if o.Transport, err = f.transport(timeout); err == nil {

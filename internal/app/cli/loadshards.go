@@ -132,7 +132,10 @@ func (f *loadFlags) maskedURL() string {
 	masked := traffic.Masker{}.URI(maskURL(f.url))
 	origin := len(masked)
 	scheme, _, hasScheme := strings.Cut(masked, "://")
-	start := map[bool]int{true: len(scheme) + len("://")}[hasScheme && !strings.ContainsAny(scheme, "/?")]
+	start := 0
+	if hasScheme && !strings.ContainsAny(scheme, "/?") {
+		start = len(scheme) + len("://")
+	}
 	if end := strings.IndexAny(masked[start:], "/?"); end >= 0 {
 		origin = start + end
 	}

@@ -74,7 +74,13 @@ func (f *publishFlags) chooseFormat(cmd *cobra.Command, json bool) error {
 	if f.format = strings.ToLower(f.format); f.format != "" && !slices.Contains(formatNames(), f.format) {
 		return fault.New("%q is not a format", f.format).Try("%s", unit.Suggest(f.format, formatNames(), "the formats are"))
 	}
-	wanted := []string{f.format, map[bool]string{true: "json"}[json], map[bool]string{true: "markdown"}[f.markdown]}
+	wanted := []string{f.format}
+	if json {
+		wanted = append(wanted, "json")
+	}
+	if f.markdown {
+		wanted = append(wanted, "markdown")
+	}
 	for _, o := range f.outputs {
 		if o.path == "-" {
 			wanted, o.path = append(wanted, o.format), ""

@@ -3,22 +3,19 @@ package cli
 import (
 	"cmp"
 	"context"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"whet.example/whet/internal/app/compare"
 	"whet.example/whet/internal/app/fix"
 	"whet.example/whet/internal/app/project"
+	"whet.example/whet/internal/app/pull"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/fleet"
-	"whet.example/whet/internal/measure/input"
-	"whet.example/whet/internal/measure/run"
 )
 
 type pullFlags struct {
@@ -160,7 +157,7 @@ func changed(sel fleet.Selection, change string, now time.Time) (_ fleet.Selecti
 
 func (a *app) pull(ctx context.Context, f *pullFlags, address string) error {
 	selections, err := f.selections(time.Now())
-	runs, dirErr := a.session.Store()
+	_, dirErr := a.session.WorkDir()
 	if err = cmp.Or(f.check(), err, dirErr); err != nil {
 		return err
 	}
@@ -176,64 +173,24 @@ func (a *app) pull(ctx context.Context, f *pullFlags, address string) error {
 		a.show(func(p *term.Printer) { p.Catalog(a.doc.Catalog, f.all) })
 		return a.emit(a.doc)
 	}
-	// Nothing is stored until both sides are here.
-	pulled := make([]*fleet.Pulled, len(selections))
-	for i, sel := range slices.Backward(selections) {
-		if pulled[i], err = store.Pull(ctx, sel); err != nil && i < len(selections)-1 {
-			return fault.About("for --against,", err)
-		} else if err != nil {
-			return err
-		}
-	}
-	kept := make([]*run.Run, len(pulled))
-	for i, p := range pulled {
-		if kept[i], err = a.keepPulled(runs, p); err != nil {
-			return err
-		}
-	}
-	r := kept[len(kept)-1]
-	a.doc.Diagnosis, err = a.session.DiagnoseForeign(ctx, r, f.build.list())
+	res, err := pull.Run(ctx, &a.session, pull.Request{Store: store, Selections: selections, BuildFlags: f.build.list()})
+	a.keep(fix.Result{Run: res.Run, Diagnosis: res.Diagnosis})
 	if err != nil {
 		return err
 	}
-	if len(kept) == 2 {
-		return a.showAgainst(ctx, kept[0], r)
+	r := res.Run
+	if c := res.Contrast; c != nil {
+		a.show(func(p *term.Printer) {
+			p.Contrast(c, true)
+			p.Line("Saved as runs %s and %s; `whet runs show` has the findings of the new one.", res.Old.ID, r.ID)
+		})
+		a.doc.Against = &result.Against{Run: project.Describe(res.Old), Comparisons: c.Comparisons, Moves: c.Moves, Gaps: c.Gaps}
+		return a.emit(a.doc)
 	}
 	a.show(func(p *term.Printer) {
 		p.Origin(r.Origin)
 		p.Diagnosis(a.doc.Diagnosis, f.all)
 		p.Pulled(r.ID, a.doc.Findings)
 	})
-	return a.emit(a.doc)
-}
-
-func (a *app) keepPulled(runs *run.Store, p *fleet.Pulled) (*run.Run, error) {
-	dir, _ := a.session.WorkDir() // the store has checked it
-	r, err := runs.Create(run.Manifest{
-		Kind: run.Pull, Dir: dir, Patterns: []string{p.Origin.Selector}, Origin: &p.Origin, Workloads: []run.Workload{}, Gaps: append([]run.Gap{}, p.Gaps...),
-	})
-	if err != nil {
-		return nil, err
-	}
-	if err := p.Into(r); err != nil {
-		_ = os.RemoveAll(r.Path) // the store still has it all
-		return nil, err
-	}
-	kept, err := project.Finish(r, nil)
-	a.keep(fix.Result{Run: kept})
-	return r, err
-}
-
-func (a *app) showAgainst(ctx context.Context, old, r *run.Run) error {
-	side := func(r *run.Run) *compare.Saved { return &compare.Saved{Name: r.ID, Run: r, Files: input.OfRun(r)} }
-	contrast, err := compare.Files(ctx, side(old), side(r), 0)
-	if err != nil {
-		return fault.From(err).Try("both runs are stored; pull kinds that both sides have")
-	}
-	a.show(func(p *term.Printer) {
-		p.Contrast(contrast, true)
-		p.Line("Saved as runs %s and %s; `whet runs show` has the findings of the new one.", old.ID, r.ID)
-	})
-	a.doc.Against = &result.Against{Run: project.Describe(old), Comparisons: contrast.Comparisons, Moves: contrast.Moves, Gaps: contrast.Gaps}
 	return a.emit(a.doc)
 }
