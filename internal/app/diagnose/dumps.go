@@ -159,7 +159,10 @@ func (p pile) judge() (rule *rules.Rule, message, advice string) {
 	case how == "" && p.state != "":
 		how = "(" + p.state + ")"
 	}
-	verb := map[bool]string{true: "waits", false: "wait"}[p.count == 1]
+	verb, pronoun := "wait", "them"
+	if p.count == 1 {
+		verb, pronoun = "waits", "it"
+	}
 	message = strings.TrimSpace(fmt.Sprintf("%s %s here %s", unit.Plural(int(p.count), "goroutine"), verb, how))
 	if p.minutes > 0 {
 		message += ", for up to " + unit.Plural(int(p.minutes), "minute")
@@ -170,7 +173,7 @@ func (p pile) judge() (rule *rules.Rule, message, advice string) {
 	case p.deadlocked:
 		return rules.HotSpot, message + ", in a deadlock", "every goroutine waits for another: see in the stacks which should have gone first"
 	case p.forever() && p.leaked:
-		return rules.GoroutineLeak, message + ", and nothing can ever wake " + map[bool]string{true: "it", false: "them"}[p.count == 1], rules.GoroutineLeak.Advice
+		return rules.GoroutineLeak, message + ", and nothing can ever wake " + pronoun, rules.GoroutineLeak.Advice
 	case p.forever(), p.state == "chan send" && p.count >= many && p.minutes >= long:
 		return rules.GoroutineLeak, message, rules.GoroutineLeak.Advice
 	case onLock && (p.count >= many || p.minutes > 0):
