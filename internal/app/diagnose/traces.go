@@ -82,23 +82,23 @@ func Traces(ctx context.Context, tool *gotool.Tool, files []input.File, o schedu
 
 // traces adds each trace's summary and findings. A fault that several show is reported where it weighs most.
 func (d *diagnoser) traces(traces []traced) {
-	var suspects []suspect
+	var faults []traceFault
 	for _, t := range traces {
 		if t.gap != nil {
 			d.Gaps = append(d.Gaps, *t.gap)
 			continue
 		}
 		d.Gaps, d.Traces = append(d.Gaps, t.Gaps...), append(d.Traces, &t.Trace)
-		suspects = append(suspects, newDetective(d.program, &d.run.Workloads[t.workload], t).suspects()...)
+		faults = append(faults, newTraceChecker(d.program, &d.run.Workloads[t.workload], t).faults()...)
 	}
 	if len(d.Traces) > 0 {
 		if d.Trace = d.Traces[0]; len(d.Traces) == 1 {
 			d.Traces = nil
 		}
 	}
-	slices.SortStableFunc(suspects, func(a, b suspect) int { return cmp.Compare(b.cost.Share, a.cost.Share) })
-	for i, s := range suspects {
-		if slices.ContainsFunc(suspects[:i], func(e suspect) bool { return e.rule == s.rule && e.cost.Site.Function == s.cost.Site.Function }) {
+	slices.SortStableFunc(faults, func(a, b traceFault) int { return cmp.Compare(b.cost.Share, a.cost.Share) })
+	for i, s := range faults {
+		if slices.ContainsFunc(faults[:i], func(e traceFault) bool { return e.rule == s.rule && e.cost.Site.Function == s.cost.Site.Function }) {
 			continue
 		}
 		var f *result.Finding
