@@ -103,6 +103,11 @@ func (a *analyzer) learn(g *goroutine, s *exectrace.Stack) {
 	if s == nil || len(s.Frames) >= deepest || (g.group != nil && g.group.Function != wrapper) {
 		return
 	}
+	// A trace that starts in an init function, as whet's does, first shows the main goroutine there.
+	if slices.ContainsFunc(s.Frames, func(f stack.Frame) bool { return strings.HasPrefix(f.Function, "runtime.doInit") }) {
+		a.update(g, func(g *goroutine) { a.name(g, "main.main") })
+		return
+	}
 	for i := len(s.Frames) - 1; i >= 0; i-- {
 		if f := s.Frames[i].Function; f != "" && f != "runtime.goexit" && f != "runtime.main" && f != wrapper && !strings.Contains(f, ".gowrap") {
 			if g.group == nil || !stack.IsStandard(s.Frames[i]) {
