@@ -36,8 +36,10 @@ func InSource(text string) bool {
 	return slices.ContainsFunc(append(findKnown(text), findShapes(text)...), func(s span) bool { return !isStock(text[s.start:s.end]) })
 }
 
-// Output is Text for what a program wrote. It also masks the values that follow a secret's name.
+// Output is Text for what a program wrote. It also masks the values that follow a secret's name,
+// and the labels in a panic.
 func Output(text string) string {
+	text = DumpLabels(text)
 	return hide(text, slices.Concat(findKnown(text), findShapes(text), findNamed(text)))
 }
 

@@ -11,10 +11,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
-	"regexp"
-	"strconv"
 	"strings"
-	"sync"
 
 	"whet.example/whet/internal/base/redact"
 )
@@ -60,46 +57,16 @@ func Copy(to io.Writer, from *bufio.Reader) error {
 	return err
 }
 
-// label is one pair as a dump prints it. Since Go 1.27, a key or a value that needs no quotes has none.
-var label = sync.OnceValue(func() *regexp.Regexp {
-	const text = `("(?:[^"\\]|\\.)*"|[^\s"{}:,]+)`
-	return regexp.MustCompile(text + `: ?` + text)
-})
-
 func maskText(content []byte) []byte {
 	out := make([]byte, 0, len(content))
-	for line := range bytes.Lines(content) {
-		open := bytes.IndexByte(line, '{')
-		switch {
-		case open >= 0 && (bytes.HasPrefix(line, []byte("goroutine ")) || bytes.HasPrefix(line, []byte("# labels:"))):
-			out = append(append(out, line[:open]...), label().ReplaceAllStringFunc(string(line[open:]), maskLabel)...)
-		case bytes.HasPrefix(line, []byte("Benchmark")):
-			name, _, _ := bytes.Cut(line, []byte(" "))
-			out = append(append(out, redact.Text(string(name))...), line[len(name):]...)
-		default:
-			out = append(out, line...)
+	for line := range strings.Lines(redact.DumpLabels(string(content))) {
+		if strings.HasPrefix(line, "Benchmark") {
+			name, _, _ := strings.Cut(line, " ")
+			line = redact.Text(name) + line[len(name):]
 		}
+		out = append(out, line...)
 	}
 	return out
-}
-
-func maskLabel(pair string) string {
-	parts := label().FindStringSubmatch(pair)
-	key, value := unquote(parts[1]), unquote(parts[2])
-	if masked := redact.Field(key, value); masked != value {
-		pair = strings.TrimSuffix(pair, parts[2]) + strconv.Quote(masked)
-	}
-	if masked := redact.Text(key); masked != key {
-		pair = strconv.Quote(masked) + strings.TrimPrefix(pair, parts[1])
-	}
-	return pair
-}
-
-func unquote(text string) string {
-	if unquoted, err := strconv.Unquote(text); err == nil {
-		return unquoted
-	}
-	return text
 }
 
 // cursor reads varints, of which both profiles and traces are made.
