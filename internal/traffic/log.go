@@ -233,7 +233,9 @@ func (l *Log) Choose(c Choice) (err error) {
 		return slices.Equal(values, []string{""}) || name == "Content-Length" || name == "Transfer-Encoding" // these follow from each body
 	})
 	l.hasHost, l.rows = header["Host"] != nil, c.Data.Rows()
-	l.header, err = newPlaceholders(c.Data).parseHeader(header)
+	values := newPlaceholders(c.Data)
+	values.learnSecrets("", header, "")
+	l.header, err = values.parseHeader(header)
 	return err
 }
 

@@ -19,6 +19,7 @@ var largeInputs = []struct {
 	item             func(i int) string
 }{
 	{"usual.csv", "id,email,token\n", "", func(i int) string { return fmt.Sprintf("%d,user%d@shop.test,%016x\n", i, i, i*7919) }},
+	{"tokens.csv", "token,id\n", "", func(i int) string { return fmt.Sprintf("k%031x,%d\n", i*7919, i%10) }},
 	{"digits.csv", "id\n", "", func(i int) string { return fmt.Sprintln(i % 10) }},
 	{"headers.har", `{"log":{"entries":[`, "{}]}}", func(i int) string {
 		headers := strings.Repeat(fmt.Sprintf(`{"name":"x-field","value":"%032d"},`, i), 8)
@@ -58,7 +59,7 @@ func sourceOf(t testing.TB, path string) *Source {
 	if strings.HasSuffix(path, ".csv") {
 		table, err := ReadTable(path)
 		must(err)
-		source, err := NewSource([]Target{{Method: "GET", URL: "a.test/{{csv.id}}"}}, table)
+		source, err := NewSource([]Target{{Method: "GET", URL: "a.test/{{csv." + table.Columns[0] + "}}"}}, table)
 		must(err)
 		return source
 	}

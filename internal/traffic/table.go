@@ -23,6 +23,7 @@ type Table struct {
 	blocks    [][]byte
 	firstRows []int32     // the number of each block's first row
 	unfit     map[int]int // by column, the first row that cannot stand in a header
+	secret    []int       // the columns whose values are masked
 }
 
 // blockSize is small, since a cell is found by walking its block from the start.
@@ -34,6 +35,14 @@ func (t *Table) Rows() int {
 		return 0
 	}
 	return t.rows
+}
+
+// columnNamed returns the number of a column, or -1. Case counts only between names that are otherwise equal.
+func (t *Table) columnNamed(name string) int {
+	if column := slices.Index(t.Columns, name); column >= 0 {
+		return column
+	}
+	return slices.IndexFunc(t.Columns, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
 // Cell returns one value. Rows count from 0, and do not include the names.

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -104,6 +103,12 @@ func newPlaceholders(table *Table) placeholders {
 
 var placeholder = regexp.MustCompile(`\{\{\s*([^{}]*?)\s*\}\}`)
 
+// HasPlaceholder reports whether the value of a header is filled in for each request.
+func HasPlaceholder(value string) bool {
+	login, _ := basicLogin(value)
+	return placeholder.MatchString(value) || placeholder.MatchString(login)
+}
+
 func (p placeholders) parse(text string, c syntax) (template, error) {
 	var t template
 	var literal strings.Builder
@@ -130,12 +135,11 @@ func (p placeholders) parse(text string, c syntax) (template, error) {
 
 // parseHeader makes the lines of a header. Basic credentials are encoded once they are filled in.
 func (p placeholders) parseHeader(header http.Header) (template, error) {
-	encoded, isBasic := strings.CutPrefix(strings.Join(header["Authorization"], ""), "Basic ")
-	login, _ := base64.StdEncoding.DecodeString(encoded) // what does not decode is sent as it is
-	if !isBasic || !placeholder.Match(login) {
+	login, isBasic := basicLogin(strings.Join(header["Authorization"], ""))
+	if !isBasic || !placeholder.MatchString(login) {
 		return p.parse(headerLines(header), inHeader)
 	}
-	credentials, err := p.parse(string(login), inText)
+	credentials, err := p.parse(login, inText)
 	if err != nil {
 		return template{}, err
 	}
@@ -145,6 +149,16 @@ func (p placeholders) parseHeader(header http.Header) (template, error) {
 	t.addSubstitution(func(b []byte, i int64) []byte { return base64.StdEncoding.AppendEncode(b, credentials.append(nil, i)) })
 	t.text += "\r\n"
 	return t, err
+}
+
+// basicLogin decodes the value of an Authorization header, if it is that of basic authentication.
+func basicLogin(value string) (login string, ok bool) {
+	encoded, isBasic := strings.CutPrefix(value, "Basic ")
+	if !isBasic {
+		return "", false
+	}
+	decoded, err := base64.StdEncoding.DecodeString(encoded)
+	return string(decoded), err == nil
 }
 
 // named returns nil for a name that is no placeholder.
@@ -182,10 +196,7 @@ func (p placeholders) column(name string, c syntax) (appendValue, error) {
 	if p.table == nil {
 		return nil, fault.New("{{csv.%s}} needs a file to take its values from", name).Try("add --csv FILE")
 	}
-	column := slices.Index(p.table.Columns, name)
-	if column < 0 {
-		column = slices.IndexFunc(p.table.Columns, func(other string) bool { return strings.EqualFold(other, name) })
-	}
+	column := p.table.columnNamed(name)
 	if column < 0 {
 		return nil, fault.New("the CSV file has no column %q", name).Try("its first row must name the columns, and it names %q", p.table.Columns)
 	}

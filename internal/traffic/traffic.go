@@ -26,6 +26,12 @@ type Target struct {
 	Body   []byte      `json:"body"`
 }
 
+// Origin returns the scheme and the host that the target is sent to.
+func (t *Target) Origin() (*url.URL, error) {
+	origin, _, err := splitURL(t.URL)
+	return origin, err
+}
+
 // Inherit gives the target the headers that it does not name itself, and a body if it has none.
 func (t *Target) Inherit(header http.Header, body []byte) {
 	merged := http.Header{}
@@ -191,6 +197,7 @@ func newRequest(t Target, values placeholders) (*Request, error) {
 	if len(body) > 0 {
 		setDefault(header, "Content-Type", sniff(body))
 	}
+	values.learnSecrets(uri, header, string(body))
 	r := &Request{Method: t.Method, Origin: &url.URL{Scheme: u.Scheme, Host: u.Host}}
 	if r.uri, err = values.parse(uri, inURL); err != nil {
 		return nil, err

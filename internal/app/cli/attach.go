@@ -18,11 +18,12 @@ import (
 var attachable = []string{run.CPU, run.Alloc, run.Heap, run.Mutex, run.Block, run.Goroutine, run.Threads, run.Trace}
 
 type attachFlags struct {
-	load       *loadFlags
-	profiles   profileList
-	trace, all bool
-	timeout    time.Duration
-	build      buildFlags
+	load        *loadFlags
+	loadHeaders []string
+	profiles    profileList
+	trace, all  bool
+	timeout     time.Duration
+	build       buildFlags
 }
 
 func (a *app) attachCommand() *cobra.Command {
@@ -32,8 +33,8 @@ func (a *app) attachCommand() *cobra.Command {
 		Short: "Profile running services through /debug/pprof",
 		Long: `Captures services that import net/http/pprof or serve whet's probe.Handler. URL is the service's
 address, that of its profiles, or unix:PATH. Several replicas are captured at once and merged.
-Run it in the service's checkout to see source lines. Headers, credentials and TLS flags apply
-to every request that whet makes, those of --load too.`,
+Run it in the service's checkout to see source lines. Headers and credentials go with the requests
+of --load too, if those go to the same host. --load-header is for the load alone.`,
 		Example: `  whet attach localhost:6060
   whet attach https://a.internal/admin https://b.internal/admin --bearer @token.txt -d 30s
   whet attach localhost:6060 --load localhost:8080/items --rate 200`,
@@ -55,6 +56,7 @@ to every request that whet makes, those of --load too.`,
 	allFlag(cmd, &f.all)
 	timeFlag(cmd.Flags(), &f.timeout, "timeout", requestTimeout, "give up on one request after this `time`, beyond what it was asked to take")
 	cmd.Flags().AddFlagSet(f.load.set)
+	cmd.Flags().StringArrayVar(&f.loadHeaders, "load-header", nil, "a `header` for the load alone, as 'Name: value'; may be repeated")
 	f.build.register(cmd)
 	return cmd
 }
@@ -64,11 +66,14 @@ func (f *attachFlags) options(addresses []string) (o attach.Options, err error) 
 	if err := cmp.Or(f.profiles.check(attachable), f.load.stray("duration", "header", "host", "basic", "bearer", "cacert", "cert", "key", "insecure", "unix-socket", "http2")); err != nil {
 		return o, err
 	}
+	if len(f.loadHeaders) > 0 && !f.load.given() {
+		return o, fault.New("--load-header shapes a load, and there is none").Try("add --load URL, or use -H for the profiles")
+	}
 	if o.Profiles = slices.Clone(f.profiles); f.trace {
 		o.Profiles = append(o.Profiles, run.Trace)
 	}
 	timeout := cmp.Or(f.timeout, requestTimeout)
-	if o.Header, err = f.load.header(); err != nil {
+	if o.Header, err = f.shareHeaders(addresses); err != nil {
 		return o, err
 	}
 	if o.Transport, err = f.load.transport(timeout); err != nil {

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,6 +41,8 @@ type loadFlags struct {
 	load.Options
 
 	note func(format string, args ...any) // is told what a recording's load leaves out
+	// headerFor chooses the headers of the load's requests to one origin, given those of the flags.
+	headerFor func(origin *url.URL, header http.Header) http.Header
 }
 
 const (
@@ -52,6 +55,7 @@ const (
 // newLoadFlags makes the flags. A command that loads a service besides doing something else gets --load and --warmup too.
 func newLoadFlags(besides bool, durationUsage string) *loadFlags {
 	f := &loadFlags{set: pflag.NewFlagSet("load", pflag.ContinueOnError), note: term.NewProgress(os.Stderr).Note}
+	f.headerFor = func(_ *url.URL, header http.Header) http.Header { return header }
 	s := f.set
 	if s.SortFlags = false; besides {
 		s.StringVar(&f.url, "load", "", "send requests to this `URL`")
@@ -244,7 +248,11 @@ func (f *loadFlags) source() (*traffic.Source, error) {
 		}
 	}
 	for i := range targets {
-		targets[i].Inherit(header, body)
+		origin, err := targets[i].Origin()
+		if err != nil {
+			return nil, err
+		}
+		targets[i].Inherit(f.headerFor(origin, header), body)
 		redact.Headers(targets[i].Header)
 	}
 	return traffic.NewSource(targets, table)
@@ -264,7 +272,7 @@ func (f *loadFlags) recorded(log *traffic.Log, header http.Header, table *traffi
 	}
 	origin, err := traffic.ParseOrigin(f.url)
 	if err == nil {
-		err = log.Choose(traffic.Choice{Origin: origin, Writes: f.writes, Header: header, Data: table})
+		err = log.Choose(traffic.Choice{Origin: origin, Writes: f.writes, Header: f.headerFor(origin, header), Data: table})
 	}
 	if err != nil {
 		return nil, err

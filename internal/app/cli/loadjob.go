@@ -129,7 +129,7 @@ func (f *loadFlags) passTo(job *kube.Job) (err error) {
 			job.Add(start + value)
 		}
 	})
-	if f.maskedURL() != f.url {
+	if f.url != "" && (f.maskedURL() != f.url || !traffic.IsPlainURL(f.url)) {
 		job.AddValue("", kube.Need{Key: "url", Of: "the URL"})
 	} else if f.url != "" {
 		job.Add(f.url)

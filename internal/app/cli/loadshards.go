@@ -140,7 +140,7 @@ func (f *loadFlags) maskedURL() string {
 		origin = start + end
 	}
 	// A user's name with no password is often a token.
-	return masked[:start] + masked[start+strings.LastIndexByte(masked[start:origin], '@')+1:]
+	return masked[:start] + masked[start+strings.LastIndexByte(masked[start:origin], '@')+1:origin] + traffic.MaskTokens(masked[origin:])
 }
 
 // split makes the load one shard's, if that was asked for.

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"encoding/json"
+	"hash/maphash"
 	"net/url"
 	"os"
 	"path"
@@ -29,14 +30,19 @@ var stockPasswords = []string{
 
 func isStock(secret string) bool { return slices.Contains(stockPasswords, strings.ToLower(secret)) }
 
-// known holds the secrets that this process was given. A load can bring thousands, so a search
-// does not try each: it looks up the lengths of those that start with the bytes at hand.
+// known holds the secrets that this process was given. A CSV file can bring millions, so each is kept
+// as its hash, and a search tries only the lengths of those that start with the bytes at hand.
 var known struct {
-	sync.RWMutex
-	secrets map[string]bool
-	lengths map[string][]int // by the first shortestSecret bytes
-	starts  [1 << 16]bool    // by the first two
+	sync.Mutex
+	hashes  []uint64
+	sorted  int              // how many of the hashes are in order
+	lengths map[uint16][]int // by the first two bytes
+	starts  [1 << 16]bool    // whether lengths has an entry, which is quicker to ask
 }
+
+var seed = maphash.MakeSeed()
+
+func startOf(text string) uint16 { return uint16(text[0])<<8 | uint16(text[1]) }
 
 var learnOwnEnvironment = sync.OnceFunc(func() { Environment(os.Environ()) })
 
@@ -45,31 +51,56 @@ func Also(secret string) {
 	unescaped, _ := url.PathUnescape(secret) // it is empty if the secret is not escaped text
 	known.Lock()
 	defer known.Unlock()
-	for _, plain := range []string{secret, unescaped} {
-		if len(plain) < shortestSecret || (len(plain) < shortestWord && isWord(plain)) || isStock(plain) || known.secrets[plain] {
+	for _, plain := range slices.Compact([]string{secret, unescaped}) {
+		if len(plain) < shortestSecret || (len(plain) < shortestWord && isWord(plain)) || isStock(plain) {
+			continue
+		}
+		if isName(plain) {
+			add(plain) // it has nothing to escape
 			continue
 		}
 		inGo := strconv.Quote(plain)
 		inJSON, _ := json.Marshal(plain) // a string cannot fail
-		for _, form := range []string{
+		forms := []string{
 			plain, url.QueryEscape(plain), url.PathEscape(plain), url.User(plain).String(), inGo[1 : len(inGo)-1], string(inJSON[1 : len(inJSON)-1]),
-		} {
+		}
+		slices.Sort(forms)
+		for _, form := range slices.Compact(forms) {
 			add(form)
 		}
 	}
+}
+
+// Expect makes room for so many more secrets, so that the list is not copied as it grows.
+func Expect(secrets int) {
+	known.Lock()
+	defer known.Unlock()
+	known.hashes = slices.Grow(known.hashes, secrets)
 }
 
 func add(secret string) {
 	if strings.Contains(Mask, secret) {
 		return
 	}
-	if known.secrets == nil {
-		known.secrets, known.lengths = map[string]bool{}, map[string][]int{}
+	if known.lengths == nil {
+		known.lengths = map[uint16][]int{}
 	}
-	known.secrets[secret], known.starts[int(secret[0])<<8|int(secret[1])] = true, true
-	if start := secret[:shortestSecret]; !slices.Contains(known.lengths[start], len(secret)) {
+	start := startOf(secret)
+	known.hashes, known.starts[start] = append(known.hashes, maphash.String(seed, secret)), true
+	if !slices.Contains(known.lengths[start], len(secret)) {
 		known.lengths[start] = append(known.lengths[start], len(secret))
 	}
+}
+
+// isKnown needs the lock.
+func isKnown(text string) bool {
+	if known.sorted != len(known.hashes) {
+		slices.Sort(known.hashes)
+		known.hashes = slices.Compact(known.hashes)
+		known.sorted = len(known.hashes)
+	}
+	_, found := slices.BinarySearch(known.hashes, maphash.String(seed, text))
+	return found
 }
 
 // learn adds a secret, and those of its parts that a program may show alone.
@@ -141,14 +172,14 @@ func Headers(header map[string][]string) {
 
 func findKnown(text string) (found []span) {
 	learnOwnEnvironment()
-	known.RLock()
-	defer known.RUnlock()
+	known.Lock()
+	defer known.Unlock()
 	for i := 0; i+shortestSecret <= len(text); i++ {
-		if !known.starts[int(text[i])<<8|int(text[i+1])] {
+		if !known.starts[startOf(text[i:])] {
 			continue
 		}
-		for _, length := range known.lengths[text[i:i+shortestSecret]] {
-			if end := i + length; end <= len(text) && known.secrets[text[i:end]] && !isCoincidence(text, i, end) {
+		for _, length := range known.lengths[startOf(text[i:])] {
+			if end := i + length; end <= len(text) && isKnown(text[i:end]) && !isCoincidence(text, i, end) {
 				found = append(found, span{start: i, end: end})
 			}
 		}

@@ -13,7 +13,7 @@ import (
 
 // forget drops the secrets that a test teaches.
 func forget(t *testing.T) {
-	t.Cleanup(func() { known.secrets, known.lengths = nil, nil })
+	t.Cleanup(func() { known.hashes, known.sorted, known.lengths = nil, 0, nil })
 }
 
 // checkMasks takes texts in which each secret is between « and ».
