@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"go/build"
 	"maps"
@@ -85,13 +86,37 @@ func measuredDirs(r *run.Run) map[string]bool {
 	return dirs
 }
 
+// editedData lists the files outside the build that have changed since the run, and that the code
+// or the program's arguments name. What only tests name is left out, as changes to tests are.
+func (v *Verifier) editedData(graph *gotool.Graph, base gotool.Files) (paths []string) {
+	changed := slices.DeleteFunc(v.Run.ChangedData(), func(path string) bool {
+		_, isCompared := base[path]
+		return isCompared
+	})
+	workDirs := []string{v.Run.Root, cmp.Or(v.Run.WorkDir, v.Run.Dir)}
+	for _, p := range graph.Packages {
+		if p.Module != nil && !v.Suite.Tool.Cached(p.Module) && p.ForTest == "" && !strings.HasSuffix(p.ImportPath, ".test") {
+			paths = append(paths, p.MayRead(p.Dir, workDirs, changed)...)
+		}
+	}
+	for _, arg := range v.Run.Args {
+		named := arg[strings.LastIndexByte(arg, '=')+1:]
+		if !filepath.IsAbs(named) {
+			named = filepath.Join(workDirs[1], named)
+		}
+		for _, path := range changed {
+			// An argument such as "." says nothing of which files are read.
+			if _, beneath := gotool.Within(named, path); beneath && !slices.Contains(workDirs, named) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
+
 // hideNewFiles adds to base the files other than Go that have joined the run's packages, such as
 // assembly or a file that a go:embed pattern matches.
-func (v *Verifier) hideNewFiles(ctx context.Context, base gotool.Files) error {
-	graph, err := v.Suite.Tool.Graph(ctx, v.Run.Packages)
-	if err != nil {
-		return ctx.Err() // the edits may have broken the build, which is reported later
-	}
+func (v *Verifier) hideNewFiles(graph *gotool.Graph, base gotool.Files) {
 	dirs := measuredDirs(v.Run)
 	for _, p := range graph.Packages {
 		if !dirs[p.Dir] || p.ForTest != "" {
@@ -103,7 +128,6 @@ func (v *Verifier) hideNewFiles(ctx context.Context, base gotool.Files) error {
 			}
 		}
 	}
-	return nil
 }
 
 func recall(ctx context.Context, dir, path string, wanted func([]byte) bool) []byte {

@@ -25,7 +25,12 @@ func (v *Verifier) Load(ctx context.Context, patch *Patch, here string) error {
 	}
 	base, unknown, err := measured(ctx, v.Run)
 	if err == nil {
-		err = v.hideNewFiles(ctx, base)
+		// The edits may have broken the build, which is reported later.
+		if graph, broken := v.Suite.Tool.Graph(ctx, v.Run.Packages); broken == nil {
+			v.hideNewFiles(graph, base)
+			unknown = append(unknown, v.editedData(graph, base)...)
+		}
+		err = ctx.Err()
 	}
 	changes := gotool.Files{}
 	if patch != nil {
@@ -35,7 +40,7 @@ func (v *Verifier) Load(ctx context.Context, patch *Patch, here string) error {
 		for path := range base {
 			changes[path], _ = os.ReadFile(path) // nil if it was removed
 		}
-		for _, path := range unknown {
+		for _, path := range slices.Compact(slices.Sorted(slices.Values(unknown))) {
 			v.out.Unchecked = append(v.out.Unchecked, result.Unchecked{
 				File: path, Why: "it is not Go, and has changed since the run, so both versions ran with it as it is now", Remedy: "review this change yourself, and cover it with a test",
 			})

@@ -242,5 +242,8 @@ func (r *Run) Save() error { return r.Write(manifestName, r.Manifest) }
 // Finish records how the capture ended.
 func (r *Run) Finish(status string) error {
 	r.Status, r.PID = status, 0
+	if len(r.Sources) > 0 {
+		_ = r.keepDataState() // ChangedData can do without it
+	}
 	return r.Save()
 }

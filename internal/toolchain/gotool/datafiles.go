@@ -10,22 +10,50 @@ import (
 	"strings"
 )
 
-// mayRead reports whether a package's source names one of some data files, so that it may read the
-// file as it runs. A string must hold the file's name, or the way to its folder from dir, the package's own.
-func (p *Package) mayRead(dir string, files []string) bool {
+// MayRead returns those of some data files that a package's source names, so that it may read them as
+// it runs. A string must hold the file's name or a pattern for it, or the way to its folder. That way
+// starts at dir, the package's own, or at one of workDirs, in which a program runs.
+func (p *Package) MayRead(dir string, workDirs, files []string) []string {
 	if len(files) == 0 {
-		return false
+		return nil
 	}
 	words := p.pathWords()
-	return slices.ContainsFunc(files, func(file string) bool {
-		rel, err := filepath.Rel(dir, file)
-		if err != nil {
+	var patterns []string
+	for word := range words {
+		if strings.Contains(word, "*.") {
+			patterns = append(patterns, word)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(files), func(file string) bool {
+		name := filepath.Base(file)
+		if words[name] || namesWay(words, dir, file) {
 			return false
 		}
-		parts := strings.Split(filepath.ToSlash(rel), "/")
-		first := slices.IndexFunc(parts, func(part string) bool { return part != ".." })
-		return words[filepath.Base(file)] || (first >= 0 && words[parts[first]] && (first == 0 || words[".."]))
+		if folder := filepath.Dir(file); folder == dir || slices.Contains(workDirs, folder) {
+			return !slices.ContainsFunc(patterns, func(pattern string) bool {
+				matches, _ := filepath.Match(pattern, name) // a string that is no pattern matches nothing
+				return matches
+			})
+		}
+		return !slices.ContainsFunc(workDirs, func(from string) bool { return namesEveryFolder(words, from, file) })
 	})
+}
+
+// namesWay reports whether the words hold the first step down on the way from dir to a file.
+func namesWay(words map[string]bool, dir, file string) bool {
+	rel, err := filepath.Rel(dir, file)
+	if err != nil {
+		return false
+	}
+	parts := strings.Split(filepath.ToSlash(rel), "/")
+	first := slices.IndexFunc(parts, func(part string) bool { return part != ".." })
+	return first >= 0 && words[parts[first]] && (first == 0 || words[".."])
+}
+
+// namesEveryFolder asks for more than namesWay does, since a project's top folders have common names.
+func namesEveryFolder(words map[string]bool, dir, file string) bool {
+	rel, beneath := Within(dir, filepath.Dir(file))
+	return beneath && !slices.ContainsFunc(strings.Split(filepath.ToSlash(rel), "/"), func(folder string) bool { return !words[folder] })
 }
 
 // pathWords cuts each string literal of a package's Go files at its slashes.

@@ -55,7 +55,7 @@ func (t *Tool) Reach(ctx context.Context, pkgs []*Package, c Change) (*Reach, er
 				r.own[p.ImportPath] = true
 			}
 		}
-		if !r.own[p.ImportPath] && p.mayRead(dir, data) {
+		if !r.own[p.ImportPath] && len(p.MayRead(dir, []string{realPath(t.Dir)}, data)) > 0 {
 			r.own[p.ImportPath] = true
 		}
 	}
