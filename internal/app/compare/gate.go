@@ -103,6 +103,12 @@ const (
 	stopsShort    = "so it may stop short of its work"
 )
 
+// Two subjects that a gap can have, which leave open whether both sides of a program did the same work.
+const (
+	programsWork   = "what the program does"
+	behaviourCheck = "the check that both sides behave alike"
+)
+
 func voidsTimes(g result.Gap) bool {
-	return g.Why == otherMachines || strings.HasSuffix(g.Why, stopsShort)
+	return g.What == programsWork || g.What == behaviourCheck || g.Why == otherMachines || strings.HasSuffix(g.Why, stopsShort)
 }

@@ -142,3 +142,21 @@ func TestGateOnFortyBenchmarksOfSixSamples(t *testing.T) {
 		t.Errorf("%d of %d gates on equal code did not pass", alarms, trials)
 	}
 }
+
+func TestGateIsUndecidedUnlessAProgramDidTheSameWork(t *testing.T) {
+	times := lines("A", "%v ns/op", 100, 101, 99, 100, 102, 100, 101, 99, 100, 100)
+	for _, c := range []struct {
+		gap    result.Gap
+		passes bool
+	}{
+		{result.Gap{What: programsWork, Why: "differs between the sides"}, false},
+		{outOfTime(t.Context(), behaviourCheck), false},
+		{outOfTime(t.Context(), "the bisection"), true},
+	} {
+		_, contrast := gateSaved(t, times, times)
+		contrast.Gaps = append(contrast.Gaps, c.gap)
+		if g := Gate(contrast, 0.05); g.Passed != c.passes || len(g.Failures) > 0 {
+			t.Errorf("%s: got %+v", c.gap.What, g)
+		}
+	}
+}

@@ -124,7 +124,7 @@ func (l *Live) Run(ctx context.Context) (*result.Contrast, error) {
 	for _, step := range []struct {
 		what string
 		run  func(context.Context) error
-	}{{"the check that both sides behave alike", l.behaviour}, {"the search for the lines that changed", l.locate}, {"the bisection", l.bisect}} {
+	}{{behaviourCheck, l.behaviour}, {"the search for the lines that changed", l.locate}, {"the bisection", l.bisect}} {
 		if err := step.run(ctx); err != nil && ctx.Err() != nil {
 			l.gap(outOfTime(ctx, step.what))
 		} else if err != nil {

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -45,7 +46,7 @@ func tryProgram(ctx context.Context, s *side, w *run.Workload) error {
 	return f
 }
 
-// behaviour warns of a program that does something else on the new side: skipping work is quick.
+// behaviour looks for a program that does something else on the new side. Skipping work is quick, so its gaps keep a gate from passing.
 func (l *Live) behaviour(ctx context.Context) error {
 	if l.Program == nil {
 		return nil
@@ -73,11 +74,20 @@ func (l *Live) behaviour(ctx context.Context) error {
 			return nil
 		}
 	}
-	if check.Status == result.Failed && ctx.Err() == nil {
+	if err != nil {
+		return err
+	}
+	switch check.Status {
+	case result.Failed:
+		if ctx.Err() != nil {
+			return ctx.Err() // whet's stopping may have caused the difference
+		}
 		l.gap(result.Gap{
-			What: "what the program does", Why: "differs between the sides, so they may not do the same work: " + check.Detail,
+			What: programsWork, Why: "differs between the sides, so they may not do the same work: " + check.Detail,
 			Remedy: "if that is not meant, `whet verify` looks for the cause",
 		})
+	case result.Unknown, result.Skipped:
+		l.gap(result.Gap{What: programsWork, Why: "could not be compared: " + check.Detail, Remedy: cmp.Or(check.Remedy, "`whet run` shows its output")})
 	}
-	return err
+	return nil
 }

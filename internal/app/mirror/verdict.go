@@ -85,6 +85,13 @@ func (m *Mirror) uncomparedGaps(r *result.Mirror) (gaps []result.Gap) {
 	if m.replayed {
 		add(r.Uncopied[result.UncopiedNoReply], "was not compared, since the old build gave none", "mend the old build, or raise --timeout if it is slow")
 	}
+	// Two builds that refuse every login answer alike, whatever their handlers do.
+	if r.Compared > 0 && r.Old.Load.MostlyErrors() != "" {
+		gaps = append(gaps, result.Gap{
+			What: "behaviour", Why: "was hardly compared: the old build answered most requests with an error",
+			Remedy: "check the addresses and the builds' data; a replay takes credentials from --bearer, --basic or -H",
+		})
+	}
 	if r.Compared == 0 && len(gaps) == 0 {
 		gaps = append(gaps, result.Gap{What: "behaviour", Why: "was not compared: no request reached both builds", Remedy: "send requests that can be copied; see --allow-writes and --max-body"})
 	}

@@ -63,6 +63,21 @@ func TestRequestsThatTheOldBuildDropsAreErrors(t *testing.T) {
 	})
 }
 
+func TestBuildsThatRefuseMostRequestsAreNotCalledTheSame(t *testing.T) {
+	for suffix, want := range map[string]string{"": result.MirrorUncompared, "0": result.MirrorSame} {
+		refuses := func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, suffix) {
+				w.WriteHeader(http.StatusUnauthorized)
+			}
+		}
+		liveAndReplayed(t, func() Options { return options(serve(t, refuses), serve(t, refuses)) }, items("GET", 20), func(r *result.Mirror) {
+			if r.Verdict != want {
+				t.Errorf("with 401 for paths that end in %q, the verdict is %s", suffix, r.Verdict)
+			}
+		})
+	}
+}
+
 func TestTheOldBuildGetsEachRequestOnceUnlessAsked(t *testing.T) {
 	var old atomic.Int64
 	for recheck, want := range map[bool]int64{false: 3, true: 3 * (1 + recheckTries)} {
