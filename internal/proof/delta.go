@@ -30,6 +30,8 @@ type delta struct {
 // decl is one declaration at package level.
 type decl struct {
 	obj    types.Object
+	node   ast.Node
+	info   *types.Info
 	file   string
 	line   int
 	fn     *source.Func // nil unless it is a function
@@ -151,7 +153,10 @@ func embeds(doc *ast.CommentGroup) bool {
 }
 
 func newDecl(pkg *source.Package, file *source.File, node ast.Node, obj types.Object) *decl {
-	d := &decl{obj: obj, file: file.Path, line: file.Line(node.Pos()), text: tokens(file.Text(node)), uses: map[string]bool{}, writes: map[string]bool{}, calls: map[string]bool{}}
+	d := &decl{
+		obj: obj, node: node, info: pkg.Info, file: file.Path, line: file.Line(node.Pos()), text: tokens(file.Text(node)),
+		uses: map[string]bool{}, writes: map[string]bool{}, calls: map[string]bool{},
+	}
 	write := func(targets ...ast.Expr) {
 		for _, target := range targets {
 			for n := range ast.Preorder(target) {

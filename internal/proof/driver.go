@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"go/ast"
-	"go/constant"
-	"go/token"
 	"go/types"
 	"maps"
 	"regexp"
@@ -73,7 +71,7 @@ func (d *driver) add(f *changedFunc) (int, error) {
 			held = append(held, "(*"+name+")(nil)")
 		}
 	}
-	texts, numbers := literals(f.old, f.new)
+	texts, numbers := splitLiterals(literalsOf(f.old, f.new))
 	d.targets = append(d.targets, fmt.Sprintf(
 		"%s.Target{\nFunc: %s,\nGlobals: []interface{}{%s},\nTypes: []interface{}{%s},\nPackages: %#v,\nStrings: %#v,\nInts: %#v,\n}",
 		harnessAlias, expr, strings.Join(globals(f), ", "), strings.Join(held, ", "), slices.Sorted(maps.Keys(inputs.packages)), texts, numbers))
@@ -322,29 +320,4 @@ func globals(f *changedFunc) []string {
 		}
 	}
 	return pointers
-}
-
-// literals collects the constants of both versions, which are the values that their branches turn on.
-func literals(funcs ...*source.Func) (texts []string, numbers []int64) {
-	for _, fn := range funcs {
-		for n := range ast.Preorder(fn.Decl) {
-			e, ok := n.(ast.Expr)
-			if !ok || fn.Package.Info.Types[e].Value == nil {
-				continue
-			}
-			switch value := fn.Package.Info.Types[e].Value; value.Kind() {
-			case constant.String:
-				texts = append(texts, constant.StringVal(value))
-			case constant.Int:
-				number, _ := constant.Int64Val(value)
-				numbers = append(numbers, number)
-				if literal, ok := e.(*ast.BasicLit); ok && literal.Kind == token.CHAR {
-					texts = append(texts, string(rune(number)))
-				}
-			}
-		}
-	}
-	slices.Sort(texts)
-	slices.Sort(numbers)
-	return slices.Compact(texts), slices.Compact(numbers)
 }

@@ -151,7 +151,7 @@ func (c *cast) scope(side, statements int) string {
 		}
 	}
 	sealed, hidden := c.privacy()
-	texts, numbers := literals(c.leadsTo(oldSide, newSide)...)
+	texts, numbers := splitLiterals(append(literalsOf(c.leadsTo(oldSide, newSide)...), c.tableLiterals()...))
 	locks := c.packageVars(side, func(key string, v types.Object) bool {
 		return holdsLock(v.Type()) && slices.Contains(c.variables(), key)
 	})
