@@ -10,6 +10,7 @@ import (
 
 	"whet.example/whet/internal/app/profile"
 	"whet.example/whet/internal/app/report/term"
+	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/measure/attach"
 	"whet.example/whet/internal/measure/run"
 )
