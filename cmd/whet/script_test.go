@@ -24,6 +24,7 @@ import (
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/measure/fleet/storetest"
 	"whet.example/whet/internal/measure/run"
 )
 
@@ -70,7 +71,7 @@ func scriptParams(t *testing.T, variables ...string) testscript.Params {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "json": jsonHas, "snapshot": snapshot, "interrupt": interrupt,
-			"address": address, "await": await, "restore": restore, "window": window,
+			"address": address, "await": await, "restore": restore, "window": window, "parca": parca,
 		},
 	}
 }
@@ -134,6 +135,13 @@ func window(ts *testscript.TestScript, _ bool, args []string) {
 	d, err := time.ParseDuration(args[0])
 	ts.Check(err)
 	ts.Setenv("WINDOW", fixture.Stretch(d).Round(time.Millisecond).String())
+}
+
+// parca VARIABLE starts a local server that follows Parca's API, and sets the variable to its URL.
+func parca(ts *testscript.TestScript, _ bool, args []string) {
+	store := storetest.Parca()
+	ts.Defer(store.Close)
+	ts.Setenv(args[0], store.URL)
 }
 
 // address VARIABLE finds a free port on loopback.

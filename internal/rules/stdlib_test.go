@@ -1,3 +1,5 @@
+//go:build slow
+
 package rules
 
 import (
@@ -6,9 +8,7 @@ import (
 	"testing"
 
 	"whet.example/whet/internal/measure/fixture"
-	"whet.example/whet/internal/rules/query"
 	"whet.example/whet/internal/toolchain/gotool"
-	"whet.example/whet/internal/toolchain/source"
 )
 
 // The standard library is a large body of code that no one wrote for these rules. Every site in
@@ -49,13 +49,4 @@ func TestRulesSurviveRealCode(t *testing.T) {
 	if rewritten < 20 {
 		t.Errorf("only %d functions were rewritten", rewritten)
 	}
-}
-
-// everySite returns a hit in which all of a rule's sites in a function are hot.
-func everySite(rule *Rule, fn *source.Func) *Hit {
-	hit := &Hit{Rule: rule, Func: fn}
-	for _, s := range rule.Find(query.NewFunction(fn)) {
-		hit.sites = append(hit.sites, &hotSite{Site: s, shares: map[int]float64{0: 1}})
-	}
-	return hit
 }
