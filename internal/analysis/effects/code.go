@@ -18,7 +18,8 @@ import (
 type Func struct {
 	// flow is nil if the function could not be analysed. Every question then has the answer no.
 	*flow
-	file *source.File
+	subject *ssa.Function // also if there is no flow
+	file    *source.File
 	// line is that of the function itself, for the answer when there is no flow.
 	line int
 
@@ -44,18 +45,31 @@ func Of(fn *source.Func, n ast.Node) *Func {
 		return f
 	}
 	inner := innermost(u.declared(fn.Decl), n)
-	if a.funcs[inner] == nil {
-		a.effort = 0
-		if f.flow = a.analyse(inner, nil, true, longestPath); f.flow == nil {
-			f.flow = a.analyse(inner, nil, true, 0)
-		}
-		if f.flow != nil {
-			f.findSpans()
-			f.findEdges()
-		}
-		a.funcs[inner] = f
+	// An answer can combine memory and code from two calls of Of, and is right only if both have one graph.
+	// So the graph that is dropped is always the one that was asked about longest ago.
+	if i := slices.IndexFunc(a.funcs, func(known *Func) bool { return known.subject == inner }); i >= 0 {
+		f = a.funcs[i]
+		a.funcs = slices.Delete(a.funcs, i, i+1)
+	} else {
+		f.build(a, inner)
 	}
-	return a.funcs[inner]
+	a.funcs = append(a.funcs, f)
+	if len(a.funcs) > mostFuncs {
+		a.funcs = slices.Delete(a.funcs, 0, 1)
+	}
+	return f
+}
+
+func (f *Func) build(a *analysis, fn *ssa.Function) {
+	f.subject = fn
+	a.effort = 0
+	if f.flow = a.analyse(fn, nil, true, longestPath); f.flow == nil {
+		f.flow = a.analyse(fn, nil, true, 0)
+	}
+	if f.flow != nil {
+		f.findSpans()
+		f.findEdges()
+	}
 }
 
 func innermost(fn *ssa.Function, n ast.Node) *ssa.Function {

@@ -194,3 +194,19 @@ func (q *Queue) Read(p []byte) (int, error)  { return copy(p, q.frames[0]), nil 
 	}
 	fixture.Must(t, canReuse(funcs[1]))
 }
+
+// Only some functions' graphs are kept. Some memory and the code that is asked about it must still come from the same one.
+func TestAnswersHoldInALargePackage(t *testing.T) {
+	t.Parallel()
+	code := "-- m.go --\npackage m\n"
+	for i := range 100 {
+		code += fmt.Sprintf("\nfunc F%d(n int) {\n\tlist := make([]int, n)\n\tlist[0] = 1\n}\n", i)
+	}
+	for _, fn := range fixture.New(t, code).Funcs("m.go") {
+		first := fn.File.Line(fn.Decl.Pos()) + 1
+		made, written := subjectOn(fn, first), subjectOn(fn, first+1)
+		if written.In(written.stmt).Preserves(made.Elements(made.value)) == nil {
+			t.Errorf("the write in %s was missed", fn.Decl.Name)
+		}
+	}
+}

@@ -25,8 +25,8 @@ type analysis struct {
 	source    *source.Program
 	units     map[*gotool.Package]*unit // nil for a package that cannot be analysed
 	unitOf    map[*ssa.Program]*unit
-	loaded    int // bytes, counted against sourceBudget
-	funcs     map[*ssa.Function]*Func
+	loaded    int     // bytes, counted against sourceBudget
+	funcs     []*Func // those that were asked about last, the latest at the end
 	summaries summaryCache
 	models    map[*ssa.Function]*model
 	effort    int // counted against mostEffort
@@ -53,13 +53,10 @@ func analysisOf(program *source.Program) *analysis {
 	if !ok {
 		a = &analysis{
 			source: program, units: map[*gotool.Package]*unit{}, unitOf: map[*ssa.Program]*unit{},
-			funcs: map[*ssa.Function]*Func{}, breaches: map[contractUse]*breach{},
+			breaches:  map[contractUse]*breach{},
 			summaries: summaryCache{entries: map[summaryKey]*summaryEntry{}}, models: map[*ssa.Function]*model{},
 		}
 		program.Memo = a
-	}
-	if len(a.funcs) > mostFuncs {
-		clear(a.funcs)
 	}
 	return a
 }
