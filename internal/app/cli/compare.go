@@ -14,6 +14,7 @@ import (
 
 	"whet.example/whet/internal/app/analyze"
 	"whet.example/whet/internal/app/compare"
+	"whet.example/whet/internal/app/outfile"
 	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/app/report/html"
 	"whet.example/whet/internal/app/report/term"
@@ -130,7 +131,7 @@ func (f *compareFlags) request(args []string) compare.Request {
 		req.Profiled = func(before, after *run.Run) { page.AddChange(html.SideOf(before), html.SideOf(after)) }
 		req.CheckSaved = func(in *analyze.Inputs) error {
 			if in.Holds(f.page.path) {
-				return errOverwrite(f.page.path)
+				return outfile.ErrOverwrite(f.page.path)
 			}
 			return nil
 		}

@@ -2,24 +2,15 @@ package cli
 
 import (
 	"cmp"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"whet.example/whet/internal/app/analyze"
-	"whet.example/whet/internal/app/report/callgraph"
+	"whet.example/whet/internal/app/inspect"
 	"whet.example/whet/internal/app/report/term"
-	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/base/redact"
-	"whet.example/whet/internal/diagnose/view"
-	"whet.example/whet/internal/formats/prof"
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/measure/input"
-	"whet.example/whet/internal/measure/run"
 )
 
 var (
@@ -29,9 +20,6 @@ var (
 		".gz": "pprof", ".pb": "pprof", ".pprof": "pprof", ".prof": "pprof", ".pgo": "pprof",
 	}
 )
-
-// mostNodes keeps a graph quick to lay out. Long before that, it is too large to read.
-const mostNodes = 300
 
 func (a *app) exportCommand() *cobra.Command {
 	var f viewFlags
@@ -53,33 +41,14 @@ func (a *app) exportCommand() *cobra.Command {
 			case output == "" && (a.json || (format == "pprof" && term.IsTerminal(a.out.Out))):
 				return usageError(cmd, "here, export needs a file to write to: add -o FILE")
 			}
-			return a.look(cmd.Context(), &f, args, false, func(q *view.Query, in *analyze.Inputs) (*result.View, error) {
-				if all := (&analyze.Inputs{Gatherer: in.Gatherer, Files: slices.Concat(q.Files, q.Base)}); output != "" && all.Holds(output) {
-					return nil, errOverwrite(output)
+			return a.look(&f, args, false, func(req inspect.Request) (*result.View, error) {
+				req.Rows = f.rows // a graph is no larger under --json
+				v, write, err := inspect.Export(cmd.Context(), &a.session, req, format, output)
+				if err != nil || output != "" {
+					return v, err
 				}
-				set, v, err := view.Merge(cmd.Context(), q)
-				if err != nil {
-					return nil, err
-				}
-				if strings.EqualFold(filepath.Ext(output), ".pgo") {
-					if set.Kind != run.CPU {
-						return nil, fault.New("PGO needs a CPU profile, and this is %s", input.Describe(set.Kind)).Try("name CPU profiles, or write to a .pprof file")
-					}
-					set = prof.ForPGO(set)
-				}
-				write := func(to io.Writer) error {
-					return export(to, format, set, v.Profile, min(cmp.Or(f.rows, mostNodes), mostNodes))
-				}
-				if output == "" {
-					a.errs.Gaps(v.Gaps)
-					return nil, write(a.out.Out)
-				}
-				v.Export = &result.Export{Format: format, Path: in.Resolve(output)}
-				if err := checkExport(v.Export.Path, format, set.Kind); err != nil {
-					return nil, err
-				}
-				v.Export.Bytes, err = writeOutput(v.Export.Path, write)
-				return v, err
+				a.errs.Gaps(v.Gaps)
+				return nil, write(a.out.Out)
 			})
 		},
 	}
@@ -87,29 +56,4 @@ func (a *app) exportCommand() *cobra.Command {
 	cmd.Flags().StringVar(&format, "format", "", "the `format`: "+strings.Join(exportFormats, ", "))
 	f.register(cmd, "draw this `number` of functions in a graph, up to 300", 60)
 	return cmd
-}
-
-func export(to io.Writer, format string, set *stack.Set, scope *result.Scope, nodes int) (err error) {
-	switch format {
-	case "pprof":
-		return prof.Write(to, set)
-	case "folded":
-		return view.Folded(to, set, redact.Clean)
-	case "dot":
-		_, err = to.Write(callgraph.Drawing{CallGraph: view.Graph(set, nodes), Scope: scope}.DOT())
-	default:
-		_, err = to.Write(callgraph.Drawing{CallGraph: view.Graph(set, nodes), Scope: scope}.SVG())
-	}
-	return err
-}
-
-// checkExport refuses to replace anything but an earlier export. A heap profile is not replaced by a CPU profile.
-func checkExport(path, format, kind string) error {
-	if format != "pprof" {
-		return checkOutput("-o", path, map[string]earlierOutput{"svg": earlierSVG, "dot": earlierDOT, "folded": earlierFolded}[format])
-	}
-	return checkOutput("-o", path, func([]byte) bool {
-		earlier, err := prof.Read(path)
-		return err == nil && (earlier.Kind == kind || earlier.Len() == 0)
-	})
 }

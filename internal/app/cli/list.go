@@ -1,18 +1,12 @@
 package cli
 
 import (
-	"context"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"whet.example/whet/internal/app/analyze"
-	"whet.example/whet/internal/base/fspath"
-	"whet.example/whet/internal/diagnose/listing"
-	"whet.example/whet/internal/diagnose/view"
+	"whet.example/whet/internal/app/inspect"
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/toolchain/gotool"
 )
 
 func (a *app) listCommand() *cobra.Command {
@@ -37,15 +31,9 @@ func (a *app) listCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.look(cmd.Context(), &f, paths, all, func(q *view.Query, in *analyze.Inputs) (*result.View, error) {
-				v, extents, err := view.Lines(cmd.Context(), q, names)
-				if err != nil {
-					return nil, err
-				}
-				lister, done := a.lister(cmd.Context(), in, build.list())
-				defer done()
-				lister.Plain, v.Listings = plain, firstOf(v.Listings, f.most(a.json), v)
-				return v, lister.Fill(cmd.Context(), v, extents)
+			return a.look(&f, paths, all, func(req inspect.Request) (*result.View, error) {
+				req.BuildFlags = build.list()
+				return inspect.List(cmd.Context(), &a.session, req, names, plain)
 			})
 		},
 	}
@@ -69,33 +57,9 @@ func (a *app) listCompiler(cmd *cobra.Command, packages, args, buildFlags []stri
 	if err != nil {
 		return err
 	}
-	dir, err := a.session.WorkDir()
-	if err != nil {
-		return err
-	}
-	tool, err := gotool.Open(cmd.Context(), dir, buildFlags)
-	if err != nil {
-		return err
-	}
-	defer tool.Close()
-	v, err := (&listing.Lister{Tool: tool, Progress: a.progress}).Compiler(cmd.Context(), packages, names)
+	v, err := inspect.Compiler(cmd.Context(), &a.session, packages, names, buildFlags)
 	if err != nil {
 		return err
 	}
 	return a.showView(v, true)
-}
-
-// lister looks for source where a run was built, or else here.
-func (a *app) lister(ctx context.Context, in *analyze.Inputs, buildFlags []string) (*listing.Lister, func()) {
-	l := &listing.Lister{Progress: a.progress}
-	if len(in.Runs) > 0 && !in.Runs[0].Foreign() && fspath.IsDir(in.Runs[0].Dir) {
-		r := in.Runs[0]
-		if tool, err := gotool.Open(ctx, r.Dir, slices.Concat(r.BuildFlags, buildFlags)); err == nil {
-			l.Tool, l.Sums = tool, r.Sources
-			return l, tool.Close
-		}
-	}
-	var done func()
-	l.Tool, done = a.session.OptionalGo(ctx, buildFlags)
-	return l, done
 }

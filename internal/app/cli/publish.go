@@ -11,6 +11,7 @@ import (
 
 	"whet.example/whet/internal/app/fix"
 	"whet.example/whet/internal/app/gate"
+	"whet.example/whet/internal/app/outfile"
 	"whet.example/whet/internal/app/report/ci"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
@@ -94,13 +95,13 @@ func (a *app) startPublisher(cmd *cobra.Command, f *publishFlags) error {
 		return err
 	}
 	p.gate.Update = func(content []byte) error {
-		_, err := writeOutput(path, func(to io.Writer) error {
+		_, err := outfile.Write(path, func(to io.Writer) error {
 			_, err := to.Write(content)
 			return err
 		})
 		return err
 	}
-	return checkWritable(path)
+	return outfile.CheckWritable(path)
 }
 
 // prints reports whether standard output is taken.
@@ -194,7 +195,7 @@ func (p *publisher) place(report *ci.Report, r *run.Run) {
 func (o *output) write(report *ci.Report) error {
 	write := func(to io.Writer) error { return writers[o.format](report, to) }
 	if !o.appends() {
-		_, err := writeOutput(o.path, write)
+		_, err := outfile.Write(o.path, write)
 		return err
 	}
 	file, err := os.OpenFile(o.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)

@@ -13,6 +13,7 @@ import (
 
 	"whet.example/whet/internal/app/config"
 	"whet.example/whet/internal/app/gate"
+	"whet.example/whet/internal/app/outfile"
 	"whet.example/whet/internal/app/report/ci"
 	"whet.example/whet/internal/app/report/sarif"
 	"whet.example/whet/internal/base/fault"
@@ -36,7 +37,7 @@ func formatNames() []string {
 // output is a flag that names a file to write.
 type output struct {
 	flag, format string
-	earlier      earlierOutput
+	earlier      outfile.Earlier
 	usage        string
 	path         string
 }
@@ -57,9 +58,9 @@ func (f *publishFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.format, "format", "", "print in this `format`: "+strings.Join(formatNames(), ", "))
 	flags.BoolVar(&f.markdown, "markdown", false, "print Markdown, for a pull request")
 	f.outputs = []*output{
-		{flag: "sarif", format: "sarif", earlier: contains("{", "sarif"), usage: "also write SARIF to this `file`"},
-		{flag: "code-quality", format: "gitlab", earlier: startsWith(`[{"description":`, "[]"), usage: "also write a Code Quality report for GitLab to this `file`"},
-		{flag: "summary", format: "markdown", earlier: startsWith("###whet"), usage: "also write Markdown to this `file`, such as \"$GITHUB_STEP_SUMMARY\""},
+		{flag: "sarif", format: "sarif", earlier: outfile.Contains("{", "sarif"), usage: "also write SARIF to this `file`"},
+		{flag: "code-quality", format: "gitlab", earlier: outfile.StartsWith(`[{"description":`, "[]"), usage: "also write a Code Quality report for GitLab to this `file`"},
+		{flag: "summary", format: "markdown", earlier: outfile.StartsWith("###whet"), usage: "also write Markdown to this `file`, such as \"$GITHUB_STEP_SUMMARY\""},
 	}
 	for _, o := range f.outputs {
 		flags.StringVar(&o.path, o.flag, "", o.usage)
@@ -110,7 +111,7 @@ func (o *output) check(dir string) error {
 	if o.appends() && fspath.Exists(o.path) {
 		return nil
 	}
-	return checkOutput("--"+o.flag, o.path, o.earlier)
+	return outfile.Check("--"+o.flag, o.path, o.earlier)
 }
 
 // appends reports whether the file is the page of a GitHub step, which other commands write to as well.

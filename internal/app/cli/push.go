@@ -5,21 +5,15 @@ import (
 	"context"
 	"os"
 	"regexp"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"whet.example/whet/internal/app/analyze"
-	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/app/push"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/fspath"
-	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/measure/fleet"
-	"whet.example/whet/internal/measure/run"
 )
 
 type pushFlags struct {
@@ -77,61 +71,16 @@ func (a *app) push(ctx context.Context, f *pushFlags, args []string) error {
 	if cmp.Or(address, os.Getenv(storeURL)) == "" {
 		return fault.New("the store's URL is missing").Try("give it with its scheme or its port, as in http://localhost:7070, or set %s", storeURL)
 	}
-	in, err := analyze.Gather(ctx, &a.session, paths)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	if len(in.Runs) > 0 && len(paths) > 1 {
-		return fault.New("a run cannot be pushed together with anything else").Try("push each by itself")
-	}
-	r, err := in.AsRun(ctx, a.progress)
-	if err != nil {
-		return err
-	}
-	if r.Kind == run.Pull && len(paths) == 0 {
-		return fault.New("the latest run, %s, was pulled from a store, where it would count twice", r.ID).Try("name the run to push; `whet runs` lists them")
-	}
-	at, err := f.time(r)
-	if err != nil {
-		return err
-	}
-	upload, err := push.Prepare(ctx, r, f.profiles)
-	if err != nil {
-		return err
-	}
-	store, err := a.openStore(ctx, &f.storeFlags, address)
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	if o := r.Origin; o != nil && o.URL == redact.Text(store.Address()) && strings.Contains(o.Selector, strconv.Quote(f.service)) {
-		return fault.New("run %s was pulled from this service in this store, where it would count twice", r.ID).Try("give another --service, or another store")
-	}
-	if len(in.Runs) > 0 {
-		a.doc.Run = project.Describe(r)
-	}
-	if a.doc.Pushed, err = store.Push(ctx, upload, f.service, labels, at); a.doc.Pushed != nil {
-		a.show(func(p *term.Printer) { p.Pushed(a.doc.Pushed, err == nil) })
+	res, err := push.Run(ctx, &a.session, push.Request{
+		Paths: paths, Kinds: f.profiles, Service: f.service, Labels: labels, Stamp: f.stamp,
+		OpenStore: func(ctx context.Context) (*fleet.Store, error) { return a.openStore(ctx, &f.storeFlags, address) },
+	})
+	a.doc.Run, a.doc.Pushed = res.Run, res.Pushed
+	if res.Pushed != nil {
+		a.show(func(p *term.Printer) { p.Pushed(res.Pushed, err == nil) })
 	}
 	if err != nil {
 		return err
 	}
 	return a.emit(a.doc)
-}
-
-func (f *pushFlags) time(r *run.Run) (time.Time, error) {
-	now := time.Now().Truncate(time.Millisecond)
-	if f.stamp == "run" && r.Created.IsZero() {
-		return now, fault.New("--stamp run needs a stored run, and these are files").Try("give a time such as 20m or 2026-03-01T14:00Z")
-	} else if f.stamp == "run" {
-		return r.Created.Truncate(time.Millisecond), nil
-	}
-	at, err := fleet.ParseTime(f.stamp, now)
-	if err != nil {
-		return at, fault.New("%q is no time for --stamp", f.stamp).Try("%v", err)
-	} else if at.After(now.Add(time.Minute)) || at.Unix() <= 0 {
-		return at, fault.New("--stamp %s is in the future, or before 1970", f.stamp).Try("check the date and its zone; a time with no zone is local")
-	}
-	return at, nil
 }

@@ -11,12 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/outfile"
+	"whet.example/whet/internal/app/page"
 	"whet.example/whet/internal/app/report/html"
-	"whet.example/whet/internal/base/edit"
 	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/measure/run"
-	"whet.example/whet/internal/rules"
 	"whet.example/whet/internal/toolchain/gotool"
 )
 
@@ -28,15 +26,6 @@ type pageFlags struct {
 
 func (f *pageFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.path, "html", "", "also write the result as one page, to this `file`")
-}
-
-// newPage returns an empty page, which knows what the manual says of each rule.
-func newPage(root string, noSource bool) *html.Report {
-	page := &html.Report{Root: root, NoSource: noSource, Mechanisms: map[string]string{}}
-	for _, rule := range rules.All() {
-		page.Mechanisms[rule.Name] = rule.Manual.Mechanism
-	}
-	return page
 }
 
 // start fails before the slow work if the page could not be written after it.
@@ -54,8 +43,8 @@ func (f *pageFlags) start(a *app, noSource bool) error {
 	if !filepath.IsAbs(f.path) {
 		f.path = filepath.Join(dir, f.path)
 	}
-	f.report = newPage(gotool.Root(dir), noSource)
-	return checkOutput("--html", f.path, earlierPage)
+	f.report = page.New(gotool.Root(dir), noSource)
+	return outfile.Check("--html", f.path, outfile.IsPage)
 }
 
 // finish writes the page, if one is wanted.
@@ -65,41 +54,14 @@ func (f *pageFlags) finish(a *app, story html.Story) error {
 	}
 	story.Gaps = append(story.Gaps, f.report.Gaps...)
 	if f.report.Story = story; story.Mirror != nil {
-		addMirrored(f.report)
+		page.AddMirrored(f.report)
 	}
-	export, err := writePage(f.path, f.report)
+	export, err := page.Write(f.path, f.report)
 	if err == nil {
 		a.progress.Pause()
 		a.errs.Page(export)
 	}
 	return err
-}
-
-// addMirrored sets the profiles of a mirror's two builds against each other, if their runs are here.
-func addMirrored(page *html.Report) {
-	var sides []html.Side
-	for _, build := range []*result.Mirrored{page.Mirror.Old, page.Mirror.New} {
-		if build == nil || build.Run == nil {
-			return
-		}
-		r, err := run.Open(build.Run.Path)
-		if err != nil {
-			page.Gaps = append(page.Gaps, result.Gap{What: "run " + build.Run.ID, Why: "is not here, so there is no flame graph", Remedy: "write the report where the run is stored"})
-			return
-		}
-		sides = append(sides, html.SideOf(r))
-	}
-	page.AddChange(sides[0], sides[1], "They include the profilers' own work.")
-}
-
-func writePage(path string, page *html.Report) (e *result.Export, err error) {
-	e = &result.Export{Format: "html", Path: path, Reduced: strings.Join(page.Dropped(), " ")}
-	replace := edit.Stream
-	if run.IsID(filepath.Base(filepath.Dir(path))) {
-		replace = edit.WritePrivate // as all of a run is
-	}
-	e.Bytes, err = writeWith(replace, path, page.Write)
-	return e, err
 }
 
 // openPage starts a browser on the page that was asked for. It comes after whet has ended its other children.

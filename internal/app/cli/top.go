@@ -6,8 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"whet.example/whet/internal/app/analyze"
-	"whet.example/whet/internal/app/project"
+	"whet.example/whet/internal/app/inspect"
 	"whet.example/whet/internal/diagnose/view"
 	"whet.example/whet/internal/formats/result"
 )
@@ -26,11 +25,8 @@ func (a *app) topCommand() *cobra.Command {
 			if o.By = strings.TrimSuffix(o.By, "s"); !slices.Contains(view.Grains, o.By) {
 				return usageError(cmd, "--by is one of %s", strings.Join(view.Grains, ", "))
 			}
-			return a.look(cmd.Context(), &f, args, false, func(q *view.Query, in *analyze.Inputs) (*result.View, error) {
-				if o.Rows = f.most(a.json); o.By == "module" {
-					o.Modules = project.KnownModules(in.Dir)
-				}
-				return view.Top(cmd.Context(), q, o)
+			return a.look(&f, args, false, func(req inspect.Request) (*result.View, error) {
+				return inspect.Top(cmd.Context(), &a.session, req, o)
 			})
 		},
 	}
@@ -53,12 +49,8 @@ func (a *app) peekCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.look(cmd.Context(), &f, paths, false, func(q *view.Query, _ *analyze.Inputs) (*result.View, error) {
-				v, err := view.Peek(cmd.Context(), q, names)
-				if err == nil {
-					v.Neighbours = firstOf(v.Neighbours, f.most(a.json), v)
-				}
-				return v, err
+			return a.look(&f, paths, false, func(req inspect.Request) (*result.View, error) {
+				return inspect.Peek(cmd.Context(), &a.session, req, names)
 			})
 		},
 	}

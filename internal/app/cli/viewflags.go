@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"path/filepath"
 	"regexp"
 	"runtime/debug"
@@ -12,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"whet.example/whet/internal/app/analyze"
+	"whet.example/whet/internal/app/inspect"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/fspath"
@@ -107,29 +106,16 @@ func (f *viewFlags) filter(filter *view.Filter) (err error) {
 	return err
 }
 
-// look gathers the inputs, takes a view of them, and prints it.
-func (a *app) look(ctx context.Context, f *viewFlags, paths []string, all bool, take func(*view.Query, *analyze.Inputs) (*result.View, error)) error {
+// look runs the job of a view, and prints the view if there is one.
+func (a *app) look(f *viewFlags, paths []string, all bool, job func(inspect.Request) (*result.View, error)) error {
 	// Nearly all that a view allocates is dropped with the file that it came from.
 	defer debug.SetGCPercent(debug.SetGCPercent(250))
-	q := &view.Query{Choice: view.ParseChoice(f.choice)}
 	window, err := f.window.options(f.cmd)
-	if q.Window, err = window, cmp.Or(err, f.filter(&q.Filter)); err != nil {
+	req := inspect.Request{Paths: paths, Base: f.base, Choice: view.ParseChoice(f.choice), Window: window, Rows: f.most(a.json)}
+	if err := cmp.Or(err, f.filter(&req.Filter)); err != nil {
 		return err
 	}
-	found, err := analyze.Gather(ctx, &a.session, paths)
-	if err != nil {
-		return err
-	}
-	defer found.Close()
-	if q.Files = found.Files; len(f.base) > 0 {
-		base, err := analyze.Gather(ctx, &a.session, f.base)
-		if err != nil {
-			return err
-		}
-		defer base.Close()
-		q.Base = base.Files
-	}
-	v, err := take(q, found)
+	v, err := job(req)
 	if err != nil || v == nil {
 		return err
 	}
@@ -155,12 +141,4 @@ func (a *app) namesAndPaths(cmd *cobra.Command, args []string) (*regexp.Regexp, 
 	}
 	names, err := pattern(text, text)
 	return names, args[1:], err
-}
-
-// firstOf keeps the first of some items, and counts the rest as hidden.
-func firstOf[T any](items []T, most int, v *result.View) []T {
-	if most > 0 && len(items) > most {
-		v.Hidden, items = len(items)-most, items[:most]
-	}
-	return items
 }

@@ -15,8 +15,8 @@ import (
 	"whet.example/whet/internal/measure/run"
 )
 
-// Prepare merges a run's profiles of the wanted kinds. It fails if none has a sample.
-func Prepare(ctx context.Context, r *run.Run, wanted []string) (*fleet.Upload, error) {
+// prepare merges a run's profiles of the wanted kinds. It fails if none has a sample.
+func prepare(ctx context.Context, r *run.Run, wanted []string) (*fleet.Upload, error) {
 	upload := &fleet.Upload{Gaps: []result.Gap{}}
 	for _, kind := range fleet.Kinds() {
 		files := slices.DeleteFunc(input.OfRun(r), func(f input.File) bool { return f.Kind != kind })

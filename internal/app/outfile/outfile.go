@@ -1,4 +1,5 @@
-package cli
+// Package outfile writes the files that a user names, and refuses to replace a file of another kind.
+package outfile
 
 import (
 	"bytes"
@@ -15,12 +16,12 @@ import (
 	"whet.example/whet/internal/formats/unpack"
 )
 
-// earlierOutput recognises, by its start, a file that a flag wrote before. Only such a file is replaced:
+// Earlier recognises, by its start, a file that a flag wrote before. Only such a file is replaced:
 // in `whet report -o cpu.pprof`, the profile was meant to be read.
-type earlierOutput func(head []byte) bool
+type Earlier func(head []byte) bool
 
-// startsWith ignores white space, which an editor or a formatter may have changed.
-func startsWith(starts ...string) earlierOutput {
+// StartsWith ignores white space, which an editor or a formatter may have changed.
+func StartsWith(starts ...string) Earlier {
 	return func(head []byte) bool {
 		head = bytes.Join(bytes.Fields(head), nil)
 		for _, start := range starts {
@@ -32,21 +33,24 @@ func startsWith(starts ...string) earlierOutput {
 	}
 }
 
-func contains(start, mark string) earlierOutput {
-	return func(head []byte) bool { return startsWith(start)(head) && bytes.Contains(head, []byte(mark)) }
+// Contains recognises a file with this start, and with the mark in its head.
+func Contains(start, mark string) Earlier {
+	return func(head []byte) bool { return StartsWith(start)(head) && bytes.Contains(head, []byte(mark)) }
 }
 
+// These recognise what whet writes.
 var (
-	earlierPage     = contains("<!doctypehtml>", `<meta name="generator" content="whet">`)
-	earlierTimeline = contains("{", `"traceEvents"`)
-	earlierSVG      = contains("<svg", `font-family="ui-monospace,Menlo,Consolas,`)
-	earlierDOT      = startsWith("digraphwhet{")
+	IsPage     = Contains("<!doctypehtml>", `<meta name="generator" content="whet">`)
+	IsTimeline = Contains("{", `"traceEvents"`)
+	IsSVG      = Contains("<svg", `font-family="ui-monospace,Menlo,Consolas,`)
+	IsDOT      = StartsWith("digraphwhet{")
 )
 
 // foldedLine is calls joined by semicolons, or one qualified function, and then a value.
 var foldedLine = regexp.MustCompile(`^\S+[.;]\S.* -?\d+\r?\n$`)
 
-func earlierFolded(head []byte) bool {
+// IsFolded recognises folded stacks.
+func IsFolded(head []byte) bool {
 	for line := range bytes.Lines(head) {
 		isCut := len(head) == headOfOutput && !bytes.HasSuffix(line, []byte("\n"))
 		if !foldedLine.Match(line) && (!isCut || !bytes.Contains(head, []byte(";"))) {
@@ -58,19 +62,15 @@ func earlierFolded(head []byte) bool {
 
 const headOfOutput = 64 << 10
 
-// checkOutput fails, before the slow work, if a flag's file could not be written or holds something else.
-func checkOutput(flag, path string, isEarlier earlierOutput) error {
+// Check fails, before the slow work, if a flag's file could not be written or holds something else.
+func Check(flag, path string, isEarlier Earlier) error {
 	if fspath.IsDir(path) {
 		return fault.New("cannot write %s: it is a folder", path).Try("name a file after %s", flag)
 	}
 	if hasContent(path) && !isEarlier(readHead(path)) {
-		return errOtherKind(flag, path)
+		return fault.New("%s would replace %s, which is another kind of file", flag, path).Try("name another file for %s to write, or remove this one", flag)
 	}
-	return checkWritable(path)
-}
-
-func errOtherKind(flag, path string) error {
-	return fault.New("%s would replace %s, which is another kind of file", flag, path).Try("name another file for %s to write, or remove this one", flag)
+	return CheckWritable(path)
 }
 
 func hasContent(path string) bool {
@@ -89,7 +89,8 @@ func readHead(path string) []byte {
 	return []byte{0}
 }
 
-func checkWritable(path string) error {
+// CheckWritable fails if the file could not be written.
+func CheckWritable(path string) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
 		return nil // a pipe or a device is written in place
 	}
@@ -103,16 +104,18 @@ func explainOutput(path string, err error) error {
 	return fault.New("cannot write %s: %v", path, cmp.Or(errors.Unwrap(err), err)).Try("name a file in a folder that exists, and that you can write to")
 }
 
-func errOverwrite(output string) error {
+// ErrOverwrite refuses an output that is one of the job's inputs.
+func ErrOverwrite(output string) error {
 	return fault.New("%s is one of the files to read, and would be lost", output).Try("write to another name, outside any folder that you named")
 }
 
-// writeOutput writes a file that the user named, whole or not at all, and returns its size.
-func writeOutput(path string, write func(io.Writer) error) (int64, error) {
-	return writeWith(edit.Stream, path, write)
+// Write writes a file that the user named, whole or not at all, and returns its size.
+func Write(path string, write func(io.Writer) error) (int64, error) {
+	return WriteWith(edit.Stream, path, write)
 }
 
-func writeWith(replace func(string, func(io.Writer) error) error, path string, write func(io.Writer) error) (int64, error) {
+// WriteWith is Write with another way to replace the file.
+func WriteWith(replace func(string, func(io.Writer) error) error, path string, write func(io.Writer) error) (int64, error) {
 	if err := replace(path, write); err != nil {
 		return 0, explainOutput(path, err)
 	}
