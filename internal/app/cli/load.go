@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/loadtest"
 	"whet.example/whet/internal/app/report/html"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
@@ -57,19 +58,11 @@ The exit status is 1 if every request ended in an error, and 2 if none could con
 				return a.printJob(f, &shards, o)
 			}
 			shards.split(o, f)
-			warnings, err := shards.wait(cmd.Context(), f.note)
+			o.EachSecond = a.progress.Second
+			got, err := loadtest.Run(cmd.Context(), &a.session, loadtest.Request{Options: *o, Start: shards.start.at, UntilStop: a.signals.untilSignal})
 			if err != nil {
 				return err
 			}
-			o.EachSecond = a.progress.Second
-			ctx, done := a.signals.untilSignal(cmd.Context())
-			defer done()
-			got := load.Run(ctx, *o)
-			if got.EndedEarly == "" && o.Shard == nil && got.Requests < o.Requests {
-				got.EndedEarly = fmt.Sprintf("the load ended early, after %s of its %s: -d came first", unit.Count(float64(got.Requests)), unit.Plural(int(o.Requests), "request"))
-				warnings = append(warnings, got.EndedEarly)
-			}
-			got.Warnings = append(got.Warnings, warnings...)
 			return a.showLoad(got, f.maskedURL(), &page)
 		},
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -157,17 +156,4 @@ func (s *shardFlags) split(o *load.Options, f *loadFlags) {
 	}
 	o.Split(s.shard.index, load.Plan{Name: s.job, Subject: subject, Shards: s.shard.count, Start: s.start.at})
 	f.note("%s", o.Shard.Announcement())
-}
-
-// wait returns at the start time, with a warning if that has passed.
-func (s *shardFlags) wait(ctx context.Context, note func(string, ...any)) (warnings []string, err error) {
-	switch left := time.Until(s.start.at); {
-	case s.start.at.IsZero():
-	case left < -load.Late:
-		warnings = append(warnings, "the load started "+unit.Seconds(-left.Seconds())+" after the time that it was given")
-	case left > 0:
-		note("waiting %s, until %s", unit.Wait(left), s.start.at.Format(time.RFC3339))
-		err = load.WaitUntil(ctx, s.start.at)
-	}
-	return warnings, err
 }
