@@ -20,7 +20,6 @@ import (
 
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/fixture"
-	"whet.example/whet/internal/traffic/load"
 )
 
 var binDir string
@@ -50,7 +49,7 @@ type document struct {
 	Fixes       []result.Fix            `json:"fixes"`
 	Comparisons []result.Comparison     `json:"comparisons"`
 	Program     *result.Usage           `json:"program"`
-	Load        *load.Result            `json:"load"`
+	Load        *result.Load            `json:"load"`
 	Mirror      *result.Mirror          `json:"mirror"`
 	Trials      []result.Trial          `json:"trials"`
 	Winner      *result.Winner          `json:"winner"`

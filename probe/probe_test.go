@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"whet.example/whet/internal/app/diagnose"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/probe"
@@ -68,7 +69,7 @@ func TestItNeverStopsAnotherProfiler(t *testing.T) {
 	fixture.Must(t, err)
 	r, err := run.Open(path)
 	fixture.Must(t, err)
-	if pprof.StartCPUProfile(io.Discard) == nil || !slices.ContainsFunc(r.Gaps, func(g run.Gap) bool { return strings.Contains(g.Why, "already in use") }) {
+	if pprof.StartCPUProfile(io.Discard) == nil || !slices.ContainsFunc(r.Gaps, func(g result.Gap) bool { return strings.Contains(g.Why, "already in use") }) {
 		t.Errorf("gaps: %+v", r.Gaps)
 	}
 	if _, err := probe.Start(probe.Dir(filepath.Join(path, "manifest.json"))).Save(); err == nil {

@@ -16,11 +16,11 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/measure/fleet/storetest"
+	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
 )
 
@@ -125,8 +125,8 @@ func totalsOf(t *testing.T, path string) map[string]int64 {
 	}
 	totals := map[string]int64{}
 	for _, w := range r.Workloads {
-		for _, p := range evidence.Latest(w.Profiles) {
-			evidence.Each(r, []run.Profile{p}, func(_ run.Profile, set *stack.Set, err error) {
+		for _, p := range run.LastSnapshots(w.Profiles) {
+			input.EachProfile(r, []run.Profile{p}, func(_ run.Profile, set *stack.Set, err error) {
 				for name := range strings.FieldsSeq(types[p.Kind]) {
 					if fixture.Must(t, err); set.Sum(name) != 0 {
 						totals[p.Kind+" "+name] += set.Sum(name)

@@ -20,6 +20,7 @@ import (
 	"whet.example/whet/internal/diagnose/view"
 	"whet.example/whet/internal/formats/exectrace"
 	"whet.example/whet/internal/formats/prof"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/formats/unpack"
 	"whet.example/whet/internal/measure/input"
@@ -138,7 +139,7 @@ func read(ctx context.Context, f input.File) outcome {
 		if p.Kind != run.Leaked && !slices.ContainsFunc(p.Values, func(value int64) bool { return value != 0 }) {
 			o.Gaps = append(o.Gaps, view.NoSamples(p.Kind, f.Name))
 		} else if p.Kind == prof.Other {
-			o.Gaps = append(o.Gaps, run.Gap{What: f.Name, Why: "is a profile of " + p.Types[p.DefaultColumn()].Name + ", for which whet has no rules", Remedy: "`whet top` shows it"})
+			o.Gaps = append(o.Gaps, result.Gap{What: f.Name, Why: "is a profile of " + p.Types[p.DefaultColumn()].Name + ", for which whet has no rules", Remedy: "`whet top` shows it"})
 		}
 		o.items = append(o.items, it)
 	}
@@ -263,7 +264,7 @@ func heapSeries(r *run.Run, items []item) (all, latest []item) {
 				it.Source = ""
 			}
 		} else if it.Source = latest[i].Source; !it.follows(latest[i]) {
-			r.Gaps = append(r.Gaps, run.Gap{
+			r.Gaps = append(r.Gaps, result.Gap{
 				What: latest[i].Name + " and " + it.Name, Why: "are not of one process, so what seems to grow may only differ between them",
 				Remedy: "to find a leak, take two heap profiles of one process, some minutes apart",
 			})

@@ -13,6 +13,7 @@ import (
 	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/base/progress"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/unpack"
 	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
@@ -133,7 +134,7 @@ func (in *Inputs) AsRun(ctx context.Context, report progress.Reporter) (r *run.R
 }
 
 func (in *Inputs) manifest() run.Manifest {
-	return run.Manifest{Kind: run.Analyze, Dir: in.Dir, Workloads: []run.Workload{}, Gaps: []run.Gap{}}
+	return run.Manifest{Kind: run.Analyze, Dir: in.Dir, Workloads: []run.Workload{}, Gaps: []result.Gap{}}
 }
 
 // Close removes what was unpacked or sorted.

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"whet.example/whet/internal/app/project"
-	"whet.example/whet/internal/app/report/term"
+	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/rules"
 )
@@ -105,7 +105,7 @@ func completeList(choices func() []string) cobra.CompletionFunc {
 
 // choice is a value and what it is, on one line and with nothing that could steer a terminal.
 func choice(value string, about ...string) string {
-	return cobra.CompletionWithDesc(value, strings.Join(strings.Fields(term.Clean(strings.Join(about, " "))), " "))
+	return cobra.CompletionWithDesc(value, strings.Join(strings.Fields(redact.Clean(strings.Join(about, " "))), " "))
 }
 
 // runChoices are the stored runs, newest first.

@@ -60,7 +60,7 @@ func (a *app) printJob(f *loadFlags, s *shardFlags, o *load.Options) error {
 	if host := o.Source.Requests[0].Origin.Hostname(); isLoopback(host) {
 		f.note("in a pod, %s is the pod itself; give an address that pods can reach, such as a Service's name", host)
 	}
-	doc := result.Kubernetes{Job: job.Name, Start: start, Manifest: manifest, Needs: append([]kube.Need{}, job.Needs...)}
+	doc := result.Kubernetes{Job: job.Name, Start: start, Manifest: manifest, Needs: append([]result.Need{}, job.Needs...)}
 	if len(job.Needs) > 0 {
 		doc.Secret = job.Secret
 		f.note("the pods need the Secret %s; the top of the manifest has the command that makes it", job.Secret)
@@ -116,21 +116,21 @@ func (f *loadFlags) passTo(job *kube.Job) (err error) {
 		case name == "buckets":
 			job.Add(start + strings.Trim(value, "[]"))
 		case name == "body":
-			job.AddFile("--body-file=", kube.Need{Key: name, Of: "the body"})
+			job.AddFile("--body-file=", result.Need{Key: name, Of: "the body"})
 		case (name == "basic" || name == "bearer") && value[0] == '@':
-			job.AddFile(start+"@", kube.Need{Key: name, Of: "the credentials", File: value[1:]})
+			job.AddFile(start+"@", result.Need{Key: name, Of: "the credentials", File: value[1:]})
 		case name == "basic" || name == "bearer":
-			job.AddFile(start+"@", kube.Need{Key: name, Of: map[string]string{"basic": "user:password", "bearer": "the token"}[name]})
+			job.AddFile(start+"@", result.Need{Key: name, Of: map[string]string{"basic": "user:password", "bearer": "the token"}[name]})
 		case slices.Contains([]string{"body-file", "targets", "csv", "cacert", "cert", "key"}, name):
-			job.AddFile(start, kube.Need{Key: name, Of: "the file of --" + name, File: value})
+			job.AddFile(start, result.Need{Key: name, Of: "the file of --" + name, File: value})
 		case redact.Text(value) != value:
-			job.AddValue(start, kube.Need{Key: name, Of: "the " + name})
+			job.AddValue(start, result.Need{Key: name, Of: "the " + name})
 		default:
 			job.Add(start + value)
 		}
 	})
 	if f.url != "" && (f.maskedURL() != f.url || !traffic.IsPlainURL(f.url)) {
-		job.AddValue("", kube.Need{Key: "url", Of: "the URL"})
+		job.AddValue("", result.Need{Key: "url", Of: "the URL"})
 	} else if f.url != "" {
 		job.Add(f.url)
 	}
@@ -144,7 +144,7 @@ func (f *loadFlags) passHeaders(job *kube.Job) {
 		if value == "" || (slices.Contains(plainHeaders, strings.ToLower(name)) && traffic.Masker{}.Text(value) == value) {
 			job.Add("--header=" + line)
 		} else {
-			job.AddValue("--header="+name+": ", kube.Need{Key: fmt.Sprint("secret-header-", i+1), Of: "the value of " + name})
+			job.AddValue("--header="+name+": ", result.Need{Key: fmt.Sprint("secret-header-", i+1), Of: "the value of " + name})
 		}
 	}
 }
@@ -152,7 +152,7 @@ func (f *loadFlags) passHeaders(job *kube.Job) {
 var bodyInFile = regexp.MustCompile(`(?m)^\s*@`)
 
 // checkFiles refuses files that would not reach the pods, and makes the paths of the rest absolute.
-func (f *loadFlags) checkFiles(needs []kube.Need) error {
+func (f *loadFlags) checkFiles(needs []result.Need) error {
 	size := int64(len(f.body))
 	for i, n := range needs {
 		if n.File == "" {

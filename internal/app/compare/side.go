@@ -76,7 +76,7 @@ func (l *Live) open(ctx context.Context, v Version, req capture.Request) (s *sid
 		s.Found, err = capture.Survey(ctx, s.tool, req, l.Progress)
 	}
 	if err == nil {
-		if i := slices.IndexFunc(s.Gaps, func(g run.Gap) bool { return g.Why == capture.DoesNotCompile }); i >= 0 {
+		if i := slices.IndexFunc(s.Gaps, func(g result.Gap) bool { return g.Why == capture.DoesNotCompile }); i >= 0 {
 			err = run.Failure(s.Gaps[i : i+1])
 		}
 	}

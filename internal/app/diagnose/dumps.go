@@ -11,6 +11,7 @@ import (
 	"whet.example/whet/internal/formats/dump"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/rules"
 	"whet.example/whet/internal/toolchain/source"
@@ -40,12 +41,12 @@ func (d *diagnoser) dumps(index int) {
 		return slices.ContainsFunc(all, func(q run.Profile) bool { return q.Name == p.Name && q.Source == p.Source && q.At > p.At })
 	})
 	var piles []pile
-	evidence.Each(d.run, shown, func(p run.Profile, set *stack.Set, err error) {
+	input.EachProfile(d.run, shown, func(p run.Profile, set *stack.Set, err error) {
 		if d.unreadable(p, err) {
 			return
 		}
 		summary, more := summarize(d.program, p, set)
-		if d.Dumps = append(d.Dumps, summary); slices.ContainsFunc(evidence.Latest(all), func(q run.Profile) bool { return q.File == p.File }) {
+		if d.Dumps = append(d.Dumps, summary); slices.ContainsFunc(run.LastSnapshots(all), func(q run.Profile) bool { return q.File == p.File }) {
 			piles = append(piles, more...)
 		}
 	})

@@ -27,7 +27,7 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) *result.Finding {
 		ID:   run.Sum([]byte(hit.Rule.Name + " " + identity))[:8],
 		Rule: hit.Rule.Name, Message: hit.Message(), Advice: hit.Advice(),
 		Function: d.name(site), File: place.File, Line: cmp.Or(hit.Cause(), site.Line),
-		Module: "std", Share: min(1, total(costs)), Cost: result.OfCPU, Likely: hit.Guessed(), Per: evidence.Per(&d.run.Workloads[costs[0].Workload]), InTest: place.IsTest(),
+		Module: "std", Share: min(1, total(costs)), Cost: result.OfCPU, Likely: hit.Guessed(), Per: d.run.Workloads[costs[0].Workload].Per(), InTest: place.IsTest(),
 		Mechanisms: mechanisms(costs), ReachedFrom: d.caller(costs),
 	}
 	for d.Hits[f.ID] != nil { // two init functions, say

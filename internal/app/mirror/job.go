@@ -209,7 +209,7 @@ func (j *job) keepProfiles(r *result.Mirror) {
 		if cost == nil {
 			continue
 		}
-		stored, err := run.StoreFor(gotool.Root(j.dir)).Create(run.Manifest{Kind: run.Attach, Dir: j.dir, Patterns: []string{side.URL}, Workloads: []run.Workload{}, Gaps: []run.Gap{}})
+		stored, err := run.StoreFor(gotool.Root(j.dir)).Create(run.Manifest{Kind: run.Attach, Dir: j.dir, Patterns: []string{side.URL}, Workloads: []run.Workload{}, Gaps: []result.Gap{}})
 		if err == nil {
 			_, err = project.Finish(stored, p.Store(stored, side))
 		}

@@ -6,6 +6,7 @@ import (
 	"whet.example/whet/internal/app/fix"
 	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/attach"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -33,7 +34,7 @@ func Attach(ctx context.Context, s *project.Session, req AttachRequest) (res fix
 	}
 	r, err := run.StoreFor(gotool.Root(dir)).Create(run.Manifest{
 		Kind: run.Attach, Dir: dir, Patterns: services.Names(), LoadFlags: req.LoadFlags,
-		Workloads: []run.Workload{}, Gaps: append([]run.Gap{}, services.Gaps...),
+		Workloads: []run.Workload{}, Gaps: append([]result.Gap{}, services.Gaps...),
 	})
 	if err != nil {
 		return res, err

@@ -39,7 +39,7 @@ func newManifest(kind string, found *capture.Found, patterns, buildFlags []strin
 	return run.Manifest{
 		Kind: kind, Dir: tool.Dir, Patterns: patterns, Packages: found.Packages, BuildFlags: redact.Args(buildFlags), Args: redact.Args(found.Suite.Args),
 		GoVersion: tool.Env.GOVERSION, Platform: tool.Env.GOOS + "/" + tool.Env.GOARCH, Procs: runtime.GOMAXPROCS(0),
-		Sources: run.SumFiles(tool.Sources(found.Suite.Graph)), Workloads: []run.Workload{}, Gaps: append([]run.Gap{}, found.Gaps...),
+		Sources: run.SumFiles(tool.Sources(found.Suite.Graph)), Workloads: []run.Workload{}, Gaps: append([]result.Gap{}, found.Gaps...),
 	}
 }
 

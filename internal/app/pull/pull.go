@@ -70,7 +70,7 @@ func Run(ctx context.Context, s *project.Session, req Request) (res Result, err 
 func keep(dir string, p *fleet.Pulled) (*run.Run, error) {
 	r, err := run.StoreFor(gotool.Root(dir)).Create(run.Manifest{
 		Kind: run.Pull, Dir: dir, Patterns: []string{p.Origin.Selector}, Origin: &p.Origin,
-		Workloads: []run.Workload{}, Gaps: append([]run.Gap{}, p.Gaps...),
+		Workloads: []run.Workload{}, Gaps: append([]result.Gap{}, p.Gaps...),
 	})
 	if err != nil {
 		return nil, err

@@ -101,7 +101,7 @@ func Changed(ctx context.Context, s *project.Session, req Request) (*Result, err
 			continue
 		}
 		pattern := p.Path()
-		if rel, ok := gotool.Within(dir, p.Dir); ok {
+		if rel, ok := fspath.Within(dir, p.Dir); ok {
 			pattern = strings.TrimSuffix("./"+filepath.ToSlash(rel), "/.")
 		}
 		changed.Packages = append(changed.Packages, p.Path())

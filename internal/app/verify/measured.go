@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/git"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -106,7 +107,7 @@ func (v *Verifier) editedData(graph *gotool.Graph, base gotool.Files) (paths []s
 		}
 		for _, path := range changed {
 			// An argument such as "." says nothing of which files are read.
-			if _, beneath := gotool.Within(named, path); beneath && !slices.Contains(workDirs, named) {
+			if _, beneath := fspath.Within(named, path); beneath && !slices.Contains(workDirs, named) {
 				paths = append(paths, path)
 			}
 		}
@@ -146,7 +147,7 @@ func added(r *run.Run, sums map[string]string, whole bool) (paths []string) {
 	}
 	tested := map[string]bool{}
 	for path := range r.Sources {
-		if _, inRoot := gotool.Within(r.Root, path); filepath.Ext(path) == ".go" && (!whole || !inRoot) {
+		if _, inRoot := fspath.Within(r.Root, path); filepath.Ext(path) == ".go" && (!whole || !inRoot) {
 			tested[filepath.Dir(path)] = tested[filepath.Dir(path)] || isTest(path)
 		}
 	}

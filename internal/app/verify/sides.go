@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/proof"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -107,7 +108,7 @@ func (v *Verifier) roots(here string) []string {
 			others = append(others, p.Module.Dir)
 		}
 	}
-	if _, inside := gotool.Within(v.Run.Root, here); !inside {
+	if _, inside := fspath.Within(v.Run.Root, here); !inside {
 		here = v.Run.Dir // another copy of the project must not be taken for this one
 	}
 	seen := map[string]bool{}
@@ -129,7 +130,7 @@ func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (e
 		} else {
 			code[path] = changes[path]
 		}
-		if _, own := gotool.Within(v.Run.Root, path); own && filepath.Ext(path) == ".go" && !strings.Contains(filepath.ToSlash(path), "/vendor/") {
+		if _, own := fspath.Within(v.Run.Root, path); own && filepath.Ext(path) == ".go" && !strings.Contains(filepath.ToSlash(path), "/vendor/") {
 			dirs = append(dirs, filepath.Dir(path))
 		}
 	}
@@ -177,7 +178,7 @@ func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (e
 
 // isTestData reports whether a file lies in a testdata folder of the project, and is in no build.
 func (v *Verifier) isTestData(path string) bool {
-	rel, own := gotool.Within(v.Run.Root, path)
+	rel, own := fspath.Within(v.Run.Root, path)
 	_, built := v.Run.Sources[path]
 	return own && !built && slices.Contains(strings.Split(filepath.ToSlash(rel), "/"), "testdata")
 }

@@ -13,6 +13,7 @@ import (
 
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/progress"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/traffic/load"
 )
@@ -113,7 +114,7 @@ func TestWhatAnAwkwardServerCanGiveIsKept(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(r.Workloads[0].Profiles) != 2 || len(r.Replicas) != 0 || !slices.ContainsFunc(r.Gaps, func(g run.Gap) bool { return strings.Contains(g.Remedy, "StripPrefix") }) {
+	if len(r.Workloads[0].Profiles) != 2 || len(r.Replicas) != 0 || !slices.ContainsFunc(r.Gaps, func(g result.Gap) bool { return strings.Contains(g.Remedy, "StripPrefix") }) {
 		t.Errorf("got %+v", r.Manifest)
 	}
 }

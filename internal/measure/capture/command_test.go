@@ -11,11 +11,11 @@ import (
 
 	"whet.example/whet/internal/app/diagnose"
 	"whet.example/whet/internal/base/progress"
-	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/agent"
 	"whet.example/whet/internal/measure/capture"
 	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
 )
@@ -76,7 +76,7 @@ func profile(t *testing.T, m *fixture.Module, args ...string) (*run.Run, *diagno
 
 func TestAPanicLosesOnlyTheLastPiece(t *testing.T) {
 	r, d := profile(t, fixture.New(t, phases), "panic")
-	if _, err := evidence.Read(r, r.Workloads[0].Profiles[1]); err != nil || d.Program.ExitStatus != 2 {
+	if _, err := input.ReadProfile(r, r.Workloads[0].Profiles[1]); err != nil || d.Program.ExitStatus != 2 {
 		t.Errorf("got %+v, %v", d.Program, err)
 	}
 }

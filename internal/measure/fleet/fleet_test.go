@@ -11,6 +11,7 @@ import (
 
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/progress"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/measure/fleet/storetest"
@@ -104,7 +105,7 @@ func says(t testing.TB, err error, words ...string) {
 }
 
 func hasGap(p *Pulled, words string) bool {
-	return slices.ContainsFunc(p.Gaps, func(g run.Gap) bool { return strings.Contains(g.What+" "+g.Why, words) })
+	return slices.ContainsFunc(p.Gaps, func(g result.Gap) bool { return strings.Contains(g.What+" "+g.Why, words) })
 }
 
 func TestASplitRangeCountsEachProfileOnce(t *testing.T) {

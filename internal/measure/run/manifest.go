@@ -186,9 +186,6 @@ func LastSnapshots(snapshots []Profile) []Profile {
 	})
 }
 
-// Gap is something that could not be captured.
-type Gap = result.Gap
-
 // Failure turns the gaps of a capture that got nothing into its error.
 func Failure(gaps []result.Gap) error {
 	first := gaps[0]

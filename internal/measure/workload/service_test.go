@@ -37,11 +37,11 @@ func TestEveryTargetIsSentHoweverShortTheTimeout(t *testing.T) {
 }
 
 func TestARoundThatErrsMoreIsNotTimed(t *testing.T) {
-	of := func(kind string, n int64) *load.Result {
-		return &load.Result{Requests: 1000, Errors: n, ErrorKinds: map[string]int64{kind: n}}
+	of := func(kind string, n int64) *result.Load {
+		return &result.Load{Requests: 1000, Errors: n, ErrorKinds: map[string]int64{kind: n}}
 	}
 	for _, c := range []struct {
-		profiled, round *load.Result
+		profiled, round *result.Load
 		stops, blamed   bool
 	}{
 		{of("", 0), of("", 0), false, false},

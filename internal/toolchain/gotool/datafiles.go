@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"whet.example/whet/internal/base/fspath"
 )
 
 // MayRead returns those of some data files that a package's source names, so that it may read them as
@@ -52,7 +54,7 @@ func namesWay(words map[string]bool, dir, file string) bool {
 
 // namesEveryFolder asks for more than namesWay does, since a project's top folders have common names.
 func namesEveryFolder(words map[string]bool, dir, file string) bool {
-	rel, beneath := Within(dir, filepath.Dir(file))
+	rel, beneath := fspath.Within(dir, filepath.Dir(file))
 	return beneath && !slices.ContainsFunc(strings.Split(filepath.ToSlash(rel), "/"), func(folder string) bool { return !words[folder] })
 }
 

@@ -19,13 +19,10 @@ type Job struct {
 	Deadline    time.Duration // from its creation; zero for none
 	Steps       []string      // commands for the user, which head the manifest
 	Secret      string        // the name of the one that holds the Needs
-	Needs       []Need
+	Needs       []result.Need
 
 	args []string
 }
-
-// Need is something that the Job takes from its Secret.
-type Need = result.Need
 
 // LargestSecret is the most that Kubernetes lets a Secret hold.
 const LargestSecret = 1 << 20
@@ -45,13 +42,13 @@ func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 func (j *Job) Add(arg string) { j.args = append(j.args, literal(arg)) }
 
 // AddFile passes an argument that ends in the path of a file from the Secret.
-func (j *Job) AddFile(start string, n Need) {
+func (j *Job) AddFile(start string, n result.Need) {
 	j.Needs = append(j.Needs, n)
 	j.Add(start + mountPath + "/" + n.Key)
 }
 
 // AddValue passes an argument that ends in a value from the Secret.
-func (j *Job) AddValue(start string, n Need) {
+func (j *Job) AddValue(start string, n result.Need) {
 	n.Variable = "WHET_" + strings.ToUpper(strings.ReplaceAll(n.Key, "-", "_"))
 	j.Needs, j.args = append(j.Needs, n), append(j.args, literal(start)+"$("+n.Variable+")")
 }
@@ -61,7 +58,7 @@ var manifest string
 
 // Manifest returns the Job as YAML.
 func (j *Job) Manifest() (string, error) {
-	var values, files []Need
+	var values, files []result.Need
 	for _, n := range j.Needs {
 		if n.Variable != "" {
 			values = append(values, n)

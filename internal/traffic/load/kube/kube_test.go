@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"whet.example/whet/internal/formats/result"
 )
 
 func TestValidName(t *testing.T) {
@@ -20,8 +22,8 @@ func TestValidName(t *testing.T) {
 func TestManifest(t *testing.T) {
 	j := &Job{Name: "shop", Image: "whet:v1", Pods: 3, Deadline: 2 * time.Minute, Secret: "keys", Steps: []string{"apply\nkind: Pod"}}
 	j.Add("/a?b=$(HOME)\"\n\u2028")
-	j.AddValue("--header=X-$: ", Need{Key: "header-1"})
-	j.AddFile("--csv=", Need{Key: "csv"})
+	j.AddValue("--header=X-$: ", result.Need{Key: "header-1"})
+	j.AddFile("--csv=", result.Need{Key: "csv"})
 	manifest, err := j.Manifest()
 	if err != nil {
 		t.Fatal(err)
