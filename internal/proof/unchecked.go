@@ -33,7 +33,7 @@ func (t *trial) unchecked(u result.Unchecked) {
 
 // uncheckedSource lists a changed file of a package, if no comparison follows what it does.
 func (t *trial) uncheckedSource(p *gotool.Package, path string) {
-	why := ""
+	var why string
 	switch {
 	case slices.Contains(p.Files(p.CgoFiles), path):
 		why = "it uses cgo, which whet does not compare"

@@ -243,7 +243,7 @@ func (f *Func) In(nodes ...ast.Node) Code {
 	if f.flow == nil {
 		return c
 	}
-	for _, instr := range f.flow.instrs {
+	for _, instr := range f.instrs {
 		if slices.ContainsFunc(nodes, f.spans[instr].within) {
 			c.instrs = append(c.instrs, instr)
 		}
@@ -268,7 +268,7 @@ func (f *Func) between(starts, ends []ssa.Instruction) Code {
 		return c
 	}
 	after, before := walk(f.next, starts, starts...), walk(f.prior, ends, starts...)
-	for _, instr := range f.flow.instrs {
+	for _, instr := range f.instrs {
 		if after[instr] && (before[instr] || slices.Contains(ends, instr)) {
 			c.instrs = append(c.instrs, instr)
 		}
@@ -304,19 +304,19 @@ func (c Code) ExceptCalls(calls ...*ast.CallExpr) Code {
 	})
 }
 
-// valueOf returns the value of an expression, and the instruction at which it is known. If the expression
+// valueOf returns the value of an expression, or nil if it has no instruction. If the expression
 // names a variable that lives in memory, and is not read there, the value is its address.
-func (f *Func) valueOf(e ast.Expr) (ssa.Value, ssa.Instruction) {
+func (f *Func) valueOf(e ast.Expr) ssa.Value {
 	if f.flow == nil {
-		return nil, nil
+		return nil
 	}
 	e = ast.Unparen(e)
-	for _, instr := range f.flow.instrs {
+	for _, instr := range f.instrs {
 		if ref, ok := instr.(*ssa.DebugRef); ok && ref.Expr == e {
-			return ref.X, ref
+			return ref.X
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 // variableAt returns the local variable that an instruction names, and whether it assigns to it.

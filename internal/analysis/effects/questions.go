@@ -223,7 +223,7 @@ func (c Code) declares(v *types.Var) bool {
 
 // Elements returns the elements of the slice or the map that an expression yields.
 func (f *Func) Elements(e ast.Expr) (m Memory) {
-	v, _ := f.valueOf(e)
+	v := f.valueOf(e)
 	if v == nil {
 		return Memory{unknown: true}
 	}

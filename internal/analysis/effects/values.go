@@ -22,7 +22,7 @@ type Value struct {
 
 // Value returns the memory that an expression refers to. For a call with several results, it is that of the first.
 func (f *Func) Value(e ast.Expr) Value {
-	v, _ := f.valueOf(e)
+	v := f.valueOf(e)
 	if v == nil {
 		return Value{Func: f}
 	}
@@ -39,7 +39,7 @@ func (f *Func) Variable(variable *types.Var) Value {
 	if f.flow == nil {
 		return v
 	}
-	for _, o := range f.flow.objects {
+	for _, o := range f.objects {
 		if alloc, ok := o.made.(*ssa.Alloc); ok && alloc.Pos() == variable.Pos() {
 			v.objects, v.found = v.objects.add(refTo(o)), true
 		}
@@ -169,7 +169,7 @@ func (v Value) endsWithTurn() error {
 
 // deferredUsers returns the defer instructions whose calls can reach the memory.
 func (v Value) deferredUsers() (found []ssa.Instruction) {
-	for _, instr := range v.flow.instrs {
+	for _, instr := range v.instrs {
 		if is[*ssa.Defer](instr) && v.reaches(v.operands(instr)) {
 			found = append(found, instr)
 		}
@@ -183,7 +183,7 @@ func (v Value) usedAcross(made ssa.Instruction) ssa.Instruction {
 	if !after[made] {
 		return nil // it is not in a loop
 	}
-	for _, user := range v.flow.instrs {
+	for _, user := range v.instrs {
 		if !after[user] || is[*ssa.DebugRef](user) {
 			continue
 		}
@@ -280,7 +280,7 @@ func (f *Func) Whole() Code {
 	if f.flow == nil {
 		return Code{Func: f}
 	}
-	return Code{Func: f, instrs: f.flow.instrs}
+	return Code{Func: f, instrs: f.instrs}
 }
 
 // CanShare reports whether every call can use one value in place of a new one each: after the code that

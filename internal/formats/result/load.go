@@ -173,9 +173,10 @@ func (r *Load) Err() error {
 	}
 	kind := Commonest(r.ErrorKinds)[0]
 	remedy := "check the address, and that the server is running"
-	if kind == ErrorTLS {
+	switch kind {
+	case ErrorTLS:
 		remedy = "check http against https; for a private certificate use --cacert FILE, or --insecure"
-	} else if kind == ErrorLimit {
+	case ErrorLimit:
 		remedy = "whet ran out of descriptors or ports; lower -c, or raise `ulimit -n`"
 	}
 	return fault.New("no request reached the server: %s", r.Examples[kind]).Try("%s", remedy)

@@ -17,9 +17,9 @@ func TestChangedData(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	write := func(content string, minutes time.Duration, names ...string) {
+	write := func(content string, minutes int, names ...string) {
 		for _, name := range names {
-			path, at := filepath.Join(root, name), start.Add(minutes*time.Minute)
+			path, at := filepath.Join(root, name), start.Add(time.Duration(minutes)*time.Minute)
 			must(os.MkdirAll(filepath.Dir(path), 0o700))
 			must(os.WriteFile(path, []byte(content), 0o600))
 			must(os.Chtimes(path, at, at))

@@ -25,7 +25,7 @@ func (r *Run) MergeShards(w Workload) (merged *result.Load, gaps []result.Gap) {
 	}
 	merged, more := reader.Merge()
 	for _, g := range more {
-		gaps = append(gaps, result.Gap(g))
+		gaps = append(gaps, g)
 	}
 	return merged, gaps
 }

@@ -43,7 +43,7 @@ func (r *Rewriter) Hoist(kind HoistKind, call query.Cursor, value string, check 
 	if holder != nil && query.Is[*ast.ValueSpec](stmt.Node()) {
 		stmt, _, _ = query.Declaration(holder.Def)
 	}
-	if holder == nil || !stmt.Valid() || !query.InList(stmt) || !query.DeclaredIn(holder, stmt.Node()) || slices.ContainsFunc(holder.Uses, query.IsWrite) || !declaresOnly(r.Function, stmt, call) {
+	if holder == nil || !stmt.Valid() || !query.InList(stmt) || !query.DeclaredIn(holder, stmt.Node()) || slices.ContainsFunc(holder.Uses, query.IsWrite) || !declaresOnly(stmt, call) {
 		if check != nil || query.Is[*types.Tuple](r.TypeOf(call.Node().(ast.Expr))) {
 			return Withhold("the result is kept in a variable that is also set elsewhere")
 		}
@@ -71,7 +71,7 @@ func (r *Rewriter) ReplaceMoved(start, end token.Pos, text string) {
 }
 
 // declaresOnly reports whether the call is all that stmt evaluates.
-func declaresOnly(f *query.Function, stmt, call query.Cursor) bool {
+func declaresOnly(stmt, call query.Cursor) bool {
 	if assign, ok := stmt.Node().(*ast.AssignStmt); ok {
 		return len(assign.Rhs) == 1
 	}

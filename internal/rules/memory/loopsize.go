@@ -60,7 +60,7 @@ func count(f *query.Function, stmts []ast.Stmt, items adds) (least, most int, er
 				low = l
 			}
 		}
-		if hidden := hiddenAdds(f, stmt, branches, items); hidden {
+		if hiddenAdds(stmt, branches, items) {
 			return 0, 0, engine.Withhold("it is filled by nested loops or in a statement's header, so its size is not known beforehand")
 		}
 		least, most = least+low, most+high
@@ -69,7 +69,7 @@ func count(f *query.Function, stmts []ast.Stmt, items adds) (least, most int, er
 }
 
 // hiddenAdds reports whether stmt adds items somewhere that is neither itself nor in one of its branches.
-func hiddenAdds(f *query.Function, stmt ast.Stmt, branches [][]ast.Stmt, items adds) bool {
+func hiddenAdds(stmt ast.Stmt, branches [][]ast.Stmt, items adds) bool {
 	return query.Has(stmt, func(n ast.Node) bool {
 		count, err := items(n)
 		return n != ast.Node(stmt) && (count > 0 || err != nil) &&

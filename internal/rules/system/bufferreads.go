@@ -104,7 +104,7 @@ func readsToEnd(f *query.Function, scope query.Cursor, all []transfer) bool {
 		leaves := query.Is[*ast.ReturnStmt](c.Node()) || f.CallTo(c.Node(), "panic") != nil ||
 			(query.Is[*ast.CallExpr](c.Node()) && f.CodeOf(c.Node()).LacksSeen(effects.Exits) != nil) ||
 			(branch != nil && branch.Tok == token.BREAK && f.Target(c) == loop)
-		return leaves && (failure == nil || !onlyAfter(f, failure, c))
+		return leaves && (failure == nil || !onlyAfter(failure, c))
 	})
 }
 
@@ -132,7 +132,7 @@ func (h *handover) returnsOnlyFailure() bool {
 }
 
 // onlyAfter reports whether c is in a branch that needs the error to be set.
-func onlyAfter(f *query.Function, failure *query.Variable, c query.Cursor) bool {
+func onlyAfter(failure *query.Variable, c query.Cursor) bool {
 	name := failure.Name()
 	for branch := range c.Enclosing((*ast.IfStmt)(nil)) {
 		test := branch.Node().(*ast.IfStmt)

@@ -105,7 +105,7 @@ func findSmallTransfers(f *query.Function) []*engine.Site {
 			if waitsForItems(f, loops[0]) {
 				s.Advice = fmt.Sprintf("write through a bufio.Writer around %s, and Flush it whenever no further item is ready", name)
 			}
-		case inSequence(f, group):
+		case inSequence(group):
 			s.Message = fmt.Sprintf("one record goes to %s in several small writes, each a system call", name)
 			s.Advice = fmt.Sprintf("put the record together in a buffer and write it once, or keep a bufio.Writer around %s and flush that", name)
 		case opens(f, first.stream) != nil:
@@ -122,7 +122,7 @@ func findSmallTransfers(f *query.Function) []*engine.Site {
 }
 
 // inSequence reports whether two of the transfers are in one block, so that both run.
-func inSequence(f *query.Function, group []transfer) bool {
+func inSequence(group []transfer) bool {
 	blocks := map[query.Cursor]bool{}
 	for _, t := range group {
 		for block := range t.Enclosing((*ast.BlockStmt)(nil), (*ast.CaseClause)(nil), (*ast.CommClause)(nil)) {
