@@ -111,11 +111,11 @@ func (a *app) look(f *viewFlags, paths []string, all bool, job func(inspect.Requ
 	// Nearly all that a view allocates is dropped with the file that it came from.
 	defer debug.SetGCPercent(debug.SetGCPercent(250))
 	window, err := f.window.options(f.cmd)
-	req := inspect.Request{Paths: paths, Base: f.base, Choice: view.ParseChoice(f.choice), Window: window, Rows: f.most(a.json)}
-	if err := cmp.Or(err, f.filter(&req.Filter)); err != nil {
+	q := &view.Query{Choice: view.ParseChoice(f.choice), Window: window}
+	if err := cmp.Or(err, f.filter(&q.Filter)); err != nil {
 		return err
 	}
-	v, err := job(req)
+	v, err := job(inspect.Request{Paths: paths, Base: f.base, Query: q, Rows: f.most(a.json)})
 	if err != nil || v == nil {
 		return err
 	}

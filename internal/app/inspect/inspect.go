@@ -8,7 +8,6 @@ import (
 	"whet.example/whet/internal/app/analyze"
 	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/diagnose/listing"
-	"whet.example/whet/internal/diagnose/schedule"
 	"whet.example/whet/internal/diagnose/view"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -16,13 +15,11 @@ import (
 
 // Request chooses the samples that a view is of.
 type Request struct {
-	Paths      []string // none for the latest run
-	Base       []string // what to subtract
-	Choice     view.Choice
-	Filter     view.Filter
-	Window     schedule.Options // of traces
-	Rows       int              // how many rows or functions to give; 0 for all
-	BuildFlags []string         // for the views that read source
+	Paths      []string    // none for the latest run
+	Base       []string    // what to subtract
+	Query      *view.Query // the job sets its files from Paths and Base
+	Rows       int         // how many rows or functions to give; 0 for all
+	BuildFlags []string    // for the views that read source
 }
 
 // gather finds the request's files. The caller must call done, unless there is an error.
@@ -31,7 +28,8 @@ func (req Request) gather(ctx context.Context, s *project.Session) (q *view.Quer
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	q = &view.Query{Files: in.Files, Choice: req.Choice, Filter: req.Filter, Window: req.Window}
+	q = req.Query
+	q.Files, q.Base = in.Files, nil
 	if len(req.Base) == 0 {
 		return q, in, in.Close, nil
 	}
