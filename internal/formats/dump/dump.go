@@ -202,8 +202,17 @@ func (g *Group) fill(marks []mark) bool {
 			g.Frames, root = append(g.Frames, f), f.Function
 		}
 	}
-	return g.Creator.Function != "" || root == "runtime.goexit" || root == "runtime.main" || strings.HasPrefix(root, "main.main") ||
-		strings.Contains(root, ".init") || (root == "" && g.State == "running")
+	return g.Creator.Function != "" || isRoot(root) || (root == "" && g.State == "running")
+}
+
+// isRoot reports whether a whole stack with no creator can end in the function. A dump hides the
+// runtime's own frames, so the main goroutine ends in whatever runtime.main called.
+func isRoot(function string) bool {
+	switch function {
+	case "runtime.goexit", "runtime.main", "internal/runtime/exithook.Run":
+		return true
+	}
+	return strings.HasPrefix(function, "main.main") || strings.Contains(function, ".init")
 }
 
 // End returns the dumps in which some goroutine has a stack, in the order of the text.

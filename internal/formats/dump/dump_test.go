@@ -72,6 +72,15 @@ created by main.main in goroutine 1
 	/c.go:4 +0x2
 `
 
+func TestTheMainGoroutineIsWholeWhereverTheRuntimeCalledIt(t *testing.T) {
+	for root, broken := range map[string]int{"main.main": 0, "main.init.0": 0, "internal/runtime/exithook.Run": 0, "main.work": 1} {
+		dumps := parse("goroutine 1 [running]:\nmain.g()\n\t/c.go:20 +0x1\n" + root + "()\n\t/c.go:4 +0x2\n")
+		if len(dumps) != 1 || dumps[0].Broken != broken {
+			t.Errorf("%s: got %+v", root, dumps)
+		}
+	}
+}
+
 func TestGroupsAreByStackStateAndMinutes(t *testing.T) {
 	dumps := parse(crash + crash + "goroutine 5 [sleep]:\nmain.g(...)\n\t/c.go:20\nmain.h(0x1")
 	if len(dumps) != 2 || dumps[0].Cause != "panic: no such key" || dumps[0].CutShort || !dumps[1].CutShort {
