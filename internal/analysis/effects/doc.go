@@ -57,6 +57,7 @@
 //   - Unknown code does not count the frames above the function that calls it.
 //   - The standard library panics only where its documentation says so, and the table in
 //     library.txt is right about the parts of it that cannot be analysed.
+//   - One call of unknown code ends soon, so that memory may be kept while it runs: see lifetime.go.
 //   - Running out of memory or stack is not a panic, and any order of a map's keys is as good as another.
 //
 // A package that uses cgo, does not type-check, or lies beyond the budget for loading source is

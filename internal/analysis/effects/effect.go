@@ -17,6 +17,8 @@ const (
 	Loops
 	// Blocks means that it may wait for another goroutine, or for time to pass.
 	Blocks
+	// Idles means that the wait may be long, as one on a channel or a connection is. It comes only with Blocks.
+	Idles
 	// Synchronises means that it may see or publish another goroutine's writes without waiting.
 	Synchronises
 	// Spawns means that it may start a goroutine.
@@ -54,7 +56,7 @@ const (
 )
 
 var effectPhrases = [...]string{
-	"may panic", "may not end", "may wait", "synchronises with other goroutines", "starts a goroutine", "defers a call",
+	"may panic", "may not end", "may wait", "may wait for long", "synchronises with other goroutines", "starts a goroutine", "defers a call",
 	"depends on the clock, on chance or on the stack", "looks at its callers", "prints", "may end the program", "reaches outside the program",
 	"calls a formatting method that whet cannot see", "calls code that whet cannot see", "may panic", "may not end",
 }

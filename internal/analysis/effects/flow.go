@@ -334,7 +334,8 @@ func (f *flow) step(instr ssa.Instruction) {
 			f.setPart(in, 2, f.load(f.of(in.Iter), elementLabel))
 		}
 	case *ssa.Send:
-		f.does(Blocks, token.NoPos)
+		f.does(Blocks|Idles, token.NoPos)
+		f.writes(f.of(in.Chan), channelCell)
 		f.expose(f.of(in.X), kept, f.here(token.NoPos))
 	case *ssa.Select:
 		f.selection(in)
@@ -433,7 +434,8 @@ func (f *flow) binary(in *ssa.BinOp) {
 func (f *flow) unary(in *ssa.UnOp) {
 	switch in.Op {
 	case token.ARROW:
-		f.does(Blocks, token.NoPos)
+		f.does(Blocks|Idles, token.NoPos)
+		f.writes(f.of(in.X), channelCell)
 		f.set(in, refTo(f.shared))
 	case token.MUL:
 		if onlyValue(in.X) == nil { // a variable that is set once is as good as a constant
@@ -445,7 +447,7 @@ func (f *flow) unary(in *ssa.UnOp) {
 
 func (f *flow) selection(in *ssa.Select) {
 	if in.Blocking {
-		f.does(Blocks, token.NoPos)
+		f.does(Blocks|Idles, token.NoPos)
 	}
 	f.does(Synchronises, token.NoPos)
 	for _, state := range in.States {

@@ -33,7 +33,7 @@ type model struct {
 }
 
 var effectWords = map[string]Effect{
-	"panics": Panics, "blocks": Blocks, "synchronises": Synchronises, "spawns": Spawns,
+	"panics": Panics, "blocks": Blocks, "idles": Blocks | Idles, "synchronises": Synchronises, "spawns": Spawns,
 	"varies": Varies, "callers": SeesCallers, "prints": Prints, "exits": Exits, "outside": Outside,
 }
 

@@ -142,11 +142,22 @@ func closesOpenLoop(instr ssa.Instruction) bool {
 	}
 	from := instr.Block()
 	return slices.ContainsFunc(from.Succs, func(to *ssa.BasicBlock) bool {
-		counted := slices.Contains([]string{"rangeindex.loop", "rangeiter.loop", "rangeint.body"}, to.Comment)
+		counted := slices.Contains([]string{"rangeindex.loop", "rangeiter.loop"}, to.Comment) || (to.Comment == "rangeint.body" && hasBoundedCount(instr))
 		// A goto can make a loop that has two ways in, so that no block of it dominates the others.
 		labelled := !strings.Contains(to.Comment, ".") && to.Index <= from.Index && to.Comment != "yield-continue"
 		return labelled || (to.Dominates(from) && !counted)
 	})
+}
+
+// hasBoundedCount reports whether the test that ends a turn of a loop over an integer compares with a constant or
+// a length. Any other number may be so large that the loop never ends in practice.
+func hasBoundedCount(instr ssa.Instruction) bool {
+	branch, ok := instr.(*ssa.If)
+	if !ok {
+		return false
+	}
+	test, ok := branch.Cond.(*ssa.BinOp)
+	return ok && (is[*ssa.Const](test.Y) || lengthOf(test.Y) != nil)
 }
 
 func constInt(v ssa.Value) (int64, bool) {

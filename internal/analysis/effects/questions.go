@@ -1,6 +1,7 @@
 package effects
 
 import (
+	"fmt"
 	"go/ast"
 	"go/types"
 	"slices"
@@ -149,7 +150,17 @@ func (f *Func) CanSink(declaration, stmt ast.Node) error {
 	if err := moved.Lacks(Varies); err != nil {
 		return err
 	}
-	return f.Before(declaration, stmt).Preserves(moved.Reads())
+	passed, reads := f.Before(declaration, stmt), moved.Reads()
+	if err := passed.Preserves(reads); err != nil {
+		return err
+	}
+	// The inputs now live until the statement, and may be far larger than the value that is made from them.
+	if slices.ContainsFunc(reads.variables, func(v *types.Var) bool { return len(labelsOf(v.Type(), anyLabel)) > 0 }) {
+		if err := passed.EndsSoon(); err != nil {
+			return fmt.Errorf("its inputs would stay in memory while %w", err)
+		}
+	}
+	return nil
 }
 
 // CanHoist reports whether an expression can be worked out once in front of a statement, even if control

@@ -333,7 +333,11 @@ func (v Value) CanReadOriginal(original ast.Expr, making ...ast.Node) error {
 	if err := v.endsWithTurn(); err != nil {
 		return err
 	}
-	return v.whileInUse(making...).Preserves(v.Elements(original))
+	inUse := v.whileInUse(making...)
+	if err := inUse.Preserves(v.Elements(original)); err != nil {
+		return err
+	}
+	return v.Value(original).CanLiveThrough(inUse)
 }
 
 // whileInUse returns the code that can run after the value is made, up to and including its last use.

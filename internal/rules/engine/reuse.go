@@ -61,9 +61,35 @@ func (r *Rewriter) DeclarePool(body string, names ...string) string {
 	return r.Declare(Global{Value: value}, nil, names...)
 }
 
-// TakeFromPool is the code that borrows a value until the function returns.
-func TakeFromPool(name, pool, kind string) string {
-	return fmt.Sprintf("%s := %s.Get().(%s)\ndefer %[2]s.Put(%[1]s)", name, pool, kind)
+// TakeFromPool returns the code that borrows a value in place of the one that a call makes. If loop is valid, the
+// code goes in front of that loop, and otherwise in front of the call's statement.
+//
+// A deferred Put is the rule, since it runs on every path. Where that would hold the value through a long
+// wait or a recursion, the value goes back right after its last use, and a path that leaves earlier drops it.
+func (r *Rewriter) TakeFromPool(call query.Cursor, name, pool, kind string) (take string, loop query.Cursor, err error) {
+	take, put := fmt.Sprintf("%s := %s.Get().(%s)", name, pool, kind), fmt.Sprintf("%s.Put(%s)", pool, name)
+	made, start := call.Node().(ast.Expr), call.Parent()
+	if loops := query.LoopsAround(call); len(loops) > 0 {
+		loop = loops[len(loops)-1]
+		start = loop
+	}
+	value := r.ValueOf(made)
+	lasts := value.CanBeHeldThrough(value.From(start.Node()), made)
+	if lasts == nil {
+		return take + "\ndefer " + put, loop, nil
+	}
+	for last, ok := call.Parent().NextSibling(); ok; last, ok = last.NextSibling() {
+		held := value.In(&ast.BadStmt{From: call.Parent().Node().Pos(), To: last.Node().End()})
+		if !value.IsUsedOnlyIn(held, made) {
+			continue
+		}
+		if r.EndsByLeaving([]ast.Stmt{last.Node().(ast.Stmt)}) || value.CanBeHeldThrough(held, made) != nil {
+			break
+		}
+		r.After(last.Node(), put)
+		return take, query.Cursor{}, nil
+	}
+	return "", loop, Withhold("it would stay in memory after its last use, while %v", lasts)
 }
 
 // ConstantOutside returns a constant as code that means the same at package level.

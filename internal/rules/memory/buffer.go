@@ -32,6 +32,7 @@ var BufferNotPooled = &engine.Rule{
 		WithheldWhen: []string{
 			"the size varies: a pool would come to hold the largest, so it needs a limit that only you can choose",
 			"it is passed to code that may keep it: two calls could come to share it",
+			"the function waits for long or recurses after its last use, and there is no place to put it back before that",
 			"it is a bytes.Buffer, or belongs to bufio or io.Copy",
 		},
 	},
@@ -149,9 +150,13 @@ func poolBuffer(r *engine.Rewriter, c query.Cursor) error {
 	if r.Allows("go1.21") {
 		prepare = fmt.Sprintf("%s(%s[:])", r.Builtin("clear", call.Pos()), pooled)
 	}
-	if take, loops := engine.TakeFromPool(pooled, pool, "*"+array), query.LoopsAround(c); len(loops) == 0 {
+	take, around, err := r.TakeFromPool(c, pooled, pool, "*"+array)
+	if err != nil {
+		return err
+	}
+	if !around.Valid() {
 		prepare = take + "\n" + prepare
-	} else if loop := query.WithLabels(loops[len(loops)-1]); query.InList(loop) {
+	} else if loop := query.WithLabels(around); query.InList(loop) {
 		r.Before(loop.Node(), take)
 	} else {
 		return engine.Withhold("there is no place for a declaration in front of the loop")

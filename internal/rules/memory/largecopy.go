@@ -30,6 +30,7 @@ var LargeValueCopy = &engine.Rule{
 		WithheldWhen: []string{
 			"the copy is changed, captured or has its address taken: the change would reach the original",
 			"code in between could change the slice or its elements: the copy would not have seen that",
+			"the copy is still read after a long wait: a pointer would keep the whole slice in memory",
 			"it is a map value, an argument, a receiver or an append: a pointer there changes a type that other code uses",
 		},
 	},
@@ -168,8 +169,12 @@ func elementByPointer(r *engine.Rewriter, c query.Cursor) error {
 		readers = append(readers, query.WholeExpr(use))
 	}
 	analysis := r.Analysis(right)
-	if err := pointInstead(r, v, analysis.Between(c.Node(), readers...).Preserves(analysis.Elements(index.X))); err != nil {
+	inUse := analysis.Between(c.Node(), readers...)
+	if err := pointInstead(r, v, inUse.Preserves(analysis.Elements(index.X))); err != nil {
 		return err
+	}
+	if err := analysis.Value(index.X).CanLiveThrough(inUse); err != nil {
+		return engine.Withhold("%s has to be a copy, because %v", v.Name(), err)
 	}
 	r.Splice(right.Pos(), right.Pos(), "&")
 	return r.Done("point to %s instead of copying", v.Name())

@@ -23,6 +23,7 @@ type bound struct {
 	uses   []ast.Expr // the old expressions that text evaluates
 	exact  bool       // and not only an upper limit
 	sparse bool       // some steps add nothing
+	bulky  bool       // each item takes many times the room of the element that it comes from
 	signed bool       // it can be negative
 	offset bool       // it is a difference, valid only under guard
 }
@@ -176,20 +177,34 @@ func lengthOf(r *engine.Rewriter, b *bound, t *query.Trips, loop query.Cursor, i
 	}
 	b.text = r.Builtin("len", at.Pos()) + "(" + over + ")"
 	b.guard = b.text + " > 0"
+	const bulkyRatio = 16
+	b.bulky = !isGeneric(r.Function) && !takesAtMost(r.Function, bulkyRatio, itemTypes, element)
+	if b.bulky && len(query.Own[*ast.ReturnStmt](loop)) > 0 {
+		// An input that is refused at its first element must not cost many times its own size.
+		return capGuess(r, b, t.Over, "the loop may return long before the end of")
+	}
 	return nil
 }
 
 // aboutAsLarge reports whether an item takes at most four times the room of the element that it comes from.
 func aboutAsLarge(f *query.Function, itemTypes []types.Type, element types.Type) bool {
-	signature := f.Info.Defs[f.Decl.Name].(*types.Func).Signature()
-	if signature.TypeParams().Len()+signature.RecvTypeParams().Len() > 0 {
+	if isGeneric(f) {
 		return types.Identical(itemTypes[0], element) // sizes are not known
 	}
+	return takesAtMost(f, 4, itemTypes, element)
+}
+
+func isGeneric(f *query.Function) bool {
+	signature := f.OwnSignature()
+	return signature.TypeParams().Len()+signature.RecvTypeParams().Len() > 0
+}
+
+func takesAtMost(f *query.Function, times int64, itemTypes []types.Type, element types.Type) bool {
 	var size int64
 	for _, t := range itemTypes {
 		size += f.Package.Sizes.Sizeof(t)
 	}
-	return size <= 4*f.Package.Sizes.Sizeof(element)
+	return size <= times*f.Package.Sizes.Sizeof(element)
 }
 
 // largestGuess caps a size that the loop may never reach.

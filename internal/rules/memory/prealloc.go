@@ -28,7 +28,7 @@ var MissingPrealloc = &engine.Rule{
 		Gain:          "2.5 times faster on a slice of 1,000 strings",
 		Before:        "var names []string\nfor _, u := range users {\n\tnames = append(names, u.Name)\n}\nreturn names",
 		After:         "var names []string\nif len(users) > 0 { // no users still gives nil\n\tnames = make([]string, 0, len(users))\n}\nfor _, u := range users {\n\tnames = append(names, u.Name)\n}\nreturn names",
-		RewrittenWhen: "it starts empty in this function, and the length of the loop is known before it starts. A nil result stays nil, a result keeps at most twice the memory that it uses, and a later append cannot share memory with another. A count that nothing in memory vouches for is capped.",
+		RewrittenWhen: "it starts empty in this function, and the length of the loop is known before it starts. A nil result stays nil, a result keeps at most twice the memory that it uses, and a later append cannot share memory with another. A count that nothing in memory vouches for is capped, and so is room that may go unused and is over 16 times as large as the input.",
 		WithheldWhen: []string{
 			"the slice is a field, a parameter or already has items: other slices may share its array",
 			"the code can see the capacity: by cap, by slicing past the length, by a second append, or by a pointer to an item",
@@ -143,7 +143,7 @@ func sizeSlice(r *engine.Rewriter, a *query.Accumulator) error {
 	case !remake(r, fill.creation, fill.initial, fill.stmts[0], a.Target, made, size):
 		r.Before(first, size.setup+name+" = "+made)
 	}
-	if !size.exact && escapes {
+	if !size.exact && (escapes || livesLong(r.Function, fill)) {
 		// Spare capacity would let two later appends share memory.
 		clip := name + " = " + name + "[:" + r.Builtin("len", at) + "(" + name + "):len(" + name + ")]"
 		if r.Allows("go1.21") {
@@ -156,6 +156,11 @@ func sizeSlice(r *engine.Rewriter, a *query.Accumulator) error {
 		r.After(fill.stmts[len(fill.stmts)-1].Node(), clip)
 	}
 	return r.Done("size %s in advance", name)
+}
+
+// livesLong reports whether a slice that is filled goes on being read by a closure, or after a long wait.
+func livesLong(f *query.Function, fill *sliceFill) bool {
+	return slices.ContainsFunc(fill.Uses, fill.Captured) || f.IsLastUsedSoon(fill.Variable, fill.stmts[len(fill.stmts)-1].Node()) != nil
 }
 
 // shrinkSliceCode bounds the memory that a slice keeps to twice what it uses, as append does.

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"fmt"
 	"go/ast"
 	"go/token"
@@ -75,8 +76,8 @@ func sizeMap(r *engine.Rewriter, a *query.Accumulator) error {
 		return err
 	}
 	distinct := distinctKeys(r.Function, loop, a)
-	if limit := r.Trips(loop.Node()).Limit; limit != nil && size.exact && !distinct && mayBeHuge(r.Function, limit) {
-		if err := capGuess(r, &size, limit, "there may be far fewer keys than"); err != nil {
+	if t := r.Trips(loop.Node()); size.exact && !distinct && (size.bulky || (t.Limit != nil && mayBeHuge(r.Function, t.Limit))) {
+		if err := capGuess(r, &size, cmp.Or(t.Limit, t.Over), "there may be far fewer keys than"); err != nil {
 			return err
 		}
 	}
@@ -111,7 +112,7 @@ for %[5]s, %[6]s := range %[1]s {
 // limitKeptRoom sees to it that a map which gets far fewer keys than it has room for does not keep that room.
 func limitKeptRoom(r *engine.Rewriter, target, initial ast.Expr, loop query.Cursor, size *bound) {
 	name, v := r.Text(target), r.Variable(target)
-	if r.ValueOf(initial).StaysInCall() == nil {
+	if r.ValueOf(initial).IsDroppedSoon(loop.Node()) == nil {
 		r.Warn("until the function returns, %s has room for every step of the loop, however few different keys there are", name)
 		return
 	}

@@ -29,6 +29,7 @@ var NeedlessConversion = &engine.Rule{
 			"counted, ranged over or taken in part. Invalid UTF-8 gives the same result as before.",
 		WithheldWhen: []string{
 			"the result would share memory with a []byte that can change",
+			"the runes are still read after a long wait, and let a larger text be freed",
 			"the runes are changed, or indexed by their place in a loop",
 			"the other conversion is in a helper, whose signature has to change",
 			"parsing a formatted number rounds or fails in ways that arithmetic does not",

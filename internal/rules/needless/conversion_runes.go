@@ -125,6 +125,9 @@ func dropRunes(r *engine.Rewriter, c query.Cursor, operand ast.Expr, read query.
 	if read.Holder != nil {
 		declared, _, _ := query.Declaration(read.Holder.Def)
 		stmt = declared.Node()
+		if err := r.IsLastUsedSoon(read.Holder, stmt); err != nil {
+			return engine.Withhold("%s may be part of a larger text, which would stay in memory while %v", subject, err)
+		}
 	} else {
 		for around := range c.Enclosing() {
 			if stmt = around.Node(); query.InList(around) {

@@ -33,7 +33,7 @@ var EagerWork = &engine.Rule{
 		RewrittenWhen: "the work has no effect and cannot panic, one place comes before all its uses, and its inputs stay the same until there.",
 		WithheldWhen: []string{
 			"the work could panic or have an effect, which the other paths would lose",
-			"its inputs could change before the branch",
+			"its inputs could change before the branch, or would stay in memory through a long wait",
 			"several branches use it, or a loop does: it takes a small function",
 			"it is an argument of a helper that seldom uses it: the helper has to take the parts",
 		},

@@ -28,6 +28,7 @@ var NeedlessCopy = &engine.Rule{
 		WithheldWhen: []string{
 			"a call between the copy and its last reader could change the original",
 			"the copy is still read on a later turn of a loop, which may have refilled the original",
+			"the copy is still read after a long wait, and lets a larger original be freed",
 			"a helper makes the copy, and its other callers may need one",
 			"lists are joined, or text is staged: reading or writing the parts in turn changes the shape of the code",
 		},

@@ -244,6 +244,8 @@ func matchByHand(r *engine.Rewriter, c query.Cursor, method string, p flatPatter
 	switch {
 	case v.Exported() || setInOtherFiles(r, v):
 		return engine.Withhold("%s could be set to another pattern by code that is not in this build", v.Name())
+	case !onlyMatchedWith(r.Function, v):
+		return engine.Withhold("%s is changed or passed on, so it could come to hold another pattern", v.Name())
 	case query.Is[*types.Tuple](r.TypeOf(call.Args[0])):
 		return engine.Withhold("its arguments come from one call")
 	case method == "MatchString":

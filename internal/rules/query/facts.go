@@ -93,3 +93,12 @@ func (f *Function) unorderedReads(e ast.Expr) effects.Memory {
 func (f *Function) KeepsContainer(code effects.Code, e ast.Expr) error {
 	return code.Preserves(f.CodeOf(e).Reads().And(f.Analysis(e).Elements(e)))
 }
+
+// IsLastUsedSoon checks that no long wait lies between a statement and the later uses of a variable, other than those in closures.
+func (f *Function) IsLastUsedSoon(v *Variable, stmt ast.Node) error {
+	var readers []ast.Node
+	for _, use := range v.UsesBetween(stmt.End(), f.Decl.End()) {
+		readers = append(readers, WholeExpr(use))
+	}
+	return f.Analysis(stmt).Between(stmt, readers...).EndsSoon()
+}

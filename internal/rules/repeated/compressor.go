@@ -30,6 +30,7 @@ var CompressorPerCall = &engine.Rule{
 		WithheldWhen: []string{
 			"it is returned, stored or passed to code that may keep it: two users could come to share it",
 			"the level is not a constant, or there is a dictionary: Reset keeps both, so each needs a pool of its own",
+			"the function waits for long or recurses after its last use, and there is no place to put it back before that",
 			"it is a flate or zlib reader, which is reset through an interface",
 		},
 	},
@@ -95,7 +96,7 @@ func isFromPool(f *query.Function, v *query.Variable) bool {
 	return ok && f.CallTo(assertion.X, "(*sync.Pool).Get") != nil && len(f.Calls("(*sync.Pool).Put")) > 0
 }
 
-// poolCompressor borrows the writer or reader until the function returns. The deferred Put comes
+// poolCompressor borrows the writer or reader. A deferred Put comes
 // before any deferred Close, and so runs after it.
 func poolCompressor(r *engine.Rewriter, c query.Cursor, format, maker, role string) error {
 	call := c.Node().(*ast.CallExpr)
@@ -141,9 +142,12 @@ func poolCompressor(r *engine.Rewriter, c query.Cursor, format, maker, role stri
 		fresh = fmt.Sprintf("\nw, _ := %s(nil, %s) // the level is valid\nreturn w\n", r.Text(call.Fun), r.ConstantOutside(call.Args[1]))
 	}
 	pool := r.DeclarePool(fresh, format+role+"s", query.LowerFirst(r.Decl.Name.Name)+role+"s")
-	take := engine.TakeFromPool(v.Name(), pool, "*"+qualifier+role)
-	if loops := query.LoopsAround(c); len(loops) > 0 {
-		loop, err := r.LoopToLeave(v, loops[len(loops)-1])
+	take, around, err := r.TakeFromPool(c, v.Name(), pool, "*"+qualifier+role)
+	if err != nil {
+		return err
+	}
+	if around.Valid() {
+		loop, err := r.LoopToLeave(v, around)
 		if err != nil {
 			return err
 		}

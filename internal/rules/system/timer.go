@@ -28,7 +28,7 @@ var TimerPerCall = &engine.Rule{
 		WithheldWhen: []string{
 			"go.mod is older than 1.23, or the program sets asynctimerchan: a tick from before the Reset could still be received",
 			"the select is not in a loop, so that the timer would have to outlive the call",
-			"another case calls a function, which would then run on the timer's time",
+			"another case calls a function or receives an operand, which would then run on the timer's time",
 		},
 	},
 	Find: findTimers,
@@ -74,10 +74,14 @@ func reuseTimer(r *engine.Rewriter, c query.Cursor) error {
 	if slices.ContainsFunc(choice.Body.List, func(clause ast.Stmt) bool {
 		comm := clause.(*ast.CommClause).Comm
 		return comm != nil && query.Has(comm, func(n ast.Node) bool {
+			if query.IsReceive(n) {
+				// The receive that the case waits for is not evaluated on entry to the select, and any other is.
+				return query.Is[*ast.SendStmt](comm) || r.CursorOf(n).UnparenEnclosing().Parent().Node() != comm
+			}
 			return query.Is[*ast.CallExpr](n) && n != call && r.IsCallOrReceive(n) && r.CallTo(n, "(context.Context).Done") == nil
 		})
 	}) {
-		return engine.Withhold("another case calls a function, which would then run on the timer's time")
+		return engine.Withhold("another case calls a function or receives an operand, which would then run on the timer's time")
 	}
 	timer, duration := r.Local("timer", "timeout"), r.Text(call.Args[0])
 	r.Before(loop.Node(), timer+" := "+r.Pkg("time", loop.Node().Pos())+"NewTimer("+duration+")")
