@@ -151,15 +151,17 @@ func (c *cast) scope(side, statements int) string {
 		}
 	}
 	sealed, hidden := c.privacy()
-	texts, numbers := splitLiterals(append(literalsOf(c.leadsTo(oldSide, newSide)...), c.tableLiterals()...))
+	inTables := c.tableLiterals()
+	entries, _ := splitLiterals(inTables)
+	texts, numbers := splitLiterals(append(literalsOf(c.leadsTo(oldSide, newSide)...), inTables...))
 	locks := c.packageVars(side, func(key string, v types.Object) bool {
 		return holdsLock(v.Type()) && slices.Contains(c.variables(), key)
 	})
 	sentinels := c.packageVars(oldSide, func(key string, v types.Object) bool { return v.Type().String() == "error" && c.inBoth(key) })
 	return fmt.Sprintf("%s.Scope{\nOps: []%[1]s.Op{%s},\nPath: %q, Here: whetHere{}, Types: []interface{}{%s}, Undotted: %#v,\nSealed: %#v, Hidden: %#v, Replaced: %#v,\n"+
-		"Globals: %s, Locks: %s, Errors: %s,\nStrings: %#v, Ints: %#v, Nils: %t, Statements: %d,\n},\n",
+		"Globals: %s, Locks: %s, Errors: %s,\nStrings: %#v, Entries: %#v, Ints: %#v, Nils: %t, Statements: %d,\n},\n",
 		harnessAlias, strings.Join(ops, ",\n"), c.pkg.Path(), strings.Join(held, ", "), undotted, sealed, hidden, slices.Sorted(maps.Keys(c.replaced)),
-		varList(globals), varList(locks), varList(sentinels), texts, numbers, c.expectsNil(), statements)
+		varList(globals), varList(locks), varList(sentinels), texts, entries, numbers, c.expectsNil(), statements)
 }
 
 func varList(names []string) string {

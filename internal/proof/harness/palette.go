@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // Where hand-written fast paths part from the library code that they replace.
@@ -45,10 +46,24 @@ func (c *composer) someText(depth int) string {
 		return text
 	}
 	text := c.freshText(depth)
+	if len(c.scope.Entries) > 0 && c.oneIn(4) {
+		text = c.withEntry(c.piece())
+	}
 	if len(text) < 300 {
 		c.texts = append(c.texts, text)
 	}
 	return text
+}
+
+// withEntry puts an entry of a changed table in the place of a word of a text, or else at its end.
+// A key is often only a part of an argument, as the unit is in "32kb".
+func (c *composer) withEntry(text string) string {
+	entry := c.scope.Entries[c.Intn(len(c.scope.Entries))]
+	words := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) })
+	if len(words) == 0 {
+		return text + entry
+	}
+	return strings.Replace(text, words[c.Intn(len(words))], entry, 1)
 }
 
 func (c *composer) freshText(depth int) string {

@@ -25,6 +25,7 @@ type Scope struct {
 
 	Globals, Locks, Errors []Var // package variables: to compare, to find unlocked, and for errors.Is
 	Strings                []string
+	Entries                []string // of the package variables that changed
 	Ints                   []int64
 	Nils                   bool // the old code expects nil pointers
 	Statements             int  // how many are numbered for Reach
