@@ -44,9 +44,6 @@ func Ratio(before, after float64) float64 {
 	return 1
 }
 
-// Known reports whether the interval rules anything out. It does not if the samples were too few.
-func (in Interval) Known() bool { return in.Low > 0 || in.High < Unbounded }
-
 // Union widens the interval to hold another. The estimate stays.
 func (in Interval) Union(other Interval) Interval {
 	return Interval{in.Ratio, min(in.Low, other.Low), max(in.High, other.High)}

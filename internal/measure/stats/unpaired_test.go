@@ -15,7 +15,7 @@ func TestCriticalU(t *testing.T) {
 	}
 	samples := []float64{10, 11, 12, 13}
 	for n, want := range map[int]bool{FewestUnpaired - 1: false, FewestUnpaired: true} {
-		if got := Unpaired(samples[:n], samples[:n], 0.001); got.Known() != want {
+		if got := Unpaired(samples[:n], samples[:n], 0.001); rulesAnythingOut(got) != want {
 			t.Errorf("%d samples give %v", n, got)
 		}
 	}
@@ -60,7 +60,7 @@ func TestFewSamplesKeepASmallErrorRate(t *testing.T) {
 		misses := 0
 		for range trials {
 			in := estimate(draw(1), draw(truth), alpha)
-			if !in.Known() {
+			if !rulesAnythingOut(in) {
 				t.Fatalf("%s: six samples give no interval", name)
 			}
 			if in.Low > truth || in.High < truth {
@@ -72,3 +72,5 @@ func TestFewSamplesKeepASmallErrorRate(t *testing.T) {
 		}
 	}
 }
+
+func rulesAnythingOut(in Interval) bool { return in.Low > 0 || in.High < Unbounded }
