@@ -20,7 +20,7 @@ import (
 var mustRewrite = map[string]string{
 	"everyday": "Collect Archive Hosts Summary",
 	"failing":  "Sum",
-	"held":     "Greet Push Handshake Fetch Follow Describe Blocked Alert Route Decode ByOffset Sensors",
+	"held":     "Greet Push Handshake Fetch Follow Reverse Describe Blocked Alert Route Decode ByOffset Sensors",
 	"lists":    "Unchanged Doubles HasFilter Squares Partition Period Groups Size Lines Watch Key ByID IsTitle",
 	"motion":   "Retries",
 	"retain":   "Title Subject Failures",

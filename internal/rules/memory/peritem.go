@@ -29,6 +29,7 @@ var AllocationPerItem = &engine.Rule{
 			"the objects are kept: in one slice they would live and die together",
 			"the length varies, or could be negative where the loop does not run",
 			"it is passed to code that may keep it",
+			"the loop waits for long between its uses, and it is large or refers to other memory",
 		},
 	},
 	Find: findPerItem,
@@ -117,11 +118,28 @@ func reuseSlice(r *engine.Rewriter, c, loop query.Cursor) error {
 	if length := call.Args[1]; !cannotBeNegative(r.Function, length) || r.CanHoist(length, query.WithLabels(loop).Node()) != nil {
 		return engine.Withhold("its length could vary, or be negative where the loop does not run")
 	}
+	if mayKeepMuch(r.Function, call) {
+		if err := r.ValueOf(call).CanBeHeldThrough(r.CodeOf(loop.Node()), call); err != nil {
+			return engine.Withhold("%s would stay in memory between the turns, while %v", v.Name(), err)
+		}
+	}
 	if err := r.ReuseAcrossTurns(v, c.Parent(), loop, r.Builtin("clear", call.Pos())+"("+v.Name()+")"); err != nil {
 		return err
 	}
 	r.Warn("%s is now allocated even if the loop does not get to it", v.Name())
 	return r.Done("reuse %s on every turn of the loop", v.Name())
+}
+
+// mayKeepMuch reports whether a new slice is large, or its elements can refer to other memory. A slice of numbers
+// whose length is that of another collection is about as large as what the loop keeps in any case.
+func mayKeepMuch(f *query.Function, made *ast.CallExpr) bool {
+	slice, ok := f.TypeOf(made).Underlying().(*types.Slice)
+	if !ok || !query.HasInfo(slice.Elem(), types.IsNumeric|types.IsBoolean) {
+		return true
+	}
+	const large = 16 << 10
+	length, _ := f.ConstInt(made.Args[1])
+	return length*f.BytesOf(slice.Elem()) >= large
 }
 
 // cannotBeNegative recognises a length, a constant, and a length plus a small constant.
