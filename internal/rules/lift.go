@@ -32,7 +32,9 @@ func Lift(costs []evidence.Cost, funcAt func(stack.Frame) *source.Func) []eviden
 			if _, done := known[fn]; !done {
 				known[fn] = sitesIn(fn)
 			}
-			onLine[line] = slices.DeleteFunc(slices.Clone(known[fn]), func(s *hotSite) bool { return nodeOn(s.Site, fn, line.Line) == nil })
+			onLine[line] = slices.DeleteFunc(slices.Clone(known[fn]), func(s *hotSite) bool {
+				return nodeOn(s.Site, fn, line.Line) == nil
+			})
 		}
 		return onLine[line]
 	}
@@ -75,7 +77,9 @@ func lifter(c evidence.Cost, lifters map[stack.Frame][]*hotSite) (*hotSite, evid
 		lifted.Site, lifted.Above, lifted.Caller = call, c.Above[i+1:], stack.Frame{}
 		lifted.Beneath = slices.Concat(c.Above[:i], []stack.Frame{c.Site}, c.Beneath)
 		slices.Reverse(lifted.Beneath[:i])
-		if next := slices.IndexFunc(lifted.Above, func(f stack.Frame) bool { return f.File != "" && f.Function != call.Function }); next >= 0 {
+		if next := slices.IndexFunc(lifted.Above, func(f stack.Frame) bool {
+			return f.File != "" && f.Function != call.Function
+		}); next >= 0 {
 			lifted.Caller = lifted.Above[next]
 		}
 		for _, s := range lifters[call] {

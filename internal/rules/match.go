@@ -79,7 +79,9 @@ func Match(fn *source.Func, costs []evidence.Cost) (hits []*Hit, rest []evidence
 	for sites := sitesIn(fn); ; {
 		hits, rest = divide(fn, sites, costs)
 		before := len(sites)
-		if sites = slices.DeleteFunc(sites, func(s *hotSite) bool { return len(s.costs) > 0 && (!s.isRare(fn, costs) || !s.confirmed(s.costs)) }); len(sites) == before {
+		if sites = slices.DeleteFunc(sites, func(s *hotSite) bool {
+			return len(s.costs) > 0 && (!s.isRare(fn, costs) || !s.confirmed(s.costs))
+		}); len(sites) == before {
 			return hits, rest
 		}
 	}
@@ -178,7 +180,8 @@ func claimants(sites []*hotSite, c evidence.Cost) []*hotSite {
 
 func bySignature(c evidence.Cost, mayGuess bool) *Rule {
 	for _, rule := range All() {
-		if isWork(c) && ((rule.Signature != nil && rule.Signature(c.Beneath)) || (mayGuess && rule.Guess != nil && rule.Guess.Mechanism(c.Beneath))) {
+		if isWork(c) && ((rule.Signature != nil && rule.Signature(c.Beneath)) ||
+			(mayGuess && rule.Guess != nil && rule.Guess.Mechanism(c.Beneath))) {
 			return rule
 		}
 	}

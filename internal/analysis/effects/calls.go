@@ -137,7 +137,8 @@ func (f *flow) isWorthFollowing(fn *ssa.Function, args []argument, captured refs
 	passed := captured.labelled(anyLabel)
 	for _, arg := range args {
 		// The check of a handler's contract looks for a writer that is kept, also after it was handed to unknown code.
-		if arg.value != nil && arg.value.Type().String() == "net/http.ResponseWriter" && (fn.Blocks != nil || f.analysis.isOwnFunction(fn)) {
+		if arg.value != nil && arg.value.Type().String() == "net/http.ResponseWriter" &&
+			(fn.Blocks != nil || f.analysis.isOwnFunction(fn)) {
 			return true
 		}
 		passed = passed.add(arg.refs)
@@ -187,7 +188,9 @@ func (f *flow) apply(s *summary, args []argument, results int, total bool) []ref
 		return resolved[p]
 	}
 	// If the library calls the program back, the summary also has what the program's code reads.
-	onlyLibrary := total && !slices.ContainsFunc(args, func(arg argument) bool { return arg.value != nil && isDynamic(arg.value.Type()) })
+	onlyLibrary := total && !slices.ContainsFunc(args, func(arg argument) bool {
+		return arg.value != nil && isDynamic(arg.value.Type())
+	})
 	returned := make([]refs, results)
 	for _, fact := range s.facts {
 		within := s.within[fact]

@@ -101,12 +101,14 @@ func (f *Func) ownSpan(instr ssa.Instruction) (span, bool) {
 		return span{call.Common().Pos(), call.Common().Pos() + 1}, true
 	}
 	// A parameter that lives in memory is stored there on entry, which belongs to no statement.
-	if store, ok := instr.(*ssa.Store); ok && !store.Pos().IsValid() && is[*ssa.Parameter](store.Val) && store.Addr.Pos() == store.Val.Pos() {
+	if store, ok := instr.(*ssa.Store); ok && !store.Pos().IsValid() && is[*ssa.Parameter](store.Val) &&
+		store.Addr.Pos() == store.Val.Pos() {
 		return span{store.Val.Pos(), store.Val.Pos() + 1}, true
 	}
 	if store, ok := instr.(*ssa.Store); ok {
 		// The store of a variadic argument belongs to the call, and not to the argument.
-		if element, ok := store.Addr.(*ssa.IndexAddr); ok && is[*ssa.Alloc](element.X) && element.X.(*ssa.Alloc).Comment == "varargs" {
+		if element, ok := store.Addr.(*ssa.IndexAddr); ok && is[*ssa.Alloc](element.X) &&
+			element.X.(*ssa.Alloc).Comment == "varargs" {
 			return f.ownSpan(element.X.(*ssa.Alloc))
 		}
 		// The store of a literal's element has the element's position. It belongs to the literal, so its span starts earlier.

@@ -98,7 +98,8 @@ func eachPart(t types.Type, path []types.Type, visit func(types.Type)) (known bo
 	known = true
 	for _, part := range parts {
 		// An encoder calls a pointer's method on a part that has an address.
-		if is[*types.Named](types.Unalias(part)) && !types.IsInterface(part) && !is[*types.Pointer](t.Underlying()) && hasPointerMethods(part) {
+		if is[*types.Named](types.Unalias(part)) && !types.IsInterface(part) && !is[*types.Pointer](t.Underlying()) &&
+			hasPointerMethods(part) {
 			visit(types.NewPointer(part))
 		}
 		known = eachPart(part, append(path, t), visit) && known

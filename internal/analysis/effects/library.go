@@ -65,7 +65,8 @@ func parseModel(patterns, words []string) *model {
 			*flags[word] = true
 		case effectWords[word] != 0:
 			m.effects |= effectWords[word]
-		case err == nil && (slices.Contains(strings.Fields("writes stores formats hands keeps output input parts"), name) || contractNamed(name) >= 0):
+		case err == nil && (slices.Contains(strings.Fields("writes stores formats hands keeps output input parts"), name) ||
+			contractNamed(name) >= 0):
 			m.arguments[name] = append(m.arguments[name], index)
 		default:
 			panic("library.txt has the unknown word " + word)

@@ -18,7 +18,8 @@ func (c Code) EndsSoon() error {
 		return err
 	}
 	for _, instr := range c.instrs {
-		if call, ok := instr.(*ssa.Call); ok && call.Call.StaticCallee() != nil && c.analysis.withBody(call.Call.StaticCallee()) == c.fn {
+		if call, ok := instr.(*ssa.Call); ok && call.Call.StaticCallee() != nil &&
+			c.analysis.withBody(call.Call.StaticCallee()) == c.fn {
 			return c.obstacle(site{instr: instr}, "is recursive")
 		}
 		if !closesOpenLoop(instr) {

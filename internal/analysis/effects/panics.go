@@ -359,7 +359,8 @@ func (f *flow) neverNil(v ssa.Value, depth int) bool {
 			return meta != nil && meta.Standard && is[*types.Pointer](v.Type())
 		}
 		s := f.unit.slotAt(global)
-		return s != nil && s.initialized && !slices.ContainsFunc(s.values, func(value ssa.Value) bool { return !f.neverNil(value, depth+1) })
+		return s != nil && s.initialized &&
+			!slices.ContainsFunc(s.values, func(value ssa.Value) bool { return !f.neverNil(value, depth+1) })
 	}
 	return false
 }
@@ -379,7 +380,8 @@ func followedBefore(v ssa.Value, at ssa.Instruction) bool {
 			if pointer := followed(instr); pointer != nil && !is[*ssa.Call](instr) && same(pointer, v) {
 				return true
 			}
-			if call, ok := instr.(*ssa.Call); ok && len(call.Call.Args) > 0 && same(call.Call.Args[0], v) && followsReceiver(call) {
+			if call, ok := instr.(*ssa.Call); ok && len(call.Call.Args) > 0 && same(call.Call.Args[0], v) &&
+				followsReceiver(call) {
 				return true
 			}
 		}

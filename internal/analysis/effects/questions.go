@@ -268,7 +268,8 @@ func (c Code) preserves(m Memory, sure bool) error {
 		act := c.actionOf(instr)
 		for _, w := range act.writes {
 			conflicts := func(place access) bool {
-				mayAlias := w.object == place.object || (exposedAt(w.object, instr) && exposedAt(place.object, instr) && (!w.object.isLocal() || !place.object.isLocal()))
+				mayAlias := w.object == place.object ||
+					(exposedAt(w.object, instr) && exposedAt(place.object, instr) && (!w.object.isLocal() || !place.object.isLocal()))
 				return mayAlias && w.cell.overlaps(place.cell)
 			}
 			if slices.ContainsFunc(m.places, conflicts) || (m.unknown && exposedAt(w.object, instr)) {

@@ -43,7 +43,8 @@ func (r *Rewriter) Hoist(kind HoistKind, call query.Cursor, value string, check 
 	if holder != nil && query.Is[*ast.ValueSpec](stmt.Node()) {
 		stmt, _, _ = query.Declaration(holder.Def)
 	}
-	if holder == nil || !stmt.Valid() || !query.InList(stmt) || !query.DeclaredIn(holder, stmt.Node()) || slices.ContainsFunc(holder.Uses, query.IsWrite) || !declaresOnly(stmt, call) {
+	if holder == nil || !stmt.Valid() || !query.InList(stmt) || !query.DeclaredIn(holder, stmt.Node()) ||
+		slices.ContainsFunc(holder.Uses, query.IsWrite) || !declaresOnly(stmt, call) {
 		if check != nil || query.Is[*types.Tuple](r.TypeOf(call.Node().(ast.Expr))) {
 			return Withhold("the result is kept in a variable that is also set elsewhere")
 		}
@@ -175,7 +176,8 @@ func (r *Rewriter) DeadErrorCheck(c query.Cursor) (ast.Node, error) {
 	// A later := in the same block can take over declaring the variable.
 	if later := r.Variable(id).UsesBetween(check.End(), r.Decl.End()); len(later) > 0 {
 		redeclare, ok := later[0].Parent().Node().(*ast.AssignStmt)
-		if !ok || redeclare.Tok != token.DEFINE || !query.IsWrite(later[0]) || len(r.Variable(id).UsesIn(redeclare)) > 1 || !yieldsError(r.Function, redeclare, later[0].ParentEdgeIndex()) {
+		if !ok || redeclare.Tok != token.DEFINE || !query.IsWrite(later[0]) || len(r.Variable(id).UsesIn(redeclare)) > 1 ||
+			!yieldsError(r.Function, redeclare, later[0].ParentEdgeIndex()) {
 			return nil, tangled
 		}
 	}

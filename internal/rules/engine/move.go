@@ -33,7 +33,8 @@ func (r *Rewriter) MoveBeforeLoop(c query.Cursor, loops []query.Cursor) error {
 	results, isPair := r.TypeOf(call).(*types.Tuple)
 	value := r.TypeOf(call)
 	if isPair {
-		if results.Len() != 2 || results.At(1).Type().String() != "error" || c.ParentEdgeKind() != edge.AssignStmt_Rhs || !errorOnlyEnds(r.Function, c, front) {
+		if results.Len() != 2 || results.At(1).Type().String() != "error" || c.ParentEdgeKind() != edge.AssignStmt_Rhs ||
+			!errorOnlyEnds(r.Function, c, front) {
 			return Withhold("all turns would share one error, which the loop keeps")
 		}
 		value = results.At(0).Type()
@@ -44,7 +45,8 @@ func (r *Rewriter) MoveBeforeLoop(c query.Cursor, loops []query.Cursor) error {
 	if kind := c.ParentEdgeKind(); kind == edge.ExprStmt_X || kind == edge.GoStmt_Call || kind == edge.DeferStmt_Call {
 		return Withhold("its result is not used")
 	}
-	if v := r.Holder(c); v != nil && !isPair && !slices.ContainsFunc(v.Uses, r.IsWrittenInPlace) && !r.Shared(v) && effects.Immutable(value) {
+	if v := r.Holder(c); v != nil && !isPair && !slices.ContainsFunc(v.Uses, r.IsWrittenInPlace) && !r.Shared(v) &&
+		effects.Immutable(value) {
 		if stmt, _, alone := query.Declaration(v.Def); alone && stmt == c.Parent() {
 			if _, err := r.LoopToLeave(v, loops[len(loops)-1]); err == nil && r.Lookup(v.Name(), front.Pos()) == nil {
 				r.Move(stmt.Node(), front, r.Text(stmt.Node()))

@@ -22,7 +22,8 @@ import (
 func (r *Rewriter) Pkg(importPath string, pos token.Pos) string {
 	name := importName(importPath)
 	for _, spec := range r.File.Syntax.Imports {
-		if imported := r.Info.PkgNameOf(spec); imported != nil && imported.Imported().Path() == importPath && r.Lookup(imported.Name(), pos) == imported {
+		if imported := r.Info.PkgNameOf(spec); imported != nil && imported.Imported().Path() == importPath &&
+			r.Lookup(imported.Name(), pos) == imported {
 			return imported.Name() + "."
 		}
 	}
@@ -155,7 +156,8 @@ func (r *Rewriter) NameChoices(kind HoistKind, holder *query.Variable, uses []qu
 	}
 	// A variable that the statement only updates says nothing about what is found.
 	if len(uses) == 1 && query.Is[*ast.SelectorExpr](uses[0].Parent().Node()) {
-		if found := r.Holder(uses[0].Parent().Parent()); found != nil && telling(found.Name()) && query.DeclaredIn(found, query.WholeExpr(uses[0])) {
+		if found := r.Holder(uses[0].Parent().Parent()); found != nil && telling(found.Name()) &&
+			query.DeclaredIn(found, query.WholeExpr(uses[0])) {
 			names = append(names, query.LowerFirst(found.Name())+kind.Suffix)
 		}
 	}
@@ -175,7 +177,9 @@ func (r *Rewriter) NameChoices(kind HoistKind, holder *query.Variable, uses []qu
 // DeclareHelper has the package declare a type or a function that many rewrites can share, unless it does already.
 func (r *Rewriter) DeclareHelper(name, code string, pos token.Pos) string {
 	siblings := r.Package.Program.Siblings(r.Package.Dir)
-	declared := slices.ContainsFunc(r.Package.Syntax, func(f *source.File) bool { return bytes.Contains(f.Content, []byte(code)) })
+	declared := slices.ContainsFunc(r.Package.Syntax, func(f *source.File) bool {
+		return bytes.Contains(f.Content, []byte(code))
+	})
 	if !declared && slices.ContainsFunc(siblings, func(f *source.File) bool { return bytes.Contains(f.Content, []byte(name)) }) {
 		r.Fail("the rewrite needs the name %s, and the package uses it already", name)
 	}

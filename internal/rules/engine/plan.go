@@ -52,7 +52,9 @@ func (n Names) Take(plan *Plan) {
 func Rewrite(fn *source.Func, sites []*Site, names Names, requested bool) (*Plan, []Refusal) {
 	r := &Rewriter{Function: query.NewFunction(fn), names: names}
 	var refusals []Refusal
-	for _, s := range slices.SortedFunc(slices.Values(sites), func(a, b *Site) int { return cmp.Compare(a.Nodes[0].Pos(), b.Nodes[0].Pos()) }) {
+	for _, s := range slices.SortedFunc(slices.Values(sites), func(a, b *Site) int {
+		return cmp.Compare(a.Nodes[0].Pos(), b.Nodes[0].Pos())
+	}) {
 		saved := r.draft
 		refusal := Refusal{Line: fn.File.Line(s.Nodes[0].Pos())}
 		switch err := r.attempt(s.Rewrite); {

@@ -57,7 +57,8 @@ func seesUnsafeStrings(f *query.Function) bool {
 // method with the full name given, of the same value: a type that embeds the receiver may have one of its own.
 func (r *Rewriter) MethodTwin(call *ast.CallExpr, twin string) string {
 	receiver, name := query.MethodOperand(call), query.LastName(twin)
-	if receiver == nil || !resolvesTo(r.Function, receiver, twin) || !sameEmbedding(r.Function, receiver, query.LastName(r.Callee(call)), name) {
+	if receiver == nil || !resolvesTo(r.Function, receiver, twin) ||
+		!sameEmbedding(r.Function, receiver, query.LastName(r.Callee(call)), name) {
 		r.Fail("the type of %s has a %s of its own, which need not do the same", r.Brief(receiver, "the receiver"), name)
 	}
 	return "." + name

@@ -41,7 +41,8 @@ func (r *Rewriter) LoopToLeave(v *query.Variable, loop query.Cursor) (ast.Node, 
 		return nil, Withhold("there is no place for a declaration in front of the loop")
 	}
 	for c := range r.Cursor.Preorder((*ast.Ident)(nil)) {
-		if id := c.Node().(*ast.Ident); id.Name == v.Name() && r.Info.ObjectOf(id) != v.Var && c.ParentEdgeKind() != edge.SelectorExpr_Sel {
+		if id := c.Node().(*ast.Ident); id.Name == v.Name() && r.Info.ObjectOf(id) != v.Var &&
+			c.ParentEdgeKind() != edge.SelectorExpr_Sel {
 			return nil, Withhold("the name %s has another meaning in the function", v.Name())
 		}
 	}
@@ -113,7 +114,8 @@ func (r *Rewriter) LeavesOnError(stmt query.Cursor, v *query.Variable) bool {
 	}
 	test, ok := check.Cond.(*ast.BinaryExpr)
 	return ok && test.Op == token.NEQ && r.Same(test.X, stmt.Node().(*ast.AssignStmt).Lhs[1]) && r.Info.Types[test.Y].IsNil() &&
-		!slices.ContainsFunc(query.Own[*ast.BranchStmt](next), query.Cursor.Valid) && query.Is[*ast.ReturnStmt](check.Body.List[len(check.Body.List)-1])
+		!slices.ContainsFunc(query.Own[*ast.BranchStmt](next), query.Cursor.Valid) &&
+		query.Is[*ast.ReturnStmt](check.Body.List[len(check.Body.List)-1])
 }
 
 // CanReuse checks that one piece of memory can serve all uses of a value.

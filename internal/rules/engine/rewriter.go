@@ -101,7 +101,9 @@ func (r *Rewriter) Splice(start, end token.Pos, text string) {
 }
 
 func (r *Rewriter) CommentIn(start, end token.Pos) bool {
-	return slices.ContainsFunc(r.File.Syntax.Comments, func(g *ast.CommentGroup) bool { return start <= g.Pos() && g.Pos() < end })
+	return slices.ContainsFunc(r.File.Syntax.Comments, func(g *ast.CommentGroup) bool {
+		return start <= g.Pos() && g.Pos() < end
+	})
 }
 
 // Code is new source: strings, and nodes of the old source that stay where they are. Leaving
@@ -199,7 +201,8 @@ func (r *Rewriter) Remove(first, last ast.Node) (above, beside string) {
 		above, start = r.File.Text(g)+"\n", g.Pos()
 	}
 	cut := edit.Edit{Start: r.File.Offset(start), End: r.File.Offset(end)}
-	if text, lineStart := r.File.LineText(lastLine); r.startsLine(start) && strings.TrimSpace(text[min(len(text), cut.End-lineStart):]) == "" {
+	if text, lineStart := r.File.LineText(lastLine); r.startsLine(start) &&
+		strings.TrimSpace(text[min(len(text), cut.End-lineStart):]) == "" {
 		_, cut.Start = r.File.LineText(r.File.Line(start))
 		_, cut.End = r.File.LineText(lastLine + 1)
 	} else if r.File.Content[cut.End] == ';' {

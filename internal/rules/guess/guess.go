@@ -57,7 +57,8 @@ func SetOnce(f *query.Function, v *types.Var) bool {
 		if id.Name != v.Name() {
 			continue
 		}
-		if used, ok := f.Info.Uses[id].(*types.Var); !ok || used.Origin() != v.Origin() || c.ParentEdgeKind() == edge.KeyValueExpr_Key {
+		if used, ok := f.Info.Uses[id].(*types.Var); !ok || used.Origin() != v.Origin() ||
+			c.ParentEdgeKind() == edge.KeyValueExpr_Key {
 			continue
 		}
 		if c.ParentEdgeKind() == edge.SelectorExpr_Sel {
@@ -73,7 +74,8 @@ func SetOnce(f *query.Function, v *types.Var) bool {
 		for decl := range c.Enclosing((*ast.FuncDecl)(nil)) {
 			fn := decl.Node().(*ast.FuncDecl)
 			name := query.LowerFirst(fn.Name.Name)
-			setsUp := query.StartsWithAny(name, "init", "with", "configure") || (fn.Recv == nil && query.StartsWithAny(name, "new", "main")) ||
+			setsUp := query.StartsWithAny(name, "init", "with", "configure") ||
+				(fn.Recv == nil && query.StartsWithAny(name, "new", "main")) ||
 				(!effects.SeemsImmutable(v.Type()) && query.StartsWithAny(name, "add", "register"))
 			if fn == f.Decl || !setsUp {
 				return false
@@ -85,7 +87,8 @@ func SetOnce(f *query.Function, v *types.Var) bool {
 
 // SameEachTurn reports whether e has one value on all of a loop's turns.
 func SameEachTurn(f *query.Function, e ast.Expr, loop query.Cursor) bool {
-	if f.FollowsLoop(e, loop.Node()) || query.Has(e, func(n ast.Node) bool { return query.Is[*ast.FuncLit](n) }) || !Repeatable(f, e) {
+	if f.FollowsLoop(e, loop.Node()) || query.Has(e, func(n ast.Node) bool { return query.Is[*ast.FuncLit](n) }) ||
+		!Repeatable(f, e) {
 		return false
 	}
 	turns, inputs := f.CodeOf(loop.Node()).Except(e), f.CodeOf(e).Reads()
@@ -146,7 +149,8 @@ func Settled(f *query.Function, e ast.Expr, fields bool) bool {
 			global := f.Root(e)
 			return global != nil && global.Kind() == types.PackageVar && SetOnce(f, global)
 		}
-		if use := f.CursorOf(e); fields && v.Captured(use) && TakesRequest(f, query.BodyOf(use)) && !TakesRequest(f, query.BodyOf(v.Def)) {
+		if use := f.CursorOf(e); fields && v.Captured(use) && TakesRequest(f, query.BodyOf(use)) &&
+			!TakesRequest(f, query.BodyOf(v.Def)) {
 			return !slices.ContainsFunc(v.UsesIn(query.BodyOf(use).Node()), query.IsWrite)
 		}
 		if !f.Private(v) || slices.ContainsFunc(v.Uses, query.IsWrite) {
@@ -167,7 +171,9 @@ func TakesRequest(f *query.Function, fn query.Cursor) bool {
 	if closure, ok := fn.Node().(*ast.FuncLit); ok {
 		signature, _ = f.TypeOf(closure).(*types.Signature)
 	}
-	return signature != nil && slices.ContainsFunc(slices.Collect(signature.Params().Variables()), func(p *types.Var) bool { return p.Type().String() == "*net/http.Request" })
+	return signature != nil && slices.ContainsFunc(slices.Collect(signature.Params().Variables()), func(p *types.Var) bool {
+		return p.Type().String() == "*net/http.Request"
+	})
 }
 
 // RunsOnce reports whether c is in code that is meant to run once: set-up, or a sync.Once's function. A test counts too, since it repeats calls on purpose.

@@ -86,7 +86,8 @@ func findBuffers(f *query.Function) []*engine.Site {
 	}
 	for _, v := range f.DeclaredLocals() {
 		switch t := v.Type(); {
-		case strings.TrimPrefix(t.String(), "*") == "bytes.Buffer" && startsAsNewBuffer(f, v) && guess.MemoryBehind(f, v).Deep().SeemsToStayInCall():
+		case strings.TrimPrefix(t.String(), "*") == "bytes.Buffer" && startsAsNewBuffer(f, v) &&
+			guess.MemoryBehind(f, v).Deep().SeemsToStayInCall():
 			s := add(v.Def.Node(), engine.Through("bytes.(*Buffer).grow"), largeBuffer/4, v.Name()+" is a new bytes.Buffer that grows from nothing on each use",
 				fmt.Sprintf("take %s from a sync.Pool and Reset it, and do not put back one that has grown very large", v.Name()))
 			s.Nodes = append(s.Nodes, engine.LinesThatUse(f, v)...)
@@ -109,7 +110,8 @@ func scratchField(c query.Cursor) string {
 		return ""
 	}
 	name := types.ExprString(c.Parent().Node().(*ast.KeyValueExpr).Key)
-	if lower := strings.ToLower(name); strings.HasSuffix(lower, "buf") || strings.HasSuffix(lower, "buffer") || lower == "scratch" {
+	if lower := strings.ToLower(name); strings.HasSuffix(lower, "buf") || strings.HasSuffix(lower, "buffer") ||
+		lower == "scratch" {
 		return name
 	}
 	return ""
@@ -123,7 +125,8 @@ func startsAsNewBuffer(f *query.Function, v *query.Variable) bool {
 	if call := f.CallTo(value, "bytes.NewBuffer"); call != nil {
 		return f.Info.Types[call.Args[0]].IsNil() || query.Is[*ast.CompositeLit](call.Args[0])
 	}
-	return !slices.ContainsFunc(v.Uses, query.IsWrite) && (value == nil || query.Is[*ast.CompositeLit](value) || f.CallTo(value, "new") != nil)
+	return !slices.ContainsFunc(v.Uses, query.IsWrite) &&
+		(value == nil || query.Is[*ast.CompositeLit](value) || f.CallTo(value, "new") != nil)
 }
 
 func poolBuffer(r *engine.Rewriter, c query.Cursor) error {

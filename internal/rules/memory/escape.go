@@ -83,12 +83,14 @@ func findEscapes(f *query.Function) []*engine.Site {
 		callee, _ := typeutil.Callee(f.Info, call).(*types.Func)
 		signature, _ := f.TypeOf(call.Fun).(*types.Signature)
 		// What formats or logs its arguments costs far more than their boxes.
-		if callee == nil || signature == nil || signature.Variadic() || signature.Params().Len() != len(call.Args) || callee.FullName() == poolPut {
+		if callee == nil || signature == nil || signature.Variadic() || signature.Params().Len() != len(call.Args) ||
+			callee.FullName() == poolPut {
 			continue
 		}
 		for i, arg := range call.Args {
 			t := f.TypeOf(arg)
-			if size := f.BytesOf(t); types.IsInterface(signature.Params().At(i).Type()) && query.NeedsBox(t) && !f.IsConst(arg) && f.IsStoredValue(arg) && size > 0 && size < largeBuffer {
+			if size := f.BytesOf(t); types.IsInterface(signature.Params().At(i).Type()) && query.NeedsBox(t) && !f.IsConst(arg) &&
+				f.IsStoredValue(arg) && size > 0 && size < largeBuffer {
 				name := types.ExprString(arg)
 				add(arg, engine.Calling("runtime.convT"), size, name+" escapes", fmt.Sprintf("%s is copied to the heap to be put in an interface", name),
 					fmt.Sprintf("use a form of %s whose parameter is of type %s or is generic, or pass a pointer that already exists", callee.Name(), f.TypeLabel(t))).

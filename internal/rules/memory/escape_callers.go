@@ -92,7 +92,8 @@ func callsInLoops(f *query.Function) (calls []query.Cursor, others bool) {
 
 func canPassArray(f *query.Function, c query.Cursor) bool {
 	call, caller, loops := c.Node().(*ast.CallExpr), f.FunctionAround(c), query.LoopsAround(c)
-	return caller != nil && caller.File == f.File && caller.Decl != f.Decl && len(loops) > 0 && query.InList(query.WithLabels(loops[len(loops)-1])) && !query.HasGoto(c) &&
+	return caller != nil && caller.File == f.File && caller.Decl != f.Decl && len(loops) > 0 &&
+		query.InList(query.WithLabels(loops[len(loops)-1])) && !query.HasGoto(c) &&
 		!query.IsPostponed(c) && (len(call.Args) != 1 || !query.Is[*types.Tuple](f.TypeOf(call.Args[0])))
 }
 
@@ -110,7 +111,9 @@ func takesOneMoreParameter(f *query.Function) error {
 		return engine.Withhold("%s has a parameter with no name, which cannot be passed on", name)
 	case f.CanRunDeeper(f.Decl.Body) != nil:
 		return engine.Withhold("%s depends on who calls it, so its body cannot be moved", name)
-	case f.Decl.Doc != nil && slices.ContainsFunc(f.Decl.Doc.List, func(c *ast.Comment) bool { return strings.HasPrefix(c.Text, "//go:linkname") }):
+	case f.Decl.Doc != nil && slices.ContainsFunc(f.Decl.Doc.List, func(c *ast.Comment) bool {
+		return strings.HasPrefix(c.Text, "//go:linkname")
+	}):
 		return engine.Withhold("%s is known outside its package by a linkname", name)
 	}
 	return nil

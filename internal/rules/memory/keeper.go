@@ -59,7 +59,8 @@ func keeperOf(f *query.Function, c query.Cursor, t trail) *keeper {
 	if call := f.CallTo(c.Node(), "append", "(*sync.Map).Store", "(*sync.Map).LoadOrStore"); call != nil {
 		if f.Callee(call) != "append" {
 			return lastingStore(f, query.MethodOperand(call), t)
-		} else if left, _, _ := query.Single(c.Parent().Node()); left != nil && f.Same(left, call.Args[0]) && f.Variable(left) == nil {
+		} else if left, _, _ := query.Single(c.Parent().Node()); left != nil && f.Same(left, call.Args[0]) &&
+			f.Variable(left) == nil {
 			return lastingStore(f, left, t)
 		}
 	}
@@ -152,7 +153,8 @@ func (k *keeper) describe() (cause, advice string) {
 			fmt.Sprintf("store a copy of %s, from strings.Clone or bytes.Clone, and see that %s is bounded", k.piece, name)
 	}
 	v, uses := k.NamedBy(k.store), k.PackageUses(k.NamedBy(k.store))
-	if v.Pkg() != k.Package.Types || slices.ContainsFunc(uses, func(x query.Cursor) bool { return mayShrink(k.Function, x) }) || !slices.ContainsFunc(uses, func(x query.Cursor) bool { return enlarges(k.Function, x) }) {
+	if v.Pkg() != k.Package.Types || slices.ContainsFunc(uses, func(x query.Cursor) bool { return mayShrink(k.Function, x) }) ||
+		!slices.ContainsFunc(uses, func(x query.Cursor) bool { return enlarges(k.Function, x) }) {
 		return "", ""
 	}
 	return fmt.Sprintf("it is kept in %s, from which nothing in its package removes anything", where),
@@ -162,7 +164,9 @@ func (k *keeper) describe() (cause, advice string) {
 // enlarges tells a store that can grow from an array or a slice whose elements are only replaced.
 func enlarges(f *query.Function, use query.Cursor) bool {
 	t := f.TypeOf(use.Node().(ast.Expr))
-	return query.Is[*types.Map](t.Underlying()) || !query.Is[*types.Slice](t.Underlying()) && !query.Is[*types.Array](t.Underlying()) || f.CallTo(use.Parent().Node(), "append") != nil
+	return query.Is[*types.Map](t.Underlying()) ||
+		!query.Is[*types.Slice](t.Underlying()) && !query.Is[*types.Array](t.Underlying()) ||
+		f.CallTo(use.Parent().Node(), "append") != nil
 }
 
 // mayShrink reports whether a use of a map or a slice could take something out of it.

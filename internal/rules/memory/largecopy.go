@@ -108,7 +108,8 @@ func findLargeCopies(f *query.Function) []*engine.Site {
 			if f.Info.Types[n.Fun].IsType() || f.Info.Types[n.Fun].IsBuiltin() {
 				continue
 			}
-			if sel, ok := ast.Unparen(n.Fun).(*ast.SelectorExpr); ok && f.Info.Selections[sel] != nil && f.Info.Selections[sel].Kind() == types.MethodVal {
+			if sel, ok := ast.Unparen(n.Fun).(*ast.SelectorExpr); ok && f.Info.Selections[sel] != nil &&
+				f.Info.Selections[sel].Kind() == types.MethodVal {
 				add(sel.Sel, f.Info.Selections[sel].Obj().(*types.Func).Signature().Recv().Type(),
 					fmt.Sprintf("the call of %s copies its receiver", name), fmt.Sprintf("give %s a pointer receiver", sel.Sel.Name))
 			}
@@ -137,7 +138,8 @@ func isElement(f *query.Function, e ast.Expr) bool {
 func rangeByPointer(r *engine.Rewriter, c query.Cursor) error {
 	loop := c.Node().(*ast.RangeStmt)
 	v, holder := r.Variable(loop.Value), r.Root(loop.X)
-	if !query.Is[*types.Slice](r.TypeOf(loop.X).Underlying()) || loop.Tok != token.DEFINE || v == nil || holder == nil || query.Is[*ast.StarExpr](loop.X) {
+	if !query.Is[*types.Slice](r.TypeOf(loop.X).Underlying()) || loop.Tok != token.DEFINE || v == nil || holder == nil ||
+		query.Is[*ast.StarExpr](loop.X) {
 		return engine.Withhold("the loop does not declare its variable, or is not over a slice that has a name")
 	}
 	if r.Info.Scopes[loop.Body].Lookup(v.Name()) != nil || query.Mentions(loop.X, r.Text(loop.Key)) {
@@ -159,7 +161,8 @@ func rangeByPointer(r *engine.Rewriter, c query.Cursor) error {
 func elementByPointer(r *engine.Rewriter, c query.Cursor) error {
 	left, right, op := query.Single(c.Node())
 	index, ok := right.(*ast.IndexExpr)
-	if !ok || op != token.DEFINE || !query.InList(c) || query.HasGoto(c) || !query.Is[*types.Slice](r.TypeOf(index.X).Underlying()) {
+	if !ok || op != token.DEFINE || !query.InList(c) || query.HasGoto(c) ||
+		!query.Is[*types.Slice](r.TypeOf(index.X).Underlying()) {
 		return engine.Withhold("it is not a new variable for an element of a slice")
 	}
 	v := r.Variable(left)

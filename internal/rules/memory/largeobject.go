@@ -27,7 +27,8 @@ func findLargeObjects(f *query.Function) []*engine.Site {
 			continue
 		}
 		pointer, ok := f.TypeOf(e).(*types.Pointer)
-		if !ok || !query.Is[*types.Struct](pointer.Elem().Underlying()) || f.BytesOf(pointer.Elem()) < largeBuffer || guess.RunsOnce(f, c) {
+		if !ok || !query.Is[*types.Struct](pointer.Elem().Underlying()) || f.BytesOf(pointer.Elem()) < largeBuffer ||
+			guess.RunsOnce(f, c) {
 			continue
 		}
 		size, kind, user := f.BytesOf(pointer.Elem()), f.TypeLabel(pointer.Elem()), lastUser(f, c)

@@ -119,7 +119,9 @@ func loopSize(r *engine.Rewriter, loop query.Cursor, items adds, itemTypes ...ty
 	if r.Jumps(loop, token.BREAK) || r.JumpsOut(loop) {
 		return bound{}, engine.Withhold("the loop can stop early, so the size could be far too large")
 	}
-	skips := slices.ContainsFunc(query.Own[*ast.BranchStmt](loop), func(b query.Cursor) bool { return b.Node().(*ast.BranchStmt).Tok != token.FALLTHROUGH })
+	skips := slices.ContainsFunc(query.Own[*ast.BranchStmt](loop), func(b query.Cursor) bool {
+		return b.Node().(*ast.BranchStmt).Tok != token.FALLTHROUGH
+	})
 	b := bound{exact: least == most && !skips, sparse: least == 0 || skips}
 	if t.Index != nil && (!r.Private(t.Index) || slices.ContainsFunc(t.Index.UsesIn(body), query.IsWrite)) {
 		return bound{}, engine.Withhold("the loop moves its own index, so the size could be far too large")
@@ -166,7 +168,8 @@ func lengthOf(r *engine.Rewriter, b *bound, t *query.Trips, loop query.Cursor, i
 	case isRange && !query.Is[*types.Array](r.TypeOf(t.Over).Underlying()):
 		// The collection is computed, so it gets a name.
 		choices := []string{"items"}
-		if value, ok := ranging.Value.(*ast.Ident); ok && len(value.Name) > 2 && !strings.HasSuffix(value.Name, "s") && !strings.HasSuffix(value.Name, "y") {
+		if value, ok := ranging.Value.(*ast.Ident); ok && len(value.Name) > 2 && !strings.HasSuffix(value.Name, "s") &&
+			!strings.HasSuffix(value.Name, "y") {
 			choices = []string{value.Name + "s", "items"}
 		}
 		name := r.Local(choices...)

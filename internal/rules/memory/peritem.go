@@ -41,7 +41,8 @@ func findPerItem(f *query.Function) []*engine.Site {
 		e := c.Node().(ast.Expr)
 		address, _ := e.(*ast.UnaryExpr)
 		made := f.CallTo(e, "make") != nil && query.Is[*types.Slice](f.TypeOf(e).Underlying())
-		if !made && f.CallTo(e, "new") == nil && (address == nil || address.Op != token.AND || !query.Is[*ast.CompositeLit](address.X)) {
+		if !made && f.CallTo(e, "new") == nil &&
+			(address == nil || address.Op != token.AND || !query.Is[*ast.CompositeLit](address.X)) {
 			continue
 		}
 		loops := query.LoopsAround(c)
@@ -93,7 +94,8 @@ func collectedIn(f *query.Function, c query.Cursor, v *query.Variable, loop quer
 		stmt, list := use.Parent(), ast.Expr(nil)
 		if call := f.CallTo(stmt.Node(), "append"); call != nil && use.ParentEdgeIndex() > 0 && !call.Ellipsis.IsValid() {
 			stmt, list = stmt.Parent(), call.Args[0]
-		} else if left, _, _ := query.Single(stmt.Node()); query.Is[*ast.IndexExpr](left) && use.ParentEdgeKind() == edge.AssignStmt_Rhs {
+		} else if left, _, _ := query.Single(stmt.Node()); query.Is[*ast.IndexExpr](left) &&
+			use.ParentEdgeKind() == edge.AssignStmt_Rhs {
 			list = left.(*ast.IndexExpr).X
 		}
 		if list != nil && query.Is[*types.Slice](f.TypeOf(list).Underlying()) && stmt.Parent().Parent() == loop {

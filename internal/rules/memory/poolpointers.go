@@ -25,7 +25,8 @@ func poolPointers(r *engine.Rewriter, put query.Cursor, addressed *query.Variabl
 		return err
 	}
 	assertion, ok := get.Parent().Node().(*ast.TypeAssertExpr)
-	if !ok || assertion.Type == nil || !types.Identical(r.TypeOf(assertion), r.TypeOf(call.Args[0])) || !types.Identical(r.TypeOf(assertion), r.TypeOf(made)) {
+	if !ok || assertion.Type == nil || !types.Identical(r.TypeOf(assertion), r.TypeOf(call.Args[0])) ||
+		!types.Identical(r.TypeOf(assertion), r.TypeOf(made)) {
 		return engine.Withhold("New, Get and Put do not plainly agree on one type")
 	}
 	// The value is taken first of all in its statement, so taking it in front of that changes no order.
@@ -40,8 +41,10 @@ func poolPointers(r *engine.Rewriter, put query.Cursor, addressed *query.Variabl
 	taken, given := first.Parent(), put.Parent()
 	_, _, op := query.Single(taken.Node())
 	_, deferred := given.Node().(*ast.DeferStmt)
-	if op != token.DEFINE || !query.InList(taken) || query.HasGoto(taken) || (addressed != nil && !query.Is[*ast.StarExpr](value.Node())) ||
-		given.Parent() != taken.Parent() || given.Node().Pos() < taken.Node().End() || (!deferred && !query.Is[*ast.ExprStmt](given.Node())) {
+	if op != token.DEFINE || !query.InList(taken) || query.HasGoto(taken) ||
+		(addressed != nil && !query.Is[*ast.StarExpr](value.Node())) ||
+		given.Parent() != taken.Parent() || given.Node().Pos() < taken.Node().End() ||
+		(!deferred && !query.Is[*ast.ExprStmt](given.Node())) {
 		return engine.Withhold("the Get and the Put are not two statements of one block")
 	}
 	pooled, kind := r.Local("pooled", "held"), r.Text(assertion.Type)
@@ -83,7 +86,9 @@ func soleGet(r *engine.Rewriter, pool *types.Var) (get query.Cursor, made ast.Ex
 	if pool == nil || pool.Exported() || pool.Kind() != types.PackageVar {
 		return get, nil, shared
 	}
-	gets := slices.DeleteFunc(r.Calls(poolGet), func(c query.Cursor) bool { return r.NamedBy(query.MethodOperand(c.Node().(*ast.CallExpr))) != pool })
+	gets := slices.DeleteFunc(r.Calls(poolGet), func(c query.Cursor) bool {
+		return r.NamedBy(query.MethodOperand(c.Node().(*ast.CallExpr))) != pool
+	})
 	if len(gets) != 1 || len(r.PackageUses(pool)) != 2 || r.MentionedOutsideBuild(pool.Name()) {
 		return get, nil, shared
 	}
@@ -118,7 +123,8 @@ func freshResult(r *engine.Rewriter, fn *ast.FuncLit) ast.Expr {
 		return ret.Results[0]
 	}
 	left, right, op := query.Single(body[0])
-	if address, ok := ret.Results[0].(*ast.UnaryExpr); ok && op == token.DEFINE && r.CallTo(right, "make") != nil && r.Text(address) == "&"+r.Text(left) {
+	if address, ok := ret.Results[0].(*ast.UnaryExpr); ok && op == token.DEFINE && r.CallTo(right, "make") != nil &&
+		r.Text(address) == "&"+r.Text(left) {
 		return address
 	}
 	return nil

@@ -73,7 +73,9 @@ func findSlices(f *query.Function) []*engine.Site {
 func grewTwice(f *query.Function, target ast.Expr, costs []evidence.Cost) bool {
 	slice, ok := f.TypeOf(target).Underlying().(*types.Slice)
 	arrays := slices.DeleteFunc(slices.Clone(costs), func(c evidence.Cost) bool { return c.Kind != evidence.Alloc })
-	return !ok || len(arrays) == 0 || slices.ContainsFunc(arrays, func(c evidence.Cost) bool { return c.Size == 0 || c.Size >= 2*f.BytesOf(slice.Elem()) })
+	return !ok || len(arrays) == 0 || slices.ContainsFunc(arrays, func(c evidence.Cost) bool {
+		return c.Size == 0 || c.Size >= 2*f.BytesOf(slice.Elem())
+	})
 }
 
 // presized reports whether the function already makes target with a size.
@@ -98,7 +100,10 @@ func emptyValue(f *query.Function, e ast.Expr) ast.Expr {
 		return literal.Type
 	}
 	call := f.CallTo(e, "make")
-	if call == nil || slices.ContainsFunc(call.Args[1:], func(size ast.Expr) bool { n, ok := f.ConstInt(size); return !ok || n != 0 }) {
+	if call == nil || slices.ContainsFunc(call.Args[1:], func(size ast.Expr) bool {
+		n, ok := f.ConstInt(size)
+		return !ok || n != 0
+	}) {
 		return nil
 	}
 	return call.Args[0]
@@ -160,7 +165,8 @@ func sizeSlice(r *engine.Rewriter, a *query.Accumulator) error {
 
 // livesLong reports whether a slice that is filled goes on being read by a closure, or after a long wait.
 func livesLong(f *query.Function, fill *sliceFill) bool {
-	return slices.ContainsFunc(fill.Uses, fill.Captured) || f.IsLastUsedSoon(fill.Variable, fill.stmts[len(fill.stmts)-1].Node()) != nil
+	return slices.ContainsFunc(fill.Uses, fill.Captured) ||
+		f.IsLastUsedSoon(fill.Variable, fill.stmts[len(fill.stmts)-1].Node()) != nil
 }
 
 // shrinkSliceCode bounds the memory that a slice keeps to twice what it uses, as append does.
@@ -236,7 +242,8 @@ func findFill(r *engine.Rewriter, a *query.Accumulator) (*sliceFill, error) {
 		case !query.IsWrite(use):
 		case r.SelfAppend(use.Parent().Node()) != nil:
 			appends = append(appends, use)
-		case len(appends) == 0 && v.StartsZero() && fill.initial == nil && op == token.ASSIGN && use.Parent().Parent() == block && emptyValue(r.Function, value) != nil:
+		case len(appends) == 0 && v.StartsZero() && fill.initial == nil && op == token.ASSIGN && use.Parent().Parent() == block &&
+			emptyValue(r.Function, value) != nil:
 			fill.creation, fill.initial = use.Parent(), value
 		case len(appends) == 0 || use.Node().Pos() < a.Stmts[len(a.Stmts)-1].Node().End() || v.Captured(use):
 			return nil, engine.Withhold("%s is also assigned in another way, so it may not be empty when the loop starts", name)
@@ -262,7 +269,8 @@ func findFill(r *engine.Rewriter, a *query.Accumulator) (*sliceFill, error) {
 func checkSliceUses(r *engine.Rewriter, fill *sliceFill) (escapes bool, err error) {
 	name := fill.Name()
 	for _, stmt := range fill.stmts {
-		if fill.LeaksAsResult(stmt) || r.JumpsOut(stmt) && len(fill.UsesBetween(fill.end(), r.Decl.End())) > 0 && !query.DeclaredIn(fill, stmt.Parent().Node()) {
+		if fill.LeaksAsResult(stmt) || r.JumpsOut(stmt) && len(fill.UsesBetween(fill.end(), r.Decl.End())) > 0 &&
+			!query.DeclaredIn(fill, stmt.Parent().Node()) {
 			return false, engine.Withhold("%s can leave the function or the block half filled, when it would no longer be nil or would have spare capacity", name)
 		}
 	}
@@ -274,7 +282,8 @@ func checkSliceUses(r *engine.Rewriter, fill *sliceFill) (escapes bool, err erro
 			return false, engine.Withhold("a closure or a pointer shares %s while it is filled", name)
 		case r.CallTo(parent, "cap") != nil:
 			return false, engine.Withhold("the code reads the capacity of %s", name)
-		case query.IsWrite(use), r.CallTo(parent, "len") != nil, r.SelfAppend(use.Parent().Parent().Node()) == parent && use.ParentEdgeIndex() == 0:
+		case query.IsWrite(use), r.CallTo(parent, "len") != nil, r.SelfAppend(use.Parent().Parent().Node()) == parent &&
+			use.ParentEdgeIndex() == 0:
 		case r.CallTo(parent, "append") != nil && use.ParentEdgeIndex() == 0:
 			return false, engine.Withhold("a second append to %s shares its spare capacity or not, depending on how it grew", name)
 		case kind == edge.SliceExpr_X && !withinLength(r.Function, use.Parent(), name):

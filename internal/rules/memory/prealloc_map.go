@@ -61,7 +61,8 @@ func sizeMap(r *engine.Rewriter, a *query.Accumulator) error {
 	for _, stmt := range a.Stmts {
 		entry := r.MapEntry(stmt.Node())
 		_, value, op := query.Single(stmt.Node())
-		updates := op != token.ASSIGN || query.Has(value, func(n ast.Node) bool { e, ok := n.(ast.Expr); return ok && r.Same(e, a.Target) })
+		updates := op != token.ASSIGN ||
+			query.Has(value, func(n ast.Node) bool { e, ok := n.(ast.Expr); return ok && r.Same(e, a.Target) })
 		if loop.Contains(stmt) && (updates || fewValues(r.Function, entry.Index)) {
 			return engine.Withhold("%s counts or groups, so it can have far fewer keys than the loop has steps", name)
 		}
@@ -126,7 +127,8 @@ func limitKeptRoom(r *engine.Rewriter, target, initial ast.Expr, loop query.Curs
 		return
 	}
 	room, at := r.Local("room", name+"Room"), loop.Node().Pos()
-	if len(size.uses) > 0 && query.HasInfo(r.TypeOf(size.uses[0]), types.IsInteger) && !query.IsPlain(r.TypeOf(size.uses[0]), types.Int) {
+	if len(size.uses) > 0 && query.HasInfo(r.TypeOf(size.uses[0]), types.IsInteger) &&
+		!query.IsPlain(r.TypeOf(size.uses[0]), types.Int) {
 		size.text = r.Builtin("int", at) + "(" + size.text + ")"
 	}
 	size.setup, size.text = size.setup+room+" := "+size.text+"\n", room
@@ -178,7 +180,8 @@ func onlyFilled(f *query.Function, loop query.Cursor, target ast.Expr) bool {
 
 // fewValues reports whether a key is plainly drawn from a small set.
 func fewValues(f *query.Function, key ast.Expr) bool {
-	if binary, ok := ast.Unparen(key).(*ast.BinaryExpr); ok && slices.Contains([]token.Token{token.REM, token.AND, token.QUO, token.SHR}, binary.Op) {
+	if binary, ok := ast.Unparen(key).(*ast.BinaryExpr); ok &&
+		slices.Contains([]token.Token{token.REM, token.AND, token.QUO, token.SHR}, binary.Op) {
 		return true
 	}
 	return f.IsConst(key) || query.IsKind(f.TypeOf(key), types.Bool, types.Int8, types.Uint8, types.Int16, types.Uint16)

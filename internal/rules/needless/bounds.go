@@ -56,7 +56,9 @@ func findBoundsChecks(f *query.Function) []*engine.Site {
 		}) {
 			continue
 		}
-		groups := slices.DeleteFunc(neighboursIn(f, body), func(g *neighbours) bool { return len(g.indexes) < leastChecks || g.farthest < leastChecks-1 })
+		groups := slices.DeleteFunc(neighboursIn(f, body), func(g *neighbours) bool {
+			return len(g.indexes) < leastChecks || g.farthest < leastChecks-1
+		})
 		for _, g := range groups {
 			if size <= mostNodesPerCheck*len(g.indexes)*len(groups) {
 				sites = append(sites, boundsSite(f, g))
@@ -103,7 +105,9 @@ func boundsSite(f *query.Function, g *neighbours) *engine.Site {
 		for _, n := range g.indexes {
 			bracket := n.(*ast.IndexExpr).Lbrack
 			column := f.File.Token.PositionFor(bracket, false).Column
-			if slices.ContainsFunc(f.Decisions(&ast.Ident{NamePos: bracket}, optlog.Bounds), func(d optlog.Decision) bool { return d.Column == column }) {
+			if slices.ContainsFunc(f.Decisions(&ast.Ident{NamePos: bracket}, optlog.Bounds), func(d optlog.Decision) bool {
+				return d.Column == column
+			}) {
 				checks++
 			}
 		}

@@ -92,7 +92,8 @@ func twinOf(f *query.Function, c query.Cursor) (call *ast.CallExpr, twin string)
 		}
 	}
 	pkg, name, _ := strings.Cut(f.Callee(call), ".")
-	if other := map[string]string{"strings": "bytes.", "bytes": "strings."}[pkg]; other != "" && slices.Contains(slices.Concat(queryTwins, editTwins), name) {
+	if other := map[string]string{"strings": "bytes.", "bytes": "strings."}[pkg]; other != "" &&
+		slices.Contains(slices.Concat(queryTwins, editTwins), name) {
 		return call, other + name
 	}
 	return nil, ""
@@ -111,7 +112,8 @@ func needlessCopyOfText(f *query.Function, c query.Cursor, operand ast.Expr, fro
 	// Parts that a loop cuts from one string share its allocation, which is the point of it.
 	onePart := len(read.At) == 1 && !readOnEachTurn(c, read)
 	inPart := func(f *query.Function, c query.Cursor) bool {
-		return f.ElementRead(c) != nil || f.ArgumentOf(c, "len") != nil || (to == query.AsString && testsEquality(f, c)) || (to == query.AsString && c.ParentEdgeKind() == edge.SwitchStmt_Tag) ||
+		return f.ElementRead(c) != nil || f.ArgumentOf(c, "len") != nil || (to == query.AsString && testsEquality(f, c)) ||
+			(to == query.AsString && c.ParentEdgeKind() == edge.SwitchStmt_Tag) ||
 			(c.ParentEdgeKind() == edge.SliceExpr_X && to == query.AsString && onePart && c.Parent().Node().(*ast.SliceExpr).High != nil)
 	}
 	s := &engine.Site{Rewrite: engine.Refuse("the copy is kept in a variable or passed to a helper, and " + subject + " could change meanwhile")}
@@ -143,7 +145,8 @@ func needlessCopyOfText(f *query.Function, c query.Cursor, operand ast.Expr, fro
 	case read.All(func(c query.Cursor) bool { return inPart(f, c) || twinned(f, c) || back(f, c) }):
 		s.Message = fmt.Sprintf("all of %s is copied to a %s that is only looked into", subject, to)
 		s.Advice = fmt.Sprintf("index, slice or test %s itself, and convert only a part that is kept", subject)
-		if from == query.AsString && read.Exact && read.All(func(c query.Cursor) bool { return f.ElementRead(c) != nil || f.ArgumentOf(c, "len") != nil }) {
+		if from == query.AsString && read.Exact &&
+			read.All(func(c query.Cursor) bool { return f.ElementRead(c) != nil || f.ArgumentOf(c, "len") != nil }) {
 			s.Rewrite = func(r *engine.Rewriter) error {
 				if read.Holder == nil && !r.IsNamePath(operand) {
 					return engine.Withhold("the string is not in a variable")
@@ -192,15 +195,17 @@ func callTwin(r *engine.Rewriter, arg query.Cursor, operand ast.Expr, twin strin
 		return engine.Withhold("the call is deferred or started as a goroutine, and the bytes could change before it runs")
 	case strings.Contains(twin, "bufio"):
 		return engine.Withhold("Write and WriteString hand long text to the writer beneath by different methods")
-	case strings.HasPrefix(twin, "(*bytes.Buffer)") && from == query.AsBytes && query.Has(r.OriginOf(operand), func(n ast.Node) bool {
-		return r.CallTo(n, "(*bytes.Buffer).Next", "(*bytes.Buffer).Bytes") != nil
-	}):
+	case strings.HasPrefix(twin, "(*bytes.Buffer)") && from == query.AsBytes &&
+		query.Has(r.OriginOf(operand), func(n ast.Node) bool {
+			return r.CallTo(n, "(*bytes.Buffer).Next", "(*bytes.Buffer).Bytes") != nil
+		}):
 		return engine.Withhold("the bytes could lie in the buffer itself, which moves them as it grows")
 	case edits && from == query.AsBytes:
 		return engine.Withhold("%s can return part of its argument, or nil, where the conversion makes a copy", twin)
 	case edits && r.ReadingOf(arg.Parent()).Holder != nil:
 		return engine.Withhold("the result is kept in a variable of the other type")
-	case query.Is[*types.TypeParam](r.TypeOf(operand)) || (from == query.AsString && !query.IsPlain(r.TypeOf(operand), types.String)):
+	case query.Is[*types.TypeParam](r.TypeOf(operand)) ||
+		(from == query.AsString && !query.IsPlain(r.TypeOf(operand), types.String)):
 		return engine.Withhold("%s has a type of its own", r.Brief(operand, "the text"))
 	case from == query.AsBytes && !r.OrderFree([]ast.Expr{operand}, call):
 		return engine.Withhold("a later argument could change the bytes after the copy was made")
@@ -255,18 +260,21 @@ func needlessText(f *query.Function, c query.Cursor) *engine.Site {
 	measured := read.All(func(c query.Cursor) bool { return f.ArgumentOf(c, "len") != nil })
 	s := &engine.Site{Mechanism: engine.Either(engine.Calling(engine.FrameName(name)), convertingText)}
 	switch helper := f.CalledBy(call); {
-	case slices.Contains(numberFormatters, name) && read.All(func(c query.Cursor) bool { return f.ArgumentOf(c, numberParsers...) != nil }):
+	case slices.Contains(numberFormatters, name) &&
+		read.All(func(c query.Cursor) bool { return f.ArgumentOf(c, numberParsers...) != nil }):
 		number := call.Args[0]
 		if strings.HasPrefix(name, "fmt.") {
 			number = call.Args[len(call.Args)-1]
 		}
-		if format, _ := f.ConstString(call.Args[0]); strings.HasPrefix(name, "fmt.") && (len(call.Args) > 2 || (number != call.Args[0] && !strings.HasPrefix(format, "%"))) {
+		if format, _ := f.ConstString(call.Args[0]); strings.HasPrefix(name, "fmt.") &&
+			(len(call.Args) > 2 || (number != call.Args[0] && !strings.HasPrefix(format, "%"))) {
 			return nil
 		}
 		s.Message = f.Brief(number, "a number") + " is formatted as text only to be parsed again"
 		s.Advice = "convert " + f.Brief(number, "the number") + " directly: by a type switch if it is an interface, and with math.Round if the aim is to round it"
 		s.Mechanism, s.Rewrite = engine.Calling("strconv.", name), engine.Refuse("parsing rounds, and reports a number out of range, in ways that a conversion does not")
-	case slices.Contains(numberFormatters[:4], name) && read.Holder == nil && len(read.At) == 1 && appendedTo(f, read.At[0]) != nil:
+	case slices.Contains(numberFormatters[:4], name) && read.Holder == nil && len(read.At) == 1 &&
+		appendedTo(f, read.At[0]) != nil:
 		s.Message, s.Advice = "a number is formatted as a string only to be copied into a []byte", "format it in place with strconv's Append functions"
 		s.Rewrite = func(r *engine.Rewriter) error { return appendNumber(r, call, appendedTo(r.Function, read.At[0])) }
 	case name == "(*bytes.Buffer).String" && query.MethodOperand(call) != nil && (measured || converted(query.AsBytes)):
@@ -304,7 +312,8 @@ func appendedTo(f *query.Function, c query.Cursor) *ast.CallExpr {
 	if _, _, to := f.TextConversion(c.Parent().Node()); to == query.AsBytes {
 		c = c.Parent()
 	}
-	if call := f.ArgumentOf(c, "append"); call != nil && call.Ellipsis != token.NoPos && types.Identical(f.TypeOf(call), types.NewSlice(types.Typ[types.Byte])) && c.ParentEdgeIndex() == 1 {
+	if call := f.ArgumentOf(c, "append"); call != nil && call.Ellipsis != token.NoPos &&
+		types.Identical(f.TypeOf(call), types.NewSlice(types.Typ[types.Byte])) && c.ParentEdgeIndex() == 1 {
 		return call
 	}
 	return nil

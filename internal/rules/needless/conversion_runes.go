@@ -36,7 +36,8 @@ func runesUsed(f *query.Function, read query.Reading) (u runeUse, ok bool) {
 			u.changes++
 		case kind == edge.SliceExpr_X && backToString(c.Parent()):
 			u.parts = append(u.parts, c)
-		case kind == edge.SliceExpr_X && read.Holder != nil && f.ReadingOf(c.Parent()).Holder != nil && f.ReadingOf(c.Parent()).Holder.Var == read.Holder.Var:
+		case kind == edge.SliceExpr_X && read.Holder != nil && f.ReadingOf(c.Parent()).Holder != nil &&
+			f.ReadingOf(c.Parent()).Holder.Var == read.Holder.Var:
 			u.changes++
 		case backToString(c):
 			u.wholes++
@@ -51,7 +52,9 @@ func needlessRunes(f *query.Function, c query.Cursor, operand ast.Expr) *engine.
 	read, subject := f.ReadingOf(c), f.Brief(operand, "the string")
 	u, ok := runesUsed(f, read)
 	// Reading at any place, again and again, is what a []rune is for. The compiler itself mends len([]rune(s)).
-	if !ok || (read.Holder == nil && len(u.counts) > 0) || readOnEachTurn(c, query.Reading{At: slices.Concat(u.picks, u.parts, u.ranges)}) || (u.changes > 0 && readOnEachTurn(c, read)) {
+	if !ok || (read.Holder == nil && len(u.counts) > 0) ||
+		readOnEachTurn(c, query.Reading{At: slices.Concat(u.picks, u.parts, u.ranges)}) ||
+		(u.changes > 0 && readOnEachTurn(c, read)) {
 		return nil
 	}
 	s := &engine.Site{Rewrite: func(r *engine.Rewriter) error { return dropRunes(r, c, operand, read, u) }}
@@ -136,7 +139,8 @@ func dropRunes(r *engine.Rewriter, c query.Cursor, operand ast.Expr, read query.
 		}
 	}
 	v := r.Variable(operand)
-	if v == nil || !r.Private(v) || !r.MeansSameAt(operand, stmt.Pos()) || query.HasGoto(c) || query.Is[*ast.CaseClause](stmt) || query.Is[*ast.CommClause](stmt) ||
+	if v == nil || !r.Private(v) || !r.MeansSameAt(operand, stmt.Pos()) || query.HasGoto(c) || query.Is[*ast.CaseClause](stmt) ||
+		query.Is[*ast.CommClause](stmt) ||
 		slices.ContainsFunc(v.Uses, func(use query.Cursor) bool { return query.IsWrite(use) && !leavesRunesAlone(use, read) }) ||
 		slices.ContainsFunc(read.At, func(use query.Cursor) bool { return !r.MeansSameAt(operand, use.Node().Pos()) }) {
 		return engine.Withhold("%s is not a local that stays the same while its runes are read", subject)
@@ -206,5 +210,7 @@ func leavesRunesAlone(write query.Cursor, read query.Reading) bool {
 	if read.Holder == nil {
 		return true
 	}
-	return write.Node().Pos() < read.Holder.Pos() || (query.Is[*ast.AssignStmt](write.Parent().Node()) && write.Parent().Node().End() >= read.End() && !readOnEachTurn(read.Holder.Def, read))
+	return write.Node().Pos() < read.Holder.Pos() ||
+		(query.Is[*ast.AssignStmt](write.Parent().Node()) && write.Parent().Node().End() >= read.End() &&
+			!readOnEachTurn(read.Holder.Def, read))
 }

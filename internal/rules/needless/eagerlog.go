@@ -67,7 +67,8 @@ func logCallAt(f *query.Function, stmt query.Cursor) *logCall {
 		return nil
 	}
 	l := &logCall{stmt: stmt, chain: []*ast.CallExpr{call}, gate: gateOf(f, call, 0)}
-	named := logMethod.MatchString(callee.Name()) && (logWords.MatchString(strings.TrimSuffix(callee.FullName(), callee.Name())) || quietMethod.MatchString(callee.Name()))
+	named := logMethod.MatchString(callee.Name()) &&
+		(logWords.MatchString(strings.TrimSuffix(callee.FullName(), callee.Name())) || quietMethod.MatchString(callee.Name()))
 	if !named && (l.gate == nil || !logWords.MatchString(callee.Name())) {
 		return nil
 	}
@@ -135,13 +136,15 @@ func findEagerLogs(f *query.Function) []*engine.Site {
 	var sites []*engine.Site
 	for c := range f.Cursor.Preorder((*ast.ExprStmt)(nil)) {
 		l := logCallAt(f, c)
-		if l == nil || !query.InList(c) || isGuardedLog(f, c) || !slices.ContainsFunc(l.arguments(), func(e ast.Expr) bool { return !f.IsConst(e) }) {
+		if l == nil || !query.InList(c) || isGuardedLog(f, c) ||
+			!slices.ContainsFunc(l.arguments(), func(e ast.Expr) bool { return !f.IsConst(e) }) {
 			continue
 		}
 		prepared, adjacent := preparations(f, l)
 		name, built := f.Brief(l.chain[0].Fun, query.LastName(f.Callee(l.chain[0]))), "its arguments"
 		for _, e := range l.arguments() {
-			if call, ok := f.OriginOf(e).(*ast.CallExpr); ok && built == "its arguments" && !f.IsConst(call) && f.CallTo(call, "len") == nil {
+			if call, ok := f.OriginOf(e).(*ast.CallExpr); ok && built == "its arguments" && !f.IsConst(call) &&
+				f.CallTo(call, "len") == nil {
 				built = f.Brief(call, built)
 			}
 		}

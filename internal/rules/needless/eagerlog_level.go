@@ -70,7 +70,9 @@ func levelTest(r *engine.Rewriter, l *logCall, pos token.Pos) (string, error) {
 	}
 	name, kind := r.Text(logger), strings.TrimPrefix(r.TypeOf(logger).String(), "*")
 	links := func(names ...string) bool {
-		return !slices.ContainsFunc(l.chain[1:], func(link *ast.CallExpr) bool { return !slices.Contains(names, query.LastName(r.Callee(link))) })
+		return !slices.ContainsFunc(l.chain[1:], func(link *ast.CallExpr) bool {
+			return !slices.Contains(names, query.LastName(r.Callee(link)))
+		})
 	}
 	switch {
 	case path == "log/slog" && len(l.chain) == 1 && (global || kind == "log/slog.Logger"):
@@ -79,14 +81,17 @@ func levelTest(r *engine.Rewriter, l *logCall, pos token.Pos) (string, error) {
 		return name + ".Core().Enabled(" + r.Pkg(path, pos) + level + "Level)", nil
 	case kind == "go.uber.org/zap.SugaredLogger" && level != "" && links() && hasMethod(r.Function, r.TypeOf(logger), "Level"):
 		return name + ".Level().Enabled(" + r.Pkg(path, pos) + level + "Level)", nil
-	case path == "github.com/sirupsen/logrus" && level != "" && links("WithField", "WithFields", "WithError") && callee.Pkg().Scope().Lookup("IsLevelEnabled") != nil &&
+	case path == "github.com/sirupsen/logrus" && level != "" && links("WithField", "WithFields", "WithError") &&
+		callee.Pkg().Scope().Lookup("IsLevelEnabled") != nil &&
 		(global || kind == path+".Logger" || kind == path+".Entry"):
 		if kind == path+".Entry" {
 			name += ".Logger"
 		}
 		return name + ".IsLevelEnabled(" + r.Pkg(path, pos) + level + "Level)", nil
-	case path == "github.com/rs/zerolog" && start != call && len(start.Args) == 0 && slices.Contains([]string{"Trace", "Debug", "Info", "Warn"}, query.LastName(r.Callee(start))),
-		slices.Contains([]string{"k8s.io/klog/v2", "github.com/go-logr/logr"}, path) && len(l.chain) == 2 && query.LastName(r.Callee(start)) == "V" && r.MeansSameAt(start, pos):
+	case path == "github.com/rs/zerolog" && start != call && len(start.Args) == 0 &&
+		slices.Contains([]string{"Trace", "Debug", "Info", "Warn"}, query.LastName(r.Callee(start))),
+		slices.Contains([]string{"k8s.io/klog/v2", "github.com/go-logr/logr"}, path) && len(l.chain) == 2 &&
+			query.LastName(r.Callee(start)) == "V" && r.MeansSameAt(start, pos):
 		// Starting an event can use up a sampler's turn, so it is started once.
 		if path == "github.com/go-logr/logr" {
 			r.OnlyOnRequest("the sink of %s is asked twice about a line that it writes, which matters if it samples", name)
@@ -142,14 +147,17 @@ func copyGate(r *engine.Rewriter, call *ast.CallExpr, gate *logGate, pos token.P
 		id, _ := n.(*ast.Ident)
 		obj := r.Info.Uses[id]
 		var actual ast.Expr
-		switch at := slices.IndexFunc(slices.Collect(signature.Params().Variables()), func(v *types.Var) bool { return v == obj }); {
+		switch at := slices.IndexFunc(slices.Collect(signature.Params().Variables()), func(v *types.Var) bool {
+			return v == obj
+		}); {
 		case obj == nil:
 			continue
 		case obj == signature.Recv():
 			if actual = query.MethodOperand(call); len(r.Info.Selections[ast.Unparen(call.Fun).(*ast.SelectorExpr)].Index()) > 1 {
 				return "", unknown
 			}
-		case at >= 0 && (!signature.Variadic() || at != signature.Params().Len()-1) && at < len(call.Args) && types.Identical(r.TypeOf(call.Args[at]), obj.Type()):
+		case at >= 0 && (!signature.Variadic() || at != signature.Params().Len()-1) && at < len(call.Args) &&
+			types.Identical(r.TypeOf(call.Args[at]), obj.Type()):
 			actual = call.Args[at]
 		case obj.Parent() == nil || obj.Pkg() != r.Package.Types && obj.Pkg() != nil:
 			continue // a field, a method, or a member of another package

@@ -59,7 +59,8 @@ func pathTo(f *query.Function, use, from query.Cursor) (path *rarePath) {
 		case *ast.FuncLit:
 			return nil
 		case *ast.IfStmt:
-			if kind := c.ParentEdgeKind(); kind == edge.IfStmt_Body || (kind == edge.IfStmt_Else && query.Is[*ast.BlockStmt](c.Node())) {
+			if kind := c.ParentEdgeKind(); kind == edge.IfStmt_Body ||
+				(kind == edge.IfStmt_Else && query.Is[*ast.BlockStmt](c.Node())) {
 				test := f.Brief(parent.Cond, fmt.Sprintf("the test on line %d holds", f.File.Line(parent.Pos())))
 				found = &rarePath{stmts: c.Node().(*ast.BlockStmt).List, when: "when " + test}
 				if found.unlikely = signalsTrouble(f, parent.Cond); kind == edge.IfStmt_Else {
@@ -131,7 +132,8 @@ func endsInFailure(f *query.Function, stmts []ast.Stmt) bool {
 			return false
 		}
 		sentinel := f.IsPackageVariable(e) || (query.Is[*ast.Ident](e) && f.Root(e) != nil && f.Variable(e) == nil)
-		return sentinel || f.CallTo(e, "errors.New", "fmt.Errorf") != nil || query.Is[*ast.UnaryExpr](e) || query.Is[*ast.CompositeLit](e)
+		return sentinel || f.CallTo(e, "errors.New", "fmt.Errorf") != nil || query.Is[*ast.UnaryExpr](e) ||
+			query.Is[*ast.CompositeLit](e)
 	}
 	return false
 }
@@ -154,18 +156,19 @@ func allUnlikely(paths []*rarePath) bool {
 
 // buildsSomething reports whether e is work that could be put off.
 func buildsSomething(f *query.Function, e ast.Expr) bool {
-	return !f.IsConst(e) && !query.Has(e, func(n ast.Node) bool { return query.Is[*ast.FuncLit](n) }) && query.Has(e, func(n ast.Node) bool {
-		switch n := n.(type) {
-		case *ast.CallExpr:
-			operand, _, _ := f.TextConversion(n)
-			return operand != nil || (f.Conversion(n) == nil && f.CallTo(n, "len", "cap", "min", "max") == nil)
-		case *ast.BinaryExpr:
-			return n.Op == token.ADD && query.HasInfo(f.TypeOf(n), types.IsString)
-		case *ast.CompositeLit:
-			return len(n.Elts) > 0
-		}
-		return false
-	}) && guess.OnlyComputes(f, e) && f.CodeOf(e).LacksSeen(effects.Varies) == nil
+	return !f.IsConst(e) && !query.Has(e, func(n ast.Node) bool { return query.Is[*ast.FuncLit](n) }) &&
+		query.Has(e, func(n ast.Node) bool {
+			switch n := n.(type) {
+			case *ast.CallExpr:
+				operand, _, _ := f.TextConversion(n)
+				return operand != nil || (f.Conversion(n) == nil && f.CallTo(n, "len", "cap", "min", "max") == nil)
+			case *ast.BinaryExpr:
+				return n.Op == token.ADD && query.HasInfo(f.TypeOf(n), types.IsString)
+			case *ast.CompositeLit:
+				return len(n.Elts) > 0
+			}
+			return false
+		}) && guess.OnlyComputes(f, e) && f.CodeOf(e).LacksSeen(effects.Varies) == nil
 }
 
 func findEagerWork(f *query.Function) []*engine.Site {
@@ -201,7 +204,8 @@ func eagerLocal(f *query.Function, v *query.Variable, stmt query.Cursor, value a
 	}
 	// Otherwise the profile has to show that the path is cold, which it can only if there is work on it.
 	path := paths[0]
-	if slices.ContainsFunc(paths, func(p *rarePath) bool { return p.stmts[0] != path.stmts[0] }) || len(query.LoopsAround(f.CursorOf(path.stmts[0]))) > len(query.LoopsAround(stmt)) {
+	if slices.ContainsFunc(paths, func(p *rarePath) bool { return p.stmts[0] != path.stmts[0] }) ||
+		len(query.LoopsAround(f.CursorOf(path.stmts[0]))) > len(query.LoopsAround(stmt)) {
 		return nil
 	}
 	byBytes := slices.ContainsFunc(path.stmts, func(stmt ast.Stmt) bool { return growsWith(f, stmt, v) })
@@ -237,7 +241,8 @@ func showsInProfile(f *query.Function, n ast.Node) bool {
 	switch n := n.(type) {
 	case *ast.CallExpr:
 		helper := f.CalledBy(n)
-		return f.Conversion(n) == nil && !query.Is[*types.Builtin](f.Info.Uses[query.CalleeIdent(n)]) && (helper == nil || len(helper.Decl.Body.List) > 1)
+		return f.Conversion(n) == nil && !query.Is[*types.Builtin](f.Info.Uses[query.CalleeIdent(n)]) &&
+			(helper == nil || len(helper.Decl.Body.List) > 1)
 	case *ast.AssignStmt:
 		return f.MapEntry(n) != nil
 	}
@@ -271,7 +276,9 @@ func eagerArgument(f *query.Function, c query.Cursor) *engine.Site {
 		return nil
 	}
 	name, own := helper.Decl.Name.Name, engine.Entering(helper)
-	others := slices.ContainsFunc(c.Parent().Node().(*ast.CallExpr).Args, func(arg ast.Expr) bool { return arg != e && f.HasCallOrReceive(arg) })
+	others := slices.ContainsFunc(c.Parent().Node().(*ast.CallExpr).Args, func(arg ast.Expr) bool {
+		return arg != e && f.HasCallOrReceive(arg)
+	})
 	m := engine.Calling("runtime.concatstring")
 	if call, ok := e.(*ast.CallExpr); ok && f.CalledBy(call) != nil {
 		m = engine.Entering(f.CalledBy(call))
@@ -292,7 +299,8 @@ func buildWhereUsed(r *engine.Rewriter, v *query.Variable, stmt query.Cursor) er
 	var target query.Cursor
 	last := v.Uses[len(v.Uses)-1].Node()
 	for c := range v.Uses[0].Enclosing() {
-		if query.InList(c) && !query.Is[*ast.CaseClause](c.Node()) && !query.Is[*ast.CommClause](c.Node()) && query.Inside(last, c.Parent().Node()) && len(query.LoopsAround(c)) == len(query.LoopsAround(stmt)) {
+		if query.InList(c) && !query.Is[*ast.CaseClause](c.Node()) && !query.Is[*ast.CommClause](c.Node()) &&
+			query.Inside(last, c.Parent().Node()) && len(query.LoopsAround(c)) == len(query.LoopsAround(stmt)) {
 			target = c
 			break
 		}

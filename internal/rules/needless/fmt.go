@@ -130,7 +130,8 @@ func rewriteFormat(r *engine.Rewriter, c query.Cursor) error {
 	if err != nil {
 		return err
 	}
-	if !r.OrderFree(args, query.WholeExpr(c)) || (dest != nil && !fixedPlace(r.Function, dest) && !r.OrderFree([]ast.Expr{dest}, call)) {
+	if !r.OrderFree(args, query.WholeExpr(c)) ||
+		(dest != nil && !fixedPlace(r.Function, dest) && !r.OrderFree([]ast.Expr{dest}, call)) {
 		return engine.Withhold("another call in the statement could change an argument, and the rewrite could read it at a different moment")
 	}
 	switch name[0] {
@@ -189,7 +190,8 @@ func sprint(r *engine.Rewriter, c query.Cursor, pieces []piece) error {
 		}
 	}
 	text := concatenation(pieces)
-	if !slices.ContainsFunc(pieces, func(p piece) bool { return p.arg != nil && !r.IsConst(p.arg) }) && c.ParentEdgeKind() != edge.CallExpr_Args {
+	if !slices.ContainsFunc(pieces, func(p piece) bool { return p.arg != nil && !r.IsConst(p.arg) }) &&
+		c.ParentEdgeKind() != edge.CallExpr_Args {
 		text = engine.Join(r.Builtin("string", c.Node().Pos()), "(", text, ")") // stays typed
 	} else if kind := c.ParentEdgeKind(); kind == edge.IndexExpr_X || kind == edge.SliceExpr_X {
 		text = engine.Join("(", text, ")")
@@ -221,7 +223,8 @@ func fprint(r *engine.Rewriter, c query.Cursor, dest ast.Expr, pieces []piece) {
 	// A panic between two writes would leave half of the text behind.
 	risky := func(p piece) bool { return p.arg != nil && !cannotPanic(r.Function, p.arg) }
 	switch {
-	case inMemory && isStatement && query.InList(c.Parent()) && len(pieces) > 1 && cannotPanic(r.Function, receiver[0]) && !slices.ContainsFunc(pieces[1:], risky):
+	case inMemory && isStatement && query.InList(c.Parent()) && len(pieces) > 1 && cannotPanic(r.Function, receiver[0]) &&
+		!slices.ContainsFunc(pieces[1:], risky):
 		out := engine.Join(receiver, ".WriteString(", pieces[0].code, ")")
 		for _, p := range pieces[1:] {
 			out = engine.Join(out, "\n", r.Text(receiver[0].(ast.Node)), ".WriteString(", p.code, ")")

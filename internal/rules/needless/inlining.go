@@ -73,7 +73,8 @@ func rareBranch(f *query.Function) []ast.Stmt {
 	}
 	branch := body[i].(*ast.IfStmt).Body.List
 	paths := [][]ast.Stmt{branch}
-	if len(branch) > 0 && query.Is[*ast.ReturnStmt](branch[len(branch)-1]) && !query.Has(body[i], func(x ast.Node) bool { return isErrorValue(f, x) }) {
+	if len(branch) > 0 && query.Is[*ast.ReturnStmt](branch[len(branch)-1]) &&
+		!query.Has(body[i], func(x ast.Node) bool { return isErrorValue(f, x) }) {
 		paths = append(paths, body[i+1:])
 	}
 	for _, rare := range paths {

@@ -109,7 +109,8 @@ func caseInspection(f *query.Function, c query.Cursor) *engine.Site {
 		return nil // it is only a part already
 	}
 	searches := func(f *query.Function, c query.Cursor) bool {
-		return testsEdge(f, c) || testsEquality(f, c) || (f.ArgumentOf(c, query.InStringsAndBytes("Contains")...) != nil && c.ParentEdgeIndex() == 0)
+		return testsEdge(f, c) || testsEquality(f, c) ||
+			(f.ArgumentOf(c, query.InStringsAndBytes("Contains")...) != nil && c.ParentEdgeIndex() == 0)
 	}
 	switch {
 	case read.All(func(c query.Cursor) bool { return inspects(f, c, testsEdge) }):
@@ -230,7 +231,8 @@ func replaceInspection(f *query.Function, c query.Cursor) *engine.Site {
 	call, read := c.Node().(*ast.CallExpr), f.ReadingOf(c)
 	tests := func(f *query.Function, c query.Cursor) bool {
 		other, _ := query.ComparedWith(c)
-		return testsEdge(f, c) || f.ArgumentOf(c, "len", "unicode/utf8.RuneCountInString") != nil || (testsEquality(f, c) && other != nil && f.IsConst(other))
+		return testsEdge(f, c) || f.ArgumentOf(c, "len", "unicode/utf8.RuneCountInString") != nil ||
+			(testsEquality(f, c) && other != nil && f.IsConst(other))
 	}
 	if readOnEachTurn(c, read) || !read.All(func(c query.Cursor) bool { return inspects(f, c, tests) }) {
 		return nil
@@ -246,7 +248,8 @@ func matchInspection(f *query.Function, c query.Cursor) *engine.Site {
 	call, read := c.Node().(*ast.CallExpr), f.ReadingOf(c)
 	method := strings.TrimPrefix(f.Callee(call), "(*regexp.Regexp).")
 	all := strings.HasPrefix(method, "FindAll")
-	if query.MethodOperand(call) == nil || f.Info.Types[query.MethodOperand(call)].IsType() || strings.Contains(method, "Reader") || (!all && !strings.Contains(method, "Submatch")) {
+	if query.MethodOperand(call) == nil || f.Info.Types[query.MethodOperand(call)].IsType() ||
+		strings.Contains(method, "Reader") || (!all && !strings.Contains(method, "Submatch")) {
 		return nil
 	}
 	if limit, ok := f.ConstInt(call.Args[len(call.Args)-1]); all && (!ok || limit >= 0) {

@@ -195,7 +195,8 @@ func rangeOverPieces(r *engine.Rewriter, sp splitting) error {
 			args += ", " + sp.separator
 		}
 		r.Splice(loop.Key.Pos(), loop.X.End(), fmt.Sprintf("%s := range %s%sSeq(%s)", r.Text(loop.Value), sp.strings, sp.kind, args))
-	case r.Allows("go1.18") && sp.kind == "Split" && sp.width > 0 && piece != nil && !r.Shared(piece) && query.Is[*ast.BasicLit](sp.call.Args[1]):
+	case r.Allows("go1.18") && sp.kind == "Split" && sp.width > 0 && piece != nil && !r.Shared(piece) &&
+		query.Is[*ast.BasicLit](sp.call.Args[1]):
 		rest, more := r.Local("rest", "unread"), r.Local("more", "hasMore")
 		r.Splice(loop.Key.Pos(), loop.X.End(), fmt.Sprintf("%s, %s, %s := \"\", %s, %s; %[3]s;", piece.Name(), rest, more, sp.text, r.Builtin("true", loop.Pos())))
 		r.Splice(loop.Body.Lbrace+1, loop.Body.Lbrace+1, fmt.Sprintf("\n%s, %s, %s = %sCut(%[2]s, %[5]s);", piece.Name(), rest, more, sp.strings, sp.separator))
@@ -255,7 +256,8 @@ func cutPieces(r *engine.Rewriter, sp splitting) error {
 	piece := sp.read.At[0].Parent()
 	left, right, op := query.Single(piece.Parent().Node())
 	switch canCut := r.Allows("go1.18"); {
-	case canCut && sp.read.Holder == nil && sp.use.highest == 0 && right == piece.Node() && query.Is[*ast.Ident](left) && (op == token.DEFINE || op == token.ASSIGN):
+	case canCut && sp.read.Holder == nil && sp.use.highest == 0 && right == piece.Node() && query.Is[*ast.Ident](left) &&
+		(op == token.DEFINE || op == token.ASSIGN):
 		r.Replace(piece.Parent().Node(), left, ", _, _ "+op.String()+" "+cut)
 	case canCut && sp.read.Holder != nil && (sp.kind == "SplitN" || (n <= 2 && sp.use.highest <= 0)):
 		if err := cutInTwo(r, sp, cut); err != nil {
@@ -263,7 +265,8 @@ func cutPieces(r *engine.Rewriter, sp splitting) error {
 		}
 	case sp.kind == "SplitN":
 		return engine.Withhold("the fix needs Cut, which came with Go 1.18, and a statement of its own")
-	case canCut && sp.read.Holder != nil && query.Is[*ast.BasicLit](sp.call.Args[1]) && !query.Mentions(sp.call, sp.read.Holder.Name()):
+	case canCut && sp.read.Holder != nil && query.Is[*ast.BasicLit](sp.call.Args[1]) &&
+		!query.Mentions(sp.call, sp.read.Holder.Name()):
 		list, one, rest, more := sp.read.Holder.Name(), r.Local("piece", "part"), r.Local("rest", "unread"), r.Local("more", "hasMore")
 		at := sp.call.Pos()
 		redeclare(r, sp, "%s := %s([]%s, 0, %d)\nfor %s, %s, %s := \"\", %s, %s; %[7]s && %[10]s(%[1]s) < %[4]d; {\n%[5]s, %[6]s, %[7]s = %[11]sCut(%[6]s, %[12]s)\n%[1]s = %[13]s(%[1]s, %[5]s)\n}",

@@ -60,7 +60,8 @@ func duplicateAt(f *query.Function, c query.Cursor) *duplicate {
 	if call := f.CallTo(e, "slices.Clone", "bytes.Clone", "maps.Clone"); call != nil {
 		return &duplicate{made: c, original: call.Args[0], read: f.ReadingOf(c)}
 	}
-	if call := f.CallTo(e, "append"); call != nil && call.Ellipsis.IsValid() && isFreshSlice(f, call.Args[0]) && query.TextFormOf(f.TypeOf(call.Args[1])) != query.AsString {
+	if call := f.CallTo(e, "append"); call != nil && call.Ellipsis.IsValid() && isFreshSlice(f, call.Args[0]) &&
+		query.TextFormOf(f.TypeOf(call.Args[1])) != query.AsString {
 		return &duplicate{made: c, original: call.Args[1], read: f.ReadingOf(c)}
 	}
 	making := f.CallTo(e, "make")
@@ -84,11 +85,13 @@ func duplicateAt(f *query.Function, c query.Cursor) *duplicate {
 			d.original = call.Args[1]
 		}
 	case *ast.RangeStmt:
-		if len(fill.Body.List) != 1 || fill.Value == nil || fill.Tok != token.DEFINE || isMap != query.Is[*types.Map](f.TypeOf(fill.X).Underlying()) {
+		if len(fill.Body.List) != 1 || fill.Value == nil || fill.Tok != token.DEFINE ||
+			isMap != query.Is[*types.Map](f.TypeOf(fill.X).Underlying()) {
 			return nil
 		}
 		left, right, op := query.Single(fill.Body.List[0])
-		if entry, ok := left.(*ast.IndexExpr); ok && op == token.ASSIGN && isCopy(entry.X) && f.Same(entry.Index, fill.Key) && f.Same(right, fill.Value) {
+		if entry, ok := left.(*ast.IndexExpr); ok && op == token.ASSIGN && isCopy(entry.X) && f.Same(entry.Index, fill.Key) &&
+			f.Same(right, fill.Value) {
 			d.original = fill.X
 		}
 	}
@@ -108,7 +111,8 @@ func isFreshSlice(f *query.Function, e ast.Expr) bool {
 	case *ast.SliceExpr:
 		return e.Max != nil && types.ExprString(e.Max) == "0"
 	case *ast.CallExpr:
-		return (f.Conversion(e) != nil && f.Info.Types[e.Args[0]].IsNil()) || (f.Callee(e) == "make" && len(e.Args) > 1 && types.ExprString(e.Args[1]) == "0")
+		return (f.Conversion(e) != nil && f.Info.Types[e.Args[0]].IsNil()) ||
+			(f.Callee(e) == "make" && len(e.Args) > 1 && types.ExprString(e.Args[1]) == "0")
 	}
 	return false
 }
@@ -219,8 +223,10 @@ func needlessCloneByHelper(f *query.Function, c query.Cursor) *engine.Site {
 		return nil
 	}
 	// A copy that is made under a lock lets its reader take its time, which one look-up does not need.
-	lookUp := read.All(func(c query.Cursor) bool { return f.ElementRead(c) != nil || f.ArgumentOf(c, "len") != nil }) && !readOnEachTurn(c, read)
-	if (!lookUp && (takesLock(helper) || takesLock(f))) || !guess.OnlyComputes(f, &ast.BadStmt{From: call.End(), To: max(call.End(), read.End())}) {
+	lookUp := read.All(func(c query.Cursor) bool { return f.ElementRead(c) != nil || f.ArgumentOf(c, "len") != nil }) &&
+		!readOnEachTurn(c, read)
+	if (!lookUp && (takesLock(helper) || takesLock(f))) ||
+		!guess.OnlyComputes(f, &ast.BadStmt{From: call.End(), To: max(call.End(), read.End())}) {
 		return nil
 	}
 	name, subject := helper.Decl.Name.Name, helper.Brief(d.original, "its data")

@@ -21,7 +21,8 @@ func writtenToMemory(f *query.Function, c query.Cursor) ast.Expr {
 		c = c.Parent()
 	}
 	call, ok := c.Parent().Node().(*ast.CallExpr)
-	if !ok || c.ParentEdgeKind() != edge.CallExpr_Args || !slices.Contains([]string{"Write", "WriteString"}, query.LastName(f.Callee(call))) {
+	if !ok || c.ParentEdgeKind() != edge.CallExpr_Args ||
+		!slices.Contains([]string{"Write", "WriteString"}, query.LastName(f.Callee(call))) {
 		return nil
 	}
 	w := query.MethodOperand(call)
@@ -37,7 +38,8 @@ func writtenToMemory(f *query.Function, c query.Cursor) ast.Expr {
 func needlessJoin(f *query.Function, c query.Cursor) *engine.Site {
 	call := c.Node().(*ast.CallExpr)
 	name := f.Callee(call)
-	if !slices.Contains([]string{"append", "slices.Concat", "strings.Join", "bytes.Join"}, name) || (name == "append" && !call.Ellipsis.IsValid()) {
+	if !slices.Contains([]string{"append", "slices.Concat", "strings.Join", "bytes.Join"}, name) ||
+		(name == "append" && !call.Ellipsis.IsValid()) {
 		return nil
 	}
 	read := f.ReadingOf(c)
@@ -55,7 +57,8 @@ func needlessJoin(f *query.Function, c query.Cursor) *engine.Site {
 		s.Advice = "write the parts to " + f.Brief(w, "the writer") + " one after another"
 		return s
 	}
-	if (use.ParentEdgeKind() != edge.RangeStmt_X && f.ArgumentOf(use, "slices.Contains") == nil) || strings.HasSuffix(name, "Join") ||
+	if (use.ParentEdgeKind() != edge.RangeStmt_X && f.ArgumentOf(use, "slices.Contains") == nil) ||
+		strings.HasSuffix(name, "Join") ||
 		slices.ContainsFunc(call.Args, func(part ast.Expr) bool { return meantAsSnapshot(f, part, call.End(), read.End()) }) {
 		return nil
 	}
@@ -68,7 +71,8 @@ func needlessStaging(f *query.Function, v *query.Variable) *engine.Site {
 	if kind := strings.TrimPrefix(v.Type().String(), "*"); kind != "bytes.Buffer" && kind != "strings.Builder" {
 		return nil
 	}
-	if _, value, _ := query.Declaration(v.Def); !v.StartsZero() && (value == nil || f.HasCallOrReceive(value) || query.Has(value, f.IsLocal)) {
+	if _, value, _ := query.Declaration(v.Def); !v.StartsZero() &&
+		(value == nil || f.HasCallOrReceive(value) || query.Has(value, f.IsLocal)) {
 		return nil
 	}
 	var target ast.Expr
@@ -83,7 +87,8 @@ func needlessStaging(f *query.Function, v *query.Variable) *engine.Site {
 			method = sel.Sel.Name
 		}
 		switch {
-		case method == "Grow" || (strings.HasPrefix(method, "Write") && method != "WriteTo") || f.ArgumentOf(use, "fmt.Fprint", "fmt.Fprintf", "fmt.Fprintln") != nil:
+		case method == "Grow" || (strings.HasPrefix(method, "Write") && method != "WriteTo") ||
+			f.ArgumentOf(use, "fmt.Fprint", "fmt.Fprintf", "fmt.Fprintln") != nil:
 		case (method == "String" || method == "Bytes") && target == nil:
 			emptied = use.Parent().Parent()
 			if target = writtenToMemory(f, emptied); target == nil {

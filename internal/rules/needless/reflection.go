@@ -138,7 +138,9 @@ func isConcrete(t types.Type) bool {
 
 // reflectingSite judges a function's own uses of reflect together.
 func reflectingSite(f *query.Function, subject ast.Expr, uses, questions []ast.Node) *engine.Site {
-	s := &engine.Site{Nodes: uses, Mechanism: func(beneath []stack.Frame) bool { return engine.Calling("reflect.")(beneath) && inReflection(beneath) }}
+	s := &engine.Site{Nodes: uses, Mechanism: func(beneath []stack.Frame) bool {
+		return engine.Calling("reflect.")(beneath) && inReflection(beneath)
+	}}
 	switch later := typeSwitchOn(f, subject); {
 	case subject != nil && isConcrete(f.TypeOf(subject)):
 		s.Message = fmt.Sprintf("%s is inspected by reflection, though it is always a %s", query.ShortExpr(subject), f.TypeLabel(f.TypeOf(subject)))
@@ -154,7 +156,8 @@ func reflectingSite(f *query.Function, subject ast.Expr, uses, questions []ast.N
 		if f.CallTo(questions[0], "(reflect.Type).Implements") != nil && subject != nil {
 			s.Advice = fmt.Sprintf("test %s with a type assertion or a type switch first, and reflect only on what is left", query.ShortExpr(subject))
 		}
-	case subject != nil && later == nil && f.IsParameter(subject) && !takesAnyType(f, subject) && !query.Has(f.Decl, func(n ast.Node) bool { return query.Is[*ast.TypeAssertExpr](n) }):
+	case subject != nil && later == nil && f.IsParameter(subject) && !takesAnyType(f, subject) &&
+		!query.Has(f.Decl, func(n ast.Node) bool { return query.Is[*ast.TypeAssertExpr](n) }):
 		s.Message = fmt.Sprintf("every %s goes through reflection, whatever its type", query.ShortExpr(subject))
 		s.Advice = fmt.Sprintf("handle the common types of %s in a type switch first, or give %s a type parameter", query.ShortExpr(subject), f.Decl.Name.Name)
 	default:
@@ -219,7 +222,9 @@ func deepEqualSite(f *query.Function, call *ast.CallExpr) *engine.Site {
 		return nil
 	}
 	flat := func(t types.Type) bool {
-		return types.Comparable(t) && !query.EmbedsType(t, func(t types.Type) bool { return query.Is[*types.Pointer](t.Underlying()) || types.IsInterface(t) })
+		return types.Comparable(t) && !query.EmbedsType(t, func(t types.Type) bool {
+			return query.Is[*types.Pointer](t.Underlying()) || types.IsInterface(t)
+		})
 	}
 	both := query.ShortExpr(call.Args[0]) + ", " + query.ShortExpr(call.Args[1])
 	advice := fmt.Sprintf("write an Equal function for %s that compares its parts", f.TypeLabel(t))
@@ -271,11 +276,14 @@ func codecSite(f *query.Function, call *ast.CallExpr, callee *types.Func) *engin
 	other := engine.Through("syscall.", "internal/poll.", "net.", "net/http.", "os.", "compress/", "crypto/", "encoding/base64.", "time.",
 		"encoding/json.marshalerEncoder", "encoding/json.addrMarshalerEncoder", "encoding/json/v2.makeMethod")
 	s := &engine.Site{
-		Nodes: []ast.Node{call}, Mechanism: func(beneath []stack.Frame) bool { return engine.Calling(path+".")(beneath) && !other(beneath) },
+		Nodes: []ast.Node{call}, Mechanism: func(beneath []stack.Frame) bool {
+			return engine.Calling(path+".")(beneath) && !other(beneath)
+		},
 		Message: fmt.Sprintf("%s goes through %s by reflection, though it is always a %s", path, query.ShortExpr(call.Args[i]), f.TypeLabel(t)),
 		Advice:  fmt.Sprintf("for %s, %s", f.TypeLabel(t), reflectiveCodecs[path]),
 	}
-	if slice, ok := t.Underlying().(*types.Slice); ok && path == "encoding/binary" && query.Is[*types.Basic](slice.Elem()) && query.Is[*types.Slice](t) {
+	if slice, ok := t.Underlying().(*types.Slice); ok && path == "encoding/binary" && query.Is[*types.Basic](slice.Elem()) &&
+		query.Is[*types.Slice](t) {
 		return nil // it has a path for these without reflection
 	}
 	return s

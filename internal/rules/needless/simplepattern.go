@@ -107,12 +107,14 @@ func flatten(pattern string) (p flatPattern, ok bool) {
 		}
 	}
 	// A search has to find its start: at fixed text, or at any character of its one class.
-	findable := p.atStart || count <= 2 || len(p.texts()) > 0 || (len(p.steps) > 0 && p.steps[0].Op == syntax.OpLiteral && count <= 5)
+	findable := p.atStart || count <= 2 || len(p.texts()) > 0 ||
+		(len(p.steps) > 0 && p.steps[0].Op == syntax.OpLiteral && count <= 5)
 	return p, count > 0 && count <= mostSteps && open <= 2 && findable
 }
 
 func isOneCharacter(re *syntax.Regexp) bool {
-	return re.Op == syntax.OpCharClass || re.Op == syntax.OpAnyChar || re.Op == syntax.OpAnyCharNotNL || (re.Op == syntax.OpLiteral && len(re.Rune) == 1)
+	return re.Op == syntax.OpCharClass || re.Op == syntax.OpAnyChar || re.Op == syntax.OpAnyCharNotNL ||
+		(re.Op == syntax.OpLiteral && len(re.Rune) == 1)
 }
 
 // stepCount returns how many fixed texts and runs of one class re is, or too many if it is more than that.

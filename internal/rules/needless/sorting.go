@@ -93,7 +93,8 @@ func sortedAfterEachAppend(f *query.Function, c query.Cursor, list ast.Expr) boo
 			continue
 		}
 		stmt := f.CursorOf(target).Parent()
-		if call := f.AppendOnto(stmt.Node(), list); call == nil || call.Ellipsis.IsValid() || query.LoopsAround(stmt)[0] != loops[0] {
+		if call := f.AppendOnto(stmt.Node(), list); call == nil || call.Ellipsis.IsValid() ||
+			query.LoopsAround(stmt)[0] != loops[0] {
 			return false
 		}
 		appends++
@@ -107,7 +108,8 @@ func onlyFirstIsUsed(f *query.Function, sorting *ast.CallExpr, list ast.Expr) bo
 	if v == nil || v.Kind() != types.LocalVar || len(query.LoopsAround(f.CursorOf(sorting))) != len(query.LoopsAround(v.Def)) {
 		return false
 	}
-	if _, value, _ := query.Declaration(v.Def); !v.StartsZero() && f.CallTo(value, "make", "slices.Clone", "slices.Collect") == nil {
+	if _, value, _ := query.Declaration(v.Def); !v.StartsZero() &&
+		f.CallTo(value, "make", "slices.Clone", "slices.Collect") == nil {
 		return false
 	}
 	first := false

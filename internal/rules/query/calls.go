@@ -144,7 +144,8 @@ func MethodOperand(call *ast.CallExpr) ast.Expr {
 func IsTransfer(method *types.Func) bool {
 	s := method.Signature()
 	return s.Recv() != nil && slices.Contains([]string{"Read", "Write", "ReadAt", "WriteAt"}, method.Name()) &&
-		s.Params().Len() > 0 && IsBytes(s.Params().At(0).Type()) && s.Results().Len() == 2 && IsPlain(s.Results().At(0).Type(), types.Int)
+		s.Params().Len() > 0 && IsBytes(s.Params().At(0).Type()) && s.Results().Len() == 2 &&
+		IsPlain(s.Results().At(0).Type(), types.Int)
 }
 
 // IsPostponed reports whether the call at c is that of a go or a defer statement.

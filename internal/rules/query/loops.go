@@ -68,7 +68,8 @@ func (f *Function) EndsLoop(c, loop Cursor) bool {
 			continue
 		}
 		last, _ := c.Parent().LastChild()
-		if jump, ok := last.Node().(*ast.BranchStmt); Is[*ast.ReturnStmt](last.Node()) || (ok && jump.Tok == token.BREAK && Inside(loop.Node(), f.Target(last))) {
+		if jump, ok := last.Node().(*ast.BranchStmt); Is[*ast.ReturnStmt](last.Node()) ||
+			(ok && jump.Tok == token.BREAK && Inside(loop.Node(), f.Target(last))) {
 			return true
 		}
 	}
@@ -106,7 +107,8 @@ func (f *Function) Trips(loop ast.Node) *Trips {
 	index, start, op := Single(stmt.Init)
 	cond, isBinary := stmt.Cond.(*ast.BinaryExpr)
 	step, isStep := stmt.Post.(*ast.IncDecStmt)
-	if op != token.DEFINE || !isBinary || !isStep || !f.Same(cond.X, index) || !f.Same(step.X, index) || !HasInfo(f.TypeOf(index), types.IsInteger) {
+	if op != token.DEFINE || !isBinary || !isStep || !f.Same(cond.X, index) || !f.Same(step.X, index) ||
+		!HasInfo(f.TypeOf(index), types.IsInteger) {
 		return nil
 	}
 	if from, ok := f.ConstInt(start); ok && step.Tok == token.INC && from >= 0 {

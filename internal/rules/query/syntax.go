@@ -219,7 +219,9 @@ func (f *Function) JumpsOut(stmt Cursor) bool {
 
 // HasGoto reports whether the function around c has a goto, which can make a loop of anything.
 func HasGoto(c Cursor) bool {
-	return slices.ContainsFunc(Own[*ast.BranchStmt](BodyOf(c)), func(b Cursor) bool { return b.Node().(*ast.BranchStmt).Tok == token.GOTO })
+	return slices.ContainsFunc(Own[*ast.BranchStmt](BodyOf(c)), func(b Cursor) bool {
+		return b.Node().(*ast.BranchStmt).Tok == token.GOTO
+	})
 }
 
 // Operands flattens a chain of string concatenations.
@@ -336,5 +338,6 @@ func (f *Function) LiteralAround(c Cursor) (literal Cursor, field *types.Var) {
 // Selects reports whether the value at c is used only for a field of it, or to call a method.
 func (f *Function) Selects(c Cursor) bool {
 	sel, ok := c.Parent().Node().(*ast.SelectorExpr)
-	return ok && f.Info.Selections[sel] != nil && (f.Info.Selections[sel].Kind() == types.FieldVal || c.Parent().ParentEdgeKind() == edge.CallExpr_Fun)
+	return ok && f.Info.Selections[sel] != nil &&
+		(f.Info.Selections[sel].Kind() == types.FieldVal || c.Parent().ParentEdgeKind() == edge.CallExpr_Fun)
 }

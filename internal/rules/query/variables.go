@@ -121,7 +121,9 @@ func (v *Variable) Captured(use Cursor) bool { return BodyOf(use) != BodyOf(v.De
 
 // Private reports whether only the statements that name v can change it.
 func (f *Function) Private(v *Variable) bool {
-	return !slices.ContainsFunc(v.Uses, func(use Cursor) bool { return f.IsAddressed(use) || (v.Captured(use) && f.IsWrittenInPlace(use)) })
+	return !slices.ContainsFunc(v.Uses, func(use Cursor) bool {
+		return f.IsAddressed(use) || (v.Captured(use) && f.IsWrittenInPlace(use))
+	})
 }
 
 // Shared reports whether anything but the statements of v's own function can see it.
@@ -131,7 +133,9 @@ func (f *Function) Shared(v *Variable) bool {
 
 // UsesBetween returns the uses from start up to end.
 func (v *Variable) UsesBetween(start, end token.Pos) []Cursor {
-	return slices.DeleteFunc(slices.Clone(v.Uses), func(use Cursor) bool { return use.Node().Pos() < start || use.Node().Pos() >= end })
+	return slices.DeleteFunc(slices.Clone(v.Uses), func(use Cursor) bool {
+		return use.Node().Pos() < start || use.Node().Pos() >= end
+	})
 }
 
 func (v *Variable) UsesIn(n ast.Node) []Cursor { return v.UsesBetween(n.Pos(), n.End()) }

@@ -46,7 +46,8 @@ var compressorMakers = strings.Fields(`compress/gzip.NewWriter compress/gzip.New
 // buildingCompressor leaves out the standard packages that make their own, which their caller cannot pool.
 func buildingCompressor(beneath []stack.Frame) bool {
 	return engine.Through("compress/flate.NewWriter", "compress/flate.NewReader")(beneath) &&
-		!engine.Through("image/", "archive/zip.", "debug/", "runtime/pprof.", "net/http/pprof.")(beneath) && !unzippingResponse(beneath)
+		!engine.Through("image/", "archive/zip.", "debug/", "runtime/pprof.", "net/http/pprof.")(beneath) &&
+		!unzippingResponse(beneath)
 }
 
 // Until Go 1.26: http2gzipReader. Since Go 1.27: net/http/internal/http2. Until Go 1.27: net/http.(*gzipReader),
@@ -74,7 +75,8 @@ func findCompressors(f *query.Function) []*engine.Site {
 		}
 		// However a middleware wraps its writer, the next handler is what writes to it.
 		for _, later := range query.Own[*ast.CallExpr](query.BodyOf(c)) {
-			if next := later.Node().(*ast.CallExpr); next.Pos() > call.End() && len(next.Args) == 2 && isResponseArgument(f, f.CursorOf(next.Args[0])) {
+			if next := later.Node().(*ast.CallExpr); next.Pos() > call.End() && len(next.Args) == 2 &&
+				isResponseArgument(f, f.CursorOf(next.Args[0])) {
 				s.Nodes = append(s.Nodes, next)
 			}
 		}

@@ -140,7 +140,8 @@ func becomeBuilder(r *engine.Rewriter, v *query.Variable) bool {
 	for _, use := range v.Uses {
 		stmt := use.Parent()
 		_, value, op := query.Single(stmt.Node())
-		if query.IsWrite(use) && appendAt(r.Function, use) == nil && (op != token.ASSIGN || !query.InList(stmt) || len(v.UsesIn(value)) > 0) {
+		if query.IsWrite(use) && appendAt(r.Function, use) == nil &&
+			(op != token.ASSIGN || !query.InList(stmt) || len(v.UsesIn(value)) > 0) {
 			return false
 		}
 	}
@@ -170,7 +171,9 @@ func becomeBuilder(r *engine.Rewriter, v *query.Variable) bool {
 func builderAround(r *engine.Rewriter, v *query.Variable, stmt query.Cursor) (query.Cursor, error) {
 	var loop query.Cursor
 	for _, outer := range query.LoopsAround(stmt) {
-		replaced := slices.ContainsFunc(v.UsesIn(outer.Node()), func(use query.Cursor) bool { return query.IsWrite(use) && appendAt(r.Function, use) == nil })
+		replaced := slices.ContainsFunc(v.UsesIn(outer.Node()), func(use query.Cursor) bool {
+			return query.IsWrite(use) && appendAt(r.Function, use) == nil
+		})
 		if replaced || query.DeclaredIn(v, outer.Node()) {
 			break
 		}
@@ -240,7 +243,9 @@ func isEmpty(f *query.Function, e ast.Expr) bool {
 // emptyBefore reports whether v is sure to be "" when the loop starts.
 func emptyBefore(f *query.Function, v *query.Variable, loop query.Cursor) bool {
 	_, initial, _ := query.Declaration(v.Def)
-	repeated := slices.ContainsFunc(query.LoopsAround(loop), func(outer query.Cursor) bool { return !query.DeclaredIn(v, outer.Node()) })
+	repeated := slices.ContainsFunc(query.LoopsAround(loop), func(outer query.Cursor) bool {
+		return !query.DeclaredIn(v, outer.Node())
+	})
 	return (v.StartsZero() || (initial != nil && isEmpty(f, initial))) && !repeated &&
 		!slices.ContainsFunc(v.UsesBetween(v.Pos(), loop.Node().Pos()), query.IsWrite)
 }
@@ -304,7 +309,8 @@ func writes(r *engine.Rewriter, b string, operands []ast.Expr, oneByOne bool) en
 
 // write appends one operand, without building a string for it where that can be helped.
 func write(r *engine.Rewriter, b string, e ast.Expr) engine.Code {
-	if call := r.CallTo(e, "fmt.Sprintf"); call != nil && query.Is[*ast.SelectorExpr](call.Fun) && !query.Is[*types.Tuple](r.TypeOf(call.Args[0])) {
+	if call := r.CallTo(e, "fmt.Sprintf"); call != nil && query.Is[*ast.SelectorExpr](call.Fun) &&
+		!query.Is[*types.Tuple](r.TypeOf(call.Args[0])) {
 		arguments := &ast.BadExpr{From: call.Lparen + 1, To: call.Rparen}
 		return engine.Join(r.Pkg("fmt", e.Pos()), "Fprintf(&", b, ", ", arguments, ")")
 	}

@@ -77,7 +77,8 @@ func systemReadSite(f *query.Function, c query.Cursor, call *ast.CallExpr) *engi
 		}
 	}
 	loops := guess.InvariantLoops(f, c, call.Args)
-	if len(loops) == 0 && (guess.RunsOnce(f, c) || slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return !guess.Settled(f, arg, true) })) {
+	if len(loops) == 0 && (guess.RunsOnce(f, c) ||
+		slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return !guess.Settled(f, arg, true) })) {
 		return nil
 	}
 	s := &engine.Site{
@@ -150,7 +151,8 @@ func sameResultSite(f *query.Function, c query.Cursor, call *ast.CallExpr) *engi
 	}
 	// A method's fields are as likely to be one record's data as a setting, except in a handler.
 	loops := guess.InvariantLoops(f, c, inputs)
-	if len(loops) == 0 && (guess.RunsOnce(f, c) || len(f.WorkLoops(c)) > 0 || !guess.Settled(f, call, guess.TakesRequest(f, query.BodyOf(c)))) {
+	if len(loops) == 0 && (guess.RunsOnce(f, c) || len(f.WorkLoops(c)) > 0 ||
+		!guess.Settled(f, call, guess.TakesRequest(f, query.BodyOf(c)))) {
 		return nil
 	}
 	if !guess.Repeatable(f, call) || makesFreshValue(f, c) {
@@ -177,8 +179,9 @@ func sameResultSite(f *query.Function, c query.Cursor, call *ast.CallExpr) *engi
 func isRealWork(f *query.Function, call *ast.CallExpr, depth int) bool {
 	helper := f.CalledBy(call)
 	if helper == nil {
-		return f.CalleeName(call) != "" && !query.StartsWithAny(f.Callee(call), "math/bits.", "math.Abs", "math.Float", "math.Inf", "math.Is", "math.NaN", "(time.Duration).",
-			"(time.Time).IsZero", "(time.Time).Unix", "time.Unix")
+		return f.CalleeName(call) != "" &&
+			!query.StartsWithAny(f.Callee(call), "math/bits.", "math.Abs", "math.Float", "math.Inf", "math.Is", "math.NaN", "(time.Duration).",
+				"(time.Time).IsZero", "(time.Time).Unix", "time.Unix")
 	}
 	return depth < query.DeepestHelper && query.Has(helper.Decl.Body, func(n ast.Node) bool {
 		inner, ok := n.(*ast.CallExpr)
@@ -210,7 +213,8 @@ func constantTableSite(f *query.Function, c query.Cursor) *engine.Site {
 	if !ok || literal.Type == nil || len(literal.Elts) < 2 || guess.RunsOnce(f, c) || query.Has(literal, f.IsLocal) {
 		return nil
 	}
-	if f.HasCallOrReceive(literal) || f.ReadsVar(literal, func(v *types.Var) bool { return !guess.SetOnce(f, v) }) || !f.ValueOf(literal).SeemsOnlyRead(literal) {
+	if f.HasCallOrReceive(literal) || f.ReadsVar(literal, func(v *types.Var) bool { return !guess.SetOnce(f, v) }) ||
+		!f.ValueOf(literal).SeemsOnlyRead(literal) {
 		return nil
 	}
 	return &engine.Site{
@@ -226,7 +230,8 @@ func hoistTable(r *engine.Rewriter, c query.Cursor, table *types.Map) error {
 	literal := c.Node().(*ast.CompositeLit)
 	for _, entry := range literal.Elts {
 		pair, ok := entry.(*ast.KeyValueExpr)
-		if !ok || !r.IsConst(pair.Key) || (!r.IsConst(pair.Value) && (table.Elem().String() != "struct{}" || !query.Is[*ast.CompositeLit](pair.Value))) {
+		if !ok || !r.IsConst(pair.Key) ||
+			(!r.IsConst(pair.Value) && (table.Elem().String() != "struct{}" || !query.Is[*ast.CompositeLit](pair.Value))) {
 			return engine.Withhold("not all of its keys and values are constants, so calls could come to share what one of them changes")
 		}
 	}

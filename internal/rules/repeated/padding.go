@@ -79,7 +79,8 @@ func builderInFront(r *engine.Rewriter, v *query.Variable, stmt query.Cursor) (q
 			return loop, engine.Withhold("the loop reads or changes %s between the steps that pad it", v.Name())
 		}
 		sum := pad + ".Len() + " + r.Text(length.Node())
-		if parent, ok := length.Parent().Node().(*ast.BinaryExpr); (ok && parent.Op.Precedence() >= token.ADD.Precedence()) || query.Is[*ast.UnaryExpr](length.Parent().Node()) {
+		if parent, ok := length.Parent().Node().(*ast.BinaryExpr); (ok && parent.Op.Precedence() >= token.ADD.Precedence()) ||
+			query.Is[*ast.UnaryExpr](length.Parent().Node()) {
 			sum = "(" + sum + ")"
 		}
 		r.Replace(length.Node(), sum)

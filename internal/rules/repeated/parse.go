@@ -125,7 +125,8 @@ func parsedBy(f *query.Function, call *ast.CallExpr, depth int) ([]ast.Expr, eng
 		return []ast.Expr{query.MethodOperand(call)}, engine.Enters(callee.Name())
 	case query.StartsWithAny(name, textParsers...):
 		return texts, engine.Enters(callee.Name())
-	case isParserName(callee.Name()) && !strings.Contains(callee.Name(), "File") && callee.Signature().Recv() == nil && len(texts) == len(call.Args) && callee.Signature().Results().Len() > 0:
+	case isParserName(callee.Name()) && !strings.Contains(callee.Name(), "File") && callee.Signature().Recv() == nil &&
+		len(texts) == len(call.Args) && callee.Signature().Results().Len() > 0:
 		return texts, engine.Enters(callee.Name())
 	}
 	helper := f.CalledBy(call)
@@ -137,7 +138,8 @@ func parsedBy(f *query.Function, call *ast.CallExpr, depth int) ([]ast.Expr, eng
 	for c := range helper.Cursor.Preorder((*ast.CallExpr)(nil)) {
 		inner, _ := parsedBy(helper, c.Node().(*ast.CallExpr), depth+1)
 		for _, text := range inner {
-			if v := helper.Variable(text); v != nil && !slices.ContainsFunc(v.Uses, query.IsWrite) && query.PassedFor(call, helper, v.Var) != nil {
+			if v := helper.Variable(text); v != nil && !slices.ContainsFunc(v.Uses, query.IsWrite) &&
+				query.PassedFor(call, helper, v.Var) != nil {
 				passed = append(passed, query.PassedFor(call, helper, v.Var))
 			} else if !helper.IsConst(text) {
 				return nil, nil
@@ -159,7 +161,8 @@ func parseSite(f *query.Function, c query.Cursor, texts []ast.Expr, earlier []*a
 	}
 	ofRequest := strings.HasPrefix(name, "(*net/")
 	loops := guess.InvariantLoops(f, c, texts)
-	if around := f.WorkLoops(c); ofRequest && len(around) > 0 && f.Root(texts[0]) != nil && !f.FollowsLoop(texts[0], around[0].Node()) && !f.EndsLoop(c, around[0]) {
+	if around := f.WorkLoops(c); ofRequest && len(around) > 0 && f.Root(texts[0]) != nil &&
+		!f.FollowsLoop(texts[0], around[0].Node()) && !f.EndsLoop(c, around[0]) {
 		loops = around[:1]
 	}
 	switch twin := parsedBefore(f, c, texts, earlier); {
@@ -207,13 +210,15 @@ func parsedBefore(f *query.Function, c query.Cursor, texts []ast.Expr, earlier [
 			block = block.Parent()
 		}
 		changes := func(e ast.Expr) bool {
-			return f.HasCallOrReceive(e) || f.ReadsVar(e, func(v *types.Var) bool { return v.Pos() > first.Pos() && query.DeclaredIn(v, f.Decl) }) ||
+			return f.HasCallOrReceive(e) ||
+				f.ReadsVar(e, func(v *types.Var) bool { return v.Pos() > first.Pos() && query.DeclaredIn(v, f.Decl) }) ||
 				slices.ContainsFunc(f.AssignedIn(block.Parent().Node()), func(target ast.Expr) bool {
 					return target.Pos() > first.Pos() && f.ReadsVar(e, func(v *types.Var) bool { return v == f.StartOf(target) })
 				})
 		}
 		// A field may be a parser's current token, which any call moves on.
-		local := strings.HasPrefix(f.Callee(call), "(*net/") || !slices.ContainsFunc(texts, func(e ast.Expr) bool { return !f.IsConst(e) && f.Variable(e) == nil })
+		local := strings.HasPrefix(f.Callee(call), "(*net/") ||
+			!slices.ContainsFunc(texts, func(e ast.Expr) bool { return !f.IsConst(e) && f.Variable(e) == nil })
 		if local && query.Inside(call, block.Parent().Node()) && !slices.ContainsFunc(texts, changes) {
 			return first
 		}
@@ -229,7 +234,9 @@ func parsedPerOuterTurn(f *query.Function, c query.Cursor, texts []ast.Expr) boo
 	}
 	inner, ok := loops[0].Node().(*ast.RangeStmt)
 	return ok && inner.Value != nil && guess.SameEachTurn(f, inner.X, loops[1]) &&
-		!slices.ContainsFunc(texts, func(e ast.Expr) bool { return !f.IsConst(e) && (f.Root(e) == nil || f.Root(e) != f.Root(inner.Value)) })
+		!slices.ContainsFunc(texts, func(e ast.Expr) bool {
+			return !f.IsConst(e) && (f.Root(e) == nil || f.Root(e) != f.Root(inner.Value))
+		})
 }
 
 // addFirstExecution gives a site the escaping that html/template puts off until a template is first executed.
@@ -264,7 +271,8 @@ func hoistTemplate(r *engine.Rewriter, c query.Cursor) error {
 		return engine.Withhold("the template does not parse (%v), and at package level that would stop the program at start-up", err)
 	}
 	var err error
-	if must := c.Parent(); c.ParentEdgeKind() == edge.CallExpr_Args && r.CallTo(must.Node(), "text/template.Must", "html/template.Must") != nil {
+	if must := c.Parent(); c.ParentEdgeKind() == edge.CallExpr_Args &&
+		r.CallTo(must.Node(), "text/template.Must", "html/template.Must") != nil {
 		err = r.Hoist(templateKind, must, r.Text(must.Node()), nil)
 	} else {
 		var check ast.Node

@@ -76,5 +76,7 @@ func stepsDown(f *query.Function, call *ast.CallExpr) bool {
 
 // remembers reports whether the function stores into a map, a slice or a field, as one that keeps its results or marks its way does.
 func remembers(f *query.Function) bool {
-	return slices.ContainsFunc(query.Own[ast.Expr](f.Cursor), func(c query.Cursor) bool { return query.IsWrite(c) && !query.Is[*ast.Ident](c.Node()) })
+	return slices.ContainsFunc(query.Own[ast.Expr](f.Cursor), func(c query.Cursor) bool {
+		return query.IsWrite(c) && !query.Is[*ast.Ident](c.Node())
+	})
 }

@@ -42,7 +42,8 @@ var (
 	matchers  = []string{"regexp.MatchString", "regexp.Match", "regexp.MatchReader"}
 
 	compiling engine.Mechanism = func(beneath []stack.Frame) bool {
-		return engine.Calling("regexp.")(beneath) && engine.Through("regexp.compile", "regexp.Compile", "regexp.MustCompile")(beneath)
+		return engine.Calling("regexp.")(beneath) &&
+			engine.Through("regexp.compile", "regexp.Compile", "regexp.MustCompile")(beneath)
 	}
 
 	regexpKind = engine.HoistKind{Noun: "pattern", Suffix: "Pattern"}

@@ -101,7 +101,8 @@ func searchSite(f *query.Function, search *listSearch) *engine.Site {
 // outlivesCall reports whether e is a package's variable, or a field of the receiver.
 func outlivesCall(f *query.Function, e ast.Expr) bool {
 	v := f.StartOf(e)
-	return v != nil && (v.Kind() == types.PackageVar || (v.Kind() == types.RecvVar && query.Is[*ast.SelectorExpr](ast.Unparen(e))))
+	return v != nil && (v.Kind() == types.PackageVar ||
+		(v.Kind() == types.RecvVar && query.Is[*ast.SelectorExpr](ast.Unparen(e))))
 }
 
 func searchAt(f *query.Function, c query.Cursor, depth int) *listSearch {
@@ -320,7 +321,8 @@ func shiftSite(f *query.Function, c query.Cursor, call *ast.CallExpr) *engine.Si
 	s := &engine.Site{Nodes: []ast.Node{call}, Mechanism: shiftingElements, Rewrite: engine.Refuse("the code needs another shape, and other slices may see the elements move")}
 	switch name := f.Callee(call); {
 	case name == "slices.Insert" || name == "slices.Delete":
-	case (name == "copy" || (name == "append" && call.Ellipsis.IsValid())) && f.Same(list, whole(second)) && query.Is[*ast.SliceExpr](second):
+	case (name == "copy" || (name == "append" && call.Ellipsis.IsValid())) && f.Same(list, whole(second)) &&
+		query.Is[*ast.SliceExpr](second):
 		if query.IsBytes(f.TypeOf(list)) {
 			return nil // a buffer that is slid or a match that is copied
 		}
@@ -334,7 +336,8 @@ func shiftSite(f *query.Function, c query.Cursor, call *ast.CallExpr) *engine.Si
 		return nil
 	}
 	loops := f.LoopsOverSame(c, list)
-	if next, ok := c.Parent().NextSibling(); ok && len(loops) > 0 && (query.Is[*ast.ReturnStmt](next.Node()) || strings.HasPrefix(f.Text(next.Node()), "break")) {
+	if next, ok := c.Parent().NextSibling(); ok && len(loops) > 0 &&
+		(query.Is[*ast.ReturnStmt](next.Node()) || strings.HasPrefix(f.Text(next.Node()), "break")) {
 		loops = loops[1:] // that loop shifts once
 	}
 	s.Message, s.Advice = fmt.Sprintf("the elements of %s are moved along on every turn of the loop", query.ShortExpr(list)), advice

@@ -19,7 +19,8 @@ import (
 func plainSearch(f *query.Function, s *listSearch) (path string, ok bool) {
 	loop, isRange := s.at.Node().(*ast.RangeStmt)
 	cond, isBinary := ast.Unparen(s.test.Cond).(*ast.BinaryExpr)
-	if !isBinary || cond.Op != token.EQL || len(query.LoopBlock(s.at.Node()).List) != 1 || (isRange && loop.Tok != token.DEFINE) ||
+	if !isBinary || cond.Op != token.EQL || len(query.LoopBlock(s.at.Node()).List) != 1 ||
+		(isRange && loop.Tok != token.DEFINE) ||
 		!query.Is[*types.Slice](f.TypeOf(s.list).Underlying()) || !types.Identical(f.TypeOf(s.element), f.TypeOf(s.key)) {
 		return "", false
 	}
@@ -71,7 +72,9 @@ func searchInSet(r *engine.Rewriter, s *listSearch, loops []query.Cursor) error 
 	}
 	set, kind := r.Local("in"+noun), fmt.Sprintf("map[%s]%s", r.TypeLabel(keyType), r.Builtin("bool", front.Pos()))
 	yes, length := r.Builtin("true", s.at.Node().Pos()), r.Builtin("len", s.at.Node().Pos())+"("+list+")"
-	if r.Variable(s.list) != nil && !slices.ContainsFunc(appends, func(c query.Cursor) bool { return appendedName(r.Function, c) == "" }) {
+	if r.Variable(s.list) != nil && !slices.ContainsFunc(appends, func(c query.Cursor) bool {
+		return appendedName(r.Function, c) == ""
+	}) {
 		if v := r.Variable(s.list); emptyUntil(r.Function, v, front) {
 			r.Before(front, fmt.Sprintf("%s := %s{}", set, kind))
 		} else {

@@ -116,7 +116,8 @@ func keepsFileToItself(f *query.Function, file *query.Variable, loop query.Curso
 		direct := false
 		if query.Is[*ast.CallExpr](call.Node()) && !query.Is[*ast.GoStmt](call.Parent().Node()) && !file.Captured(use) {
 			t, _ := transferThrough(f, call, 0)
-			direct = t.Valid() && t.stream == use.Node() && (t.via == nil || t.via.takesBuffer(t.reads) == nil) && (!all[0].reads || !query.Is[*ast.DeferStmt](call.Parent().Node()))
+			direct = t.Valid() && t.stream == use.Node() && (t.via == nil || t.via.takesBuffer(t.reads) == nil) &&
+				(!all[0].reads || !query.Is[*ast.DeferStmt](call.Parent().Node()))
 		}
 		var ok bool
 		switch {
@@ -149,7 +150,8 @@ func codeAround(f *query.Function, n ast.Node, all []transfer) []effects.Code {
 	// The error that a loop returns is most often one of the transfers' own, whose Error method only formats.
 	for _, ret := range query.Own[*ast.ReturnStmt](f.CursorOf(n)) {
 		for _, result := range ret.Node().(*ast.ReturnStmt).Results {
-			if call := f.CallTo(result, "fmt.Errorf"); call != nil && f.CodeOf(call).LacksSeen(effects.Anything&^effects.Formats) == nil {
+			if call := f.CallTo(result, "fmt.Errorf"); call != nil &&
+				f.CodeOf(call).LacksSeen(effects.Anything&^effects.Formats) == nil {
 				calls = append(calls, call)
 			}
 		}

@@ -41,7 +41,8 @@ func bufferReads(r *engine.Rewriter, name string, scope query.Cursor, all []tran
 // readsExactly checks that a read gets the same bytes from a buffer, which hands out only what it holds.
 func readsExactly(f *query.Function, t transfer) error {
 	call := t.call()
-	if f.CallTo(call, "io.ReadFull", "encoding/binary.Read") != nil || (f.CallTo(call, "(*os.File).Read", "(io.Reader).Read") != nil && isOneByte(f, call.Args[0])) {
+	if f.CallTo(call, "io.ReadFull", "encoding/binary.Read") != nil ||
+		(f.CallTo(call, "(*os.File).Read", "(io.Reader).Read") != nil && isOneByte(f, call.Args[0])) {
 		return nil
 	}
 	return engine.Withhold("through a buffer, %s could take in another number of bytes", types.ExprString(call.Fun))
@@ -96,7 +97,8 @@ func readsToEnd(f *query.Function, scope query.Cursor, all []transfer) bool {
 		return false
 	}
 	// The loop's own condition may be that the read succeeds.
-	if test, ok := loop.Cond.(*ast.BinaryExpr); loop.Cond != nil && (!ok || test.Op != token.EQL || test.X != read.Node() || read.via != nil) {
+	if test, ok := loop.Cond.(*ast.BinaryExpr); loop.Cond != nil &&
+		(!ok || test.Op != token.EQL || test.X != read.Node() || read.via != nil) {
 		return false
 	}
 	return !slices.ContainsFunc(query.Own[ast.Node](scope), func(c query.Cursor) bool {
@@ -116,7 +118,9 @@ func failureOf(f *query.Function, read transfer) *query.Variable {
 	}
 	v := f.Variable(assign.Lhs[len(assign.Lhs)-1])
 	if v == nil || !f.Private(v) || (!query.Inside(v.Def.Node(), assign) && !v.StartsZero()) ||
-		slices.ContainsFunc(v.Uses, func(use query.Cursor) bool { return query.IsWrite(use) && !query.Inside(use.Node(), assign) }) {
+		slices.ContainsFunc(v.Uses, func(use query.Cursor) bool {
+			return query.IsWrite(use) && !query.Inside(use.Node(), assign)
+		}) {
 		return nil
 	}
 	return v
@@ -125,10 +129,11 @@ func failureOf(f *query.Function, read transfer) *query.Variable {
 // returnsOnlyFailure reports whether the helper's error is that of its one read, or nil.
 func (h *handover) returnsOnlyFailure() bool {
 	failure := failureOf(h.Function, h.transfers[0])
-	return len(h.transfers) == 1 && failure != nil && !slices.ContainsFunc(query.Own[*ast.ReturnStmt](h.Cursor), func(c query.Cursor) bool {
-		results := c.Node().(*ast.ReturnStmt).Results
-		return len(results) == 0 || (h.Root(results[len(results)-1]) != failure.Var && !h.Info.Types[results[len(results)-1]].IsNil())
-	})
+	return len(h.transfers) == 1 && failure != nil &&
+		!slices.ContainsFunc(query.Own[*ast.ReturnStmt](h.Cursor), func(c query.Cursor) bool {
+			results := c.Node().(*ast.ReturnStmt).Results
+			return len(results) == 0 || (h.Root(results[len(results)-1]) != failure.Var && !h.Info.Types[results[len(results)-1]].IsNil())
+		})
 }
 
 // onlyAfter reports whether c is in a branch that needs the error to be set.

@@ -86,7 +86,8 @@ func bufferWrites(r *engine.Rewriter, name string, loop query.Cursor, all []tran
 
 // changesState reports whether a loop, or one of the helpers that follow it in the list, does anything that lasts beyond a return.
 func changesState(codes []effects.Code) bool {
-	return codes[0].ChangesOnlyLocals() != nil || slices.ContainsFunc(codes[1:], func(helper effects.Code) bool { return helper.ChangesNoMemory() != nil })
+	return codes[0].ChangesOnlyLocals() != nil ||
+		slices.ContainsFunc(codes[1:], func(helper effects.Code) bool { return helper.ChangesNoMemory() != nil })
 }
 
 // flushLike returns a Flush that treats an error as the writes do, and their checks.
@@ -114,7 +115,8 @@ func flushLike(r *engine.Rewriter, all []transfer, loop query.Cursor, writer str
 // names nothing else that the loop declares.
 func errorReturn(f *query.Function, t transfer, loop query.Cursor) *ast.IfStmt {
 	assign, ok := t.Parent().Node().(*ast.AssignStmt)
-	if !ok || assign.Tok != token.DEFINE || len(assign.Rhs) != 1 || (len(assign.Lhs) == 2 && types.ExprString(assign.Lhs[0]) != "_") {
+	if !ok || assign.Tok != token.DEFINE || len(assign.Rhs) != 1 ||
+		(len(assign.Lhs) == 2 && types.ExprString(assign.Lhs[0]) != "_") {
 		return nil
 	}
 	at, failure := t.Parent().Parent(), assign.Lhs[len(assign.Lhs)-1]
@@ -124,7 +126,8 @@ func errorReturn(f *query.Function, t transfer, loop query.Cursor) *ast.IfStmt {
 		}
 	}
 	check, ok := at.Node().(*ast.IfStmt)
-	if !ok || (check.Init != nil && check.Init != assign) || check.Else != nil || len(check.Body.List) != 1 || f.Text(check.Cond) != f.Text(failure)+" != nil" {
+	if !ok || (check.Init != nil && check.Init != assign) || check.Else != nil || len(check.Body.List) != 1 ||
+		f.Text(check.Cond) != f.Text(failure)+" != nil" {
 		return nil
 	}
 	ret, ok := check.Body.List[0].(*ast.ReturnStmt)

@@ -77,7 +77,8 @@ func whyNotReused(f *query.Function, request query.Cursor) (why, advice string) 
 	}
 	for c := range f.Cursor.Preorder((*ast.AssignStmt)(nil)) {
 		left, right, _ := query.Single(c.Node())
-		if sel, ok := left.(*ast.SelectorExpr); ok && sel.Sel.Name == "Close" && f.Same(sel.X, call.Args[0]) && types.ExprString(right) == "true" && c.Parent().Contains(request) {
+		if sel, ok := left.(*ast.SelectorExpr); ok && sel.Sel.Name == "Close" && f.Same(sel.X, call.Args[0]) &&
+			types.ExprString(right) == "true" && c.Parent().Contains(request) {
 			return types.ExprString(left) + " is set", "leave " + types.ExprString(left) + " false"
 		}
 	}
@@ -86,14 +87,15 @@ func whyNotReused(f *query.Function, request query.Cursor) (why, advice string) 
 
 func unreadBody(f *query.Function, request query.Cursor) (why, advice string) {
 	call, response := request.Node().(*ast.CallExpr), f.Holder(request)
-	if response == nil || strings.HasSuffix(f.Callee(call), "Head") || slices.ContainsFunc(response.Uses, func(use query.Cursor) bool {
-		sel, ok := use.Parent().Node().(*ast.SelectorExpr)
-		if !ok {
-			return !query.IsWrite(use) && !query.Is[*ast.BinaryExpr](use.Parent().Node())
-		}
-		method, _ := use.Parent().Parent().Node().(*ast.SelectorExpr)
-		return sel.Sel.Name == "Write" || (sel.Sel.Name == "Body" && (method == nil || method.Sel.Name != "Close"))
-	}) {
+	if response == nil || strings.HasSuffix(f.Callee(call), "Head") ||
+		slices.ContainsFunc(response.Uses, func(use query.Cursor) bool {
+			sel, ok := use.Parent().Node().(*ast.SelectorExpr)
+			if !ok {
+				return !query.IsWrite(use) && !query.Is[*ast.BinaryExpr](use.Parent().Node())
+			}
+			method, _ := use.Parent().Parent().Node().(*ast.SelectorExpr)
+			return sel.Sel.Name == "Write" || (sel.Sel.Name == "Body" && (method == nil || method.Sel.Name != "Close"))
+		}) {
 		return "", ""
 	}
 	return response.Name() + ".Body is never read", fmt.Sprintf("drain it with io.Copy(io.Discard, %s.Body), with a limit if it can be large, and then close it", response.Name())
@@ -102,7 +104,10 @@ func unreadBody(f *query.Function, request query.Cursor) (why, advice string) {
 // wastefulClient looks at where a client and its Transport are made: here, in a helper, or once for the package.
 func wastefulClient(f *query.Function, client ast.Expr, request query.Cursor) (why, advice string) {
 	made, in := madeBy(f, client), f
-	perCall := query.Inside(made, f.Decl) && !slices.ContainsFunc(query.LoopsAround(request), func(loop query.Cursor) bool { return !query.Inside(made, loop.Node()) }) &&
+	perCall := query.Inside(made, f.Decl) &&
+		!slices.ContainsFunc(query.LoopsAround(request), func(loop query.Cursor) bool {
+			return !query.Inside(made, loop.Node())
+		}) &&
 		query.BodyOf(f.CursorOf(made)) == query.BodyOf(request)
 	if call, ok := made.(*ast.CallExpr); ok {
 		helper := f.Package.Func(typeutil.StaticCallee(f.Info, call))
@@ -123,9 +128,13 @@ func wastefulClient(f *query.Function, client ast.Expr, request query.Cursor) (w
 	if off := fieldOfLiteral(transport, "DisableKeepAlives"); off != nil && types.ExprString(off) == "true" {
 		return "its Transport has DisableKeepAlives set", "leave keep-alives on"
 	}
-	fresh := in.CallTo(transport, "(*net/http.Transport).Clone") != nil || (literalOf(transport) != nil && in.TypeOf(literalOf(transport)).String() == "net/http.Transport")
-	if !perCall || !fresh || !query.Inside(transport, in.Decl) || (in == f && query.BodyOf(f.CursorOf(transport)) != query.BodyOf(request)) ||
-		(in == f && slices.ContainsFunc(query.LoopsAround(request), func(loop query.Cursor) bool { return !query.Inside(transport, loop.Node()) })) {
+	fresh := in.CallTo(transport, "(*net/http.Transport).Clone") != nil ||
+		(literalOf(transport) != nil && in.TypeOf(literalOf(transport)).String() == "net/http.Transport")
+	if !perCall || !fresh || !query.Inside(transport, in.Decl) ||
+		(in == f && query.BodyOf(f.CursorOf(transport)) != query.BodyOf(request)) ||
+		(in == f && slices.ContainsFunc(query.LoopsAround(request), func(loop query.Cursor) bool {
+			return !query.Inside(transport, loop.Node())
+		})) {
 		return "", ""
 	}
 	return fmt.Sprintf("it gets an http.Transport of its own (%s)", in.PlaceOf(transport)), "make the Transport once, and share it: it is safe for any number of goroutines"
@@ -166,7 +175,9 @@ func findDials(f *query.Function) []*engine.Site {
 			default:
 				handedOn = true
 			}
-			handedOn = handedOn || slices.ContainsFunc(query.LoopsAround(use), func(loop query.Cursor) bool { return !query.DeclaredIn(conn, loop.Node()) })
+			handedOn = handedOn || slices.ContainsFunc(query.LoopsAround(use), func(loop query.Cursor) bool {
+				return !query.DeclaredIn(conn, loop.Node())
+			})
 			s.Nodes = append(s.Nodes, use.Node())
 		}
 		if closed && used && !handedOn {

@@ -51,7 +51,9 @@ var queueingForLock = engine.Through("internal/sync.(*Mutex).lockSlow", "interna
 
 // contended reports whether a real part of a lock's cost arises because it was found taken.
 func contended(costs []evidence.Cost) bool {
-	return engine.PartOfCosts(costs, func(c evidence.Cost) bool { return c.Kind == evidence.Lock || queueingForLock(c.Beneath) }) >= 0.25
+	return engine.PartOfCosts(costs, func(c evidence.Cost) bool {
+		return c.Kind == evidence.Lock || queueingForLock(c.Beneath)
+	}) >= 0.25
 }
 
 func findOwnLocks(f *query.Function) []*engine.Site {
@@ -134,7 +136,8 @@ var libraryLocks = []libraryLock{
 
 func (l libraryLock) taken(beneath []stack.Frame) bool {
 	i := slices.IndexFunc(beneath, isMutexFrame)
-	return i > 0 && engine.Calling(l.owners...)(beneath) && engine.Calling(l.owners...)(beneath[i-1:]) && !engine.Through("sync.(*Pool)")(beneath[:i])
+	return i > 0 && engine.Calling(l.owners...)(beneath) && engine.Calling(l.owners...)(beneath[i-1:]) &&
+		!engine.Through("sync.(*Pool)")(beneath[:i])
 }
 
 // findLibraryLocks goes by the stack alone, since a logger is often behind an interface or a variable.

@@ -122,9 +122,12 @@ func (l *lockUse) otherHolders() (others []*lockUse) {
 	seen := map[ast.Node]bool{l.Decl: true}
 	for _, use := range l.PackageUses(v) {
 		for decl := range use.Enclosing((*ast.FuncDecl)(nil)) {
-			if fn := l.Package.Func(l.Info.Defs[decl.Node().(*ast.FuncDecl).Name]); fn != nil && !seen[fn.Decl] && !strings.HasSuffix(fn.File.Path, "_test.go") {
+			if fn := l.Package.Func(l.Info.Defs[decl.Node().(*ast.FuncDecl).Name]); fn != nil && !seen[fn.Decl] &&
+				!strings.HasSuffix(fn.File.Path, "_test.go") {
 				seen[fn.Decl] = true
-				others = append(others, slices.DeleteFunc(lockUses(query.NewFunction(fn)), func(o *lockUse) bool { return o.NamedBy(o.mutex) != v })...)
+				others = append(others, slices.DeleteFunc(lockUses(query.NewFunction(fn)), func(o *lockUse) bool {
+					return o.NamedBy(o.mutex) != v
+				})...)
 			}
 		}
 	}
@@ -192,7 +195,9 @@ func slowness(f *query.Function, n ast.Node, depth int) int {
 // neverWaits reports whether a send or a receive is a case of a select with a default.
 func neverWaits(op query.Cursor) bool {
 	choice := query.SelectAround(op)
-	return choice != nil && slices.ContainsFunc(choice.Body.List, func(s ast.Stmt) bool { return s.(*ast.CommClause).Comm == nil })
+	return choice != nil && slices.ContainsFunc(choice.Body.List, func(s ast.Stmt) bool {
+		return s.(*ast.CommClause).Comm == nil
+	})
 }
 
 func slownessOfCall(f *query.Function, call *ast.CallExpr, depth int) (rank int) {
@@ -264,7 +269,10 @@ func (l *lockUse) onlyCounts() bool {
 // that changes, and only when the key is missing.
 func (l *lockUse) cacheRead() ast.Expr {
 	written := l.written()
-	shares := slices.ContainsFunc(l.calls, func(c query.Cursor) bool { _, verb := lockCall(l.Function, c.Node()); return verb == "rlock" })
+	shares := slices.ContainsFunc(l.calls, func(c query.Cursor) bool {
+		_, verb := lockCall(l.Function, c.Node())
+		return verb == "rlock"
+	})
 	if shares || len(written) != 1 || !query.Is[*types.Map](l.TypeOf(written[0]).Underlying()) {
 		return nil
 	}

@@ -36,7 +36,8 @@ func transferThrough(f *query.Function, c query.Cursor, depth int) (t transfer, 
 		h := &handover{Function: helper, param: &query.Variable{Var: param}}
 		h.param.Def, h.param.Uses = helper.References(param)
 		for inner := range helper.Cursor.Preorder((*ast.CallExpr)(nil)) {
-			if made, small := transferThrough(helper, inner, depth+1); made.Valid() && made.stream != nil && helper.Root(made.stream) == param {
+			if made, small := transferThrough(helper, inner, depth+1); made.Valid() && made.stream != nil &&
+				helper.Root(made.stream) == param {
 				if h.transfers = append(h.transfers, made); small && !t.Valid() {
 					t = transfer{Cursor: c, stream: call.Args[i], reads: made.reads, size: made.size, via: h}
 				}
@@ -73,7 +74,8 @@ func (h *handover) takesBuffer(reads bool) error {
 	}
 	for _, use := range h.param.Uses {
 		i := slices.IndexFunc(h.transfers, func(t transfer) bool { return t.stream == use.Node() })
-		if i < 0 || h.param.Captured(use) || h.transfers[i].reads != reads || !h.transfers[i].Contains(use) || query.IsPostponed(h.transfers[i].Cursor) {
+		if i < 0 || h.param.Captured(use) || h.transfers[i].reads != reads || !h.transfers[i].Contains(use) ||
+			query.IsPostponed(h.transfers[i].Cursor) {
 			return engine.Withhold("%s does more with %s than a buffer can stand in for (%s)", name, param, h.PlaceOf(use.Node()))
 		}
 	}
@@ -90,7 +92,9 @@ func (h *handover) takesBuffer(reads bool) error {
 		if err != nil {
 			return err
 		}
-		if !reads && slices.ContainsFunc(query.LoopsAround(t.Cursor), func(loop query.Cursor) bool { return !h.FallsThrough(loop) }) {
+		if !reads && slices.ContainsFunc(query.LoopsAround(t.Cursor), func(loop query.Cursor) bool {
+			return !h.FallsThrough(loop)
+		}) {
 			return engine.Withhold("the loop in %s has no end at which to flush", name)
 		}
 	}
@@ -114,7 +118,9 @@ func (h *handover) fileType() ast.Expr {
 			return nil
 		}
 		// A nil file gives an error, and a nil reader a panic.
-		if slices.ContainsFunc(c.Parent().Node().(*ast.CallExpr).Args, func(arg ast.Expr) bool { return h.Info.Types[arg].IsNil() }) {
+		if slices.ContainsFunc(c.Parent().Node().(*ast.CallExpr).Args, func(arg ast.Expr) bool {
+			return h.Info.Types[arg].IsNil()
+		}) {
 			return nil
 		}
 		if strings.HasSuffix(in.File.Path, "_test.go") {

@@ -89,7 +89,8 @@ func itemLoopAround(f *query.Function, c query.Cursor) *itemLoop {
 	case *types.Map:
 		element = t.Key()
 	}
-	if element == nil || query.Is[*ast.CompositeLit](l.collection) || (query.Is[*types.Slice](element.Underlying()) && !query.IsBytes(element)) {
+	if element == nil || query.Is[*ast.CompositeLit](l.collection) ||
+		(query.Is[*types.Slice](element.Underlying()) && !query.IsBytes(element)) {
 		return nil
 	}
 	return l
@@ -169,7 +170,8 @@ func findFileAccesses(f *query.Function) []*engine.Site {
 	var sites []*engine.Site
 	for c := range f.Cursor.Preorder((*ast.CallExpr)(nil)) {
 		call, l := c.Node().(*ast.CallExpr), itemLoopAround(f, c)
-		if l == nil || strings.Contains(f.TypeOf(l.collection).String(), "fs.") || strings.Contains(f.TypeOf(l.collection).String(), "os.") {
+		if l == nil || strings.Contains(f.TypeOf(l.collection).String(), "fs.") ||
+			strings.Contains(f.TypeOf(l.collection).String(), "os.") {
 			continue // a folder's listing is the work itself
 		}
 		access, kind := fileAccess(f, call, func(e ast.Expr) bool { return l.varies(e, 0) })
@@ -261,10 +263,12 @@ func kindOfPath(f *query.Function, path ast.Expr, varies func(ast.Expr) bool) pa
 		}
 		return samePath
 	}
-	if join := f.CallTo(path, "path/filepath.Join", "path.Join"); join != nil && len(join.Args) > 1 && !slices.ContainsFunc(join.Args[:len(join.Args)-1], varies) {
+	if join := f.CallTo(path, "path/filepath.Join", "path.Join"); join != nil && len(join.Args) > 1 &&
+		!slices.ContainsFunc(join.Args[:len(join.Args)-1], varies) {
 		path = join.Args[len(join.Args)-1]
 	}
-	if parts := f.Operands(path); f.CallTo(path, "fmt.Sprintf", "strconv.Itoa") != nil || (len(parts) > 1 && f.IsConst(parts[len(parts)-1]) && !strings.Contains(f.Text(parts[len(parts)-1]), "/")) {
+	if parts := f.Operands(path); f.CallTo(path, "fmt.Sprintf", "strconv.Itoa") != nil ||
+		(len(parts) > 1 && f.IsConst(parts[len(parts)-1]) && !strings.Contains(f.Text(parts[len(parts)-1]), "/")) {
 		return keyedPath
 	}
 	return otherPath

@@ -149,7 +149,9 @@ func (s *stall) stuckSending(send query.Cursor, ch *channel) (cause, advice stri
 	never := fmt.Sprintf("the send on %s can never complete", ch.name)
 	wayOut := fmt.Sprintf("send on %s in a select, beside a context or a channel that is cancelled when the receiver leaves", ch.name)
 	repeats, many := len(query.LoopsAround(send)) > 0, s.start.Valid() && ch.made != nil &&
-		slices.ContainsFunc(query.LoopsAround(s.start.Cursor), func(loop query.Cursor) bool { return !query.Inside(ch.made, loop.Node()) })
+		slices.ContainsFunc(query.LoopsAround(s.start.Cursor), func(loop query.Cursor) bool {
+			return !query.Inside(ch.made, loop.Node())
+		})
 	if ch.made != nil && !repeats && len(ch.sends) == 1 {
 		size := map[bool]string{false: "1", true: "n"}[many]
 		wayOut = fmt.Sprintf("give %s room for every send, as in make(%s, %s), so that a sender needs no receiver", ch.name, types.ExprString(ch.made.Args[0]), size)
@@ -165,7 +167,9 @@ func (s *stall) stuckSending(send query.Cursor, ch *channel) (cause, advice stri
 		return "", ""
 	}
 	receive := ch.receives[0]
-	loops := slices.DeleteFunc(query.LoopsAround(receive.Cursor), func(loop query.Cursor) bool { return ch.made != nil && query.Inside(ch.made, loop.Node()) })
+	loops := slices.DeleteFunc(query.LoopsAround(receive.Cursor), func(loop query.Cursor) bool {
+		return ch.made != nil && query.Inside(ch.made, loop.Node())
+	})
 	if query.Is[*ast.RangeStmt](receive.Node()) {
 		loops = []query.Cursor{receive.Cursor}
 	}
@@ -218,7 +222,8 @@ func (s *stall) returnBefore(op channelOp) ast.Node {
 		return nil
 	}
 	for _, c := range query.Own[*ast.ReturnStmt](query.BodyOf(op.Cursor)) {
-		if c.Node().End() < op.Node().Pos() && (query.BodyOf(op.Cursor) != query.BodyOf(s.start.Cursor) || c.Node().Pos() > s.start.Node().End()) {
+		if c.Node().End() < op.Node().Pos() &&
+			(query.BodyOf(op.Cursor) != query.BodyOf(s.start.Cursor) || c.Node().Pos() > s.start.Node().End()) {
 			return c.Node()
 		}
 	}

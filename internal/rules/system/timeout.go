@@ -81,8 +81,9 @@ func unboundedClient(f *query.Function, call *ast.CallExpr) string {
 		}
 	}
 	for c := range f.Package.Root.Preorder((*ast.SelectorExpr)(nil)) {
-		if sel := c.Node().(*ast.SelectorExpr); query.IsWrite(c) && (strings.HasSuffix(sel.Sel.Name, "Timeout") && strings.Contains(f.TypeOf(sel.X).String(), "net/http.") ||
-			slices.Contains([]string{"Transport", "DefaultClient", "DefaultTransport"}, sel.Sel.Name)) {
+		if sel := c.Node().(*ast.SelectorExpr); query.IsWrite(c) &&
+			(strings.HasSuffix(sel.Sel.Name, "Timeout") && strings.Contains(f.TypeOf(sel.X).String(), "net/http.") ||
+				slices.Contains([]string{"Transport", "DefaultClient", "DefaultTransport"}, sel.Sel.Name)) {
 			return ""
 		}
 	}
@@ -94,10 +95,12 @@ func madeBy(f *query.Function, e ast.Expr) ast.Expr {
 	if value := f.InitialValue(e); value != nil {
 		return value
 	}
-	if v := f.NamedBy(e); v != nil && v.Kind() == types.PackageVar && !v.Exported() && !slices.ContainsFunc(f.PackageUses(v), query.IsWrite) {
+	if v := f.NamedBy(e); v != nil && v.Kind() == types.PackageVar && !v.Exported() &&
+		!slices.ContainsFunc(f.PackageUses(v), query.IsWrite) {
 		for c := range f.Package.Root.Preorder((*ast.ValueSpec)(nil)) {
 			spec := c.Node().(*ast.ValueSpec)
-			if i := slices.IndexFunc(spec.Names, func(id *ast.Ident) bool { return f.Info.Defs[id] == v }); i >= 0 && len(spec.Values) == len(spec.Names) {
+			if i := slices.IndexFunc(spec.Names, func(id *ast.Ident) bool { return f.Info.Defs[id] == v }); i >= 0 &&
+				len(spec.Values) == len(spec.Names) {
 				return spec.Values[i]
 			}
 		}

@@ -58,7 +58,8 @@ func findTimers(f *query.Function) []*engine.Site {
 
 func reuseTimer(r *engine.Rewriter, c query.Cursor) error {
 	call, choice := r.CallTo(c.Node(), "time.After"), query.SelectAround(c)
-	if call == nil || choice == nil || !query.Is[*ast.UnaryExpr](c.Parent().Node()) || !query.Is[*ast.CommClause](c.Parent().Parent().Parent().Node()) {
+	if call == nil || choice == nil || !query.Is[*ast.UnaryExpr](c.Parent().Node()) ||
+		!query.Is[*ast.CommClause](c.Parent().Parent().Parent().Node()) {
 		return engine.Withhold("it is not a plain time.After in a select, so whet cannot see where the timer's use ends")
 	}
 	if !r.Allows("go1.23") || keepsOldTimers(r.Function) {

@@ -34,7 +34,8 @@ func (t transfer) call() *ast.CallExpr { return t.Node().(*ast.CallExpr) }
 // ignored reports whether nothing looks at the call's results.
 func (t transfer) ignored() bool {
 	assign, ok := t.Parent().Node().(*ast.AssignStmt)
-	return query.Is[*ast.ExprStmt](t.Parent().Node()) || (ok && !slices.ContainsFunc(assign.Lhs, func(e ast.Expr) bool { return types.ExprString(e) != "_" }))
+	return query.Is[*ast.ExprStmt](t.Parent().Node()) ||
+		(ok && !slices.ContainsFunc(assign.Lhs, func(e ast.Expr) bool { return types.ExprString(e) != "_" }))
 }
 
 func (t transfer) streamName() string {
@@ -88,7 +89,8 @@ func smallTransfers(f *query.Function) (groups [][]transfer) {
 	}
 	for c := range f.Cursor.Preorder((*ast.CallExpr)(nil)) {
 		t, small := transferThrough(f, c, 0)
-		if !small || (t.via != nil && !answersFor(f, t)) || (t.stream != nil && slices.Contains(bufferedStreams, f.TypeOf(t.stream).String())) {
+		if !small || (t.via != nil && !answersFor(f, t)) ||
+			(t.stream != nil && slices.Contains(bufferedStreams, f.TypeOf(t.stream).String())) {
 			continue
 		}
 		i := slices.IndexFunc(groups, func(g []transfer) bool {
@@ -111,7 +113,8 @@ var bufferedStreams = strings.Fields(`*bufio.Writer *bufio.Reader *bufio.ReadWri
 func transferAt(f *query.Function, c query.Cursor) (t transfer, small bool) {
 	call := c.Node().(*ast.CallExpr)
 	method, _ := typeutil.Callee(f.Info, call).(*types.Func)
-	if method == nil || (len(call.Args) == 1 && query.Is[*types.Tuple](f.TypeOf(call.Args[0])) && !strings.HasPrefix(method.FullName(), "fmt.Print")) {
+	if method == nil || (len(call.Args) == 1 && query.Is[*types.Tuple](f.TypeOf(call.Args[0])) &&
+		!strings.HasPrefix(method.FullName(), "fmt.Print")) {
 		return t, false
 	}
 	t.Cursor, t.reads = c, strings.HasPrefix(method.Name(), "Read") || strings.Contains(strings.ToLower(method.Name()), "scan")
@@ -140,7 +143,8 @@ func transferAt(f *query.Function, c query.Cursor) (t transfer, small bool) {
 		t.stream = maker.Args[0]
 		return t, len(f.WorkLoops(c)) > 0
 	}
-	plain := (query.IsTransfer(method) && !strings.HasSuffix(method.Name(), "At")) || (method.Name() == "WriteString" && method.Signature().Recv() != nil)
+	plain := (query.IsTransfer(method) && !strings.HasSuffix(method.Name(), "At")) ||
+		(method.Name() == "WriteString" && method.Signature().Recv() != nil)
 	if t.stream = query.MethodOperand(call); !plain || t.stream == nil || len(call.Args) != 1 {
 		return transfer{}, false
 	}
@@ -212,7 +216,9 @@ func payload(f *query.Function, e ast.Expr, reads bool, depth int) (size int64, 
 		value := query.DeclaredWith(v)
 		for _, use := range v.UsesBetween(v.Pos(), e.Pos()) {
 			if left, right, _ := query.Single(use.Parent().Node()); query.IsWrite(use) && !query.Inside(e, use.Parent().Node()) {
-				if value = right; left == nil || (f.CallTo(right, "append") != nil && !slices.Equal(query.LoopsAround(use), query.LoopsAround(f.CursorOf(e)))) {
+				if value = right; left == nil ||
+					(f.CallTo(right, "append") != nil &&
+						!slices.Equal(query.LoopsAround(use), query.LoopsAround(f.CursorOf(e)))) {
 					return 0, false // a batch is being collected
 				}
 			}

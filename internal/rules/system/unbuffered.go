@@ -62,7 +62,8 @@ func readingDirectly(beneath []stack.Frame) bool {
 
 // readingMemory matches a Read that does nothing but copy.
 func readingMemory(beneath []stack.Frame) bool {
-	return engine.Through("bytes.(*Reader).Read", "bytes.(*Buffer).Read", "strings.(*Reader).Read")(beneath) && engine.Calling("bytes.", "strings.", "io.Read")(beneath)
+	return engine.Through("bytes.(*Reader).Read", "bytes.(*Buffer).Read", "strings.(*Reader).Read")(beneath) &&
+		engine.Calling("bytes.", "strings.", "io.Read")(beneath)
 }
 
 func findSmallTransfers(f *query.Function) []*engine.Site {
@@ -84,7 +85,8 @@ func findSmallTransfers(f *query.Function) []*engine.Site {
 		case first.via != nil:
 			s.Message = fmt.Sprintf("%s writes to %s in small pieces, each with a system call", first.via.Decl.Name, name)
 			s.Advice = fmt.Sprintf("pass %s a bufio.Writer around %s, and Flush it after the last write and on every early return", first.via.Decl.Name, name)
-		case first.reads && len(loops) == 0 && (first.size == 0 || first.size > tinyTransfer || (len(group) == 1 && opens(f, first.stream) != nil)):
+		case first.reads && len(loops) == 0 &&
+			(first.size == 0 || first.size > tinyTransfer || (len(group) == 1 && opens(f, first.stream) != nil)):
 			continue
 		case first.reads:
 			s.Mechanism = readingDirectly
@@ -141,7 +143,9 @@ func converses(f *query.Function, write transfer) bool {
 	if loops := f.WorkLoops(write.Cursor); len(loops) > 0 && awaitsAnswer(f, loops[0], write.stream) {
 		return true
 	}
-	return write.via != nil && slices.ContainsFunc(write.via.transfers, func(t transfer) bool { return t.reads || converses(write.via.Function, t) })
+	return write.via != nil && slices.ContainsFunc(write.via.transfers, func(t transfer) bool {
+		return t.reads || converses(write.via.Function, t)
+	})
 }
 
 // awaitsAnswer reports whether a loop also reads from the stream, or pauses, so that each write has to go out.
@@ -189,7 +193,8 @@ func findFlushes(f *query.Function) []*engine.Site {
 		if len(loops) == 0 || writer == nil || !query.EveryTurn(c, loops[0]) || awaitsAnswer(f, loops[0], writer) {
 			continue
 		}
-		if v := f.Root(writer); v == nil || query.DeclaredIn(v, loops[0].Node()) || len(query.Own[*ast.RangeStmt](loops[0]))+len(query.Own[*ast.ForStmt](loops[0])) > 1 {
+		if v := f.Root(writer); v == nil || query.DeclaredIn(v, loops[0].Node()) ||
+			len(query.Own[*ast.RangeStmt](loops[0]))+len(query.Own[*ast.ForStmt](loops[0])) > 1 {
 			continue // the loop is over files or batches
 		}
 		name := types.ExprString(writer)
@@ -218,7 +223,8 @@ func findFlushesInHelpers(f *query.Function) []*engine.Site {
 		for _, flush := range helper.Calls(flushes...) {
 			writer := query.MethodOperand(flush.Node().(*ast.CallExpr))
 			owner := helper.Root(writer)
-			if owner == nil || owner.Kind() == types.LocalVar || !query.EveryTurn(flush, helper.Cursor) || awaitsAnswer(helper, helper.Cursor, writer) {
+			if owner == nil || owner.Kind() == types.LocalVar || !query.EveryTurn(flush, helper.Cursor) ||
+				awaitsAnswer(helper, helper.Cursor, writer) {
 				continue
 			}
 			passed := query.PassedFor(call, helper, owner)

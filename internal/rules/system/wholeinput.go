@@ -87,8 +87,11 @@ func onlyPassedOn(f *query.Function, data *query.Variable, read query.Cursor, de
 		return "counted", "take the count from io.Copy(io.Discard, INPUT)"
 	}
 	// A length that is needed first cannot come from the copy, and a second pass needs the data again.
-	if len(uses) == 0 || counted(uses[0]) || slices.ContainsFunc(uses[1:], func(use query.Cursor) bool { return !counted(use) }) || data.Captured(uses[0]) ||
-		slices.ContainsFunc(query.LoopsAround(uses[0]), func(loop query.Cursor) bool { return !query.DeclaredIn(data, loop.Node()) }) {
+	if len(uses) == 0 || counted(uses[0]) ||
+		slices.ContainsFunc(uses[1:], func(use query.Cursor) bool { return !counted(use) }) || data.Captured(uses[0]) ||
+		slices.ContainsFunc(query.LoopsAround(uses[0]), func(loop query.Cursor) bool {
+			return !query.DeclaredIn(data, loop.Node())
+		}) {
 		return "", ""
 	}
 	return streamFor(f, uses[0], depth)
@@ -116,7 +119,8 @@ func streamFor(f *query.Function, use query.Cursor, depth int) (purpose, remedy 
 		return written(call.Args[0])
 	case (name == "os.WriteFile" || name == "io/ioutil.WriteFile") && use.ParentEdgeIndex() == 1:
 		return "written to another file", "io.Copy(out, INPUT) into a temporary file that is renamed at the end"
-	case (strings.HasPrefix(name, "crypto/") && strings.HasPrefix(callee.Name(), "Sum")) || strings.HasPrefix(name, "hash/") && strings.HasPrefix(callee.Name(), "Checksum"):
+	case (strings.HasPrefix(name, "crypto/") && strings.HasPrefix(callee.Name(), "Sum")) ||
+		strings.HasPrefix(name, "hash/") && strings.HasPrefix(callee.Name(), "Checksum"):
 		return "hashed", fmt.Sprintf("stream it into a hash from package %s, with io.Copy(h, INPUT)", callee.Pkg().Name())
 	case slices.Contains([]string{"bytes.NewReader", "bytes.NewBuffer", "bytes.NewBufferString", "strings.NewReader"}, name):
 		// A request needs its length and a way to be sent again, and NopCloser puts a body back for others.
@@ -125,7 +129,8 @@ func streamFor(f *query.Function, use query.Cursor, depth int) (purpose, remedy 
 			"encoding/csv.NewReader", "encoding/json.NewDecoder", "encoding/xml.NewDecoder", "encoding/gob.NewDecoder", "image.Decode") != nil {
 			return "read again by " + types.ExprString(outer.Fun), fmt.Sprintf("pass INPUT to %s as it is", types.ExprString(outer.Fun))
 		}
-	case depth < query.DeepestHelper && f.Package.Func(callee) != nil && !callee.Signature().Variadic() && callee.Signature().Params().Len() == len(call.Args):
+	case depth < query.DeepestHelper && f.Package.Func(callee) != nil && !callee.Signature().Variadic() &&
+		callee.Signature().Params().Len() == len(call.Args):
 		inner := query.NewFunction(f.Package.Func(callee))
 		param := &query.Variable{Var: callee.Origin().Signature().Params().At(use.ParentEdgeIndex())}
 		if param.Def, param.Uses = inner.References(param.Var); param.Def.Valid() {
