@@ -79,9 +79,10 @@ func Match(fn *source.Func, costs []evidence.Cost) (hits []*Hit, rest []evidence
 	for sites := sitesIn(fn); ; {
 		hits, rest = divide(fn, sites, costs)
 		before := len(sites)
-		if sites = slices.DeleteFunc(sites, func(s *hotSite) bool {
+		sites = slices.DeleteFunc(sites, func(s *hotSite) bool {
 			return len(s.costs) > 0 && (!s.isRare(fn, costs) || !s.confirmed(s.costs))
-		}); len(sites) == before {
+		})
+		if len(sites) == before {
 			return hits, rest
 		}
 	}

@@ -132,11 +132,13 @@ func (w *withoutContent) Read(p []byte) (int, error) {
 		case w.escaped:
 			w.escaped = false
 		case b == '"':
-			if w.inString = !w.inString; w.inString {
+			w.inString = !w.inString
+			if w.inString {
 				w.last = w.last[:0]
 			}
 		case w.inString:
-			if w.escaped = b == '\\'; len(w.last) <= len(member) {
+			w.escaped = b == '\\'
+			if len(w.last) <= len(member) {
 				w.last = append(w.last, b)
 			}
 		case b == '{' && (wasInside || string(w.last) == member):

@@ -101,7 +101,8 @@ func (l *Log) add(number int, e Entry, err error) {
 		err = e.normalize()
 	}
 	if err != nil {
-		if l.unread++; l.unread == 1 {
+		l.unread++
+		if l.unread == 1 {
 			l.firstUnread, l.why = number, err
 		}
 		return
@@ -124,7 +125,8 @@ func (l *Log) intern(name string) string {
 
 // normalize makes an entry fit to be sent, or says why it is not.
 func (e *Entry) normalize() error {
-	if e.Method = strings.ToUpper(e.Method); !httpguts.ValidHeaderFieldName(e.Method) {
+	e.Method = strings.ToUpper(e.Method)
+	if !httpguts.ValidHeaderFieldName(e.Method) {
 		return errors.New("it has no HTTP method")
 	}
 	if e.Method == http.MethodConnect || e.Status == http.StatusSwitchingProtocols || e.Header.Get("Upgrade") != "" {
@@ -262,7 +264,8 @@ func (r *logged) dropHeaders(replaced http.Header) (masked bool) {
 func (l *Log) keepOneHost(wanted string) {
 	counts, commonest := map[string]int{}, l.requests[0].host
 	for _, e := range l.requests {
-		if counts[e.host]++; counts[e.host] > counts[commonest] {
+		counts[e.host]++
+		if counts[e.host] > counts[commonest] {
 			commonest = e.host
 		}
 	}

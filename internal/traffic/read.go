@@ -62,7 +62,8 @@ func parseLog(name, text string) (*Log, error) {
 	if isTargets(text) {
 		return nil, nil
 	}
-	if text = oneObjectALine(text); strings.Count(text, "\n") > mostEntries {
+	text = oneObjectALine(text)
+	if strings.Count(text, "\n") > mostEntries {
 		return nil, l.tooMany("lines")
 	}
 	number, parse := 0, parseLine
@@ -77,7 +78,8 @@ func parseLog(name, text string) (*Log, error) {
 			continue
 		}
 		e, format, err := parse(line)
-		if l.add(number, e, err); l.Format == "" {
+		l.add(number, e, err)
+		if l.Format == "" {
 			l.Format = format
 		}
 	}

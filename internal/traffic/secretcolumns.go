@@ -33,7 +33,8 @@ func (p placeholders) learnSecrets(uri string, header http.Header, body string) 
 			if login, isBasic := basicLogin(value); isBasic {
 				// A user's name is no secret, unless there is no password.
 				user, password, _ := strings.Cut(login, ":")
-				if value = password; password == "" {
+				value = password
+				if password == "" {
 					value = user
 				}
 			}

@@ -40,7 +40,8 @@ func (t *Target) Inherit(header http.Header, body []byte) {
 			merged[name] = values
 		}
 	}
-	if maps.Copy(merged, t.Header); t.Body == nil {
+	maps.Copy(merged, t.Header)
+	if t.Body == nil {
 		t.Body = body
 	}
 	t.Header = merged
@@ -233,7 +234,8 @@ func headerValue(header http.Header, name string) string {
 func setDefault(header http.Header, name, value string) {
 	for given, values := range header {
 		if strings.EqualFold(given, name) {
-			if delete(header, given); values[0] != "" {
+			delete(header, given)
+			if values[0] != "" {
 				header[name] = values
 			}
 			return
@@ -282,7 +284,8 @@ func sniff(body []byte) string {
 // ParseHeader reads "Name: value" into a header.
 func ParseHeader(header http.Header, line string) error {
 	name, value, ok := strings.Cut(line, ":")
-	if name = strings.TrimSpace(name); !ok || !httpguts.ValidHeaderFieldName(name) {
+	name = strings.TrimSpace(name)
+	if !ok || !httpguts.ValidHeaderFieldName(name) {
 		// The line is not quoted, since a mistyped header is often a secret.
 		return fault.New("a header is not of the form 'Name: value'").Try("write it like -H 'Accept: text/html'")
 	}

@@ -74,7 +74,8 @@ func (a *analysis) withBody(fn *ssa.Function) *ssa.Function {
 
 // summaryOf returns what a function does when its parameters have the given targets, or nil if that is not known.
 func (a *analysis) summaryOf(fn *ssa.Function, given []targets) *summary {
-	if fn = a.withBody(fn); fn == nil {
+	fn = a.withBody(fn)
+	if fn == nil {
 		return nil
 	}
 	cache, key := &a.summaries, summaryKey{fn, keyOf(given)}

@@ -223,7 +223,7 @@ func (f *flow) apply(s *summary, args []argument, results int, total bool) []ref
 		case exposesFact:
 			f.expose(resolve(fact.at), exposure(fact.index), f.here(within))
 		case lendsFact:
-			f.lend(resolve(fact.at), loan{fact.index, f.here(within)})
+			f.passUnderContract(resolve(fact.at), passing{fact.index, f.here(within)})
 		}
 	}
 	return returned

@@ -63,7 +63,8 @@ func Of(fn *source.Func, n ast.Node) *Func {
 func (f *Func) build(a *analysis, fn *ssa.Function) {
 	f.subject = fn
 	a.effort = 0
-	if f.flow = a.analyse(fn, nil, true, longestPath); f.flow == nil {
+	f.flow = a.analyse(fn, nil, true, longestPath)
+	if f.flow == nil {
 		f.flow = a.analyse(fn, nil, true, 0)
 	}
 	if f.flow != nil {
@@ -327,7 +328,8 @@ func (f *Func) variableAt(instr ssa.Instruction) (v *types.Var, assigns bool) {
 	if !ok || !is[*ast.Ident](ref.Expr) {
 		return nil, false
 	}
-	if v, ok = ref.Object().(*types.Var); !ok || v.IsField() || v.Kind() == types.PackageVar {
+	v, ok = ref.Object().(*types.Var)
+	if !ok || v.IsField() || v.Kind() == types.PackageVar {
 		return nil, false
 	}
 	return v, f.assigned[ref.Expr]

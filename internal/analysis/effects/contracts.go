@@ -16,7 +16,7 @@ import (
 
 // This file has the interfaces whose documentation forbids keeping an argument.
 //
-// When such a method is called and its target is not known, the argument counts as lent. A question
+// When such a method is called and its target is not known, the argument is marked with the contract. A question
 // about that memory then looks at every implementation in the user's own code, since a body that can
 // be seen outranks the contract. A dependency's implementation is taken at its word.
 
@@ -65,7 +65,7 @@ func contractFor(method string, signature *types.Signature) int {
 // lendUnder passes an argument to unknown code that is bound by a contract.
 func (f *flow) lendUnder(c int, arg argument) {
 	at := f.here(token.NoPos)
-	f.lend(f.reach(arg.refs), loan{c, at})
+	f.passUnderContract(f.reach(arg.refs), passing{c, at})
 	if !contracts[c].isHandler {
 		f.inspects(arg.refs)
 		if strings.HasPrefix(contracts[c].method, "Read") {
@@ -128,7 +128,8 @@ func (a *analysis) breachOf(c int, from *unit) *breach {
 	a.breaches[use] = nil
 	found := &breach{name: "an implementation that whet could not analyse"}
 	defer func() { a.breaches[use] = found }()
-	if found = a.findBreach(use, from); found == nil && !use.withinBuild {
+	found = a.findBreach(use, from)
+	if found == nil && !use.withinBuild {
 		found = a.findBreachOutsideBuild(c, from)
 	}
 	return found

@@ -75,7 +75,7 @@ type object struct {
 	contents refs
 	children map[string]*object // the paths that go on from this one
 	exposed  [exposures][]site
-	lent     []loan
+	passings []passing
 	// owners are the paths that lead to an object of the function's own once it has been stored. Code that
 	// goes by such a path may store into it.
 	owners []*object
@@ -83,8 +83,8 @@ type object struct {
 	collectedBy *collector
 }
 
-// loan is the passing of an object to a method whose contract forbids keeping it.
-type loan struct {
+// passing records that an object was given to a method whose contract forbids keeping it.
+type passing struct {
 	contract int
 	site
 }
@@ -335,11 +335,11 @@ func (m *memory) expose(values refs, how exposure, at site) {
 	}
 }
 
-func (m *memory) lend(values refs, l loan) {
+func (m *memory) passUnderContract(values refs, l passing) {
 	for _, each := range values {
 		o := each.to
-		if !o.isShared() && !slices.ContainsFunc(o.lent, func(known loan) bool { return known.contract == l.contract }) {
-			o.lent, m.changed = append(o.lent, l), true
+		if !o.isShared() && !slices.ContainsFunc(o.passings, func(known passing) bool { return known.contract == l.contract }) {
+			o.passings, m.changed = append(o.passings, l), true
 		}
 	}
 }

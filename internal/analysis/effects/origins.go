@@ -226,7 +226,8 @@ func (u *unit) sources(v ssa.Value) (found []ssa.Value) {
 	var follow func(...ssa.Value)
 	follow = func(values ...ssa.Value) {
 		for _, v := range values {
-			if v = origin(v); seen[v] {
+			v = origin(v)
+			if seen[v] {
 				continue
 			}
 			seen[v] = true

@@ -385,7 +385,8 @@ func followedBefore(v ssa.Value, at ssa.Instruction) bool {
 				return true
 			}
 		}
-		if block = block.Idom(); block == nil {
+		block = block.Idom()
+		if block == nil {
 			return false
 		}
 	}

@@ -72,7 +72,8 @@ func (f *flow) summarize() *summary {
 	addAccess := func(x fact, at site) {
 		whole := fact{kind: x.kind, at: x.at}
 		if _, known := s.within[x]; !known && x.kind >= readsFact {
-			if cells[whole]++; cells[whole] > mostCells {
+			cells[whole]++
+			if cells[whole] > mostCells {
 				x = whole
 			}
 		}
@@ -100,7 +101,7 @@ func (f *flow) summarize() *summary {
 				add(fact{kind: exposesFact, at: at, index: int(how)}, sites[0])
 			}
 		}
-		for _, l := range o.lent {
+		for _, l := range o.passings {
 			add(fact{kind: lendsFact, at: at, index: l.contract}, l.site)
 		}
 	}

@@ -81,7 +81,8 @@ func (f *flow) targetsOf(v ssa.Value) targets {
 	}
 	all := targets{known: true}
 	for _, source := range f.unit.sources(v) {
-		if all.add(f.targetsAt(source)); !all.known {
+		all.add(f.targetsAt(source))
+		if !all.known {
 			return targets{}
 		}
 	}

@@ -122,7 +122,7 @@ func (v Value) staysInCall(least exposure) error {
 
 func (v Value) keepsContracts() error {
 	for _, each := range v.objects {
-		for _, l := range each.to.lent {
+		for _, l := range each.to.passings {
 			if b := v.analysis.breachOf(l.contract, v.unit); b != nil {
 				return v.obstacle(site{l.instr, b.within}, "may pass it to "+b.name+", which may keep it")
 			}

@@ -48,7 +48,8 @@ func Collect(ctx context.Context, files []input.File, r *run.Run, report progres
 	var items []item
 	done := 0
 	err := parallel.Each(ctx, files, func(f input.File) outcome { return read(ctx, f) }, func(f input.File, o outcome) error {
-		if done++; len(files) > 20 && done%50 == 1 {
+		done++
+		if len(files) > 20 && done%50 == 1 {
 			report.Step("reading file %d of %d", done, len(files))
 		}
 		if o.Err != nil {
@@ -112,7 +113,8 @@ func read(ctx context.Context, f input.File) outcome {
 	case unpack.Executable:
 		o.Foreign, o.Err = true, fault.New("is an executable, not a profile").Try("Go's profiles need no binary; only `whet disasm` takes one")
 	case unpack.Trace:
-		if o.Err = exectrace.Check(ctx, f.Path); o.Err == nil {
+		o.Err = exectrace.Check(ctx, f.Path)
+		if o.Err == nil {
 			o.items = append(o.items, item{Profile: run.Profile{Kind: run.Trace}})
 		}
 	}
@@ -260,7 +262,8 @@ func heapSeries(r *run.Run, items []item) (all, latest []item) {
 			return (it.named && last.named) || (filepath.Dir(it.Name) == filepath.Dir(last.Name) && it.follows(last))
 		})
 		if i < 0 {
-			if i, it.Source, latest = len(latest), it.Name, append(latest, item{}); it.named {
+			i, it.Source, latest = len(latest), it.Name, append(latest, item{})
+			if it.named {
 				it.Source = ""
 			}
 		} else if it.Source = latest[i].Source; !it.follows(latest[i]) {

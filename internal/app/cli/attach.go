@@ -70,7 +70,8 @@ func (f *attachFlags) options(addresses []string) (o attach.Options, err error) 
 	if len(f.loadHeaders) > 0 && !f.load.given() {
 		return o, fault.New("--load-header shapes a load, and there is none").Try("add --load URL, or use -H for the profiles")
 	}
-	if o.Profiles = slices.Clone(f.profiles); f.trace {
+	o.Profiles = slices.Clone(f.profiles)
+	if f.trace {
 		o.Profiles = append(o.Profiles, run.Trace)
 	}
 	timeout := cmp.Or(f.timeout, requestTimeout)

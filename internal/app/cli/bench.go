@@ -56,7 +56,8 @@ workload in whet.toml. It defaults to the usual one there, or else to ".".`,
 
 func (f *benchFlags) request(cmd *cobra.Command, args []string) (capture.Request, error) {
 	req := capture.Request{Tests: cmd.Flags().Changed("tests"), Timeout: f.limits.timeout}
-	if req.Patterns, req.Args = positional(cmd, args); len(req.Patterns) == 0 {
+	req.Patterns, req.Args = positional(cmd, args)
+	if len(req.Patterns) == 0 {
 		req.Patterns = []string{"."}
 	}
 	if req.Tests && cmd.Flags().Changed("bench") {

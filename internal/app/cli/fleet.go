@@ -109,7 +109,8 @@ func (f *storeFlags) credentials() error {
 }
 
 func (a *app) openStore(ctx context.Context, f *storeFlags, address string) (*fleet.Store, error) {
-	if address = cmp.Or(address, os.Getenv(storeURL)); address == "" {
+	address = cmp.Or(address, os.Getenv(storeURL))
+	if address == "" {
 		return nil, fault.New("the store's URL is missing").Try("give it first, as in http://localhost:7070, or set %s", storeURL)
 	}
 	if tenant := cmp.Or(f.tenant, os.Getenv("WHET_STORE_TENANT")); tenant != "" {

@@ -57,7 +57,8 @@ func newLoadFlags(besides bool, durationUsage string) *loadFlags {
 	f := &loadFlags{set: pflag.NewFlagSet("load", pflag.ContinueOnError), note: term.NewProgress(os.Stderr).Note}
 	f.headerFor = func(_ *url.URL, header http.Header) http.Header { return header }
 	s := f.set
-	if s.SortFlags = false; besides {
+	s.SortFlags = false
+	if besides {
 		s.StringVar(&f.url, "load", "", "send requests to this `URL`")
 		timeFlag(s, &f.warmup, "warmup", time.Second, "send load for this `time` before measuring")
 	}
@@ -101,7 +102,8 @@ func (r *rate) Set(text string) error {
 			span, err = time.ParseDuration("1" + per)
 		}
 	}
-	if *r = rate(n / span.Seconds()); err != nil || !(*r > 0 && *r <= 1e8) {
+	*r = rate(n / span.Seconds())
+	if err != nil || !(*r > 0 && *r <= 1e8) {
 		return errors.New("it needs a number above zero, such as 500 or 600/m")
 	}
 	return nil
@@ -201,7 +203,8 @@ func (f *loadFlags) transport(timeout time.Duration) (load.Transport, error) {
 		if err != nil {
 			return t, err
 		}
-		if t.TLS.RootCAs = x509.NewCertPool(); !t.TLS.RootCAs.AppendCertsFromPEM([]byte(pem)) {
+		t.TLS.RootCAs = x509.NewCertPool()
+		if !t.TLS.RootCAs.AppendCertsFromPEM([]byte(pem)) {
 			return t, fault.New("%s holds no certificate", f.cacert).Try("give a PEM file, which has a line BEGIN CERTIFICATE")
 		}
 	}

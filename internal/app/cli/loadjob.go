@@ -163,7 +163,8 @@ func (f *loadFlags) checkFiles(needs []result.Need) error {
 			return fault.New("%s is not a file that kubectl can read for the pods", n.File).Try("save it to a file first")
 		}
 		needs[i].File, _ = filepath.Abs(n.File) // it was read from there
-		if size += info.Size(); size > kube.LargestSecret {
+		size += info.Size()
+		if size > kube.LargestSecret {
 			return fault.New("the pods get their files from a Secret, and with %s these are over its limit of 1 MiB", n.File).
 				Try("use a part of it, since requests are repeated; --targets may also be compressed with gzip")
 		}

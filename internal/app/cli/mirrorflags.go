@@ -86,7 +86,8 @@ func (s *replaySpeed) Set(text string) error {
 		return nil
 	}
 	n, err := strconv.ParseFloat(strings.TrimSuffix(text, "x"), 64)
-	if *s = replaySpeed(n); err != nil || !(n > 0 && n <= 1e9) {
+	*s = replaySpeed(n)
+	if err != nil || !(n > 0 && n <= 1e9) {
 		return errors.New("it needs a number above zero, such as 0.5 or 10, or the word max")
 	}
 	return nil
@@ -104,7 +105,8 @@ func (b *bodyLimit) Set(text string) error {
 	const most = 64 << 20
 	if m := bodyLimitPattern.FindStringSubmatch(strings.ToLower(text)); m != nil {
 		n, _ := strconv.ParseFloat(m[1], 64) // the pattern allows only a number
-		if n *= map[string]float64{"": 1, "k": 1e3, "m": 1e6, "ki": 1 << 10, "mi": 1 << 20}[m[2]+m[3]]; n >= 1 && n <= most {
+		n *= map[string]float64{"": 1, "k": 1e3, "m": 1e6, "ki": 1 << 10, "mi": 1 << 20}[m[2]+m[3]]
+		if n >= 1 && n <= most {
 			*b = bodyLimit(n)
 			return nil
 		}

@@ -124,7 +124,8 @@ func (p *publisher) publish() error {
 		}
 		p.place(report, r)
 	}
-	if report.Document, p.done = p.doc, true; report.Module == "" {
+	report.Document, p.done = p.doc, true
+	if report.Module == "" {
 		report.Module = p.startDir
 	}
 	var errs []error
@@ -146,7 +147,8 @@ func (p *publisher) tell() {
 	if p.format == "lines" {
 		p.errs.Gaps(p.doc.Gaps)
 	}
-	if p.show(func(out *term.Printer) { out.Gate(p.doc.Diagnosis) }); p.prints() {
+	p.show(func(out *term.Printer) { out.Gate(p.doc.Diagnosis) })
+	if p.prints() {
 		p.errs.Gate(p.doc.Diagnosis)
 	}
 }
@@ -176,7 +178,8 @@ func (p *publisher) place(report *ci.Report, r *run.Run) {
 	if r == nil || r.Foreign() || r.Path == "" {
 		return
 	}
-	if report.Measured = r.Root; fspath.IsDir(r.Root) {
+	report.Measured = r.Root
+	if fspath.IsDir(r.Root) {
 		report.Module = r.Root
 	}
 	record := fix.Stored(r)

@@ -72,7 +72,8 @@ func (f *publishFlags) register(cmd *cobra.Command) {
 
 // chooseFormat settles what goes to standard output.
 func (f *publishFlags) chooseFormat(cmd *cobra.Command, json bool) error {
-	if f.format = strings.ToLower(f.format); f.format != "" && !slices.Contains(formatNames(), f.format) {
+	f.format = strings.ToLower(f.format)
+	if f.format != "" && !slices.Contains(formatNames(), f.format) {
 		return fault.New("%q is not a format", f.format).Try("%s", unit.Suggest(f.format, formatNames(), "the formats are"))
 	}
 	wanted := []string{f.format}

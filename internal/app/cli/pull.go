@@ -80,7 +80,8 @@ func span(since, until string, now time.Time) (s fleet.Span, err error) {
 	if s.Until, err = fleet.ParseTime(until, now); err != nil {
 		return s, fault.New("%q is no time to end at", until).Try("%v", err)
 	}
-	if s.Since = s.Until.Add(-time.Hour); since != "" {
+	s.Since = s.Until.Add(-time.Hour)
+	if since != "" {
 		if s.Since, err = fleet.ParseTime(since, now); err != nil {
 			return s, fault.New("%q is no time to start at", since).Try("%v", err)
 		}

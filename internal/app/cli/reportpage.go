@@ -53,7 +53,8 @@ func (f *pageFlags) finish(a *app, story html.Story) error {
 		return nil
 	}
 	story.Gaps = append(story.Gaps, f.report.Gaps...)
-	if f.report.Story = story; story.Mirror != nil {
+	f.report.Story = story
+	if story.Mirror != nil {
 		page.AddMirrored(f.report)
 	}
 	export, err := page.Write(f.path, f.report)

@@ -22,7 +22,8 @@ func (a *app) topCommand() *cobra.Command {
   whet top heap-2.pprof --base heap-1.pprof --by line
   whet top profiles/ --group route -n 5`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if o.By = strings.TrimSuffix(o.By, "s"); !slices.Contains(view.Grains, o.By) {
+			o.By = strings.TrimSuffix(o.By, "s")
+			if !slices.Contains(view.Grains, o.By) {
 				return usageError(cmd, "--by is one of %s", strings.Join(view.Grains, ", "))
 			}
 			return a.look(&f, args, false, func(req inspect.Request) (*result.View, error) {

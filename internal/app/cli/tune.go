@@ -61,7 +61,8 @@ func (f *tuneFlags) options() (o tune.Options, err error) {
 			return o, fault.New("%q is not a kind of setting", kind).Try("choose among %s", strings.Join(tune.Kinds, ", "))
 		}
 	}
-	if o.Kinds = slices.DeleteFunc(slices.Clone(tune.Kinds), func(kind string) bool { return !slices.Contains(f.kinds, kind) }); len(o.Kinds) == 0 {
+	o.Kinds = slices.DeleteFunc(slices.Clone(tune.Kinds), func(kind string) bool { return !slices.Contains(f.kinds, kind) })
+	if len(o.Kinds) == 0 {
 		return o, fault.New("--try names nothing").Try("choose among %s", strings.Join(tune.Kinds, ", "))
 	}
 	o.OnlyListUpgrades = !f.asked

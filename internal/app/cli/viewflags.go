@@ -98,7 +98,8 @@ func (f *viewFlags) filter(filter *view.Filter) (err error) {
 	for to, texts := range map[*[]view.LabelMatch][]string{&filter.Labels: f.labels, &filter.IgnoreLabels: f.ignoreLabels} {
 		for _, text := range texts {
 			match, bad := view.ParseLabel(text)
-			if *to = append(*to, match); bad != nil {
+			*to = append(*to, match)
+			if bad != nil {
 				err = fault.New("the label %q has no valid pattern: %v", text, bad).Try("write KEY=REGEXP, as in route='^/api/'")
 			}
 		}

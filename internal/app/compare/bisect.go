@@ -113,17 +113,20 @@ func (b *bisection) search(ctx context.Context) error {
 // at builds the one workload at a commit. It returns nil if that commit does not build or lacks it.
 func (b *bisection) at(ctx context.Context, c git.Commit) (*side, error) {
 	v, req := b.New, b.Request
-	if v.Commit = c; c.ID != "" {
+	v.Commit = c
+	if c.ID != "" {
 		v.Name = c.Short()
 	}
-	if req.Patterns = []string{b.w.Package}; b.Program == nil {
+	req.Patterns = []string{b.w.Package}
+	if b.Program == nil {
 		req.Names = workload.Only(b.w.Name)
 	}
 	s, err := b.open(ctx, v, req)
 	if err == nil && s.workload(b.w) != nil {
 		return s, nil
 	}
-	if s.close(); ctx.Err() != nil || fault.IsDiskFull(err) {
+	s.close()
+	if ctx.Err() != nil || fault.IsDiskFull(err) {
 		return nil, errors.Join(context.Cause(ctx), err)
 	}
 	return nil, nil
@@ -160,7 +163,8 @@ func (b *bisection) try(ctx context.Context, commit git.Commit) (string, error) 
 		}
 		var c *result.Comparison
 		if c, err = b.against(ctx, b.sides[0], s, plan); c != nil {
-			if step.Ratio, step.Outcome = c.Ratio, good; harm(*c).Ratio > b.line {
+			step.Ratio, step.Outcome = c.Ratio, good
+			if harm(*c).Ratio > b.line {
 				step.Outcome = bad
 			}
 		}

@@ -103,7 +103,8 @@ func (l *Live) Run(ctx context.Context) (*result.Contrast, error) {
 	for i, v := range []Version{l.Old, l.New} {
 		s, err := l.open(ctx, v, l.Request)
 		defer s.close()
-		if l.sides[i] = s; err != nil {
+		l.sides[i] = s
+		if err != nil {
 			return l.result, err
 		}
 	}

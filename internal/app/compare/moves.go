@@ -172,7 +172,8 @@ func (l *Live) locate(ctx context.Context) error {
 		if done[told{w, c.IsSpeed()}] || (profiled[w] == nil && len(profiled) == mostLocated) {
 			continue
 		}
-		if done[told{w, c.IsSpeed()}] = true; profiled[w] == nil {
+		done[told{w, c.IsSpeed()}] = true
+		if profiled[w] == nil {
 			profiled[w] = new([2][]evidence.Cost)
 			var runs [2]*run.Run
 			for j, s := range l.sides {

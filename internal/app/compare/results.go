@@ -93,7 +93,8 @@ func compareResults(contrast *result.Contrast, sides [2]*Saved, minEffect float6
 			} else if d := max(drift(c.OldSamples), drift(c.NewSamples)); in.High < stats.Unbounded {
 				in.Low, in.High = in.Low/d, min(in.High*d, stats.Unbounded)
 			}
-			if c = experiment.Judged(c, in, minEffect); !c.HasInterval() {
+			c = experiment.Judged(c, in, minEffect)
+			if !c.HasInterval() {
 				c.Needed, unbounded = advisedCount, true
 			}
 			claims = claims || (changed(c) && !c.IsSize() && !c.Exact)
@@ -103,7 +104,8 @@ func compareResults(contrast *result.Contrast, sides [2]*Saved, minEffect float6
 			contrast.Unmeasured = append(contrast.Unmeasured, after.Name)
 			contrast.Gaps = append(contrast.Gaps, result.Gap{What: after.Name, Why: "has no unit that both sides share", Remedy: "have it report the same metrics on both sides"})
 		}
-		if procsDiffer = procsDiffer || (before.Name != after.Name && !sides[0].isRun && !sides[1].isRun); unbounded {
+		procsDiffer = procsDiffer || (before.Name != after.Name && !sides[0].isRun && !sides[1].isRun)
+		if unbounded {
 			scarce = append(scarce, fmt.Sprintf("%s has %d and %d", after.Name, before.Count, after.Count))
 		}
 	}
@@ -117,7 +119,8 @@ func compareResults(contrast *result.Contrast, sides [2]*Saved, minEffect float6
 	}
 	if machines := [2]string{sides[0].machines(), sides[1].machines()}; procsDiffer || (!mayBeSame(machines[0], machines[1]) && sides[0].isRun == sides[1].isRun) {
 		g := result.Gap{What: "the two sides", Why: otherMachines, Remedy: "measure both on one machine"}
-		if g.Detail = machines[0] + "\n" + machines[1]; procsDiffer {
+		g.Detail = machines[0] + "\n" + machines[1]
+		if procsDiffer {
 			g.Detail = strings.TrimSpace(g.Detail + "\nGOMAXPROCS differs")
 		}
 		gap(g)

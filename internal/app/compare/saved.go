@@ -37,7 +37,8 @@ type Saved struct {
 }
 
 func (s *Saved) read(ctx context.Context) error {
-	if s.isRun = s.Run != nil && !s.Run.Foreign(); s.isRun {
+	s.isRun = s.Run != nil && !s.Run.Foreign()
+	if s.isRun {
 		for _, w := range s.Run.Workloads {
 			machine := fmt.Sprintf("%s with %d cores", s.Run.Platform, s.Run.Procs)
 			s.results = append(s.results, benchlog.Result{Name: w.Name, Package: w.Package, Machine: machine, Metrics: metricsOf(w)})
@@ -65,7 +66,8 @@ func (s *Saved) read(ctx context.Context) error {
 		}
 	}
 	s.crashed = s.crashed || len(rejects.Gaps()) > 0
-	if s.gaps = append(s.gaps, rejects.Gaps()...); len(s.results)+len(s.kinds) > 0 || ctx.Err() != nil {
+	s.gaps = append(s.gaps, rejects.Gaps()...)
+	if len(s.results)+len(s.kinds) > 0 || ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	e := fault.New("%s holds no benchmark result and no profile", s.Name).Try("save the output of `go test -bench . -count 10`, and check that its benchmarks ran")
@@ -200,7 +202,8 @@ func compareProfiles(ctx context.Context, contrast *result.Contrast, sides [2]*S
 		}
 		before, after := ledgerOfSet(sets[0], scale), ledgerOfSet(sets[1], scale)
 		about := result.Move{Name: c.Name, Metric: c.Metric}
-		if c.Old, c.New = before.total, after.total; pulled {
+		c.Old, c.New = before.total, after.total
+		if pulled {
 			perSecond(&c, sets)
 			about.Metric, before, after = result.Share, before.asShares(), after.asShares()
 		}
@@ -225,7 +228,8 @@ func ledgerOfSet(set *stack.Set, scale float64) *ledger {
 	l, column := newLedger(0), set.DefaultColumn()
 	for sample := range set.All() {
 		cost := float64(sample.Values[column]) * scale
-		if l.total += cost; len(sample.Frames) > 0 {
+		l.total += cost
+		if len(sample.Frames) > 0 {
 			own := slices.IndexFunc(sample.Frames, func(f stack.Frame) bool { return !stack.IsStandard(f) })
 			if own < 0 {
 				own = len(sample.Frames) - 1 // such as the collector's worker

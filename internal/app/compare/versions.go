@@ -82,7 +82,8 @@ func SplitSides(ctx context.Context, dir string, words []string) (sides, pattern
 
 func hasGoFiles(dir string) (found bool) {
 	_ = filepath.WalkDir(dir, func(path string, _ os.DirEntry, _ error) error {
-		if found = strings.HasSuffix(path, ".go"); found {
+		found = strings.HasSuffix(path, ".go")
+		if found {
 			return filepath.SkipAll
 		}
 		return nil

@@ -87,7 +87,8 @@ func parse(path string, text []byte, keys Keys) (*File, error) {
 		return nil, err
 	}
 	if chosen != nil {
-		if f.Default = chosen.Values[0]; f.Named(f.Default) == nil {
+		f.Default = chosen.Values[0]
+		if f.Named(f.Default) == nil {
 			return nil, chosen.Fault("names %q, which is not a workload", f.Default).Try("%s", f.Suggest(f.Default))
 		}
 	}
@@ -164,13 +165,15 @@ func (e entry) each(visit func(entry) error) error {
 func (e entry) setting() (*Setting, error) {
 	s := e.place()
 	values, isList := e.value.([]any)
-	if s.IsList = isList; !isList {
+	s.IsList = isList
+	if !isList {
 		values = []any{e.value}
 	}
 	for _, value := range values {
 		switch value := value.(type) {
 		case string:
-			if s.Values = append(s.Values, value); strings.ContainsRune(value, 0) {
+			s.Values = append(s.Values, value)
+			if strings.ContainsRune(value, 0) {
 				return nil, s.Fault("holds a NUL").Try("take it out")
 			}
 		case bool:
@@ -239,7 +242,8 @@ func (e entry) workload(keys Keys) (*Workload, error) {
 	w := &Workload{Name: e.key()}
 	table, _ := e.value.(map[string]any)
 	allowed := keys.Benchmarks
-	if _, w.IsProgram = table["program"]; w.IsProgram {
+	_, w.IsProgram = table["program"]
+	if w.IsProgram {
 		allowed = keys.Program
 	} else if _, ok := table["packages"]; !ok {
 		// A mistyped "program" must be named before the keys that only a program may have.

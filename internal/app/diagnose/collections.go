@@ -92,7 +92,8 @@ func AddLogs(d *result.Diagnosis, r *run.Run) {
 				continue
 			}
 			input.EachProfile(r, []run.Profile{p}, func(p run.Profile, set *stack.Set, err error) {
-				if p.Name = "the last snapshot"; err == nil {
+				p.Name = "the last snapshot"
+				if err == nil {
 					summary, _ := summarize(program, p, set)
 					d.Dumps = append(d.Dumps, summary)
 				}

@@ -51,7 +51,8 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 	var costs []evidence.Cost
 	for i, w := range r.Workloads {
 		more, gaps := evidence.Weigh(program, r, i)
-		if d.Program, d.Load = w.Usage, w.Load; w.Kind == "" {
+		d.Program, d.Load = w.Usage, w.Load
+		if w.Kind == "" {
 			d.Benchmarks = append(d.Benchmarks, result.Benchmark{Name: w.Name, Package: w.Package, Metrics: w.Metrics, Flaws: d.flaws(&w, more)})
 		} else if w.Load != nil && w.Load.MostlyErrors() != "" {
 			d.Gaps = slices.Insert(d.Gaps, 0, result.Gap{What: "the load", Why: "mostly failed: " + w.Load.MostlyErrors(), Remedy: "check the URL, the method and the headers"})
@@ -229,7 +230,8 @@ func significant(costs []evidence.Cost, share float64) bool {
 	return slices.ContainsFunc(groupBy(costs, byWorkload), func(costs []evidence.Cost) bool {
 		samples, other := 0, 0.0
 		for _, c := range costs {
-			if samples += c.Samples; c.Kind != evidence.CPU {
+			samples += c.Samples
+			if c.Kind != evidence.CPU {
 				other += c.Share
 			}
 		}

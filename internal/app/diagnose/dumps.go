@@ -46,7 +46,8 @@ func (d *diagnoser) dumps(index int) {
 			return
 		}
 		summary, more := summarize(d.program, p, set)
-		if d.Dumps = append(d.Dumps, summary); slices.ContainsFunc(run.LastSnapshots(all), func(q run.Profile) bool { return q.File == p.File }) {
+		d.Dumps = append(d.Dumps, summary)
+		if slices.ContainsFunc(run.LastSnapshots(all), func(q run.Profile) bool { return q.File == p.File }) {
 			piles = append(piles, more...)
 		}
 	})
@@ -115,7 +116,8 @@ func summarize(program *source.Program, p run.Profile, set *stack.Set) (result.D
 		if g.Creator.Function != "" {
 			group.CreatedBy = new(call(g.Creator))
 		}
-		if out.Groups = append(out.Groups, group); !own {
+		out.Groups = append(out.Groups, group)
+		if !own {
 			continue
 		}
 		key := pileKey{at: at}

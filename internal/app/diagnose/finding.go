@@ -66,7 +66,8 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) *result.Finding {
 	}
 	if f.Silence == nil {
 		plan, refusals := hit.Forecast()
-		if f.Fixable = plan != nil; !f.Fixable && len(refusals) > 0 && !place.NoSource && !place.Untyped {
+		f.Fixable = plan != nil
+		if !f.Fixable && len(refusals) > 0 && !place.NoSource && !place.Untyped {
 			f.Withheld = refusals[0].Reason
 			f.OnRequest = slices.ContainsFunc(refusals, func(r rules.Refusal) bool { return r.OnRequest })
 		}

@@ -69,7 +69,8 @@ func sourceGaps(program *source.Program, differing []string, d *Diagnosis) (gaps
 			Remedy: "run whet in the program's checkout, with Go on PATH",
 		})
 	}
-	if slices.Sort(downloads); len(downloads) > 0 {
+	slices.Sort(downloads)
+	if len(downloads) > 0 {
 		gaps = append(gaps, result.Gap{
 			What: "the source of some dependencies", Why: "is not in the module cache at the versions that ran", Remedy: "go mod download " + strings.Join(slices.Compact(downloads), " "),
 		})

@@ -63,7 +63,8 @@ func (d *diagnoser) leaks(kind string, grown map[int][]evidence.Growth) {
 		for _, c := range costs {
 			d.noteGoroutines(f, c.Site, worst[c.Site].Stuck)
 		}
-		if f.Likely = !g.Steady; f.Likely {
+		f.Likely = !g.Steady
+		if f.Likely {
 			f.Message = "goroutines that are started here have piled up"
 		}
 		f.Cost, f.Message = result.OfGoroutines, fmt.Sprintf("%s: from %s to %s", f.Message, unit.Count(float64(g.From)), unit.Count(float64(g.To)))

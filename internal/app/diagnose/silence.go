@@ -105,7 +105,8 @@ func (d *diagnoser) silence(place source.Place, line int, rule string) (found *r
 // declarationLines returns the lines of the function or variable around a line, with the comment above it.
 func declarationLines(file *source.File, line int) (from, to int) {
 	span := func(n ast.Node, doc *ast.CommentGroup) {
-		if from, to = file.Line(n.Pos()), file.Line(n.End()); doc != nil {
+		from, to = file.Line(n.Pos()), file.Line(n.End())
+		if doc != nil {
 			from = file.Line(doc.Pos())
 		}
 	}

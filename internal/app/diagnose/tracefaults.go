@@ -60,7 +60,8 @@ const (
 func newTraceChecker(program *source.Program, w *run.Workload, t traced) *traceChecker {
 	d := &traceChecker{traced: t, groups: map[string]result.GoroutineGroup{}}
 	for _, g := range t.Groups {
-		if d.groups[g.Function] = g; !g.Runtime {
+		d.groups[g.Function] = g
+		if !g.Runtime {
 			d.running += g.Parts[result.PartRunning]
 		}
 	}

@@ -63,7 +63,8 @@ func Traces(ctx context.Context, tool *gotool.Tool, files []input.File, o schedu
 	var gaps []result.Gap
 	for i, f := range files {
 		r.Workloads = append(r.Workloads, run.Workload{Kind: run.Saved, Name: f.Name, Profiles: []run.Profile{{Kind: run.Trace, Name: f.Name}}})
-		if traces = append(traces, analyzeTrace(ctx, f.Name, f.Path, i, o)); traces[i].gap != nil {
+		traces = append(traces, analyzeTrace(ctx, f.Name, f.Path, i, o))
+		if traces[i].gap != nil {
 			gaps = append(gaps, *traces[i].gap)
 		} else {
 			analyses = append(analyses, traces[i].Analysis)
@@ -92,7 +93,8 @@ func (d *diagnoser) traces(traces []traced) {
 		faults = append(faults, newTraceChecker(d.program, &d.run.Workloads[t.workload], t).faults()...)
 	}
 	if len(d.Traces) > 0 {
-		if d.Trace = d.Traces[0]; len(d.Traces) == 1 {
+		d.Trace = d.Traces[0]
+		if len(d.Traces) == 1 {
 			d.Traces = nil
 		}
 	}

@@ -107,7 +107,8 @@ func (o *Optimizer) rebuild(removed *candidate) error {
 			kept = append(kept, c)
 		}
 	}
-	if o.current = removed.base; len(kept) == 0 {
+	o.current = removed.base
+	if len(kept) == 0 {
 		return nil
 	}
 	files, err := apply(kept)

@@ -38,7 +38,8 @@ func (o *Optimizer) try(ctx context.Context, batch []*candidate) error {
 		c.Comparisons = append([]result.Comparison{}, comparisons...)
 		c.Checks = slices.DeleteFunc(c.Checks, func(check result.Check) bool { return check.Name == result.CheckSpeed })
 		c.Checks = append(c.Checks, speed)
-		if c.decide(); c.Verdict == result.Accepted {
+		c.decide()
+		if c.Verdict == result.Accepted {
 			accepted, o.current = append(accepted, c), next
 		}
 		return nil
@@ -109,7 +110,8 @@ func (o *Optimizer) checkBehaviour(ctx context.Context, batch []*candidate) erro
 		}
 		switch d := proof.Decide(c.Checks); {
 		case d.Verdict != result.Accepted:
-			if c.decide(); d.Check.Name == result.CheckReach && o.Suite.Program != nil {
+			c.decide()
+			if d.Check.Name == result.CheckReach && o.Suite.Program != nil {
 				c.Advice = "give it the same standard input as before; if it skips work that it has done once, undo that with --reset CMD"
 			}
 		case len(c.workloads) == 0:

@@ -88,7 +88,8 @@ func (b *Baseline) Write(to io.Writer) error {
 	var out bytes.Buffer
 	out.WriteString("{\n  \"whet_baseline\": " + strconv.Itoa(baselineFormat))
 	err := errors.Join(writeList(&out, "workloads", b.Workloads), writeList(&out, "findings", b.Findings), writeList(&out, "gaps", b.Gaps))
-	if out.WriteString("\n}\n"); err == nil {
+	out.WriteString("\n}\n")
+	if err == nil {
 		_, err = out.WriteTo(to)
 	}
 	return err
@@ -156,7 +157,8 @@ func (b *Baseline) gone(e *Evidence) []result.Accepts {
 // measure stays, so that several workloads, and runs of only some packages, can share a file.
 func (b *Baseline) Accept(e *Evidence) error {
 	gaps := slices.DeleteFunc(slices.Clone(e.Gaps), func(g result.Gap) bool { return !Hides(g) })
-	if gaps = append(gaps, e.blindSpots(Policy{})...); len(gaps) > 0 {
+	gaps = append(gaps, e.blindSpots(Policy{})...)
+	if len(gaps) > 0 {
 		return fault.New("the baseline was left as it is, since evidence is missing: %s %s", gaps[0].What, gaps[0].Why).Try("%s", gaps[0].Remedy)
 	}
 	entries := map[string]result.Accepts{}

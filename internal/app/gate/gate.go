@@ -142,7 +142,8 @@ func (p Policy) Judge(e *Evidence, b *Baseline) *result.Judgement {
 		f := &e.Findings[i]
 		// Scheduler latency is always borderline, so a gate that names it could otherwise never fail.
 		doubtful := f.Standing == result.Borderline && (f.Rule != rules.SchedulerLatency.Name || !p.has(f.Rule))
-		if f.Fails = p.matches(f) && f.Standing != result.Known && !doubtful && !e.mended(f); f.Fails {
+		f.Fails = p.matches(f) && f.Standing != result.Known && !doubtful && !e.mended(f)
+		if f.Fails {
 			j.Failures = append(j.Failures, describe(f))
 		}
 	}

@@ -80,7 +80,8 @@ func parseTerm(word string) (term, error) {
 	// A bare 0.5 may mean 50% or 0.5%.
 	number, marked := strings.CutSuffix(strings.TrimSpace(share), "%")
 	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if t.least = n / 100; err != nil || (!marked && n > 0 && n <= 1) || !(n >= 0 && n <= 100) {
+	t.least = n / 100
+	if err != nil || (!marked && n > 0 && n <= 1) || !(n >= 0 && n <= 100) {
 		return t, fault.New("%q in --fail-on is not a share from 0%% to 100%%", share).Try("write it as in 10%% or fixable:5%%")
 	}
 	return t, nil

@@ -67,7 +67,8 @@ func (m *Mirror) Check(ctx context.Context, live bool) (warnings []string, err e
 		}
 		limited, cancel := context.WithTimeout(ctx, m.Timeout)
 		conn, err := m.Dial(limited, "", load.Address(s.origin))
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			_ = conn.Close()
 			continue
 		}

@@ -57,7 +57,8 @@ func (m *Mirror) Profile(ctx, stop context.Context, candidate bool, at *url.URL,
 	for name, values := range header {
 		p.header[http.CanonicalHeaderKey(name)] = values
 	}
-	if p.base = cmp.Or(at, p.server.origin); strings.Trim(p.base.Path, "/") == "" {
+	p.base = cmp.Or(at, p.server.origin)
+	if strings.Trim(p.base.Path, "/") == "" {
 		p.base = p.base.JoinPath("/debug/pprof")
 	}
 	go func() {
@@ -226,7 +227,8 @@ func (p *Profiler) profile(ctx context.Context, name, what string, takes time.Du
 
 // Wait returns what the build used, or nil, once the last piece of its profile has come.
 func (p *Profiler) Wait() (*result.Cost, []result.Gap) {
-	if <-p.done; p.cost.Requests > 0 {
+	<-p.done
+	if p.cost.Requests > 0 {
 		return &p.cost, p.gaps
 	}
 	if len(p.gaps) == 0 && p.server.sent.Load() > 0 {

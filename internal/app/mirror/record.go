@@ -53,8 +53,10 @@ func (r *Recorder) write(p pair) {
 	}
 	r.buffered++
 	// Whenever there is a pause, so that a whet that is killed leaves a whole file.
-	if r.err = p.Record(r.out); r.err == nil && len(r.queue.pairs) == 0 {
-		if r.err = r.out.Flush(); r.err == nil {
+	r.err = p.Record(r.out)
+	if r.err == nil && len(r.queue.pairs) == 0 {
+		r.err = r.out.Flush()
+		if r.err == nil {
 			r.written = r.buffered
 		}
 	}

@@ -65,7 +65,8 @@ func (m *Mirror) Replay(ctx, stop context.Context, entry func(i int) traffic.Ent
 		}
 		e := entry(i)
 		lane.run(traffic.Safe(e.Method, e.Header), func() {
-			if m.requests.Add(1); due[i] > 0 && time.Since(m.start)-due[i] > lateness {
+			m.requests.Add(1)
+			if due[i] > 0 && time.Since(m.start)-due[i] > lateness {
 				late.Add(1)
 			}
 			m.replay(ctx, e)

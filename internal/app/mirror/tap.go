@@ -44,7 +44,8 @@ func (t *requestTap) Read(p []byte) (int, error) {
 	n, err := t.ReadCloser.Read(p)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.large = t.large || len(t.body)+n > t.most || (n > 0 && t.length > int64(t.most)); t.large {
+	t.large = t.large || len(t.body)+n > t.most || (n > 0 && t.length > int64(t.most))
+	if t.large {
 		t.body = nil
 	} else {
 		t.body = append(t.body, p[:n]...)

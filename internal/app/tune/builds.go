@@ -34,7 +34,8 @@ func (t *Tuner) proposeReleases(context.Context) error {
 		}
 		series = append(series, lang)
 		c := t.add(Go, release.Version)
-		if c.release = release; order < 0 {
+		c.release = release
+		if order < 0 {
 			c.caveat = release.Version + " is older than " + today + ", and may lack its security fixes"
 		}
 		if version.Compare(release.Version, needed) < 0 {
@@ -94,7 +95,8 @@ func (t *Tuner) proposePGO(context.Context) error {
 		return err
 	}
 	c := t.add(PGO, "PGO")
-	if c.profile = filepath.Join(dir, pgoName); t.subjects[0].Kind == "" {
+	c.profile = filepath.Join(dir, pgoName)
+	if t.subjects[0].Kind == "" {
 		c.caveat = "the profile is of benchmarks, and they were what was measured; a program gains only as far as it does the same work"
 	}
 	return os.WriteFile(c.profile, prof.Bytes(prof.ForPGO(merged.Set())), 0o600)

@@ -24,7 +24,8 @@ func (t *Tuner) check(ctx context.Context, c *candidate, s setting) (checks []re
 		if err != nil {
 			return nil, err
 		}
-		if checks = append(checks, tests); objection(checks) != nil {
+		checks = append(checks, tests)
+		if objection(checks) != nil {
 			return nil, objection(checks)
 		}
 	}

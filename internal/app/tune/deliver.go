@@ -128,7 +128,8 @@ func (t *Tuner) placeProfile(ctx context.Context, record *Record) error {
 		return nil
 	}
 	file := filepath.Join(dirs[0], pgoName)
-	if record.watch(file); record.Before[file] != "" {
+	record.watch(file)
+	if record.Before[file] != "" {
 		kept := filepath.Join(filepath.Dir(w.Profile), "previous.pgo")
 		content, err := os.ReadFile(file)
 		if err == nil {

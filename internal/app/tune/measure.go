@@ -116,7 +116,8 @@ func unusable(ctx context.Context, err error) error {
 // complaint is the first line of some output that says what is wrong.
 func complaint(output string) string {
 	for line := range strings.Lines(output) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "go: downloading") {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "go: downloading") {
 			return shorten(line, 200)
 		}
 	}

@@ -79,7 +79,8 @@ func (t *Tuner) largest(figure func(*subject) float64) (most float64) {
 func (t *Tuner) peak() float64 { return t.largest(func(w *subject) float64 { return w.runtime.Peak }) }
 
 func (t *Tuner) chooseMemory() {
-	if t.out.MaxMemory = t.MaxMemory; t.MaxMemory == 0 {
+	t.out.MaxMemory = t.MaxMemory
+	if t.MaxMemory == 0 {
 		bound := max(int64(memoryFactor*t.peak())/mib*mib, leastMemory)
 		if machine := proc.Memory(); machine > 0 {
 			bound = min(bound, max(machine/2, int64(t.peak())))

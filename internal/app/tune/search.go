@@ -84,7 +84,8 @@ func (t *Tuner) combine(ctx context.Context) (chosen setting, err error) {
 			if err := t.settle(c, err, result.Unsettled); err != nil {
 				return nil, err
 			}
-			if last = c; measured {
+			last = c
+			if measured {
 				attempts++
 			}
 			if c.Outcome == result.Chosen {
@@ -111,7 +112,8 @@ func (t *Tuner) best(group string) *candidate {
 
 // step tries one candidate on top of those chosen.
 func (t *Tuner) step(ctx context.Context, c *candidate, m match) (measured bool, err error) {
-	if m.label = m.new.String(); c.Kind == GC && !t.settles(m.new) {
+	m.label = m.new.String()
+	if c.Kind == GC && !t.settles(m.new) {
 		c.end(result.NotTried, "with %s, too little is allocated for a sample to hold %d collections", m.old, cycles)
 		return false, nil
 	}
@@ -126,7 +128,8 @@ func (t *Tuner) step(ctx context.Context, c *candidate, m match) (measured bool,
 	if len(m.old) > 0 {
 		reason = "on top of " + m.old.String() + ", " + reason
 	}
-	if c.end(result.NoGain, "%s", reason); gain {
+	c.end(result.NoGain, "%s", reason)
+	if gain {
 		c.end(result.Chosen, "")
 	}
 	return true, err

@@ -88,7 +88,8 @@ func (t *Tuner) buildOf(ctx context.Context, s setting) (b *build, err error) {
 		return &build{suite: t.Suite}, nil
 	}
 	key := fmt.Sprint(release.Path, upgrades)
-	if b = t.builds[key]; b != nil {
+	b = t.builds[key]
+	if b != nil {
 		return b, nil
 	}
 	suite, usual := *t.Suite, t.Suite.Tool

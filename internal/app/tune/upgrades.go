@@ -109,7 +109,8 @@ func (t *Tuner) proposeVersions(ctx context.Context, m *gotool.Module) (found in
 	}
 	for _, v := range versions {
 		c := t.add(Deps, m.Path+"@"+v)
-		if c.group, c.upgrade = m.Path, c.Setting; semver.Major(v) != semver.Major(m.Version) {
+		c.group, c.upgrade = m.Path, c.Setting
+		if semver.Major(v) != semver.Major(m.Version) {
 			c.caveat = m.Path + " goes from " + m.Version + " to another major version, so read its release notes"
 		}
 		if t.OnlyListUpgrades {

@@ -72,7 +72,8 @@ func (t *Tuner) judge(comparisons []result.Comparison, m match) (gain bool, reas
 		return false, "it is worse: " + describe(c), nil
 	}
 	best, found := find(func(c result.Comparison) bool { return t.wins(c) && c.Verdict == stats.Better })
-	if gain, _ = experiment.Judge(comparisons); !gain || !found {
+	gain, _ = experiment.Judge(comparisons)
+	if !gain || !found {
 		best, _ = find(t.wins)
 		if _, cut := find(func(c result.Comparison) bool {
 			return t.wins(c) && c.Verdict == stats.Inconclusive && c.Ratio < 1-c.MinEffect && c.Layouts == 1 && (c.Rounds < m.plan.Rounds || c.High < 1) && t.isHurried(c, m)

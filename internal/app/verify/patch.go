@@ -154,7 +154,8 @@ func (a *attempt) change(d *edit.Diff, from, to string) (err error) {
 	for _, path := range paths {
 		content, failed := a.patched(d, path)
 		if failed == nil {
-			if a.files[path] = content; len(content) == 0 {
+			a.files[path] = content
+			if len(content) == 0 {
 				a.files[path] = nil // diff -N removes a file so
 			}
 			return nil

@@ -54,7 +54,8 @@ func (v *Verifier) Load(ctx context.Context, patch *Patch, here string) error {
 		before, _ := base.Read(path)
 		return bytes.Equal(before, content) && (before == nil) == (content == nil)
 	})
-	if v.out.Files = slices.Sorted(maps.Keys(changes)); len(changes) == 0 && patch != nil {
+	v.out.Files = slices.Sorted(maps.Keys(changes))
+	if len(changes) == 0 && patch != nil {
 		return fault.New("the patch %s changes nothing", patch.Name).Try("check that it is the right file")
 	} else if len(changes) == 0 && len(v.out.Unchecked) > 0 {
 		return nil // there is one version only, and Verify says what it cannot compare
@@ -170,7 +171,8 @@ func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (e
 		}
 		v.gap("the old tests of "+p.ForTest, "do not build with the change, so its own tests and benchmarks were used", "read what it does to them")
 	}
-	if v.changed = slices.Sorted(maps.Keys(code)); len(tests) > 0 {
+	v.changed = slices.Sorted(maps.Keys(code))
+	if len(tests) > 0 {
 		v.gap("the changes to test files", "were left out, so that the tests and benchmarks are the same on both sides", "run `go test` for those")
 	}
 	return nil

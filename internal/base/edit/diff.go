@@ -59,7 +59,8 @@ func ParseDiffs(text string) ([]*Diff, error) {
 				d = &Diff{}
 				diffs = append(diffs, d)
 			}
-			if named = true; !d.Renames && !d.Copies {
+			named = true
+			if !d.Renames && !d.Copies {
 				d.Old, d.New = fileName(line[4:]), fileName(all[i+1][4:])
 			}
 			i++
@@ -105,7 +106,8 @@ func fileName(text string) string {
 		}
 		text = strings.ReplaceAll(strings.Trim(quoted, `"`), `\\`, `\`)
 	}
-	if text = strings.TrimSpace(stamp.ReplaceAllString(text, "")); text == "/dev/null" {
+	text = strings.TrimSpace(stamp.ReplaceAllString(text, ""))
+	if text == "/dev/null" {
 		return ""
 	}
 	return strings.ReplaceAll(text, `\`, "/")
@@ -132,7 +134,8 @@ func parseHunk(lines []string, at int) (h Hunk, length int, err error) {
 		if (oldLeft <= 0 && newLeft <= 0) || !strings.Contains(" +-", line[:1]) {
 			break
 		}
-		if h.Lines = append(h.Lines, line); line[0] != '+' {
+		h.Lines = append(h.Lines, line)
+		if line[0] != '+' {
 			oldLeft--
 		}
 		if line[0] != '-' {

@@ -57,7 +57,8 @@ func panicSite() string {
 	var lines []string
 	for more := true; more && len(lines) < most; {
 		var f runtime.Frame
-		if f, more = frames.Next(); !strings.HasPrefix(f.Function, "runtime.") {
+		f, more = frames.Next()
+		if !strings.HasPrefix(f.Function, "runtime.") {
 			lines = append(lines, fmt.Sprintf("in %s (%s:%d)", path.Base(f.Function), path.Base(f.File), f.Line))
 		}
 	}

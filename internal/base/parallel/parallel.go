@@ -31,7 +31,8 @@ func Each[T, R any](ctx context.Context, items []T, work func(T) R, use func(T, 
 			})
 		}
 		o := <-queue[0]
-		if queue = queue[1:]; ctx.Err() != nil {
+		queue = queue[1:]
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if o.panicked != nil {

@@ -45,7 +45,8 @@ func Start(p Program) (*Process, error) {
 	cmd.Dir, cmd.Env, cmd.ExtraFiles = p.Dir, p.Env, p.Extra
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = p.Stdin, p.Stdout, p.Stderr
 	process := &Process{cmd: cmd, done: make(chan struct{}), OnTerminal: p.Interactive && inForeground()}
-	if isolate(cmd); process.OnTerminal {
+	isolate(cmd)
+	if process.OnTerminal {
 		shareTerminal(cmd)
 	}
 	started := make(chan error)

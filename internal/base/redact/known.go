@@ -125,7 +125,8 @@ func learn(name, value string) {
 	}
 	// It may be a list of keys, a key of several lines, or a password and the settings after it.
 	for i, part := range strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(",;&\r\n", r) }) {
-		if part = strings.TrimSpace(part); i == 0 || looksRandom(part) {
+		part = strings.TrimSpace(part)
+		if i == 0 || looksRandom(part) {
 			Also(part)
 		}
 	}

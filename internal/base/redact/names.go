@@ -87,7 +87,8 @@ func words(name string) (all []string) {
 		if i > start {
 			all = append(all, strings.ToLower(name[start:i]))
 		}
-		if start = i; separator {
+		start = i
+		if separator {
 			start++
 		}
 	}

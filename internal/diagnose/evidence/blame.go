@@ -231,7 +231,8 @@ func Charge(program *source.Program, w *run.Workload, stacks [][]stack.Frame) it
 	b := &blamer{program: program, workload: &run.Workload{Kind: run.Saved, Package: w.Package}}
 	return func(yield func(int, Cost) bool) {
 		for i, verdict := range b.judged(builder.Set()) {
-			if verdict.cost.Beneath, verdict.cost.Above = slices.Clone(verdict.cost.Beneath), nil; verdict.class == charged && !yield(i, verdict.cost) {
+			verdict.cost.Beneath, verdict.cost.Above = slices.Clone(verdict.cost.Beneath), nil
+			if verdict.class == charged && !yield(i, verdict.cost) {
 				return
 			}
 		}

@@ -69,7 +69,8 @@ func (s *scale) weighCaptured() {
 	// A benchmark can be too odd for its timed part to be found. Its own code then is all there is.
 	if none := cpu.sum(charged) == 0; none && s.workload.Kind == "" && cpu.sum(harness) > s.profile(run.CPU).Seconds/2 {
 		s.anyPhase = true
-		if cpu = s.read(run.CPU, "cpu", "samples"); cpu.sum(charged) > s.profile(run.CPU).Seconds*1.2 {
+		cpu = s.read(run.CPU, "cpu", "samples")
+		if cpu.sum(charged) > s.profile(run.CPU).Seconds*1.2 {
 			s.anyPhase, cpu = false, nil // more than was timed, so it is set-up after all
 		}
 	}

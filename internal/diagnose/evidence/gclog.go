@@ -15,7 +15,8 @@ func SummarizeGC(cycles []gclog.Cycle) result.GCLog {
 	first, last := cycles[0], cycles[len(cycles)-1]
 	s := result.GCLog{Cycles: len(cycles), Missing: last.Number - first.Number + 1 - int64(len(cycles)), Seconds: last.At - first.At, Share: last.Percent / 100, Trend: result.TrendUnknown}
 	whole := slices.DeleteFunc(slices.Clone(cycles), func(c gclog.Cycle) bool { return !c.Whole })
-	if s.Broken = len(cycles) - len(whole); len(whole) == 0 {
+	s.Broken = len(cycles) - len(whole)
+	if len(whole) == 0 {
 		return s
 	}
 	var pauses []float64
@@ -36,7 +37,8 @@ func SummarizeGC(cycles []gclog.Cycle) result.GCLog {
 	}
 	// The runtime's own figure counts from the process's start, which is right only for a log that does too.
 	if available > 0 && used > 0 {
-		if s.Assists, s.Allocation = assists/used, allocated/seconds; first.Number > 1 {
+		s.Assists, s.Allocation = assists/used, allocated/seconds
+		if first.Number > 1 {
 			s.Share = min(1, used/available)
 		}
 	}

@@ -81,7 +81,8 @@ func (b *blamer) grown(r *run.Run, snapshots []run.Profile) []Growth {
 				counts[a.Site] = make([]int64, len(snapshots))
 			}
 			counts[a.Site][len(times)-1] += a.n
-			if total, alike[a.Growth] = total+a.n, alike[a.Growth]+a.n; alike[a.Growth] > largest[a.Site].n {
+			total, alike[a.Growth] = total+a.n, alike[a.Growth]+a.n
+			if alike[a.Growth] > largest[a.Site].n {
 				largest[a.Site] = amount{a.Growth, alike[a.Growth]}
 			}
 		}

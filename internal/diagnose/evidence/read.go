@@ -33,7 +33,8 @@ func (s *scale) readSome(kind string, profiles []run.Profile, valueType, countTy
 	input.EachProfile(s.run, profiles, func(p run.Profile, set *stack.Set, err error) {
 		var value, count func(row []int64) float64
 		if err == nil {
-			if value, count = column(set, valueType), column(set, countType); value == nil {
+			value, count = column(set, valueType), column(set, countType)
+			if value == nil {
 				err = fmt.Errorf("%s has no %s", p.File, valueType)
 			}
 		}
@@ -63,7 +64,8 @@ func (s *scale) readSome(kind string, profiles []run.Profile, valueType, countTy
 				k.site, k.caller, at, es = c.Site, c.Caller, len(es), append(es, entry{blame: verdict})
 				index[k] = at
 			}
-			if es[at].value += value(set.Row(i)); count != nil {
+			es[at].value += value(set.Row(i))
+			if count != nil {
 				es[at].count += count(set.Row(i))
 			}
 		}

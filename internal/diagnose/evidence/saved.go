@@ -37,7 +37,8 @@ func (s *scale) weighSaved() {
 
 func (s *scale) amounts(kind Kind, es entries, counts func(entry) bool) {
 	for _, e := range es.charged() {
-		if e.cost.Amount = e.value; counts(e) {
+		e.cost.Amount = e.value
+		if counts(e) {
 			e.cost.Kind, e.cost.Share = kind, e.value
 			s.costs = append(s.costs, e.cost)
 		}

@@ -95,7 +95,8 @@ func readBenchFile(file *source.File) benchFile {
 			own := benchParams(signature)
 			d := phaseFinder{file: file, names: slices.Concat(own, inherited)}
 			f := d.findPhases(body)
-			if f.span = d.span(n); len(own) > 0 || len(f.timed) > 0 {
+			f.span = d.span(n)
+			if len(own) > 0 || len(f.timed) > 0 {
 				b.funcs = append(b.funcs, f)
 			} else if len(inherited) > 0 {
 				b.closures = append(b.closures, f.span)

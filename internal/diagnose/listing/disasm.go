@@ -42,7 +42,8 @@ func (l *Lister) Disassemble(ctx context.Context, v *result.View, set *stack.Set
 			byMapping[a.Mapping], wanted[a.Mapping] = append(byMapping[a.Mapping], a), wanted[a.Mapping] || matches(a)
 		}
 	}
-	if maps.DeleteFunc(byMapping, func(m int32, _ []view.Address) bool { return !wanted[m] }); len(byMapping) == 0 {
+	maps.DeleteFunc(byMapping, func(m int32, _ []view.Address) bool { return !wanted[m] })
+	if len(byMapping) == 0 {
 		return fault.New("this profile has no addresses, so there is no code to show").Try("`whet list` shows cost by line")
 	}
 	routines, err := locate(set, byMapping, matches, binaries)

@@ -89,12 +89,14 @@ func (l *Lister) FillCompiling(ctx context.Context, v *result.View, extents stac
 			e.Last = item.Lines[n-1].Line
 		}
 		place, text, why := l.text(e)
-		if item.NoSource = why; why != "" || e.Last == 0 {
+		item.NoSource = why
+		if why != "" || e.Last == 0 {
 			continue
 		}
 		first, last := l.span(place, e, item.Lines[0].Line)
 		item.File, item.Lines = place.File, withText(item.Lines, text, first, last)
-		if places[i] = place; place.Untyped || !strings.HasSuffix(place.File, ".go") {
+		places[i] = place
+		if place.Untyped || !strings.HasSuffix(place.File, ".go") {
 			places[i].Package = nil
 		} else if !place.Package.Standard && !slices.Contains(own, place.Package) {
 			own = append(own, place.Package)

@@ -62,13 +62,15 @@ const (
 
 func (c *clock) advance(to int64) {
 	start := max(c.now, c.from)
-	if c.now = to; to <= start {
+	c.now = to
+	if to <= start {
 		return
 	}
 	span, busy, gc := float64(to-start), c.running+c.held, float64(c.gcCores())
 	c.work, c.kept, c.gc, c.capacity = c.work+span*float64(c.running), c.kept+span*float64(c.held), c.gc+span*gc, c.capacity+span*float64(c.procs)
 	if busy == 1 && c.runnable == 0 {
-		if c.serial += span; c.procs > 1 {
+		c.serial += span
+		if c.procs > 1 {
 			c.alone += to - start
 		}
 	}

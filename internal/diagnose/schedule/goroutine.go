@@ -170,14 +170,17 @@ func (a *analyzer) level(g *goroutine, sign int) {
 	case exectrace.Runnable:
 		a.runnable += program
 	case exectrace.Syscall:
-		if a.inSyscall += sign; g.holds {
+		a.inSyscall += sign
+		if g.holds {
 			a.held += program
-			if a.holders[g.core] = nil; sign > 0 {
+			a.holders[g.core] = nil
+			if sign > 0 {
 				a.holders[g.core] = g
 			}
 		}
 	case exectrace.Running:
-		if a.onThread += sign; g.assists || g.worker == dedicated || g.worker == fractional {
+		a.onThread += sign
+		if g.assists || g.worker == dedicated || g.worker == fractional {
 			a.levels.collector += sign
 		} else {
 			a.running += program
@@ -196,7 +199,8 @@ func (a *analyzer) addElapsed(g *goroutine) {
 		}
 	}
 	span := a.clip(g.settled)
-	if g.parts[g.part()], g.settled = g.parts[g.part()]+span, a.now; g.state != exectrace.Running {
+	g.parts[g.part()], g.settled = g.parts[g.part()]+span, a.now
+	if g.state != exectrace.Running {
 		return
 	}
 	switch g.burst += span; {
@@ -220,13 +224,15 @@ func (a *analyzer) update(g *goroutine, change func(*goroutine)) {
 }
 
 func (a *analyzer) enter(g *goroutine, e *exectrace.Event) {
-	if g.state, g.stack, g.entered, g.waitsFor, g.holds = e.State, e.Stack, a.now, result.PartOther, false; e.State == exectrace.Waiting {
+	g.state, g.stack, g.entered, g.waitsFor, g.holds = e.State, e.Stack, a.now, result.PartOther, false
+	if e.State == exectrace.Waiting {
 		g.waitsFor = partOf(e.Text)
 	}
 	// As in Go's own profiles, a goroutine's waits count from its first run.
 	g.hasRun = g.hasRun || e.State == exectrace.Running
 	g.profiled = g.hasRun && (e.State == exectrace.Runnable || e.State == exectrace.Syscall || g.waitsFor == result.PartNet || g.waitsFor == result.PartSync)
-	if g.core = int32(e.P); e.State == exectrace.Syscall && e.Kind == exectrace.Change && e.P >= 0 && e.P < 1<<16 {
+	g.core = int32(e.P)
+	if e.State == exectrace.Syscall && e.Kind == exectrace.Change && e.P >= 0 && e.P < 1<<16 {
 		for g.holds = true; len(a.holders) <= e.P; {
 			a.holders = append(a.holders, nil)
 		}
@@ -327,7 +333,8 @@ func (a *analyzer) ran(g *goroutine, e *exectrace.Event) {
 	if p := a.place(e.Stack); g.nextSend > 0 && g.feeds == e.Stack {
 		p.feeds, p.feeding, p.firstSends = p.feeds+1, p.feeding+a.now-g.entered, p.firstSends+g.nextSend
 	}
-	if g.feeds, g.nextSend = nil, 0; e.Text == "chan send" {
+	g.feeds, g.nextSend = nil, 0
+	if e.Text == "chan send" {
 		g.feeds = e.Stack
 	}
 	// Short bursts are a server that answers what comes, and no long job.
@@ -386,7 +393,8 @@ func (a *analyzer) end(g *goroutine, exited bool) {
 		g.group.Parts[part] += span
 	}
 	if p := a.place(g.creator); exited && g.creator != nil && g.born >= a.from {
-		if p.ended++; g.parts[result.PartRunning] < Tiny && g.parts[result.PartNet]+g.parts[result.PartSleep]+g.parts[result.PartSyscall] == 0 {
+		p.ended++
+		if g.parts[result.PartRunning] < Tiny && g.parts[result.PartNet]+g.parts[result.PartSleep]+g.parts[result.PartSyscall] == 0 {
 			p.tiny, p.tinyTime = p.tiny+1, p.tinyTime+g.parts[result.PartRunning]
 			p.addParties(g.group, g.group)
 		}

@@ -64,7 +64,8 @@ func (l *Lives) left(a *analyzer, g *goroutine, e *exectrace.Event) {
 		s.Core, s.Stack = g.core, e.Stack
 	case g.state == exectrace.Waiting:
 		// The network and timers are served by whatever goroutine happens to be there.
-		if s.Reason = g.reason; e.By != g.id && g.waitsFor != result.PartNet && g.waitsFor != result.PartSleep {
+		s.Reason = g.reason
+		if e.By != g.id && g.waitsFor != result.PartNet && g.waitsFor != result.PartSleep {
 			s.By, s.ByStack = e.By, e.Stack
 		}
 	case g.created && !g.hasRun && g.entered >= a.from:
@@ -86,14 +87,16 @@ func (l *Lives) add(s Stay, isDelay bool) {
 	if span := s.End - s.Start; isDelay && span > l.longest+l.longest/8 {
 		l.longest, l.countdown = span, max(l.most/4, l.most-l.seen, 1)
 	}
-	if l.countdown--; l.countdown == 0 {
+	l.countdown--
+	if l.countdown == 0 {
 		l.detail = append(l.detail[:0], l.recent...)
 	}
 	short := func(s Stay) bool { return s.End-s.Start < l.Shortest }
 	if short(s) {
 		return
 	}
-	if l.Stays = append(l.Stays, s); len(l.Stays) > l.most {
+	l.Stays = append(l.Stays, s)
+	if len(l.Stays) > l.most {
 		for len(l.Stays) > l.most*3/4 {
 			l.Shortest = max(l.Shortest*5/4, int64(time.Microsecond))
 			l.Stays = slices.DeleteFunc(l.Stays, short)
@@ -105,7 +108,8 @@ func (l *Lives) finish(a *analyzer) {
 	if l == nil {
 		return
 	}
-	if l.From, l.To = a.from, a.now; l.Shortest > 0 {
+	l.From, l.To = a.from, a.now
+	if l.Shortest > 0 {
 		if l.countdown > 0 || l.detail == nil {
 			l.detail = l.recent
 		}

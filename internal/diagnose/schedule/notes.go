@@ -84,7 +84,8 @@ func (a *analyzer) annotation(e *exectrace.Event) {
 			n.open[e.Value].isTask = true
 		}
 	case exectrace.TaskEnd:
-		if delete(n.open, e.Value); task != nil {
+		delete(n.open, e.Value)
+		if task != nil {
 			a.close(task, Tasks)
 		}
 	case exectrace.RegionBegin:
@@ -94,7 +95,8 @@ func (a *analyzer) annotation(e *exectrace.Event) {
 	case exectrace.RegionEnd:
 		for _, s := range slices.Backward(g.spans) {
 			if !s.isTask && s.tally == n.regions[bounded(n.regions, e.Text)] {
-				if a.close(s, Regions); task != nil {
+				a.close(s, Regions)
+				if task != nil {
 					task.addRegion(s)
 				}
 				break
@@ -105,7 +107,8 @@ func (a *analyzer) annotation(e *exectrace.Event) {
 			if n.logs[category] == nil {
 				n.logs[category] = &result.Logs{Category: category, First: e.Message}
 			}
-			if n.logs[category].Count++; task != nil && len(task.logs) < mostDetails {
+			n.logs[category].Count++
+			if task != nil && len(task.logs) < mostDetails {
 				task.logs = append(task.logs, [2]string{e.Text, e.Message})
 			}
 		}
@@ -113,11 +116,13 @@ func (a *analyzer) annotation(e *exectrace.Event) {
 }
 
 func (a *analyzer) begin(g *goroutine, known map[string]*tally, name string) *span {
-	if name = bounded(known, name); known[name] == nil {
+	name = bounded(known, name)
+	if known[name] == nil {
 		known[name] = &tally{name: redact.Output(name)}
 	}
 	s := &span{tally: known[name], start: a.now, g: g, parts: g.parts}
-	if s.tally.begun++; len(g.spans) == mostNested {
+	s.tally.begun++
+	if len(g.spans) == mostNested {
 		g.spans = slices.Delete(g.spans, 0, 1)
 	}
 	g.spans = append(g.spans, s)
@@ -138,7 +143,8 @@ func (a *analyzer) close(s *span, track Track) {
 	s.parts[result.PartOther] += rest
 	a.timeline.mark(a, Mark{Track: track, Name: s.tally.name, Start: s.start, Goroutine: s.g.id})
 	t := s.tally
-	if t.add(s.duration); len(t.slowest) < mostSlowest || s.duration > t.slowest[mostSlowest-1].duration {
+	t.add(s.duration)
+	if len(t.slowest) < mostSlowest || s.duration > t.slowest[mostSlowest-1].duration {
 		t.slowest = append(t.slowest, s)
 		slices.SortStableFunc(t.slowest, func(a, b *span) int { return cmp.Compare(b.duration, a.duration) })
 		t.slowest = t.slowest[:min(len(t.slowest), mostSlowest)]

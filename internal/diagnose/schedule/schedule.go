@@ -67,7 +67,8 @@ func Analyze(ctx context.Context, name, path string, o Options) (*Analysis, erro
 		to: cmp.Or(o.To, math.MaxInt64), goroutines: map[uint64]*goroutine{}, groups: map[string]*group{}, threads: map[uint64]bool{},
 		wakes: map[wake]*int64{}, collecting: -1, notes: newNotes(),
 	}
-	if a.from, a.procs = o.From, 1; o.Timeline {
+	a.from, a.procs = o.From, 1
+	if o.Timeline {
 		a.timeline = &Timeline{most: cmp.Or(o.Stays, mostTurns)}
 	}
 	if o.Stays > 0 {
@@ -81,7 +82,8 @@ func Analyze(ctx context.Context, name, path string, o Options) (*Analysis, erro
 		return nil, fault.New("is only %s long, so the window is past its end", unit.Seconds(float64(info.End)/1e9)).Try("--from and --to count from the start of the trace")
 	}
 	out := a.finish()
-	if out.Source, out.Format = name, fmt.Sprint("go1.", info.Version); info.Why != nil {
+	out.Source, out.Format = name, fmt.Sprint("go1.", info.Version)
+	if info.Why != nil {
 		e, lost := fault.From(info.Why), "the rest"
 		if info.Lost > 0 {
 			lost = fmt.Sprintf("the last %s of %s (%s)", unit.Bytes(float64(info.Lost)), unit.Bytes(float64(info.Bytes)), unit.Percent(float64(info.Lost)/float64(info.Bytes)))
@@ -104,7 +106,8 @@ func (a *analyzer) clip(since int64) int64 { return max(0, a.now-max(since, a.fr
 func (a *analyzer) counts() bool { return a.now >= a.from }
 
 func (a *analyzer) event(e *exectrace.Event) error {
-	if a.advance(min(e.Time, a.to)); e.Time > a.to {
+	a.advance(min(e.Time, a.to))
+	if e.Time > a.to {
 		return exectrace.ErrStop
 	}
 	if e.Thread != a.thread && e.Thread != math.MaxUint64 && a.counts() {
@@ -129,7 +132,8 @@ func (a *analyzer) event(e *exectrace.Event) error {
 	case exectrace.Heap:
 		a.heap = float64(min(e.Value, 1<<60))
 	case exectrace.Goal:
-		if a.goal = float64(e.Value); e.Value > 1<<60 { // with GOGC=off
+		a.goal = float64(e.Value)
+		if e.Value > 1<<60 { // with GOGC=off
 			a.goal = 0
 		}
 	case exectrace.Sample:

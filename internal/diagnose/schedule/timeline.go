@@ -85,7 +85,8 @@ func (t *Timeline) join(turns []Turn, next Turn) []Turn {
 		return append(turns, next)
 	}
 	last := &turns[len(turns)-1]
-	if last.End, last.Busy, last.Count, last.Stack = next.End, last.Busy+next.Busy, last.Count+next.Count, nil; last.Goroutine != next.Goroutine {
+	last.End, last.Busy, last.Count, last.Stack = next.End, last.Busy+next.Busy, last.Count+next.Count, nil
+	if last.Goroutine != next.Goroutine {
 		last.Goroutine = 0
 	}
 	if next.longest > last.longest {
@@ -100,7 +101,8 @@ func (t *Timeline) mark(a *analyzer, m Mark) {
 		return
 	}
 	short := func(m Mark) bool { return m.End-m.Start < t.Shortest }
-	if m.Start, m.End = max(m.Start, a.from), a.now; short(m) {
+	m.Start, m.End = max(m.Start, a.from), a.now
+	if short(m) {
 		t.Dropped++
 		return
 	}

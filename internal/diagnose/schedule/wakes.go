@@ -17,11 +17,13 @@ func (a *analyzer) woken(g *goroutine, e *exectrace.Event) {
 	by := a.find(e.By)
 	if by != nil {
 		// With a core idle, this wakes a thread too, which takes as long as hundreds of sends.
-		if a.learn(by, e.Stack); by.record != nil && by.feeds == e.Stack && by.nextSend == 0 && a.onThread >= a.procs {
+		a.learn(by, e.Stack)
+		if by.record != nil && by.feeds == e.Stack && by.nextSend == 0 && a.onThread >= a.procs {
 			by.nextSend = a.now - by.entered
 		}
 	}
-	if a.addElapsed(g); !a.counts() || !g.isProgram() || (g.group == nil && g.reason == "") {
+	a.addElapsed(g)
+	if !a.counts() || !g.isProgram() || (g.group == nil && g.reason == "") {
 		return
 	}
 	w := wake{to: g.group, reason: g.reason}
@@ -43,11 +45,13 @@ func (a *analyzer) woken(g *goroutine, e *exectrace.Event) {
 		if a.wakes[w] == nil {
 			a.wakes[w] = new(int64)
 		}
-		if p.wake, p.wakeCount = w, a.wakes[w]; by != nil && g.waitsFor == result.PartSync {
+		p.wake, p.wakeCount = w, a.wakes[w]
+		if by != nil && g.waitsFor == result.PartSync {
 			p.addParties(w.from, w.to)
 		}
 	}
-	if *p.wakeCount++; by != nil && g.waitsFor == result.PartSync && g.reason != "sync" {
+	*p.wakeCount++
+	if by != nil && g.waitsFor == result.PartSync && g.reason != "sync" {
 		p.handovers++
 	}
 }

@@ -53,7 +53,8 @@ func ParseLabel(text string) (m LabelMatch, err error) {
 			}
 			return n << map[string]int{"k": 10, "m": 20, "g": 30}[strings.ToLower(scale)]
 		}
-		if m.low, m.high = bound(parts[1], parts[2], math.MinInt64), bound(parts[4], parts[5], math.MaxInt64); parts[3] == "" {
+		m.low, m.high = bound(parts[1], parts[2], math.MinInt64), bound(parts[4], parts[5], math.MaxInt64)
+		if parts[3] == "" {
 			m.high = m.low
 		}
 	}
@@ -129,7 +130,8 @@ func (f *Filter) locations(s *stack.Set) ([]matches, []stack.Location) {
 		if l.Mapping >= 0 {
 			m |= mappings[l.Mapping]
 		}
-		if all[i] = m; f.Focus == nil {
+		all[i] = m
+		if f.Focus == nil {
 			all[i] |= focused
 		}
 	}
@@ -158,7 +160,8 @@ func (f *Filter) Apply(s *stack.Set) *stack.Set {
 		var m matches
 		shown = shown[:0]
 		for _, l := range s.Stack(i) {
-			if m |= matched[l]; matched[l]&hidden == 0 {
+			m |= matched[l]
+			if matched[l]&hidden == 0 {
 				shown = append(shown, l)
 			}
 		}

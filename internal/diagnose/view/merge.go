@@ -23,7 +23,8 @@ func Merge(ctx context.Context, q *Query) (*stack.Set, *result.View, error) {
 			return stack.NewBuilder(h)
 		},
 		fold: func(b *stack.Builder, s *stack.Set, sign int64) {
-			if b.Merge(s, sign); sign > 0 {
+			b.Merge(s, sign)
+			if sign > 0 {
 				b.Cover(s.Header)
 			}
 		},
@@ -91,7 +92,8 @@ func Graph(s *stack.Set, most int) *CallGraph {
 	out := &CallGraph{}
 	for i, c := range costs {
 		if c.flat != 0 || c.cum != 0 {
-			if out.Dropped++; max(abs(c.cum), abs(c.flat)) >= total/200 {
+			out.Dropped++
+			if max(abs(c.cum), abs(c.flat)) >= total/200 {
 				kept = append(kept, i)
 			}
 		}

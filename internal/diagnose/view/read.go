@@ -148,7 +148,8 @@ func (r *reading[Part, Whole]) files(ctx context.Context, files []input.File, ta
 				o.pieces = append(o.pieces, r.piece(asInRun(p.Set, f), choice))
 			}
 		}
-		if o.kinds, o.content.Profiles = o.content.Kinds(), nil; o.content.Format == unpack.Trace {
+		o.kinds, o.content.Profiles = o.content.Kinds(), nil
+		if o.content.Format == unpack.Trace {
 			o.kinds = schedule.WaitKinds
 		}
 		return o
@@ -171,7 +172,8 @@ func (r *reading[Part, Whole]) files(ctx context.Context, files []input.File, ta
 			}
 			used = true
 		}
-		if r.others = union(r.others, o.kinds...); used {
+		r.others = union(r.others, o.kinds...)
+		if used {
 			r.gaps = append(r.gaps, o.content.Gaps...)
 		} else if f.Named && len(o.pieces) == 0 && o.kinds[0] != input.Executable {
 			r.unfit = append(r.unfit, result.Gap{What: f.Name, Why: "is " + input.Describe(o.kinds...) + ", not a profile", Remedy: "`whet analyze` reads it"})
@@ -183,7 +185,8 @@ func (r *reading[Part, Whole]) files(ctx context.Context, files []input.File, ta
 // addWaits gives a trace its four profiles.
 func (r *reading[Part, Whole]) addWaits(ctx context.Context, f input.File, c *input.Content) {
 	a, err := schedule.Analyze(ctx, f.Name, f.Path, r.query.Window)
-	if c.Err = err; err == nil {
+	c.Err = err
+	if err == nil {
 		for _, set := range a.Profiles {
 			c.Profiles = append(c.Profiles, input.Profile{Set: set})
 		}
@@ -204,7 +207,8 @@ func (r *reading[Part, Whole]) narrow(files []input.File) []input.File {
 	for _, f := range files {
 		types := strings.Fields(runTypes[f.Kind])
 		if f.Kind == run.Trace {
-			if r.others = union(r.others, schedule.WaitKinds...); r.choice.isWait() || (best == "" && r.choice == Choice{}) {
+			r.others = union(r.others, schedule.WaitKinds...)
+			if r.choice.isWait() || (best == "" && r.choice == Choice{}) {
 				best = f.Kind
 			}
 		}
@@ -296,7 +300,8 @@ func (r *reading[Part, Whole]) addPiece(f input.File, pc piece[Part], sign int64
 	}
 	p := r.kindTotals[i]
 	if t.Name != p.Type && r.choice.Type == "" {
-		if r.choice.Type = t.Name; slices.Contains(typeNames(pc.header), p.Type) && t.Name != "alloc_space" {
+		r.choice.Type = t.Name
+		if slices.Contains(typeNames(pc.header), p.Type) && t.Name != "alloc_space" {
 			r.choice.Type = p.Type
 		}
 		if slices.Contains(p.Types, r.choice.Type) {

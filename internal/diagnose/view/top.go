@@ -138,7 +138,8 @@ func Top(ctx context.Context, q *Query, o TopOptions) (*result.View, error) {
 		}
 	}
 	if o.Group != "" {
-		if v.Groups = append([]result.Group{}, order...); !slices.Contains(v.Profile.Labels, o.Group) {
+		v.Groups = append([]result.Group{}, order...)
+		if !slices.Contains(v.Profile.Labels, o.Group) {
 			v.Gaps = append(v.Gaps, result.Gap{What: "the label " + o.Group, Why: "is on no sample", Remedy: "a program sets labels with pprof.Do; these have " + cmp.Or(strings.Join(v.Profile.Labels, ", "), "none")})
 		}
 	}

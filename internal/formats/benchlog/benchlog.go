@@ -56,20 +56,23 @@ func (r *Reader) Line(l logtext.Line) {
 		return
 	}
 	if s == nil {
-		if s = new(stream); r.streams == nil {
+		s = new(stream)
+		if r.streams == nil {
 			r.streams = map[string]*stream{}
 		}
 		r.streams[l.Source], r.order = s, append(r.order, s)
 	}
 	s.text.WriteString(unit + progressLine(text))
-	if s.failures.line(text); !named && !configures && s.name == "" {
+	s.failures.line(text)
+	if !named && !configures && s.name == "" {
 		return
 	}
 	p := patterns()
 	name := s.name
 	if at := p.name.FindStringSubmatchIndex(text); named && at != nil && !strings.Contains(text[:at[2]], "--- ") {
 		// A name that go test printed is followed by a tab, or is all that there is; others are in a message.
-		if name = text[at[2]:at[3]]; s.name == "" || at[3] == len(text) || strings.HasPrefix(strings.TrimLeft(text[at[3]:], " "), "\t") || strings.HasPrefix(text[at[3]:], "  ") {
+		name = text[at[2]:at[3]]
+		if s.name == "" || at[3] == len(text) || strings.HasPrefix(strings.TrimLeft(text[at[3]:], " "), "\t") || strings.HasPrefix(text[at[3]:], "  ") {
 			s.name = name
 		}
 		text = text[at[3]:]

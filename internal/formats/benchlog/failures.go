@@ -34,7 +34,8 @@ var failurePatterns = sync.OnceValue(func() (p struct{ benchmark, frame, pkg *re
 func (f *failures) line(text string) {
 	const longest, most = 200, 100
 	add := func(failure Failure) {
-		if f.named = true; len(f.found) < most && !slices.ContainsFunc(f.found, func(known Failure) bool { return known.Name == failure.Name }) {
+		f.named = true
+		if len(f.found) < most && !slices.ContainsFunc(f.found, func(known Failure) bool { return known.Name == failure.Name }) {
 			f.found = append(f.found, failure)
 		}
 	}

@@ -59,7 +59,8 @@ const farApart = 200
 func (r *Reader) Line(l logtext.Line) {
 	r.lines++
 	r.noteCause(l.Text)
-	if r.marks = lex(r.marks[:0], l.Text); len(r.marks) == 0 || r.err != nil {
+	r.marks = lex(r.marks[:0], l.Text)
+	if len(r.marks) == 0 || r.err != nil {
 		return
 	}
 	if r.open == nil {
@@ -82,7 +83,8 @@ func (r *Reader) Line(l logtext.Line) {
 			r.open[origin], r.last = b, b
 		}
 		if b.field == l.Field || b.header.text == "" {
-			if b.marks, b.line = append(b.marks, m), r.lines; len(b.marks) > 2*stack.Deepest+2 {
+			b.marks, b.line = append(b.marks, m), r.lines
+			if len(b.marks) > 2*stack.Deepest+2 {
 				r.err = prof.ErrTooDeep
 			}
 		}
@@ -96,7 +98,8 @@ func (r *Reader) begin(m mark, field string, before *block) {
 	if before != nil && (before.header.origin == m.origin || (len(before.marks) > 0 && before.marks[0].origin != before.header.origin)) {
 		r.end(before, b)
 	}
-	if r.end(r.open[m.origin], nil); len(r.open) > 1000 {
+	r.end(r.open[m.origin], nil)
+	if len(r.open) > 1000 {
 		r.endAll()
 	}
 	r.open[m.origin], r.last, r.cause = b, b, ""
@@ -126,7 +129,8 @@ func (r *Reader) end(b, next *block) {
 	if b == nil || r.open[b.header.origin] != b {
 		return
 	}
-	if delete(r.open, b.header.origin); r.last == b {
+	delete(r.open, b.header.origin)
+	if r.last == b {
 		r.last = nil
 	}
 	marks := b.marks
@@ -163,7 +167,8 @@ func (r *Reader) add(b *block, marks []mark) {
 	whole := g.fill(marks)
 	origin := b.header.origin
 	if len(marks) > 1 {
-		if origin = marks[0].origin; marks[1].origin != origin { // something in the prefix changes with every line
+		origin = marks[0].origin
+		if marks[1].origin != origin { // something in the prefix changes with every line
 			origin = ""
 		}
 	} else if r.current[origin] == nil && len(r.dumps) > 0 {
@@ -178,7 +183,8 @@ func (r *Reader) add(b *block, marks []mark) {
 		r.current[origin], r.dumps = d, append(r.dumps, d)
 	}
 	d.ids[b.header.number], d.line = true, b.line
-	if d.CutShort = !whole; !whole {
+	d.CutShort = !whole
+	if !whole {
 		d.Broken++
 	}
 	d.builder.Add(g.Frames, g.labels(), 1)
@@ -220,7 +226,8 @@ func (r *Reader) End() ([]Dump, error) {
 	r.endAll()
 	var dumps []Dump
 	for _, d := range r.dumps {
-		if d.Set = d.builder.Set(); len(d.Stacks) > 0 {
+		d.Set = d.builder.Set()
+		if len(d.Stacks) > 0 {
 			dumps = append(dumps, d.Dump)
 		}
 	}

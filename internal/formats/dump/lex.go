@@ -100,7 +100,8 @@ func lexHeader(text string) (m mark, rest string, ok bool) {
 			rest = after
 		}
 	}
-	if rest, ok = strings.CutPrefix(strings.TrimLeft(rest, spaces), "["); !ok {
+	rest, ok = strings.CutPrefix(strings.TrimLeft(rest, spaces), "[")
+	if !ok {
 		return mark{}, "", false
 	}
 	near := rest[:min(len(rest), 4096)]
@@ -172,7 +173,8 @@ func lexCall(word string) (name string, start int, ok bool) {
 
 func lexPosition(word string) (start, end int, line int64, ok bool) {
 	for end = len(word); ; {
-		if end = strings.LastIndexByte(word[:end], ':'); end < 1 {
+		end = strings.LastIndexByte(word[:end], ':')
+		if end < 1 {
 			return 0, 0, 0, false
 		}
 		line, rest, ok := leadingNumber(word[end+1:])

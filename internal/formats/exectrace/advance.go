@@ -140,7 +140,8 @@ func (d *decoder) advanceCore(t *thread) bool {
 		if !held && !d.follows(*c, coreAbandoned, sequence) {
 			return false
 		}
-		if c.state, c.sequence = coreIdle, sequence; held {
+		c.state, c.sequence = coreIdle, sequence
+		if held {
 			d.release(t, int(id))
 			d.thread(t.args[2]).p = -1
 			return true
@@ -159,7 +160,8 @@ func (d *decoder) change(t *thread, g uint64, to State) *Event {
 // set changes the state of a thread's own goroutine.
 func (d *decoder) set(t *thread, to State) *Event {
 	p, ok := d.goroutines[t.g]
-	if p.state = uint8(to); !ok {
+	p.state = uint8(to)
+	if !ok {
 		d.fail(errFormat)
 	} else if to == Gone {
 		delete(d.goroutines, t.g)
@@ -182,7 +184,8 @@ func (d *decoder) wake(t *thread) bool {
 		return false
 	}
 	p.state, p.sequence = uint8(to), t.args[1]
-	if d.goroutines[g] = p; from == Waiting {
+	d.goroutines[g] = p
+	if from == Waiting {
 		if e := d.change(t, g, Runnable); t.kind == goUnblock {
 			e.Stack = d.stack(t.args[2])
 		}
@@ -231,7 +234,8 @@ func (d *decoder) leave(t *thread) bool {
 		e := d.set(t, to)
 		e.Text, e.Stack = d.gen.strings[t.args[0]], d.stack(t.args[1])
 	case goDestroySyscall:
-		if c.state = coreAbandoned; t.p >= 0 {
+		c.state = coreAbandoned
+		if t.p >= 0 {
 			d.release(t, t.p)
 		}
 		d.set(t, Gone)
@@ -252,11 +256,13 @@ func (d *decoder) declareGoroutine(t *thread) {
 	case goCreateSyscall: // a call from C
 		e.State, t.g = Syscall, g
 	case goCreate, goCreateBlocked:
-		if e.Start, e.Stack = d.stack(t.args[1]), d.stack(t.args[2]); t.kind == goCreateBlocked {
+		e.Start, e.Stack = d.stack(t.args[1]), d.stack(t.args[2])
+		if t.kind == goCreateBlocked {
 			e.State = Waiting
 		}
 	default:
-		if e.Kind, e.State = Status, State(t.args[2]); t.args[2] < uint64(Runnable) || t.args[2] > uint64(Waiting) {
+		e.Kind, e.State = Status, State(t.args[2])
+		if t.args[2] < uint64(Runnable) || t.args[2] > uint64(Waiting) {
 			d.fail(errFormat)
 		}
 		if t.kind == goStatusStack {

@@ -15,7 +15,8 @@ func decodeAhead(decode func(each func(*Event) error) error, each func(*Event) e
 		defer fault.Recover(&decoded)
 		batch := make([]Event, 0, length)
 		decoded = decode(func(e *Event) error {
-			if batch = append(batch, *e); len(batch) < length {
+			batch = append(batch, *e)
+			if len(batch) < length {
 				return nil
 			}
 			full <- batch

@@ -71,7 +71,8 @@ func (n *numbers) more() bool { return n.at < len(n.data) && !n.bad }
 func (n *numbers) next() (value uint64) {
 	for shift, at := uint(0), n.at; at < len(n.data) && shift < 64; shift, at = shift+7, at+1 {
 		c := n.data[at]
-		if value |= uint64(c&0x7f) << shift; c < 0x80 {
+		value |= uint64(c&0x7f) << shift
+		if c < 0x80 {
 			n.at = at + 1
 			return value
 		}
@@ -126,7 +127,8 @@ func (r *reader) batch() (b batch, err error) {
 		n, err = io.ReadFull(r.from, b.data)
 		r.read += int64(n)
 	}
-	if b.size = r.read - start; kind == experimentalBatch {
+	b.size = r.read - start
+	if kind == experimentalBatch {
 		b.data = nil
 	}
 	if errors.Is(err, io.EOF) {
@@ -167,7 +169,8 @@ func (r *reader) generation() (*generation, error) {
 		if g.number == 0 || b.ticks < g.earliest {
 			g.earliest = b.ticks
 		}
-		if g.number, g.size = b.generation, g.size+b.size; g.size > largestGeneration || len(g.order) > mostThreads {
+		g.number, g.size = b.generation, g.size+b.size
+		if g.size > largestGeneration || len(g.order) > mostThreads {
 			return nil, fault.New("has over 2 GiB or 100,000 threads in one second, which is past whet's limit").Try("trace the program under less load")
 		}
 		if !g.add(b) {
@@ -196,7 +199,8 @@ func (g *generation) add(b batch) bool {
 	case stringsBatch:
 		for n.more() {
 			entry, id, length := n.next(), n.next(), n.next()
-			if n.bad = n.bad || entry != stringEntry || length > uint64(len(n.data)-n.at); !n.bad {
+			n.bad = n.bad || entry != stringEntry || length > uint64(len(n.data)-n.at)
+			if !n.bad {
 				g.strings[id], n.at = string(n.data[n.at:n.at+int(length)]), n.at+int(length)
 			}
 		}

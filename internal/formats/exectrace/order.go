@@ -55,14 +55,16 @@ func decode(from *unpack.Stream, info *Info, each func(*Event) error) error {
 		if d.gen, err = r.generation(); d.gen == nil || err != nil {
 			break
 		}
-		if d.tick(d.gen.nanoseconds(d.gen.earliest)); first {
+		d.tick(d.gen.nanoseconds(d.gen.earliest))
+		if first {
 			d.start = d.now
 		}
 		if err = d.merge(); err == nil {
 			used += d.gen.size
 		}
 	}
-	if info.Bytes = r.read; err != nil && err != ErrStop { //nolint:errorlint // it is never wrapped
+	info.Bytes = r.read
+	if err != nil && err != ErrStop { //nolint:errorlint // it is never wrapped
 		rest, _ := io.Copy(io.Discard, from) // only to say how much is lost
 		info.Bytes += rest
 	}
@@ -115,7 +117,8 @@ func (d *decoder) merge() error {
 	var queue []*thread // by the time of their next events
 	for _, id := range d.gen.order {
 		t := d.thread(id)
-		if t.batches = d.gen.threads[id]; d.read(t) {
+		t.batches = d.gen.threads[id]
+		if d.read(t) {
 			queue = append(queue, t)
 		}
 	}
@@ -130,7 +133,8 @@ func (d *decoder) merge() error {
 		}
 		i := 0
 		for !d.advance(queue[i]) {
-			if i++; i == len(queue) || i > mostStuck {
+			i++
+			if i == len(queue) || i > mostStuck {
 				return cmp.Or(d.err, unpack.Damaged("its events contradict each other"))
 			}
 		}

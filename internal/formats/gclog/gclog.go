@@ -69,7 +69,8 @@ func (r *Reader) continued(text string) {
 func (r *Reader) complete(text string) bool {
 	_, rest := patterns()
 	m := rest.FindStringSubmatch(text)
-	if r.wrapped = text; m == nil {
+	r.wrapped = text
+	if m == nil {
 		return false
 	}
 	c := &r.cycles[len(r.cycles)-1]

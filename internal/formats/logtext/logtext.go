@@ -72,7 +72,8 @@ func splitLines() bufio.SplitFunc {
 			i, searched = i+searched, 0
 			return i + 1, data[:i], nil
 		}
-		if searched = len(data); atEOF && len(data) > 0 {
+		searched = len(data)
+		if atEOF && len(data) > 0 {
 			searched = 0
 			return len(data), data, nil
 		}
@@ -98,13 +99,15 @@ func (u *unwrapper) line(l Line, depth int) {
 	// Kubernetes marks each piece of a long line with P, and the last with F. A piece can end in a space.
 	if at, rest, ok := strings.Cut(l.Text[:min(len(l.Text), 60)], " std"); ok && depth == 0 && len(rest) >= 6 && (rest[3:6] == " P " || rest[3:6] == " F ") {
 		key := Line{Field: "std" + rest[:3]}
-		if l.Text = u.unfinished[key] + l.Text[len(at)+10:]; rest[4] == 'P' && len(l.Text) < longestLine {
+		l.Text = u.unfinished[key] + l.Text[len(at)+10:]
+		if rest[4] == 'P' && len(l.Text) < longestLine {
 			u.unfinished[key] = l.Text
 			return
 		}
 		delete(u.unfinished, key)
 	}
-	if l.Text = strings.TrimRight(l.Text, " \t"); l.Text == "" {
+	l.Text = strings.TrimRight(l.Text, " \t")
+	if l.Text == "" {
 		return
 	}
 	l.Text = withoutColour(l.Text)
@@ -161,7 +164,8 @@ func (u *unwrapper) emit(l Line) {
 		}
 		l.Text = typography.Replace(l.Text)
 	}
-	if l.Text = strings.TrimRight(l.Text, " \t"); l.Text != "" {
+	l.Text = strings.TrimRight(l.Text, " \t")
+	if l.Text != "" {
 		u.each(l)
 	}
 }

@@ -82,7 +82,8 @@ func (u *unwrapper) flush() {
 func fieldsOf(line string) (fields []field, rest string) {
 	first, _, _ := strings.Cut(line, " ")
 	name, _, logfmt := strings.Cut(first, "=")
-	if logfmt = logfmt && isKey(name) && strings.Contains(line, " msg="); !logfmt && !strings.Contains(line, `"`) {
+	logfmt = logfmt && isKey(name) && strings.Contains(line, " msg=")
+	if !logfmt && !strings.Contains(line, `"`) {
 		return nil, line
 	}
 	// A goroutine's own labels are not a record.

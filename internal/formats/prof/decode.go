@@ -106,17 +106,20 @@ func Decode(r *bufio.Reader, fileSize int64) (*stack.Set, error) {
 		}
 		used := d.fields(window)
 		if used == 0 && d.err == nil { // a field that is longer than the window, or than the rest of the file
-			if used = d.lengthOf(window); d.err == nil {
+			used = d.lengthOf(window)
+			if d.err == nil {
 				long = grow(long[:0], used)[:used]
 				_, err = io.ReadFull(r, long)
-				if d.fail(unpack.Explain(err)); d.err == nil {
+				d.fail(unpack.Explain(err))
+				if d.err == nil {
 					d.fields(long)
 				}
 			}
 		} else {
 			_, _ = r.Discard(used) // it is in the buffer
 		}
-		if size += used; size > Largest {
+		size += used
+		if size > Largest {
 			d.fail(fault.New("is a profile of more than 1 GiB unpacked, which is past whet's limit").Try("take it over a shorter time"))
 		}
 	}
@@ -193,7 +196,8 @@ func (d *decoder) sample(data []byte) {
 			d.labelKey = message(d.labelKey).bytes(3, f.data())
 		}
 	}
-	if d.check(&f); len(s.Stacks)-frames > stack.Deepest {
+	d.check(&f)
+	if len(s.Stacks)-frames > stack.Deepest {
 		d.fail(ErrTooDeep)
 	}
 	if d.width >= 0 && d.width != len(s.Values)-values {

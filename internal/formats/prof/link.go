@@ -116,7 +116,8 @@ func (d *decoder) finish() (*stack.Set, error) {
 	if d.err != nil {
 		return nil, d.err
 	}
-	if s.Kind = kindOf(s); drop != "" {
+	s.Kind = kindOf(s)
+	if drop != "" {
 		return pruned(s, drop, keep)
 	}
 	set := *s // the decoder's buffers can go

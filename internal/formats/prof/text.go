@@ -140,7 +140,8 @@ func (t *Text) record(before string, addresses []string) bool {
 		values, t.got = numbers[:1], t.got+numbers[0]
 	}
 	t.endRecord()
-	if t.values, t.labels, t.addresses = values, labels, addresses; len(addresses) > stack.Deepest {
+	t.values, t.labels, t.addresses = values, labels, addresses
+	if len(addresses) > stack.Deepest {
 		t.err = ErrTooDeep
 	}
 	return true
@@ -174,7 +175,8 @@ func (t *Text) comment(text string) {
 		return
 	}
 	t.frame.File, t.frame.Line = strings.TrimSpace(text[:colon]), int(integer(text[colon+1:]))
-	if t.locations, t.frame = append(t.locations, t.builder.Locate(t.address, t.frame)), (stack.Frame{}); len(t.locations) > stack.Deepest {
+	t.locations, t.frame = append(t.locations, t.builder.Locate(t.address, t.frame)), (stack.Frame{})
+	if len(t.locations) > stack.Deepest {
 		t.err = ErrTooDeep
 	}
 }

@@ -28,7 +28,8 @@ func (f *fields) data() []byte { return f.message[f.start:f.at] }
 func (f *fields) varint() (value uint64) {
 	for shift, at := uint(0), f.at; at < len(f.message) && shift < 64; shift, at = shift+7, at+1 {
 		c := f.message[at]
-		if value |= uint64(c&0x7f) << shift; c < 0x80 {
+		value |= uint64(c&0x7f) << shift
+		if c < 0x80 {
 			f.at = at + 1
 			return value
 		}
@@ -55,7 +56,8 @@ func (f *fields) next() bool {
 	default:
 		f.bad = true
 	}
-	if f.bad = f.bad || f.number == 0 || length > uint64(len(f.message)-f.at); !f.bad {
+	f.bad = f.bad || f.number == 0 || length > uint64(len(f.message)-f.at)
+	if !f.bad {
 		f.start, f.at = f.at, f.at+int(length)
 	}
 	return !f.bad

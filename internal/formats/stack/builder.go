@@ -88,7 +88,8 @@ func (b *Builder) Merge(from *Set, sign int64) {
 			}
 			b.lines = append(b.lines, Line{functions[line.Function] - 1, line.Number})
 		}
-		if l.Lines = b.lines; l.Mapping >= 0 {
+		l.Lines = b.lines
+		if l.Mapping >= 0 {
 			l.Mapping = mappings[l.Mapping]
 		}
 		return b.location(l)

@@ -12,7 +12,8 @@ import (
 // Versioned divides the path of a dependency's file, as the module cache or -trimpath spells it.
 func Versioned(f Frame) (modulePath, version, file string) {
 	before, after, _ := strings.Cut(strings.ReplaceAll(f.File, `\`, "/"), "@v")
-	if version, file, _ = strings.Cut(after, "/"); file == "" || !semver.IsValid("v"+version) {
+	version, file, _ = strings.Cut(after, "/")
+	if file == "" || !semver.IsValid("v"+version) {
 		return "", "", ""
 	}
 	host, _, _ := strings.Cut(f.Function, "/")

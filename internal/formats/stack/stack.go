@@ -154,7 +154,8 @@ func (s *Set) All() iter.Seq[Sample] {
 	return func(yield func(Sample) bool) {
 		var frames []Frame
 		for i := range s.Len() {
-			if frames = s.AppendFrames(frames[:0], s.Stack(i)); !yield(Sample{frames, s.Row(i), s.Labels(i)}) {
+			frames = s.AppendFrames(frames[:0], s.Stack(i))
+			if !yield(Sample{frames, s.Row(i), s.Labels(i)}) {
 				return
 			}
 		}

@@ -98,7 +98,8 @@ func isProtobuf(head []byte) bool {
 		if n <= 0 {
 			return n == 0
 		}
-		if head = head[1+n:]; sized {
+		head = head[1+n:]
+		if sized {
 			head = head[min(value, uint64(len(head))):]
 		}
 	}

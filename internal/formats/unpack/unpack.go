@@ -107,7 +107,8 @@ func (s *Stream) unwrap(packed *meter) error {
 		if err != nil {
 			return err
 		}
-		if s.Layers++; s.Layers > mostLayers {
+		s.Layers++
+		if s.Layers > mostLayers {
 			return fault.New("is compressed more than %d times over, which is past whet's limit", mostLayers).Try("unpack it yourself, if you trust it")
 		}
 		s.Reader = bufio.NewReaderSize(&meter{ctx: packed.ctx, from: next, packed: packed}, 64<<10)
@@ -154,7 +155,8 @@ func (m *meter) Read(p []byte) (int, error) {
 		return 0, context.Cause(m.ctx)
 	}
 	n, err := m.from.Read(p)
-	if m.bytes += int64(n); m.packed != nil {
+	m.bytes += int64(n)
+	if m.packed != nil {
 		if limit := Check(m.bytes, m.packed.bytes); limit != nil {
 			return 0, limit
 		}

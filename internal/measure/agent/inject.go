@@ -58,7 +58,8 @@ func InProgram(tool *gotool.Tool, graph *gotool.Graph, main *gotool.Package, v g
 				return v, err
 			}
 			if rerouted := reroute(content, importPath); rerouted != nil {
-				if v.Files[path] = rerouted; tool.MakePrivate(p.Module) != nil {
+				v.Files[path] = rerouted
+				if tool.MakePrivate(p.Module) != nil {
 					delete(v.Files, path) // its own profiling will then fail, and say so
 				}
 			}

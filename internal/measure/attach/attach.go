@@ -75,7 +75,8 @@ func Find(ctx context.Context, o Options, report progress.Reporter) (*Session, e
 			return true
 		}
 		seen[r.key()] = true
-		if s.Gaps = append(s.Gaps, r.gaps...); r.open {
+		s.Gaps = append(s.Gaps, r.gaps...)
+		if r.open {
 			s.Gaps = append(s.Gaps, result.Gap{
 				What: "warning: " + r.name, Why: "gives its profiles to anyone who can reach it; they reveal code, and let a stranger slow it down",
 				Remedy: "serve them on loopback, or behind credentials",
@@ -127,7 +128,8 @@ func (s *Session) Capture(ctx context.Context, r *run.Run, report progress.Repor
 		var loading sync.WaitGroup
 		if s.Load != nil {
 			o := *s.Load
-			if o.First, o.Duration = sent, d; d != s.Duration {
+			o.First, o.Duration = sent, d
+			if d != s.Duration {
 				o.Ramp, o.EachSecond = 0, nil
 			}
 			loading.Go(func() {
@@ -228,7 +230,8 @@ func (r *replica) store(name string, content []byte) string {
 func (r *replica) keep(p run.Profile) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if p.Source = r.name; r.wants(p.Kind) || p.Kind == run.Metrics || p.Kind == run.Leaked {
+	p.Source = r.name
+	if r.wants(p.Kind) || p.Kind == run.Metrics || p.Kind == run.Leaked {
 		r.profiles = append(r.profiles, p)
 	}
 }

@@ -46,7 +46,8 @@ func (r *replica) readMetrics(ctx context.Context, i int) {
 		return
 	}
 	if body, err := r.get(ctx, "metrics", 0); r.note("metrics", err) {
-		if r.metrics[i] = agent.ParseStats(string(body)); i == 0 {
+		r.metrics[i] = agent.ParseStats(string(body))
+		if i == 0 {
 			r.bases[run.Metrics] = r.store("metrics-start", body)
 		} else {
 			r.keep(run.Profile{Kind: run.Metrics, File: r.store("metrics", body), Base: r.bases[run.Metrics]})
@@ -73,7 +74,8 @@ func (r *replica) snapshot(ctx context.Context, name string, at time.Duration, c
 	}
 	if r.wants(run.Goroutine) {
 		if body, set, err := r.profile(ctx, "goroutine", 0); r.note(run.Goroutine, err) {
-			if r.summary.Goroutines = set.Sum("goroutine"); r.summary.Goroutines <= largestDump {
+			r.summary.Goroutines = set.Sum("goroutine")
+			if r.summary.Goroutines <= largestDump {
 				if dump, err := r.get(ctx, "goroutine?debug=2", 0); err == nil && bytes.HasPrefix(dump, []byte("goroutine ")) {
 					body = dump
 				}

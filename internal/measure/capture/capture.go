@@ -143,7 +143,8 @@ func (c *Capture) Profile(ctx context.Context, workloads []run.Workload) error {
 			return err
 		}
 	}
-	if leftOut = append(leftOut, c.Untried...); len(leftOut) > 0 {
+	leftOut = append(leftOut, c.Untried...)
+	if len(leftOut) > 0 {
 		c.Run.Gaps = append(c.Run.Gaps, OverBudget(NameAll(leftOut[0], len(leftOut))))
 	}
 	if len(c.Run.Workloads) == 0 {

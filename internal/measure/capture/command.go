@@ -181,7 +181,8 @@ func (s *session) repeat(ctx context.Context, first *workload.Running) error {
 		}
 		defer r.Close()
 		w := &watch{session: s, Running: r}
-		if w.follow(ctx, nil); ctx.Err() != nil {
+		w.follow(ctx, nil)
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		const noticeable = 0.1 // seconds of CPU

@@ -117,7 +117,8 @@ func Survey(ctx context.Context, tool *gotool.Tool, req Request, report progress
 		declared, complete := workload.Declared(p, req.kind())
 		all = append(all, declared...)
 		// A package that does not parse is built all the same, for the compiler's words.
-		if names[p.Path()] = req.Names.Matching(declared); len(names[p.Path()]) > 0 || !complete {
+		names[p.Path()] = req.Names.Matching(declared)
+		if len(names[p.Path()]) > 0 || !complete {
 			chosen = append(chosen, p.Path())
 		}
 	}
@@ -223,7 +224,8 @@ func (f *Found) tryBenchmark(ctx context.Context, p *gotool.Package, name string
 	}
 	f.Workloads, f.Units = append(f.Workloads, d.Workloads...), append(f.Units, d.Units...)
 	for _, failure := range d.Failures {
-		if f.Gaps = append(f.Gaps, failureGap(failure)); failure.AtLimit {
+		f.Gaps = append(f.Gaps, failureGap(failure))
+		if failure.AtLimit {
 			miss(failure.Name, AtLimit)
 		} else {
 			miss(failure.Name, Failed)

@@ -30,7 +30,8 @@ func (s *session) start(ctx context.Context, l workload.Launch, output *os.File)
 		return nil, nil, err
 	}
 	defer func() { _ = to.Close() }()
-	if l.Stderr, l.Env = to, agent.GCLogEnv(); runtime.GOOS != "windows" {
+	l.Stderr, l.Env = to, agent.GCLogEnv()
+	if runtime.GOOS != "windows" {
 		l.Extra, l.Words = []*os.File{output}, append([]string{"stderr"}, l.Words...)
 	}
 	r, err := s.Suite.Start(ctx, s.w, l)
@@ -68,7 +69,8 @@ func takeGCLog(from, to *os.File) (log []byte) {
 				line = line[:at[0]]
 			}
 		}
-		if _, _ = to.Write(line); err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+		_, _ = to.Write(line)
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return log
 		}
 	}

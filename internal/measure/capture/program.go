@@ -163,7 +163,8 @@ func pass(r *workload.Running, sig os.Signal, count int, flush []string) {
 		r.Signal(os.Kill)
 		return
 	}
-	if r.Do(r.Done(), time.Second, flush...); sig != os.Interrupt || !r.OnTerminal {
+	r.Do(r.Done(), time.Second, flush...)
+	if sig != os.Interrupt || !r.OnTerminal {
 		r.Signal(sig)
 	}
 }

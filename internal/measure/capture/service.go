@@ -108,7 +108,8 @@ func relay(r *workload.Running, signals <-chan os.Signal, first func(os.Signal))
 func (l *loading) send(ctx context.Context, step string, d time.Duration) *result.Load {
 	l.Progress.Step("%s", step)
 	o := *l.Suite.Program.Load
-	if o.First = l.sent; d > 0 {
+	o.First = l.sent
+	if d > 0 {
 		o.Duration, o.Ramp, o.EachSecond = d, 0, nil
 	}
 	got := l.Send(ctx, o)

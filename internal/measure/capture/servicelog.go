@@ -50,7 +50,8 @@ func newServiceLog(tool *gotool.Tool, console io.Writer, report progress.Reporte
 	l.timer = time.AfterFunc(logPoll, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.show(); l.timer != nil {
+		l.show()
+		if l.timer != nil {
 			l.timer.Reset(logPoll)
 		}
 	})
@@ -88,7 +89,8 @@ func (l *serviceLog) show() {
 		l.offset += int64(len(shown))
 	}
 	if l.allowed == 0 {
-		if l.hidden, l.offset = l.hidden+size-l.offset, size; size > largestLog && l.file.Truncate(0) == nil {
+		l.hidden, l.offset = l.hidden+size-l.offset, size
+		if size > largestLog && l.file.Truncate(0) == nil {
 			l.offset = 0
 		}
 		l.hiddenTo = l.offset
@@ -102,7 +104,8 @@ func (l *serviceLog) limitOutput(on bool) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.show(); !on {
+	l.show()
+	if !on {
 		l.allowed = -1
 	} else if l.allowed < 0 {
 		l.allowed = linesUnderLoad
@@ -115,7 +118,8 @@ func (l *serviceLog) close(died bool) {
 	defer l.mu.Unlock()
 	l.timer.Stop()
 	l.timer = nil
-	if l.show(); died && l.hidden > 0 {
+	l.show()
+	if died && l.hidden > 0 {
 		end := l.read(max(0, l.hiddenTo-min(l.hidden, finalCommands)), l.hiddenTo)
 		lines := bytes.SplitAfter(end, []byte("\n"))
 		from := len(end) - len(bytes.Join(lines[max(0, len(lines)-linesUnderLoad):], nil))

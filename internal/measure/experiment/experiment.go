@@ -81,7 +81,8 @@ func (e *Experiment) Run(ctx context.Context) ([]result.Comparison, error) {
 		}
 		t := trial{Plan: e.Plan.filled(), w: w, runner: b, family: len(e.Workloads) * max(1, e.Family), pace: roundTime(w)}
 		comparisons, err := t.run(ctx)
-		if all = append(all, comparisons...); err != nil {
+		all = append(all, comparisons...)
+		if err != nil {
 			return all, err
 		}
 	}

@@ -33,7 +33,8 @@ func Judge(comparisons []result.Comparison) (gain bool, reason string) {
 		reason = fmt.Sprintf("%.2fx faster [%.2f, %.2f] in %s", speedup(c.Ratio), speedup(c.High), speedup(c.Low), where(c))
 		if len(heavier) > 0 {
 			cost := heavier[len(heavier)-1]
-			if reason += ", at a cost in memory: " + cost.Change(); cost.Name != c.Name {
+			reason += ", at a cost in memory: " + cost.Change()
+			if cost.Name != c.Name {
 				reason += " in " + cost.Name
 			}
 		}

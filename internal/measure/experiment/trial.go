@@ -209,7 +209,8 @@ func (t trial) acrossLayouts(ctx context.Context, comparisons []result.Compariso
 			}
 			builds[layout] = append(builds[layout], got)
 		}
-		if fresh = t.compare(builds, len(looks)); fresh[0].Verdict != stats.Inconclusive && !t.isOpen(fresh) {
+		fresh = t.compare(builds, len(looks))
+		if fresh[0].Verdict != stats.Inconclusive && !t.isOpen(fresh) {
 			break
 		}
 	}

@@ -26,13 +26,15 @@ func Declared(c result.Comparison, u benchlog.Unit) result.Comparison {
 
 // Judged gives a comparison its interval and its verdict. A minEffect of 0 is the usual one for its metric.
 func Judged(c result.Comparison, in stats.Interval, minEffect float64) result.Comparison {
-	if c.MinEffect = cmp.Or(minEffect, minTimeEffect); c.Metric == result.Bytes || c.Metric == result.Allocs {
+	c.MinEffect = cmp.Or(minEffect, minTimeEffect)
+	if c.Metric == result.Bytes || c.Metric == result.Allocs {
 		c.MinEffect = cmp.Or(minEffect, minSizeEffect)
 	}
 	if c.Exact {
 		in = stats.Exact(c.OldSamples, c.NewSamples)
 	}
-	if c.FromZero = c.Old == 0 && c.New > 0; c.FromZero {
+	c.FromZero = c.Old == 0 && c.New > 0
+	if c.FromZero {
 		in.Ratio, in.High = stats.Unbounded, stats.Unbounded
 	}
 	c.Ratio, c.Low, c.High = in.Ratio, in.Low, in.High
@@ -42,7 +44,8 @@ func Judged(c result.Comparison, in stats.Interval, minEffect float64) result.Co
 	if c.HigherIsBetter {
 		in = in.Inverse()
 	}
-	if c.Verdict = in.Verdict(c.MinEffect); c.Verdict == stats.Inconclusive {
+	c.Verdict = in.Verdict(c.MinEffect)
+	if c.Verdict == stats.Inconclusive {
 		c.Needed = in.Needed(c.Rounds, c.MinEffect)
 	}
 	return c

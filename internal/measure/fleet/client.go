@@ -71,7 +71,8 @@ func newClient(o Options) (*client, error) {
 		header[name] = values
 	}
 	redact.Headers(header)
-	if o.Header = header; o.sleep == nil {
+	o.Header = header
+	if o.sleep == nil {
 		o.sleep = sleep
 	}
 	// An address from the browser has the page's query.
@@ -114,7 +115,8 @@ func (c *client) send(ctx context.Context, r request) ([]byte, error) {
 		} else if !ok {
 			return body, err
 		}
-		if refused.tries = try; !refused.passes(r.writes, c.answered) || try == mostTries || refused.wait > longestWait {
+		refused.tries = try
+		if !refused.passes(r.writes, c.answered) || try == mostTries || refused.wait > longestWait {
 			return nil, refused.explained(c, r)
 		}
 		backoff := firstBackoff << (try - 1)
@@ -141,7 +143,8 @@ func (c *client) follow(ctx context.Context, r request) ([]byte, error) {
 			return c.read(response)
 		}
 		_ = response.Body.Close()
-		if next.User = nil; !sameServer(to, next) {
+		next.User = nil
+		if !sameServer(to, next) {
 			return nil, &refusal{status: response.StatusCode, elsewhere: next.Scheme + "://" + next.Host}
 		}
 		if response.StatusCode == http.StatusSeeOther && r.writes { // it may have been taken
@@ -169,7 +172,8 @@ func (c *client) once(ctx context.Context, r request, to *url.URL) (*http.Respon
 	if err != nil {
 		return nil, err
 	}
-	if req.Header, req.Host = c.Header.Clone(), c.Header.Get("Host"); r.contentType != "" {
+	req.Header, req.Host = c.Header.Clone(), c.Header.Get("Host")
+	if r.contentType != "" {
 		req.Header.Set("Content-Type", r.contentType)
 	}
 	if r.writes {
@@ -209,7 +213,8 @@ func (c *client) masked(text string) string {
 		}
 	}
 	const longest = 600
-	if text = redact.Output(text); len(text) > longest {
+	text = redact.Output(text)
+	if len(text) > longest {
 		return strings.ToValidUTF8(text[:longest], "") + "..."
 	}
 	return text

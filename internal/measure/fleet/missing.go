@@ -83,7 +83,8 @@ func (p *Pulled) noteRange(store string, span Span, now time.Time) {
 		if len(m.covered) == 0 {
 			continue
 		}
-		if last = latest(last, m.covered[len(m.covered)-1].Until); first.IsZero() || m.covered[0].Since.Before(first) {
+		last = latest(last, m.covered[len(m.covered)-1].Until)
+		if first.IsZero() || m.covered[0].Since.Before(first) {
 			first = m.covered[0].Since
 		}
 	}

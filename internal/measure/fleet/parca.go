@@ -35,7 +35,8 @@ func (p *parca) types(ctx context.Context, s Span) ([]profileType, error) {
 	var answer struct{ Types []profileType }
 	err := p.get(ctx, "types", inside(s), &answer)
 	for i, t := range answer.Types {
-		if answer.Types[i].id = t.joined(); t.Delta {
+		answer.Types[i].id = t.joined()
+		if t.Delta {
 			answer.Types[i].id += ":delta"
 		}
 	}

@@ -122,7 +122,8 @@ func (sel Selection) wanted(types []profileType) (wanted []want, err error) {
 	}
 	var ids []string
 	for _, t := range types {
-		if ids = append(ids, t.id); named(t) {
+		ids = append(ids, t.id)
+		if named(t) {
 			k := kind{kind: t.kind(), workload: t.kind()}
 			return []want{{k, []family{{t}}}}, nil
 		}
@@ -179,7 +180,8 @@ func (s *Store) fetch(ctx context.Context, m *merged, selector Selector, span Sp
 		return err
 	}
 	m.Set, m.covered = all.Set(), covered(points)
-	if m.Time = span.Since.UnixNano(); m.main().Delta {
+	m.Time = span.Since.UnixNano()
+	if m.main().Delta {
 		m.Duration = int64(cmp.Or(total(m.covered), span.length()))
 	} else {
 		m.average(points)
@@ -218,7 +220,8 @@ func (m *merged) single(set *stack.Set, i int) *stack.Set {
 	}
 	if m.kind.kind == run.CPU {
 		// Pyroscope gives every CPU profile a period of one second.
-		if to = cpuTime; set.Types[from].Unit == "count" && set.Period > 1 && set.Period < int64(time.Second) {
+		to = cpuTime
+		if set.Types[from].Unit == "count" && set.Period > 1 && set.Period < int64(time.Second) {
 			factor = set.Period
 		} else if set.Types[from].Unit == "count" {
 			factor = usualPeriod
@@ -255,7 +258,8 @@ func (m *merged) average(points []point) {
 	for _, at := range points {
 		count += at.count
 	}
-	if m.snapshots = int(math.Round(count)); m.snapshots < 1 {
+	m.snapshots = int(math.Round(count))
+	if m.snapshots < 1 {
 		return
 	}
 	// What rounding takes from one stack goes to the next, so that many rare stacks do not vanish.

@@ -96,7 +96,8 @@ func (p *pyroscope) points(ctx context.Context, q query) (points []point, err er
 	}
 	for at, sum := range sums {
 		end := time.UnixMilli(at + 1)
-		if points = append(points, point{Span: Span{end.Add(-width), end}}); means[at] > 0 {
+		points = append(points, point{Span: Span{end.Add(-width), end}})
+		if means[at] > 0 {
 			points[len(points)-1].count = sum / means[at]
 		}
 	}

@@ -135,7 +135,8 @@ func (r *refusal) explained(c *client, req request) *refusal {
 	case r.unsent():
 		r.told = fault.New("cannot reach %s%s: %s", host, tries, r.brief()).Try("check the URL, and that the store is running; Parca's usual port is 7070, and Pyroscope's 4040")
 	case r.status == http.StatusTooManyRequests || r.wait > 0:
-		if r.told = fault.New("%s is too busy (%s)%s", host, r.brief(), tries).Try("try again later"); r.wait > 0 {
+		r.told = fault.New("%s is too busy (%s)%s", host, r.brief(), tries).Try("try again later")
+		if r.wait > 0 {
 			r.told = r.told.Try("it asks for a wait of %s; try again then", unit.Wait(r.wait))
 		}
 	case r.absent():

@@ -102,14 +102,16 @@ func unquote(text string) (string, error) {
 // ParseLabel reads KEY=REGEXP. A value that is spelled just so matches too, such as 1.2+build.
 func ParseLabel(text string, ignore bool) (Matcher, error) {
 	name, value, ok := strings.Cut(text, "=")
-	if name = strings.TrimSpace(name); !ok || !dottedName.MatchString(name) || strings.HasPrefix(value, "~") || strings.HasPrefix(value, `"`) {
+	name = strings.TrimSpace(name)
+	if !ok || !dottedName.MatchString(name) || strings.HasPrefix(value, "~") || strings.HasPrefix(value, `"`) {
 		return Matcher{}, fault.New("%q is not a label to match", text).Try("write KEY=REGEXP, as in version=1.4.2; --selector takes the store's own syntax")
 	}
 	m := Matcher{name, "=", value}
 	literal := regexp.QuoteMeta(value)
 	// Dots alone are a version or a host, and not a pattern.
 	if re, err := regexp.Compile(value); err == nil && literal != strings.ReplaceAll(value, ".", `\.`) {
-		if m.Op = "=~"; re.FindString(value) != value && !strings.Contains(value, `\.`) {
+		m.Op = "=~"
+		if re.FindString(value) != value && !strings.Contains(value, `\.`) {
 			m.Value += "|" + literal
 		}
 	}

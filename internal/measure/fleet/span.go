@@ -67,10 +67,12 @@ func ParseAge(text string) (time.Duration, bool) {
 	var days time.Duration
 	if m := daysAndWeeks.FindStringSubmatch(text); m != nil {
 		n, _ := strconv.ParseFloat(m[1], 64) // the pattern has checked it
-		if days = time.Duration(n * float64(day)); m[2] == "w" {
+		days = time.Duration(n * float64(day))
+		if m[2] == "w" {
 			days *= 7
 		}
-		if text = m[3]; text == "" {
+		text = m[3]
+		if text == "" {
 			return days, true
 		}
 	}

@@ -77,7 +77,8 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	}
 	s := &Store{client: c, longest: longestQuery}
 	apis := map[string]api{Parca: &parca{c}, Pyroscope: &pyroscope{client: c}}
-	if s.api = apis[o.Kind]; s.api != nil {
+	s.api = apis[o.Kind]
+	if s.api != nil {
 		return s, nil
 	}
 	c.Progress.Step("asking %s what it is", c.base.Host)

@@ -43,7 +43,8 @@ func field(message []byte, number uint64) (content []byte, found bool, err error
 		if n <= 0 || n > len(message) || size > uint64(len(message)-n) {
 			return nil, false, errWire
 		}
-		if content, message = message[n:][:size], message[n:][size:]; tag == number<<3|wireBytes {
+		content, message = message[n:][:size], message[n:][size:]
+		if tag == number<<3|wireBytes {
 			return content, true, nil
 		}
 	}

@@ -168,7 +168,8 @@ func (g *Gatherer) add(ctx context.Context, f File, depth int) error {
 		return errTooMany
 	}
 	s, err := unpack.Open(ctx, f.Path)
-	if f.Err = err; err == nil {
+	f.Err = err
+	if err == nil {
 		defer s.Close()
 	}
 	if err != nil || (s.Format != unpack.Zip && s.Format != unpack.Tar) {

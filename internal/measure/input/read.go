@@ -60,7 +60,8 @@ func Read(ctx context.Context, f File) *Content {
 	switch s.Format {
 	case unpack.Protobuf:
 		var set *stack.Set
-		if set, c.Err = prof.Decode(s.Reader, s.Size); c.Err == nil {
+		set, c.Err = prof.Decode(s.Reader, s.Size)
+		if c.Err == nil {
 			c.Profiles = []Profile{{Set: set}}
 		}
 	case unpack.Text:
@@ -163,7 +164,8 @@ func (c *Content) readText(name string, s *unpack.Stream) error {
 			partial("lacks lines of the stacks of " + unit.Plural(d.Broken, "goroutine"))
 		}
 	}
-	if c.GC, c.Bench = gc.End(), bench.Text(); len(benchlog.Parse(c.Bench)) == 0 {
+	c.GC, c.Bench = gc.End(), bench.Text()
+	if len(benchlog.Parse(c.Bench)) == 0 {
 		c.Bench = nil
 	} else {
 		c.Failures = bench.Failures()
@@ -256,7 +258,8 @@ var nouns = map[string]string{
 func Describe(kinds ...string) string {
 	words := make([]string, len(kinds))
 	for i, kind := range kinds {
-		if words[i] = nouns[kind]; words[i] == "" {
+		words[i] = nouns[kind]
+		if words[i] == "" {
 			words[i] = "a " + kind + " profile"
 		}
 	}

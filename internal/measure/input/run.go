@@ -34,7 +34,8 @@ func OfRun(r *run.Run) (files []File) {
 			if p.Source != "" {
 				f.Labels = append(f.Labels, stack.Label{Key: "replica", Text: p.Source})
 			}
-			if files = append(files, f); p.Base != "" {
+			files = append(files, f)
+			if p.Base != "" {
 				f.Name, f.Path, f.Subtract = "run "+r.ID+":"+p.Base, r.File(p.Base), true
 				files = append(files, f)
 			}

@@ -23,13 +23,15 @@ func Traces(ctx context.Context, files []File) (traces []File, gaps []result.Gap
 		c := &Content{Err: f.Err}
 		if f.Err == nil {
 			var s *unpack.Stream
-			if s, c.Err = unpack.Open(ctx, f.Path); c.Err == nil {
+			s, c.Err = unpack.Open(ctx, f.Path)
+			if c.Err == nil {
 				c.Format = s.Format
 				s.Close()
 			}
 		}
 		if c.Err == nil && c.Format != unpack.Trace && f.Named {
-			if c = Read(ctx, f); c.Err == nil {
+			c = Read(ctx, f)
+			if c.Err == nil {
 				c.Err = fault.New("is %s, not an execution trace", Describe(c.Kinds()...)).Try("`whet analyze` reads it")
 			}
 		}

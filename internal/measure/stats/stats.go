@@ -114,7 +114,8 @@ func criticalRank(n int, alpha float64) int {
 func lastWithin(p []float64, most float64) int {
 	tail := 0.0
 	for k, pk := range p {
-		if tail += pk; tail > most {
+		tail += pk
+		if tail > most {
 			return k - 1
 		}
 	}

@@ -110,7 +110,8 @@ func (s *Suite) responses(ctx context.Context, ended func() bool) (aspects []Asp
 			reply = exchange(one, client, o.Source.Requests[i%targets].Origin, e, min(largestBody, room))
 			cancel()
 		}
-		if room -= reply.Body.Kept(); reply.Err != nil && load.ErrorKind(reply.Err) == result.ErrorTimeout {
+		room -= reply.Body.Kept()
+		if reply.Err != nil && load.ErrorKind(reply.Err) == result.ErrorTimeout {
 			timeouts++
 		} else {
 			timeouts = 0

@@ -123,7 +123,8 @@ func (c *calibrator) checkSetup(ctx context.Context, first float64) error {
 		return err
 	}
 	again, _, err := c.time(ctx, 2)
-	if few = min(few, again); err != nil || few < noticeable {
+	few = min(few, again)
+	if err != nil || few < noticeable {
 		return err
 	}
 	ops := 8

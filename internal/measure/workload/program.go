@@ -136,7 +136,8 @@ func (s *Suite) prepare(ctx context.Context) error {
 			return fault.New("the --reset command failed, so the program was not run again").Quote(Excerpt(res.Output)).Try("mend it, or raise --timeout if it is slow")
 		}
 	}
-	if p.Ran = true; p.Load != nil {
+	p.Ran = true
+	if p.Load != nil {
 		return p.checkFree(ctx)
 	}
 	return nil

@@ -53,7 +53,8 @@ func runtimeIn(stats agent.Stats) *Runtime {
 		Live:  max(stats["most_live"], stats["/gc/heap/live:bytes"]), Roots: stats["/gc/scan/stack:bytes"] + stats["/gc/scan/globals:bytes"],
 		Peak: float64(stats.Usage(nil).PeakRSS),
 	}
-	if r.Outside = max(0, r.Peak-managed); r.Peak == 0 {
+	r.Outside = max(0, r.Peak-managed)
+	if r.Peak == 0 {
 		r.Peak = managed
 	}
 	// Off and unlimited are the largest numbers.

@@ -101,7 +101,8 @@ func (r *Rewriter) Outside(n ast.Node) (text, comments string) {
 			var more string
 			inner, more = r.Outside(value)
 			above, beside := r.Remove(stmt.Node(), stmt.Node())
-			if comments += more + above; beside != "" {
+			comments += more + above
+			if beside != "" {
 				comments += strings.TrimSpace(beside) + "\n"
 			}
 		} else if query.Has(value, r.IsLocal) {

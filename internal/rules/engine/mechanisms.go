@@ -40,7 +40,8 @@ func LinesThatUse(f *query.Function, v *query.Variable) (nodes []ast.Node) {
 func PartOfCosts(costs []evidence.Cost, match func(evidence.Cost) bool) float64 {
 	var part, all float64
 	for _, c := range costs {
-		if all += c.Share; match(c) {
+		all += c.Share
+		if match(c) {
 			part += c.Share
 		}
 	}
@@ -86,7 +87,8 @@ func CpuAtLeast(least float64) func([]evidence.Cost) bool {
 		shares := map[int]float64{}
 		for _, c := range costs {
 			if c.Kind == evidence.CPU {
-				if shares[c.Workload] += c.Share; shares[c.Workload] >= least {
+				shares[c.Workload] += c.Share
+				if shares[c.Workload] >= least {
 					return true
 				}
 			}

@@ -119,7 +119,8 @@ func (r *Rewriter) Sink(v *query.Variable, target query.Cursor) error {
 
 // FrontOf returns a loop with its labels, if a declaration can go in front of it.
 func FrontOf(loop query.Cursor) (ast.Node, error) {
-	if loop = query.WithLabels(loop); !query.InList(loop) || query.HasGoto(loop) {
+	loop = query.WithLabels(loop)
+	if !query.InList(loop) || query.HasGoto(loop) {
 		return nil, Withhold("there is no place for a declaration in front of the loop")
 	}
 	return loop.Node(), nil

@@ -83,7 +83,8 @@ func summarize(summaries []summary) string {
 		if slices.Contains(subjects[s.text], s.subject) {
 			continue
 		}
-		if subjects[s.text] = append(subjects[s.text], s.subject); len(subjects[s.text]) == 1 {
+		subjects[s.text] = append(subjects[s.text], s.subject)
+		if len(subjects[s.text]) == 1 {
 			texts = append(texts, s.text)
 		}
 	}

@@ -72,7 +72,8 @@ func capacity(r *engine.Rewriter, fill *sliceFill) (bound, error) {
 	if most > 0 {
 		terms = append(terms, strconv.Itoa(most))
 	}
-	if sum.text = strings.Join(terms, "+"); most == 0 {
+	sum.text = strings.Join(terms, "+")
+	if most == 0 {
 		sum.guard = sum.text + " > 0"
 	}
 	return sum, nil

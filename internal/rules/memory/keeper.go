@@ -26,7 +26,8 @@ func Keeper(fn *source.Func, line int) (cause, advice string) {
 			continue
 		}
 		if k := keeperOf(f, c, trail{}); k != nil {
-			if cause, advice = k.describe(); cause != "" {
+			cause, advice = k.describe()
+			if cause != "" {
 				return cause, advice
 			}
 		}
@@ -50,7 +51,8 @@ type keeper struct {
 // keeperOf follows the value at c, through locals and the package's own functions, to where it is stored.
 func keeperOf(f *query.Function, c query.Cursor, t trail) *keeper {
 	const longestTrail = 12
-	if t.steps++; t.steps > longestTrail {
+	t.steps++
+	if t.steps > longestTrail {
 		return nil
 	}
 	if left, _, _ := query.Single(c.Node()); query.Is[*ast.IndexExpr](left) { // the map itself grows

@@ -57,7 +57,8 @@ func count(f *query.Function, stmts []ast.Stmt, items adds) (least, most int, er
 			if err != nil {
 				return 0, 0, err
 			}
-			if high = max(high, h); i == 0 || l < low {
+			high = max(high, h)
+			if i == 0 || l < low {
 				low = l
 			}
 		}
@@ -244,7 +245,8 @@ func countOf(r *engine.Rewriter, b *bound, t *query.Trips, loop query.Cursor, pe
 	if !isConst || n <= t.From {
 		b.signed, b.guard = true, fmt.Sprintf("%s > %d", b.text, t.From)
 	}
-	if b.offset = t.From > 0; b.offset {
+	b.offset = t.From > 0
+	if b.offset {
 		b.text += fmt.Sprintf("-%d", t.From)
 	}
 	if perStep > 1 && !isConst && !query.IsKind(r.TypeOf(t.Limit), types.Int, types.Int64) {

@@ -99,7 +99,8 @@ func soleGet(r *engine.Rewriter, pool *types.Var) (get query.Cursor, made ast.Ex
 		}
 		for n := range ast.Preorder(spec.Values[0]) {
 			if fn, ok := n.(*ast.FuncLit); ok {
-				if made = freshResult(r, fn); made != nil {
+				made = freshResult(r, fn)
+				if made != nil {
 					return gets[0], made, nil
 				}
 				return get, nil, engine.Withhold("New does more than make a slice")

@@ -229,7 +229,8 @@ func findFill(r *engine.Rewriter, a *query.Accumulator) (*sliceFill, error) {
 		fill.typeExpr = parent.Type
 	}
 	if !v.StartsZero() {
-		if fill.initial, fill.typeExpr = initial, nil; initial != nil {
+		fill.initial, fill.typeExpr = initial, nil
+		if initial != nil {
 			fill.typeExpr = emptyValue(r.Function, initial)
 		}
 	}

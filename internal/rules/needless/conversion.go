@@ -54,7 +54,8 @@ func findConversions(f *query.Function) []*engine.Site {
 			s = needlessCopyOfText(f, c, operand, from, to)
 		}
 		if s != nil {
-			if s.Nodes = slices.Insert(s.Nodes, 0, c.Node()); s.Mechanism == nil {
+			s.Nodes = slices.Insert(s.Nodes, 0, c.Node())
+			if s.Mechanism == nil {
 				s.Mechanism, s.Allocates = convertingText, true
 			}
 			sites = append(sites, s)

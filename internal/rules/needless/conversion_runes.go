@@ -133,7 +133,8 @@ func dropRunes(r *engine.Rewriter, c query.Cursor, operand ast.Expr, read query.
 		}
 	} else {
 		for around := range c.Enclosing() {
-			if stmt = around.Node(); query.InList(around) {
+			stmt = around.Node()
+			if query.InList(around) {
 				break
 			}
 		}

@@ -153,7 +153,8 @@ func copyGate(r *engine.Rewriter, call *ast.CallExpr, gate *logGate, pos token.P
 		case obj == nil:
 			continue
 		case obj == signature.Recv():
-			if actual = query.MethodOperand(call); len(r.Info.Selections[ast.Unparen(call.Fun).(*ast.SelectorExpr)].Index()) > 1 {
+			actual = query.MethodOperand(call)
+			if len(r.Info.Selections[ast.Unparen(call.Fun).(*ast.SelectorExpr)].Index()) > 1 {
 				return "", unknown
 			}
 		case at >= 0 && (!signature.Variadic() || at != signature.Params().Len()-1) && at < len(call.Args) &&

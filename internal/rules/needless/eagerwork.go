@@ -63,7 +63,8 @@ func pathTo(f *query.Function, use, from query.Cursor) (path *rarePath) {
 				(kind == edge.IfStmt_Else && query.Is[*ast.BlockStmt](c.Node())) {
 				test := f.Brief(parent.Cond, fmt.Sprintf("the test on line %d holds", f.File.Line(parent.Pos())))
 				found = &rarePath{stmts: c.Node().(*ast.BlockStmt).List, when: "when " + test}
-				if found.unlikely = signalsTrouble(f, parent.Cond); kind == edge.IfStmt_Else {
+				found.unlikely = signalsTrouble(f, parent.Cond)
+				if kind == edge.IfStmt_Else {
 					found.when, found.unlikely = "unless "+test, false
 				}
 			}

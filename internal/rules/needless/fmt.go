@@ -213,7 +213,8 @@ func fprint(r *engine.Rewriter, c query.Cursor, dest ast.Expr, pieces []piece) {
 	switch e := dest.(type) {
 	case *ast.Ident, *ast.SelectorExpr, *ast.CallExpr, *ast.IndexExpr, *ast.ParenExpr:
 	case *ast.UnaryExpr:
-		if receiver = (engine.Code{e.X}); e.Op != token.AND || query.Is[*ast.CompositeLit](e.X) || query.Is[*ast.StarExpr](e.X) {
+		receiver = (engine.Code{e.X})
+		if e.Op != token.AND || query.Is[*ast.CompositeLit](e.X) || query.Is[*ast.StarExpr](e.X) {
 			receiver = engine.Join("(", dest, ")")
 		}
 	default:

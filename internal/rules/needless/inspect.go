@@ -67,7 +67,8 @@ func findInspections(f *query.Function) []*engine.Site {
 		}
 		// A transform that is the same on every turn of a loop is better moved out of it.
 		if s != nil && (len(guess.InvariantLoops(f, c, f.InputsOf(call))) == 0 || !guess.Repeatable(f, call)) {
-			if s.Nodes = []ast.Node{call}; s.Mechanism == nil {
+			s.Nodes = []ast.Node{call}
+			if s.Mechanism == nil {
 				s.Mechanism = engine.Calling(engine.FrameName(f.Callee(call)))
 			}
 			sites = append(sites, s)

@@ -53,7 +53,8 @@ func (u pieceUse) fixed() bool {
 func (u pieceUse) needed() int64 {
 	n := u.highest + 1
 	for _, t := range u.tests {
-		if n = max(n, t.bound); t.holds(t.bound) != t.holds(t.bound+1) {
+		n = max(n, t.bound)
+		if t.holds(t.bound) != t.holds(t.bound+1) {
 			n = max(n, t.bound+1)
 		}
 	}
@@ -101,7 +102,8 @@ func splitInspection(f *query.Function, c query.Cursor) *engine.Site {
 	pkg, splitter, _ := strings.Cut(f.Callee(call), ".")
 	sp := splitting{call: call, read: read, use: use, kind: splitter}
 	if splitter == "SplitN" {
-		if sp.limit, _ = f.ConstInt(call.Args[2]); sp.limit < 0 {
+		sp.limit, _ = f.ConstInt(call.Args[2])
+		if sp.limit < 0 {
 			sp.kind = "Split"
 		}
 	}

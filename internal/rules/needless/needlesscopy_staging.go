@@ -91,7 +91,8 @@ func needlessStaging(f *query.Function, v *query.Variable) *engine.Site {
 			f.ArgumentOf(use, "fmt.Fprint", "fmt.Fprintf", "fmt.Fprintln") != nil:
 		case (method == "String" || method == "Bytes") && target == nil:
 			emptied = use.Parent().Parent()
-			if target = writtenToMemory(f, emptied); target == nil {
+			target = writtenToMemory(f, emptied)
+			if target == nil {
 				return nil
 			}
 		default:

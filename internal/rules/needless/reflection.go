@@ -78,7 +78,8 @@ func findReflection(f *query.Function) []*engine.Site {
 				Advice: "assert the common function types once, where it is registered, and call those directly",
 			}
 		case path == "reflect":
-			if uses = append(uses, call); slices.Contains(typeQuestions, name) {
+			uses = append(uses, call)
+			if slices.Contains(typeQuestions, name) {
 				questions = append(questions, call)
 			}
 			if subject == nil && reflectedValue(f, call) != nil && !onlyWraps(f, c) {

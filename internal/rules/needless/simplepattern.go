@@ -93,7 +93,8 @@ func flatten(pattern string) (p flatPattern, ok bool) {
 			add(sub)
 		}
 	}
-	if add(parsed); p.steps[0].Op == syntax.OpBeginText {
+	add(parsed)
+	if p.steps[0].Op == syntax.OpBeginText {
 		p.atStart, p.steps = true, p.steps[1:]
 	}
 	if n := len(p.steps); n > 0 && p.steps[n-1].Op == syntax.OpEndText {
@@ -156,7 +157,8 @@ func fixedTexts(re *syntax.Regexp) (texts []string) {
 	case syntax.OpCapture:
 		return fixedTexts(re.Sub[0])
 	case syntax.OpQuest:
-		if texts = fixedTexts(re.Sub[0]); texts != nil {
+		texts = fixedTexts(re.Sub[0])
+		if texts != nil {
 			texts = append(texts, "")
 		}
 	case syntax.OpAlternate:
@@ -290,7 +292,8 @@ func testByHand(r *engine.Rewriter, c query.Cursor, p flatPattern) error {
 	joiners := [2]string{" || ", " && "}
 	if texts != nil {
 		for _, text := range texts {
-			if text = strconv.Quote(text); p.atStart && p.atEnd {
+			text = strconv.Quote(text)
+			if p.atStart && p.atEnd {
 				r.TakeOutOfCall(c, call.Args[0])
 				add(s+" == "+text, s+" != "+text)
 				continue
@@ -319,7 +322,8 @@ func testByHand(r *engine.Rewriter, c query.Cursor, p flatPattern) error {
 		case !p.atStart && !p.atEnd && op != syntax.OpStar:
 			add(search(true)+" >= 0", search(true)+" < 0")
 		case p.atStart && p.atEnd && op != syntax.OpCharClass:
-			if joiners = [2]string{" && ", " || "}; op == syntax.OpPlus {
+			joiners = [2]string{" && ", " || "}
+			if op == syntax.OpPlus {
 				add(s+` != ""`, s+` == ""`)
 			}
 			add(search(false)+" < 0", search(false)+" >= 0")

@@ -112,7 +112,10 @@ func convert(r *engine.Rewriter, verb string, arg ast.Expr) (piece, error) {
 		return via("FormatInt", as(types.Int64), ", ", base)
 	case query.HasInfo(t, types.IsFloat) && float != nil && !r.IsConst(arg):
 		precision := cmp.Or(float[1], map[string]string{"e": "6", "f": "6", "g": "-1"}[float[2]])
-		bits := map[bool]string{true: "32", false: "64"}[query.IsKind(t, types.Float32)]
+		bits := "64"
+		if query.IsKind(t, types.Float32) {
+			bits = "32"
+		}
 		return via("FormatFloat", as(types.Float64), ", '", float[2], "', ", precision, ", ", bits)
 	}
 	return piece{}, engine.Withhold("whet has no exact equivalent of %s for the type %s", verb, typeName)

@@ -15,7 +15,8 @@ import (
 func (f *Function) TextConversion(n ast.Node) (operand ast.Expr, from, to TextForm) {
 	if e, ok := n.(ast.Expr); ok && f.Conversion(e) != nil {
 		operand = f.Conversion(e)
-		if from, to = TextFormOf(f.TypeOf(operand)), TextFormOf(f.TypeOf(e)); from != NotText && to != NotText && from != to {
+		from, to = TextFormOf(f.TypeOf(operand)), TextFormOf(f.TypeOf(e))
+		if from != NotText && to != NotText && from != to {
 			return operand, from, to
 		}
 	}

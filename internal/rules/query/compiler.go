@@ -23,7 +23,8 @@ func (f *Function) compiled() *optlog.Log {
 	pkg := f.Package
 	log, ok := pkg.Memo.(*optlog.Log)
 	if !ok {
-		if log = optlog.NewLog(); !pkg.Standard {
+		log = optlog.NewLog()
+		if !pkg.Standard {
 			_ = log.Add(context.Background(), pkg.Program.Tool, pkg.Package, pkg.Program.Files) // without it, the rules that need it stay silent
 		}
 		pkg.Memo = log

@@ -53,7 +53,8 @@ func (f *Function) References(obj types.Object) (def Cursor, uses []Cursor) {
 func Declaration(def Cursor) (stmt Cursor, value ast.Expr, ok bool) {
 	switch parent := def.Parent().Node().(type) {
 	case *ast.AssignStmt:
-		if _, value, _ = Single(parent); value != nil {
+		_, value, _ = Single(parent)
+		if value != nil {
 			return def.Parent(), value, InList(def.Parent())
 		}
 	case *ast.ValueSpec:

@@ -173,7 +173,8 @@ func keyComparison(f *query.Function, cond ast.Expr, op token.Token, scope ast.N
 		}
 	case *ast.BinaryExpr:
 		if (e.Op == token.LAND && op == token.EQL) || (e.Op == token.LOR && op == token.NEQ) {
-			if element, key, _ = keyComparison(f, e.X, op, scope); element == nil {
+			element, key, _ = keyComparison(f, e.X, op, scope)
+			if element == nil {
 				element, key, _ = keyComparison(f, e.Y, op, scope)
 			}
 			return element, key, false
@@ -222,7 +223,8 @@ func searchCall(f *query.Function, c query.Cursor, call *ast.CallExpr, depth int
 		case "ContainsFunc", "IndexFunc":
 			if test, ok := call.Args[1].(*ast.FuncLit); ok && len(test.Body.List) == 1 {
 				if result, ok := test.Body.List[0].(*ast.ReturnStmt); ok && len(result.Results) == 1 {
-					if _, s.key, _ = keyComparison(f, result.Results[0], token.EQL, test); s.key != nil {
+					_, s.key, _ = keyComparison(f, result.Results[0], token.EQL, test)
+					if s.key != nil {
 						s.mechanism = engine.Either(s.mechanism, comparingValues)
 						return s
 					}
@@ -237,7 +239,8 @@ func searchCall(f *query.Function, c query.Cursor, call *ast.CallExpr, depth int
 			return nil
 		}
 		s.list, s.key = query.PassedFor(call, helper, helper.Root(inner.list)), query.PassedFor(call, helper, helper.StartOf(inner.key))
-		if s.member = answersMembership(helper, inner); s.list == nil || s.key == nil {
+		s.member = answersMembership(helper, inner)
+		if s.list == nil || s.key == nil {
 			return nil
 		}
 		return s

@@ -115,7 +115,8 @@ func setKey(r *engine.Rewriter, s *listSearch) (path string, t types.Type, err e
 		return "", nil, engine.Withhold("the call does more than ask whether an element equals the key")
 	}
 	if s.test != nil {
-		if path, ok = plainSearch(r.Function, s); !ok {
+		path, ok = plainSearch(r.Function, s)
+		if !ok {
 			return "", nil, engine.Withhold("the test is not a plain == on an element or its field")
 		}
 	}

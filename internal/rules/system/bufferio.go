@@ -23,7 +23,8 @@ func bufferStream(r *engine.Rewriter, group []transfer) error {
 	} else if first.via == nil || query.IsPostponed(first.Cursor) {
 		return engine.Withhold("the buffer would have to outlive the call, and whet cannot see where to make it or flush it")
 	} else if !first.reads {
-		if scope = scope.Parent(); !query.Is[*ast.ExprStmt](scope.Node()) {
+		scope = scope.Parent()
+		if !query.Is[*ast.ExprStmt](scope.Node()) {
 			return engine.Withhold("the result of %s is used before a buffer could be flushed", first.via.Decl.Name)
 		}
 	}
@@ -143,7 +144,8 @@ func codeAround(f *query.Function, n ast.Node, all []transfer) []effects.Code {
 	var calls []*ast.CallExpr
 	var helpers []effects.Code
 	for _, t := range all {
-		if calls = append(calls, t.call()); t.via != nil {
+		calls = append(calls, t.call())
+		if t.via != nil {
 			helpers = append(helpers, codeAround(t.via.Function, t.via.Decl.Body, t.via.transfers)...)
 		}
 	}

@@ -121,7 +121,8 @@ func errorReturn(f *query.Function, t transfer, loop query.Cursor) *ast.IfStmt {
 	}
 	at, failure := t.Parent().Parent(), assign.Lhs[len(assign.Lhs)-1]
 	if query.InList(t.Parent()) {
-		if at, ok = t.Parent().NextSibling(); !ok {
+		at, ok = t.Parent().NextSibling()
+		if !ok {
 			return nil
 		}
 	}

@@ -57,7 +57,8 @@ func findFreshConnections(f *query.Function) []*engine.Site {
 			var why string
 			// An empty body needs no reading, and since Go 1.27 Close drains a short one.
 			// So only a profile can show that an unread one matters.
-			if why, s.Advice = whyNotReused(f, c); why == "" && dialled(costs) {
+			why, s.Advice = whyNotReused(f, c)
+			if why == "" && dialled(costs) {
 				why, s.Advice = unreadBody(f, c)
 			}
 			s.Message = "every request opens a new connection, because " + why
@@ -71,7 +72,8 @@ func findFreshConnections(f *query.Function) []*engine.Site {
 func whyNotReused(f *query.Function, request query.Cursor) (why, advice string) {
 	call := request.Node().(*ast.CallExpr)
 	if strings.HasPrefix(f.Callee(call), "(") {
-		if why, advice = wastefulClient(f, query.MethodOperand(call), request); why != "" {
+		why, advice = wastefulClient(f, query.MethodOperand(call), request)
+		if why != "" {
 			return why, advice
 		}
 	}
@@ -115,7 +117,8 @@ func wastefulClient(f *query.Function, client ast.Expr, request query.Cursor) (w
 			return "", ""
 		}
 		results := query.Own[*ast.ReturnStmt](helper.Cursor)[0].Node().(*ast.ReturnStmt).Results
-		if in = query.NewFunction(helper); len(results) == 0 {
+		in = query.NewFunction(helper)
+		if len(results) == 0 {
 			return "", ""
 		}
 		made = madeBy(in, results[0])

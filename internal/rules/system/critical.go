@@ -286,7 +286,8 @@ func (l *lockUse) cacheRead() ast.Expr {
 		if assign, ok := c.Parent().Node().(*ast.AssignStmt); ok && !query.IsWrite(c) && len(assign.Rhs) == 1 {
 			found = l.Variable(assign.Lhs[len(assign.Lhs)-1])
 		} else if query.IsWrite(c) {
-			if filled = found != nil && l.onlyOnMiss(c, found); !filled {
+			filled = found != nil && l.onlyOnMiss(c, found)
+			if !filled {
 				return nil
 			}
 		}

@@ -25,7 +25,8 @@ type handover struct {
 func transferThrough(f *query.Function, c query.Cursor, depth int) (t transfer, small bool) {
 	call := c.Node().(*ast.CallExpr)
 	helper := f.CalledBy(call)
-	if t, small = transferAt(f, c); t.Valid() || helper == nil || depth == query.DeepestHelper {
+	t, small = transferAt(f, c)
+	if t.Valid() || helper == nil || depth == query.DeepestHelper {
 		return t, small
 	}
 	for i, param := range f.ParametersOf(call) {
@@ -38,7 +39,8 @@ func transferThrough(f *query.Function, c query.Cursor, depth int) (t transfer, 
 		for inner := range helper.Cursor.Preorder((*ast.CallExpr)(nil)) {
 			if made, small := transferThrough(helper, inner, depth+1); made.Valid() && made.stream != nil &&
 				helper.Root(made.stream) == param {
-				if h.transfers = append(h.transfers, made); small && !t.Valid() {
+				h.transfers = append(h.transfers, made)
+				if small && !t.Valid() {
 					t = transfer{Cursor: c, stream: call.Args[i], reads: made.reads, size: made.size, via: h}
 				}
 			}
@@ -142,7 +144,8 @@ func widenParameters(r *engine.Rewriter, transfers []transfer) {
 	done := map[ast.Expr]bool{}
 	for len(transfers) > 0 {
 		h := transfers[0].via
-		if transfers = transfers[1:]; h == nil {
+		transfers = transfers[1:]
+		if h == nil {
 			continue
 		}
 		transfers = slices.Concat(transfers, h.transfers)

@@ -95,7 +95,8 @@ func (s *stall) follow(e ast.Expr) *channel {
 	ch.name = types.ExprString(e)
 	switch v, local := f.NamedBy(e), f.Variable(e); {
 	case local != nil:
-		if ch.made = f.CallTo(f.InitialValue(e), "make"); ch.made != nil {
+		ch.made = f.CallTo(f.InitialValue(e), "make")
+		if ch.made != nil {
 			size, known := f.ConstInt(ch.made.Args[len(ch.made.Args)-1])
 			ch.unbuffered = len(ch.made.Args) == 1 || (known && size == 0)
 		}
@@ -153,7 +154,10 @@ func (s *stall) stuckSending(send query.Cursor, ch *channel) (cause, advice stri
 			return !query.Inside(ch.made, loop.Node())
 		})
 	if ch.made != nil && !repeats && len(ch.sends) == 1 {
-		size := map[bool]string{false: "1", true: "n"}[many]
+		size := "1"
+		if many {
+			size = "n"
+		}
 		wayOut = fmt.Sprintf("give %s room for every send, as in make(%s, %s), so that a sender needs no receiver", ch.name, types.ExprString(ch.made.Args[0]), size)
 	}
 	switch {

@@ -76,7 +76,8 @@ func unboundedClient(f *query.Function, call *ast.CallExpr) string {
 	name := "http.DefaultClient"
 	if client := query.MethodOperand(call); strings.HasPrefix(f.Callee(call), "(") && types.ExprString(client) != name {
 		literal := literalOf(madeBy(f, client))
-		if name = types.ExprString(client); literal == nil || len(literal.Elts) > 0 {
+		name = types.ExprString(client)
+		if literal == nil || len(literal.Elts) > 0 {
 			return ""
 		}
 	}

@@ -60,8 +60,12 @@ func isStandardStream(f *query.Function, t transfer) bool {
 	if t.stream == nil {
 		return true
 	}
+	name := "Stdout"
+	if t.reads {
+		name = "Stdin"
+	}
 	v := f.NamedBy(t.stream)
-	return v != nil && v.Pkg().Path() == "os" && v.Name() == map[bool]string{true: "Stdin", false: "Stdout"}[t.reads]
+	return v != nil && v.Pkg().Path() == "os" && v.Name() == name
 }
 
 // loopsKeeping returns the loops around a transfer in which its stream stays the same, innermost first.
@@ -145,10 +149,12 @@ func transferAt(f *query.Function, c query.Cursor) (t transfer, small bool) {
 	}
 	plain := (query.IsTransfer(method) && !strings.HasSuffix(method.Name(), "At")) ||
 		(method.Name() == "WriteString" && method.Signature().Recv() != nil)
-	if t.stream = query.MethodOperand(call); !plain || t.stream == nil || len(call.Args) != 1 {
+	t.stream = query.MethodOperand(call)
+	if !plain || t.stream == nil || len(call.Args) != 1 {
 		return transfer{}, false
 	}
-	if t.size, small = payload(f, call.Args[0], t.reads, 0); t.reads && t.size == 0 && usesOnlyFirstByte(f, call.Args[0]) {
+	t.size, small = payload(f, call.Args[0], t.reads, 0)
+	if t.reads && t.size == 0 && usesOnlyFirstByte(f, call.Args[0]) {
 		t.size, small = 1, true
 	}
 	return t, small && (t.size > 0 || !t.reads)
@@ -191,7 +197,8 @@ func payload(f *query.Function, e ast.Expr, reads bool, depth int) (size int64, 
 			low, _ := f.ConstInt(e.Low)
 			return known(high - low)
 		}
-		if size, small = payload(f, e.X, reads, depth); e.Low != nil || e.High != nil {
+		size, small = payload(f, e.X, reads, depth)
+		if e.Low != nil || e.High != nil {
 			small, size = small && size > 0, 0
 		}
 		return size, small
@@ -216,7 +223,8 @@ func payload(f *query.Function, e ast.Expr, reads bool, depth int) (size int64, 
 		value := query.DeclaredWith(v)
 		for _, use := range v.UsesBetween(v.Pos(), e.Pos()) {
 			if left, right, _ := query.Single(use.Parent().Node()); query.IsWrite(use) && !query.Inside(e, use.Parent().Node()) {
-				if value = right; left == nil ||
+				value = right
+				if left == nil ||
 					(f.CallTo(right, "append") != nil &&
 						!slices.Equal(query.LoopsAround(use), query.LoopsAround(f.CursorOf(e)))) {
 					return 0, false // a batch is being collected

@@ -133,8 +133,10 @@ func streamFor(f *query.Function, use query.Cursor, depth int) (purpose, remedy 
 		callee.Signature().Params().Len() == len(call.Args):
 		inner := query.NewFunction(f.Package.Func(callee))
 		param := &query.Variable{Var: callee.Origin().Signature().Params().At(use.ParentEdgeIndex())}
-		if param.Def, param.Uses = inner.References(param.Var); param.Def.Valid() {
-			if purpose, _ = onlyPassedOn(inner, param, query.Cursor{}, depth+1); purpose != "" {
+		param.Def, param.Uses = inner.References(param.Var)
+		if param.Def.Valid() {
+			purpose, _ = onlyPassedOn(inner, param, query.Cursor{}, depth+1)
+			if purpose != "" {
 				return purpose + " in " + callee.Name(), fmt.Sprintf("let %s take an io.Reader, pass it INPUT, and use io.Copy there", callee.Name())
 			}
 		}

@@ -101,7 +101,8 @@ func holdsPackages(dir string) (found bool) {
 		if entry.IsDir() && (name[0] == '.' || name[0] == '_' || name == "testdata" || fspath.HasEntry(filepath.Join(path, "go.mod"))) {
 			return fs.SkipDir
 		}
-		if found = !entry.IsDir() && strings.HasSuffix(name, ".go"); found {
+		found = !entry.IsDir() && strings.HasSuffix(name, ".go")
+		if found {
 			return fs.SkipAll
 		}
 		return nil

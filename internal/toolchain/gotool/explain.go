@@ -18,7 +18,8 @@ func (t *Tool) Explain(ctx context.Context, p *Package, files Files, gcflags str
 	own := ""
 	for _, flag := range slices.Concat(t.Env.Flags(), t.flags.rest) {
 		if value, ok := strings.CutPrefix(strings.TrimLeft(flag, "-"), "gcflags="); ok {
-			if value = strings.TrimPrefix(value, "all="); strings.HasPrefix(value, "-") {
+			value = strings.TrimPrefix(value, "all=")
+			if strings.HasPrefix(value, "-") {
 				own = value
 			}
 		}

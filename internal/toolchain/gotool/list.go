@@ -196,7 +196,8 @@ func assignErrors(pkgs []*Package, output string) (assigned bool) {
 			if p.Path() != path || p.Export != "" {
 				continue
 			}
-			if assigned = true; p.Error == nil {
+			assigned = true
+			if p.Error == nil {
 				p.Error = &struct{ Err string }{"# " + path + "\n" + strings.TrimPrefix(complaints, "export: ")}
 			}
 		}
@@ -266,7 +267,8 @@ func (t *Tool) GraphOf(ctx context.Context, files Files, patterns []string) (*Gr
 	}
 	g, err := t.graph(ctx, []string{"-overlay=" + overlay}, patterns)
 	for _, p := range g.Packages {
-		if p.Dir = t.Logical(p.Dir); p.Module != nil {
+		p.Dir = t.Logical(p.Dir)
+		if p.Module != nil {
 			p.Module.Dir = t.Logical(p.Module.Dir)
 		}
 	}

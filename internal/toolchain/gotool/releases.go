@@ -20,7 +20,8 @@ type Release struct {
 // ReleaseAt returns the Go that a go command or a GOROOT belongs to.
 func ReleaseAt(path string) (Release, bool) {
 	real, err := filepath.EvalSymlinks(path)
-	if real, _ = filepath.Abs(real); err != nil {
+	real, _ = filepath.Abs(real)
+	if err != nil {
 		return Release{}, false
 	}
 	// Some packagers keep GOROOT in a folder named go, beside bin.

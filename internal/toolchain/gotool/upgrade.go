@@ -24,7 +24,8 @@ type Requirements struct {
 
 // ModFiles returns the go.mod and the go.sum that builds use.
 func (t *Tool) ModFiles() (mod, sum string) {
-	if mod = cmp.Or(t.flags.modfile, t.Env.GOMOD); !filepath.IsAbs(mod) {
+	mod = cmp.Or(t.flags.modfile, t.Env.GOMOD)
+	if !filepath.IsAbs(mod) {
 		mod = filepath.Join(t.Dir, mod)
 	}
 	return mod, strings.TrimSuffix(mod, ".mod") + ".sum"

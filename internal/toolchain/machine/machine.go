@@ -95,7 +95,8 @@ func (b *Binary) Disassemble(fn Function) (list []Instruction) {
 		} else if decoded, err := x86asm.Decode(code, 64); err == nil && decoded.Len > 0 && decoded.Op != 0 {
 			in.Size, in.Text = uint64(decoded.Len), x86asm.GoSyntax(decoded, at, symbol)
 		}
-		if _, in.File, in.Line = b.At(at); in.Line > 0 {
+		_, in.File, in.Line = b.At(at)
+		if in.Line > 0 {
 			list = append(list, in)
 		}
 		at += in.Size

@@ -105,7 +105,8 @@ func (r record) path() (steps []result.EscapeStep) {
 		}
 		step := result.EscapeStep{Expression: text[:open], Why: text[open+2 : len(text)-1], Line: info.Location.Range.Start.Line}
 		if u, err := url.Parse(info.Location.URI); err == nil {
-			if step.File = filepath.FromSlash(u.Path); filepath.VolumeName(step.File[min(1, len(step.File)):]) != "" {
+			step.File = filepath.FromSlash(u.Path)
+			if filepath.VolumeName(step.File[min(1, len(step.File)):]) != "" {
 				step.File = step.File[1:]
 			}
 		}

@@ -111,7 +111,8 @@ func cutNumber(text string) (rest string, n int, ok bool) {
 // readLine takes what only the compiler's text has. The go command shortens its paths against dir.
 func (l *Log) readLine(dir, text string) {
 	absolute := func(file string) string {
-		if file = filepath.FromSlash(file); filepath.IsAbs(file) {
+		file = filepath.FromSlash(file)
+		if filepath.IsAbs(file) {
 			return file
 		}
 		return filepath.Join(dir, file)

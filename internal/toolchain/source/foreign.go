@@ -26,7 +26,8 @@ func Foreign(tool *gotool.Tool, graph *gotool.Graph, extents stack.Extents) (p *
 	for f, last := range extents {
 		place := p.Locate(stack.Frame{Function: f.Name, File: f.File})
 		if !place.NoSource && !place.Package.Standard && !p.Agrees(stack.Extent{Function: f, Last: last}, place) {
-			if p.distrusted[place.File] = true; !place.Untyped {
+			p.distrusted[place.File] = true
+			if !place.Untyped {
 				differing = append(differing, place.File)
 			}
 		}

@@ -55,7 +55,8 @@ func New(tool *gotool.Tool, graph *gotool.Graph, files gotool.Files) *Program {
 	p := &Program{Tool: tool, Graph: graph, Fset: token.NewFileSet(), dirs: map[string][]*gotool.Package{}, places: map[string]Place{}, failures: new([]Failure)}
 	p.imports, p.byName, p.files = p.newImporter(nil), map[string][]*gotool.Package{}, map[string]bool{}
 	for _, pkg := range graph.Packages {
-		if p.byName[pkg.Path()] = append(p.byName[pkg.Path()], pkg); pkg.Name == "main" && pkg.ForTest == "" {
+		p.byName[pkg.Path()] = append(p.byName[pkg.Path()], pkg)
+		if pkg.Name == "main" && pkg.ForTest == "" {
 			p.byName["main"] = append(p.byName["main"], pkg)
 		}
 		spellings := []string{filepath.ToSlash(pkg.Dir)}
@@ -109,7 +110,8 @@ func (p *Program) Locate(f stack.Frame) Place {
 		p.places[f.File] = place
 	}
 	if place.Package == nil {
-		if place, ok = p.places[f.File+" "+f.Function]; !ok {
+		place, ok = p.places[f.File+" "+f.Function]
+		if !ok {
 			place = p.bySymbol(f)
 			p.places[f.File+" "+f.Function] = place
 		}
@@ -120,7 +122,8 @@ func (p *Program) Locate(f stack.Frame) Place {
 
 // LocateFile finds the package that holds a file: the plain one, or else a test variant.
 func (p *Program) LocateFile(file string) Place {
-	if file = filepath.FromSlash(file); p.Tool != nil {
+	file = filepath.FromSlash(file)
+	if p.Tool != nil {
 		file = p.Tool.Logical(file)
 	}
 	dir, name := path.Split(filepath.ToSlash(file))

@@ -71,7 +71,8 @@ func (s *clientSender) send(i int64) reply {
 	}
 	defer func() { _ = response.Body.Close() }()
 	r := reply{sent: request.ContentLength}
-	if r.received, r.err = io.Copy(io.Discard, response.Body); r.err == nil {
+	r.received, r.err = io.Copy(io.Discard, response.Body)
+	if r.err == nil {
 		r.status = response.StatusCode
 	}
 	return r

@@ -174,7 +174,8 @@ func (r *Reader) gather() (all []found, newer bool) {
 			unsound := func(s secondCounts) bool {
 				return s.Errors < 0 || s.Errors > s.Requests || s.Requests > mostCounted || !s.Latencies.holdsAtMost(s.Requests)
 			}
-			if data, _ = join(byID[id], seconds); !decode(data, &o.seconds) || slices.ContainsFunc(o.seconds, unsound) {
+			data, _ = join(byID[id], seconds)
+			if !decode(data, &o.seconds) || slices.ContainsFunc(o.seconds, unsound) {
 				o.seconds = nil
 			}
 		}

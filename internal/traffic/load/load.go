@@ -164,7 +164,8 @@ func Run(ctx context.Context, o Options) *result.Load {
 	}
 	r.EndedEarly = g.endedEarly(ctx, r)
 	limit := generatorLimit(r, pace, runtime.GOMAXPROCS(0))
-	if addWarnings(r, pace, limit); o.Shard != nil {
+	addWarnings(r, pace, limit)
+	if o.Shard != nil {
 		r.Record = g.outcome(r, pace, limit).lines(g.recorder.seconds)
 	}
 	return r

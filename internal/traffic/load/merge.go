@@ -42,7 +42,8 @@ func (r *Reader) Merge() (*result.Load, []result.Gap) {
 			jobs[f.Plan.terms()] = append(jobs[f.Plan.terms()], f)
 		}
 	}
-	if slices.Sort(damaged); len(damaged) > 0 {
+	slices.Sort(damaged)
+	if len(damaged) > 0 {
 		m.gaps = append(m.gaps, result.Gap{What: "the result of " + shardList(slices.Compact(damaged)), Why: "is cut short or damaged, and is left out", Remedy: wholeLogs})
 	}
 	if len(jobs) == 0 {
@@ -135,7 +136,8 @@ func (m *merger) chooseRuns(results []found) {
 	usual, runs := results[len(results)/2].Started, byIndex(results)
 	var missing, reruns, copied []int
 	for i := range m.plan.Shards {
-		if m.job.Shards = append(m.job.Shards, result.Shard{Index: i, Status: Whole}); len(runs[i]) == 0 {
+		m.job.Shards = append(m.job.Shards, result.Shard{Index: i, Status: Whole})
+		if len(runs[i]) == 0 {
 			missing = append(missing, i)
 			continue
 		}
@@ -148,7 +150,8 @@ func (m *merger) chooseRuns(results []found) {
 			}
 			return cmp.Compare(a.Started.Sub(usual).Abs(), b.Started.Sub(usual).Abs())
 		})
-		if m.shards = append(m.shards, best.outcome); len(runs[i]) > 1 {
+		m.shards = append(m.shards, best.outcome)
+		if len(runs[i]) > 1 {
 			reruns = append(reruns, i)
 		} else if best.copies > 1 {
 			copied = append(copied, i)
@@ -186,7 +189,8 @@ func (m *merger) times() (starts, ends [2]time.Time) {
 func (m *merger) checkTimes() {
 	starts, ends := m.times()
 	remedy := "allow more time before --start-at, for pods to be placed and images pulled"
-	if m.job.Start = m.plan.Start; m.plan.Start.IsZero() {
+	m.job.Start = m.plan.Start
+	if m.plan.Start.IsZero() {
 		m.job.Start, remedy = starts[0], "give every shard the same --start-at"
 	}
 	together := "at no time did all shards run at once"
@@ -217,7 +221,8 @@ func (m *merger) result() *result.Load {
 	var limited []string
 	var limit string
 	for _, o := range m.shards {
-		if r.Connections, r.ClientCPU, pace.queued = r.Connections+o.Connections, r.ClientCPU+o.CPU, pace.queued+o.Queued; o.Limit != "" {
+		r.Connections, r.ClientCPU, pace.queued = r.Connections+o.Connections, r.ClientCPU+o.CPU, pace.queued+o.Queued
+		if o.Limit != "" {
 			limited, limit = append(limited, strconv.Itoa(o.Index)), cmp.Or(limit, o.Limit)
 		}
 	}

@@ -80,7 +80,8 @@ func (p packed) walk(yield func(latency, count int64) bool) bool {
 		if n <= 0 || m <= 0 || step > last-bar || count > mostCounted {
 			return false
 		}
-		if bar, rest = bar+step, rest[n+m:]; !yield(min(topOf(bar, precision), int64(longest)), int64(count)) {
+		bar, rest = bar+step, rest[n+m:]
+		if !yield(min(topOf(bar, precision), int64(longest)), int64(count)) {
 			return false
 		}
 	}

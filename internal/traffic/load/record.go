@@ -111,7 +111,8 @@ func (s *stripe) addFailure(err error) (kind string) {
 	if _, ok := errors.AsType[*connectError](err); ok && kind != result.ErrorReset && kind != result.ErrorClosed {
 		s.unreached++
 	}
-	if s.kinds[kind]++; s.examples[kind] == "" {
+	s.kinds[kind]++
+	if s.examples[kind] == "" {
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err // the URL may hold a secret
 		}

@@ -147,7 +147,8 @@ func (g *generator) outcome(r *result.Load, pace pacing, limit string) *outcome 
 
 func (o *outcome) counts() (requests, errors int64) {
 	for status, n := range o.Statuses {
-		if requests += n; status >= 400 {
+		requests += n
+		if status >= 400 {
 			errors += n
 		}
 	}
@@ -164,12 +165,14 @@ const mostCounted = 1 << 42
 func (o *outcome) isValid() bool {
 	counts := append([]int64{o.Unreached, o.Queued, int64(o.Connections), o.Sent >> 10, o.Received >> 10}, o.Buckets...)
 	for status, n := range o.Statuses {
-		if counts = append(counts, n); status < 0 || status >= len(tally{}.statuses) {
+		counts = append(counts, n)
+		if status < 0 || status >= len(tally{}.statuses) {
 			return false
 		}
 	}
 	for kind, n := range o.Failures {
-		if counts = append(counts, n); !slices.Contains(kinds, kind) || o.Examples[kind] == "" {
+		counts = append(counts, n)
+		if !slices.Contains(kinds, kind) || o.Examples[kind] == "" {
 			return false
 		}
 	}

@@ -67,7 +67,8 @@ func (s *wireSender) send(i int64) reply {
 			return reply{err: &connectError{err}, waited: waited}
 		}
 		open, watched := s.stillOpen(c)
-		if waited += watched; !open {
+		waited += watched
+		if !open {
 			s.drop(c)
 			continue
 		}
@@ -103,7 +104,8 @@ func (s *wireSender) stillOpen(c *conn) (open bool, waited time.Duration) {
 	_ = c.stream.SetReadDeadline(time.Now().Add(max(watchTime, time.Millisecond)))
 	_, err := c.reader.Peek(1)
 	_ = c.stream.SetReadDeadline(time.Time{})
-	if open = errors.Is(err, os.ErrDeadlineExceeded); !open && watchTime > 0 {
+	open = errors.Is(err, os.ErrDeadlineExceeded)
+	if !open && watchTime > 0 {
 		s.reuse.closes.Store(true)
 	}
 	return open, time.Since(c.idleSince) - idle
@@ -118,7 +120,8 @@ func (s *wireSender) connect(origin *url.URL) (*conn, error) {
 	if s.last != nil && s.last.origin == origin {
 		return s.last, nil
 	}
-	if s.last = s.conns[*origin]; s.last != nil {
+	s.last = s.conns[*origin]
+	if s.last != nil {
 		return s.last, nil
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -237,7 +240,8 @@ func (c *conn) readReply(method string) (status int, keep bool, err error) {
 		if err != nil {
 			return 0, false, err
 		}
-		if status = response.StatusCode; status/100 == 1 && status != http.StatusSwitchingProtocols {
+		status = response.StatusCode
+		if status/100 == 1 && status != http.StatusSwitchingProtocols {
 			_ = response.Body.Close()
 			continue
 		}
@@ -256,7 +260,8 @@ func plainReply(b []byte) (status, size int, ok bool) {
 	if len(b) < start+4 || string(b[:start]) != "HTTP/1.1 " || b[start+3] != ' ' {
 		return 0, 0, false
 	}
-	if status, ok = number(b[start : start+3]); !ok || status < 200 || status == http.StatusNoContent || status == http.StatusNotModified {
+	status, ok = number(b[start : start+3])
+	if !ok || status < 200 || status == http.StatusNoContent || status == http.StatusNotModified {
 		return 0, 0, false
 	}
 	length := -1
@@ -266,7 +271,8 @@ func plainReply(b []byte) (status, size int, ok bool) {
 			return 0, 0, false
 		}
 		line := b[at : at+end-1]
-		if at += end + 1; len(line) == 0 {
+		at += end + 1
+		if len(line) == 0 {
 			return status, at + length, length >= 0
 		}
 		switch {
@@ -277,7 +283,8 @@ func plainReply(b []byte) (status, size int, ok bool) {
 		case named(line, "content-length"):
 			value, _ := bytes.CutPrefix(line[len("content-length"):], []byte(": "))
 			again := length >= 0
-			if length, ok = number(value); !ok || again {
+			length, ok = number(value)
+			if !ok || again {
 				return 0, 0, false
 			}
 		}

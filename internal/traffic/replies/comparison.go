@@ -144,7 +144,8 @@ func (t *Comparison) Add(o *Pair) {
 	}
 	for k := range o.varied {
 		if e := t.evidence(route, k); e != nil {
-			if e.varied++; o.erratic[k] {
+			e.varied++
+			if o.erratic[k] {
 				e.erratic++
 			}
 		}
@@ -228,7 +229,8 @@ func (t *Comparison) Findings() Findings {
 		// The words of one field make one row, that of the word which differed most often.
 		keep := func(rows map[key]result.Difference, k key, count int64, x example, why string) {
 			row := result.Difference{Route: name, Field: k.field, Kind: k.kind, Count: count, Of: route.compared, Request: x.request, Old: x.old, New: x.new, Why: why}
-			if k.word = 0; count > 0 && commonestFirst(row, rows[k]) < 0 {
+			k.word = 0
+			if count > 0 && commonestFirst(row, rows[k]) < 0 {
 				rows[k] = row
 			}
 		}

@@ -52,7 +52,8 @@ func pairUp(n int, views ...func(i int) (old, new string)) []int {
 				partner[i], taken[i] = i, true
 				continue
 			}
-			if spelled[i] = old; !taken[i] {
+			spelled[i] = old
+			if !taken[i] {
 				free[new] = append(free[new], i)
 			}
 		}

@@ -154,7 +154,8 @@ func (b *Body) Kept() int {
 
 // Write never fails: a body that does not unpack is found out when it is compared.
 func (b *Body) Write(p []byte) (int, error) {
-	if b.size += len(p); b.counts {
+	b.size += len(p)
+	if b.counts {
 		return len(p), nil
 	}
 	if b.size <= b.keep {

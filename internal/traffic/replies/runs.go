@@ -113,7 +113,8 @@ func MoreErrors(old, candidate [][]Exchange) string {
 				if i >= len(old[0]) || Obstacle(old[0][i].Reply, x.Reply) != "" {
 					continue
 				}
-				if all++; x.Reply.Failed() {
+				all++
+				if x.Reply.Failed() {
 					failed++
 				}
 			}

@@ -47,7 +47,8 @@ func arrange(boxes []*box, edges []edge) ([]route, point) {
 	routes := make([]route, len(edges))
 	below := make([][]int, len(boxes))
 	for i, e := range edges {
-		if routes[i].reversed = reaches(below, e.to, e.from, make([]bool, len(boxes))); routes[i].reversed {
+		routes[i].reversed = reaches(below, e.to, e.from, make([]bool, len(boxes)))
+		if routes[i].reversed {
 			edges[i].from, edges[i].to = e.to, e.from
 		}
 		below[edges[i].from] = append(below[edges[i].from], edges[i].to)
@@ -204,7 +205,8 @@ func place(layers [][]*box) (size point) {
 			tallest, left = max(tallest, b.height), min(left, b.x-b.width/2)
 		}
 		for _, b := range layer {
-			if b.y = size.y + tallest/2; b.width == 0 {
+			b.y = size.y + tallest/2
+			if b.width == 0 {
 				b.height = tallest // it passes straight by the layer's functions
 			}
 		}

@@ -100,7 +100,8 @@ func (r *Report) Notes() (notes []Note) {
 	seen := map[string]int{}
 	for _, f := range slices.Concat(r.Findings, r.Silenced) {
 		n := Note{Finding: f, Key: f.Identity(), Level: level(&f)}
-		if seen[n.Key]++; seen[n.Key] > 1 {
+		seen[n.Key]++
+		if seen[n.Key] > 1 {
 			n.Key += "-" + strconv.Itoa(seen[n.Key])
 		}
 		if path, ok := r.Relative(f.File); ok && (!f.Dependency || f.ReachedFrom == nil) {
@@ -157,7 +158,8 @@ func (n *Note) Headline() string {
 	case n.Function != "":
 		text += ", in " + stack.Short(n.Function)
 	}
-	if text += ": "; n.Likely {
+	text += ": "
+	if n.Likely {
 		text += "likely "
 	}
 	return Text(text + n.Message)
@@ -226,7 +228,8 @@ func withRemedy(cause, remedy string) string {
 }
 
 func sentence(text string) string {
-	if text = Text(text); strings.HasSuffix(text, ".") || strings.HasSuffix(text, "?") {
+	text = Text(text)
+	if strings.HasSuffix(text, ".") || strings.HasSuffix(text, "?") {
 		return text
 	}
 	return text + "."

@@ -45,11 +45,13 @@ func (p *page) table(title string, folded bool, heading []string, rows [][]strin
 		for j, cell := range row {
 			row[j] = clip(cell, longestCell)
 		}
-		if p.line(strings.Repeat("| %s ", len(row))+"|", row...); i == 0 {
+		p.line(strings.Repeat("| %s ", len(row))+"|", row...)
+		if i == 0 {
 			p.line(strings.Repeat("| --- ", len(row)) + "|")
 		}
 	}
-	if p.line(""); len(rows) > mostRows {
+	p.line("")
+	if len(rows) > mostRows {
 		p.line("And %s more, which `--json` lists.\n", unit.Count(float64(len(rows)-mostRows)))
 	}
 }

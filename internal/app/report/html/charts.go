@@ -192,7 +192,8 @@ func (r *Report) addCollections(ctx context.Context, from *run.Run) {
 	}
 	for _, f := range logs[:min(len(logs), mostLogs)] {
 		for _, cycles := range input.Read(ctx, f).GC {
-			if cycles = slices.DeleteFunc(cycles, func(c gclog.Cycle) bool { return !c.Whole }); len(cycles) < 2 {
+			cycles = slices.DeleteFunc(cycles, func(c gclog.Cycle) bool { return !c.Whole })
+			if len(cycles) < 2 {
 				continue
 			}
 			name := redact.Text(f.Labels[len(f.Labels)-1].Text)

@@ -123,7 +123,8 @@ func (r *Report) AddChange(before, after Side, notes ...string) bool {
 		if i < 0 || w.Kind == run.Saved {
 			continue
 		}
-		if shared++; shared <= mostWorkloads {
+		shared++
+		if shared <= mostWorkloads {
 			r.addChange(" in "+w.Name, Side{before.Run, before.Workloads[i : i+1]}, Side{after.Run, []run.Workload{w}}, notes)
 		}
 	}

@@ -38,11 +38,13 @@ func newPage(r *Report) (*page, error) {
 	if p.Story, err = p.masked(); err != nil {
 		return nil, err
 	}
-	if p.gatherGaps(); p.NoSource {
+	p.gatherGaps()
+	if p.NoSource {
 		p.removeSource()
 	}
 	if d := p.Diagnosis; d != nil {
-		if p.Traces = slices.DeleteFunc(d.Traces, func(t *result.Trace) bool { return t == nil }); len(p.Traces) == 0 && d.Trace != nil {
+		p.Traces = slices.DeleteFunc(d.Traces, func(t *result.Trace) bool { return t == nil })
+		if len(p.Traces) == 0 && d.Trace != nil {
 			p.Traces = append(p.Traces, d.Trace)
 		}
 	}

@@ -158,7 +158,8 @@ func (r *Report) locate(p *profile, set *stack.Set) [][]*tally {
 
 func (r *Report) addTrees(p *profile, samples []sample) {
 	rest := r.data.Functions.placeholder(lighter)
-	if p.Tree = grow(samples, mostCalls, rest); p.Tree.dropped == 0 {
+	p.Tree = grow(samples, mostCalls, rest)
+	if p.Tree.dropped == 0 {
 		return
 	}
 	total := 0.0

@@ -50,7 +50,8 @@ type Lister interface {
 func (r *Report) AddSource(ctx context.Context, lister Lister) error {
 	costs := map[*profile]map[int32][]*tally{}
 	for _, p := range r.data.Profiles {
-		if p.Lines = map[int32][][3]float64{}; !p.Diff {
+		p.Lines = map[int32][][3]float64{}
+		if !p.Diff {
 			costs[p] = p.costlyLines()
 		}
 	}
@@ -73,7 +74,8 @@ func (r *Report) AddSource(ctx context.Context, lister Lister) error {
 		}
 		why := ""
 		for j, item := range v.Listings {
-			if why = cmp.Or(why, item.NoSource); item.NoSource == "" && len(item.Lines) > 0 {
+			why = cmp.Or(why, item.NoSource)
+			if item.NoSource == "" && len(item.Lines) > 0 {
 				r.addListing(ids[j], item, costs)
 			}
 		}

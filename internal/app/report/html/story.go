@@ -73,7 +73,8 @@ func (s Story) masked() (Story, error) {
 	if err := json.Unmarshal(redact.JSON(encoded), &out); err != nil {
 		return s, err
 	}
-	if out.Subject = redact.Args(out.Subject); out.Contrast != nil {
+	out.Subject = redact.Args(out.Subject)
+	if out.Contrast != nil {
 		for _, side := range []*result.Side{&out.Contrast.Old, &out.Contrast.New} {
 			side.BuildFlags = redact.Args(side.BuildFlags)
 		}

@@ -46,7 +46,8 @@ func Write(to io.Writer, r *ci.Report) error {
 		done.Successful = done.Successful && p.Level != ci.Error
 		done.Notifications = append(done.Notifications, notification{levels[p.Level], escaped(p.Text)})
 	}
-	if a.Invocations = []invocation{done}; r.Error == nil {
+	a.Invocations = []invocation{done}
+	if r.Error == nil {
 		a.Results = []outcome{}
 		for _, n := range r.Notes() {
 			if n.Silence == nil {

@@ -49,7 +49,8 @@ func contrastRows(c *result.Contrast, all bool) [][]string {
 	for i, row := range c.Comparisons {
 		name := ""
 		if i == 0 || row.Name != c.Comparisons[i-1].Name || row.Package != c.Comparisons[i-1].Package {
-			if name = row.Name; several {
+			name = row.Name
+			if several {
 				name = row.Package[strings.LastIndexByte(row.Package, '/')+1:] + "." + name
 			}
 		} else if row.Verdict == stats.Same && !all {

@@ -52,7 +52,8 @@ func (p *Printer) Diagnosis(d *result.Diagnosis, all bool) {
 			}
 		}
 	}
-	if list(own, mostFindings); len(own) > 0 && len(inTests) > 0 {
+	list(own, mostFindings)
+	if len(own) > 0 && len(inTests) > 0 {
 		p.put(p.paint(bold, "In the test code itself:"), "\n")
 	}
 	list(inTests, max(mostInTests, mostFindings-len(own)))

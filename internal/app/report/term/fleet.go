@@ -85,7 +85,8 @@ func (p *Printer) Pushed(pushed *result.Pushed, done bool) {
 	for _, name := range slices.Sorted(maps.Keys(pushed.Labels)) {
 		labels = append(labels, fmt.Sprintf("%s=%q", name, pushed.Labels[name]))
 	}
-	if p.Gaps(pushed.Gaps); done {
+	p.Gaps(pushed.Gaps)
+	if done {
 		p.Line("Pushed to %s at %s, as {%s}.", pushed.Store, pushed.URL, strings.Join(labels, ","))
 	} else if len(kinds) > 0 {
 		p.Line("The store has taken these. If you push again, leave %s out of --profiles.", unit.List(kinds))
@@ -114,7 +115,8 @@ func (p *Printer) ranking(o *result.Optimization) {
 		}
 		rows = append(rows, []string{unit.Percent(f.Share) + " of " + strings.Replace(f.Cost, result.OfCPU, "CPU", 1), stack.Short(f.Function), "[" + f.Rule + "]", here})
 	}
-	if p.table(rows); missed > 0 {
+	p.table(rows)
+	if missed > 0 {
 		them := "them"
 		if missed == 1 {
 			them = "it"

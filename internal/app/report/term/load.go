@@ -83,7 +83,8 @@ func (p *Printer) shards(all []result.Shard) {
 		rows = append(rows, row)
 	}
 	p.put()
-	if p.table(rows); len(all) > most {
+	p.table(rows)
+	if len(all) > most {
 		p.Line("and %d more, which --json and `whet report` list", len(all)-most)
 	}
 }

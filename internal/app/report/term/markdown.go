@@ -24,7 +24,8 @@ func (p *Printer) markdown(format string, texts ...string) {
 
 func (p *Printer) markdownTable(rows [][]string) {
 	for i, row := range rows {
-		if p.markdown(strings.Repeat("| %s ", len(row))+"|", row...); i == 0 {
+		p.markdown(strings.Repeat("| %s ", len(row))+"|", row...)
+		if i == 0 {
 			p.put(strings.Repeat("| --- ", len(row)) + "|")
 		}
 	}

@@ -79,7 +79,8 @@ func (p *Printer) Err() error { return p.err }
 
 // paint is the only way for text to reach put.
 func (p *Printer) paint(s style, text string) string {
-	if text = redact.Clean(text); !p.Color || s == plain || text == "" {
+	text = redact.Clean(text)
+	if !p.Color || s == plain || text == "" {
 		return text
 	}
 	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"

@@ -18,7 +18,8 @@ func (p *Printer) program(d *result.Diagnosis) {
 		p.Load(d.Load, false)
 	}
 	if d.Program != nil {
-		if p.usage(d.Program); d.Load == nil && d.Program.Ended != "" {
+		p.usage(d.Program)
+		if d.Load == nil && d.Program.Ended != "" {
 			p.put(p.paint(dim, "(These include the profilers' own work. The time includes child processes, which are not profiled.)"))
 		}
 	}
@@ -38,7 +39,8 @@ func (p *Printer) usage(u *result.Usage) {
 		return fmt.Sprintf(format, args...)
 	}
 	row := func(label string, parts ...string) {
-		if parts = slices.DeleteFunc(parts, func(s string) bool { return s == "" }); len(parts) > 0 {
+		parts = slices.DeleteFunc(parts, func(s string) bool { return s == "" })
+		if len(parts) > 0 {
 			p.item(bold, fmt.Sprintf("%-9s ", label), strings.Join(parts, ", "))
 		}
 	}

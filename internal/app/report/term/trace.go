@@ -162,7 +162,8 @@ func (p *Printer) groups(groups []result.GoroutineGroup, most int, all bool) {
 			rows[i+1] = append(rows[i+1], cell)
 		}
 	}
-	if p.table(rows); len(shown) < len(groups) {
+	p.table(rows)
+	if len(shown) < len(groups) {
 		p.put(p.paint(dim, "and "+unit.Plural(len(groups)-len(shown), "more group")+", the runtime's among them; --all shows every one"))
 	}
 	p.put()

@@ -42,14 +42,16 @@ func (p *Printer) View(v *result.View, all bool) {
 
 // Export says what was written.
 func (p *Printer) Export(e *result.Export) {
-	if p.Line("wrote %s (%s, %s)", p.path(e.Path), e.Format, unit.Bytes(float64(e.Bytes))); e.Reduced != "" {
+	p.Line("wrote %s (%s, %s)", p.path(e.Path), e.Format, unit.Bytes(float64(e.Bytes)))
+	if e.Reduced != "" {
 		p.item(dim, "to keep it small: ", e.Reduced+". --from and --to give a part in full.")
 	}
 }
 
 // Page says where a report was written.
 func (p *Printer) Page(e *result.Export) {
-	if p.Line("wrote %s (%s)", p.path(e.Path), unit.Bytes(float64(e.Bytes))); e.Reduced != "" {
+	p.Line("wrote %s (%s)", p.path(e.Path), unit.Bytes(float64(e.Bytes)))
+	if e.Reduced != "" {
 		p.item(dim, "", "Some detail was left out to keep it small; the end of its summary says what.")
 	}
 }

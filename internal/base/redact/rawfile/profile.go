@@ -52,7 +52,8 @@ func fields(message []byte) iter.Seq[field] {
 			default:
 				c.bad = true
 			}
-			if f.encoded = message[start:c.at]; c.bad || !yield(f) {
+			f.encoded = message[start:c.at]
+			if c.bad || !yield(f) {
 				return
 			}
 		}

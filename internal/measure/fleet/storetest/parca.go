@@ -127,7 +127,8 @@ func parcaRange(r *http.Request, rows []row) (object, error) {
 		} else if delta {
 			samples[key].Value += one.total()
 		}
-		if samples[key].Count++; delta {
+		samples[key].Count++
+		if delta {
 			samples[key].Timestamp = bucket
 		}
 	}
@@ -153,7 +154,11 @@ func (s *Server) parcaWrite(r *http.Request) error {
 			if err != nil {
 				return err
 			}
-			s.add(p, series.Labels.Labels, map[bool]string{true: ":delta"}[p.DurationNanos != 0])
+			suffix := ""
+			if p.DurationNanos != 0 {
+				suffix = ":delta"
+			}
+			s.add(p, series.Labels.Labels, suffix)
 		}
 	}
 	return nil

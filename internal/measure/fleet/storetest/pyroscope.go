@@ -131,7 +131,8 @@ func (s *Server) mergeAnswer(p *profile.Profile, bare bool, q question) []byte {
 	}
 	var b bytes.Buffer
 	if p != nil {
-		if p.TimeNanos, p.DurationNanos = q.End*1e6, 0; strings.HasPrefix(q.ProfileTypeID, "process_cpu:") {
+		p.TimeNanos, p.DurationNanos = q.End*1e6, 0
+		if strings.HasPrefix(q.ProfileTypeID, "process_cpu:") {
 			p.Period = 1e9
 		}
 		_ = p.WriteUncompressed(&b) // a buffer cannot fail
