@@ -39,6 +39,11 @@ func (t *Tool) Reach(ctx context.Context, pkgs []*Package, c Change) (*Reach, er
 	r := &Reach{graph: NewGraph(listed), own: map[string]bool{}}
 	files := slices.Concat(c.Files, c.Untracked)
 	data := slices.DeleteFunc(slices.Clone(c.Files), func(file string) bool { return slices.Contains(sourceEndings, filepath.Ext(file)) })
+	// A test runs in its package's folder. Only a program runs in the folder that whet was started in.
+	var workDirs []string
+	if slices.ContainsFunc(pkgs, func(p *Package) bool { return p.Name == "main" }) {
+		workDirs = []string{realPath(t.Dir)}
+	}
 	versions := []string{t.Env.GOMOD, t.Env.GOWORK}
 	for _, p := range listed {
 		if p.Standard || (p.Module != nil && t.Cached(p.Module)) {
@@ -55,7 +60,7 @@ func (t *Tool) Reach(ctx context.Context, pkgs []*Package, c Change) (*Reach, er
 				r.own[p.ImportPath] = true
 			}
 		}
-		if !r.own[p.ImportPath] && len(p.MayRead(dir, []string{realPath(t.Dir)}, data)) > 0 {
+		if !r.own[p.ImportPath] && len(p.MayRead(dir, workDirs, data)) > 0 {
 			r.own[p.ImportPath] = true
 		}
 	}
