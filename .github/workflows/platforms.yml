@@ -1,4 +1,4 @@
-# The quick tests on the systems that .ci/run does not cover. It checks this file with actionlint.
+# The systems and Go releases that .ci/run does not cover. It checks this file with actionlint.
 name: platforms
 on:
   pull_request:
@@ -22,3 +22,12 @@ jobs:
         with:
           go-version: "1.27"
       - run: go test ./...
+  releases:
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version: "1.26"
+      - run: go test -tags slow -timeout 30m -run '^TestOtherReleases$/^(oldest|next)$' ./cmd/whet
