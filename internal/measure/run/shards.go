@@ -24,8 +24,5 @@ func (r *Run) MergeShards(w Workload) (merged *result.Load, gaps []result.Gap) {
 		}
 	}
 	merged, more := reader.Merge()
-	for _, g := range more {
-		gaps = append(gaps, g)
-	}
-	return merged, gaps
+	return merged, append(gaps, more...)
 }

@@ -48,7 +48,7 @@ func capacity(r *engine.Rewriter, fill *sliceFill) (bound, error) {
 			loops = append(loops, b)
 			continue
 		}
-		low, high, err := count(r.Function, []ast.Stmt{stmt.Node().(ast.Stmt)}, items)
+		low, high, err := count([]ast.Stmt{stmt.Node().(ast.Stmt)}, items)
 		if err != nil {
 			return bound{}, err
 		}

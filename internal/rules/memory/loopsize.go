@@ -32,7 +32,7 @@ type bound struct {
 type adds func(ast.Node) (int, error)
 
 // count returns the fewest and the most items that running stmts once can add.
-func count(f *query.Function, stmts []ast.Stmt, items adds) (least, most int, err error) {
+func count(stmts []ast.Stmt, items adds) (least, most int, err error) {
 	for _, stmt := range stmts {
 		var branches [][]ast.Stmt
 		switch s := stmt.(type) {
@@ -53,7 +53,7 @@ func count(f *query.Function, stmts []ast.Stmt, items adds) (least, most int, er
 		}
 		low, high := n, n
 		for i, branch := range branches {
-			l, h, err := count(f, branch, items)
+			l, h, err := count(branch, items)
 			if err != nil {
 				return 0, 0, err
 			}
@@ -113,7 +113,7 @@ func loopSize(r *engine.Rewriter, loop query.Cursor, items adds, itemTypes ...ty
 	} else {
 		body = body.(*ast.ForStmt).Body
 	}
-	least, most, err := count(r.Function, []ast.Stmt{body}, items)
+	least, most, err := count([]ast.Stmt{body}, items)
 	if err != nil {
 		return bound{}, err
 	}
