@@ -1,0 +1,56 @@
+// Package change finds what differs between two versions of a program: the functions whose code
+// differs or depends on something that does, and the statements and branches of those that a
+// proof has to compare. It reads source, and runs nothing.
+package change
+
+import (
+	"go/token"
+
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
+)
+
+// The two versions, as indexes.
+const (
+	Old = iota
+	New
+)
+
+// Change is how two versions differ.
+type Change struct {
+	Programs [2]*source.Program
+	// Packages have a changed file or a changed function, and Upgraded are of another version.
+	Packages, Upgraded []*gotool.Package
+	Funcs              []*Func
+	// Sites are numbered by their index.
+	Sites []Site
+	// Unchecked is what differs and is beyond any comparison of calls, such as assembly or a //go:debug line.
+	Unchecked []result.Unchecked
+
+	// Replaced names the types, as path.Name, that one version lacks or that are of another kind.
+	// Unshared names the fields, as path.Name.field, that one version lacks or that have another type.
+	Replaced, Unshared []string
+}
+
+// Func is a function that may behave differently.
+type Func struct {
+	Key           string // alike in both versions
+	Package, Name string
+	File          string
+	Line          int
+	Versions      [2]*source.Func // the old one is nil for a new function
+	Sites         []int
+}
+
+// Site is a place in a changed function at which a probe reports that it ran. Each version has
+// one at the start of the function, and one before each statement of a block.
+type Site struct {
+	Func *Func
+	Side int
+	Pos  token.Pos // a statement can be inserted here
+	Line int
+	// Needed is set if the versions are not known to be the same until this place has run in a
+	// comparison. In the old version it stands for a branch that was removed.
+	Needed bool
+}
