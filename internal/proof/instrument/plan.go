@@ -10,10 +10,22 @@ import (
 	"whet.example/whet/internal/toolchain/gotool"
 )
 
+// Options are what the user and the job add to a change.
+type Options struct {
+	// Strict makes every changed function answer for itself.
+	Strict bool
+	// Assume maps the name of a function, as Matches takes it, to a condition on its receiver and parameters.
+	Assume map[string]string
+	// Programs are the main packages that will be run as hosts.
+	Programs []*gotool.Package
+}
+
 // Plan is both versions, ready to be built with the harness.
 type Plan struct {
 	// Files are each version's overlay, with its probes and generated files.
 	Files [2]gotool.Files
+	// Bare are the same without the probes, which would order the goroutines of a build for races.
+	Bare [2]gotool.Files
 	// Packages are the import paths of those that have a generated file.
 	Packages []string
 	// Ops are numbered by their index, which is their ID in both versions.
