@@ -27,6 +27,12 @@ type Prover struct {
 	Progress  progress.Reporter
 	// Inputs, if not zero, is the most that each function is tried on, in place of the usual number.
 	Inputs int
+	// Vouched names the functions that the user answers for, as the user wrote them. What is unchecked in
+	// them is set aside. A difference that is found in them still counts.
+	Vouched []string
+	// Assume maps a function's name, as the user wrote it, to a Go boolean expression over its parameters.
+	// Calls for which it is false are not compared.
+	Assume map[string]string
 
 	own   *gotool.Graph         // the user's own packages, once they are needed
 	tests map[string]testResult // by binary and skipped tests
@@ -50,6 +56,8 @@ type Report struct {
 	// Only Examine gives these.
 	Differences []result.Counterexample
 	Unchecked   []result.Unchecked
+	// Vouched has the full names of the functions whose unchecked lines were set aside.
+	Vouched []string
 }
 
 // FuncReport is the checks of one changed function.

@@ -54,7 +54,11 @@ func Decide(checks []result.Check) Decision {
 
 // showsDifference reports whether a check's failure means that the code behaves differently.
 func showsDifference(c result.Check) bool {
-	return !slices.Contains([]string{result.CheckGofmt, result.CheckVet, result.CheckReach, result.CheckSpeed}, c.Name)
+	switch c.Name {
+	case result.CheckGofmt, result.CheckVet, result.CheckReach, result.CheckVaried, result.CheckSpeed:
+		return false
+	}
+	return true
 }
 
 // FailedWorkload makes a check of an error that is a workload's failure, and reports false for any

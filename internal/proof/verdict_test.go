@@ -22,6 +22,8 @@ func TestDecide(t *testing.T) {
 		behaviour string
 	}{
 		{[]result.Check{is(result.CheckTests, result.Skipped), faster}, result.Accepted, result.BehaviourSame},
+		{[]result.Check{is(result.CheckVaried, result.Failed), faster}, result.Rejected, result.BehaviourSame},
+		{[]result.Check{is(result.CheckMemory, result.Failed), faster}, result.Rejected, result.BehaviourChanged},
 		{[]result.Check{slower}, result.Rejected, result.BehaviourSame},
 		{[]result.Check{is(result.CheckVet, result.Failed)}, result.Rejected, result.BehaviourSame},
 		{[]result.Check{is(result.CheckTests, result.Unknown), faster}, result.Withheld, result.BehaviourUnknown},

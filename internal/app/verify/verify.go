@@ -105,6 +105,12 @@ func (v *Verifier) conclude() *result.Verification {
 	decision := proof.Decide(deciding(out))
 	out.Verdict, out.Behaviour, out.Reason = decision.Verdict, decision.Behaviour, decision.Check.Detail
 	out.Speed = speedOf(out.Comparisons)
+	onlyOnRepeats := slices.ContainsFunc(out.Checks, func(c result.Check) bool {
+		return c.Name == result.CheckVaried && c.Status == result.Failed
+	})
+	if onlyOnRepeats && out.Speed != stats.Worse {
+		out.Speed = stats.Same
+	}
 	return out
 }
 

@@ -66,7 +66,10 @@ const (
 	CheckTests         = "tests"
 	CheckRace          = "race"
 	CheckReach         = "reach"
+	CheckRealCalls     = "real-calls"
 	CheckOldNew        = "old-against-new"
+	CheckMemory        = "memory"
+	CheckVaried        = "varied-inputs" // fails if a gain holds only while the benchmark repeats its payload
 	CheckProgram       = "whole-program"
 	CheckWorkload      = "workload" // listed only if a workload broke while it was timed
 	CheckSpeed         = "speed"

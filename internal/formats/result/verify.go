@@ -47,9 +47,12 @@ type Counterexample struct {
 	Function string `json:"function"`
 	Input    string `json:"input"` // the calls, as Go
 	What     string `json:"what"`
+	// From says where a value in Input came from, if that was a real call.
+	From string `json:"from,omitempty"`
 	// Counts is false if no caller was seen to meet it, so that it does not reject the patch.
 	Counts bool `json:"counts"`
 	// Test is a whole file for the folder Dir. If Confirmed, it was seen to pass on the old code and fail on the new.
+	// It is empty if the calls need a value from a real call, or touch the outside.
 	Test      string `json:"test"`
 	Dir       string `json:"dir"`
 	Confirmed bool   `json:"confirmed"`

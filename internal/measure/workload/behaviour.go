@@ -39,7 +39,8 @@ func Exchanges(runs [][]Aspect) [][]replies.Exchange {
 }
 
 // Behaviour runs a job once, and returns what its user would see: a command's exit status and
-// output, or a service's responses to every target of its load.
+// output, or a service's responses to every target of its load. The program is built as the job's
+// Variant, and gets the job's Env on top of whet's own environment.
 func (s *Suite) Behaviour(ctx context.Context, w *run.Workload, job Job) (aspects []Aspect, err error) {
 	if w.Kind == run.Service {
 		err = s.serve(ctx, w, job, func(r *Running) error {

@@ -163,19 +163,26 @@ func (r *Running) Output() string {
 // quiet is the words for a run that is timed: no profiler, not even the usual sampling of allocations.
 var quiet = []string{"rate:0", "exit:stats:end"}
 
+// CommandTimeout is how long one run of a command may take.
+func (s *Suite) CommandTimeout(w *run.Workload) time.Duration { return s.Timeout + 3*Expected(w, 1) }
+
 // finish runs a command to its end, with all profilers off. The caller must Close it.
 func (s *Suite) finish(ctx context.Context, w *run.Workload, job Job) (*Running, error) {
 	r, err := s.Start(ctx, w, Launch{Variant: job.Variant, Words: slices.Concat(quiet, job.words), Env: job.Env})
 	if err != nil {
 		return nil, err
 	}
-	timeout := s.Timeout + 3*Expected(w, 1)
+	timeout := s.CommandTimeout(w)
+	expired := time.After(timeout)
+	if job.Untimed {
+		expired = nil
+	}
 	select {
 	case <-r.Done():
 		return r, nil
 	case <-ctx.Done():
 		err = context.Cause(ctx)
-	case <-time.After(timeout):
+	case <-expired:
 		err = newFailure(w.Name, proc.Result{TimedOut: true}, timeout)
 	}
 	r.Close()

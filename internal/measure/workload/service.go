@@ -112,6 +112,9 @@ func (s *Suite) serve(ctx context.Context, w *run.Workload, job Job, use func(*R
 	if err == nil && r.Ended() {
 		err = &Failure{Name: w.Name, Why: fmt.Sprintf("exited with status %d under load", r.Wait().Exit), Output: Excerpt(r.Output())}
 	}
+	if err == nil && job.Then != nil {
+		job.Then()
+	}
 	r.Stop(roundGrace)
 	return err
 }

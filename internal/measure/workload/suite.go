@@ -50,6 +50,14 @@ type Job struct {
 	Env     []string
 	// Usage adds the CPU time per operation and the peak memory to the metrics, where they can be known.
 	Usage bool
+	// Then, if set, is called by Behaviour once a service has answered its last request, while it still runs.
+	// No timeout applies meanwhile. The service is stopped when Then returns, and may end in any way from
+	// the moment that Then is called. Then is not called if the service has ended by then.
+	Then func()
+	// Untimed lifts a command's timeout, so that it can be kept waiting at its exit. Behaviour then returns
+	// when the command ends. To end it sooner, cancel the context: the command is killed, and the error is the
+	// context's cause. CommandTimeout gives the limit that the caller should keep until the command waits.
+	Untimed bool
 
 	words []string // more for the agent
 }
