@@ -22,7 +22,10 @@ type Change struct {
 	Programs [2]*source.Program
 	// Packages have a changed file or a changed function, and Upgraded are of another version.
 	Packages, Upgraded []*gotool.Package
-	Funcs              []*Func
+	// Files are the Go files that differ, as the new version has them. One that was deleted is nil.
+	Files gotool.Files
+	// Funcs are sorted by key.
+	Funcs []*Func
 	// Sites are numbered by their index.
 	Sites []Site
 	// Unchecked is what differs and is beyond any comparison of calls, such as assembly or a //go:debug line.
@@ -31,7 +34,36 @@ type Change struct {
 	// Replaced names the types, as path.Name, that one version lacks or that are of another kind.
 	// Unshared names the fields, as path.Name.field, that one version lacks or that have another type.
 	Replaced, Unshared []string
+
+	// Decls has each version's declarations by key. It covers the changed packages, the packages
+	// of the user's modules that import them, and those that Load has added.
+	Decls [2]map[string]*Decl
+
+	paths   []string // of all the files that differ
+	loaded  [2]map[string]*source.Package
+	users   [2]map[string][]string // by key, the declarations that name it
+	beneath [2]map[string][]string
+	funcs   map[string]*Func
+	// moved holds the variables, constants, types and fields that differ, and the upgraded packages.
+	moved                           map[string]bool
+	replaced, reshaped, addedFields map[string]bool
 }
+
+// Compare fills in all that Locate left out. Both versions must build.
+func (c *Change) Compare() error {
+	if err := c.loadAffected(); err != nil {
+		return err
+	}
+	c.compareTypes()
+	c.compareValues()
+	c.findFuncs()
+	c.listDeclarations()
+	c.listDirectives()
+	return nil
+}
+
+// Func returns the changed function with a key, or nil.
+func (c *Change) Func(key string) *Func { return c.funcs[key] }
 
 // Func is a function that may behave differently.
 type Func struct {
@@ -40,11 +72,13 @@ type Func struct {
 	File          string
 	Line          int
 	Versions      [2]*source.Func // the old one is nil for a new function
-	Sites         []int
+	// Sites has those of the old version and then those of the new. The first of each is its start.
+	Sites []int
 }
 
 // Site is a place in a changed function at which a probe reports that it ran. Each version has
-// one at the start of the function, and one before each statement of a block.
+// one at the start of the function, and one before each statement of a block, and one in each empty
+// block or case. That includes the blocks of its function literals.
 type Site struct {
 	Func *Func
 	Side int
