@@ -46,6 +46,10 @@ type Variant struct {
 	// Alone builds a dependency with its own go.mod. The user's go.sum often lacks the
 	// modules that only a dependency's tests need.
 	Alone bool
+	// Library changes and adds files of the standard library, by their slash-separated path under GOROOT/src.
+	Library Files
+	// Compile adds flags for the compiler to the user's own, by import path.
+	Compile map[string]string
 }
 
 // BuildError is code that does not compile or link.
@@ -163,7 +167,11 @@ func (t *Tool) invoke(ctx context.Context, p *Package, v Variant, args ...string
 	if args[0] == "test" {
 		dir, env = t.testPlace()
 	}
-	args = slices.Concat(args, t.flags.rest, v.Flags)
+	gcflags, err := t.compilerFlags(ctx, p, v.Compile)
+	if err != nil {
+		return "", err
+	}
+	args = slices.Concat(args, t.flags.rest, v.Flags, gcflags)
 	if v.Alone {
 		dir, env = t.Real(p.Module.Dir), []string{"GOWORK=off"}
 		args = append(args, "-mod=mod", "-modfile="+t.aloneModfile(p.Module))
@@ -173,6 +181,15 @@ func (t *Tool) invoke(ctx context.Context, p *Package, v Variant, args ...string
 			return "", err
 		}
 		files = files.With(replaced)
+	}
+	command := t.path
+	if len(v.Library) > 0 {
+		library, root, err := t.withLibrary(v.Library)
+		if err != nil {
+			return "", err
+		}
+		command, files = t.rootCommand(), files.With(library)
+		env = append(env, "GOROOT="+root, "GOTOOLCHAIN=local")
 	}
 	if len(files) > 0 {
 		overlay, err := t.writeOverlay(files)
@@ -184,7 +201,7 @@ func (t *Tool) invoke(ctx context.Context, p *Package, v Variant, args ...string
 	if v.Race {
 		args = append(args, "-race")
 	}
-	_, res, err := t.run(ctx, dir, env, append(args, p.Path())...)
+	_, res, err := t.runCommand(ctx, command, dir, env, append(args, p.Path())...)
 	if err == nil && !res.OK() {
 		err = &BuildError{Package: p.Path(), Output: res.Output}
 	}
@@ -228,9 +245,10 @@ func (t *Tool) key(p *Package, v Variant) string {
 	copies := len(t.copies)
 	t.mu.Unlock()
 	h := sha256.New()
-	_, _ = fmt.Fprintln(h, p.Path(), v.Layout, v.Race, v.Alone, v.Flags, copies, t.tree != nil)
-	for _, path := range slices.Sorted(maps.Keys(v.Files)) {
-		_, _ = fmt.Fprintf(h, "%q %t %x\n", path, v.Files[path] == nil, sha256.Sum256(v.Files[path]))
+	_, _ = fmt.Fprintln(h, p.Path(), v.Layout, v.Race, v.Alone, v.Flags, v.Compile, copies, t.tree != nil)
+	files := v.Files.With(v.Library)
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		_, _ = fmt.Fprintf(h, "%q %t %x\n", path, files[path] == nil, sha256.Sum256(files[path]))
 	}
 	return string(h.Sum(nil))
 }

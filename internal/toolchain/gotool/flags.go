@@ -12,6 +12,7 @@ type buildFlags struct {
 	given   []string // to whet, and not in GOFLAGS
 	rest    []string // those of given that go to the go command as they are
 	ldflags []string // the value of each -ldflags, those in GOFLAGS first
+	gcflags []string // likewise; these are in rest too
 	modfile string
 }
 
@@ -51,6 +52,8 @@ func parseFlags(goflags, given []string) (buildFlags, error) {
 		case name == "ldflags":
 			f.ldflags = append(f.ldflags, value)
 			continue
+		case name == "gcflags":
+			f.gcflags = append(f.gcflags, value)
 		case name == "modfile":
 			f.modfile = value
 		}

@@ -47,6 +47,8 @@ type Tool struct {
 	mu     sync.Mutex
 	copies map[string]privateCopy // by the module's folder in the module cache
 	builds map[string]func() (string, error)
+	// rootTemp holds the GOROOT of links, once a variant has needed it.
+	rootTemp *proc.TempDir
 }
 
 // Open finds the go command. The caller must Close the tool.
@@ -110,6 +112,7 @@ func (t *Tool) readEnv(ctx context.Context, flags []string) error {
 func (t *Tool) Close() {
 	t.temp.Remove()
 	t.treeTemp.Remove()
+	t.rootTemp.Remove()
 }
 
 // TempDir makes a folder that lasts until Close.
@@ -126,8 +129,12 @@ func (t *Tool) Environ(dir string) []string {
 
 // run runs the go command. A failure for lack of space is an error; any other is in the result.
 func (t *Tool) run(ctx context.Context, dir string, env []string, args ...string) ([]byte, proc.Result, error) {
+	return t.runCommand(ctx, t.path, dir, env, args...)
+}
+
+func (t *Tool) runCommand(ctx context.Context, path, dir string, env []string, args ...string) ([]byte, proc.Result, error) {
 	var stdout bytes.Buffer
-	res, err := proc.Run(ctx, proc.Cmd{Path: t.path, Args: args, Dir: dir, Env: slices.Concat(t.Environ(dir), t.env, env), Stdout: &stdout})
+	res, err := proc.Run(ctx, proc.Cmd{Path: path, Args: args, Dir: dir, Env: slices.Concat(t.Environ(dir), t.env, env), Stdout: &stdout})
 	if err != nil {
 		return nil, res, fmt.Errorf("go %s: %w", args[0], err)
 	}

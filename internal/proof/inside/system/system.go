@@ -1,7 +1,11 @@
 // Package system stands between the user's code and everything outside its process.
 package system
 
-import "time"
+import (
+	"os"
+	"syscall"
+	"time"
+)
 
 // Effects is what code did to the outside since the last Take.
 type Effects struct {
@@ -49,3 +53,28 @@ func Advance(d time.Duration) {}
 
 // Take returns the effects since it was last called.
 func Take() Effects { return Effects{} }
+
+// EnvClock names the environment variable that holds the time, in Unix nanoseconds, at which the
+// clock stands after Engage.
+const EnvClock = "WHET_PROOF_CLOCK"
+
+// Exited is the value with which os.Exit panics after Engage.
+type Exited struct{ Code int }
+
+// Walled reports whether the operating system also confines the process, so that cgo and raw
+// system calls can do no harm.
+func Walled() bool { return false }
+
+var started = time.Now()
+
+// Now returns the real monotonic clock, in nanoseconds.
+func Now() int64 { return int64(time.Since(started)) }
+
+// Sleep waits for real.
+func Sleep(d time.Duration) { time.Sleep(d) }
+
+// OpenOwn opens a file of the harness's. The guard lets all its use through, and notes none.
+func OpenOwn(path string, flag int) (*os.File, error) { return os.OpenFile(path, flag, 0o600) }
+
+// Exit ends the process for real, without calling hook.Exiting.
+func Exit(code int) { syscall.Exit(code) }
