@@ -36,23 +36,25 @@ type Request struct {
 	Changes bool   // it may change something, unlike a SELECT or a GET
 	// Invented is set if no real call had its reply, so that whet made one up or refused it.
 	Invented bool
+	// Leak is set if it tells of something that was opened since the last Take, and is still open.
+	Leak bool
 }
 
 // Record lets everything pass, as without the guard, but notes effects for Take and keeps replies for later.
-func Record() {}
+func Record() { mode.CompareAndSwap(off, recording) }
 
 // Engage turns the guard on, for good. dir is a private folder for the files that are written.
-func Engage(dir string) error { return nil }
-
-// Reset starts a script: no file has been written, and randomness starts again. The use of the
-// outside that fail names, if any, fails until the next Reset.
-func Reset(fail string) {}
+func Engage(dir string) error {
+	mode.Store(engaged)
+	return nil
+}
 
 // Advance moves the clock, and fires the timers that are due.
 func Advance(d time.Duration) {}
 
-// Take returns the effects since it was last called.
-func Take() Effects { return Effects{} }
+func resetModels()    {}
+func takeModels()     {}
+func takeClock() bool { return false }
 
 // EnvClock names the environment variable that holds the time, in Unix nanoseconds, at which the
 // clock stands after Engage.
