@@ -125,6 +125,8 @@ func (c *copier) visit(first location, p *plan, count uintptr) {
 				c.visitMap(at, s)
 			case interfaceSlot:
 				c.visitInterface(at, s.typ)
+			case contextKeySlot:
+				c.visitContextKey(at)
 			case arraySlot:
 				c.visit(at, s.elem.get(), uintptr(s.typ.Len()))
 			case syncMapSlot:
@@ -137,14 +139,24 @@ func (c *copier) visit(first location, p *plan, count uintptr) {
 }
 
 func (c *copier) visitPointer(at location, elem *plan) {
-	l := link{kind: pointerSlot, at: at, old: *(*unsafe.Pointer)(at.address)}
-	if !elem.handle {
-		c.follow(l, elem, 1)
+	if elem.handle {
+		c.share(at, elem.size)
 		return
 	}
-	if elem.size > 0 && objectStart(l.old) != 0 {
-		l.target, l.shape = noExtent, elem.size
-		c.links = append(c.links, l)
+	c.follow(link{kind: pointerSlot, at: at, old: *(*unsafe.Pointer)(at.address)}, elem, 1)
+}
+
+// visitContextKey keeps a key equal to the one that the code will look up, whether that one is copied or not.
+func (c *copier) visitContextKey(at location) {
+	if t := reflect.TypeOf(*(*any)(at.address)); t != nil && t.Kind() == reflect.Pointer {
+		c.share(at.add(wordSize), t.Elem().Size())
+	}
+}
+
+// share notes a pointer that is redirected only if its target is copied for another reason.
+func (c *copier) share(at location, size uintptr) {
+	if old := *(*unsafe.Pointer)(at.address); size > 0 && objectStart(old) != 0 {
+		c.links = append(c.links, link{kind: pointerSlot, at: at, old: old, target: noExtent, shape: size})
 	}
 }
 

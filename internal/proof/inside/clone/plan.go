@@ -31,6 +31,7 @@ const (
 	sliceSlot
 	mapSlot
 	interfaceSlot
+	contextKeySlot
 	arraySlot
 	syncMapSlot
 	mutexSlot
@@ -158,7 +159,7 @@ func structSlots(t reflect.Type) []slot {
 			continue
 		}
 		if t.PkgPath() == "context" && field.Name == "key" {
-			// A context's keys are compared by identity with those that the code holds.
+			slots = append(slots, slot{kind: contextKeySlot, offset: field.Offset})
 			continue
 		}
 		for _, s := range planOf(field.Type).slots {

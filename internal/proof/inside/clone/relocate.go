@@ -28,8 +28,8 @@ type link struct {
 	kind   slotKind
 	at     location
 	old    unsafe.Pointer
-	target int     // the extent that old points into, or noExtent if it points to a handle
-	shape  uintptr // a slice's capacity, an interface's type word, or a handle's size
+	target int     // the extent that old points into, or noExtent if its target is shared
+	shape  uintptr // a slice's capacity, an interface's type word, or a shared target's size
 }
 
 // edit is any other change to a slot of the copy.
@@ -153,7 +153,7 @@ func (c *copier) relocate() {
 func (c *copier) redirect(l *link) {
 	var fresh unsafe.Pointer
 	if l.target == noExtent {
-		fresh = c.handleInCopy(l.old, l.shape)
+		fresh = c.sharedInCopy(l.old, l.shape)
 	} else {
 		fresh = c.inCopy(location{l.old, l.target})
 	}
@@ -175,8 +175,8 @@ func (c *copier) redirect(l *link) {
 	*word = fresh
 }
 
-// handleInCopy returns p, unless the handle there is a field of something that was copied.
-func (c *copier) handleInCopy(p unsafe.Pointer, size uintptr) unsafe.Pointer {
+// sharedInCopy returns p, unless its target lies in a block, as a handle does that is a field of a copied struct.
+func (c *copier) sharedInCopy(p unsafe.Pointer, size uintptr) unsafe.Pointer {
 	i := sort.Search(len(c.blocks), func(i int) bool { return c.blocks[i].end() >= uintptr(p)+size })
 	if i == len(c.blocks) || uintptr(c.blocks[i].from) > uintptr(p) {
 		return p
