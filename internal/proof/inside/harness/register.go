@@ -1,5 +1,7 @@
 package harness
 
+import "reflect"
+
 // Package is what the generated file of one of the user's packages registers as it starts.
 type Package struct {
 	Path  string
@@ -30,4 +32,9 @@ type Var struct {
 var packages []Package
 
 // Register makes a package's functions callable.
-func Register(p Package) { packages = append(packages, p) }
+func Register(p Package) {
+	packages = append(packages, p)
+	for _, op := range p.Ops {
+		signatures.Store(op.ID, reflect.TypeOf(op.Func))
+	}
+}

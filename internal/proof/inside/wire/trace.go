@@ -5,6 +5,9 @@ type Trace struct {
 	Aspects []Aspect
 	Reached [][]int // by step, the sites that ran
 	TooLong bool    // a call did not end within the limit
+	Work    int     // the most comparisons that one call made
+	// Unsupported names what the code tried to do that the guard could only refuse.
+	Unsupported []string
 
 	// Novel counts the branches that the script was the first in its process to take, or to take
 	// that often, and Closer the comparisons whose operands it brought nearer than any before.
@@ -20,6 +23,8 @@ type Trace struct {
 	Slices bool   // a result was a slice with elements
 	Spare  bool   // one had room for more
 	Lines  []Line // only in an explanation
+	// Unspelled is set if the Lines name a real call's value, so that they are no test.
+	Unspelled bool
 }
 
 // Operands are the two sides of one comparison: numbers, or texts if IsText is set.
@@ -39,9 +44,11 @@ type Aspect struct {
 	Sum  uint64
 	// Unordered is a sum that does not depend on the order of elements, or of the bytes of a text.
 	Unordered uint64
-	Loose     bool   // if the old code does this, the new need not
-	Cut       bool   // the value was too large to look at all of it
-	Facts     []Fact // only in an explanation
+	Loose     bool // if the old code does this, the new need not
+	Cut       bool // the value was too large to look at all of it
+	// Items has a sum for each question that got a made-up answer, and for each kind of changing request.
+	Items []uint64
+	Facts []Fact // only in an explanation
 }
 
 // The names of the aspects. One that has no facts is left out of a trace.
@@ -68,6 +75,17 @@ const (
 
 // Fact is a Go expression, and its value as a literal.
 type Fact struct{ Expr, Value string }
+
+// The variables of a test that facts can name: what a call panicked with, a function that returns
+// what has been printed, and the calls that stand-ins have had.
+const (
+	PanicVar  = "panicked"
+	OutputVar = "printed"
+	CallsVar  = "calls"
+)
+
+// LogTime matches the time as the log package writes it, which a test has to leave out.
+const LogTime = `(\d{4}/\d\d/\d\d )?\d\d:\d\d:\d\d(\.\d+)? `
 
 // Line is one step as Go source. In it, a variable's name stands between two VarMarks, and an
 // import path between two PathMarks before each use of its package.

@@ -1,0 +1,315 @@
+package harness
+
+import (
+	"fmt"
+	"reflect"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"whet.example/whet/internal/proof/inside/system"
+	"whet.example/whet/internal/proof/inside/wire"
+)
+
+// This file notes all that can be seen after one step of a script.
+
+// How many values are looked at: of each result, of each argument, and of what is looked at after
+// every call although it seldom changes.
+const (
+	mostOfResult   = 100_000
+	mostOfArgument = 20_000
+	mostOfState    = 1_000
+)
+
+// look notes one aspect, and returns it for more to be said of it.
+func (r *replay) look(name string, at func(*observer)) *wire.Aspect {
+	o := &observer{left: mostOfArgument, results: name == wire.Results, exact: r.Exact, keep: r.Explain, here: r.Here}
+	at(o)
+	r.trace.Slices, r.trace.Spare = r.trace.Slices || o.slices, r.trace.Spare || o.spare
+	if name == wire.Results {
+		r.channels = append(r.channels, o.channels...)
+	}
+	if o.opaque != 0 {
+		r.trace.Aspects = append(r.trace.Aspects, wire.Aspect{Step: r.step, Name: wire.Opaque, Sum: o.opaque})
+	}
+	a, seen := o.aspect(r.step, name)
+	if !seen {
+		return &a
+	}
+	r.trace.Aspects = append(r.trace.Aspects, a)
+	return &r.trace.Aspects[len(r.trace.Aspects)-1]
+}
+
+// observe reports whether the script can go on: every lock is free, and the code has not ended its process.
+func (r *replay) observe(c invocation, results []reflect.Value, names []string, panicked any) bool {
+	free := r.observeLocks(c)
+	r.observeEnding(panicked)
+	r.look(wire.Results, func(o *observer) {
+		for i, result := range results {
+			o.left = mostOfResult
+			o.walk(result, names[i])
+		}
+	})
+	r.look(wire.Arguments, func(o *observer) {
+		for i, arg := range c.args {
+			if o.left = mostOfArgument; !isScalar(arg.Type()) {
+				o.walk(arg, operand(c.names[i]))
+			}
+		}
+	})
+	r.observeBeyond(c)
+	r.look(wire.State, func(o *observer) {
+		o.state, o.keep = true, false
+		for _, v := range slices.Concat(c.args, results) {
+			if o.left = mostOfState; !isScalar(v.Type()) {
+				o.walk(v, "")
+			}
+		}
+	})
+	r.look(wire.Variables, func(o *observer) {
+		for _, p := range packages {
+			for _, v := range p.Globals {
+				o.left = mostOfState / 2
+				o.walk(reflect.ValueOf(v.Pointer).Elem(), qualified(p.Path, v.Name, o))
+			}
+		}
+	})
+	r.observeChannels()
+	r.observeOutside()
+	r.observeCallbacks()
+	_, exited := panicked.(system.Exited)
+	return free && !exited
+}
+
+// operand puts parentheses around a variable that has * or & before it.
+func operand(name string) string {
+	if strings.HasPrefix(name, wire.VarMark) {
+		return name
+	}
+	return "(" + name + ")"
+}
+
+// observeEnding leaves out the runtime's words for a mistake, which vary with the code's shape.
+// Nobody relies on a nil dereference.
+func (r *replay) observeEnding(panicked any) {
+	mistake, byRuntime := panicked.(runtime.Error)
+	r.look(wire.Ending, func(o *observer) {
+		o.truth(variable(wire.PanicVar)+" != nil", panicked != nil)
+		switch exit, exited := panicked.(system.Exited); {
+		case exited:
+			r.trace.Outside = true
+			o.addText(fmt.Sprint("exit ", exit.Code))
+			o.note("", fmt.Sprintf("os.Exit(%d)", exit.Code))
+		case byRuntime:
+			o.note("", mistake.Error())
+		case panicked != nil:
+			o.text(Call("fmt.Sprint", variable(wire.PanicVar)), withoutPlaces(fmt.Sprint(panicked)))
+		}
+	}).Loose = byRuntime && isNilMistake(mistake.Error())
+}
+
+func isNilMistake(text string) bool {
+	return strings.Contains(text, "nil pointer") || strings.Contains(text, "called using nil")
+}
+
+// observeBeyond looks at the element after each slice's last. Code that appends to its argument writes there.
+func (r *replay) observeBeyond(c invocation) {
+	touched := false
+	beyond := r.look(wire.Beyond, func(o *observer) {
+		for i, arg := range c.args {
+			if arg.Kind() == reflect.Slice && arg.Cap() > arg.Len() && c.fresh[i] {
+				next := arg.Slice(0, arg.Cap()).Index(arg.Len())
+				touched = touched || !next.IsZero()
+				o.walk(next, o.in(c.names[i], "[:cap(", c.names[i], ")][", strconv.Itoa(arg.Len()), "]"))
+			}
+		}
+	})
+	beyond.Loose = touched
+}
+
+// observeLater looks again at the values of earlier steps, which later ones may have changed.
+func (r *replay) observeLater() {
+	r.look(wire.Later, func(o *observer) {
+		// The last step's were seen a moment ago.
+		if len(r.trace.Reached) == 1 && !r.modified {
+			return
+		}
+		for _, name := range r.watched {
+			o.left = mostOfArgument / 4
+			o.walk(r.vars[name], variable(name))
+		}
+		for _, c := range r.channels {
+			for _, v := range c.received {
+				o.left = mostOfState
+				o.walk(v, o.in("<a value that was sent on ", c.name, ">"))
+			}
+		}
+	})
+}
+
+// watchedChannel is one that the script made for the code to send on, or that the code returned.
+type watchedChannel struct {
+	value    reflect.Value
+	name     string
+	received []reflect.Value
+	closed   bool
+}
+
+// settle gives the goroutines that the script's calls started a moment to run. It reports false
+// once there are none, or they have had long enough.
+func (r *replay) settle(tries int) bool {
+	const yields = 20
+	sleeps := 2
+	if r.Explain {
+		sleeps = 20 // an explanation decides, so it must not depend on the machine's load
+	}
+	switch {
+	case runtime.NumGoroutine() <= r.goroutines || tries >= yields+sleeps:
+		return false
+	case tries < yields:
+		runtime.Gosched()
+	default:
+		system.Sleep(200 * time.Microsecond)
+	}
+	return true
+}
+
+func (r *replay) observeChannels() {
+	if len(r.channels) == 0 {
+		for tries := 0; r.settle(tries); tries++ {
+		}
+		return
+	}
+	r.look(wire.Sent, func(o *observer) {
+		for _, c := range r.channels {
+			first := len(c.received)
+			for tries := 0; !c.closed && len(c.received) < 2*channelRoom; tries++ {
+				if c.receive() {
+					tries = -1
+				} else if !r.settle(tries) && !c.receive() {
+					break
+				}
+			}
+			o.number(o.in("len(", c.name, ")"), len(c.received)-first)
+			o.truth(o.in("<", c.name, " is closed>"), c.closed)
+			if len(c.received) == first {
+				continue
+			}
+			// A test takes the same values in one go.
+			list := reflect.MakeSlice(reflect.SliceOf(c.value.Type().Elem()), 0, len(c.received)-first)
+			all := o.in("func() (all ", o.spell(list.Type()), ") { for len(", c.name, ") > 0 { all = append(all, <-", c.name, ") }; return all }()")
+			o.left = mostOfResult
+			o.walk(reflect.Append(list, c.received[first:]...), all)
+		}
+	})
+}
+
+// receive takes a value if there is one, and reports whether there was.
+func (c *watchedChannel) receive() bool {
+	value, ok := c.value.TryRecv()
+	if ok {
+		c.received = append(c.received, value)
+	}
+	c.closed = value.IsValid() && !ok
+	return ok
+}
+
+var logTime = regexp.MustCompile(wire.LogTime)
+
+func (r *replay) observeOutside() {
+	effects := system.Take()
+	t := &r.trace
+	t.ReadClock = t.ReadClock || effects.ReadClock
+	t.Outside = t.Outside || len(effects.Files) > 0 || len(effects.Requests) > 0 || len(effects.Failable) > 0
+	t.Failable, t.Unsupported = appendNew(t.Failable, effects.Failable), appendNew(t.Unsupported, effects.Unsupported)
+	aspects := outsideAspects(effects, r.step, r.Explain)
+	if r.Explain {
+		// A test sees all that was printed so far.
+		r.output += logTime.ReplaceAllString(effects.Output, "")
+		if effects.Output == "" {
+			aspects = append(aspects, wire.Aspect{Step: r.step, Name: wire.Output})
+		}
+		i := slices.IndexFunc(aspects, func(a wire.Aspect) bool { return a.Name == wire.Output })
+		aspects[i].Facts = []wire.Fact{{Expr: variable(wire.OutputVar) + "()", Value: strconv.Quote(r.output)}}
+	}
+	t.Aspects = append(t.Aspects, aspects...)
+}
+
+func appendNew(list, more []string) []string {
+	for _, name := range more {
+		if !slices.Contains(list, name) {
+			list = append(list, name)
+		}
+	}
+	return list
+}
+
+// outsideAspects sums up what a call did to the outside. The expressions of its facts are in
+// angle brackets, since no test can state them.
+func outsideAspects(effects system.Effects, step int, explain bool) (aspects []wire.Aspect) {
+	add := func(name string, o *observer, items []uint64) {
+		if a, seen := o.aspect(step, name); seen {
+			a.Items = items
+			aspects = append(aspects, a)
+		}
+	}
+	if effects.Output != "" {
+		o := &observer{keep: explain}
+		o.text("<what is printed>", withoutPlaces(effects.Output))
+		add(wire.Output, o, nil)
+	}
+	files := &observer{keep: explain}
+	for _, f := range effects.Files {
+		files.addText(f.Path)
+		if !files.truth(files.in("<the file ", f.Path, " is removed>"), f.Removed) {
+			files.text(files.in("<the file ", f.Path, ">"), withoutPlaces(f.Content))
+			files.number(files.in("<the mode of ", f.Path, ">"), int(f.Mode))
+		}
+	}
+	add(wire.Files, files, nil)
+
+	changes, questions := &observer{keep: explain}, &observer{keep: explain}
+	var kinds, invented []uint64
+	var changed []string
+	for _, request := range effects.Requests {
+		if request.Changes {
+			statement, _, _ := strings.Cut(request.Text, " with ")
+			kinds, changed = append(kinds, sumOf(statement)), append(changed, request.Text)
+		} else {
+			questions.text("<a question>", request.Text)
+		}
+		if request.Invented && !request.Changes {
+			invented = append(invented, sumOf(request.Text))
+		}
+	}
+	if len(changed) > 0 {
+		changes.text("<what is asked of the outside>", strings.Join(changed, "; "))
+	}
+	add(wire.Changes, changes, kinds)
+	add(wire.Questions, questions, invented)
+	return aspects
+}
+
+func sumOf(text string) uint64 {
+	var o observer
+	o.addText(text)
+	return o.sum
+}
+
+func (r *replay) observeCallbacks() {
+	h := &r.heard
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	r.look(wire.Callbacks, func(o *observer) {
+		o.note(variable(wire.CallsVar), strconv.Quote(h.calls))
+		o.sum, o.unordered = h.told, h.toldUnordered
+	})
+	r.look(wire.Queries, func(o *observer) {
+		for _, question := range h.asked {
+			o.add(question)
+		}
+	}).Items = h.asked
+}
