@@ -1,42 +1,145 @@
-// Package generate makes up the scripts that both versions of a program play.
+// Package generate makes up the scripts that both versions of a program play, and shrinks those that differ.
+//
+// It is a fuzzer that knows the types of its inputs. A script is either composed afresh, from constructors, a call
+// that leads to a changed function, and calls that observe the outcome, or it is a mutation of one in the corpus.
+// The corpus holds the real calls, and the scripts whose traces showed something new. The package runs nothing
+// itself, and the same seed and traces give the same scripts.
 package generate
 
 import (
+	"math/rand/v2"
+
 	"whet.example/whet/internal/proof/inside/wire"
 	"whet.example/whet/internal/proof/instrument"
 )
 
-// Generator makes up scripts, and learns from their traces.
-type Generator struct{ queue []wire.Script }
+// Large scripts are slow to send and to play, so they are rationed. Sizes are as sizeOf counts them.
+const (
+	largeScript        = 4000
+	firstAllowance     = 1 << 20
+	allowancePerScript = 400
+)
 
-// New returns a generator for the ops of a catalog.
-func New(plan *instrument.Plan, catalog *wire.Catalog, seed uint64) *Generator { return &Generator{} }
+// Generator makes up scripts, and learns from their traces. It is not safe for concurrent use.
+type Generator struct {
+	*index
+	corpus
+	rand    *rand.Rand
+	targets []*target
+	owners  map[int]*target // by site
+	shared  dictionary      // from real calls and from comparisons
 
-// AddSeed adds a script to play first, and to mutate.
-func (g *Generator) AddSeed(s wire.Script) { g.queue = append(g.queue, s) }
-
-// Next returns the next script. It has no steps if there is nothing left to call.
-func (g *Generator) Next() (s wire.Script) {
-	if len(g.queue) > 0 {
-		s, g.queue = g.queue[0], g.queue[1:]
-	}
-	return s
+	unplayed  []wire.Script // seeds
+	lastID    int
+	allowance int // for large scripts
 }
 
-// Observe learns from a script's traces.
-func (g *Generator) Observe(s wire.Script, old, changed *wire.Trace) {}
+// New returns a generator that calls the ops of a catalog. It never modifies the plan or the catalog.
+func New(plan *instrument.Plan, catalog *wire.Catalog, seed uint64) *Generator {
+	g := &Generator{
+		index:     newIndex(plan, catalog),
+		corpus:    newCorpus(),
+		rand:      rand.New(rand.NewPCG(seed, 0)),
+		owners:    map[int]*target{},
+		allowance: firstAllowance,
+	}
+	for i := range plan.Targets {
+		g.addTarget(&plan.Targets[i])
+	}
+	for _, call := range catalog.Calls {
+		g.AddSeed(wire.Script{Steps: []wire.Step{{ID: g.newID(), Op: call.ID.Op, Args: call.Args}}})
+	}
+	for _, value := range g.realOrder {
+		for _, leaf := range value.leaves {
+			g.shared.addValue(leaf)
+		}
+	}
+	return g
+}
 
-// Want names the sites that are still to be reached.
-func (g *Generator) Want(sites []int) {}
+// AddSeed adds a script to play as it is before any that is made up, and then to mutate.
+// Steps that cannot be called are dropped.
+func (g *Generator) AddSeed(s wire.Script) {
+	s = clone(s)
+	if s.Steps = g.playable(s.Steps); len(s.Steps) == 0 {
+		return
+	}
+	g.unplayed = append(g.unplayed, s)
+	g.seeds[&s.Steps[0]] = true
+	for i := range s.Steps {
+		g.addCall(s.Steps, i, g.rand)
+	}
+	s.Walk(g.shared.addValue)
+}
 
-// Settle ends the search for differences in a target.
-func (g *Generator) Settle(target int) {}
+// Next returns the next script, which the caller must not modify. It has no steps if every target
+// is settled, or none of the others can be called.
+func (g *Generator) Next() wire.Script {
+	if len(g.unplayed) > 0 {
+		s := g.unplayed[0]
+		g.unplayed = g.unplayed[1:]
+		return s
+	}
+	g.allowance += allowancePerScript
+	const attempts = 200
+	for range attempts {
+		t := g.pickTarget()
+		if t == nil {
+			break
+		}
+		// An attempt at a public script fails if the target has no public caller.
+		b := g.newBuilder(t, g.rand.IntN(4) > 0)
+		if b.build() && b.finish() {
+			return b.script()
+		}
+	}
+	return wire.Script{}
+}
 
-// Public reports whether a real caller could make a script.
-func (g *Generator) Public(s wire.Script) bool { return false }
+// build fills in the builder's script in one of three ways, and reports whether it could.
+func (b *builder) build() bool {
+	if b.oneIn(3) && b.followUp() {
+		return true
+	}
+	if !b.oneIn(4) {
+		if e := b.pickEntry(); e != nil {
+			b.mutate(e)
+			return true
+		}
+	}
+	return b.compose()
+}
 
-// Plant puts the values of a script that is not public into public ones.
-func (g *Generator) Plant(lead wire.Script) {}
-
-// Shrink makes a script smaller for as long as it still differs.
-func (g *Generator) Shrink(s wire.Script, differs func(wire.Script) bool) wire.Script { return s }
+// finish applies the rules that hold for every script, however it was made, and reports whether to play it.
+func (b *builder) finish() bool {
+	if b.steps = b.playable(b.steps); len(b.steps) == 0 {
+		return false
+	}
+	b.limitNumbers()
+	if b.public {
+		b.keepConstants()
+	}
+	public := b.Public(b.script())
+	if b.public && !public {
+		return false
+	}
+	changesValues := false
+	for i := range b.steps {
+		if !public {
+			b.steps[i].Then = ""
+		}
+		changesValues = changesValues || b.steps[i].Then != ""
+	}
+	if changesValues {
+		// Whether an append moves a slice depends on its capacity, so with spare capacity
+		// two right versions could differ in which values share memory.
+		b.script().Walk(func(n *wire.Node) { n.Spare = 0 })
+	}
+	if size := sizeOf(b.script()); size > largeScript {
+		if b.allowance <= 0 {
+			return false
+		}
+		b.allowance -= size
+	}
+	return true
+}

@@ -1,0 +1,102 @@
+package generate
+
+import (
+	"slices"
+
+	"whet.example/whet/internal/proof/inside/wire"
+)
+
+const mostFailures = 1000
+
+// job is a series of edits that a kept script's trace suggests. Each is made on a fresh copy of the script.
+type job struct {
+	entry        *entry
+	target       *target
+	done, rounds int
+	// edit reports whether it changed anything.
+	edit func(b *builder, round int) bool
+}
+
+func (g *Generator) planFollowUps(e *entry, t *target, reached, stateDiffers bool) {
+	add := func(rounds int, edit func(*builder, int) bool) {
+		const mostJobs = 500
+		if rounds == 0 {
+			return
+		}
+		jobs := g.jobs.of(e.public)
+		if len(*jobs) >= mostJobs {
+			*jobs = (*jobs)[1:]
+		}
+		*jobs = append(*jobs, &job{entry: e, target: t, rounds: rounds, edit: edit})
+	}
+	if fresh := g.freshOperands(e, reached); len(fresh) > 0 {
+		add(operandRounds*len(fresh), func(b *builder, round int) bool {
+			return b.useOperands(fresh[round%len(fresh)], round/len(fresh))
+		})
+	}
+	if !reached {
+		return
+	}
+	var failures []string
+	for _, name := range e.failable {
+		const scriptsPerFailure = 8
+		seen := g.failuresSeen[name]
+		if name != e.script.Fail && seen < scriptsPerFailure && (seen > 0 || len(g.failuresSeen) < mostFailures) {
+			g.failuresSeen[name]++
+			failures = append(failures, name)
+		}
+	}
+	add(len(failures), func(b *builder, round int) bool {
+		b.fail = failures[round]
+		return true
+	})
+	if e.readClock && !slices.ContainsFunc(e.script.Steps, func(s wire.Step) bool { return s.Wait > 0 }) {
+		add(4, func(b *builder, _ int) bool {
+			b.repeatStep()
+			b.addWait()
+			return true
+		})
+	}
+	if stateDiffers {
+		add(8, func(b *builder, _ int) bool { return b.extend() })
+	}
+	if e.seed {
+		add(2, func(b *builder, _ int) bool { return b.extend() })
+		add(3, func(b *builder, _ int) bool { return b.repeatStep() })
+	}
+}
+
+// followUp makes the next script of some job, and reports whether there was one.
+func (b *builder) followUp() bool {
+	const attempts = 8
+	jobs := b.jobs.of(b.public)
+	chosen := b.target
+	for range attempts {
+		if len(*jobs) == 0 {
+			break
+		}
+		// The newest job is most often the next step of a climb. Of any two others, the smaller script goes first.
+		i := len(*jobs) - 1
+		if b.oneIn(2) {
+			i = b.rand.IntN(len(*jobs))
+			if other := b.rand.IntN(len(*jobs)); (*jobs)[other].entry.size < (*jobs)[i].entry.size {
+				i = other
+			}
+		}
+		j := (*jobs)[i]
+		j.done++
+		if j.done == j.rounds || j.target.settled {
+			*jobs = slices.Delete(*jobs, i, i+1)
+		}
+		if j.target.settled {
+			continue
+		}
+		b.target = j.target
+		if b.load(j.entry.script); j.edit(b, j.done-1) {
+			return true
+		}
+	}
+	b.target = chosen
+	b.load(wire.Script{})
+	return false
+}
