@@ -205,7 +205,7 @@ func TestConcurrentContainers(t *testing.T) {
 	s.table.Store(s.key, s)
 	s.value.Store(s.key)
 	s.pool.New = func() any { return "new" }
-	s.pool.Put("old")
+	s.pool.Put(new(int))
 	s.once.Do(func() {})
 	s.group.Add(1)
 	s.signal = sync.NewCond(&s.mu)

@@ -246,7 +246,7 @@ func BenchmarkValues(b *testing.B) {
 	var chain *link
 	table := map[string]*pair{}
 	for i := range 1000 {
-		chain = &link{next: chain}
+		chain = &link{chain, "name"}
 		table[fmt.Sprint(i)] = &pair{n: i}
 	}
 	for _, c := range []struct {
