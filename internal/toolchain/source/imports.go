@@ -45,6 +45,11 @@ func (im *importer) from(meta *gotool.Package) types.Importer {
 	})
 }
 
+// Import returns a package as the source of this one would see it. It need not be imported yet.
+func (pkg *Package) Import(path string) (*types.Package, error) {
+	return pkg.Program.imports.from(pkg.Package).Import(path)
+}
+
 func (im *importer) load(path string) (*types.Package, error) {
 	if pkg := im.imported[path]; pkg != nil && pkg.Complete() {
 		return pkg, nil

@@ -1,0 +1,166 @@
+package instrument
+
+import (
+	"go/ast"
+	"go/constant"
+	"go/token"
+	"go/types"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/types/typeutil"
+
+	"whet.example/whet/internal/proof/change"
+)
+
+// isPublic reports whether an op answers for itself. The rule is that a difference counts only if
+// a real caller can bring it about. Where scripts can call the callers, those show whether one can.
+func (p *planner) isPublic(o *op) bool {
+	if o.chosen && o.Public {
+		return true
+	}
+	switch {
+	case p.options.Strict && p.Func(o.Key) != nil:
+		return true
+	case o.Key == "" && o.Hidden:
+		return false
+	case p.isImportable(o):
+		return true
+	case o.Key == "":
+		return len(o.runs) > 0 && p.answersForItself(o.runs[len(o.runs)-1])
+	}
+	return p.answersForItself(o.Key)
+}
+
+// isImportable reports whether other modules can name an op.
+func (p *planner) isImportable(o *op) bool {
+	name := o.Name[strings.LastIndex(o.Name, ".")+1:]
+	return token.IsExported(name) && !o.Hidden && !p.isConfined(o.Package)
+}
+
+// isConfined reports whether only its own module can use a package.
+func (p *planner) isConfined(path string) bool {
+	pkg := p.Programs[change.New].Graph.Package(path)
+	return strings.Contains(path+"/", "/internal/") || (pkg != nil && pkg.Name == "main")
+}
+
+// answersForItself is isPublic for a declaration that other modules cannot name.
+func (p *planner) answersForItself(key string) bool {
+	d := p.Decls[change.New][key]
+	if d == nil {
+		return true // of a package beneath the change
+	}
+	callers := slices.Concat(p.graph.users(key), p.graph.interfaceUsers(d))
+	switch {
+	case len(callers) == 0:
+		return true
+	case d.Object.Exported() && p.isConfined(d.Object.Pkg().Path()) && !slices.ContainsFunc(callers, p.wasEdited):
+		return true
+	}
+	for _, caller := range callers {
+		// A table only holds the function, and those that call it from there can be ops.
+		onlyHolds := !p.graph.decl(caller).Calls[key] && slices.ContainsFunc(p.graph.values[key], func(use valueUse) bool {
+			return use.in.Key == caller
+		})
+		if !onlyHolds && !p.wasEdited(caller) && !p.opFor(caller).callable() {
+			return true
+		}
+	}
+	return slices.ContainsFunc(p.graph.values[key], func(use valueUse) bool { return p.isHandedOut(d, use) })
+}
+
+// wasEdited reports whether a caller may have been changed to suit its callee, or was removed.
+func (p *planner) wasEdited(key string) bool { return p.Decls[change.New][key] == nil || p.Edited(key) }
+
+// isHandedOut reports whether a use gives a function to code that whet cannot follow, as with a handler.
+func (p *planner) isHandedOut(fn *change.Decl, use valueUse) bool {
+	standard := true
+	change.EachNamed(fn.Object.Type(), map[types.Type]bool{}, func(named *types.Named) bool {
+		standard = standard && p.isStandard(named)
+		return false
+	})
+	// A program's main often gains a route or a flag, which leaves its handlers as they were.
+	isHandler := strings.Contains(use.kind, "net/http.Request")
+	switch {
+	case isHandler && standard:
+		return true
+	case p.wasEdited(use.in.Key):
+		return false
+	case len(p.graph.valueCalls[use.kind]) == 0:
+		return standard || !p.opFor(use.in.Key).callable() // only a library can call it
+	}
+	passed, ok := use.parent.(*ast.CallExpr)
+	if !ok || !standard {
+		return false
+	}
+	callee, ok := typeutil.Callee(use.in.Info, passed).(*types.Func)
+	return ok && p.graph.decl(change.Key(callee)) == nil
+}
+
+// constantArguments gives, by argument, the constants that the calls in both versions pass. It
+// leaves out an argument for which some call passes anything else.
+func (p *planner) constantArguments(o *op) map[int][]constant.Value {
+	d := p.Decls[change.New][o.Key]
+	calls := p.graph.calls[o.Key]
+	if d == nil || len(calls) == 0 || !p.callersAreKnown(o, d) {
+		return nil
+	}
+	signature := d.Object.Type().(*types.Signature)
+	fixed := signature.Params().Len()
+	if signature.Variadic() {
+		fixed--
+	}
+	var constants map[int][]constant.Value
+	for i := range fixed {
+		values := constantsPassed(calls, i)
+		if values == nil || types.IsInterface(signature.Params().At(i).Type()) {
+			continue
+		}
+		if constants == nil {
+			constants = map[int][]constant.Value{}
+		}
+		if o.Method {
+			i++
+		}
+		constants[i] = values
+	}
+	return constants
+}
+
+func (p *planner) callersAreKnown(o *op, d *change.Decl) bool {
+	switch {
+	case p.isImportable(o):
+		return false
+	case o.Hidden && !p.isConfined(o.Package):
+		return false // another module can call it on a value that it was given
+	case o.Method && libraryMethod.MatchString(d.Object.Name()):
+		return false
+	case o.home.path != o.Package:
+		return false // not all of its callers were read
+	}
+	return len(p.graph.values[o.Key]) == 0 && len(p.graph.interfaceUsers(d)) == 0
+}
+
+// constantsPassed returns the distinct values of one parameter, or nil if any is not a constant.
+func constantsPassed(calls []call, param int) []constant.Value {
+	var values []constant.Value
+	for _, c := range calls {
+		args := c.expr.Args
+		if selector, ok := ast.Unparen(c.expr.Fun).(*ast.SelectorExpr); ok {
+			if selection := c.in.Info.Selections[selector]; selection != nil && selection.Kind() == types.MethodExpr {
+				args = args[1:]
+			}
+		}
+		if param >= len(args) {
+			return nil // the results of another call are its arguments
+		}
+		value := c.in.Info.Types[args[param]].Value
+		if value == nil {
+			return nil
+		}
+		if !slices.ContainsFunc(values, func(known constant.Value) bool { return known.ExactString() == value.ExactString() }) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
