@@ -82,8 +82,13 @@ type Func struct {
 type Site struct {
 	Func *Func
 	Side int
-	Pos  token.Pos // a statement can be inserted here
-	Line int
+	// File is the function's, unless the site is in a function literal of a package variable that it names.
+	File *source.File
+	Pos  token.Pos // Before, a statement and After can be inserted here
+	// Before and After are empty, except where an if statement has no block for a false condition.
+	// Then they make one, such as " else { " and " }".
+	Before, After string
+	Line          int
 	// Needed is set if the versions are not known to be the same until this place has run in a
 	// comparison. In the old version it stands for a branch that was removed.
 	Needed bool

@@ -42,7 +42,7 @@ func (c *Change) namesMoved(d *Decl, node ast.Node) bool {
 func (c *Change) addSites(f *Func, side int, d *Decl) {
 	add := func(pos token.Pos, needed bool) {
 		f.Sites = append(f.Sites, len(c.Sites))
-		c.Sites = append(c.Sites, Site{Func: f, Side: side, Pos: pos, Line: d.File.Line(pos), Needed: needed})
+		c.Sites = append(c.Sites, Site{Func: f, Side: side, File: d.File, Pos: pos, Line: d.File.Line(pos), Needed: needed})
 	}
 	other := ""
 	if twin := c.Decls[1-side][f.Key]; twin != nil {
