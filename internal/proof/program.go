@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,8 @@ const programRuns = 4
 // MostProgramRuns is how often CompareProgram can start a program.
 const MostProgramRuns = 2*programRuns + 1
 
-// programs compares whole commands by their exit status and output, and services by their responses.
+// programs compares whole commands by their exit status and output, services by their responses, and both by
+// the files that they write.
 func (t *trial) programs(ctx context.Context) error {
 	for _, w := range t.Workloads {
 		if w.Kind == "" {
@@ -70,6 +72,7 @@ type Observer func() ([]workload.Aspect, error)
 func CompareProgram(w *run.Workload, old, changed Observer) (result.Check, error) {
 	var runs [2][][]workload.Aspect
 	var v replies.Likeness
+	var files filesLikeness
 	// The old runs stand on both sides of the new, so that a reading of the clock shows as noise.
 	for sides := []int{oldSide, newSide, oldSide}; len(runs[newSide]) < programRuns; sides = sides[len(sides)-2:] {
 		for _, side := range sides {
@@ -84,33 +87,58 @@ func CompareProgram(w *run.Workload, old, changed Observer) (result.Check, error
 		} else {
 			v = compareOutput(runs)
 		}
-		if v.Difference == "" {
+		files = compareWritten(writtenBy(runs[oldSide]), writtenBy(runs[newSide]))
+		if v.Difference == "" && files.difference == "" {
 			break
 		}
 	}
-	same := "the same exit status and output"
-	if w.Kind == run.Service {
-		same = "the same " + unit.Plural(v.Compared, "response")
+	c := judgeProgram(w, v, files)
+	c.Detail = redact.Text(c.Detail)
+	return c, nil
+}
+
+func judgeProgram(w *run.Workload, v replies.Likeness, files filesLikeness) result.Check {
+	unknown := func(why, remedy string) result.Check {
+		return result.Check{Name: result.CheckProgram, Status: result.Unknown, Detail: why, Remedy: remedy}
 	}
 	switch {
-	case v.Difference != "":
-		return check(result.CheckProgram, result.Failed, "%s", redact.Text(v.Difference)), nil
+	case v.Difference != "" || files.difference != "":
+		return check(result.CheckProgram, result.Failed, "%s", cmp.Or(v.Difference, files.difference))
 	case v.Uncompared != "":
-		c := check(result.CheckProgram, result.Unknown, "%s", redact.Text(v.Uncompared))
-		c.Remedy = "raise --timeout if the request is slow, or capture a run whose load leaves it out"
-		return c, nil
+		return unknown(v.Uncompared, "raise --timeout if the request is slow, or capture a run whose load leaves it out")
+	case files.doubt != "":
+		return unknown(files.doubt, "if another process did that, stop it and try again; if the program did, undo that between runs with --reset CMD")
 	case v.Compared == 0:
-		return check(result.CheckProgram, result.Skipped, "the old code gave nothing to compare"), nil
-	case v.Noise != "":
-		return check(result.CheckProgram, result.Partial, "old and new give %s, apart from what varies between runs of the old code, as in the %s", same, v.Noise), nil
+		return check(result.CheckProgram, result.Skipped, "the old code gave nothing to compare")
 	}
-	return check(result.CheckProgram, result.Passed, "old and new give %s", same), nil
+	c := check(result.CheckProgram, result.Passed, "old and new give the same exit status and output")
+	if w.Kind == run.Service {
+		c.Detail = "old and new give the same " + unit.Plural(v.Compared, "response")
+	}
+	if v.Variants > 0 {
+		c.Detail += ", also to " + unit.Plural(v.Variants, "variant") + " of the requests"
+	}
+	if files.compared > 0 {
+		c.Detail += ", and write the same " + unit.Plural(files.compared, "file")
+	}
+	if noise := cmp.Or(v.Noise, files.noise); noise != "" {
+		c.Status = result.Partial
+		c.Detail += ", apart from what varies between runs of the old code, as in the " + noise
+	}
+	if len(files.leftOut) > 0 {
+		c.Status = result.Partial
+		c.Detail += "; not compared: " + files.listLeftOut()
+	}
+	return c
 }
 
 // compareOutput compares the runs of a command.
 func compareOutput(runs [2][][]workload.Aspect) (v replies.Likeness) {
 	shortest := slices.MinFunc(slices.Concat(runs[:]...), func(a, b []workload.Aspect) int { return len(a) - len(b) })
 	for i, aspect := range shortest {
+		if aspect.Files != nil {
+			continue
+		}
 		var texts [2][]string
 		for side := range runs {
 			for _, aspects := range runs[side] {
@@ -122,16 +150,27 @@ func compareOutput(runs [2][][]workload.Aspect) (v replies.Likeness) {
 			v.Noise = aspect.Name
 		}
 		if was != is && v.Difference == "" {
-			was, is = aroundDifference(was, is)
-			v.Difference = fmt.Sprintf("the %s differs: old %q, new %q", aspect.Name, was, is)
+			v.Difference = "the " + aspect.Name + " differs: " + quoteDifference(was, is)
 		}
 	}
 	return v
 }
 
+// quoteDifference shows where two texts part. It masks them first, since half a secret is not recognised.
+func quoteDifference(was, is string) string {
+	was, is = redact.Output(was), redact.Output(is)
+	if was == is {
+		return "in a secret, which is not shown"
+	}
+	was, is = aroundDifference(was, is)
+	return fmt.Sprintf("old %q, new %q", was, is)
+}
+
 var (
-	word   = regexp.MustCompile(`[^\s,"'=<>&()\[\]{}]+|(?s:.)`)
-	digits = regexp.MustCompile(`\d[\d.]*(?:[nµum]?s)?`)
+	// timeTaken is a duration, or a figure under a name that says that it is one.
+	timeTaken = regexp.MustCompile(`\b\d[\d.]*[nµum]?s\b|(?i:took|elapsed|duration|latency)\w*["=: ]+\d[\d.]*(?:[nµum]?s\b)?`)
+	word      = regexp.MustCompile(`[^\s,"'=<>&()\[\]{}]+|(?s:.)`)
+	digits    = regexp.MustCompile(`\d[\d.]*(?:[nµum]?s)?`)
 )
 
 // views are ways to cut a text into parts, from the strictest on. Sorted lines come before words,
@@ -146,11 +185,16 @@ var views = []struct {
 }
 
 // contrast compares old texts with new ones, in the strictest view in which the old ones agree.
-// was and is are equal if nothing differs.
+// was and is are equal if nothing differs, and both empty with noise if the old ones agree in no view.
 func contrast(old, changed []string) (was, is string, noisy bool) {
 	if !slices.ContainsFunc(old, func(text string) bool { return text != old[0] }) {
 		differing := slices.IndexFunc(changed, func(text string) bool { return text != old[0] })
 		return old[0], changed[max(differing, 0)], false
+	}
+	// Once some of the times taken vary, one that is steady in the old code may still be shorter in the new.
+	times := timeTaken.FindAllString(old[0], -1)
+	if slices.ContainsFunc(old[1:], func(text string) bool { return !slices.Equal(timeTaken.FindAllString(text, -1), times) }) {
+		old, changed = withoutTimes(old), withoutTimes(changed)
 	}
 	for _, view := range views {
 		first := view.cut(old[0])
@@ -183,4 +227,12 @@ func contrast(old, changed []string) (was, is string, noisy bool) {
 		return was, is, true
 	}
 	return "", "", true
+}
+
+func withoutTimes(texts []string) []string {
+	masked := make([]string, len(texts))
+	for i, text := range texts {
+		masked[i] = timeTaken.ReplaceAllStringFunc(text, func(taken string) string { return digits.ReplaceAllString(taken, "0s") })
+	}
+	return masked
 }

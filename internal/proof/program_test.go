@@ -16,6 +16,8 @@ func TestOnlyNoiseIsLeftOutOfAComparison(t *testing.T) {
 		"null for []":             {[]string{`{"id":"x1","tags":null}`, `{"id":"y2","tags":null}`}, `{"id":"z3","tags":[]}`, true},
 		"a map's order":           {[]string{"a\nb\nc\n", "b\na\nc\n"}, "c\nb\na\n", false},
 		"a line among shuffled":   {[]string{"a\nb\n", "b\na\n"}, "a\nx\n", true},
+		"a time that is shorter":  {[]string{"a 3ms\nb 7ms\n", "a 3ms\nb 8ms\n"}, "a 900µs\nb 2ms\n", false},
+		"a steady duration":       {[]string{"12:01 ttl 30s\n", "12:03 ttl 30s\n"}, "12:02 ttl 3s\n", true},
 		"a lost line":             {[]string{"1ms a\n2ms b\n", "3ms a\n4ms b\n"}, "5ms a\n", true},
 	} {
 		if was, is, _ := contrast(c.old, []string{c.changed}); (was != is) != c.differs {

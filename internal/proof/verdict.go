@@ -20,7 +20,7 @@ type Decision struct {
 // Decide turns checks into a verdict, for every command that judges a candidate.
 //
 // A failed check rejects. A check that could not tell withholds, and so does a change that could
-// not be timed. Without a speed check, a candidate is accepted as far as its behaviour goes.
+// not be timed, or whose speed is unsettled. Without a speed check, a candidate is accepted as far as its behaviour goes.
 func Decide(checks []result.Check) Decision {
 	first := func(holds func(result.Check) bool) (result.Check, bool) {
 		if i := slices.IndexFunc(checks, holds); i >= 0 {
@@ -34,7 +34,7 @@ func Decide(checks []result.Check) Decision {
 	behaviour := result.BehaviourSame
 	// Lines that nothing runs leave a doubt about a change, and are no fault of it.
 	doubt, inDoubt := first(func(c result.Check) bool {
-		return c.Status == result.Unknown || (c.Status == result.Failed && c.Name == result.CheckReach)
+		return (c.Status == result.Unknown && c.Name != result.CheckSpeed) || (c.Status == result.Failed && c.Name == result.CheckReach)
 	})
 	if inDoubt {
 		behaviour = result.BehaviourUnknown
@@ -46,7 +46,7 @@ func Decide(checks []result.Check) Decision {
 		return Decision{result.Withheld, behaviour, doubt}
 	}
 	speed, _ := first(func(c result.Check) bool { return c.Name == result.CheckSpeed })
-	if speed.Status == result.Skipped {
+	if speed.Status == result.Skipped || speed.Status == result.Unknown {
 		return Decision{result.Withheld, behaviour, speed}
 	}
 	return Decision{result.Accepted, behaviour, speed}
@@ -84,6 +84,11 @@ func SpeedCheck(comparisons []result.Comparison) result.Check {
 	gain, reason := experiment.Judge(comparisons)
 	if gain {
 		return check(result.CheckSpeed, result.Passed, "%s", reason)
+	}
+	if open, found := experiment.Unsettled(comparisons); found {
+		c := check(result.CheckSpeed, result.Unknown, "%s", reason)
+		c.RoundsNeeded, c.Remedy = open.Needed, "try again on a quieter machine, or with a workload in which this code weighs more"
+		return c
 	}
 	return check(result.CheckSpeed, result.Failed, "%s", reason)
 }

@@ -5,6 +5,7 @@ import (
 
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/experiment"
+	"whet.example/whet/internal/measure/stats"
 	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/proof"
 )
@@ -16,6 +17,9 @@ func TestDecide(t *testing.T) {
 		return c
 	}
 	faster, slower := is(result.CheckSpeed, result.Passed), is(result.CheckSpeed, result.Failed)
+	timed := func(verdict stats.Verdict) result.Check {
+		return proof.SpeedCheck([]result.Comparison{{Metric: result.Time, Ratio: 1, Verdict: verdict}})
+	}
 	for _, c := range []struct {
 		checks    []result.Check
 		verdict   result.Verdict
@@ -24,6 +28,8 @@ func TestDecide(t *testing.T) {
 		{[]result.Check{is(result.CheckTests, result.Skipped), faster}, result.Accepted, result.BehaviourSame},
 		{[]result.Check{is(result.CheckVaried, result.Failed), faster}, result.Rejected, result.BehaviourSame},
 		{[]result.Check{is(result.CheckMemory, result.Failed), faster}, result.Rejected, result.BehaviourChanged},
+		{[]result.Check{timed(stats.Inconclusive)}, result.Withheld, result.BehaviourSame},
+		{[]result.Check{timed(stats.Same)}, result.Rejected, result.BehaviourSame},
 		{[]result.Check{slower}, result.Rejected, result.BehaviourSame},
 		{[]result.Check{is(result.CheckVet, result.Failed)}, result.Rejected, result.BehaviourSame},
 		{[]result.Check{is(result.CheckTests, result.Unknown), faster}, result.Withheld, result.BehaviourUnknown},

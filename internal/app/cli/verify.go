@@ -19,7 +19,10 @@ import (
 )
 
 type verifyFlags struct {
-	patch string
+	patch         string
+	vouch, assume []string
+	rounds        int
+	all           bool
 	rerunFlags
 	page     pageFlags
 	noSource bool
@@ -37,6 +40,7 @@ that shows it, as a test. The exit status is 0 if the behaviour is the same, 1 i
 RUN is an id or a folder, and defaults to the latest run.`,
 		Example: `  whet bench ./api && $EDITOR api/slug.go && whet verify
   whet verify --patch faster.diff
+  whet verify --vouch 'Store.Flush' --assume 'Find: slices.IsSorted(list)'
   git diff main topic | whet verify --patch -`,
 		Args: atMost(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -52,10 +56,35 @@ RUN is an id or a folder, and defaults to the latest run.`,
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&f.patch, "patch", "", "a unified diff in this `file`, or - for standard input (default: the edits since the run)")
+	cmd.Flags().StringArrayVar(&f.vouch, "vouch", nil, "answer for this changed `function` yourself: what is unchecked in it is set aside (repeatable)")
+	cmd.Flags().StringArrayVar(&f.assume, "assume", nil, "compare only the calls that meet this `precondition`, as in 'Find: slices.IsSorted(list)' (repeatable)")
+	cmd.Flags().IntVar(&f.rounds, "rounds", 0, "time each workload for up to this `number` of rounds (default: 48, fewer when they are slow)")
+	cmd.Flags().BoolVar(&f.all, "all", false, "show every check, function, difference and unchecked line")
 	f.page.register(cmd)
 	cmd.Flags().BoolVar(&f.noSource, "no-source", false, "leave the code out of the page, for sharing")
 	f.register(cmd)
 	return cmd
+}
+
+func (f *verifyFlags) options(cmd *cobra.Command) (verify.Options, error) {
+	o := verify.Options{Rounds: f.rounds}
+	if err := checkRounds(f.rounds); err != nil && cmd.Flags().Changed("rounds") {
+		return o, err
+	}
+	for _, name := range f.vouch {
+		if name = strings.TrimSpace(name); name == "" {
+			return o, fault.New("--vouch is empty").Try("give it the name of a changed function, such as Parse or Store.Flush")
+		}
+		o.Vouch = append(o.Vouch, name)
+	}
+	for _, text := range f.assume {
+		assumption, err := verify.ParseAssumption(text)
+		if err != nil {
+			return o, err
+		}
+		o.Assume = append(o.Assume, assumption)
+	}
+	return o, nil
 }
 
 func readPatch(name, here string) (*verify.Patch, error) {
@@ -84,6 +113,10 @@ func (a *app) verify(cmd *cobra.Command, f *verifyFlags, args []string) error {
 	ctx := cmd.Context()
 	names, passed := positional(cmd, args)
 	name := strings.Join(names, "")
+	options, err := f.options(cmd)
+	if err != nil {
+		return err
+	}
 	here, err := a.session.WorkDir()
 	if err != nil {
 		return err
@@ -99,11 +132,11 @@ func (a *app) verify(cmd *cobra.Command, f *verifyFlags, args []string) error {
 	if err != nil {
 		return err
 	}
-	verification, err := verify.Run(ctx, &a.session, verify.Request{Rerun: rerun, Patch: patch})
+	verification, err := verify.Run(ctx, &a.session, verify.Request{Rerun: rerun, Patch: patch, Options: options})
 	if err != nil {
 		return err
 	}
-	a.show(func(out *term.Printer) { out.Verification(verification) })
+	a.show(func(out *term.Printer) { out.Verification(verification, f.all) })
 	if err := f.page.finish(a, html.Story{Run: project.Describe(rerun.Run), Verification: verification}); err != nil {
 		return err
 	}

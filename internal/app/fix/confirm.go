@@ -46,7 +46,7 @@ func (o *Optimizer) confirm(ctx context.Context) ([]result.Comparison, error) {
 			return comparisons, nil
 		}
 		// Another try could pass by luck, so a doubt about behaviour stays with every fix.
-		if d.Check.Status == result.Unknown {
+		if d.Check.Status == result.Unknown && d.Check.Name != result.CheckSpeed {
 			for _, c := range accepted {
 				c.Checks = append(c.Checks, check)
 				c.decide()

@@ -131,13 +131,14 @@ func allowRepeats(ctx context.Context, p *project.Project, fixes int) (err error
 	}
 	often := unit.Count(float64((fixes+1)*project.RunsPerFix)) + " times, and again for any fix that these uncover"
 	if program.Repeat {
-		p.Progress.Note("The program will run up to %s.", often)
+		p.Progress.Note("The program will run up to %s.%s", often, project.AnnounceVariants(program))
 		return nil
 	}
 	if !p.Frontend.CanAsk() {
 		return project.ErrNeedsRepeat
 	}
-	program.Repeat, err = p.Frontend.Ask(ctx, fmt.Sprintf("Proving %s runs the program up to %s.", unit.Plural(fixes, "fix"), often))
+	warning := fmt.Sprintf("Proving %s runs the program up to %s.%s", unit.Plural(fixes, "fix"), often, project.AnnounceVariants(program))
+	program.Repeat, err = p.Frontend.Ask(ctx, warning)
 	if err == nil && !program.Repeat {
 		return fault.New("the program was not run again, so nothing was fixed").
 			Try("run `whet fix --repeat` where that is safe; --reset CMD undoes its work between runs")

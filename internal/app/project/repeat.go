@@ -13,8 +13,12 @@ import (
 
 // A program may be a migration or a mailer, so it is run a second time only with the user's leave.
 
-// RunsPerFix is one experiment, and some runs for the checks of behaviour.
-var RunsPerFix = experiment.Plan{}.MostRuns() + 20
+// RunsToCheck bounds the runs for the checks of one change's behaviour: up to 9 that compare the whole
+// program, 8 of an instrumented build, and some to profile it again or to repeat a check.
+const RunsToCheck = 28
+
+// RunsPerFix is one experiment, and the runs for the checks of behaviour.
+var RunsPerFix = experiment.Plan{}.MostRuns() + RunsToCheck
 
 // ErrNeedsRepeat refuses to prove a fix on a program that may not be run again.
 var ErrNeedsRepeat = fault.New("proving a fix runs the program up to %d times, and it may not be safe to run twice", RunsPerFix).
@@ -23,7 +27,7 @@ var ErrNeedsRepeat = fault.New("proving a fix runs the program up to %d times, a
 // AllowRuns gets leave to run a program so often.
 func (s *Session) AllowRuns(ctx context.Context, program *workload.Program, runs int) (err error) {
 	often := unit.Count(float64(runs))
-	warning := fmt.Sprintf("The program will run up to %s times.", often)
+	warning := fmt.Sprintf("The program will run up to %s times.%s", often, AnnounceVariants(program))
 	if program.Repeat {
 		s.Progress.Note("%s", warning)
 	} else if s.Frontend.CanAsk() {
@@ -33,6 +37,20 @@ func (s *Session) AllowRuns(ctx context.Context, program *workload.Program, runs
 		return fault.New("this runs the program up to %s times, and it may not be safe to run twice", often).Try("%s", ErrNeedsRepeat.Remedy)
 	}
 	return err
+}
+
+// AnnounceVariants returns a sentence, after a space, on the requests that a service gets besides its
+// load. It is empty if there are none.
+func AnnounceVariants(program *workload.Program) string {
+	if program.Load == nil {
+		return ""
+	}
+	n := len(program.Load.Source.Variants())
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" In the runs that check its behaviour, it also gets %s of your GET and HEAD requests, "+
+		"each with a credential or a parameter left out or changed.", unit.Plural(n, "variant"))
 }
 
 // Provable refuses a run whose program gives nothing to compare.

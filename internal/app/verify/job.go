@@ -12,6 +12,7 @@ import (
 type Request struct {
 	project.Rerun
 	Patch *Patch // nil for the edits since the run
+	Options
 }
 
 // Run loads both versions and proves the change. If the budget or ctx ends once the run is open, the
@@ -31,12 +32,12 @@ func Run(ctx context.Context, s *project.Session, req Request) (*result.Verifica
 	if err := p.Provable(); err != nil {
 		return nil, err
 	}
-	v := &Verifier{Suite: p.Suite, Run: p.Run, Progress: s.Progress}
+	v := &Verifier{Suite: p.Suite, Run: p.Run, Progress: s.Progress, Options: req.Options}
 	err = v.Load(limited, req.Patch, here)
 	if err == nil && p.Run.Kind == run.Program && v.RunsCode() {
 		err = p.PrepareProgram(req.Rerun)
 		if err == nil {
-			err = s.AllowRuns(limited, p.Suite.Program, project.RunsPerFix)
+			err = s.AllowRuns(limited, p.Suite.Program, v.plan(1).MostRuns()+project.RunsToCheck)
 		}
 	}
 	if err != nil && limited.Err() != nil {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/formats/result"
@@ -23,11 +25,13 @@ func (v *Verifier) Load(ctx context.Context, patch *Patch, here string) error {
 	v.out = result.Verification{
 		Checks: []result.Check{}, Functions: []result.FunctionProof{}, Unchecked: []result.Unchecked{},
 		Files: []string{}, Differences: []result.Counterexample{}, Comparisons: []result.Comparison{}, Gaps: []result.Gap{},
+		Vouched: append([]string{}, v.Vouch...), Assumed: append([]result.Assumption{}, v.Assume...),
 	}
 	base, unknown, err := measured(ctx, v.Run)
 	if err == nil {
 		// The edits may have broken the build, which is reported later.
 		if graph, broken := v.Suite.Tool.Graph(ctx, v.Run.Packages); broken == nil {
+			v.Suite.Graph = graph
 			v.hideNewFiles(graph, base)
 			unknown = append(unknown, v.editedData(graph, base)...)
 		}
@@ -68,8 +72,11 @@ func (v *Verifier) Load(ctx context.Context, patch *Patch, here string) error {
 
 // applyPatch applies a patch to the source as it was measured, or failing that, as it is now.
 func (v *Verifier) applyPatch(ctx context.Context, patch *Patch, here string, base gotool.Files, lost error) (_, changes gotool.Files, err error) {
-	if v.Suite.Graph, err = v.Suite.Tool.GraphOf(ctx, base, v.Run.Packages); err != nil {
-		return nil, nil, err
+	// Where nothing was edited since the run, the graph of the tree as it stands is the right one.
+	if len(base) > 0 || v.Suite.Graph == nil {
+		if v.Suite.Graph, err = v.Suite.Tool.GraphOf(ctx, base, v.Run.Packages); err != nil {
+			return nil, nil, err
+		}
 	}
 	roots := v.roots(here)
 	if changes, err = patch.apply(base, roots); err == nil && lost == nil {
@@ -141,7 +148,18 @@ func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (e
 		return fault.New("only test files have changed, so there is nothing to verify").Try("capture a new run, and then change the code")
 	}
 	patterns := slices.Concat(v.Run.Packages, slices.Compact(dirs))
-	if v.old, err = v.list(ctx, base, patterns); err != nil {
+	// Listing a version compiles it, mostly one package after another, so the two run side by side.
+	var group errgroup.Group
+	list := func(into **source.Program, files gotool.Files) {
+		group.Go(func() (err error) {
+			defer fault.Recover(&err)
+			*into, err = v.list(ctx, files, patterns)
+			return err
+		})
+	}
+	list(&v.old, base)
+	list(&v.new, base.With(code))
+	if err := group.Wait(); err != nil {
 		return err
 	}
 	v.Suite.Graph = v.old.Graph
@@ -149,9 +167,6 @@ func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (e
 		return proof.DoesNotBuild("without the change, "+p.Path(), p.Error.Err).Try("mend that, and capture a new run")
 	}
 	for {
-		if v.new, err = v.list(ctx, base.With(code), patterns); err != nil {
-			return err
-		}
 		p := broken(v.new.Graph, func(p *gotool.Package) bool {
 			before := v.old.Graph.Package(p.ImportPath)
 			return (before != nil && before.Export != "") || (before == nil && (p.DepOnly || p.Name != ""))
@@ -170,6 +185,9 @@ func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (e
 			return proof.DoesNotBuild("with the change, "+p.Path(), p.Error.Err).Try("mend the change until `go vet` works with it, tests included")
 		}
 		v.gap("the old tests of "+p.ForTest, "do not build with the change, so its own tests and benchmarks were used", "read what it does to them")
+		if v.new, err = v.list(ctx, base.With(code), patterns); err != nil {
+			return err
+		}
 	}
 	v.changed = slices.Sorted(maps.Keys(code))
 	if len(tests) > 0 {

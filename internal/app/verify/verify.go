@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"time"
 
+	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/progress"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
@@ -19,18 +19,15 @@ import (
 	"whet.example/whet/internal/measure/stats"
 	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/proof"
-	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/source"
 )
-
-// mostTimed bounds the workloads on which a change is timed.
-const mostTimed = 12
 
 // Verifier proves one change to the code that a run measured. Load comes first.
 type Verifier struct {
 	Suite    *workload.Suite // Load gives it its graph
 	Run      *run.Run
 	Progress progress.Reporter
+	Options
 
 	old, new *source.Program
 	changed  []string
@@ -47,14 +44,29 @@ func (v *Verifier) RunsCode() bool { return v.new != nil }
 // Verify makes every check of behaviour, and then, unless that has changed, times the workloads.
 // If ctx ends, the result holds what was reached by then, and there is no error.
 func (v *Verifier) Verify(ctx context.Context) (*result.Verification, error) {
+	if !v.RunsCode() && len(v.Vouch)+len(v.Assume) > 0 {
+		return nil, fault.New("--vouch and --assume name changed functions, and no function has changed").Try("leave them out")
+	}
 	if !v.RunsCode() {
 		v.skipSpeed("the old version cannot be built, so the change was not timed")
 		return v.conclude(), nil
 	}
-	prover := &proof.Prover{Suite: v.Suite, Progress: v.Progress}
+	prover := &proof.Prover{Suite: v.Suite, Progress: v.Progress, Vouched: v.Vouch, Assume: conditions(v.Assume)}
 	for _, w := range v.Run.Workloads {
 		prover.Workloads = append(prover.Workloads, &w)
 	}
+	// Binaries are built in the copy, so it must be there before any is built ahead.
+	if err := prover.Isolate(ctx); err != nil && ctx.Err() != nil {
+		return v.CutShort(ctx), nil
+	} else if err != nil {
+		return nil, err
+	}
+	building, stopBuilding := context.WithCancel(ctx)
+	built := v.buildAhead(building, prover.Workloads)
+	defer func() {
+		stopBuilding()
+		<-built
+	}()
 	report, err := prover.Examine(ctx, v.old, v.new, v.changed)
 	if err != nil && ctx.Err() == nil {
 		return nil, err
@@ -62,6 +74,7 @@ func (v *Verifier) Verify(ctx context.Context) (*result.Verification, error) {
 	out := &v.out
 	out.Checks, out.Differences = append(out.Checks, report.Checks...), append(out.Differences, report.Differences...)
 	out.Unchecked = append(out.Unchecked, report.Unchecked...)
+	out.Vouched = inFull(v.Vouch, report.Vouched)
 	for _, f := range report.Funcs {
 		checks := append([]result.Check{}, f.Checks...)
 		out.Functions = append(out.Functions, result.FunctionProof{Function: f.Package + "." + f.Name, File: f.File, Line: f.Line, Checks: checks})
@@ -71,7 +84,10 @@ func (v *Verifier) Verify(ctx context.Context) (*result.Verification, error) {
 	}
 	if proof.Decide(deciding(out)).Behaviour == result.BehaviourChanged {
 		v.skipSpeed("a change that behaves differently is not timed")
-	} else if err := v.time(ctx, timedOn(report, prover.Workloads)); err != nil {
+		return v.conclude(), nil
+	}
+	<-built // a build would disturb the timing
+	if err := v.time(ctx, timedOn(report, prover.Workloads)); err != nil {
 		return nil, err
 	}
 	return v.conclude(), nil
@@ -104,12 +120,14 @@ func (v *Verifier) conclude() *result.Verification {
 	out := &v.out
 	decision := proof.Decide(deciding(out))
 	out.Verdict, out.Behaviour, out.Reason = decision.Verdict, decision.Behaviour, decision.Check.Detail
-	out.Speed = speedOf(out.Comparisons)
+	out.Speed = experiment.Speed(out.Comparisons)
 	onlyOnRepeats := slices.ContainsFunc(out.Checks, func(c result.Check) bool {
 		return c.Name == result.CheckVaried && c.Status == result.Failed
 	})
 	if onlyOnRepeats && out.Speed != stats.Worse {
 		out.Speed = stats.Same
+	} else if open, found := experiment.Unsettled(out.Comparisons); found {
+		out.RoundsNeeded = open.Needed
 	}
 	return out
 }
@@ -153,65 +171,4 @@ func summarize(unchecked []result.Unchecked) string {
 		names = append(names[:most-1], fmt.Sprintf("%d more", len(names)-most+1))
 	}
 	return "whet could not compare all of the change to " + unit.List(names)
-}
-
-// speedOf sums up the comparisons of time. Slower anywhere is worse, as it is for the verdict.
-func speedOf(comparisons []result.Comparison) stats.Verdict {
-	seen := map[stats.Verdict]bool{}
-	for _, c := range comparisons {
-		isLatency := c.Metric == result.P50 || c.Metric == result.P99
-		if c.Metric == result.Time || c.Metric == result.CPU || (isLatency && c.Verdict == stats.Worse) {
-			seen[c.Verdict] = true
-		}
-	}
-	for _, verdict := range []stats.Verdict{stats.Worse, stats.Better, stats.Inconclusive, stats.Same} {
-		if seen[verdict] {
-			return verdict
-		}
-	}
-	return stats.Inconclusive
-}
-
-// timedOn lists the workloads that run changed lines. If no function has changed, any could be affected.
-func timedOn(report *proof.Report, all []*run.Workload) []*run.Workload {
-	return slices.DeleteFunc(slices.Clone(all), func(w *run.Workload) bool {
-		return len(report.Funcs) > 0 && !slices.ContainsFunc(report.Funcs, func(f *proof.FuncReport) bool { return slices.Contains(f.Workloads, w) })
-	})
-}
-
-// time runs the experiment that fix does, and judges it alike.
-func (v *Verifier) time(ctx context.Context, workloads []*run.Workload) error {
-	if len(workloads) == 0 {
-		v.skipSpeed("no workload of the run executes the changed lines, so the change cannot be timed")
-		return nil
-	}
-	if len(workloads) > mostTimed {
-		v.gap(fmt.Sprintf("%d more workloads", len(workloads)-mostTimed), "execute the changed lines, and were not timed", "capture a run of those alone, with --bench")
-		workloads = workloads[:mostTimed]
-	}
-	side := func(p *source.Program) experiment.Side {
-		return experiment.Side{Suite: v.Suite.Of(p.Graph), Variant: gotool.Variant{Files: p.Files}}
-	}
-	e := experiment.Experiment{Old: side(v.old), New: side(v.new), Workloads: workloads, Progress: v.Progress, Label: "the patch"}
-	if deadline, ok := ctx.Deadline(); ok {
-		e.Deadline = deadline.Add(-time.Until(deadline) / 10)
-	}
-	v.Progress.Left(experiment.Estimate(workloads))
-	comparisons, err := e.Run(ctx)
-	v.out.Comparisons = append(v.out.Comparisons, comparisons...)
-	broken, isBroken := proof.FailedWorkload(err)
-	switch {
-	case err == nil:
-		v.out.Checks = append(v.out.Checks, proof.SpeedCheck(comparisons))
-	case ctx.Err() != nil:
-		v.skipSpeed(whyEnded(ctx) + " before the change was timed on every workload")
-	case isBroken:
-		v.out.Checks = append(v.out.Checks, broken)
-		if broken.Name != result.CheckSpeed {
-			v.skipSpeed("a workload did not end well, so the change was not timed")
-		}
-	default:
-		return err
-	}
-	return nil
 }

@@ -55,6 +55,8 @@ type Check struct {
 	Status Status `json:"status"`
 	Detail string `json:"detail"`
 	Remedy string `json:"remedy,omitempty"` // what would settle one that is unknown
+	// RoundsNeeded is about how many rounds would settle a speed check that is unknown.
+	RoundsNeeded int `json:"rounds_needed,omitempty"`
 }
 
 // The names of the checks, in the order that they are listed.

@@ -7,6 +7,12 @@ type Verification struct {
 	Behaviour string  `json:"behaviour"`
 	// Speed is better, same, worse or inconclusive. It is the last if the change was not timed.
 	Speed SpeedVerdict `json:"speed"`
+	// RoundsNeeded is about how many rounds would settle a speed that was timed and is inconclusive.
+	RoundsNeeded int `json:"rounds_needed,omitempty"`
+	// Vouched names the functions that the user answers for. What is unchecked in them was set aside.
+	Vouched []string `json:"vouched"`
+	// Assumed is the preconditions that the user stated. Calls that break one were not compared.
+	Assumed []Assumption `json:"assumed"`
 	// Patch is the file that was given. Without one, the edits since the run were proved.
 	Patch       string           `json:"patch,omitempty"`
 	Files       []string         `json:"files"`
@@ -16,6 +22,12 @@ type Verification struct {
 	Differences []Counterexample `json:"differences"`
 	Comparisons []Comparison     `json:"comparisons"`
 	Gaps        []Gap            `json:"gaps"`
+}
+
+// Assumption is a precondition of a function.
+type Assumption struct {
+	Function  string `json:"function"`  // as the user wrote it
+	Condition string `json:"condition"` // a Go expression over its parameters
 }
 
 // What the checks say of a patch's behaviour.

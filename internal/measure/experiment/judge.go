@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/stats"
 )
@@ -13,7 +14,7 @@ import (
 //
 // A change that is slower anywhere is none. One that is faster somewhere is, and any memory
 // that it costs is named. Where time shows nothing, less memory is a gain, but is never
-// called faster.
+// called faster. If there is no gain and the speed is Unsettled, the phrase says so.
 func Judge(comparisons []result.Comparison) (gain bool, reason string) {
 	pick := func(verdict stats.Verdict, metrics ...string) []result.Comparison {
 		picked := slices.DeleteFunc(slices.Clone(comparisons), func(c result.Comparison) bool {
@@ -44,16 +45,53 @@ func Judge(comparisons []result.Comparison) (gain bool, reason string) {
 		return false, "nothing was measured"
 	}
 	lighter := pick(stats.Better, result.Bytes, result.Allocs)
-	switch worst := times[len(times)-1]; {
-	case len(lighter) == 0:
-		c := times[0]
-		return false, fmt.Sprintf("no measurable gain: %s takes %s of its old time, and allocates no less", where(c), c.Interval())
-	case len(heavier) > 0:
-		return false, "not measurably faster, and it trades one kind of memory for another: " + heavier[0].Change()
-	case worst.Ratio >= 1+minTimeEffect:
-		return false, fmt.Sprintf("it allocates less, but may be slower: %s takes %s of its old time", where(worst), worst.Interval())
+	mayBeSlower := times[len(times)-1].Ratio >= 1+minTimeEffect
+	if len(lighter) > 0 && len(heavier) == 0 && !mayBeSlower {
+		return true, "allocates less in " + lighter[0].Name + ": " + lighter[0].Change()
 	}
-	return true, "allocates less in " + lighter[0].Name + ": " + lighter[0].Change()
+	if c, found := Unsettled(comparisons); found {
+		reason = fmt.Sprintf("the speed is inconclusive: after %s, %s takes %s of its old time; about %s would settle it",
+			unit.Plural(c.Rounds, "round"), where(c), c.Interval(), unit.Plural(c.Needed, "round"))
+		if len(lighter) > 0 && len(heavier) == 0 {
+			reason += "; it allocates less, but may be slower"
+		}
+		return false, reason
+	}
+	if len(lighter) > 0 && len(heavier) > 0 {
+		return false, "it is no faster, and it trades one kind of memory for another: " + heavier[0].Change()
+	}
+	return false, fmt.Sprintf("no measurable gain: %s takes %s of its old time, and allocates no less", where(times[0]), times[0].Interval())
+}
+
+// Unsettled returns the comparison of speed that needs the most rounds to get a verdict. It reports
+// false if the speed is known: if every workload has a verdict, or any is faster or slower.
+func Unsettled(comparisons []result.Comparison) (open result.Comparison, found bool) {
+	if Speed(comparisons) != stats.Inconclusive {
+		return open, false
+	}
+	for _, c := range comparisons {
+		if c.IsSpeed() && c.Verdict == stats.Inconclusive && (!found || c.Needed > open.Needed) {
+			open, found = c, true
+		}
+	}
+	return open, found
+}
+
+// Speed sums up the comparisons of time. Slower anywhere is worse, as it is for Judge.
+func Speed(comparisons []result.Comparison) stats.Verdict {
+	seen := map[stats.Verdict]bool{}
+	for _, c := range comparisons {
+		isLatency := c.Metric == result.P50 || c.Metric == result.P99
+		if c.IsSpeed() || (isLatency && c.Verdict == stats.Worse) {
+			seen[c.Verdict] = true
+		}
+	}
+	for _, verdict := range []stats.Verdict{stats.Worse, stats.Better, stats.Inconclusive, stats.Same} {
+		if seen[verdict] {
+			return verdict
+		}
+	}
+	return stats.Inconclusive
 }
 
 func where(c result.Comparison) string {

@@ -18,6 +18,9 @@ import (
 // Alpha is the chance of a false claim that one command allows itself.
 const Alpha = 0.05
 
+// FewestRounds and MostRounds bound the rounds that a user may ask for. Fewer give no interval.
+const FewestRounds, MostRounds = 8, 2000
+
 // OpenPatience is how many times the usual time a workload gets while one of its comparisons is open. See Plan.Open.
 const OpenPatience = 4
 
@@ -31,6 +34,10 @@ const (
 	layoutEffect    = 0.10
 	firstLayouts    = 5
 	roundsPerLayout = 6
+
+	// With Plan.Early, the data is also looked at after earlyLook rounds, at this share of the error rate.
+	earlyLook  = 6
+	earlyShare = 0.1
 )
 
 // Plan says how hard an experiment tries. What is left zero is as for proving a fix.
@@ -49,6 +56,9 @@ type Plan struct {
 	// Least, if set, is how many rounds run however near the deadline is. So few then give an interval
 	// also in a large family, by stats.PairedFew.
 	Least int
+	// Early adds a look after a few rounds, which ends the experiment only on a large, plain change.
+	// It does not apply to a service, whose latency needs more rounds.
+	Early bool
 	// Units is what the benchmarks say of their own metrics.
 	Units benchlog.Units
 }
@@ -65,6 +75,17 @@ func (p Plan) filled() Plan {
 		}
 	}
 	return p
+}
+
+// Brief returns a plan that spends about so long on some workloads, unless they are too slow for
+// that or a small change must be shown again in other layouts.
+func Brief(total time.Duration, workloads int) Plan {
+	return Plan{Early: true, Patience: total / time.Duration(workloads), Layouts: firstLayouts}
+}
+
+// UpTo returns a plan that runs up to so many rounds, however long they take.
+func UpTo(rounds int) Plan {
+	return Plan{Early: true, Rounds: rounds, Patience: math.MaxInt64, Layouts: max(usualPlan.Layouts, rounds/10)}
 }
 
 // MostRuns is how often one experiment can start a workload, both sides together.
@@ -132,6 +153,20 @@ func (t trial) run(ctx context.Context) ([]result.Comparison, error) {
 func (t trial) inOneLayout(ctx context.Context) (comparisons []result.Comparison, err error) {
 	looks := doubling(firstLook, t.Rounds)
 	var rounds []pair
+	// The clock knows nothing of the ratios, so a look that it cuts short is as good as the whole one.
+	runUpTo := func(look int) {
+		for err == nil && len(rounds) < look && (len(rounds) < max(1, t.Least) || t.fits(0, 1)) {
+			var got pair
+			if got, err = t.round(ctx, 0); err == nil {
+				rounds = append(rounds, got)
+			}
+		}
+	}
+	alpha := Alpha
+	early := t.Early && t.w.Kind != run.Service
+	if early {
+		alpha *= 1 - earlyShare
+	}
 	for i, look := range looks {
 		wait := time.Duration(look) * t.pace
 		if t.isOpen(comparisons) {
@@ -142,22 +177,30 @@ func (t trial) inOneLayout(ctx context.Context) (comparisons []result.Comparison
 			break
 		}
 		t.say(fmt.Sprintf("rounds %d to %d", len(rounds)+1, look))
-		// The clock knows nothing of the ratios, so a look that it cuts short is as good as the whole one.
-		for err == nil && len(rounds) < look && (len(rounds) < max(1, t.Least) || t.fits(0, 1)) {
-			var got pair
-			if got, err = t.round(ctx, 0); err == nil {
-				rounds = append(rounds, got)
+		if early && i == 0 {
+			runUpTo(earlyLook)
+			if err == nil {
+				comparisons = t.compare([][]pair{rounds}, Alpha*earlyShare, stats.PairedFew)
+				if isPlain(comparisons[0]) {
+					break
+				}
 			}
 		}
+		runUpTo(look)
 		if len(rounds) == 0 {
 			return nil, err
 		}
-		comparisons = t.compare([][]pair{rounds}, len(looks))
+		comparisons = t.compare([][]pair{rounds}, alpha/float64(len(looks)), t.estimator())
 		if err != nil || (t.Settled(comparisons) && !t.isOpen(comparisons)) {
 			break
 		}
 	}
 	return comparisons, err
+}
+
+// isPlain reports whether the whole interval lies beyond what the luck of a build can cause.
+func isPlain(c result.Comparison) bool {
+	return c.High < 1-layoutEffect || c.Low > 1+layoutEffect
 }
 
 func (t trial) isOpen(comparisons []result.Comparison) bool {
@@ -169,10 +212,16 @@ func withoutSmallClaims(comparisons []result.Comparison) []result.Comparison {
 	sure := slices.Clone(comparisons)
 	for i, c := range sure {
 		if isSmallClaim(c) && dependsOnLayout(c) {
-			sure[i].Verdict = stats.Inconclusive
+			sure[i] = awaitingLayouts(c)
 		}
 	}
 	return sure
+}
+
+// awaitingLayouts withdraws a small claim that was not tried in other layouts.
+func awaitingLayouts(c result.Comparison) result.Comparison {
+	c.Verdict, c.Needed = stats.Inconclusive, c.Rounds+firstLayouts*roundsPerLayout
+	return c
 }
 
 // isSmallClaim reports whether a change could be the luck of two builds, alone or with some noise on top.
@@ -209,7 +258,7 @@ func (t trial) acrossLayouts(ctx context.Context, comparisons []result.Compariso
 			}
 			builds[layout] = append(builds[layout], got)
 		}
-		fresh = t.compare(builds, len(looks))
+		fresh = t.compare(builds, Alpha/float64(len(looks)), t.estimator())
 		if fresh[0].Verdict != stats.Inconclusive && !t.isOpen(fresh) {
 			break
 		}
@@ -219,7 +268,7 @@ func (t trial) acrossLayouts(ctx context.Context, comparisons []result.Compariso
 		if dependsOnLayout(c) && again >= 0 {
 			comparisons[i] = fresh[again]
 		} else if dependsOnLayout(c) && isSmallClaim(c) {
-			comparisons[i].Verdict, comparisons[i].Needed = stats.Inconclusive, c.Rounds+firstLayouts*roundsPerLayout
+			comparisons[i] = awaitingLayouts(c)
 		}
 	}
 	return comparisons, nil
@@ -250,14 +299,20 @@ func column(rounds []pair, metric string) (before, after []float64) {
 	return before, after
 }
 
-// compare judges the rounds of one or more pairs of builds. Rounds of one pair share its luck,
-// so with several the interval also holds that of the pairs' own estimates.
-func (t trial) compare(builds [][]pair, looks int) (comparisons []result.Comparison) {
-	level := Alpha / float64(looks*t.family)
-	estimate := stats.Paired
+// estimator makes an interval of paired samples, at an error rate.
+type estimator func(before, after []float64, alpha float64) stats.Interval
+
+func (t trial) estimator() estimator {
 	if t.Least > 0 {
-		estimate = stats.PairedFew
+		return stats.PairedFew
 	}
+	return stats.Paired
+}
+
+// compare judges the rounds of one or more pairs of builds, at the error rate of one look. Rounds of
+// one pair share its luck, so with several the interval also holds that of the pairs' own estimates.
+func (t trial) compare(builds [][]pair, alpha float64, estimate estimator) (comparisons []result.Comparison) {
+	level := alpha / float64(t.family)
 	for i, metric := range t.metrics(builds[0][0]) {
 		before, after := column(slices.Concat(builds...), metric)
 		if len(before) == 0 && i > 0 {

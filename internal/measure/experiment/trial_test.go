@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
@@ -62,7 +63,7 @@ func TestErrorRatesOfTheWholeProcedure(t *testing.T) {
 	for name, noise := range map[string]float64{"hashing": 0.015, "allocating": 0.09} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			for _, plan := range []Plan{{}, thorough} {
+			for _, plan := range []Plan{{}, thorough, Brief(time.Minute, 1)} {
 				equal, _ := simulate(t, machine{ratio: 1, noise: noise, luck: 0.02}, plan, 240)
 				if alarms := equal[stats.Better] + equal[stats.Worse]; alarms > 1.0/60 {
 					t.Errorf("up to %d rounds: %.3f of comparisons of equal code raise an alarm", plan.filled().Rounds, alarms)
@@ -76,6 +77,15 @@ func TestErrorRatesOfTheWholeProcedure(t *testing.T) {
 				t.Errorf("a change of the minimum effect is called the same in %.2f of comparisons", edge[stats.Same])
 			}
 		})
+	}
+}
+
+func TestOnlyAPlainChangeEndsAtTheEarlyLook(t *testing.T) {
+	for ratio, early := range map[float64]bool{0.5: true, 2: true, 0.92: false, 1: false} {
+		got, err := trial{Plan: Brief(time.Minute, 1).filled(), runner: &steady{machine: machine{ratio: ratio}}, w: &run.Workload{}, family: 12}.run(t.Context())
+		if err != nil || (got[0].Rounds == earlyLook) != early || got[0].Verdict == stats.Inconclusive {
+			t.Errorf("a ratio of %v gives %+v, %v", ratio, got, err)
+		}
 	}
 }
 

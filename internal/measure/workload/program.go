@@ -41,6 +41,8 @@ type Launch struct {
 	// Stdout and Stderr default to files in the agent's folder.
 	Stdout, Stderr *os.File
 	Extra          []*os.File
+
+	prepared func() // if set, is called after the reset command, just before the program starts
 }
 
 // Running is a started program.
@@ -109,6 +111,9 @@ func (s *Suite) Start(ctx context.Context, w *run.Workload, l Launch) (r *Runnin
 		Path: r.Binary, Args: s.Args, Dir: s.Program.Dir, Env: slices.Concat(os.Environ(), []string{"PWD=" + s.Program.Dir}, r.Env(l.Words...), l.Env),
 		Stdin: stdin, Stdout: file(l.Stdout, "stdout"), Stderr: file(l.Stderr, "stderr"), Extra: l.Extra, Interactive: l.Watched,
 	}
+	if err == nil && l.prepared != nil {
+		l.prepared()
+	}
 	if err == nil {
 		if r.Process, err = proc.Start(program); err != nil {
 			r.Process = nil
@@ -168,7 +173,7 @@ func (s *Suite) CommandTimeout(w *run.Workload) time.Duration { return s.Timeout
 
 // finish runs a command to its end, with all profilers off. The caller must Close it.
 func (s *Suite) finish(ctx context.Context, w *run.Workload, job Job) (*Running, error) {
-	r, err := s.Start(ctx, w, Launch{Variant: job.Variant, Words: slices.Concat(quiet, job.words), Env: job.Env})
+	r, err := s.Start(ctx, w, Launch{Variant: job.Variant, Words: slices.Concat(quiet, job.words), Env: job.Env, prepared: job.prepared})
 	if err != nil {
 		return nil, err
 	}

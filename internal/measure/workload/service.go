@@ -98,7 +98,8 @@ const roundGrace = 2 * time.Second
 
 // serve starts a service with all profilers off, uses it, and stops it.
 func (s *Suite) serve(ctx context.Context, w *run.Workload, job Job, use func(*Running) error) error {
-	r, err := s.Start(ctx, w, Launch{Variant: job.Variant, Words: append([]string{"rate:0", "serve"}, job.words...), Env: job.Env})
+	words := append([]string{"rate:0", "serve"}, job.words...)
+	r, err := s.Start(ctx, w, Launch{Variant: job.Variant, Words: words, Env: job.Env, prepared: job.prepared})
 	if err != nil {
 		return err
 	}

@@ -52,14 +52,16 @@ type Job struct {
 	Usage bool
 	// Then, if set, is called by Behaviour once a service has answered its last request, while it still runs.
 	// No timeout applies meanwhile. The service is stopped when Then returns, and may end in any way from
-	// the moment that Then is called. Then is not called if the service has ended by then.
+	// the moment that Then is called. Then is not called if the service has ended by then, which is
+	// no error if a variant of a request ended it.
 	Then func()
 	// Untimed lifts a command's timeout, so that it can be kept waiting at its exit. Behaviour then returns
 	// when the command ends. To end it sooner, cancel the context: the command is killed, and the error is the
 	// context's cause. CommandTimeout gives the limit that the caller should keep until the command waits.
 	Untimed bool
 
-	words []string // more for the agent
+	words    []string // more for the agent
+	prepared func()   // see Launch
 }
 
 // Sample is what one process measured.

@@ -1,6 +1,7 @@
 package replies
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -18,11 +19,15 @@ type Exchange struct {
 	Reply   *Reply
 	// Repeated is set if an earlier request of the run was made from the same target.
 	Repeated bool
+	// Variant says how the request differs from the load's own, as in "without its Cookie header".
+	// It is empty for the load's own.
+	Variant string
 }
 
 // Likeness is what some runs of two builds of a service show.
 type Likeness struct {
 	Compared   int
+	Variants   int    // compared besides
 	Difference string // the first one
 	Noise      string // the first part of a reply that was left out
 	Uncompared string // the first reply that could not be compared, and why
@@ -30,11 +35,35 @@ type Likeness struct {
 
 // CompareRuns compares runs that were each sent the same requests in the same order, so that every
 // request is judged alone, by the replies that all the runs gave to it. Each side needs one run.
-func CompareRuns(old, candidate [][]Exchange) (v Likeness) {
+func CompareRuns(old, candidate [][]Exchange) Likeness {
+	// A time limit can shorten a run's load, so the variants that follow it are lined up apart.
+	v := compareInOrder(only(old, false), only(candidate, false))
+	variants := compareInOrder(only(old, true), only(candidate, true))
+	v.Variants = variants.Compared
+	v.Difference, v.Noise = cmp.Or(v.Difference, variants.Difference), cmp.Or(v.Noise, variants.Noise)
+	if more := MoreErrors(old, candidate); more != "" {
+		v.Difference = strings.TrimSuffix(more+"; "+v.Difference, "; ")
+	}
+	return v
+}
+
+// only returns the runs with just their variants, or just the load's own requests.
+func only(runs [][]Exchange, variants bool) [][]Exchange {
+	kept := make([][]Exchange, len(runs))
+	for i, run := range runs {
+		kept[i] = slices.DeleteFunc(slices.Clone(run), func(x Exchange) bool { return (x.Variant != "") != variants })
+	}
+	return kept
+}
+
+func compareInOrder(old, candidate [][]Exchange) (v Likeness) {
 	all := slices.Concat(old, candidate)
 	for i, x := range slices.MaxFunc(all, func(a, b []Exchange) int { return len(a) - len(b) }) {
 		path, _, _ := strings.Cut(x.Request.URI, "?")
 		name := fmt.Sprintf("request %d (%s %s)", i+1, x.Request.Method, path)
+		if x.Variant != "" {
+			name = fmt.Sprintf("%s %s %s", x.Request.Method, path, x.Variant)
+		}
 		var found Findings
 		if slices.ContainsFunc(all, func(run []Exchange) bool { return len(run) <= i }) {
 			found.Uncompared = map[string]int64{TimeLimit: 1}
@@ -54,9 +83,6 @@ func CompareRuns(old, candidate [][]Exchange) (v Likeness) {
 		if len(found.Uncompared) == 0 && old[0][i].Reply.Err == nil {
 			v.Compared++
 		}
-	}
-	if more := MoreErrors(old, candidate); more != "" {
-		v.Difference = strings.TrimSuffix(more+"; "+v.Difference, "; ")
 	}
 	return v
 }
@@ -105,8 +131,10 @@ func compareRequest(request traffic.Entry, old, candidate []*Reply) Findings {
 }
 
 // MoreErrors says so if the candidate failed a larger share of its requests than the old build, by
-// more than chance allows. Where the old build never failed, one failure is enough.
+// more than chance allows. Where the old build never failed, one failure is enough. Variants do not
+// count, since many are meant to fail.
 func MoreErrors(old, candidate [][]Exchange) string {
+	old, candidate = only(old, false), only(candidate, false)
 	count := func(runs [][]Exchange) (failed, all float64) {
 		for _, run := range runs {
 			for i, x := range run {

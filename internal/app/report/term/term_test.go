@@ -56,6 +56,13 @@ func FuzzTextStaysText(f *testing.F) {
 			Fixes:   []result.Fix{{Verdict: result.Rejected, Reason: text, Function: text}},
 			Patches: []result.Patch{{Path: text, Module: text, Dependency: true, Replace: text}},
 		}, []string{text})
+		for _, all := range []bool{false, true} {
+			p.Verification(&result.Verification{
+				Reason: text, Vouched: []string{text}, Assumed: []result.Assumption{{Function: text, Condition: text}},
+				Differences: []result.Counterexample{{Function: text, Input: text, From: text, What: text, Counts: true}, {Test: text}},
+				Unchecked:   []result.Unchecked{{File: text, Why: text, Remedy: text}},
+			}, all)
+		}
 		p.Error(fault.New("%s", text).Quote(text).Try("%s", text))
 		progress := NewProgress(&out)
 		progress.Step("%s", text)
