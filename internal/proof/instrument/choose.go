@@ -58,7 +58,8 @@ func (p *planner) add(o *op) bool {
 	if o.chosen {
 		return false
 	}
-	o.chosen, o.Public = true, p.isPublic(o)
+	o.Public = p.isPublic(o)
+	o.chosen = true
 	o.Constants = p.constantArguments(o)
 	p.ops = append(p.ops, o)
 	return true
@@ -270,7 +271,13 @@ func (p *planner) addInterfaceMethods(from *op) {
 				continue
 			}
 			o := p.interfaceMethod(from.home, named, receiver, method)
-			o.runs = append(o.runs, from.runs...)
+			o.returnedBy = append(o.returnedBy, from.runs...)
+			// The method may run a literal of the function that returned the value.
+			for _, key := range from.runs {
+				if len(p.graph.literals[key]) > 0 {
+					o.runs = append(o.runs, key)
+				}
+			}
 			p.add(o)
 		}
 	}
@@ -310,7 +317,7 @@ func (p *planner) dropBrokenOps() {
 			}
 		}
 	}
-	p.ops = slices.DeleteFunc(p.ops, func(o *op) bool { return o.Uncallable != "" && p.Func(o.Key) == nil })
+	p.ops = slices.DeleteFunc(p.ops, func(o *op) bool { return o.Uncallable != "" && (o.promoted || p.Func(o.Key) == nil) })
 }
 
 // opsOf lists the ops that a home registers.

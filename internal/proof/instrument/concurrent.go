@@ -15,16 +15,15 @@ import (
 // sharesState reports whether a function, or a changed one beneath it, touches a package
 // variable, a new field, a lock or a goroutine.
 func (p *planner) sharesState(f *change.Func) bool {
-	for _, key := range p.Beneath(change.New, f.Key) {
-		if p.Func(key) == nil {
+	for _, now := range p.graph.below(change.New, mostBeneath, f.Key) {
+		if p.Func(now.Key) == nil {
 			continue
 		}
 		for _, decls := range p.Decls {
-			if d := decls[key]; d != nil && (d.Starts || d.Uses["sync"] || d.Uses["sync/atomic"]) {
+			if d := decls[now.Key]; d != nil && (d.Starts || d.Uses["sync"] || d.Uses["sync/atomic"]) {
 				return true
 			}
 		}
-		now := p.Decls[change.New][key]
 		for used := range now.Uses {
 			if p.AddedField(used) || p.isChangingVariable(now, used) {
 				return true
@@ -63,8 +62,8 @@ func (p *planner) isConcurrent(f *change.Func) bool {
 
 // writesFields reports whether the old version of a function, or one beneath it, assigns to a field.
 func (p *planner) writesFields(key string) bool {
-	for _, key := range p.Beneath(change.Old, key) {
-		if d := p.Decls[change.Old][key]; d != nil && slices.ContainsFunc(slices.Collect(maps.Keys(d.Writes)), isField) {
+	for _, d := range p.graph.below(change.Old, mostBeneath, key) {
+		if slices.ContainsFunc(slices.Collect(maps.Keys(d.Writes)), isField) {
 			return true
 		}
 	}

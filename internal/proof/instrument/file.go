@@ -38,7 +38,7 @@ var extensions = []struct{ linked, path string }{
 // generate writes each version's generated files, and lists their packages in the plan.
 func (p *planner) generate(plan *Plan) [2]gotool.Files {
 	files := [2]gotool.Files{{}, {}}
-	variables := p.variablesBeneath(p.Funcs...)
+	variables := p.variablesBeneath()
 	for _, h := range p.homes {
 		ops := p.opsOf(h)
 		if len(ops) == 0 && !h.required {

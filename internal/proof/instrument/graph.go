@@ -28,6 +28,8 @@ type graph struct {
 	literals map[string][]string
 
 	edges     map[string][]edge
+	used      map[*change.Decl][]*change.Decl
+	bothUsers map[string][]string
 	distances map[string]*distances
 	nearUsers map[string][]edge // see usersNear
 }
@@ -35,6 +37,8 @@ type graph struct {
 type call struct {
 	in   *change.Decl
 	expr *ast.CallExpr
+	// literal is the canonical type of the outermost function literal around it, or "".
+	literal string
 }
 
 type valueUse struct {
@@ -65,7 +69,8 @@ func newGraph(c *change.Change, keys []string) *graph {
 	g := &graph{
 		Change: c, calls: map[string][]call{}, values: map[string][]valueUse{}, interfaceCalls: map[string][]interfaceCall{},
 		valueCalls: map[string][]string{}, literals: map[string][]string{}, methods: map[string][]*change.Decl{},
-		edges: map[string][]edge{}, distances: map[string]*distances{}, nearUsers: map[string][]edge{},
+		edges: map[string][]edge{}, used: map[*change.Decl][]*change.Decl{},
+		bothUsers: map[string][]string{}, distances: map[string]*distances{}, nearUsers: map[string][]edge{},
 	}
 	for _, key := range keys {
 		d := c.Decls[change.New][key]
@@ -98,7 +103,7 @@ func (g *graph) scan(d *change.Decl) {
 			if fn, ok := typeutil.Callee(d.Info, n).(*types.Func); ok {
 				called[nameIn(n.Fun)] = true
 				if key := change.Key(fn); g.decl(key) != nil {
-					g.calls[key] = append(g.calls[key], call{d, n})
+					g.calls[key] = append(g.calls[key], call{d, n, literalAround(d.Info, stack)})
 				}
 			} else if kind := valueCalled(d.Info, n); kind != "" {
 				g.valueCalls[kind] = append(g.valueCalls[kind], d.Key)
@@ -141,6 +146,20 @@ func (g *graph) addUse(d *change.Decl, fn *types.Func, name *ast.Ident, isCalled
 	}
 }
 
+func literalAround(info *types.Info, stack []ast.Node) string {
+	for i, n := range stack {
+		literal, ok := n.(*ast.FuncLit)
+		if !ok || info.TypeOf(literal) == nil {
+			continue
+		}
+		// One that is called where it stands is just a block.
+		if outer, ok := stack[i-1].(*ast.CallExpr); !ok || outer.Fun != literal {
+			return canonical(info.TypeOf(literal))
+		}
+	}
+	return ""
+}
+
 // nameIn returns the f of an expression such as f, x.f or f[T], or nil.
 func nameIn(e ast.Expr) *ast.Ident {
 	switch e := ast.Unparen(e).(type) {
@@ -168,11 +187,16 @@ func valueCalled(info *types.Info, c *ast.CallExpr) string {
 	return ""
 }
 
-// users lists, sorted, the other declarations that name a key in either version.
+// users lists, sorted, the other declarations that name a key in either version. The caller must not modify the list.
 func (g *graph) users(key string) []string {
-	keys := slices.Concat(g.Users(change.Old, key), g.Users(change.New, key))
-	slices.Sort(keys)
-	return slices.DeleteFunc(slices.Compact(keys), func(user string) bool { return user == key })
+	keys, ok := g.bothUsers[key]
+	if !ok {
+		keys = slices.Concat(g.Users(change.Old, key), g.Users(change.New, key))
+		slices.Sort(keys)
+		keys = slices.DeleteFunc(slices.Compact(keys), func(user string) bool { return user == key })
+		g.bothUsers[key] = keys
+	}
+	return keys
 }
 
 // interfaceUsers lists the other declarations that may call a method through an interface.
@@ -243,7 +267,11 @@ func (g *graph) up(key string) []edge {
 			add(costOfDispatch, user)
 		}
 	}
-	add(costOfDispatch, g.interfaceUsers(d)...)
+	if d.Object.Name() == "Error" {
+		add(costOfReflection, g.interfaceUsers(d)...) // code that handles any error seldom meets this one
+	} else {
+		add(costOfDispatch, g.interfaceUsers(d)...)
+	}
 	for _, use := range g.values[key] {
 		add(costOfDispatch, g.valueCalls[use.kind]...)
 	}
@@ -270,7 +298,7 @@ func (g *graph) libraryUsers(method *change.Decl, receiver *types.Named, hasCall
 		return nil
 	}
 	// A template may call it. The type's other methods name the type too, but only as their receiver.
-	return slices.DeleteFunc(users, func(user string) bool {
+	return slices.DeleteFunc(slices.Clone(users), func(user string) bool {
 		other := receiverOf(g.decl(user))
 		return other != nil && change.Key(other.Obj()) == change.Key(receiver.Obj())
 	})
@@ -295,20 +323,55 @@ func isVariable(d *change.Decl) bool {
 	return ok
 }
 
+// below lists some declarations of one version and the nearest that they lead to, up to a number.
+func (g *graph) below(side, most int, keys ...string) []*change.Decl {
+	var found []*change.Decl
+	seen := map[*change.Decl]bool{nil: true}
+	add := func(d *change.Decl) {
+		if !seen[d] {
+			found, seen[d] = append(found, d), true
+		}
+	}
+	for _, key := range keys {
+		add(g.Decls[side][key])
+	}
+	for i := 0; i < len(found) && len(found) < most; i++ {
+		for _, used := range g.down(side, found[i]) {
+			add(used)
+		}
+	}
+	return found
+}
+
+// down lists the declarations that one names, sorted by key.
+func (g *graph) down(side int, d *change.Decl) []*change.Decl {
+	used, ok := g.used[d]
+	if !ok {
+		for _, key := range slices.Sorted(maps.Keys(d.Uses)) {
+			if other := g.Decls[side][key]; other != nil {
+				used = append(used, other)
+			}
+		}
+		g.used[d] = used
+	}
+	return used
+}
+
 // distances are the costs of the cheapest ways up from one declaration.
 type distances struct {
 	keys []string // the nearest first, from the declaration itself
 	cost map[string]int
 }
 
-// above finds all that may lead to a declaration.
+// above finds what may lead to a declaration.
 func (g *graph) above(key string) *distances {
+	const most = 1000
 	if found := g.distances[key]; found != nil {
 		return found
 	}
 	found := &distances{cost: map[string]int{}}
 	byCost := [][]string{{key}}
-	for cost := 0; cost < len(byCost); cost++ {
+	for cost := 0; cost < len(byCost) && len(found.keys) < most; cost++ {
 		for _, from := range byCost[cost] {
 			if _, seen := found.cost[from]; seen {
 				continue

@@ -21,16 +21,17 @@ func (p *planner) addLiterals(t *Target) {
 	key := t.Func.Key
 	var own, beneath []constant.Value
 	for side, decls := range p.Decls {
-		for _, d := range p.nearBeneath(side, key) {
-			if d.Key == key {
-				own = append(own, literalsIn(d.Node, d.Info)...)
-			} else {
-				beneath = append(beneath, literalsIn(d.Node, d.Info)...)
-			}
+		fn := decls[key]
+		if fn == nil {
+			continue
 		}
-		for _, used := range p.Beneath(side, key) {
-			if v := decls[used]; isVariable(v) && decls[key].Uses[used] {
-				beneath = append(beneath, front(literalsIn(v.Node, v.Info), mostOfTable)...)
+		own = append(own, p.literalsOf(fn)...)
+		for _, d := range p.nearBeneath(side, key) {
+			beneath = append(beneath, p.literalsOf(d)...)
+		}
+		for _, d := range p.graph.down(side, fn) {
+			if isVariable(d) {
+				beneath = append(beneath, front(p.literalsOf(d), mostOfTable)...)
 			}
 		}
 	}
@@ -40,6 +41,21 @@ func (p *planner) addLiterals(t *Target) {
 }
 
 func front[T any](list []T, most int) []T { return list[:min(len(list), most)] }
+
+// literalsOf lists the distinct constants of a declaration. The caller must not modify the list.
+func (p *planner) literalsOf(d *change.Decl) []constant.Value {
+	values, ok := p.literals[d]
+	if !ok {
+		seen := map[string]bool{}
+		for _, value := range literalsIn(d.Node, d.Info) {
+			if text := value.ExactString(); !seen[text] {
+				values, seen[text] = append(values, value), true
+			}
+		}
+		p.literals[d] = values
+	}
+	return values
+}
 
 func literalsIn(node ast.Node, info *types.Info) []constant.Value {
 	var values []constant.Value
@@ -76,30 +92,38 @@ func (p *planner) registeredNames(key string) []constant.Value {
 
 // tableLiterals collects the constants that fill the changed package variables which a function uses.
 // An entry of a table takes no branch of its own, so only an input that names it shows that it changed.
-// Of large tables it keeps what only one version has, since the rest would crowd that out.
 func (p *planner) tableLiterals(f *change.Func) []constant.Value {
-	changed := slices.DeleteFunc(p.variablesBeneath(f), func(key string) bool { return !p.Moved(key) })
+	var values []constant.Value
+	seen := map[string]bool{}
+	for side := range p.Decls {
+		for _, d := range p.graph.below(side, mostBeneath, f.Key) {
+			if isVariable(d) && p.Moved(d.Key) && !seen[d.Key] {
+				values, seen[d.Key] = append(values, p.entriesOf(d.Key)...), true
+			}
+		}
+	}
+	return values
+}
+
+// entriesOf lists the constants of a variable's initializer and of the init functions that name it.
+// Of a large table it keeps what only one version has, since the rest would crowd that out.
+func (p *planner) entriesOf(key string) []constant.Value {
+	if entries, ok := p.entries[key]; ok {
+		return entries
+	}
 	var values [2][]constant.Value
 	found := [2]map[string]bool{{}, {}}
 	for side, decls := range p.Decls {
-		var fillers []string
-		for _, key := range changed {
-			fillers = append(fillers, key)
-			for _, user := range p.Users(side, key) {
-				if decls[user].IsInit() && !slices.Contains(fillers, user) {
-					fillers = append(fillers, user)
-				}
+		if decls[key] != nil {
+			values[side] = slices.Clone(p.literalsOf(decls[key]))
+		}
+		for _, user := range p.Users(side, key) {
+			if decls[user].IsInit() {
+				values[side] = append(values[side], p.literalsOf(decls[user])...)
 			}
 		}
-		for _, key := range fillers {
-			if decls[key] == nil {
-				continue
-			}
-			for _, value := range literalsIn(decls[key].Node, decls[key].Info) {
-				if text := value.ExactString(); !found[side][text] {
-					values[side], found[side][text] = append(values[side], value), true
-				}
-			}
+		for _, value := range values[side] {
+			found[side][value.ExactString()] = true
 		}
 	}
 	var differing, shared []constant.Value
@@ -113,9 +137,10 @@ func (p *planner) tableLiterals(f *change.Func) []constant.Value {
 		}
 	}
 	if len(shared) > mostOfTable {
-		return differing
+		shared = nil
 	}
-	return append(differing, shared...)
+	p.entries[key] = front(append(differing, shared...), mostLiterals)
+	return p.entries[key]
 }
 
 // splitLiterals sorts values by kind, and leaves out repeats.
@@ -123,25 +148,29 @@ func splitLiterals(values []constant.Value) (texts []string, ints []int64, float
 	for _, value := range values {
 		switch value.Kind() {
 		case constant.String:
-			texts = addLiteral(texts, constant.StringVal(value))
+			texts = append(texts, constant.StringVal(value))
 		case constant.Int:
 			if signed, exact := constant.Int64Val(value); exact {
-				ints = addLiteral(ints, signed)
+				ints = append(ints, signed)
 			} else if unsigned, exact := constant.Uint64Val(value); exact {
-				ints = addLiteral(ints, int64(unsigned)) // which has the same bits
+				ints = append(ints, int64(unsigned)) // which has the same bits
 			}
 		case constant.Float:
 			if number, _ := constant.Float64Val(value); !math.IsInf(number, 0) {
-				floats = addLiteral(floats, number)
+				floats = append(floats, number)
 			}
 		}
 	}
-	return texts, ints, floats
+	return firstDistinct(texts), firstDistinct(ints), firstDistinct(floats)
 }
 
-func addLiteral[T comparable](list []T, value T) []T {
-	if len(list) == mostLiterals || slices.Contains(list, value) {
-		return list
+func firstDistinct[T comparable](list []T) []T {
+	var distinct []T
+	seen := map[T]bool{}
+	for _, value := range list {
+		if !seen[value] && len(distinct) < mostLiterals {
+			distinct, seen[value] = append(distinct, value), true
+		}
 	}
-	return append(list, value)
+	return distinct
 }

@@ -30,7 +30,11 @@ type op struct {
 	byPointer bool
 	// runs has the keys of the declarations that a call of it may run first.
 	runs []string
-	sets string // the key of a setter's variable
+	// promoted is set if either version has it from an embedded field. Its Key is then no declaration's.
+	promoted bool
+	// returnedBy has, for a method of an interface, the keys of the functions that return one.
+	returnedBy []string
+	sets       string // the key of a setter's variable
 }
 
 func (o *op) callable() bool { return o.whyNot == "" && o.Uncallable == "" }
@@ -106,11 +110,9 @@ func (p *planner) describe(m member) *op {
 	if now.Name() == "init" && !o.Method {
 		o.Name, o.runs = "init", []string{m.key(), m.key()}
 	}
-	// A promoted method has no declaration of its own.
-	if o.runs[change.Old] == m.key() && o.runs[change.New] == m.key() {
-		o.Key = m.key()
-	}
-	if o.Key != "" && o.home.path == m.path {
+	o.Key = m.key()
+	o.promoted = o.runs[change.Old] != o.Key || o.runs[change.New] != o.Key
+	if !o.promoted && o.home.path == m.path {
 		for side, decls := range p.Decls {
 			if d := decls[o.Key]; d != nil {
 				o.funcs[side] = d.Func

@@ -38,7 +38,9 @@ type Plan struct {
 
 // Op is a function that both versions have, with one signature.
 type Op struct {
-	Key           string // as in change.Func; "" for a method of an interface and for a setter
+	// Key is as in change.Func, or "" for a method of an interface and for a setter. That of a
+	// promoted method has the outer type, so it names no declaration.
+	Key           string
 	Package, Name string // the name is as in source.DeclName
 	Method        bool
 	// Uncallable says why scripts cannot call it. Its real calls are still recorded.

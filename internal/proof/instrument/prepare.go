@@ -1,6 +1,7 @@
 package instrument
 
 import (
+	"go/constant"
 	"maps"
 	"slices"
 
@@ -27,6 +28,9 @@ type planner struct {
 	instances    map[string]map[string]instance // by the key of a generic declaration, and the arguments' text
 	constructors map[string]map[string][]member // by package, and the key of the type
 	related      map[string]map[string]float64
+	answers      map[string]bool // of answersForItself
+	literals     map[*change.Decl][]constant.Value
+	entries      map[string][]constant.Value
 	mutable      map[string]bool
 	// usesGoroutines has, by module, whether its code shows any sign of them.
 	usesGoroutines map[string]bool
@@ -37,7 +41,8 @@ func Prepare(c *change.Change, o Options) (*Plan, error) {
 	p := &planner{
 		Change: c, options: o, byPath: map[string]*home{}, described: map[member]*op{},
 		standIns: map[string]string{}, constructors: map[string]map[string][]member{},
-		related: map[string]map[string]float64{}, mutable: map[string]bool{}, usesGoroutines: map[string]bool{},
+		related: map[string]map[string]float64{}, mutable: map[string]bool{},
+		entries: map[string][]constant.Value{}, answers: map[string]bool{}, literals: map[*change.Decl][]constant.Value{}, usesGoroutines: map[string]bool{},
 	}
 	if err := p.findHomes(); err != nil {
 		return nil, err

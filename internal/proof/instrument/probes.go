@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/edit"
+	"whet.example/whet/internal/proof/change"
 	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/source"
 )
@@ -34,11 +35,7 @@ func (p *planner) probe(side int) (gotool.Files, error) {
 			all.recordCalls(fn, o)
 		}
 	}
-	for i, site := range p.Sites {
-		if site.Side == side {
-			all.statement(site.Func.Versions[side], site.Pos, fmt.Sprintf("%s.Reach(%d);", harnessAlias, i))
-		}
-	}
+	all.reportSites(p.Sites, side)
 	for fn := range all.funcs {
 		all.allowStackGrowth(fn)
 	}
@@ -74,6 +71,34 @@ func (all probes) insert(file *source.File, at token.Pos, text string) {
 func (all probes) statement(fn *source.Func, at token.Pos, text string) {
 	all.funcs[fn] = true
 	all.insert(fn.File, at, text)
+}
+
+// reportSites makes each site of one version report that it runs.
+func (all probes) reportSites(sites []change.Site, side int) {
+	// Functions that name one variable share the sites in its literals, and an if can have only one else.
+	type place struct {
+		file          *source.File
+		pos           token.Pos
+		before, after string
+	}
+	var places []place
+	calls := map[place]string{}
+	for i, site := range sites {
+		if site.Side != side {
+			continue
+		}
+		at := place{site.File, site.Pos, site.Before, site.After}
+		if calls[at] == "" {
+			places = append(places, at)
+		}
+		calls[at] += fmt.Sprintf("%s.Reach(%d);", harnessAlias, i)
+		if fn := site.Func.Versions[side]; fn != nil {
+			all.funcs[fn] = true
+		}
+	}
+	for _, at := range places {
+		all.insert(at.file, at.pos, at.before+calls[at]+at.after)
+	}
 }
 
 // recordCalls makes a function report what it is given and what it returns.

@@ -5,6 +5,7 @@ import (
 	"go/constant"
 	"go/token"
 	"go/types"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,21 +17,27 @@ import (
 // isPublic reports whether an op answers for itself. The rule is that a difference counts only if
 // a real caller can bring it about. Where scripts can call the callers, those show whether one can.
 func (p *planner) isPublic(o *op) bool {
-	if o.chosen && o.Public {
-		return true
-	}
 	switch {
+	case o.chosen:
+		return o.Public
 	case p.options.Strict && p.Func(o.Key) != nil:
 		return true
-	case o.Key == "" && o.Hidden:
-		return false
+	case o.Key == "":
+		return false // a method of an interface is Hidden
 	case p.isImportable(o):
 		return true
-	case o.Key == "":
-		return len(o.runs) > 0 && p.answersForItself(o.runs[len(o.runs)-1])
+	case o.Hidden && (o.promoted || sortMethod.MatchString(o.Name)):
+		return false
 	}
-	return p.answersForItself(o.Key)
+	key := o.runs[change.New]
+	if _, ok := p.answers[key]; !ok {
+		p.answers[key] = p.answersForItself(key)
+	}
+	return p.answers[key]
 }
+
+// sortMethod matches the methods that seem to have no caller, since only sort and heap call them.
+var sortMethod = regexp.MustCompile(`\.(Len|Less|Swap|Push|Pop)$`)
 
 // isImportable reports whether other modules can name an op.
 func (p *planner) isImportable(o *op) bool {
@@ -57,17 +64,45 @@ func (p *planner) answersForItself(key string) bool {
 	case d.Object.Exported() && p.isConfined(d.Object.Pkg().Path()) && !slices.ContainsFunc(callers, p.wasEdited):
 		return true
 	}
-	for _, caller := range callers {
-		// A table only holds the function, and those that call it from there can be ops.
-		onlyHolds := !p.graph.decl(caller).Calls[key] && slices.ContainsFunc(p.graph.values[key], func(use valueUse) bool {
-			return use.in.Key == caller
-		})
-		if !onlyHolds && !p.wasEdited(caller) && !p.opFor(caller).callable() {
-			return true
-		}
+	if slices.ContainsFunc(p.actualCallers(d, callers), p.isBeyondScripts) {
+		return true
 	}
 	return slices.ContainsFunc(p.graph.values[key], func(use valueUse) bool { return p.isHandedOut(d, use) })
 }
+
+// actualCallers replaces the users that only put a function in a table, as it is or inside a
+// literal, with those that may call it from there.
+func (p *planner) actualCallers(fn *change.Decl, users []string) []string {
+	var callers []string
+	holders := map[string]bool{}
+	for _, use := range p.graph.values[fn.Key] {
+		holders[use.in.Key] = true
+		callers = append(callers, p.graph.valueCalls[use.kind]...)
+	}
+	for _, c := range p.graph.calls[fn.Key] {
+		fromTable := p.graph.valueCalls[c.literal]
+		fillsTable := c.in.Func == nil || c.in.IsInit()
+		if !fillsTable || len(fromTable) == 0 || isHandler(c.literal) {
+			callers = append(callers, c.in.Key)
+		} else {
+			holders[c.in.Key] = true
+			callers = append(callers, fromTable...)
+		}
+	}
+	for _, user := range users {
+		if !holders[user] {
+			callers = append(callers, user)
+		}
+	}
+	return callers
+}
+
+// isBeyondScripts reports whether a caller still passes what it did, and scripts cannot call it instead.
+func (p *planner) isBeyondScripts(caller string) bool {
+	return !p.wasEdited(caller) && !p.opFor(caller).callable()
+}
+
+func isHandler(kind string) bool { return strings.Contains(kind, "net/http.Request") }
 
 // wasEdited reports whether a caller may have been changed to suit its callee, or was removed.
 func (p *planner) wasEdited(key string) bool { return p.Decls[change.New][key] == nil || p.Edited(key) }
@@ -79,11 +114,9 @@ func (p *planner) isHandedOut(fn *change.Decl, use valueUse) bool {
 		standard = standard && p.isStandard(named)
 		return false
 	})
-	// A program's main often gains a route or a flag, which leaves its handlers as they were.
-	isHandler := strings.Contains(use.kind, "net/http.Request")
 	switch {
-	case isHandler && standard:
-		return true
+	case isHandler(use.kind) && standard:
+		return true // whatever else has changed in the function that routes to it
 	case p.wasEdited(use.in.Key):
 		return false
 	case len(p.graph.valueCalls[use.kind]) == 0:
@@ -102,7 +135,7 @@ func (p *planner) isHandedOut(fn *change.Decl, use valueUse) bool {
 func (p *planner) constantArguments(o *op) map[int][]constant.Value {
 	d := p.Decls[change.New][o.Key]
 	calls := p.graph.calls[o.Key]
-	if d == nil || len(calls) == 0 || !p.callersAreKnown(o, d) {
+	if d == nil || o.promoted || len(calls) == 0 || !p.callersAreKnown(o, d) {
 		return nil
 	}
 	signature := d.Object.Type().(*types.Signature)

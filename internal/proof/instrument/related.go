@@ -3,7 +3,6 @@ package instrument
 import (
 	"cmp"
 	"go/types"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -23,8 +22,12 @@ func (p *planner) relatedTo(key string) map[string]float64 {
 	}
 	scores := map[string]float64{}
 	state := p.stateOf(key)
-	for _, shared := range slices.Sorted(maps.Keys(state)) {
-		weight := state[shared] / math.Sqrt(float64(1+len(p.Users(change.New, shared))))
+	for shared := range state {
+		state[shared] /= math.Sqrt(float64(1 + len(p.graph.users(shared))))
+	}
+	const mostShared = 24
+	for _, shared := range front(byScore(state), mostShared) {
+		weight := state[shared]
 		scores[shared] += 2 * weight // which the setter of a variable takes as its own
 		for _, user := range p.graph.usersNear(shared) {
 			scores[user.to] += weight / float64(user.cost)
@@ -36,7 +39,8 @@ func (p *planner) relatedTo(key string) map[string]float64 {
 			scores[caller] /= 4
 		}
 	}
-	for _, method := range p.methodsAround(key) {
+	const mostAround = 100
+	for _, method := range front(p.methodsAround(key), mostAround) {
 		scores[method] += 0.05
 	}
 	delete(scores, key)
@@ -46,8 +50,24 @@ func (p *planner) relatedTo(key string) map[string]float64 {
 
 // byScore sorts keys, the highest score first.
 func byScore(scores map[string]float64) []string {
-	keys := slices.Sorted(maps.Keys(scores))
-	slices.SortStableFunc(keys, func(a, b string) int { return cmp.Compare(scores[b], scores[a]) })
+	type scored struct {
+		key   string
+		score float64
+	}
+	list := make([]scored, 0, len(scores))
+	for key, score := range scores {
+		list = append(list, scored{key, score})
+	}
+	slices.SortFunc(list, func(a, b scored) int {
+		if a.score != b.score {
+			return cmp.Compare(b.score, a.score)
+		}
+		return strings.Compare(a.key, b.key)
+	})
+	keys := make([]string, len(list))
+	for i, entry := range list {
+		keys[i] = entry.key
+	}
 	return keys
 }
 
@@ -78,17 +98,19 @@ func (p *planner) stateOf(key string) map[string]float64 {
 
 func isField(key string) bool { return strings.Contains(key, ".#") }
 
-// nearBeneath lists a function, the nearest that it leads to, and the changed ones that it leads to.
+// mostBeneath bounds the declarations beneath one changed function that are looked at for its sake.
+const mostBeneath = 200
+
+// nearBeneath lists a function, the nearest that it leads to, and some more of those that have changed.
 func (p *planner) nearBeneath(side int, key string) []*change.Decl {
 	const nearest = 12
 	var funcs []*change.Decl
-	for _, key := range p.Beneath(side, key) {
-		d := p.Decls[side][key]
-		if d != nil && d.Func != nil && (len(funcs) < nearest || p.Func(key) != nil) {
+	for _, d := range p.graph.below(side, mostBeneath, key) {
+		if d.Func != nil && (len(funcs) < nearest || p.Func(d.Key) != nil) {
 			funcs = append(funcs, d)
 		}
 	}
-	return funcs
+	return front(funcs, 2*nearest)
 }
 
 // usersNear lists the functions that use a field or a variable, and those a few calls above them.

@@ -18,7 +18,7 @@ import (
 func (p *planner) target(f *change.Func) Target {
 	own := p.opFor(f.Key)
 	t := Target{Func: f, Op: -1, WhyNot: own.whyNot}
-	if own.chosen {
+	if own.whyNot == "" {
 		t.Op = own.id
 	}
 	others := slices.DeleteFunc(slices.Clone(p.ops), func(o *op) bool { return o == own || !o.callable() })
@@ -58,6 +58,9 @@ func (p *planner) rankRelated(f *change.Func, ops []*op) []int {
 		score := scores[o.sets]
 		for _, key := range o.runs {
 			score = max(score, scores[key])
+		}
+		if slices.Contains(o.returnedBy, f.Key) {
+			score = max(score, 1) // it shows what was returned
 		}
 		// A script that calls a private function gives only a lead.
 		switch {

@@ -4,21 +4,24 @@ import (
 	"fmt"
 	"go/types"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"whet.example/whet/internal/proof/change"
 )
 
-// variablesBeneath lists, sorted, the package variables that some functions lead to in either version.
-func (p *planner) variablesBeneath(funcs ...*change.Func) []string {
+// variablesBeneath lists, sorted, the package variables that the changed functions lead to in either version.
+func (p *planner) variablesBeneath() []string {
+	var changed []string
+	for _, f := range p.Funcs {
+		changed = append(changed, f.Key)
+	}
 	keys := map[string]bool{}
-	for side, decls := range p.Decls {
-		for _, f := range funcs {
-			for _, key := range p.Beneath(side, f.Key) {
-				if isVariable(decls[key]) {
-					keys[key] = true
-				}
+	for side := range p.Decls {
+		for _, d := range p.graph.below(side, math.MaxInt, changed...) {
+			if isVariable(d) {
+				keys[d.Key] = true
 			}
 		}
 	}
@@ -44,7 +47,7 @@ func isPlain(t types.Type) bool {
 
 // addSetters chooses a function for each plain exported variable that the changed code leads to.
 func (p *planner) addSetters() {
-	for _, key := range p.variablesBeneath(p.Funcs...) {
+	for _, key := range p.variablesBeneath() {
 		v := p.sharedVariable(key)
 		if v == nil || !change.Exported(v) || !isPlain(v.Type()) {
 			continue
