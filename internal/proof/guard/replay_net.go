@@ -1,0 +1,49 @@
+package guard
+
+// These lead the connections that the process dialed to inside/netreplay. Without that package, and for what it
+// leaves alone, the guard's refusals below them apply.
+func init() {
+	const deadline = `if $0.whetReplayed() { return nil }`
+	patches = append(patches, patch{pkg: "net", inserts: []insert{
+		{fn: "conn.Read", code: `if $0.whetReplayed() { return whetReplay().Read($0, $1) };
+			if $0.whetRecorded() { defer func() { whetReplay().Received($0, $1[:max($r1, 0)]) }() }`},
+		{fn: "conn.Write", code: `if $0.whetReplayed() { return whetReplay().Write($0, $1) };
+			if $0.whetRecorded() { whetReplay().Sending($0, $1) }`},
+		{fn: "conn.Close", code: `if $0.whetReplayed() { return whetReplay().Close($0) };
+			if $0.whetRecorded() { whetReplay().Close($0) }`},
+		{fn: "conn.SetDeadline", code: deadline},
+		{fn: "conn.SetReadDeadline", code: deadline},
+		{fn: "conn.SetWriteDeadline", code: deadline},
+		{fn: "Dialer.DialContext", code: `if replayer := whetReplay(); replayer != nil {
+			if again := replayer.Dial($3); again != nil { return again, nil };
+			defer func() { if $r2 == nil { replayer.Dialed($3, $r1) } }() }`},
+	}, files: map[string]string{"whet_replay.go": `package net
+
+import "whetproof/hook"
+
+// whetReplayer is what package netreplay puts in hook.Net.
+type whetReplayer interface {
+	Engaged() bool
+	Dial(address string) Conn
+	Read(c Conn, p []byte) (int, error)
+	Write(c Conn, p []byte) (int, error)
+	Close(c Conn) error
+
+	Recording() bool
+	Dialed(address string, c Conn)
+	Sending(c Conn, p []byte)
+	Received(c Conn, p []byte)
+}
+
+func whetReplay() whetReplayer {
+	replayer, _ := hook.Net.(whetReplayer)
+	return replayer
+}
+
+// whetDialed is false for a connection that a listener accepted.
+func (c *conn) whetDialed() bool { return hook.Net != nil && c.ok() && c.fd.isConnected && c.fd.raddr != nil }
+
+func (c *conn) whetReplayed() bool { return c.whetDialed() && whetReplay().Engaged() }
+func (c *conn) whetRecorded() bool { return c.whetDialed() && whetReplay().Recording() }
+`}})
+}

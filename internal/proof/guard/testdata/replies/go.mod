@@ -1,0 +1,3 @@
+module example.com/replies
+
+go 1.23
