@@ -248,7 +248,7 @@ func hasMethodsOf(t *types.Named, iface *types.Interface) bool {
 var libraryMethod = regexp.MustCompile(`^(String|GoString|Error|Format|Unwrap|Is|As|LogValue|(Marshal|Unmarshal)\w+|` +
 	`Len|Less|Swap|Push|Pop|Scan|Value|Read|Write|WriteTo|ReadFrom|ServeHTTP|RoundTrip)$`)
 
-// up lists what may run a declaration, or use its value.
+// up lists what may run a declaration, or use its value, the surest first.
 func (g *graph) up(key string) []edge {
 	edges, ok := g.edges[key]
 	d := g.decl(key)
@@ -284,6 +284,13 @@ func (g *graph) up(key string) []edge {
 	if d.IsInit() {
 		add(costOfDispatch, g.setBy(d)...)
 	}
+	slices.SortStableFunc(edges, func(a, b edge) int { return a.cost - b.cost })
+	seen := map[string]bool{}
+	edges = slices.DeleteFunc(edges, func(e edge) bool {
+		repeated := seen[e.to]
+		seen[e.to] = true
+		return repeated
+	})
 	g.edges[key] = edges
 	return edges
 }
@@ -365,7 +372,9 @@ type distances struct {
 
 // above finds what may lead to a declaration.
 func (g *graph) above(key string) *distances {
-	const most = 1000
+	// The more functions have changed, the less of the search each one gets.
+	const mostInAll, least, mostForOne = 50_000, 100, 2000
+	most := min(max(mostInAll/max(1, len(g.Funcs)), least), mostForOne)
 	if found := g.distances[key]; found != nil {
 		return found
 	}
@@ -373,11 +382,11 @@ func (g *graph) above(key string) *distances {
 	byCost := [][]string{{key}}
 	for cost := 0; cost < len(byCost) && len(found.keys) < most; cost++ {
 		for _, from := range byCost[cost] {
-			if _, seen := found.cost[from]; seen {
+			if _, seen := found.cost[from]; seen || len(found.keys) == most {
 				continue
 			}
 			found.keys, found.cost[from] = append(found.keys, from), cost
-			for _, e := range g.up(from) {
+			for _, e := range front(g.up(from), most) {
 				for len(byCost) <= cost+e.cost {
 					byCost = append(byCost, nil)
 				}

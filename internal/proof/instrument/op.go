@@ -62,6 +62,13 @@ func memberOf(d *change.Decl) member {
 
 // opFor describes a declaration as an op.
 func (p *planner) opFor(key string) *op {
+	if p.byKey[key] == nil {
+		p.byKey[key] = p.describeDecl(key)
+	}
+	return p.byKey[key]
+}
+
+func (p *planner) describeDecl(key string) *op {
 	for _, decls := range p.Decls {
 		if decls[key] == nil {
 			return &op{whyNot: "it is new"}

@@ -19,7 +19,10 @@ type planner struct {
 	byPath map[string]*home
 
 	described map[member]*op
-	ops       []*op // those that were chosen, in order
+	byKey     map[string]*op // see opFor
+	// concerning has the ops that can be called, by the key of each declaration that they run, set or show.
+	concerning map[string][]*op
+	ops        []*op // those that were chosen, in order
 
 	standIns      map[string]string // as in Plan
 	standInsNamed int
@@ -40,6 +43,7 @@ type planner struct {
 func Prepare(c *change.Change, o Options) (*Plan, error) {
 	p := &planner{
 		Change: c, options: o, byPath: map[string]*home{}, described: map[member]*op{},
+		byKey: map[string]*op{}, concerning: map[string][]*op{},
 		standIns: map[string]string{}, constructors: map[string]map[string][]member{},
 		related: map[string]map[string]float64{}, mutable: map[string]bool{},
 		entries: map[string][]constant.Value{}, answers: map[string]bool{}, literals: map[*change.Decl][]constant.Value{}, usesGoroutines: map[string]bool{},
@@ -59,6 +63,12 @@ func Prepare(c *change.Change, o Options) (*Plan, error) {
 	for id, o := range p.ops {
 		o.id = id
 		plan.Ops = append(plan.Ops, o.Op)
+		if !o.callable() {
+			continue
+		}
+		for _, key := range slices.Concat(o.runs, o.returnedBy, []string{o.sets}) {
+			p.concerning[key] = append(p.concerning[key], o)
+		}
 	}
 	for _, f := range c.Funcs {
 		plan.Targets = append(plan.Targets, p.target(f))

@@ -162,8 +162,8 @@ func (p *planner) constantArguments(o *op) map[int][]constant.Value {
 
 func (p *planner) callersAreKnown(o *op, d *change.Decl) bool {
 	switch {
-	case p.isImportable(o):
-		return false
+	case o.Public && d.Object.Exported():
+		return false // packages outside this build may call it
 	case o.Hidden && !p.isConfined(o.Package):
 		return false // another module can call it on a value that it was given
 	case o.Method && libraryMethod.MatchString(d.Object.Name()):

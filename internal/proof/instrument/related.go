@@ -25,7 +25,7 @@ func (p *planner) relatedTo(key string) map[string]float64 {
 	for shared := range state {
 		state[shared] /= math.Sqrt(float64(1 + len(p.graph.users(shared))))
 	}
-	const mostShared = 24
+	const mostShared = 16
 	for _, shared := range front(byScore(state), mostShared) {
 		weight := state[shared]
 		scores[shared] += 2 * weight // which the setter of a variable takes as its own
@@ -49,9 +49,9 @@ func (p *planner) relatedTo(key string) map[string]float64 {
 }
 
 // byScore sorts keys, the highest score first.
-func byScore(scores map[string]float64) []string {
+func byScore[K cmp.Ordered](scores map[K]float64) []K {
 	type scored struct {
-		key   string
+		key   K
 		score float64
 	}
 	list := make([]scored, 0, len(scores))
@@ -62,9 +62,9 @@ func byScore(scores map[string]float64) []string {
 		if a.score != b.score {
 			return cmp.Compare(b.score, a.score)
 		}
-		return strings.Compare(a.key, b.key)
+		return cmp.Compare(a.key, b.key)
 	})
-	keys := make([]string, len(list))
+	keys := make([]K, len(list))
 	for i, entry := range list {
 		keys[i] = entry.key
 	}
@@ -116,7 +116,7 @@ func (p *planner) nearBeneath(side int, key string) []*change.Decl {
 // usersNear lists the functions that use a field or a variable, and those a few calls above them.
 // The cost is 1 for one that writes it, and 2 for one that reads it. It doubles with each call.
 func (g *graph) usersNear(key string) []edge {
-	const mostCost, mostUsers = 8, 300
+	const mostCost, mostUsers = 8, 100
 	if found, ok := g.nearUsers[key]; ok {
 		return found
 	}

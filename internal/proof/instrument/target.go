@@ -1,12 +1,10 @@
 package instrument
 
 import (
-	"cmp"
 	"go/ast"
 	"go/token"
 	"go/types"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -21,9 +19,7 @@ func (p *planner) target(f *change.Func) Target {
 	if own.whyNot == "" {
 		t.Op = own.id
 	}
-	others := slices.DeleteFunc(slices.Clone(p.ops), func(o *op) bool { return o == own || !o.callable() })
-	t.Callers = p.rankCallers(f, others)
-	t.Related = p.rankRelated(f, others)
+	t.Callers, t.Related = p.rankCallers(f, own), p.rankRelated(f, own)
 	t.Fields = p.exportedFields(f)
 	p.addLiterals(&t)
 
@@ -33,58 +29,54 @@ func (p *planner) target(f *change.Func) Target {
 	return t
 }
 
-// rankCallers lists the ops that may lead to a function, the nearest first.
-func (p *planner) rankCallers(f *change.Func, ops []*op) []int {
+// rankCallers lists the other ops that may lead to a function, the nearest first.
+func (p *planner) rankCallers(f *change.Func, own *op) []int {
 	above := p.graph.above(f.Key)
-	return rank(ops, func(o *op) (float64, bool) {
-		nearest := math.Inf(1)
-		for _, key := range o.runs {
-			if cost, ok := above.cost[key]; ok {
-				nearest = min(nearest, float64(cost))
+	scores := map[int]float64{}
+	for _, key := range above.keys {
+		for _, o := range p.concerning[key] {
+			if _, seen := scores[o.id]; seen || o == own || !slices.Contains(o.runs, key) {
+				continue
+			}
+			scores[o.id] = -float64(above.cost[key])
+			// Of those that are as near, one whose difference would count comes first.
+			if o.Public {
+				scores[o.id] += 0.5
 			}
 		}
-		// Of those that are as near, one whose difference would count comes first.
-		if o.Public {
-			nearest -= 0.5
-		}
-		return -nearest, !math.IsInf(nearest, 1)
-	})
+	}
+	return byScore(scores)
 }
 
-// rankRelated lists the ops that share state with a function, the most closely related first.
-func (p *planner) rankRelated(f *change.Func, ops []*op) []int {
-	scores := p.relatedTo(f.Key)
-	return rank(ops, func(o *op) (float64, bool) {
-		score := scores[o.sets]
-		for _, key := range o.runs {
-			score = max(score, scores[key])
-		}
-		if slices.Contains(o.returnedBy, f.Key) {
-			score = max(score, 1) // it shows what was returned
-		}
+// rankRelated lists the other ops that share state with a function, the most closely related first.
+func (p *planner) rankRelated(f *change.Func, own *op) []int {
+	scores := map[int]float64{}
+	add := func(o *op, score float64) {
 		// A script that calls a private function gives only a lead.
 		switch {
+		case o == own:
+			return
 		case o.Public:
 		case o.Hidden:
 			score /= 2
 		default:
 			score /= 8
 		}
-		return score, score > 0
-	})
-}
-
-// rank returns the IDs of the ops that have a score, the highest first.
-func rank(ops []*op, scoreOf func(*op) (float64, bool)) []int {
-	var ids []int
-	scores := map[int]float64{}
-	for _, o := range ops {
-		if score, ok := scoreOf(o); ok {
-			ids, scores[o.id] = append(ids, o.id), score
+		scores[o.id] = max(scores[o.id], score)
+	}
+	for key, score := range p.relatedTo(f.Key) {
+		for _, o := range p.concerning[key] {
+			if o.sets == key || slices.Contains(o.runs, key) {
+				add(o, score)
+			}
 		}
 	}
-	slices.SortStableFunc(ids, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
-	return ids
+	for _, o := range p.concerning[f.Key] {
+		if slices.Contains(o.returnedBy, f.Key) {
+			add(o, 1) // it shows what the function returned
+		}
+	}
+	return byScore(scores)
 }
 
 func (p *planner) exportedFields(f *change.Func) []string {
