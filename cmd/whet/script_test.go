@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -146,10 +145,9 @@ func parca(ts *testscript.TestScript, _ bool, args []string) {
 
 // address VARIABLE finds a free port on loopback.
 func address(ts *testscript.TestScript, _ bool, args []string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	free, err := fixture.FreeAddress()
 	ts.Check(err)
-	ts.Setenv(args[0], listener.Addr().String())
-	ts.Check(listener.Close())
+	ts.Setenv(args[0], free)
 }
 
 func eventually(holds func() bool) bool {

@@ -28,10 +28,13 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+// sleepTime is far longer than a thread waits for a core, so that the sleep is most of its task on a busy machine too.
+const sleepTime = 100 * time.Millisecond
+
 func sleeper(ctx context.Context, c chan int) {
 	ctx, task := trace.NewTask(ctx, "nap")
 	defer task.End()
-	trace.WithRegion(ctx, "asleep", func() { time.Sleep(30 * time.Millisecond) })
+	trace.WithRegion(ctx, "asleep", func() { time.Sleep(sleepTime) })
 	trace.Log(ctx, "password", "hunter22")
 	c <- 1
 }
@@ -88,9 +91,10 @@ func TestAKnownStory(t *testing.T) {
 		t.Fatal(err)
 	}
 	check(t, a)
-	const nap = int64(30 * time.Millisecond)
+	const nap = int64(sleepTime)
+	// A sleep can begin before the wait for it does, so the waits can add up to less than three sleeps.
 	g := a.Groups[slices.IndexFunc(a.Groups, func(g result.GoroutineGroup) bool { return strings.HasSuffix(g.Function, ".sleeper") })]
-	if g.Count != 3 || g.Parts[result.PartSleep]+g.Parts[result.PartSched]+g.Parts[result.PartRunning] < 3*nap || g.Parts[result.PartSleep] < nap || a.Waits["sync"] < 3*nap || a.GC.Cycles < 1 || a.GC.Pauses.Count < 2 {
+	if g.Count != 3 || g.Parts[result.PartSleep]+g.Parts[result.PartSched]+g.Parts[result.PartRunning] < 3*nap || g.Parts[result.PartSleep] < nap || a.Waits["sync"] < 2*nap || a.GC.Cycles < 1 || a.GC.Pauses.Count < 2 {
 		t.Errorf("got %+v in %+v", g, a.Trace)
 	}
 	slowest := a.Tasks[0].Slowest[0]

@@ -4,11 +4,11 @@ package html_test
 
 import (
 	"fmt"
-	"net"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -25,10 +25,8 @@ func TestService(t *testing.T) {
 	needBrowser(t)
 	t.Parallel()
 	p := newProject(t, "service")
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	addr, err := fixture.FreeAddress()
 	fixture.Must(t, err)
-	addr := listener.Addr().String()
-	fixture.Must(t, listener.Close())
 	p.env = append(p.env, "SERVICE_PASSWORD=secret-of-the-environment")
 	doc := document[result.Document](p, "run", ".", "--load", "http://"+addr+"/", "-d", "2s", "-c", "2", "--warmup", "0",
 		"-H", "Authorization: Bearer secret-of-a-header", "--", "-addr", addr, "-token=secret-of-a-flag")
@@ -176,7 +174,7 @@ func TestFix(t *testing.T) {
 	needBrowser(t)
 	t.Parallel()
 	p := newProject(t, "fixable")
-	doc := document[result.Document](p, "bench", ".", "--fix", "--only", "regexp-compile-per-call")
+	doc := document[result.Document](p, "bench", ".", "--benchtime", fixture.Stretch(700*time.Millisecond).String(), "--fix", "--only", "regexp-compile-per-call")
 	if len(doc.Fixes) != 1 || doc.Fixes[0].Verdict != result.Accepted {
 		t.Fatalf("the fixes are %+v", doc.Fixes)
 	}
