@@ -45,6 +45,9 @@ type Plan struct {
 	Rounds   int           // at most
 	Patience time.Duration // for one workload's rounds; past it there is no further look
 	Layouts  int           // at most; if negative, a small change is taken from one build of each side
+	// ByClock holds Patience against the time that the rounds really take, as on a busy machine.
+	// Otherwise it is held against the time that they are expected to take.
+	ByClock bool
 	// MinEffect is the least change that counts, and that "same" rules out.
 	MinEffect float64
 	// Everything adds a benchmark's own metrics to the result.
@@ -80,7 +83,7 @@ func (p Plan) filled() Plan {
 // Brief returns a plan that spends about so long on some workloads, unless they are too slow for
 // that or a small change must be shown again in other layouts.
 func Brief(total time.Duration, workloads int) Plan {
-	return Plan{Early: true, Patience: total / time.Duration(workloads), Layouts: firstLayouts}
+	return Plan{Early: true, ByClock: true, Patience: total / time.Duration(workloads), Layouts: firstLayouts}
 }
 
 // UpTo returns a plan that runs up to so many rounds, however long they take.
@@ -167,7 +170,11 @@ func (t trial) inOneLayout(ctx context.Context) (comparisons []result.Comparison
 	if early {
 		alpha *= 1 - earlyShare
 	}
+	start := time.Now()
 	for i, look := range looks {
+		if t.ByClock && len(rounds) > 0 {
+			t.pace = time.Since(start) / time.Duration(len(rounds))
+		}
 		wait := time.Duration(look) * t.pace
 		if t.isOpen(comparisons) {
 			wait /= OpenPatience

@@ -89,6 +89,16 @@ func TestOnlyAPlainChangeEndsAtTheEarlyLook(t *testing.T) {
 	}
 }
 
+func TestABriefPlanGoesByTheTimeThatRoundsTake(t *testing.T) {
+	for patience, rounds := range map[time.Duration]int{-1: firstLook, time.Hour: usualPlan.Rounds} {
+		m := &machine{Rand: rand.New(rand.NewPCG(1, 1)), builds: map[[2]int]float64{}, ratio: 1, noise: 0.3}
+		got, err := trial{Plan: Brief(patience, 1).filled(), runner: m, w: &run.Workload{}, family: 1, pace: time.Hour}.run(t.Context())
+		if err != nil || got[0].Rounds != rounds || got[0].Needed <= rounds {
+			t.Errorf("with %v: got %+v, %v", patience, got, err)
+		}
+	}
+}
+
 func TestTheRoundsThatAreAskedForSettleIt(t *testing.T) {
 	const trials = 20
 	settled := 0.0
