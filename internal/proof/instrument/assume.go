@@ -109,7 +109,8 @@ func precondition(o *op, name, condition string) (string, error) {
 		return "", fault.New("whet cannot add a precondition to %s, since it cannot name the types of its parameters", name).
 			Try("state the precondition for a function that calls it, or leave it out")
 	}
-	return "", fault.New("the precondition for %s does not compile: %s", name, condition).Quote(importAlias.ReplaceAllString(firstError.Error(), "")).
+	return "", fault.New("the precondition for %s does not compile: %s", name, condition).
+		Quote(importAlias.ReplaceAllString(firstError.Error(), "")).
 		Try("write a condition of type bool on its parameters (%s), with names that both versions have", strings.Join(firstNames, ", "))
 }
 

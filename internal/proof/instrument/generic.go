@@ -63,7 +63,9 @@ func (p *planner) boundByTypes(h *home, generic types.Type) map[int]types.Type {
 }
 
 // typeArgLists yields lists of type arguments to try, each with those that are bound in their places.
-func (p *planner) typeArgLists(h *home, key string, params *types.TypeParamList, bound map[int]types.Type) iter.Seq[[]types.Type] {
+func (p *planner) typeArgLists(
+	h *home, key string, params *types.TypeParamList, bound map[int]types.Type,
+) iter.Seq[[]types.Type] {
 	const mostLists = 2500
 	return func(yield func([]types.Type) bool) {
 		for _, used := range p.instancesOf(key) {

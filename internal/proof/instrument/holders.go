@@ -35,7 +35,8 @@ func (p *planner) holders(h *home, ops []*op) (pointers, declarations []string) 
 			add(named.Obj().Name(), "")
 		}
 		// Only its own package can implement an interface with a private method, and that has done so.
-		closed := len(fitting) > 0 && slices.ContainsFunc(slices.Collect(iface.Methods()), func(m *types.Func) bool { return !m.Exported() })
+		isPrivate := func(m *types.Func) bool { return !m.Exported() }
+		closed := len(fitting) > 0 && slices.ContainsFunc(slices.Collect(iface.Methods()), isPrivate)
 		if iface.Empty() || isError(t) || closed || standIns == mostStandIns {
 			continue
 		}

@@ -203,7 +203,8 @@ func (s *shop) testTargets(t *testing.T) {
 	if find := s.target(t, "Index.Find"); !find.Concurrent || find.SharesState || !slices.Equal(find.Fields, []string{"Fold"}) {
 		t.Errorf("Index.Find: %+v", find)
 	}
-	if search := s.target(t, "Search"); !search.SharesState || !slices.Contains(search.Ints, 77) || !slices.Contains(search.Ints, 78) {
+	if search := s.target(t, "Search"); !search.SharesState ||
+		!slices.Contains(search.Ints, 77) || !slices.Contains(search.Ints, 78) {
 		t.Errorf("Search: %+v", search)
 	}
 	if got := s.target(t, "IsKeyword").Entries; !slices.Equal(got, []string{"for", "while", "if"}) {

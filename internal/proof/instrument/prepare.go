@@ -39,15 +39,28 @@ type planner struct {
 	usesGoroutines map[string]bool
 }
 
+func newPlanner(c *change.Change, o Options) *planner {
+	return &planner{
+		Change:         c,
+		options:        o,
+		byPath:         map[string]*home{},
+		described:      map[member]*op{},
+		byKey:          map[string]*op{},
+		concerning:     map[string][]*op{},
+		standIns:       map[string]string{},
+		constructors:   map[string]map[string][]member{},
+		related:        map[string]map[string]float64{},
+		answers:        map[string]bool{},
+		literals:       map[*change.Decl][]constant.Value{},
+		entries:        map[string][]constant.Value{},
+		mutable:        map[string]bool{},
+		usesGoroutines: map[string]bool{},
+	}
+}
+
 // Prepare chooses the ops of a change, and writes both versions' overlays.
 func Prepare(c *change.Change, o Options) (*Plan, error) {
-	p := &planner{
-		Change: c, options: o, byPath: map[string]*home{}, described: map[member]*op{},
-		byKey: map[string]*op{}, concerning: map[string][]*op{},
-		standIns: map[string]string{}, constructors: map[string]map[string][]member{},
-		related: map[string]map[string]float64{}, mutable: map[string]bool{},
-		entries: map[string][]constant.Value{}, answers: map[string]bool{}, literals: map[*change.Decl][]constant.Value{}, usesGoroutines: map[string]bool{},
-	}
+	p := newPlanner(c, o)
 	if err := p.findHomes(); err != nil {
 		return nil, err
 	}
