@@ -19,6 +19,8 @@ type builder struct {
 	steps []wire.Step
 	fail  string
 	vars  []variable // those that the steps declare
+	// reduces is set if the script is a shorter form of a seed.
+	reduces *reduction
 
 	budget  int  // how many more values an argument may have; the rest stay zero
 	nesting int  // how many constructors wait for their arguments

@@ -8,7 +8,8 @@ import (
 
 // corpus is what the traces so far have taught.
 type corpus struct {
-	seeds map[*wire.Step]bool // the first steps of the seeds that are yet to be observed
+	// seeds has the first step of each seed that is yet to be observed, and of each shorter form of one.
+	seeds map[*wire.Step]*reduction
 	sites map[int]*site
 	given map[argument]wire.Classes
 	jobs  byAccess[[]*job]
@@ -23,7 +24,7 @@ type corpus struct {
 
 func newCorpus() corpus {
 	return corpus{
-		seeds: map[*wire.Step]bool{}, sites: map[int]*site{}, given: map[argument]wire.Classes{},
+		seeds: map[*wire.Step]*reduction{}, sites: map[int]*site{}, given: map[argument]wire.Classes{},
 		operandsSeen: map[wire.Operands]int{}, sidesSeen: map[wire.Operands]int{},
 		failuresSeen: map[string]int{}, overruns: map[int]overruns{},
 	}
@@ -42,7 +43,8 @@ type entry struct {
 	script    wire.Script
 	size      int
 	public    bool
-	seed      bool
+	seed      *reduction // nil unless it is a seed
+	work      int        // as in a Trace
 	picks     int
 	operands  []wire.Operands // those seen least often come first
 	failable  []string
@@ -52,10 +54,27 @@ type entry struct {
 // cost is lower for an entry that is more worth mutating.
 func (e *entry) cost() int {
 	const fixed = 200 // what any script costs, whatever its size
-	if e.seed {
-		return fixed * (e.picks + 4) // a real input holds more than its size shows
+	effort := e.size + e.work/20
+	if e.seed != nil {
+		effort /= 8 // a real input is valid, and has parts that no trace shows to matter
 	}
-	return (fixed + e.size) * (e.picks + 4)
+	return (fixed + effort) * (e.picks + 4)
+}
+
+// reduction is the search for a shorter form of a seed that reaches as many sites.
+type reduction struct{ sites, size int }
+
+// noteSeed takes a new seed, for which r is nil, or a shorter form of one. It returns nil if that is no better.
+func noteSeed(r *reduction, size int, trace *wire.Trace) *reduction {
+	sites := len(slices.Compact(slices.Sorted(slices.Values(slices.Concat(trace.Reached...)))))
+	if r == nil {
+		return &reduction{sites, size}
+	}
+	if sites < r.sites || 4*size > 3*r.size {
+		return nil
+	}
+	r.size = size
+	return r
 }
 
 // Observe learns from what a script did in the two versions. A trace is nil if its process crashed.
@@ -64,13 +83,17 @@ func (g *Generator) Observe(s wire.Script, old, changed *wire.Trace) {
 	if len(s.Steps) == 0 {
 		return
 	}
-	seed := g.seeds[&s.Steps[0]]
+	reduces, seed := g.seeds[&s.Steps[0]]
 	delete(g.seeds, &s.Steps[0])
 	if old == nil || changed == nil || old.TooLong || changed.TooLong {
 		g.noteOverrun(s)
 		return
 	}
-	e := &entry{script: s, size: sizeOf(s), public: g.Public(s), seed: seed, readClock: old.ReadClock || changed.ReadClock}
+	e := &entry{script: s, size: sizeOf(s), work: max(old.Work, changed.Work), public: g.Public(s)}
+	e.readClock = old.ReadClock || changed.ReadClock
+	if seed {
+		e.seed = noteSeed(reduces, e.size, old)
+	}
 	g.readClock = g.readClock || e.readClock
 	reached, smallest := g.noteSites(e, old, changed)
 	newClasses := g.noteGiven(old, changed)
@@ -80,7 +103,7 @@ func (g *Generator) Observe(s wire.Script, old, changed *wire.Trace) {
 	hidden := len(reached) > 0 && onlyStateDiffers(old, changed) && g.worthExtending(reached[0])
 	novel := old.Novel+changed.Novel > 0
 	closer := old.Closer+changed.Closer > 0
-	if !seed && !smallest && !newClasses && !newFailure && !hidden && !novel && !closer {
+	if e.seed == nil && !smallest && !newClasses && !newFailure && !hidden && !novel && !closer {
 		return
 	}
 	e.operands = g.noteOperands(slices.Concat(old.Operands, changed.Operands))
@@ -172,7 +195,7 @@ func (g *Generator) keep(e *entry, reached []*target) *target {
 			neediest, need = t, score
 		}
 	}
-	if len(reached) > 0 && !e.seed && e.size < largeScript {
+	if len(reached) > 0 && e.seed == nil && e.size < largeScript {
 		for i := range e.script.Steps {
 			g.addCall(e.script.Steps, i, g.rand)
 		}

@@ -137,7 +137,6 @@ func (b *builder) otherText(text string) string {
 	case n < 2:
 		return b.nearText(text)
 	case n < 3 && len(b.texts) > 0:
-		// Code that compares two inputs does most where they are nearly equal.
 		if other := pick(b, b.texts); other != text && b.oneIn(3) {
 			return other
 		}

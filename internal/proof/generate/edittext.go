@@ -240,7 +240,7 @@ func (b *builder) dropRepeats(text string) (string, bool) {
 		return "", false
 	}
 	prefix := text[s.start:min(s.start+6, s.end)]
-	last := strings.LastIndex(text[:len(text)-b.rand.IntN(len(text)/8)], prefix)
+	last := strings.LastIndex(text[:len(text)-b.rand.IntN(1+b.rand.IntN(len(text)/4))], prefix)
 	if last <= s.start {
 		return "", false
 	}

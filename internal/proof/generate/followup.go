@@ -6,7 +6,10 @@ import (
 	"whet.example/whet/internal/proof/inside/wire"
 )
 
-const mostFailures = 1000
+const (
+	mostFailures = 1000
+	smallSeed    = 400 // one of this size is not worth shortening
+)
 
 // job is a series of edits that a kept script's trace suggests. Each is made on a fresh copy of the script.
 type job struct {
@@ -60,7 +63,14 @@ func (g *Generator) planFollowUps(e *entry, t *target, reached, stateDiffers boo
 	if stateDiffers {
 		add(8, func(b *builder, _ int) bool { return b.extend() })
 	}
-	if e.seed {
+	if e.seed != nil && e.size > smallSeed {
+		add(8, func(b *builder, _ int) bool {
+			b.reduce(smallSeed)
+			b.reduces = e.seed
+			return true
+		})
+	}
+	if e.seed != nil {
 		add(2, func(b *builder, _ int) bool { return b.extend() })
 		add(3, func(b *builder, _ int) bool { return b.repeatStep() })
 	}

@@ -65,7 +65,7 @@ func (g *Generator) AddSeed(s wire.Script) {
 		return
 	}
 	g.unplayed = append(g.unplayed, s)
-	g.seeds[&s.Steps[0]] = true
+	g.seeds[&s.Steps[0]] = nil
 	for i := range s.Steps {
 		g.addCall(s.Steps, i, g.rand)
 	}
@@ -90,6 +90,9 @@ func (g *Generator) Next() wire.Script {
 		// An attempt at a public script fails if the target has no public caller.
 		b := g.newBuilder(t, g.rand.IntN(4) > 0)
 		if b.build() && b.finish() {
+			if b.reduces != nil {
+				g.seeds[&b.steps[0]] = b.reduces
+			}
 			return b.script()
 		}
 	}

@@ -41,7 +41,7 @@ func (b *builder) mutate(e *entry) {
 	e.picks++
 	b.load(e.script)
 	if e.size > largeScript && (b.allowance <= 0 || b.oneIn(2)) {
-		b.reduce()
+		b.reduce(largeScript / 4)
 	}
 	for range pick(b, []int{1, 1, 1, 1, 2, 2, 3, 5}) {
 		if !b.editSteps(e) {
@@ -86,8 +86,34 @@ func (b *builder) editSteps(e *entry) bool {
 		return true
 	case n >= 46 && n < 56 && b.fail != "":
 		b.fail = ""
+	case n >= 56 && n < 62:
+		return b.makeAlike(b.steps[i])
 	}
 	return false
+}
+
+// makeAlike makes two values of one step equal or nearly so, which is where code that compares them does most.
+func (b *builder) makeAlike(step wire.Step) bool {
+	leaves := appendLeaves(nil, &wire.Node{Kids: step.Args})
+	if len(leaves) < 2 {
+		return false
+	}
+	i := b.rand.IntN(len(leaves))
+	from, to := leaves[i], leaves[(i+1+b.rand.IntN(1+b.rand.IntN(len(leaves)-1)))%len(leaves)]
+	if from.Kind != to.Kind || from.Whole != to.Whole {
+		return false
+	}
+	to.Text, to.Bits = from.Text, from.Bits
+	switch n := b.rand.IntN(3); {
+	case n == 0 && from.Whole:
+		pair := pick(b, lookalikes)
+		from.Text, to.Text = slices.Concat(from.Text, []byte(pair[0])), slices.Concat(from.Text, []byte(pair[1]))
+	case n == 1 && from.Whole:
+		to.Text = []byte(b.nearText(string(from.Text)))
+	case n == 1 && isNumber(to):
+		setInt(to, b.nearInt(int64(from.Bits)))
+	}
+	return true
 }
 
 // insertCall adds a call of a related or a leading op at any place.
@@ -161,10 +187,10 @@ func (b *builder) dropSteps() bool {
 	return true
 }
 
-// reduce shortens the long texts and lists of a large script.
-func (b *builder) reduce() {
+// reduce shortens long lists, and texts towards a length.
+func (b *builder) reduce(length int) {
 	b.script().Walk(func(n *wire.Node) {
-		for i := 0; i < 6 && isText(n) && len(n.Text) > largeScript/4; i++ {
+		for tries := 1 + b.rand.IntN(3); tries > 0 && isText(n) && len(n.Text) > length; tries-- {
 			if text, ok := cutDown(b, string(n.Text)); ok {
 				n.Text = []byte(text)
 			}

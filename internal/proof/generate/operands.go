@@ -69,9 +69,8 @@ func (g *Generator) learnOperands(operands []wire.Operands) {
 			continue
 		}
 		for _, side := range []wire.Operands{o, swapped(o)} {
-			side.B, side.TextB = 0, ""
 			switch {
-			case !recurs(side):
+			case !recurs(firstSide(side)):
 			case !side.IsText:
 				g.shared.addInt(side.A)
 			case len(side.TextA) <= longestWord:
@@ -79,6 +78,19 @@ func (g *Generator) learnOperands(operands []wire.Operands) {
 			}
 		}
 	}
+}
+
+func firstSide(o wire.Operands) wire.Operands {
+	o.B, o.TextB = 0, ""
+	return o
+}
+
+// constancy is higher the likelier it is that A is a constant of the code.
+func (b *builder) constancy(o wire.Operands) int {
+	if own := &b.target.own; o.IsText && own.hasText[o.TextA] || !o.IsText && own.hasInt[o.A] {
+		return math.MaxInt32
+	}
+	return b.sidesSeen[firstSide(o)]
 }
 
 func swapped(o wire.Operands) wire.Operands {
@@ -132,10 +144,7 @@ func (b *builder) useOperands(o wire.Operands, round int) bool {
 		return false
 	}
 	// A is taken to come from the input, and B to be what it should become.
-	if b.oneIn(2) {
-		o = swapped(o)
-	}
-	if own := &b.target.own; o.IsText && own.hasText[o.TextA] || !o.IsText && own.hasInt[o.A] && !own.hasInt[o.B] {
+	if lead := b.constancy(o) - b.constancy(swapped(o)); lead > 0 || lead == 0 && b.oneIn(2) {
 		o = swapped(o)
 	}
 	offset := roundOffsets[round]
@@ -182,7 +191,8 @@ func (b *builder) mayResize(length, most int64) bool {
 func (b *builder) substitute(n *wire.Node, o wire.Operands, offset int64) bool {
 	switch {
 	case n.Whole:
-		text, ok := string(n.Text), false
+		var ok bool
+		text := string(n.Text)
 		if o.IsText {
 			text, ok = b.substituteText(text, o, offset)
 		} else {

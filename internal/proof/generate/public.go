@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/proof/inside/wire"
-	"whet.example/whet/internal/proof/instrument"
 )
 
 // Public reports whether a real caller could make a script.
@@ -99,21 +98,18 @@ func (x *index) needsSource(t int) bool {
 
 // findOpenTypes finds the structs whose private fields a public script may make up, since it has no other way to fill them.
 func (x *index) findOpenTypes() {
-	takers := map[int][]int{}
+	// With a second op that takes the type, calls of one may be what fills it for the other.
+	takers := map[int]int{}
 	for op := range x.catalog.Ops {
 		for _, in := range x.signature(op).In {
-			takers[x.base(in)] = append(takers[x.base(in)], op)
+			takers[x.base(in)]++
 		}
 	}
 	for t, typ := range x.catalog.Types {
 		if typ.Kind != reflect.Struct || !typ.Sealed || x.needsSource(t) {
 			continue
 		}
-		// A new field may have to agree with the old ones, and a recipe cannot set it.
-		addsState := slices.ContainsFunc(x.plan.Targets, func(target instrument.Target) bool {
-			return target.SharesState && slices.Contains(takers[t], target.Op)
-		})
-		x.open[t] = !addsState && (len(takers[t]) <= 1 || x.inMain(typ.Name))
+		x.open[t] = takers[t] <= 1 || x.inMain(typ.Name)
 	}
 }
 
@@ -125,7 +121,7 @@ func (x *index) inMain(typeName string) bool {
 			}
 		}
 	}
-	return strings.HasPrefix(typeName, "main.")
+	return false
 }
 
 func isOneOf(n *wire.Node, allowed []constant.Value) bool {

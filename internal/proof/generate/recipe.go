@@ -25,7 +25,7 @@ func (b *builder) draw(t, depth int) *wire.Node {
 		return &wire.Node{Kind: kind, Nil: true}
 	}
 	isStruct := b.typ(b.base(t)).Kind == reflect.Struct && b.declared(b.base(t))
-	if depth == 0 && kind != reflect.Chan && b.oneIn(10) || isStruct && depth == 0 && b.oneIn(2) {
+	if depth == 0 && kind != reflect.Chan && b.oneIn(10) || isStruct && depth <= 1 && b.oneIn(2) {
 		if n := b.existing(t, false); n != nil {
 			return n
 		}

@@ -218,7 +218,11 @@ func shrinkText(n *wire.Node, holds func() bool) {
 		if length == 0 {
 			continue
 		}
-		if try(&n.Text, slices.Concat(n.Text[:start], n.Text[start+length:]), holds) {
+		end := start + length
+		if end < len(n.Text) && n.Text[end] == ',' {
+			end++
+		}
+		if try(&n.Text, slices.Concat(n.Text[:start], n.Text[end:]), holds) {
 			start--
 		} else if length <= 2 || !try(&n.Text, slices.Concat(n.Text[:start+1], n.Text[start+length-1:]), holds) {
 			misses++
