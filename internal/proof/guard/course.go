@@ -25,7 +25,7 @@ func whetName(name string) string {
 }
 `}},
 		patch{pkg: "os", inserts: []insert{
-			{fn: "Exit", code: `if hook.Exiting != nil { hook.Exiting() }`},
+			{fn: "Exit", code: `if hook.Confined() { hook.Exit($1) }; if hook.Exiting != nil { hook.Exiting() }`},
 		}},
 	)
 }

@@ -21,26 +21,30 @@ import (
 	"whet.example/whet/internal/toolchain/gotool"
 )
 
-// patches are all changes to the standard library. Each file of this package adds its own in init.
+// patches are all changes to the standard library. Each file of this package adds its own in init, and so in order of
+// file name. Where two insert into one function, the code of the later runs first.
 var patches []patch
 
 // patch is a change to one package of the standard library.
 type patch struct {
-	pkg     string
-	systems []string // the values of GOOS that it is for; none means all
-	since   string   // the first release that it is for, such as go1.24
-	inserts []insert
+	pkg      string
+	systems  []string // the values of GOOS that it is for; none means all
+	since    string   // the first release that it is for, such as go1.24
+	until    string   // the last
+	inserts  []insert
+	rewrites []rewrite
 	// files are added to the package, or replace those of the same name. They import "whetproof/hook".
 	files map[string]string
 }
 
 // insert is code to run at the start of a function. It is put on one line, so that the library's
-// line numbers stay: separate statements with semicolons. It may use the package hook, what the
+// line numbers stay: separate statements with semicolons. It may use the packages hook and oshook, what the
 // function's file imports, and these:
 //
 //	$0          the receiver
 //	$1, $2 ...  the parameters
 //	$r1 ...     the results, for a deferred function to read or a bare return to give
+//	$err        the last result
 //	$real       the function without the code; for a method, bound to its receiver
 //
 // A function whose code uses $real also has that form under its name with "whet" in front, as in
@@ -51,18 +55,28 @@ type insert struct {
 	optional bool // some releases or systems lack the function
 }
 
+// rewrite changes a declaration that has no body to insert into. Its pattern must match in one of the package's files.
+type rewrite struct {
+	pattern *regexp.Regexp
+	with    string // as for Regexp.ReplaceAll
+}
+
 // apply adds the patched files to the library, on top of any earlier patch to them.
 func (p patch) apply(env gotool.Env, library gotool.Files) error {
 	if len(p.systems) > 0 && !slices.Contains(p.systems, env.GOOS) {
 		return nil
 	}
-	if p.since != "" && version.Compare(version.Lang(env.Release()), p.since) < 0 {
+	release := version.Lang(env.Release())
+	if p.since != "" && version.Compare(release, p.since) < 0 {
+		return nil
+	}
+	if p.until != "" && version.Compare(release, p.until) > 0 {
 		return nil
 	}
 	for name, source := range p.files {
 		library[path.Join(p.pkg, name)] = []byte(source)
 	}
-	if len(p.inserts) == 0 {
+	if len(p.inserts)+len(p.rewrites) == 0 {
 		return nil
 	}
 	dir := filepath.Join(env.GOROOT, "src", filepath.FromSlash(p.pkg))
@@ -78,6 +92,12 @@ func (p patch) apply(env gotool.Env, library gotool.Files) error {
 				return err
 			}
 		}
+		for _, r := range p.rewrites {
+			if r.pattern.Match(source) {
+				source, found[r.pattern.String()] = r.pattern.ReplaceAll(source, []byte(r.with)), true
+				library[path.Join(p.pkg, name)] = source
+			}
+		}
 		edited, err := p.edit(name, source, found)
 		if err != nil {
 			return unsupported(env, err.Error())
@@ -89,6 +109,11 @@ func (p patch) apply(env gotool.Env, library gotool.Files) error {
 	for _, in := range p.inserts {
 		if !found[in.fn] && !in.optional {
 			return unsupported(env, fmt.Sprintf("package %s has no function %s", p.pkg, in.fn))
+		}
+	}
+	for _, r := range p.rewrites {
+		if !found[r.pattern.String()] {
+			return unsupported(env, fmt.Sprintf("nothing in package %s matches %s", p.pkg, r.pattern))
 		}
 	}
 	return nil
@@ -133,7 +158,8 @@ type replacement struct {
 	text     string
 }
 
-var usesHook = regexp.MustCompile(`\bhook\.`)
+// hookPackages are those that inserted code may use.
+var hookPackages = regexp.MustCompile(`\b(hook|oshook)\.`)
 
 // edit returns a file with the inserts made, or nil if it has none of their functions.
 func (p patch) edit(name string, source []byte, found map[string]bool) ([]byte, error) {
@@ -148,7 +174,7 @@ func (p patch) edit(name string, source []byte, found map[string]bool) ([]byte, 
 		return nil, err
 	}
 	var edits []replacement
-	needsImport := false
+	imports := ""
 	for _, decl := range file.Decls {
 		fn, ok := decl.(*ast.FuncDecl)
 		if !ok || fn.Body == nil {
@@ -159,7 +185,7 @@ func (p patch) edit(name string, source []byte, found map[string]bool) ([]byte, 
 			if in.fn == funcName(fn) {
 				found[in.fn] = true
 				code = append(code, strings.ReplaceAll(in.code, "\n", " "))
-				needsImport = needsImport || usesHook.MatchString(in.code)
+				imports += missingImports(in.code, source, imports)
 			}
 		}
 		if len(code) == 0 {
@@ -176,9 +202,7 @@ func (p patch) edit(name string, source []byte, found map[string]bool) ([]byte, 
 	if len(edits) == 0 {
 		return nil, nil
 	}
-	if hookImport := `; import "` + Prefix + `hook"`; needsImport && !bytes.Contains(source, []byte(hookImport)) {
-		edits = slices.Insert(edits, 0, replacement{file.Name.End(), file.Name.End(), hookImport})
-	}
+	edits = slices.Insert(edits, 0, replacement{file.Name.End(), file.Name.End(), imports})
 	var edited []byte
 	done := 0
 	for _, edit := range edits {
@@ -189,6 +213,18 @@ func (p patch) edit(name string, source []byte, found map[string]bool) ([]byte, 
 	return append(edited, source[done:]...), nil
 }
 
+// missingImports returns the declarations that code needs, and that are neither in a file's source nor already added.
+func missingImports(code string, source []byte, added string) string {
+	missing := ""
+	for _, use := range hookPackages.FindAllStringSubmatch(code, -1) {
+		declaration := `; import "` + Prefix + use[1] + `"`
+		if !bytes.Contains(source, []byte(declaration)) && !strings.Contains(added+missing, declaration) {
+			missing += declaration
+		}
+	}
+	return missing
+}
+
 func funcName(fn *ast.FuncDecl) string {
 	if fn.Recv == nil {
 		return fn.Name.Name
@@ -196,14 +232,15 @@ func funcName(fn *ast.FuncDecl) string {
 	return strings.TrimPrefix(types.ExprString(fn.Recv.List[0].Type), "*") + "." + fn.Name.Name
 }
 
-var placeholder = regexp.MustCompile(`\$(real|r?\d)`)
+var placeholder = regexp.MustCompile(`\$(real|err|r?\d)`)
 
 // insertInto replaces a function's signature by one in which everything has a name, followed by the code.
 func insertInto(fn *ast.FuncDecl, code string) (replacement, error) {
 	values := map[string]string{}
 	receiver, receivers := nameFields(fn.Recv, "$", 0, values)
 	params, arguments := nameFields(fn.Type.Params, "$", 1, values)
-	results, _ := nameFields(fn.Type.Results, "$r", 1, values)
+	results, returned := nameFields(fn.Type.Results, "$r", 1, values)
+	values["$err"] = values[fmt.Sprint("$r", len(returned))]
 	realName := "whet" + fn.Name.Name
 	values["$real"] = strings.Join(append(receivers, realName), ".")
 

@@ -1,6 +1,8 @@
 package system
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -67,7 +69,9 @@ func Reset(fail string) {
 	for _, f := range onReset {
 		f()
 	}
-	takeClock()
+	resetClock()
+	resetRandomness()
+	takeRefusedCall()
 	if !unreset.Load() {
 		return
 	}
@@ -84,19 +88,38 @@ func Take() Effects {
 	for _, f := range onTake {
 		f()
 	}
-	readClock := takeClock()
+	if number, refused := takeRefusedCall(); refused {
+		NoteUnsupported(fmt.Sprint("the raw system call ", number))
+	}
+	clockRead := takeClock()
 	if !unreported.Load() {
-		return Effects{ReadClock: readClock}
+		return Effects{ReadClock: clockRead}
 	}
 	mu.Lock()
 	defer mu.Unlock()
 	takeModels()
 	effects := noted
-	effects.ReadClock = readClock
+	effects.ReadClock = clockRead
 	slices.Sort(effects.Failable)
 	noted = Effects{}
 	unreported.Store(false)
 	return effects
+}
+
+func resetModels() {
+	resetFiles()
+	resetEnvironment()
+	outputs, recorded, exited = nil, nil, false
+}
+
+func takeModels() {
+	noted.Output = takeOutput()
+	noted.Files = append(takeFiles(), takeRecorded()...)
+	slices.SortFunc(noted.Files, func(a, b File) int {
+		// The names of temporary files are masked, and so two may be equal.
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Content, b.Content), cmp.Compare(a.Mode, b.Mode))
+	})
+	exited = false
 }
 
 // Script counts the calls of Reset.
@@ -116,7 +139,8 @@ func Note(r Request) {
 }
 
 func note(r Request) {
-	if len(noted.Requests) < maxRequests {
+	if len(noted.Requests) < maxRequests && !exited {
+		r.Text = Portable(r.Text)
 		noted.Requests = append(noted.Requests, r)
 	}
 }
@@ -126,6 +150,14 @@ func NoteUnsupported(what string) {
 	lock()
 	defer mu.Unlock()
 	addName(&noted.Unsupported, what)
+}
+
+// noteOnce is for a request that counts the same however often a call makes it.
+func noteOnce(r Request) {
+	r.Text = Portable(r.Text)
+	if !slices.Contains(noted.Requests, r) {
+		note(r)
+	}
 }
 
 func addName(names *[]string, name string) {

@@ -1,0 +1,9 @@
+//go:build !race
+
+package hook
+
+// HideSync does nothing without the race detector.
+func HideSync() {}
+
+// ShowSync does nothing without the race detector.
+func ShowSync() {}
