@@ -4,6 +4,7 @@
 package change
 
 import (
+	"go/ast"
 	"go/token"
 
 	"whet.example/whet/internal/formats/result"
@@ -40,13 +41,21 @@ type Change struct {
 	Decls [2]map[string]*Decl
 
 	paths   []string // of all the files that differ
+	funcs   map[string]*Func
 	loaded  [2]map[string]*source.Package
 	users   [2]map[string][]string // by key, the declarations that name it
 	beneath [2]map[string][]string
-	funcs   map[string]*Func
+	finders map[string][]string // see findersOf
+
 	// moved holds the variables, constants, types and fields that differ, and the upgraded packages.
 	moved                           map[string]bool
 	replaced, reshaped, addedFields map[string]bool
+	altered                         map[string][]alteration            // by type
+	held                            map[string]map[string][]alteration // by the text of a type, the part of altered that it reaches
+	sought                          map[string]bool                    // see isSought
+	outside                         map[*Decl]string                   // what a changed initializer does beyond the compared packages
+	depends                         map[*Decl]map[ast.Node]dependence
+	analyses                        [2]*analysis
 }
 
 // Compare fills in all that Locate left out. Both versions must build.
@@ -54,6 +63,7 @@ func (c *Change) Compare() error {
 	if err := c.loadAffected(); err != nil {
 		return err
 	}
+	c.moveEmbedded()
 	c.compareTypes()
 	c.compareValues()
 	c.findFuncs()

@@ -1,12 +1,11 @@
 package change
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"go/ast"
-	"go/scanner"
-	"go/token"
 	"go/types"
-	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -34,12 +33,13 @@ type Decl struct {
 	// Starts is set if it has a go statement.
 	Starts bool
 
-	text string // see spelling
+	digest     *[sha256.Size]byte // see spelling
+	statements []string           // see statementTexts
 }
 
 // Key names an object alike in both versions, or is "" for a local one. It is path.Name, or
 // path.Type.Name for a method. A field is path.#name and a method of an interface is path.*.Name,
-// whatever their type. In Decls, the init functions of a package are path.init.1 and so on.
+// whatever their type. In Decls, the init functions of a file are path.init.file.go.1 and so on.
 func Key(obj types.Object) string {
 	if obj == nil || obj.Pkg() == nil {
 		return ""
@@ -107,8 +107,8 @@ func (c *Change) Load(side int, path string) (*source.Package, error) {
 
 func declsOf(pkg *source.Package) []*Decl {
 	var decls []*Decl
-	inits := 0
 	for _, file := range pkg.Syntax {
+		inits := 0
 		for _, node := range file.Syntax.Decls {
 			switch node := node.(type) {
 			case *ast.FuncDecl:
@@ -119,7 +119,7 @@ func declsOf(pkg *source.Package) []*Decl {
 				d := newDecl(pkg, file, node, obj)
 				if d.IsInit() {
 					inits++
-					d.Key = fmt.Sprint(d.Key, ".", inits)
+					d.Key = fmt.Sprint(d.Key, ".", filepath.Base(file.Path), ".", inits)
 				}
 				decls = append(decls, d)
 			case *ast.GenDecl:
@@ -183,30 +183,36 @@ func (d *Decl) addWrites(targets ...ast.Expr) {
 	}
 }
 
-// spelling is the declaration without layout and comments. That of a constant is its value and type.
-func (d *Decl) spelling() string {
-	if d.text != "" {
-		return d.text
+// spelling is a digest of what the declaration says. That of a constant is of its value and type.
+func (d *Decl) spelling() [sha256.Size]byte {
+	if d.digest == nil {
+		var text string
+		if constant, ok := d.Object.(*types.Const); ok {
+			text = constant.Val().ExactString() + " " + typeText(constant.Type())
+		} else {
+			text = spellWhole(d.Info, d.Node, nil)
+		}
+		d.digest = new(sha256.Sum256([]byte(text)))
 	}
-	if constant, ok := d.Object.(*types.Const); ok {
-		d.text = constant.Val().ExactString() + " " + constant.Type().String()
-	} else {
-		d.text = tokens(d.File.Text(d.Node)) + strings.Join(slices.Sorted(maps.Keys(d.Uses)), " ")
-	}
-	return d.text
+	return *d.digest
 }
 
-func tokens(code string) string {
-	var s scanner.Scanner
-	var text strings.Builder
-	s.Init(token.NewFileSet().AddFile("", -1, len(code)), []byte(code), nil, 0)
-	for _, kind, literal := s.Scan(); kind != token.EOF; _, kind, literal = s.Scan() {
-		text.WriteString(kind.String() + " " + strings.TrimSpace(literal) + " ")
+// hasStatements reports whether it is a function, or the first variable of a declaration that has a function literal.
+func (d *Decl) hasStatements() bool {
+	spec, ok := d.Node.(*ast.ValueSpec)
+	if !ok || d.Object.Name() != spec.Names[slices.IndexFunc(spec.Names, func(id *ast.Ident) bool { return !isBlank(id) })].Name {
+		return d.Func != nil
 	}
-	return text.String()
+	for n := range ast.Preorder(spec) {
+		if isNode[*ast.FuncLit](n) {
+			return true
+		}
+	}
+	return false
 }
 
-// Edited reports whether a declaration is new, or its own code differs.
+// Edited reports whether a declaration is new, or its own code differs. Layout, comments and
+// local names do not count, and the value of a constant does.
 func (c *Change) Edited(key string) bool {
 	before, now := c.Decls[Old][key], c.Decls[New][key]
 	if now == nil {
@@ -235,8 +241,9 @@ func (c *Change) Users(side int, key string) []string {
 }
 
 // Callers lists, sorted, the other declarations of the new version that name one. For a method that
-// includes those that name a method of that name in an interface of its package. For an init
-// function it lists those that name what it sets.
+// includes those that name a method of that name in an interface of its package, and if it has
+// changed, those that hand its receiver to code that may look for it. For an init function it lists
+// those that name what it sets.
 func (c *Change) Callers(key string) []string {
 	keys := slices.Clone(c.users[New][key])
 	switch callee := c.Decls[New][key]; {
@@ -247,6 +254,7 @@ func (c *Change) Callers(key string) []string {
 		}
 	case callee.isMethod():
 		keys = append(keys, c.users[New][interfaceKey(callee.Object)]...)
+		keys = append(keys, c.findersOf(callee)...)
 	}
 	slices.Sort(keys)
 	return slices.DeleteFunc(slices.Compact(keys), func(other string) bool { return other == key })

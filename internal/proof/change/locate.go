@@ -1,8 +1,10 @@
 package change
 
 import (
+	"go/ast"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -16,6 +18,8 @@ func Locate(old, changed *source.Program, files []string) *Change {
 	c := &Change{
 		Programs: [2]*source.Program{old, changed}, Files: gotool.Files{}, paths: files, funcs: map[string]*Func{},
 		moved: map[string]bool{}, replaced: map[string]bool{}, reshaped: map[string]bool{}, addedFields: map[string]bool{},
+		finders: map[string][]string{}, altered: map[string][]alteration{}, held: map[string]map[string][]alteration{},
+		outside: map[*Decl]string{}, depends: map[*Decl]map[ast.Node]dependence{},
 	}
 	for side := range c.Programs {
 		c.Decls[side], c.loaded[side] = map[string]*Decl{}, map[string]*source.Package{}
@@ -99,4 +103,24 @@ func (c *Change) loadAffected() error {
 		}
 	}
 	return nil
+}
+
+// moveEmbedded marks the variables that embed files, in each package of which an embedded file differs.
+func (c *Change) moveEmbedded() {
+	embeds := func(doc *ast.CommentGroup) bool {
+		return doc != nil && slices.ContainsFunc(doc.List, func(c *ast.Comment) bool { return strings.HasPrefix(c.Text, "//go:embed") })
+	}
+	for _, packages := range c.loaded {
+		for _, pkg := range packages {
+			if !slices.ContainsFunc(pkg.Files(pkg.EmbedFiles), func(path string) bool { return slices.Contains(c.paths, path) }) {
+				continue
+			}
+			for cursor := range pkg.Root.Preorder((*ast.ValueSpec)(nil)) {
+				spec := cursor.Node().(*ast.ValueSpec)
+				if embeds(spec.Doc) || embeds(cursor.Parent().Node().(*ast.GenDecl).Doc) {
+					c.moved[Key(pkg.Info.Defs[spec.Names[0]])] = true
+				}
+			}
+		}
+	}
 }

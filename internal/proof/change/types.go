@@ -2,88 +2,174 @@ package change
 
 import (
 	"fmt"
+	"go/ast"
+	"go/token"
 	"go/types"
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
+
+	"whet.example/whet/internal/toolchain/source"
 )
 
-// implicit matches the methods that change a type's ways without being named by a caller.
-var implicit = regexp.MustCompile(`^(String|Error|Format|Unwrap|Is|As|WriteTo|ReadFrom|IsZero|AppendText|AppendBinary|(Marshal|Unmarshal)\w+)$`)
-
-// outline is what of a type shows without its private fields.
-func outline(obj types.Object) string {
-	var text strings.Builder
-	if fields, ok := obj.Type().Underlying().(*types.Struct); ok {
-		for i := range fields.NumFields() {
-			if f := fields.Field(i); f.Exported() {
-				fmt.Fprintln(&text, f.Name(), f.Type(), fields.Tag(i))
-			}
-		}
-	} else {
-		fmt.Fprintln(&text, obj.Type().Underlying())
-	}
-	for _, t := range []types.Type{obj.Type(), types.NewPointer(obj.Type())} {
-		for method := range types.NewMethodSet(t).Methods() {
-			if implicit.MatchString(method.Obj().Name()) {
-				fmt.Fprintln(&text, t, method.Obj().Name())
-			}
-		}
-	}
-	return text.String()
+// alteration is a change to a type that code can notice without naming what changed.
+type alteration struct {
+	what  string // the name of a method, or one of the constants below
+	added bool   // a method that only the new version has
 }
 
+const (
+	exportedFields = "#exported" // also any change to a type that is no struct
+	privateFields  = "#private"
+	fieldTags      = "#tags"
+)
+
+func (a alteration) isMethod() bool { return a.what[0] != '#' }
+
+// conventional matches the methods that the standard library looks for in any value.
+var conventional = regexp.MustCompile(`^(String|GoString|Error|Format|Unwrap|Is|As|IsZero|LogValue|Value|Scan|` +
+	`WriteTo|ReadFrom|AppendText|AppendBinary|Gob(En|De)code|(Marshal|Unmarshal)\w+)$`)
+
+// compareTypes finds the types that are replaced, reshaped or altered.
 func (c *Change) compareTypes() {
-	structs := map[string][2]*types.Struct{}
+	var kept []string
 	for side, decls := range c.Decls {
-		for key, one := range decls {
-			if _, ok := one.Object.(*types.TypeName); !ok {
-				continue
-			}
+		for key, d := range decls {
 			other := c.Decls[1-side][key]
-			if other == nil {
+			switch {
+			case !is[*types.TypeName](d):
+			case !is[*types.TypeName](other):
 				c.replaced[key] = true
-				continue
-			}
-			c.moved[key] = c.moved[key] || outline(one.Object) != outline(other.Object)
-			a, isStruct := one.Object.Type().Underlying().(*types.Struct)
-			b, bothStructs := other.Object.Type().Underlying().(*types.Struct)
-			if !isStruct || !bothStructs {
-				c.replaced[key] = one.Object.Type().Underlying().String() != other.Object.Type().Underlying().String()
-			} else if side == Old {
-				structs[key] = [2]*types.Struct{a, b}
+			case side == Old:
+				kept = append(kept, key)
 			}
 		}
 	}
-	c.moveHolders()
-	maps.DeleteFunc(c.replaced, func(_ string, is bool) bool { return !is })
+	slices.Sort(kept)
+	for _, key := range kept {
+		before, now := c.Decls[Old][key].Object.Type(), c.Decls[New][key].Object.Type()
+		if hasKind[*types.Struct](before) && hasKind[*types.Struct](now) {
+			c.compareLayouts(key, structOf(before), structOf(now))
+		} else if typeText(before.Underlying()) != typeText(now.Underlying()) {
+			c.replaced[key] = true
+			// The values of an interface are what they were, whatever methods it lists.
+			if !types.IsInterface(before) || !types.IsInterface(now) {
+				c.alter(key, alteration{what: exportedFields})
+			}
+		}
+		c.compareMethods(key, before, now)
+	}
 	c.Replaced = slices.Sorted(maps.Keys(c.replaced))
-	for _, key := range slices.Sorted(maps.Keys(structs)) {
-		c.compareFields(key, structs[key])
-	}
-}
-
-// moveHolders marks the types that hold one whose outline changed. Printing or encoding them shows it.
-func (c *Change) moveHolders() {
-	for more := true; more; {
-		more = false
-		for key, holder := range c.Decls[New] {
-			if !isType(holder.Object) || c.moved[key] {
-				continue
-			}
-			for used := range holder.Uses {
-				if held := c.Decls[New][used]; held != nil && isType(held.Object) && c.moved[used] {
-					c.moved[key], more = true, true
-				}
-			}
+	for _, key := range kept {
+		before, now := c.Decls[Old][key].Object.Type(), c.Decls[New][key].Object.Type()
+		if hasKind[*types.Struct](before) && hasKind[*types.Struct](now) {
+			c.compareFields(key, [2]*types.Struct{structOf(before), structOf(now)})
 		}
 	}
 }
 
-func isType(obj types.Object) bool {
-	_, ok := obj.(*types.TypeName)
-	return ok
+func (c *Change) alter(key string, a alteration) {
+	c.altered[key] = append(c.altered[key], a)
+	if a.what != privateFields {
+		c.moved[key] = true
+	}
+}
+
+func (c *Change) compareLayouts(key string, before, now *types.Struct) {
+	spell := func(fields *types.Struct) map[string]string {
+		texts := map[string]string{}
+		for i := range fields.NumFields() {
+			field := fields.Field(i)
+			text := fmt.Sprintln(field.Name(), field.Type(), field.Embedded())
+			texts[privateFields] += text
+			// The exported fields of an embedded struct show even if its own name is private.
+			if field.Exported() || field.Embedded() {
+				texts[exportedFields] += text
+			}
+			if fields.Tag(i) != "" {
+				texts[fieldTags] += fmt.Sprintln(field.Name(), fields.Tag(i))
+			}
+		}
+		return texts
+	}
+	old, changed := spell(before), spell(now)
+	for _, what := range []string{exportedFields, privateFields, fieldTags} {
+		if old[what] != changed[what] {
+			c.alter(key, alteration{what: what})
+		}
+	}
+}
+
+// compareMethods finds the methods that a type or its pointer has gained or lost, or now has from
+// an embedded field or no longer.
+func (c *Change) compareMethods(key string, before, now types.Type) {
+	if types.IsInterface(before) && types.IsInterface(now) {
+		return
+	}
+	var origins [2]map[string]string
+	for side, t := range []types.Type{before, now} {
+		origins[side] = map[string]string{}
+		for _, receiver := range []types.Type{t, types.NewPointer(t)} {
+			for method := range types.NewMethodSet(receiver).Methods() {
+				origins[side][method.Obj().Name()] += Key(method.Obj()) + typeText(method.Type())
+			}
+		}
+	}
+	for name, origin := range origins[Old] {
+		// Reflection, as in a template, can have called any exported method.
+		removed := origins[New][name] == "" && token.IsExported(name)
+		if origins[New][name] != origin && (removed || c.isSought(name)) {
+			c.alter(key, alteration{what: name})
+		}
+	}
+	for name := range origins[New] {
+		if origins[Old][name] == "" && c.isSought(name) {
+			c.alter(key, alteration{what: name, added: true})
+		}
+	}
+}
+
+// isSought reports whether code may look for a method of this name in a value: it is conventional,
+// a compared package asserts an interface with it, or a package that they import declares one.
+func (c *Change) isSought(name string) bool {
+	if c.sought == nil {
+		c.sought = map[string]bool{}
+		for side := range c.loaded {
+			for _, pkg := range c.loaded[side] {
+				c.addSought(side, pkg)
+			}
+		}
+	}
+	return c.sought[name] || conventional.MatchString(name)
+}
+
+func (c *Change) addSought(side int, pkg *source.Package) {
+	add := func(t types.Type) {
+		if methods, ok := t.Underlying().(*types.Interface); ok {
+			for method := range methods.Methods() {
+				c.sought[method.Name()] = true
+			}
+		}
+	}
+	for cursor := range pkg.Root.Preorder((*ast.TypeAssertExpr)(nil), (*ast.CaseClause)(nil), (*ast.InterfaceType)(nil)) {
+		asserted := assertedBy(pkg.Info, cursor.Node())
+		if declared, ok := cursor.Node().(*ast.InterfaceType); ok && slices.Contains(pkg.Imports, "reflect") {
+			asserted = append(asserted, declared) // for Type.Implements
+		}
+		for _, e := range asserted {
+			add(typeOf(pkg.Info, e))
+		}
+	}
+	for _, imported := range pkg.Types.Imports() {
+		if c.loaded[side][imported.Path()] != nil {
+			continue
+		}
+		for _, name := range imported.Scope().Names() {
+			if obj, ok := imported.Scope().Lookup(name).(*types.TypeName); ok {
+				add(obj.Type())
+			}
+		}
+	}
 }
 
 func (c *Change) compareFields(key string, versions [2]*types.Struct) {

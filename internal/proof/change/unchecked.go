@@ -84,60 +84,105 @@ func languageOf(content []byte) string {
 	return text
 }
 
-// listDeclarations lists the changes at package level that code outside the changed functions can see.
+// listDeclarations lists the changes at package level that no function of this build would show.
 func (c *Change) listDeclarations() {
-	for _, key := range slices.Sorted(maps.Keys(c.Decls[Old])) {
-		before, now := c.Decls[Old][key], c.Decls[New][key]
-		isPublic := Exported(before.Object) && !Confined(before.Object)
-		why := ""
-		switch {
-		case now == nil && before.IsInit():
-			why = "an init function was removed"
-		case now == nil && before.Func != nil && before.Func.Decl.Recv != nil && c.mayBeCalledIndirectly(before.Object):
-			why = "the method was removed, and may have been called through an interface"
-		case now == nil && isPublic:
-			why = "it was removed, and other modules may use it"
-		case before.Func != nil || (now != nil && !c.moved[key]):
-		case now != nil && isPublic && c.Edited(key):
-			why = "its declaration changed, which other modules can see"
-		case is[*types.Var](before) && !c.isUsed(key) && c.runsOwnCode(before, now):
-			why = "its initializer changed, and may do more than give it a value"
-		}
-		if why != "" {
-			c.addUnchecked(declared(key, before, why))
+	for side, decls := range c.Decls {
+		for _, key := range slices.Sorted(maps.Keys(decls)) {
+			d := decls[key]
+			why := c.unseenStartup(side, d)
+			if why == "" && side == Old {
+				why = c.unseenOutside(d)
+			}
+			name := key
+			if d.IsInit() {
+				name = d.Object.Pkg().Path() + ".init"
+			}
+			listed := slices.ContainsFunc(c.Unchecked, func(u result.Unchecked) bool { return u.Function == name && u.Why == why })
+			if why != "" && !listed {
+				c.addUnchecked(result.Unchecked{Function: name, File: d.File.Path, Line: d.Line, Why: why, Remedy: reviewIt})
+			}
 		}
 	}
 }
 
-func declared(key string, d *Decl, why string) result.Unchecked {
-	if d.IsInit() {
-		key = d.Object.Pkg().Path() + ".init"
+// unseenStartup says what an initializer may now do differently that no function shows, or is "".
+func (c *Change) unseenStartup(side int, d *Decl) string {
+	if what := c.outside[d]; what != "" {
+		return "code that runs at start-up and differs between the versions " + what + ", and whet does not compare what that does"
 	}
-	return result.Unchecked{Function: key, File: d.File.Path, Line: d.Line, Why: why, Remedy: reviewIt}
+	if !is[*types.Var](d) || len(c.users[Old][d.Key])+len(c.users[New][d.Key]) > 0 {
+		return ""
+	}
+	if c.Decls[New][d.Key] != nil && !c.Edited(d.Key) {
+		return ""
+	}
+	// Nothing reads the variable, so its initializer may be there for an effect, as with expvar.NewInt.
+	for key := range d.Calls {
+		if !strings.HasPrefix(key, "errors.") && !strings.HasPrefix(key, "regexp.") && !is[*types.TypeName](c.Decls[side][key]) {
+			return "its initializer differs, and may do more than give it a value"
+		}
+	}
+	return ""
 }
 
-// isUsed reports whether the old version has code that names a declaration.
-func (c *Change) isUsed(key string) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(c.Decls[Old])), func(user *Decl) bool { return user.Uses[key] })
+// unseenOutside says how other modules may notice a change to an old declaration, or is "".
+func (c *Change) unseenOutside(before *Decl) string {
+	now := c.Decls[New][before.Key]
+	if !Exported(before.Object) {
+		return ""
+	}
+	if Confined(before.Object) {
+		if now == nil && before.isMethod() && c.mayBeHandedOut(before) {
+			return "the method was removed, and other modules may call it on a value that they are given"
+		}
+		return ""
+	}
+	switch {
+	case now == nil:
+		return "it was removed, and other modules may use it"
+	case before.Func != nil:
+		return ""
+	case is[*types.TypeName](now):
+		changed := slices.ContainsFunc(c.altered[now.Key], func(a alteration) bool { return !a.isMethod() && a.what != privateFields })
+		if changed || c.replaced[now.Key] {
+			return "its declaration changed, which other modules can see"
+		}
+	case c.moved[now.Key] && c.Edited(now.Key):
+		return "its declaration changed, which other modules can see"
+	case c.moved[now.Key] && !c.isRead(now.Key):
+		return "it may have another value after start-up, which only other modules can see"
+	}
+	return ""
 }
 
-// runsOwnCode reports whether an initializer, in either version, calls a function outside the standard library.
-func (c *Change) runsOwnCode(versions ...*Decl) bool {
-	for side, v := range versions {
-		if v == nil {
+// mayBeHandedOut reports whether an exported function, variable or field of an importable package
+// has the private receiver of a method in its type.
+func (c *Change) mayBeHandedOut(method *Decl) bool {
+	receiver := NamedOf(method.Object.(*types.Func).Signature().Recv().Type())
+	if receiver == nil || c.Decls[New][Key(receiver.Obj())] == nil {
+		return false
+	}
+	for _, obj := range method.Info.Defs {
+		if obj == nil || !obj.Exported() || Key(obj) == "" || Confined(obj) {
 			continue
 		}
-		for key := range v.Calls {
-			if callee := c.Decls[side][key]; callee != nil && callee.Func != nil {
-				return true
-			}
+		found := false
+		EachNamed(obj.Type(), map[types.Type]bool{}, func(named *types.Named) bool {
+			found = found || named.Obj() == receiver.Obj()
+			return !hasKind[*types.Struct](named)
+		})
+		if found {
+			return true
 		}
 	}
 	return false
 }
 
-func (c *Change) mayBeCalledIndirectly(method types.Object) bool {
-	return method.Exported() || len(c.users[New][interfaceKey(method)]) > 0
+// isRead reports whether a function that runs after start-up names a variable.
+func (c *Change) isRead(key string) bool {
+	return slices.ContainsFunc(c.users[New][key], func(user string) bool {
+		return c.Decls[New][user].Func != nil && !c.Decls[New][user].IsInit()
+	})
 }
 
 // listDirectives lists what acts without being a named declaration, if only one version has it.
@@ -186,7 +231,7 @@ func directivesOf(file *source.File, found map[string]result.Unchecked) {
 		for _, spec := range gen.Specs {
 			// One that has a type only asserts that a value fits it.
 			if v, ok := spec.(*ast.ValueSpec); ok && v.Names[0].Name == "_" && v.Type == nil {
-				add(v, tokens(file.Text(v)), "the initializer of a blank variable")
+				add(v, strings.Join(strings.Fields(file.Text(v)), " "), "the initializer of a blank variable")
 			}
 		}
 	}
