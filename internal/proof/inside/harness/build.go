@@ -50,6 +50,9 @@ func (r *replay) fill(v reflect.Value, n *wire.Node) {
 
 // set gives v a value that the script has, or leaves the step out if it has none that fits.
 func (r *replay) set(v, to reflect.Value) {
+	if to.Kind() == reflect.Interface && !to.Type().AssignableTo(v.Type()) {
+		to = to.Elem()
+	}
 	if to.IsValid() && to.Type().AssignableTo(v.Type()) {
 		v.Set(to)
 	} else {

@@ -47,7 +47,7 @@ func (g *classesGiven) add(op int, args []any) {
 		g.byOp[op] = make([]wire.Classes, len(args))
 	}
 	for i, arg := range args {
-		g.byOp[op][i] |= classesOf(reflect.ValueOf(arg), 0)
+		g.byOp[op][i] |= argumentClasses(arg)
 	}
 }
 
@@ -57,6 +57,14 @@ func (g *classesGiven) end() map[int][]wire.Classes {
 	all := g.byOp
 	g.byOp = nil
 	return all
+}
+
+func argumentClasses(arg any) wire.Classes {
+	if arg == nil {
+		return wire.IsNil
+	}
+	const typeBits = 40
+	return classesOf(reflect.ValueOf(arg), 0) | wire.OfType<<(sumOf(reflect.TypeOf(arg).String())%typeBits)
 }
 
 // classesOf looks at a value, and at the first elements of a list.

@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"fmt"
 	"math"
 	"reflect"
 	"strconv"
@@ -39,7 +38,7 @@ func (r *recorder) copy(label wire.CallID, args []any) {
 		}
 		values[i] = reflect.ValueOf(&args[i]).Elem()
 	}
-	copies, ok := clone.Values(values, mostBlocks)
+	copies, ok := clone.Capture(values, mostBlocks)
 	if !ok {
 		return
 	}
@@ -81,7 +80,7 @@ func describeCopies() (calls []wire.Captured) {
 		state := &observer{live: true, state: true}
 		for i, arg := range c.args {
 			d.arg, state.left = i, mostOfState
-			name := fmt.Sprintf("%s/%d/%d/%d", c.label.Test, c.label.Op, c.label.N, i)
+			name := wire.RealName(c.label, i)
 			d.Args = append(d.Args, d.describe(arg, name, nil))
 			state.walk(arg, "")
 		}
@@ -363,7 +362,12 @@ func (r *replay) realValue(n *wire.Node) reflect.Value {
 		return reflect.Value{}
 	}
 	if r.copies[part.number] == nil {
-		copies, ok := clone.Values(part.call.args, 2*mostBlocks)
+		// Another goroutine may have held a lock as a public call began. A private one may need its caller's.
+		copyAll := clone.Values
+		if setup.Ops[part.call.label.Op].Exported {
+			copyAll = clone.Unlocked
+		}
+		copies, ok := copyAll(part.call.args, 2*mostBlocks)
 		if !ok {
 			return reflect.Value{}
 		}

@@ -91,7 +91,7 @@ var atStart []int
 // wants no real call serves at once.
 func Starting() {
 	atStart = reachedSince(1)
-	if setup.Requests != "" && !awaitsCalls() {
+	if setup.Requests != "" && setup.Signal == "" && !awaitsCalls() {
 		takeOver()
 	}
 }

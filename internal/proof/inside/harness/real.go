@@ -36,7 +36,9 @@ type recorder struct {
 	test    string
 	counts  map[wire.CallID]int // of the outermost calls so far, by a CallID without N
 	nested  []atomic.Int32      // by op, in the current test
-	started int64
+	// The current period began at this time and with this number.
+	began int64
+	number uint32
 
 	open    atomic.Pointer[RealCall] // the outermost call in progress
 	looking atomic.Int32             // the harness is looking at values, and calls of their methods are not real
@@ -54,7 +56,8 @@ var real recorder
 
 func startObserving() {
 	r := &real
-	r.counts, r.nested, r.started = map[wire.CallID]int{}, make([]atomic.Int32, len(setup.Ops)), system.Now()
+	r.counts, r.nested = map[wire.CallID]int{}, make([]atomic.Int32, len(setup.Ops))
+	r.began, r.number = system.Now(), sequence
 	r.testLeft, r.allLeft, r.known = testBudget, processBudget, make([]bool, setup.Sites)
 	r.origins, r.wanted = map[unsafe.Pointer]wire.Origin{}, map[wire.CallID]wire.CallID{}
 	given.calls = make([]int, len(setup.Ops))
@@ -71,8 +74,8 @@ func startObserving() {
 	system.Record()
 	phase.Store(observing)
 	go r.tend()
-	if setup.Service && setup.Requests != "" {
-		go awaitFirstRequest()
+	if setup.Signal != "" {
+		go awaitSignal()
 	}
 }
 
@@ -91,6 +94,7 @@ func (r *recorder) flush() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.file != nil {
+		r.endPeriod()
 		must(r.file.Flush())
 	}
 }
@@ -101,19 +105,25 @@ func (r *recorder) beginTest(name string) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.endPeriod()
 	r.test, r.testLeft = name, testBudget
 	r.open.Store(nil)
 	for op := range r.nested {
 		r.nested[op].Store(0)
 	}
-	r.write(&wire.RealCall{ID: wire.CallID{Test: name, Op: wire.TestBegins}, At: time.Duration(system.Now() - r.started)})
 }
 
-func (r *recorder) write(c *wire.RealCall) {
-	if r.encoder != nil {
-		must(r.encoder.Encode(c))
+// endPeriod notes what ran since the last period ended. The sites that run at this moment are in both.
+func (r *recorder) endPeriod() {
+	if r.encoder == nil {
+		return
 	}
+	now, number := system.Now(), nextNumber()
+	r.write(&wire.RealCall{ID: wire.CallID{Test: r.test, Op: wire.Period}, Took: time.Duration(now - r.began), Reached: reachedSince(r.number)})
+	r.began, r.number = now, number
 }
+
+func (r *recorder) write(c *wire.RealCall) { must(r.encoder.Encode(c)) }
 
 // Watched reports whether the harness wants to see this call of an op.
 func Watched(op int) bool {
@@ -157,7 +167,7 @@ func Enter(op int, args ...any) *RealCall {
 	} else {
 		id.N = -int(r.nested[op].Add(1))
 	}
-	c.record = wire.RealCall{ID: id, At: time.Duration(c.began - r.started), Seen: r.encoder != nil && r.testLeft > 0 && r.allLeft > 0}
+	c.record = wire.RealCall{ID: id, Seen: r.encoder != nil && r.testLeft > 0 && r.allLeft > 0}
 	c.explain = setup.Explain && r.test == setup.Explained
 	label, wanted := r.wanted[id]
 	delete(r.wanted, id)
@@ -252,7 +262,7 @@ func (c *RealCall) lookAtArguments() {
 	c.record.GivenState = c.observe(c.args, "argument", true).sum
 	if kind := setup.Ops[c.record.ID.Op]; kind.Changed && !kind.Public {
 		for _, arg := range c.args {
-			c.record.Classes = append(c.record.Classes, classesOf(reflect.ValueOf(arg), 0))
+			c.record.Classes = append(c.record.Classes, argumentClasses(arg))
 		}
 	}
 }

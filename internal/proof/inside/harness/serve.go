@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -75,16 +76,15 @@ func watch() {
 	}
 }
 
-// awaitFirstRequest starts to serve in a service, once whet has sent its load.
-func awaitFirstRequest() {
+// awaitSignal starts to serve in a service, once whet has sent its load.
+func awaitSignal() {
 	for {
 		system.Sleep(20 * time.Millisecond)
-		file, err := system.OpenOwn(setup.Requests, os.O_RDONLY)
-		must(err)
-		info, err := file.Stat()
-		must(err)
-		must(file.Close())
-		if info.Size() > 0 {
+		// whet learns from the process's id when it has crashed.
+		if file, err := system.OpenOwn(setup.Signal, os.O_WRONLY); err == nil {
+			_, err = file.WriteString(strconv.Itoa(os.Getpid()))
+			must(err)
+			must(file.Close())
 			takeOver()
 		}
 	}

@@ -1,6 +1,9 @@
 package wire
 
-import "reflect"
+import (
+"fmt"
+"reflect"
+)
 
 // Catalog is what a process can call, and the real calls that it holds copies of.
 type Catalog struct {
@@ -66,4 +69,13 @@ type Captured struct {
 	Leaves map[string][]*Node
 	// Sum covers the arguments with their private fields. If both versions have the same, they were in the same state.
 	Sum uint64
+}
+
+// RealName is how the Node.Real of a call's argument, and of each value inside it, begins.
+func RealName(id CallID, arg int) string { return fmt.Sprintf("%q %d %d %d", id.Test, id.Op, id.N, arg) }
+
+// OriginOf returns the test and the op of the call that a Node.Real comes from.
+func OriginOf(name string) (test string, op int, ok bool) {
+	_, err := fmt.Sscanf(name, "%q %d", &test, &op)
+	return test, op, err == nil
 }

@@ -22,6 +22,8 @@ const (
 	HasInvalidUTF8
 	IsUnsorted
 	HasRepeats
+	// Each of the bits from OfType on stands for some of the types that an interface can hold.
+	OfType
 )
 
 var classNames = []string{
@@ -37,5 +39,5 @@ func (c Classes) First() string {
 			return name
 		}
 	}
-	return ""
+	return "a value of another type"
 }

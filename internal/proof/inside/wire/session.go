@@ -32,12 +32,12 @@ type Setup struct {
 	Requests, Replies string
 	Private           string // the guard's folder
 	Coverage          string // a file through which a process hands on what it has seen to the next
-	// Service is set if the process does not end by itself, so that the first request starts the guard.
-	Service bool
+	// Signal is set for a service, which does not end by itself. It serves once this file exists.
+	Signal string
 }
 
 // OpKind is what the probes need to know of an Op.
-type OpKind struct{ Changed, Public bool }
+type OpKind struct{ Changed, Public, Exported bool }
 
 // Capture asks for a copy of the call that this version knows as Call. The Catalog lists it as Label.
 type Capture struct{ Call, Label CallID }
@@ -66,10 +66,11 @@ const (
 	ExitMemory = 114
 )
 
-// RealCall is one call that a test or a workload made. One whose Op is TestBegins only marks the time.
+// RealCall is one call that a test or a workload made. If its Op is Period, it is no call
+// but a span of time in one test, with all the sites that ran in it.
 type RealCall struct {
 	ID       CallID // N counts up from 0 for outermost calls, and down from -1 for those inside another
-	At, Took time.Duration
+	Took time.Duration
 	Reached  []int
 
 	// Seen is set if the rest was noted, which ends for a test once that has cost enough.
@@ -82,8 +83,8 @@ type RealCall struct {
 	Origins           []Origin
 }
 
-// TestBegins is the Op of the record that is written when a test starts or goes on.
-const TestBegins = -1
+// Period is the Op of a record that stands for a span of time.
+const Period = -1
 
 // Outermost reports whether no other recorded call was in progress.
 func (c *RealCall) Outermost() bool { return c.ID.N >= 0 }

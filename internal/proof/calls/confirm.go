@@ -1,0 +1,375 @@
+package calls
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"whet.example/whet/internal/proof/change"
+	"whet.example/whet/internal/proof/inside/wire"
+)
+
+// This file tells a real difference from noise and from what earlier scripts left behind.
+
+const (
+	// replays is how often a suspect is played again in its session.
+	replays = 6
+	// A map of two keys is walked in its rarer order one time in eight, so the old code is called
+	// steady only after many plays.
+	steadyPlays = 80
+	// After so many differences in an op that did not hold, the rest are not looked into.
+	mostUnconfirmed = 8
+	shrinkTime      = 4 * time.Second
+)
+
+const (
+	starvedText = "on some input the new code needs more memory than whet gives a generated call"
+)
+
+func (s *search) investigate(ctx context.Context, found suspect) error {
+	op := found.script.Steps[found.step].Op
+	blamed := s.blame(found.traces.reached(), op)
+	if found.name == crash && blamed == nil {
+		blamed = s.ownTarget(op)
+	}
+	counts := s.counts(found.script)
+	if blamed != nil && blamed.difference != nil || blamed == nil && (!counts || s.differs()) || s.unconfirmed[op] >= mostUnconfirmed {
+		return nil
+	}
+	if !counts && !s.wantsLead(blamed, found) {
+		return nil
+	}
+	if found.name != crash && s.session != nil && s.session.serves() {
+		if isNoise, err := s.isNoise(found, op); isNoise || err != nil {
+			return err
+		}
+	}
+	if !counts {
+		return s.addLead(ctx, blamed, found)
+	}
+	d, err := s.pinDown(ctx, found)
+	if err != nil {
+		return err
+	}
+	if d == nil {
+		s.trace("not confirmed: %s of %s", found.name, s.opName(op))
+		s.unconfirmed[op]++
+		s.disturbed = s.disturbed || s.program == nil && s.unconfirmed[op] <= 2
+		return nil
+	}
+	d.counts = true
+	if t := s.report(d, d.traces.reached()); t != nil {
+		s.generator.Settle(t.number)
+	}
+	return nil
+}
+
+// isNoise plays a suspect again, and reports whether the old code varies as much by itself. The
+// script then counts as compared if the versions agree in some play, or in all but order.
+func (s *search) isNoise(found suspect, op int) (bool, error) {
+	const known, sampled = 8, 8
+	s.noisy[op]++
+	if found.onlyOrder && s.noisy[op] > known && s.noisy[op]%sampled != 0 {
+		return true, nil
+	}
+	again, err := s.session.play(s.options, slices.Repeat([]wire.Script{found.script}, replays)...)
+	if err != nil || !s.session.serves() {
+		return false, err
+	}
+	isSteady := func() bool {
+		return !slices.ContainsFunc(again, func(got traces) bool { return !steadyAt(found.spot, found.traces[change.Old], got[change.Old]) })
+	}
+	agrees := func(got traces) bool { return contrastTraces(got[change.Old], got[change.New], s.holdsState()).name == "" }
+	// If the new code mostly agrees, the old may just not have taken its rarer order yet.
+	if isSteady() && slices.ContainsFunc(again, agrees) {
+		more, err := s.session.play(s.options, slices.Repeat([]wire.Script{found.script}, steadyPlays/2)...)
+		if again = append(again, more...); err != nil || !s.session.serves() {
+			return false, err
+		}
+	}
+	i := slices.IndexFunc(again, agrees)
+	if isSteady() || i < 0 && !found.onlyOrder {
+		s.noisy[op]--
+		return false, nil
+	}
+	for _, t := range s.targetsAt(found.traces.reached()) {
+		t.noisy++
+	}
+	if i >= 0 {
+		s.agree(found.script, again[i], contrastTraces(again[i][change.Old], again[i][change.New], s.holdsState()))
+	} else {
+		s.agreeInAllButOrder(found)
+	}
+	return true, nil
+}
+
+func (s *search) agreeInAllButOrder(found suspect) {
+	var unordered traces
+	for side, t := range found.traces {
+		copied := *t
+		copied.Aspects = slices.Clone(t.Aspects)
+		for i := range copied.Aspects {
+			copied.Aspects[i].Sum = copied.Aspects[i].Unordered
+		}
+		unordered[side] = &copied
+	}
+	if c := contrastTraces(unordered[change.Old], unordered[change.New], s.holdsState()); c.name == "" {
+		s.agree(found.script, found.traces, c)
+	}
+}
+
+// pinDown returns the smallest form of a suspect that holds in fresh processes: alone, or else
+// after the scripts that came before it. It returns nil if there is none.
+func (s *search) pinDown(ctx context.Context, found suspect) (*difference, error) {
+	script := found.script
+	if s.program != nil {
+		if d, err := s.pinDownInProgram(ctx, found); d != nil || err != nil || usesRealValues(script) {
+			return d, err
+		}
+	}
+	for _, earlier := range []int{0, 8, 100, len(s.history)} {
+		if earlier > 0 {
+			script = joinScripts(append(slices.Clone(s.history[max(0, min(found.before, len(s.history))-earlier):min(found.before, len(s.history))]), found.script), s.counts)
+		}
+		d, err := s.tryFresh(ctx, script)
+		if err != nil {
+			return nil, err
+		}
+		if d != nil {
+			return s.shrinkAndConfirm(ctx, d)
+		}
+		if !s.sharesState() || earlier >= found.before || found.name == crash {
+			break
+		}
+	}
+	return nil, nil
+}
+
+func (c *comparison) sharesState() bool {
+	return slices.ContainsFunc(c.targets, func(t *target) bool { return t.SharesState })
+}
+
+func usesRealValues(script wire.Script) (uses bool) {
+	script.Walk(func(n *wire.Node) { uses = uses || n.Real != "" })
+	return uses
+}
+
+// joinScripts makes one script of those that a caller could make, with their variables kept apart.
+func joinScripts(scripts []wire.Script, counts func(wire.Script) bool) (joined wire.Script) {
+	for i, script := range scripts {
+		if !counts(script) {
+			continue
+		}
+		script = script.Clone()
+		prefix := "j" + strconv.Itoa(i) + "_"
+		script.Walk(func(n *wire.Node) {
+			if name := strings.TrimLeft(n.Ref, "*&"); name != "" {
+				n.Ref = n.Ref[:len(n.Ref)-len(name)] + prefix + name
+			}
+		})
+		for k := range script.Steps {
+			script.Steps[k].ID = prefix + script.Steps[k].ID
+		}
+		joined.Steps, joined.Fail = append(joined.Steps, script.Steps...), script.Fail
+	}
+	return joined
+}
+
+// inFresh plays scripts in processes that have played none. A process that cannot start gives nil traces.
+func (s *search) inFresh(ctx context.Context, sides []int, options wire.Options, scripts ...wire.Script) (all []traces, starved bool, err error) {
+	var seeds []*pair
+	if s.program == nil && len(s.seeds) > 0 {
+		seeds = neededBy(scripts[0], s.seeds, s.catalog)
+	}
+	fresh, err := s.start(ctx, launch{sides: sides, seeds: seeds})
+	if err != nil {
+		return nil, false, err
+	}
+	defer fresh.close()
+	all, err = fresh.play(options, scripts...)
+	now := fresh.processes[change.New]
+	return all, now != nil && now.starved(), err
+}
+
+func (s *search) explaining(script wire.Script) wire.Options {
+	options := ampleLimits
+	options.Explain, options.Exact, options.Here = true, s.options.Exact, s.homeOf(script)
+	return options
+}
+
+// tryFresh returns a script's difference in fresh processes, or nil. The new code gets several
+// plays, since one that depends on scheduling or on the order of a map does not show every time.
+func (s *search) tryFresh(ctx context.Context, script wire.Script) (*difference, error) {
+	const plays, longScript = 8, 100
+	options := s.explaining(script)
+	scripts := []wire.Script{script}
+	if options.Explain = len(script.Steps) < longScript; options.Explain {
+		scripts = slices.Repeat(scripts, plays)
+	}
+	all, starved, err := s.inFresh(ctx, bothSides, options, scripts...)
+	if err != nil {
+		return nil, err
+	}
+	if starved && all[0][change.Old] != nil {
+		for _, t := range s.targetsAt(all[0].reached()) {
+			t.doubt(starvedText)
+		}
+		return nil, nil
+	}
+	return s.differenceIn(script, all), nil
+}
+
+// differenceIn returns the first difference in some plays of a script, or nil.
+func (s *search) differenceIn(script wire.Script, all []traces) *difference {
+	var d *difference
+	agreeing := 0
+	for _, got := range all {
+		c := contrastTraces(got[change.Old], got[change.New], s.holdsState())
+		if c.name == "" {
+			agreeing++
+		} else if d == nil {
+			d = &difference{host: s.host, spot: c.spot, script: script, traces: got, op: script.Steps[c.step].Op, fitful: agreeing > 0}
+		}
+		// Code that is slow and not stuck is no hang, and nor is code that was slow before.
+		if c.name == crash && got[change.Old].Work > quickLimits.Comparisons*10 {
+			return nil
+		}
+	}
+	if d != nil && !s.sharesState() {
+		d.fitful = agreeing > 0
+	}
+	return d
+}
+
+func (s *search) shrinkAndConfirm(ctx context.Context, d *difference) (*difference, error) {
+	if steady, err := s.isSteady(ctx, d, false); !steady || err != nil {
+		return nil, err
+	}
+	small, err := s.shrink(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	shrunk, err := s.tryFresh(ctx, small)
+	for _, each := range []*difference{shrunk, d} {
+		if each == nil || err != nil {
+			continue
+		}
+		var steady bool
+		if steady, err = s.isSteady(ctx, each, true); steady {
+			return each, err
+		}
+	}
+	return nil, err
+}
+
+// isSteady reports whether the old code always does the same where the new differs. That must also
+// hold if the caller leaves alone what the old code goes on using, since nothing was promised of that.
+func (s *search) isSteady(ctx context.Context, d *difference, thoroughly bool) (bool, error) {
+	options := s.explaining(d.script)
+	options.Explain, options.Detached = false, true
+	plays, processes := 1, 1
+	if thoroughly {
+		plays, processes = steadyPlays, 3
+		if len(d.script.Steps) > steadyPlays {
+			plays = 1
+		}
+	}
+	for i, start := 0, time.Now(); i < processes; i++ {
+		all, _, err := s.inFresh(ctx, []int{change.Old}, options, slices.Repeat([]wire.Script{d.script}, plays)...)
+		if err != nil || !steadyAt(d.spot, d.traces[change.Old], all[0][change.Old]) {
+			return false, err
+		}
+		// Later plays differ if the code keeps state. Then only fresh processes can tell.
+		if slices.ContainsFunc(all, func(got traces) bool { return !steadyAt(d.spot, all[0][change.Old], got[change.Old]) }) {
+			processes = steadyPlays
+		}
+		const fewest, longest = 12, 5 * time.Second
+		if plays, options.Detached = 1, false; i >= fewest && time.Since(start) > longest {
+			break
+		}
+	}
+	return true, nil
+}
+
+// shrink makes a script smaller. Where the change keeps state, each try needs fresh processes.
+func (s *search) shrink(ctx context.Context, d *difference) (small wire.Script, err error) {
+	options := s.options
+	needsFresh := s.sharesState() && !usesRealValues(d.script) || d.name == crash || s.session == nil || !s.session.serves()
+	plays := 1
+	if d.fitful {
+		plays = 6
+	}
+	deadline := time.Now().Add(shrinkTime)
+	tries := 0
+	small = s.generator.Shrink(d.script, func(script wire.Script) bool {
+		const fewestTries = 120
+		if tries++; err != nil || len(script.Steps) == 0 || time.Now().After(deadline) && (tries > fewestTries || d.name == crash || usesRealValues(script)) {
+			return false
+		}
+		var all []traces
+		if scripts := slices.Repeat([]wire.Script{script}, plays); needsFresh {
+			all, _, err = s.inFresh(ctx, bothSides, options, scripts...)
+		} else if s.session.serves() {
+			all, err = s.session.play(options, scripts...)
+		}
+		shrunk := s.differenceIn(script, all)
+		return shrunk != nil && (shrunk.name == crash) == (d.name == crash)
+	})
+	return small, err
+}
+
+// pinDownInProgram confirms a difference in the running session, since a fresh process would have
+// to run the whole program first.
+func (s *search) pinDownInProgram(ctx context.Context, found suspect) (*difference, error) {
+	if found.name == crash || s.session == nil || !s.session.serves() || len(s.seeds) == 0 {
+		return nil, nil
+	}
+	confirm := func(script wire.Script) (*difference, error) {
+		options := s.explaining(script)
+		all, err := s.session.play(options, slices.Repeat([]wire.Script{script}, steadyPlays)...)
+		d := s.differenceIn(script, all)
+		if d == nil || d.name == crash || err != nil {
+			return nil, err
+		}
+		options.Detached = true
+		detached, err := s.session.play(options, script)
+		if slices.ContainsFunc(append(all, detached...), func(got traces) bool { return !steadyAt(d.spot, d.traces[change.Old], got[change.Old]) }) {
+			return nil, err
+		}
+		return d, err
+	}
+	// The two copies of a real value may hold other times or ids, which is no fault of the change.
+	if !s.realValuesAgree(found.script) {
+		return nil, nil
+	}
+	d, err := confirm(found.script)
+	if d == nil || err != nil {
+		return nil, err
+	}
+	small, err := s.shrink(ctx, d)
+	if err != nil || !s.session.serves() {
+		return d, err
+	}
+	if shrunk, err := confirm(small); shrunk != nil || err != nil {
+		return shrunk, err
+	}
+	return d, nil
+}
+
+// realValuesAgree reports whether the real values that a script names are in the same state in both versions.
+func (s *search) realValuesAgree(script wire.Script) bool {
+	for _, seed := range neededBy(script, s.seeds, s.catalog) {
+		var sums [2]uint64
+		for side, p := range s.session.processes {
+			if i := slices.IndexFunc(p.catalog.Calls, func(c wire.Captured) bool { return c.ID == seed.id() }); i >= 0 {
+				sums[side] = p.catalog.Calls[i].Sum
+			}
+		}
+		if sums[change.Old] != sums[change.New] {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,167 @@
+package calls
+
+import (
+	"context"
+	"fmt"
+	"go/constant"
+	"slices"
+
+	"whet.example/whet/internal/proof/change"
+	"whet.example/whet/internal/proof/inside/wire"
+	"whet.example/whet/internal/proof/instrument"
+)
+
+// A private function may change its ways, so long as its callers do not. A difference in a script
+// that no real caller could make is therefore only a lead. The search plants its values in public
+// scripts. If none of those differs, this file decides whether the lead leaves a doubt.
+
+// lead is a difference in a script that is not public.
+type lead struct {
+	*difference
+	// madeUp is set if it needs private state that whet made up or edited.
+	madeUp bool
+	// classes are those of the arguments that the differing function got.
+	classes []wire.Classes
+}
+
+// classesGiven is what real callers were seen to pass to a private function.
+type classesGiven struct {
+	calls   int
+	classes []wire.Classes
+}
+
+func (c *comparison) noteGiven(op int, classes []wire.Classes) {
+	if len(classes) == 0 {
+		return
+	}
+	if c.given[op] == nil {
+		c.given[op] = &classesGiven{classes: make([]wire.Classes, len(classes))}
+	}
+	c.given[op].calls++
+	for i, class := range classes {
+		c.given[op].classes[i] |= class
+	}
+}
+
+// unseen returns the classes of some arguments that no caller was seen to pass.
+func (c *comparison) unseen(op int, classes []wire.Classes) (unseen wire.Classes) {
+	for i, class := range classes {
+		if given := c.given[op]; given != nil {
+			class &^= given.classes[i]
+		}
+		unseen |= class
+	}
+	return unseen
+}
+
+func (s *search) isMadeUp(script wire.Script) bool { return s.generator.MadeUp(script) }
+
+// wantsLead reports whether a suspect may say more than the leads that a function has. One within
+// what callers pass is worth most, so there is always room for one such.
+func (s *search) wantsLead(t *target, found suspect) bool {
+	const few, most = 3, 8
+	if found.name == crash || found.traces[change.Old] == nil {
+		return false
+	}
+	if len(t.leads) < few {
+		return true
+	}
+	if len(t.leads) >= most || s.isMadeUp(found.script) || slices.ContainsFunc(t.leads, func(l *lead) bool { return s.isOpen(t, l) }) {
+		return false
+	}
+	op := found.script.Steps[found.step].Op
+	return s.unseen(op, found.traces[change.Old].Given[op]) == 0
+}
+
+func (s *search) addLead(ctx context.Context, t *target, found suspect) error {
+	if s.session == nil || !s.session.serves() {
+		return nil
+	}
+	var err error
+	deadline, cancel := context.WithTimeout(ctx, shrinkTime/8)
+	defer cancel()
+	small := s.generator.Shrink(found.script, func(script wire.Script) bool {
+		if err != nil || len(script.Steps) == 0 || !s.session.serves() || deadline.Err() != nil {
+			return false
+		}
+		var all []traces
+		all, err = s.session.play(s.options, script)
+		d := s.differenceIn(script, all)
+		return d != nil && d.name != crash && s.isMadeUp(script) == s.isMadeUp(found.script)
+	})
+	if err != nil || !s.session.serves() {
+		return err
+	}
+	options := s.explaining(small)
+	all, err := s.session.play(options, slices.Repeat([]wire.Script{small}, steadyPlays/2)...)
+	d := s.differenceIn(small, all)
+	if d == nil || d.name == crash || err != nil ||
+		slices.ContainsFunc(all, func(got traces) bool { return !steadyAt(d.spot, d.traces[change.Old], got[change.Old]) }) {
+		s.unconfirmed[found.script.Steps[found.step].Op]++
+		return err
+	}
+	// Shrinking may have left only calls that anyone can make.
+	if s.counts(small) {
+		return s.investigate(ctx, suspect{contrast: contrast{spot: d.spot}, script: small, traces: d.traces, before: len(s.history)})
+	}
+	l := &lead{difference: d, madeUp: s.isMadeUp(small), classes: d.traces[change.Old].Given[d.op]}
+	t.leads = append(t.leads, l)
+	s.trace("lead in %s, made up %t: %s", t.Func.Name, l.madeUp, d.summary())
+	s.generator.Plant(small)
+	return nil
+}
+
+// excuse says why a lead shows nothing about the change, or is "" if it leaves a doubt.
+func (c *comparison) excuse(t *target, l *lead) string {
+	const enoughCalls = 100
+	given := c.given[l.op]
+	switch {
+	case l.madeUp:
+		return "it differs on private state that whet made up, which no caller was seen to bring about"
+	case breaksConstants(c.plan.Ops, l.script):
+		return "it differs on an argument for which its callers pass only other constants"
+	case t.differsInside && slices.ContainsFunc(c.Change.Callers(t.Func.Key), c.Change.Edited):
+		return "it does something else now, and its callers were changed to suit that"
+	case given != nil && given.calls >= enoughCalls && c.unseen(l.op, l.classes) != 0:
+		return fmt.Sprintf("it differs on %s, which its callers did not pass in %d tries", c.unseen(l.op, l.classes).First(), given.calls)
+	}
+	return ""
+}
+
+func (c *comparison) isOpen(t *target, l *lead) bool { return c.excuse(t, l) == "" }
+
+// hasOpenLead reports whether some lead is worth a longer search. One that is excused by what
+// callers pass is, since the search may yet show that they pass more.
+func (c *comparison) hasOpenLead() bool {
+	return slices.ContainsFunc(c.targets, func(t *target) bool {
+		return t.difference == nil && slices.ContainsFunc(t.leads, func(l *lead) bool { return !l.madeUp })
+	})
+}
+
+// breaksConstants reports whether a script passes a value where the source passes only others.
+func breaksConstants(ops []instrument.Op, script wire.Script) bool {
+	for _, step := range script.Steps {
+		if step.Op < 0 {
+			continue
+		}
+		for arg, constants := range ops[step.Op].Constants {
+			if !slices.ContainsFunc(constants, func(value constant.Value) bool { return isConstant(step.Args[arg], value) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func isConstant(n *wire.Node, value constant.Value) bool {
+	switch value.Kind() {
+	case constant.String:
+		return string(n.Text) == constant.StringVal(value)
+	case constant.Bool:
+		return (n.Bits == 1) == constant.BoolVal(value)
+	case constant.Int:
+		number, _ := constant.Int64Val(value)
+		return int64(n.Bits) == number
+	}
+	return true
+}

@@ -1,0 +1,369 @@
+package calls
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/proof/change"
+	"whet.example/whet/internal/proof/generate"
+	"whet.example/whet/internal/proof/inside/wire"
+	"whet.example/whet/internal/toolchain/gotool"
+)
+
+// How long a search goes on. The numbers of scripts decide on a quiet machine and with quick code.
+const (
+	batchSize = 64
+	// Every search plays baseScripts, and scriptsPerFunc more for each changed function.
+	baseScripts, scriptsPerFunc, mostBaseScripts = 4000, 1500, 30_000
+	// It may stop short after baseTime, provided that it has played a fifth of those.
+	baseTime = 4 * time.Second
+	// While a needed site is not reached or a lead is open, it goes on until it has made no progress for
+	// so many scripts or so long.
+	patientScripts, patientTime = 40_000, 5 * time.Second
+	mostTime                    = 45 * time.Second
+)
+
+// A call of the old code is dropped if it passes the quick limits. One of the new code counts as a
+// hang only if it passes the ample ones too.
+var (
+	quickLimits = wire.Options{Comparisons: 3_000_000, Time: 400 * time.Millisecond}
+	ampleLimits = wire.Options{Comparisons: 1_000_000_000, Time: 5 * time.Second}
+)
+
+// search plays generated scripts on one host.
+type search struct {
+	*host
+	seeds     []*pair
+	catalog   *wire.Catalog
+	generator *generate.Generator
+	session   *session
+	options   wire.Options
+
+	played int
+	// history has the scripts that ran changed code since the session started.
+	history []wire.Script
+	// disturbed is set once the processes' package variables may be in different states.
+	disturbed bool
+	// What results were seen to have in the old code.
+	slices, spare bool
+	// noisy and unconfirmed count, by op, the differences that were the old code's own noise, and those that did not hold.
+	noisy, unconfirmed map[int]int
+	// agreed has some public scripts on which the versions agree, by changed function.
+	agreed map[*target][]wire.Script
+}
+
+// search is one of so many. The last does not leave what is still wanted to a later one.
+func (h *host) search(ctx context.Context, hosts int, isLast bool) error {
+	chooser := h.chooseSeeds()
+	s := &search{host: h, seeds: chooser.chosen, options: quickLimits, noisy: map[int]int{}, unconfirmed: map[int]int{}, agreed: map[*target][]wire.Script{}}
+	defer s.closeSession()
+	if err := s.restart(ctx); err != nil || s.session == nil {
+		return err
+	}
+	s.catalog = s.session.processes[change.Old].catalog
+	s.generator = generate.New(h.plan, s.catalog, 1)
+	for _, script := range chooser.scripts(s.catalog) {
+		s.generator.AddSeed(script)
+	}
+	for _, t := range h.targets {
+		if t.difference != nil {
+			s.generator.Settle(t.number)
+		}
+		for _, l := range t.leads {
+			s.generator.Plant(l.script)
+		}
+	}
+	// A real call may take longer than a generated one should.
+	for _, p := range s.seeds {
+		s.options.Time = max(s.options.Time, min(4*p.calls[change.Old].Took, ampleLimits.Time))
+		s.options.Comparisons = max(s.options.Comparisons, min(int(p.calls[change.Old].Took), ampleLimits.Comparisons/20))
+	}
+	return s.run(ctx, hosts, isLast)
+}
+
+func (s *search) closeSession() {
+	if s.session != nil {
+		s.session.close()
+		s.session = nil
+	}
+}
+
+// restart replaces the session. It leaves none if the versions cannot serve.
+func (s *search) restart(ctx context.Context) (err error) {
+	s.closeSession()
+	s.history, s.disturbed = nil, false
+	// The guard's clock must not be behind the real one when it takes over.
+	s.clock = time.Now().Add(2 * time.Minute).Truncate(time.Minute)
+	if s.program != nil && s.launches+len(bothSides) > MostLaunches {
+		s.seeds = nil
+	}
+	if s.session, err = s.start(ctx, launch{sides: bothSides, seeds: s.seeds, steered: true}); err != nil || s.session.serves() {
+		return err
+	}
+	// Copying a value that another goroutine writes can crash a process.
+	if len(s.seeds) > 0 {
+		s.seeds = nil
+		return s.restart(ctx)
+	}
+	s.explainStart()
+	s.closeSession()
+	return nil
+}
+
+// explainStart says why a process that had only to start did not.
+func (s *search) explainStart() {
+	old, now := s.session.processes[change.Old], s.session.processes[change.New]
+	if old.catalog == nil {
+		for _, t := range s.targets {
+			t.whyNot = "the old code does not start behind the guard: " + gotool.FirstComplaint(old.result.Output)
+		}
+		return
+	}
+	what := "the new code crashes as its packages are initialized: " + gotool.FirstComplaint(now.result.Output)
+	s.checks = append(s.checks, result.Check{Name: result.CheckOldNew, Status: result.Failed, Detail: what})
+}
+
+// effort decides when a search ends.
+type effort struct {
+	scripts  int
+	time     time.Duration
+	patience float64 // the part of the usual that it has
+	began    time.Time
+	// The last progress, and how many sites were then wanted.
+	progressAt     time.Time
+	progressScript int
+	wanted         int
+}
+
+func (s *search) newEffort(hosts int, isLast bool) *effort {
+	e := &effort{began: time.Now(), progressAt: time.Now(), time: baseTime / time.Duration(hosts), patience: 1, wanted: len(s.sites) + 1}
+	e.scripts = min(baseScripts+scriptsPerFunc*len(s.targets), mostBaseScripts) / hosts
+	if s.Scripts > 0 {
+		e.scripts = s.Scripts * len(s.targets)
+	}
+	if !isLast || s.Strict {
+		e.patience = 0.5
+	}
+	return e
+}
+
+func (s *search) goesOn(e *effort) bool {
+	wanted := s.wanted()
+	if len(wanted) < e.wanted {
+		e.progressAt, e.progressScript = time.Now(), s.played
+		s.generator.Want(wanted)
+	}
+	e.wanted = len(wanted)
+	if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.difference == nil }) {
+		return false
+	}
+	spent := time.Since(e.began)
+	if spent > mostTime {
+		return false
+	}
+	// A change that differs is rejected whatever else is found, so its search is shorter.
+	scripts := e.scripts
+	if s.differs() {
+		scripts /= 2
+	}
+	if s.played < scripts && (spent < e.time || s.played < e.scripts/5) {
+		return true
+	}
+	if len(wanted) == 0 && !s.hasOpenLead() || s.differs() {
+		return false
+	}
+	idle := float64(s.played - e.progressScript)
+	const fewScripts = 2000
+	return idle < e.patience*patientScripts && (time.Since(e.progressAt).Seconds() < e.patience*patientTime.Seconds() || idle < fewScripts)
+}
+
+func (s *search) run(ctx context.Context, hosts int, isLast bool) error {
+	e := s.newEffort(hosts, isLast)
+	s.generator.Want(s.wanted())
+	for batch := s.fill(nil); len(batch) > 0 && s.session != nil && s.goesOn(e); {
+		if err := s.session.send(s.options, batch...); err != nil {
+			return err
+		}
+		// The next batch is made while this one is played.
+		next := s.fill(nil)
+		var suspects []suspect
+		for i, script := range batch {
+			got := s.session.receive()
+			if found, isSuspect := s.consider(script, got); isSuspect {
+				suspects = append(suspects, found)
+			}
+			if !s.session.serves() {
+				next = append(batch[i+1:], next...)
+				break
+			}
+		}
+		for _, each := range suspects {
+			if err := s.investigate(ctx, each); err != nil {
+				return err
+			}
+		}
+		if s.session != nil && (!s.session.serves() || s.disturbed) {
+			if err := s.restart(ctx); err != nil {
+				return err
+			}
+		}
+		if batch = next; ctx.Err() != nil {
+			return ctx.Err()
+		}
+		const enoughResults = 200
+		s.options.Exact = s.slices && !s.spare && s.played > enoughResults && slices.ContainsFunc(s.targets, func(t *target) bool { return t.Clips })
+	}
+	s.trace("%d scripts in %v, with %d seeds; %d sites wanted", s.played, time.Since(e.began), len(s.catalog.Calls), len(s.wanted()))
+	return ctx.Err()
+}
+
+func (s *search) fill(batch []wire.Script) []wire.Script {
+	for len(batch) < batchSize {
+		script := s.generator.Next()
+		if len(script.Steps) == 0 {
+			break
+		}
+		batch = append(batch, script)
+	}
+	return batch
+}
+
+// suspect is a script on which the traces differed once.
+type suspect struct {
+	contrast
+	script wire.Script
+	traces traces
+	before int // the length of the history when it was played
+}
+
+// consider learns from the traces of a script, and reports whether they differ.
+func (s *search) consider(script wire.Script, got traces) (suspect, bool) {
+	s.played++
+	s.generator.Observe(script, got[change.Old], got[change.New])
+	c := contrastTraces(got[change.Old], got[change.New], s.holdsState())
+	found := suspect{contrast: c, script: script, traces: got, before: len(s.history)}
+	reached := got.reached()
+	const longestHistory = 5000
+	if len(reached) > 0 && len(s.history) < longestHistory {
+		s.history = append(s.history, script)
+	}
+	if old := got[change.Old]; old != nil {
+		s.slices, s.spare = s.slices || old.Slices, s.spare || old.Spare
+		for _, t := range s.targetsAt(reached) {
+			if len(old.Unsupported) > 0 {
+				t.whyNot = "it needs what the guard cannot stand in for: " + old.Unsupported[0]
+			}
+		}
+	}
+	if c.name == "" && (c.compared || c.doubt != "") {
+		s.agree(script, got, c)
+	}
+	return found, c.name != ""
+}
+
+// reached lists the sites that ran in either version, with repeats.
+func (t traces) reached() (sites []int) {
+	for _, trace := range t {
+		if trace != nil {
+			sites = append(sites, slices.Concat(trace.Reached...)...)
+		}
+	}
+	return sites
+}
+
+// counts reports whether a difference in a script would count against the change.
+func (s *search) counts(script wire.Script) bool {
+	if s.generator.Public(script) {
+		return true
+	}
+	// A rewrite of whet's own has to hold in any state.
+	return s.holdsState() && !slices.ContainsFunc(script.Steps, func(step wire.Step) bool { return step.Op >= 0 && !s.plan.Ops[step.Op].Public })
+}
+
+// agree credits the steps of a script that were compared.
+func (s *search) agree(script wire.Script, got traces, c contrast) {
+	isPublic := s.generator.Public(script)
+	if c.doubt != "" && isPublic {
+		for _, t := range s.targetsAt(got.reached()) {
+			t.doubt(c.doubt)
+		}
+	}
+	// What a private function leaves in private fields is all that its callers get from it.
+	if c.stateDiffers && !isPublic {
+		return
+	}
+	if isPublic {
+		for op, classes := range got[change.Old].Given {
+			s.noteGiven(op, classes)
+		}
+	}
+	var credited []*target
+	for step, compared := range c.steps {
+		if !compared {
+			continue
+		}
+		for _, t := range s.credit(slices.Concat(got[change.Old].Reached[step], got[change.New].Reached[step])) {
+			if t.through[script.Steps[step].Op]++; !slices.Contains(credited, t) {
+				credited = append(credited, t)
+			}
+		}
+	}
+	for _, t := range credited {
+		t.scripts++
+		const mostKept = 400
+		if isPublic && len(s.agreed[t]) < mostKept {
+			s.agreed[t] = append(s.agreed[t], script)
+		}
+		if got[change.New].Spare && s.slices && !s.spare {
+			t.note("a result now has spare capacity, so two appends to it would share memory")
+		}
+	}
+}
+
+// blame chooses the changed function that most likely causes a difference in a call of an op:
+// one that is known to differ on its own, or else the one whose code has least often run without
+// a difference. It returns nil if no changed code ran.
+func (c *comparison) blame(reached []int, op int) *target {
+	targets := c.targetsAt(reached)
+	if len(targets) == 0 {
+		return nil
+	}
+	const often = 20
+	agreeing := map[*target]int{}
+	for _, t := range targets {
+		agreeing[t] = often
+	}
+	for _, site := range reached {
+		if t := c.targetOf[site]; c.Change.Sites[site].Needed {
+			agreeing[t] = min(agreeing[t], c.sites[site].agreeing)
+		}
+	}
+	rank := func(t *target) int {
+		switch {
+		case t.difference != nil:
+			return 0
+		case t.differsInside || len(t.leads) > 0:
+			return 1
+		}
+		return 2
+	}
+	isOther := func(t *target) int { return min(1, max(t.Op-op, op-t.Op)) }
+	return slices.MinFunc(targets, func(a, b *target) int {
+		return cmp.Or(rank(a)-rank(b), agreeing[a]-agreeing[b], isOther(a)-isOther(b))
+	})
+}
+
+// trace prints what a search does, for those who work on whet.
+func (s *search) trace(format string, args ...any) {
+	if tracing {
+		s.Progress.Note("%s: %s", s.pkg.Path(), strings.TrimSpace(fmt.Sprintf(format, args...)))
+	}
+}
+
+var tracing = os.Getenv("WHET_TRACE_PROOF") != ""
