@@ -14,6 +14,7 @@ import (
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
+	"whet.example/whet/internal/proof/change"
 	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/source"
 	"whet.example/whet/internal/traffic/replies"
@@ -32,7 +33,7 @@ func (t *trial) programs(ctx context.Context) error {
 		if w.Kind == "" {
 			continue
 		}
-		t.Progress.Step("%s: old against new %s", t.Label, w.Name)
+		t.Progress.Step("%s: old against new %s", t.label, w.Name)
 		c, err := t.compareProgram(ctx, w)
 		if err != nil {
 			return err
@@ -43,26 +44,26 @@ func (t *trial) programs(ctx context.Context) error {
 }
 
 func (t *trial) compareProgram(ctx context.Context, w *run.Workload) (result.Check, error) {
-	last := oldSide
+	last := change.Old
 	observe := func(side int, version *source.Program) Observer {
 		return func() ([]workload.Aspect, error) {
 			last = side
 			return t.Suite.Of(version.Graph).Behaviour(ctx, w, workload.Job{Variant: gotool.Variant{Files: version.Files}})
 		}
 	}
-	c, err := CompareProgram(w, observe(oldSide, t.Old), observe(newSide, t.new))
+	c, err := CompareProgram(w, observe(change.Old, t.old), observe(change.New, t.new))
 	failure, failed := errors.AsType[*workload.Failure](err)
 	switch _, broken := errors.AsType[*gotool.BuildError](err); {
 	case !failed && !broken:
 		return c, err
-	case last == oldSide || (failed && failure.AtLimit): // which is no sign against the change
-		c = check(result.CheckProgram, result.Unknown, "on the %s code, %v", []string{"old", "new"}[last], err)
+	case last == change.Old || (failed && failure.AtLimit): // which is no sign against the change
+		c = result.NewCheck(result.CheckProgram, result.Unknown, "on the %s code, %v", []string{"old", "new"}[last], err)
 		if failed {
 			c.Remedy = failure.Remedy
 		}
 		return c, nil
 	}
-	return check(result.CheckProgram, result.Failed, "on the new code, %v", err), nil
+	return result.NewCheck(result.CheckProgram, result.Failed, "on the new code, %v", err), nil
 }
 
 // Observer runs one side of a program once.
@@ -74,7 +75,7 @@ func CompareProgram(w *run.Workload, old, changed Observer) (result.Check, error
 	var v replies.Likeness
 	var files filesLikeness
 	// The old runs stand on both sides of the new, so that a reading of the clock shows as noise.
-	for sides := []int{oldSide, newSide, oldSide}; len(runs[newSide]) < programRuns; sides = sides[len(sides)-2:] {
+	for sides := []int{change.Old, change.New, change.Old}; len(runs[change.New]) < programRuns; sides = sides[len(sides)-2:] {
 		for _, side := range sides {
 			aspects, err := []Observer{old, changed}[side]()
 			if err != nil {
@@ -83,11 +84,11 @@ func CompareProgram(w *run.Workload, old, changed Observer) (result.Check, error
 			runs[side] = append(runs[side], aspects)
 		}
 		if w.Kind == run.Service {
-			v = replies.CompareRuns(workload.Exchanges(runs[oldSide]), workload.Exchanges(runs[newSide]))
+			v = replies.CompareRuns(workload.Exchanges(runs[change.Old]), workload.Exchanges(runs[change.New]))
 		} else {
 			v = compareOutput(runs)
 		}
-		files = compareWritten(writtenBy(runs[oldSide]), writtenBy(runs[newSide]))
+		files = compareWritten(writtenBy(runs[change.Old]), writtenBy(runs[change.New]))
 		if v.Difference == "" && files.difference == "" {
 			break
 		}
@@ -103,15 +104,15 @@ func judgeProgram(w *run.Workload, v replies.Likeness, files filesLikeness) resu
 	}
 	switch {
 	case v.Difference != "" || files.difference != "":
-		return check(result.CheckProgram, result.Failed, "%s", cmp.Or(v.Difference, files.difference))
+		return result.NewCheck(result.CheckProgram, result.Failed, "%s", cmp.Or(v.Difference, files.difference))
 	case v.Uncompared != "":
 		return unknown(v.Uncompared, "raise --timeout if the request is slow, or capture a run whose load leaves it out")
 	case files.doubt != "":
 		return unknown(files.doubt, "if another process did that, stop it and try again; if the program did, undo that between runs with --reset CMD")
 	case v.Compared == 0:
-		return check(result.CheckProgram, result.Skipped, "the old code gave nothing to compare")
+		return result.NewCheck(result.CheckProgram, result.Skipped, "the old code gave nothing to compare")
 	}
-	c := check(result.CheckProgram, result.Passed, "old and new give the same exit status and output")
+	c := result.NewCheck(result.CheckProgram, result.Passed, "old and new give the same exit status and output")
 	if w.Kind == run.Service {
 		c.Detail = "old and new give the same " + unit.Plural(v.Compared, "response")
 	}
@@ -145,7 +146,7 @@ func compareOutput(runs [2][][]workload.Aspect) (v replies.Likeness) {
 				texts[side] = append(texts[side], aspects[i].Text)
 			}
 		}
-		was, is, noisy := contrast(texts[oldSide], texts[newSide])
+		was, is, noisy := contrast(texts[change.Old], texts[change.New])
 		if v.Compared++; noisy && v.Noise == "" {
 			v.Noise = aspect.Name
 		}
@@ -162,7 +163,7 @@ func quoteDifference(was, is string) string {
 	if was == is {
 		return "in a secret, which is not shown"
 	}
-	was, is = aroundDifference(was, is)
+	was, is = unit.AroundDifference(was, is)
 	return fmt.Sprintf("old %q, new %q", was, is)
 }
 

@@ -6,7 +6,6 @@ package proof
 import (
 	"context"
 	"fmt"
-	"go/ast"
 	"maps"
 	"slices"
 
@@ -15,6 +14,8 @@ import (
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
+	"whet.example/whet/internal/proof/calls"
+	"whet.example/whet/internal/proof/change"
 	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/source"
 )
@@ -25,7 +26,7 @@ type Prover struct {
 	Suite     *workload.Suite
 	Workloads []*run.Workload
 	Progress  progress.Reporter
-	// Inputs, if not zero, is the most that each function is tried on, in place of the usual number.
+	// Inputs, if not zero, is how many each function is tried on, in place of the usual number.
 	Inputs int
 	// Vouched names the functions that the user answers for, as the user wrote them. What is unchecked in
 	// them is set aside. A difference that is found in them still counts.
@@ -49,13 +50,13 @@ type Change struct {
 	Label       string // for progress
 }
 
-// Report is the checks that ran. They stop at the first that fails, or cannot tell.
+// Report is the checks that ran.
 type Report struct {
-	Checks []result.Check // of the change as a whole
-	Funcs  []*FuncReport
-	// Only Examine gives these.
+	Checks      []result.Check // of the change as a whole
+	Funcs       []*FuncReport
 	Differences []result.Counterexample
-	Unchecked   []result.Unchecked
+	// Only Examine lists what is unchecked. Check gives such a function a check that could not tell.
+	Unchecked []result.Unchecked
 	// Vouched has the full names of the functions whose unchecked lines were set aside.
 	Vouched []string
 }
@@ -68,12 +69,15 @@ type FuncReport struct {
 	Checks     []result.Check
 	// Workloads are those that run its changed lines.
 	Workloads []*run.Workload
-	Tested    bool // its package's tests run some of them
 }
 
 // Decision is what all the checks add up to.
 func (r *Report) Decision() Decision {
-	return Decide(slices.Concat(append([][]result.Check{r.Checks}, checksOf(r.Funcs)...)...))
+	checks := slices.Clone(r.Checks)
+	for _, f := range r.Funcs {
+		checks = append(checks, f.Checks...)
+	}
+	return Decide(checks)
 }
 
 // Failed reports whether any check failed, or could not tell.
@@ -82,69 +86,93 @@ func (r *Report) Failed() bool { return r.Decision().Verdict != result.Accepted 
 // trial is one change under examination.
 type trial struct {
 	*Prover
-	Change
+	*change.Change
+	old, new *source.Program
 	tool     *gotool.Tool
-	new      *source.Program
-	packages []*gotool.Package // that have a changed file
-	upgraded []*gotool.Package // that are of another version
-	funcs    []*changedFunc
-	report   *Report
-	patch    *patch // nil for a rewrite
+	label    string
+	// strict is set for a rewrite of whet's own, whose checks stop at the first that fails.
+	strict      bool
+	sharesState bool
+
+	report *Report
+	calls  []*calls.Func
+	// passedWithProbes has the runs in which all of a package's tests passed on the new code, by its path.
+	passedWithProbes map[string]testResult
 }
 
-// changedFunc is a function whose text differs.
-type changedFunc struct {
-	*FuncReport
-	old, new *source.Func
-	lines    map[int]int // the line of each changed statement, by its number
-	// In a patch, old is nil for a new function, and uses has the lines that name a declaration that changed.
-	uses []int
-	// removed has the line, in the old file, of each branch that a patch takes away, by its number.
-	removed map[int]int
-	// compared has the numbers that ran while both versions were compared, and byProgram those that a program's workload ran.
-	compared, byProgram map[int]bool
-	// doubts are what its comparison could not see or settle, and whyNot is why it had none.
-	doubts []string
-	whyNot string
-}
+type step func(*trial, context.Context) error
 
-// Check runs every check of behaviour. An error means that the checks could not be made, and
+// Check runs every check of behaviour on a rewrite of whet's own. Each changed function has to
+// behave as before, private fields included. An error means that the checks could not be made, and
 // says nothing about the change.
 func (p *Prover) Check(ctx context.Context, c Change) (*Report, error) {
-	return p.run(ctx, c, (*trial).static, (*trial).testSuites, (*trial).race, (*trial).eachFunction, (*trial).programs)
+	t, err := p.rewriteTrial(c)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.run(ctx, (*trial).builds, (*trial).style, (*trial).compareCalls, (*trial).testSuites, (*trial).race, (*trial).programs); err != nil {
+		return nil, err
+	}
+	t.withholdUnchecked()
+	return t.report, nil
 }
 
 // Recheck runs only the tests and whole programs, on a combination of changes that have each passed Check.
 func (p *Prover) Recheck(ctx context.Context, c Change) (*Report, error) {
-	return p.run(ctx, c, (*trial).testSuites, (*trial).programs)
-}
-
-func (p *Prover) run(ctx context.Context, c Change, steps ...func(*trial, context.Context) error) (*Report, error) {
-	if err := p.Isolate(ctx); err != nil {
+	t, err := p.rewriteTrial(c)
+	if err != nil {
 		return nil, err
 	}
-	t := p.newTrial(c, c.Old.With(c.Files))
-	for _, path := range slices.Sorted(maps.Keys(c.Files)) {
+	return t.report, t.run(ctx, (*trial).testSuites, (*trial).programs)
+}
+
+// Examine is Check for a patch that anyone may have written. Such a patch can add, remove and
+// reshape what is private, so it is judged by what callers can see, and every check is made
+// whatever the others find. files are those that differ. Code that does not build is an error.
+// If ctx ends, the report of the checks so far is returned with its error.
+func (p *Prover) Examine(ctx context.Context, old, changed *source.Program, files []string) (*Report, error) {
+	t := p.newTrial(old, changed, files, "the patch")
+	err := t.run(ctx, (*trial).mustBuild, (*trial).style, (*trial).compareCalls, (*trial).testSuites, (*trial).race, (*trial).programs)
+	t.listUnchecked()
+	return t.report, err
+}
+
+func (p *Prover) newTrial(old, changed *source.Program, files []string, label string) *trial {
+	return &trial{
+		Prover: p, Change: change.Locate(old, changed, files), old: old, new: changed, tool: p.Suite.Tool, label: label,
+		report: &Report{}, passedWithProbes: map[string]testResult{},
+	}
+}
+
+func (p *Prover) rewriteTrial(c Change) (*trial, error) {
+	files := slices.Sorted(maps.Keys(c.Files))
+	for _, path := range files {
 		pkg := c.Old.LocateFile(path).Package
 		if pkg == nil || pkg.Module == nil {
 			return nil, fmt.Errorf("%s is not in a module of this build", path)
 		}
-		if err := t.tool.MakePrivate(pkg.Module); err != nil {
+		if err := p.Suite.Tool.MakePrivate(pkg.Module); err != nil {
 			return nil, err
 		}
-		if !slices.Contains(t.packages, pkg) {
-			t.packages = append(t.packages, pkg)
-		}
+	}
+	t := p.newTrial(c.Old, c.Old.With(c.Files), files, c.Label)
+	t.strict, t.sharesState = true, c.SharesState
+	return t, nil
+}
+
+func (t *trial) run(ctx context.Context, steps ...step) error {
+	if err := t.Isolate(ctx); err != nil {
+		return err
 	}
 	for _, step := range steps {
 		if err := step(t, ctx); err != nil {
-			return nil, err
+			return err
 		}
-		if t.report.Failed() {
+		if t.strict && t.report.Failed() {
 			break
 		}
 	}
-	return t.report, nil
+	return nil
 }
 
 // Isolate moves the tests and benchmarks into a copy of the user's modules, so that a candidate's
@@ -160,64 +188,44 @@ func (p *Prover) Isolate(ctx context.Context) error {
 	return err
 }
 
-func (p *Prover) newTrial(c Change, changed *source.Program) *trial {
-	return &trial{Prover: p, Change: c, tool: p.Suite.Tool, new: changed, report: &Report{}}
-}
-
-func check(name string, status result.Status, format string, args ...any) result.Check {
-	return result.Check{Name: name, Status: status, Detail: fmt.Sprintf(format, args...)}
-}
-
 func (t *trial) add(c result.Check) { t.report.Checks = append(t.report.Checks, c) }
 
-// eachFunction runs the checks that are made for each changed function.
-func (t *trial) eachFunction(ctx context.Context) error {
-	if err := t.findFunctions(); err != nil {
+// compareCalls compares each changed function, in real calls and in generated ones.
+func (t *trial) compareCalls(ctx context.Context) error {
+	if err := t.Compare(); err != nil {
 		return err
 	}
-	probed := t.instrument()
-	seeds, err := t.reach(ctx, probed)
-	if err != nil || t.report.Failed() {
+	if err := t.checkNames(); err != nil || len(t.Funcs) == 0 {
 		return err
 	}
-	return t.oldAgainstNew(ctx, probed, seeds)
+	importers, err := t.importers(ctx)
+	if err != nil {
+		return err
+	}
+	found, err := calls.Compare(ctx, calls.Request{
+		Change: t.Change, Suite: t.Suite, Workloads: t.Workloads, Progress: t.Progress, Label: t.label,
+		Importers: slices.DeleteFunc(importers, func(p *gotool.Package) bool { return !t.hasTests(p) || !p.Module.Main }),
+		Strict:    t.strict, Assume: t.Assume, Scripts: t.Inputs, HasTests: t.hasTests, RunTests: t.runProbedTests,
+	})
+	if found == nil {
+		return err
+	}
+	t.calls, t.sharesState = found.Funcs, t.sharesState || found.SharesState && !t.strict
+	t.report.Checks, t.report.Differences = append(t.report.Checks, found.Checks...), found.Differences
+	for _, f := range found.Funcs {
+		t.report.Funcs = append(t.report.Funcs, &FuncReport{
+			File: f.File, Name: f.Name, Package: f.Package, Line: f.Line, Checks: f.Checks, Workloads: f.Workloads,
+		})
+	}
+	return err
 }
 
-func (t *trial) findFunctions() error {
-	for _, path := range slices.Sorted(maps.Keys(t.Files)) {
-		place := t.Old.LocateFile(path)
-		before, err := functionsIn(t.Old, place)
-		if err != nil {
-			return err
-		}
-		after, err := functionsIn(t.new, place)
-		if err != nil {
-			return err
-		}
-		for _, name := range slices.Sorted(maps.Keys(after)) {
-			if old, now := before[name], after[name]; old != nil && old.File.Text(old.Decl) != now.File.Text(now.Decl) {
-				f := &changedFunc{FuncReport: &FuncReport{File: path, Name: name}, old: old, new: now}
-				t.funcs, t.report.Funcs = append(t.funcs, f), append(t.report.Funcs, f.FuncReport)
-			}
-		}
+// runProbedTests runs a package's tests for their real calls. If the new code's pass, that also
+// serves as the check of the tests.
+func (t *trial) runProbedTests(ctx context.Context, side int, pkg *gotool.Package, binary string, env []string) error {
+	r, err := t.runTests(ctx, pkg, binary, t.crashing[pkg.Path()], env, "-test.parallel=1")
+	if err == nil && side == change.New && r.ok && !r.parallel {
+		t.passedWithProbes[pkg.Path()] = r
 	}
-	return nil
-}
-
-func functionsIn(program *source.Program, place source.Place) (map[string]*source.Func, error) {
-	pkg, err := program.Check(place.Package)
-	if err != nil {
-		return nil, err
-	}
-	file, err := program.Parse(place.File)
-	if err != nil {
-		return nil, err
-	}
-	funcs := map[string]*source.Func{}
-	for _, decl := range file.Syntax.Decls {
-		if decl, ok := decl.(*ast.FuncDecl); ok && decl.Body != nil {
-			funcs[source.DeclName(decl)] = pkg.Func(pkg.Info.Defs[decl.Name])
-		}
-	}
-	return funcs, nil
+	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/proof/change"
 	"whet.example/whet/internal/toolchain/gotool"
 )
 
@@ -33,12 +34,19 @@ func (p *Prover) CompareTests(ctx context.Context, old, changed Build, pkgs []*g
 	if err := p.Isolate(ctx); err != nil {
 		return result.Check{}, err
 	}
-	c := &testComparison{Prover: p, builds: [2]Build{old, changed}}
+	return (&testComparison{Prover: p, builds: [2]Build{old, changed}}).compareAll(ctx, pkgs, label)
+}
+
+func (c *testComparison) compareAll(ctx context.Context, pkgs []*gotool.Package, label string) (result.Check, error) {
 	for _, pkg := range pkgs {
-		if changed.Variant.Race {
-			p.Progress.Step("%s: tests of %s with -race", label, pkg.Path())
+		if known, ok := c.known[pkg.Path()]; ok {
+			c.count(known)
+			continue
+		}
+		if c.builds[change.New].Variant.Race {
+			c.Progress.Step("%s: tests of %s with -race", label, pkg.Path())
 		} else {
-			p.Progress.Step("%s: tests of %s", label, pkg.Path())
+			c.Progress.Step("%s: tests of %s", label, pkg.Path())
 		}
 		if err := c.compare(ctx, pkg); err != nil {
 			return result.Check{}, err
@@ -53,7 +61,10 @@ func (p *Prover) CompareTests(ctx context.Context, old, changed Build, pkgs []*g
 // testComparison sums up the tests of several packages.
 type testComparison struct {
 	*Prover
-	builds           [2]Build
+	builds [2]Build
+	// known has runs of the new code in which every test passed, by package.
+	known map[string]testResult
+
 	passed, packages int
 	failure          string
 	// doubt is why the tests neither pass nor fail, and remedy is what would settle that.
@@ -63,7 +74,7 @@ type testComparison struct {
 
 func (c *testComparison) check() result.Check {
 	name, passed := result.CheckTests, "passed"
-	if c.builds[newSide].Variant.Race {
+	if c.builds[change.New].Variant.Race {
 		name, passed = result.CheckRace, "passed under the race detector"
 	}
 	notes := ""
@@ -76,19 +87,19 @@ func (c *testComparison) check() result.Check {
 	}
 	switch {
 	case c.failure != "":
-		return check(name, result.Failed, "%s", c.failure)
+		return result.NewCheck(name, result.Failed, "%s", c.failure)
 	case c.doubt != "":
 		return result.Check{Name: name, Status: result.Unknown, Detail: c.doubt, Remedy: c.remedy}
 	case c.passed == 0:
-		return check(name, result.Skipped, "there is no test that passes in the changed package or its importers%s", notes)
+		return result.NewCheck(name, result.Skipped, "there is no test that passes in the changed package or its importers%s", notes)
 	}
-	return check(name, result.Passed, "%s in %s %s%s", unit.Plural(c.passed, "test"), unit.Plural(c.packages, "package"), passed, notes)
+	return result.NewCheck(name, result.Passed, "%s in %s %s%s", unit.Plural(c.passed, "test"), unit.Plural(c.packages, "package"), passed, notes)
 }
 
 // build returns one side's test binary, which is "" for a package that has no tests.
 func (c *testComparison) build(ctx context.Context, side int, pkg *gotool.Package) (string, error) {
 	b := c.builds[side]
-	if !pkg.HasTests() && !addsTests(c.builds[newSide].Variant.Files, pkg) {
+	if !pkg.HasTests() && !addsTests(c.builds[change.New].Variant.Files, pkg) {
 		return "", b.Tool.Build(ctx, pkg, b.Variant.Files)
 	}
 	return testBinary(ctx, b.Tool, pkg, b.Variant)
@@ -96,7 +107,7 @@ func (c *testComparison) build(ctx context.Context, side int, pkg *gotool.Packag
 
 // compare runs one package's tests on the new code, and on the old only if something fails.
 func (c *testComparison) compare(ctx context.Context, pkg *gotool.Package) error {
-	newBinary, err := c.build(ctx, newSide, pkg)
+	newBinary, err := c.build(ctx, change.New, pkg)
 	newBroken, broken := errors.AsType[*gotool.BuildError](err)
 	if !broken && (err != nil || newBinary == "") {
 		return err
@@ -108,9 +119,9 @@ func (c *testComparison) compare(ctx context.Context, pkg *gotool.Package) error
 		}
 	}
 	if !after.ok {
-		oldBinary, err := c.build(ctx, oldSide, pkg)
+		oldBinary, err := c.build(ctx, change.Old, pkg)
 		if oldBroken, ok := errors.AsType[*gotool.BuildError](err); ok {
-			c.leftOut = append(c.leftOut, fmt.Sprintf("%s (its tests did not build before: %s)", pkg.Path(), firstComplaint(oldBroken.Output)))
+			c.leftOut = append(c.leftOut, fmt.Sprintf("%s (its tests did not build before: %s)", pkg.Path(), gotool.FirstComplaint(oldBroken.Output)))
 			return nil
 		} else if err != nil {
 			return err
@@ -120,7 +131,7 @@ func (c *testComparison) compare(ctx context.Context, pkg *gotool.Package) error
 			if oldBinary == "" {
 				what = "%s does not build: %s"
 			}
-			c.failure = fmt.Sprintf(what, pkg.Path(), firstComplaint(newBroken.Output))
+			c.failure = fmt.Sprintf(what, pkg.Path(), gotool.FirstComplaint(newBroken.Output))
 			return nil
 		}
 		if after, err = c.sortOutFailures(ctx, pkg, [2]string{oldBinary, newBinary}, after); err != nil {
@@ -130,21 +141,25 @@ func (c *testComparison) compare(ctx context.Context, pkg *gotool.Package) error
 	for _, name := range c.crashing[pkg.Path()] {
 		c.leftOut = append(c.leftOut, name+" (crashed or hung before)")
 	}
-	if after.count() > 0 {
-		c.passed, c.packages = c.passed+after.count(), c.packages+1
-	}
+	c.count(after)
 	return nil
+}
+
+func (c *testComparison) count(r testResult) {
+	if r.count() > 0 {
+		c.passed, c.packages = c.passed+r.count(), c.packages+1
+	}
 }
 
 // sortOutFailures tells the tests that the change broke from those that also fail on the old code.
 // first is the new code's first run. It returns the new code's run without the tests that crash the old.
 func (c *testComparison) sortOutFailures(ctx context.Context, pkg *gotool.Package, binaries [2]string, first testResult) (after testResult, err error) {
-	before, err := c.baseline(ctx, pkg, binaries[oldSide])
+	before, err := c.baseline(ctx, pkg, binaries[change.Old])
 	if err != nil {
 		return after, err
 	}
 	skip := c.crashing[pkg.Path()]
-	if after, err = c.rememberedTests(ctx, pkg, binaries[newSide], skip); err != nil {
+	if after, err = c.rememberedTests(ctx, pkg, binaries[change.New], skip); err != nil {
 		return after, err
 	}
 	failedBefore := before.failed()
@@ -191,11 +206,11 @@ func (c *testComparison) sortOutFailures(ctx context.Context, pkg *gotool.Packag
 			why = ": " + why
 		}
 		switch {
-		case failedAgain[oldSide][name]:
+		case failedAgain[change.Old][name]:
 			if !isSubtest(name) {
 				c.leftOut = append(c.leftOut, name+" (flaky)")
 			}
-		case failedAgain[newSide][name]:
+		case failedAgain[change.New][name]:
 			c.failure = fmt.Sprintf("%s in %s passed before and now fails%s", name, pkg.Path(), why)
 			return after, nil
 		case c.doubt == "":
@@ -211,7 +226,7 @@ func (c *testComparison) sortOutFailures(ctx context.Context, pkg *gotool.Packag
 func (c *testComparison) rerun(ctx context.Context, pkg *gotool.Package, binaries [2]string, skip, suspects []string) (failed [2]map[string]bool, reruns int, err error) {
 	failed = [2]map[string]bool{{}, {}}
 	anyOpen := func() bool {
-		return slices.ContainsFunc(suspects, func(name string) bool { return !failed[oldSide][name] })
+		return slices.ContainsFunc(suspects, func(name string) bool { return !failed[change.Old][name] })
 	}
 	for start := time.Now(); reruns < mostReruns && anyOpen() && (reruns < leastReruns || time.Since(start) < rerunTime); reruns++ {
 		for side, binary := range binaries {
@@ -242,11 +257,4 @@ func (p *Prover) baseline(ctx context.Context, pkg *gotool.Package, binary strin
 		}
 		p.crashing[pkg.Path()] = slices.Concat(skip, before.crashed)
 	}
-}
-
-func shorten(s string, most int) string {
-	if len(s) <= most {
-		return s
-	}
-	return strings.ToValidUTF8(s[:most], "") + "..."
 }

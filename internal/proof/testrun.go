@@ -10,6 +10,7 @@ import (
 
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/proc"
+	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -23,6 +24,8 @@ type testResult struct {
 	// crashed names the top-level tests that were running when the process died or hung.
 	crashed []string
 	ok      bool
+	// parallel is set if some test asked to run beside others.
+	parallel bool
 	// atLimit is set if the process ran out of time, or was killed from outside, as for its memory.
 	atLimit bool
 	output  map[string]string // of each test that did not pass
@@ -67,8 +70,8 @@ func testBinary(ctx context.Context, tool *gotool.Tool, pkg *gotool.Package, v g
 }
 
 // runTests runs a test binary, leaving out some tests.
-func (p *Prover) runTests(ctx context.Context, pkg *gotool.Package, binary string, skip, env []string) (testResult, error) {
-	args := append([]string{"-test.v=test2json"}, workload.Skip(skip)...)
+func (p *Prover) runTests(ctx context.Context, pkg *gotool.Package, binary string, skip, env []string, flags ...string) (testResult, error) {
+	args := slices.Concat([]string{"-test.v=test2json"}, workload.Skip(skip), flags)
 	if slices.ContainsFunc(p.Workloads, func(w *run.Workload) bool { return w.Package == pkg.Path() && w.Kind == "" }) {
 		args = append(args, p.Suite.Args...)
 	}
@@ -122,6 +125,7 @@ func readTests(events []gotool.TestEvent, res proc.Result) testResult {
 		case "cont":
 			running[e.Test] = true
 		case "pause":
+			r.parallel = true
 			delete(running, e.Test)
 		case "pass":
 			r.passed[e.Test] = true
@@ -152,7 +156,7 @@ func (r testResult) why(name string) string {
 		text += r.output[top]
 	}
 	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.Contains(line, "--- FAIL") })
-	return shorten(strings.Join(strings.Fields(workload.Excerpt(strings.Join(lines, "\n"))), " "), 240)
+	return unit.Shorten(strings.Join(strings.Fields(workload.Excerpt(strings.Join(lines, "\n"))), " "), 240)
 }
 
 // rememberedTests is runTests, except that a binary runs only once.

@@ -17,12 +17,12 @@ func (t *trial) testSuites(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return t.compareTests(ctx, slices.Concat(t.packages, importers), false)
+	return t.compareTests(ctx, slices.Concat(t.Packages, importers), false)
 }
 
 // race runs the tests of the changed packages, and of the workloads' packages, under the race detector.
 func (t *trial) race(ctx context.Context) error {
-	if !t.SharesState {
+	if !t.sharesState {
 		return nil
 	}
 	importers, err := t.importers(ctx)
@@ -32,14 +32,18 @@ func (t *trial) race(ctx context.Context) error {
 	importers = slices.DeleteFunc(importers, func(p *gotool.Package) bool {
 		return !slices.ContainsFunc(t.Workloads, func(w *run.Workload) bool { return w.Package == p.Path() })
 	})
-	return t.compareTests(ctx, slices.Concat(t.packages, importers), true)
+	return t.compareTests(ctx, slices.Concat(t.Packages, importers), true)
 }
 
 func (t *trial) compareTests(ctx context.Context, pkgs []*gotool.Package, race bool) error {
-	old := Build{t.tool, gotool.Variant{Files: t.Old.Files, Race: race}}
+	old := Build{t.tool, gotool.Variant{Files: t.old.Files, Race: race}}
 	changed := Build{t.tool, gotool.Variant{Files: t.new.Files, Race: race}}
 	pkgs = slices.DeleteFunc(pkgs, func(p *gotool.Package) bool { return !t.hasTests(p) })
-	c, err := t.CompareTests(ctx, old, changed, pkgs, t.Label)
+	tests := &testComparison{Prover: t.Prover, builds: [2]Build{old, changed}}
+	if !race {
+		tests.known = t.passedWithProbes
+	}
+	c, err := tests.compareAll(ctx, pkgs, t.label)
 	if err == nil {
 		t.add(c)
 	}
@@ -58,15 +62,15 @@ func (t *trial) importers(ctx context.Context) ([]*gotool.Package, error) {
 	}
 	var importers []*gotool.Package
 	seen := map[string]bool{}
-	for _, changed := range t.packages {
+	for _, changed := range t.Packages {
 		seen[changed.ImportPath] = true
 	}
 	for _, p := range t.own.Packages {
 		if p.Module == nil || p.ForTest != "" || seen[p.ImportPath] || t.removes(p) {
 			continue
 		}
-		if slices.ContainsFunc(slices.Concat(t.packages, t.upgraded), func(changed *gotool.Package) bool {
-			return (p.Module.Main || (p.Module.Path == changed.Module.Path && slices.Contains(t.packages, changed))) &&
+		if slices.ContainsFunc(slices.Concat(t.Packages, t.Upgraded), func(changed *gotool.Package) bool {
+			return (p.Module.Main || (p.Module.Path == changed.Module.Path && slices.Contains(t.Packages, changed))) &&
 				t.own.Imports(slices.Concat(p.Imports, p.TestImports, p.XTestImports), changed.ImportPath)
 		}) {
 			importers, seen[p.ImportPath] = append(importers, p), true

@@ -70,9 +70,9 @@ func FailedWorkload(err error) (result.Check, bool) {
 	}
 	broken, sided := errors.AsType[*experiment.Broken](err)
 	if !sided || !broken.New {
-		return check(result.CheckSpeed, result.Skipped, "it could not be timed: on the old code, %v", failure), true
+		return result.NewCheck(result.CheckSpeed, result.Skipped, "it could not be timed: on the old code, %v", failure), true
 	}
-	c := check(result.CheckWorkload, result.Failed, "with the change, %v", failure)
+	c := result.NewCheck(result.CheckWorkload, result.Failed, "with the change, %v", failure)
 	if failure.AtLimit {
 		c.Status, c.Remedy = result.Unknown, "raise --timeout, or see whether it hangs or runs out of memory"
 	}
@@ -83,12 +83,12 @@ func FailedWorkload(err error) (result.Check, bool) {
 func SpeedCheck(comparisons []result.Comparison) result.Check {
 	gain, reason := experiment.Judge(comparisons)
 	if gain {
-		return check(result.CheckSpeed, result.Passed, "%s", reason)
+		return result.NewCheck(result.CheckSpeed, result.Passed, "%s", reason)
 	}
 	if open, found := experiment.Unsettled(comparisons); found {
-		c := check(result.CheckSpeed, result.Unknown, "%s", reason)
+		c := result.NewCheck(result.CheckSpeed, result.Unknown, "%s", reason)
 		c.RoundsNeeded, c.Remedy = open.Needed, "try again on a quieter machine, or with a workload in which this code weighs more"
 		return c
 	}
-	return check(result.CheckSpeed, result.Failed, "%s", reason)
+	return result.NewCheck(result.CheckSpeed, result.Failed, "%s", reason)
 }

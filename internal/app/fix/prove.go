@@ -98,7 +98,8 @@ func (o *Optimizer) checkBehaviour(ctx context.Context, batch []*candidate) erro
 	if err != nil {
 		return err
 	}
-	if report.Failed() && len(batch) > 1 {
+	// That one function could not be compared casts no doubt on the others.
+	if (report.Decision().Verdict == result.Rejected || proof.Decide(report.Checks).Verdict != result.Accepted) && len(batch) > 1 {
 		return o.checkEach(ctx, batch, report.Decision())
 	}
 	for _, c := range batch {

@@ -30,3 +30,30 @@ func List(words []string) string {
 	}
 	return strings.Join(words, "")
 }
+
+// Shorten cuts a text to about so many bytes, and says so with dots.
+func Shorten(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "..."
+}
+
+// AroundDifference cuts two texts down to where they part. An empty one becomes "nothing".
+func AroundDifference(a, b string) (string, string) {
+	const lead, width = 50, 140
+	same := 0
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
+	}
+	cut := func(text string) string {
+		if same > lead {
+			text = "..." + strings.ToValidUTF8(text[same-lead:], "")
+		}
+		if text == "" {
+			return "nothing"
+		}
+		return Shorten(text, width)
+	}
+	return cut(a), cut(b)
+}

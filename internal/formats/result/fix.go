@@ -1,5 +1,7 @@
 package result
 
+import "fmt"
+
 // Optimization is the outcome of trying to fix a run's findings.
 type Optimization struct {
 	Fixes   []Fix   `json:"fixes"`
@@ -99,4 +101,9 @@ type Patch struct {
 	Version     string `json:"version,omitempty"`
 	// Replace is the go.mod line that uses a patched copy of a dependency today.
 	Replace string `json:"replace,omitempty"`
+}
+
+// NewCheck makes a check whose detail is formatted.
+func NewCheck(name string, status Status, format string, args ...any) Check {
+	return Check{Name: name, Status: status, Detail: fmt.Sprintf(format, args...)}
 }

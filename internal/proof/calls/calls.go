@@ -55,15 +55,16 @@ type Result struct {
 	// Checks are about the change as a whole.
 	Checks      []result.Check
 	Differences []result.Counterexample
+	// SharesState is set if the change touches a package variable, a new field, a lock or a goroutine.
+	SharesState bool
 }
 
 // Func is what the calls showed of one changed function.
 type Func struct {
 	*change.Func
 	Checks []result.Check
-	// Workloads are those that run its changed lines, and Tested is set if some test does.
+	// Workloads are those that run its changed lines.
 	Workloads []*run.Workload
-	Tested    bool
 
 	// Missed are its needed sites that no agreeing call reached. ByProgram has those of them that
 	// a whole program ran, doing nothing else that a comparison of the program would miss.

@@ -3,11 +3,10 @@ package calls
 import (
 	"context"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"whet.example/whet/internal/proof/change"
+	"whet.example/whet/internal/proof/generate"
 	"whet.example/whet/internal/proof/inside/wire"
 )
 
@@ -81,7 +80,9 @@ func (s *search) isNoise(found suspect, op int) (bool, error) {
 	isSteady := func() bool {
 		return !slices.ContainsFunc(again, func(got traces) bool { return !steadyAt(found.spot, found.traces[change.Old], got[change.Old]) })
 	}
-	agrees := func(got traces) bool { return contrastTraces(got[change.Old], got[change.New], s.holdsState()).name == "" }
+	agrees := func(got traces) bool {
+		return contrastTraces(got[change.Old], got[change.New], s.holdsState()).name == ""
+	}
 	// If the new code mostly agrees, the old may just not have taken its rarer order yet.
 	if isSteady() && slices.ContainsFunc(again, agrees) {
 		more, err := s.session.play(s.options, slices.Repeat([]wire.Script{found.script}, steadyPlays/2)...)
@@ -129,9 +130,11 @@ func (s *search) pinDown(ctx context.Context, found suspect) (*difference, error
 			return d, err
 		}
 	}
-	for _, earlier := range []int{0, 8, 100, len(s.history)} {
+	history := s.history[:min(found.before, len(s.history))]
+	for _, earlier := range []int{0, 8, 100, len(history)} {
 		if earlier > 0 {
-			script = joinScripts(append(slices.Clone(s.history[max(0, min(found.before, len(s.history))-earlier):min(found.before, len(s.history))]), found.script), s.counts)
+			before := slices.DeleteFunc(slices.Clone(history[max(0, len(history)-earlier):]), func(each wire.Script) bool { return !s.counts(each) })
+			script = generate.Join(append(before, found.script)...)
 		}
 		d, err := s.tryFresh(ctx, script)
 		if err != nil {
@@ -154,27 +157,6 @@ func (c *comparison) sharesState() bool {
 func usesRealValues(script wire.Script) (uses bool) {
 	script.Walk(func(n *wire.Node) { uses = uses || n.Real != "" })
 	return uses
-}
-
-// joinScripts makes one script of those that a caller could make, with their variables kept apart.
-func joinScripts(scripts []wire.Script, counts func(wire.Script) bool) (joined wire.Script) {
-	for i, script := range scripts {
-		if !counts(script) {
-			continue
-		}
-		script = script.Clone()
-		prefix := "j" + strconv.Itoa(i) + "_"
-		script.Walk(func(n *wire.Node) {
-			if name := strings.TrimLeft(n.Ref, "*&"); name != "" {
-				n.Ref = n.Ref[:len(n.Ref)-len(name)] + prefix + name
-			}
-		})
-		for k := range script.Steps {
-			script.Steps[k].ID = prefix + script.Steps[k].ID
-		}
-		joined.Steps, joined.Fail = append(joined.Steps, script.Steps...), script.Fail
-	}
-	return joined
 }
 
 // inFresh plays scripts in processes that have played none. A process that cannot start gives nil traces.

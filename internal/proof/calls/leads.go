@@ -3,12 +3,10 @@ package calls
 import (
 	"context"
 	"fmt"
-	"go/constant"
 	"slices"
 
 	"whet.example/whet/internal/proof/change"
 	"whet.example/whet/internal/proof/inside/wire"
-	"whet.example/whet/internal/proof/instrument"
 )
 
 // A private function may change its ways, so long as its callers do not. A difference in a script
@@ -54,8 +52,6 @@ func (c *comparison) unseen(op int, classes []wire.Classes) (unseen wire.Classes
 	return unseen
 }
 
-func (s *search) isMadeUp(script wire.Script) bool { return s.generator.MadeUp(script) }
-
 // wantsLead reports whether a suspect may say more than the leads that a function has. One within
 // what callers pass is worth most, so there is always room for one such.
 func (s *search) wantsLead(t *target, found suspect) bool {
@@ -66,7 +62,7 @@ func (s *search) wantsLead(t *target, found suspect) bool {
 	if len(t.leads) < few {
 		return true
 	}
-	if len(t.leads) >= most || s.isMadeUp(found.script) || slices.ContainsFunc(t.leads, func(l *lead) bool { return s.isOpen(t, l) }) {
+	if len(t.leads) >= most || s.generator.MadeUp(found.script) || slices.ContainsFunc(t.leads, func(l *lead) bool { return s.isOpen(t, l) }) {
 		return false
 	}
 	op := found.script.Steps[found.step].Op
@@ -87,7 +83,7 @@ func (s *search) addLead(ctx context.Context, t *target, found suspect) error {
 		var all []traces
 		all, err = s.session.play(s.options, script)
 		d := s.differenceIn(script, all)
-		return d != nil && d.name != crash && s.isMadeUp(script) == s.isMadeUp(found.script)
+		return d != nil && d.name != crash && s.generator.MadeUp(script) == s.generator.MadeUp(found.script)
 	})
 	if err != nil || !s.session.serves() {
 		return err
@@ -104,7 +100,7 @@ func (s *search) addLead(ctx context.Context, t *target, found suspect) error {
 	if s.counts(small) {
 		return s.investigate(ctx, suspect{contrast: contrast{spot: d.spot}, script: small, traces: d.traces, before: len(s.history)})
 	}
-	l := &lead{difference: d, madeUp: s.isMadeUp(small), classes: d.traces[change.Old].Given[d.op]}
+	l := &lead{difference: d, madeUp: s.generator.MadeUp(small), classes: d.traces[change.Old].Given[d.op]}
 	t.leads = append(t.leads, l)
 	s.trace("lead in %s, made up %t: %s", t.Func.Name, l.madeUp, d.summary())
 	s.generator.Plant(small)
@@ -118,8 +114,6 @@ func (c *comparison) excuse(t *target, l *lead) string {
 	switch {
 	case l.madeUp:
 		return "it differs on private state that whet made up, which no caller was seen to bring about"
-	case breaksConstants(c.plan.Ops, l.script):
-		return "it differs on an argument for which its callers pass only other constants"
 	case t.differsInside && slices.ContainsFunc(c.Change.Callers(t.Func.Key), c.Change.Edited):
 		return "it does something else now, and its callers were changed to suit that"
 	case given != nil && given.calls >= enoughCalls && c.unseen(l.op, l.classes) != 0:
@@ -136,32 +130,4 @@ func (c *comparison) hasOpenLead() bool {
 	return slices.ContainsFunc(c.targets, func(t *target) bool {
 		return t.difference == nil && slices.ContainsFunc(t.leads, func(l *lead) bool { return !l.madeUp })
 	})
-}
-
-// breaksConstants reports whether a script passes a value where the source passes only others.
-func breaksConstants(ops []instrument.Op, script wire.Script) bool {
-	for _, step := range script.Steps {
-		if step.Op < 0 {
-			continue
-		}
-		for arg, constants := range ops[step.Op].Constants {
-			if !slices.ContainsFunc(constants, func(value constant.Value) bool { return isConstant(step.Args[arg], value) }) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func isConstant(n *wire.Node, value constant.Value) bool {
-	switch value.Kind() {
-	case constant.String:
-		return string(n.Text) == constant.StringVal(value)
-	case constant.Bool:
-		return (n.Bits == 1) == constant.BoolVal(value)
-	case constant.Int:
-		number, _ := constant.Int64Val(value)
-		return int64(n.Bits) == number
-	}
-	return true
 }

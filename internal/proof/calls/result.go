@@ -16,7 +16,7 @@ import (
 
 // result sums the comparison up. isWhole is false if it was cut short.
 func (c *comparison) result(ctx context.Context, isWhole bool) (*Result, error) {
-	r := &Result{Checks: c.checks}
+	r := &Result{Checks: c.checks, SharesState: c.sharesState()}
 	for _, t := range c.targets {
 		c.settleLeads(t)
 		r.Funcs = append(r.Funcs, c.funcResult(t, isWhole))
@@ -65,7 +65,7 @@ func (c *comparison) funcResult(t *target, isWhole bool) *Func {
 		if !site.Needed {
 			continue
 		}
-		if f.Tested = f.Tested || state.byTests; state.agreeing == 0 {
+		if state.agreeing == 0 {
 			f.Missed, f.ByProgram[site] = append(f.Missed, site), state.byProgram && !state.uncompared
 		}
 	}

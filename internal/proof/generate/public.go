@@ -27,6 +27,37 @@ func (g *Generator) Public(s wire.Script) bool {
 	return true
 }
 
+// MadeUp reports whether a script edits private state or makes it up, so that it may hold a value
+// that the package's own code would never build.
+func (g *Generator) MadeUp(s wire.Script) bool {
+	var madeUp func(n *wire.Node, t int) bool
+	madeUp = func(n *wire.Node, t int) bool {
+		switch {
+		case n == nil || n.Ref != "":
+			return false
+		case n.Private || strings.Contains(n.Type, ".whetStandIn"):
+			return true
+		case n.Real == "" && g.typ(g.base(t)).Sealed && g.declared(g.base(t)):
+			return true
+		}
+		for i, kid := range n.Kids {
+			if madeUp(kid, g.kidType(n, t, i)) {
+				return true
+			}
+		}
+		return false
+	}
+	for i, step := range s.Steps {
+		types := g.argTypes(s.Steps, i)
+		for k, arg := range step.Args {
+			if madeUp(arg, at(types, k)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // publicOp reports whether a caller may call an op on any values that it can get.
 func (x *index) publicOp(op int) bool {
 	o := &x.plan.Ops[op]
