@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -22,7 +23,7 @@ func (t *trial) testSuites(ctx context.Context) error {
 
 // race runs the tests of the changed packages, and of the workloads' packages, under the race detector.
 func (t *trial) race(ctx context.Context) error {
-	if !t.sharesState {
+	if !t.sharesState || t.report.Decision().Behaviour == result.BehaviourChanged {
 		return nil
 	}
 	importers, err := t.importers(ctx)

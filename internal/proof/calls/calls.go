@@ -16,6 +16,8 @@ package calls
 import (
 	"cmp"
 	"context"
+	"os"            // TEMP
+	"runtime/pprof" // TEMP
 	"slices"
 	"time"
 
@@ -112,8 +114,8 @@ type target struct {
 	noisy              int
 	difference         *difference // that counts against it
 	leads              []*lead
-	// differsInside is set if its real calls differ where those of its callers agree.
-	differsInside bool
+	// absorbed counts its calls that differed inside calls that did not.
+	absorbed      int
 	whyNot        string
 	notes, doubts []string
 }
@@ -139,6 +141,11 @@ func Compare(ctx context.Context, r Request) (*Result, error) {
 			c.targetOf[site] = t
 		}
 	}
+	if p := os.Getenv("HPROF"); p != "" { // TEMP
+		f, _ := os.Create(p + "whet") // TEMP
+		pprof.StartCPUProfile(f)      // TEMP
+		defer pprof.StopCPUProfile()  // TEMP
+	} // TEMP
 	err = c.compareHosts(ctx)
 	found, testErr := c.result(ctx, err == nil)
 	return found, cmp.Or(err, testErr)

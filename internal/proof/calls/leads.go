@@ -59,10 +59,13 @@ func (s *search) wantsLead(t *target, found suspect) bool {
 	if found.name == crash || found.traces[change.Old] == nil {
 		return false
 	}
+	if t.absorbed >= enoughAbsorbed && len(t.leads) > 0 {
+		return false
+	}
 	if len(t.leads) < few {
 		return true
 	}
-	if len(t.leads) >= most || s.generator.MadeUp(found.script) || slices.ContainsFunc(t.leads, func(l *lead) bool { return s.isOpen(t, l) }) {
+	if len(t.leads) >= most || s.generator.MadeUp(found.script) || slices.ContainsFunc(t.leads, s.isOpen) {
 		return false
 	}
 	op := found.script.Steps[found.step].Op
@@ -100,34 +103,66 @@ func (s *search) addLead(ctx context.Context, t *target, found suspect) error {
 	if s.counts(small) {
 		return s.investigate(ctx, suspect{contrast: contrast{spot: d.spot}, script: small, traces: d.traces, before: len(s.history)})
 	}
+	d.blamed = t
 	l := &lead{difference: d, madeUp: s.generator.MadeUp(small), classes: d.traces[change.Old].Given[d.op]}
 	t.leads = append(t.leads, l)
 	s.trace("lead in %s, made up %t: %s", t.Func.Name, l.madeUp, d.summary())
-	s.generator.Plant(small)
+	s.follow(l)
 	return nil
 }
 
+// follow steers the search towards a lead, and has the harness note the calls of its function.
+func (s *search) follow(l *lead) {
+	s.generator.Plant(l.script)
+	if s.ownTarget(l.op) != nil && !slices.Contains(s.options.Follow, l.op) {
+		s.options.Follow = append(s.options.Follow, l.op)
+	}
+}
+
+// noteAbsorbed looks inside a public script that agreed, for private calls that did not.
+func (s *search) noteAbsorbed(got traces) {
+	var counted []int
+	for _, old := range got[change.Old].Inner {
+		sameInput := func(now wire.InnerCall) bool { return now.Op == old.Op && now.Given == old.Given }
+		differs := slices.ContainsFunc(got[change.New].Inner, sameInput) && !slices.Contains(got[change.New].Inner, old)
+		if differs && !slices.Contains(counted, old.Op) {
+			counted = append(counted, old.Op)
+			s.ownTarget(old.Op).absorbed++
+		}
+	}
+	// What has been seen often enough need not be noted any more.
+	s.options.Follow = slices.DeleteFunc(s.options.Follow, func(op int) bool { return s.ownTarget(op).absorbed >= enoughAbsorbed })
+}
+
+// enoughAbsorbed is how often callers have to agree where a private function differs, for that to be taken as their way.
+const enoughAbsorbed = 30
+
 // excuse says why a lead shows nothing about the change, or is "" if it leaves a doubt.
-func (c *comparison) excuse(t *target, l *lead) string {
+func (c *comparison) excuse(l *lead) string {
 	const enoughCalls = 100
 	given := c.given[l.op]
 	switch {
 	case l.madeUp:
 		return "it differs on private state that whet made up, which no caller was seen to bring about"
-	case t.differsInside && slices.ContainsFunc(c.Change.Callers(t.Func.Key), c.Change.Edited):
-		return "it does something else now, and its callers were changed to suit that"
+	case c.isAbsorbed(l):
+		return "it differs on its own, but its callers agreed each time that it did"
 	case given != nil && given.calls >= enoughCalls && c.unseen(l.op, l.classes) != 0:
 		return fmt.Sprintf("it differs on %s, which its callers did not pass in %d tries", c.unseen(l.op, l.classes).First(), given.calls)
 	}
 	return ""
 }
 
-func (c *comparison) isOpen(t *target, l *lead) bool { return c.excuse(t, l) == "" }
+func (c *comparison) isAbsorbed(l *lead) bool {
+	own := c.ownTarget(l.op)
+	return own != nil && own.absorbed >= enoughAbsorbed || l.blamed.absorbed >= enoughAbsorbed
+}
+
+func (c *comparison) isOpen(l *lead) bool { return c.excuse(l) == "" }
 
 // hasOpenLead reports whether some lead is worth a longer search. One that is excused by what
 // callers pass is, since the search may yet show that they pass more.
 func (c *comparison) hasOpenLead() bool {
 	return slices.ContainsFunc(c.targets, func(t *target) bool {
-		return t.difference == nil && slices.ContainsFunc(t.leads, func(l *lead) bool { return !l.madeUp })
+		return t.difference == nil && slices.ContainsFunc(t.leads, func(l *lead) bool { return !l.madeUp && !c.isAbsorbed(l) })
 	})
 }

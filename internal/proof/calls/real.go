@@ -214,8 +214,8 @@ func (h *host) compareTest(before, after []*wire.RealCall) {
 		switch {
 		case v.name != "" && op.Public:
 			h.real.suspects = append(h.real.suspects, p)
-		case v.name != "" && h.ownTarget(old.ID.Op) != nil:
-			h.ownTarget(old.ID.Op).differsInside = true
+		case v.name != "" && !old.Outermost() && h.ownTarget(old.ID.Op) != nil:
+			h.ownTarget(old.ID.Op).absorbed++
 		case v.name == "" && v.compared && (!v.stateDiffers || op.Public && old.Outermost() && isFollowed):
 			h.creditRealCall(p)
 			continue

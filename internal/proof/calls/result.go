@@ -48,13 +48,13 @@ func (c *comparison) settleLeads(t *target) {
 	if t.difference != nil || len(t.leads) == 0 {
 		return
 	}
-	i := slices.IndexFunc(t.leads, func(l *lead) bool { return c.isOpen(t, l) })
+	i := slices.IndexFunc(t.leads, c.isOpen)
 	if i < 0 {
-		t.note(c.excuse(t, t.leads[0]))
+		t.note(c.excuse(t.leads[0]))
 		return
 	}
 	d := t.leads[i].difference
-	d.blamed, c.differences = t, append(c.differences, d)
+	c.differences = append(c.differences, d)
 	t.doubt("it differs on its own, which no caller was seen to show: " + d.summary())
 }
 

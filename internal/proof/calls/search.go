@@ -76,7 +76,7 @@ func (h *host) search(ctx context.Context, hosts int, isLast bool) error {
 			s.generator.Settle(t.number)
 		}
 		for _, l := range t.leads {
-			s.generator.Plant(l.script)
+			s.follow(l)
 		}
 	}
 	// A real call may take longer than a generated one should.
@@ -302,6 +302,7 @@ func (s *search) agree(script wire.Script, got traces, c contrast) {
 		for op, classes := range got[change.Old].Given {
 			s.noteGiven(op, classes)
 		}
+		s.noteAbsorbed(got)
 	}
 	var credited []*target
 	for step, compared := range c.steps {
@@ -348,7 +349,7 @@ func (c *comparison) blame(reached []int, op int) *target {
 		switch {
 		case t.difference != nil:
 			return 0
-		case t.differsInside || len(t.leads) > 0:
+		case t.absorbed > 0 || len(t.leads) > 0:
 			return 1
 		}
 		return 2

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"reflect"
+	"slices"
 	"sync"
 	"unicode"
 	"unicode/utf8"
@@ -21,12 +22,15 @@ type classesGiven struct {
 	mu    sync.Mutex
 	byOp  map[int][]wire.Classes
 	calls []int // by op
+	// followed are the functions whose calls are noted in inner.
+	followed []int
+	inner    []wire.InnerCall
 }
 
-func (g *classesGiven) begin() {
+func (g *classesGiven) begin(followed []int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.byOp = nil
+	g.byOp, g.followed, g.inner = nil, followed, nil
 	clear(g.calls)
 }
 
@@ -37,7 +41,15 @@ func (g *classesGiven) wants(op int) bool {
 	return g.calls[op] <= mostCalls
 }
 
-func (g *classesGiven) add(op int, args []any) {
+// add returns a call to be told of the outcome, if that is wanted.
+func (g *classesGiven) add(op int, args []any) *RealCall {
+	const mostFollowed = 8
+	var c *RealCall
+	if g.calls[op] <= mostFollowed && slices.Contains(g.followed, op) {
+		c = &RealCall{args: args, record: wire.RealCall{ID: wire.CallID{Op: op}}}
+		c.record.Given = c.observe(args, "argument", true).sum
+	}
+
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.byOp == nil {
@@ -49,14 +61,22 @@ func (g *classesGiven) add(op int, args []any) {
 	for i, arg := range args {
 		g.byOp[op][i] |= argumentClasses(arg)
 	}
+	return c
 }
 
-func (g *classesGiven) end() map[int][]wire.Classes {
+func (g *classesGiven) addOutcome(c *RealCall, results []any) {
+	outcome := c.observe(results, "result", false)
+	outcome.add(c.observe(c.args, "argument", false).sum)
+	outcome.truth("", isPanicking())
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	all := g.byOp
-	g.byOp = nil
-	return all
+	g.inner = append(g.inner, wire.InnerCall{Op: c.record.ID.Op, Given: c.record.Given, Outcome: outcome.sum})
+}
+
+func (g *classesGiven) end(t *wire.Trace) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	t.Given, t.Inner, g.byOp, g.inner = g.byOp, g.inner, nil, nil
 }
 
 func argumentClasses(arg any) wire.Classes {

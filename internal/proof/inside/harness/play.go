@@ -42,7 +42,7 @@ func play(script wire.Script, options wire.Options) *wire.Trace {
 	r := newReplay(options)
 	system.Reset(script.Fail)
 	covered.begin()
-	given.begin()
+	given.begin(options.Follow)
 	r.trace.Reached = make([][]int, len(script.Steps))
 	going := true
 	for i, step := range script.Steps {
@@ -63,7 +63,7 @@ func play(script wire.Script, options wire.Options) *wire.Trace {
 	if len(script.Steps) > 0 {
 		r.trace.Reached[0] = append(r.trace.Reached[0], atStart...)
 	}
-	r.trace.Given = given.end()
+	given.end(&r.trace)
 	covered.end(&r.trace)
 	return &r.trace
 }

@@ -32,12 +32,12 @@ const (
 )
 
 type recorder struct {
-	mu      sync.Mutex
-	test    string
-	counts  map[wire.CallID]int // of the outermost calls so far, by a CallID without N
-	nested  []atomic.Int32      // by op, in the current test
+	mu     sync.Mutex
+	test   string
+	counts map[wire.CallID]int // of the outermost calls so far, by a CallID without N
+	nested []atomic.Int32      // by op, in the current test
 	// The current period began at this time and with this number.
-	began int64
+	began  int64
 	number uint32
 
 	open    atomic.Pointer[RealCall] // the outermost call in progress
@@ -151,8 +151,7 @@ type RealCall struct {
 // Enter is called at the start of a call that is Watched, with its receiver and arguments.
 func Enter(op int, args ...any) *RealCall {
 	if phase.Load() == serving {
-		given.add(op, args)
-		return nil
+		return given.add(op, args)
 	}
 	r := &real
 	c := &RealCall{args: args, began: system.Now()}
@@ -270,6 +269,10 @@ func (c *RealCall) lookAtArguments() {
 // Exit is called as the call ends, with its results.
 func (c *RealCall) Exit(results ...any) {
 	if c == nil {
+		return
+	}
+	if phase.Load() == serving && c.number == 0 {
+		given.addOutcome(c, results)
 		return
 	}
 	r, record := &real, &c.record

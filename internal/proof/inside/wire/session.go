@@ -54,6 +54,9 @@ type Options struct {
 	Comparisons int
 	Time        time.Duration
 
+	// Follow lists the private functions whose calls are to be noted in Trace.Inner.
+	Follow []int
+
 	Explain  bool   // add the facts and the source to the trace
 	Here     string // the package in which that source is to stand
 	Exact    bool   // the old code clips what it returns, so spare capacity is a fact
@@ -69,9 +72,9 @@ const (
 // RealCall is one call that a test or a workload made. If its Op is Period, it is no call
 // but a span of time in one test, with all the sites that ran in it.
 type RealCall struct {
-	ID       CallID // N counts up from 0 for outermost calls, and down from -1 for those inside another
-	Took time.Duration
-	Reached  []int
+	ID      CallID // N counts up from 0 for outermost calls, and down from -1 for those inside another
+	Took    time.Duration
+	Reached []int
 
 	// Seen is set if the rest was noted, which ends for a test once that has cost enough.
 	Seen bool

@@ -16,6 +16,7 @@ type Trace struct {
 	Operands []Operands
 	// Given has, for each changed function that ran, the classes of value that each argument was seen to have.
 	Given     map[int][]Classes
+	Inner     []InnerCall
 	Failable  []string // the uses of the outside that Script.Fail could name
 	ReadClock bool
 	Outside   bool // it did more to the outside than print
@@ -25,6 +26,12 @@ type Trace struct {
 	Lines  []Line // only in an explanation
 	// Unspelled is set if the Lines name a real call's value, so that they are no test.
 	Unspelled bool
+}
+
+// InnerCall is a call of a private function that a step led to, with sums of what it was given and of its outcome.
+type InnerCall struct {
+	Op             int
+	Given, Outcome uint64
 }
 
 // Operands are the two sides of one comparison: numbers, or texts if IsText is set.
