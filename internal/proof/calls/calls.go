@@ -16,8 +16,6 @@ package calls
 import (
 	"cmp"
 	"context"
-	"os"            // TEMP
-	"runtime/pprof" // TEMP
 	"slices"
 	"time"
 
@@ -141,11 +139,6 @@ func Compare(ctx context.Context, r Request) (*Result, error) {
 			c.targetOf[site] = t
 		}
 	}
-	if p := os.Getenv("HPROF"); p != "" { // TEMP
-		f, _ := os.Create(p + "whet") // TEMP
-		pprof.StartCPUProfile(f)      // TEMP
-		defer pprof.StopCPUProfile()  // TEMP
-	} // TEMP
 	err = c.compareHosts(ctx)
 	found, testErr := c.result(ctx, err == nil)
 	return found, cmp.Or(err, testErr)

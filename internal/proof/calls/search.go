@@ -16,17 +16,17 @@ import (
 	"whet.example/whet/internal/toolchain/gotool"
 )
 
-// How long a search goes on. The numbers of scripts decide on a quiet machine and with quick code.
+// How long a search goes on. Times are CPU time, so that a busy machine finds as much as a quiet one.
 const (
 	batchSize = 64
 	// Every search plays baseScripts, and scriptsPerFunc more for each changed function.
 	baseScripts, scriptsPerFunc, mostBaseScripts = 4000, 1500, 30_000
 	// It may stop short after baseTime, provided that it has played a fifth of those.
-	baseTime = 4 * time.Second
+	baseTime = 2 * time.Second
 	// While a needed site is not reached or a lead is open, it goes on until it has made no progress for
 	// so many scripts or so long.
-	patientScripts, patientTime = 40_000, 5 * time.Second
-	mostTime                    = 45 * time.Second
+	patientScripts, patientTime = 40_000, 4 * time.Second
+	mostTime                    = 90 * time.Second // on the clock
 )
 
 // A call of the old code is dropped if it passes the quick limits. One of the new code counts as a
@@ -46,6 +46,8 @@ type search struct {
 	options   wire.Options
 
 	played int
+	// spent is the CPU time of the old version's scripts, and the time of its restarts.
+	spent time.Duration
 	// history has the scripts that ran changed code since the session started.
 	history []wire.Script
 	// disturbed is set once the processes' package variables may be in different states.
@@ -136,13 +138,13 @@ type effort struct {
 	patience float64 // the part of the usual that it has
 	began    time.Time
 	// The last progress, and how many sites were then wanted.
-	progressAt     time.Time
+	progressAt     time.Duration
 	progressScript int
 	wanted         int
 }
 
 func (s *search) newEffort(hosts int, isLast bool) *effort {
-	e := &effort{began: time.Now(), progressAt: time.Now(), time: baseTime / time.Duration(hosts), patience: 1, wanted: len(s.sites) + 1}
+	e := &effort{began: time.Now(), time: baseTime / time.Duration(hosts), patience: 1, wanted: len(s.sites) + 1}
 	e.scripts = min(baseScripts+scriptsPerFunc*len(s.targets), mostBaseScripts) / hosts
 	if s.Scripts > 0 {
 		e.scripts = s.Scripts * len(s.targets)
@@ -156,15 +158,14 @@ func (s *search) newEffort(hosts int, isLast bool) *effort {
 func (s *search) goesOn(e *effort) bool {
 	wanted := s.wanted()
 	if len(wanted) < e.wanted {
-		e.progressAt, e.progressScript = time.Now(), s.played
+		e.progressAt, e.progressScript = s.spent, s.played
 		s.generator.Want(wanted)
 	}
 	e.wanted = len(wanted)
 	if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.difference == nil }) {
 		return false
 	}
-	spent := time.Since(e.began)
-	if spent > mostTime {
+	if time.Since(e.began) > mostTime {
 		return false
 	}
 	// A change that differs is rejected whatever else is found, so its search is shorter.
@@ -172,7 +173,7 @@ func (s *search) goesOn(e *effort) bool {
 	if s.differs() {
 		scripts /= 2
 	}
-	if s.played < scripts && (spent < e.time || s.played < e.scripts/5) {
+	if s.played < scripts && (s.spent < e.time || s.played < e.scripts/5) {
 		return true
 	}
 	if len(wanted) == 0 && !s.hasOpenLead() || s.differs() {
@@ -180,7 +181,7 @@ func (s *search) goesOn(e *effort) bool {
 	}
 	idle := float64(s.played - e.progressScript)
 	const fewScripts = 2000
-	return idle < e.patience*patientScripts && (time.Since(e.progressAt).Seconds() < e.patience*patientTime.Seconds() || idle < fewScripts)
+	return idle < e.patience*patientScripts && ((s.spent-e.progressAt).Seconds() < e.patience*patientTime.Seconds() || idle < fewScripts)
 }
 
 func (s *search) run(ctx context.Context, hosts int, isLast bool) error {
@@ -209,9 +210,12 @@ func (s *search) run(ctx context.Context, hosts int, isLast bool) error {
 			}
 		}
 		if s.session != nil && (!s.session.serves() || s.disturbed) {
+			began := time.Now()
 			if err := s.restart(ctx); err != nil {
 				return err
 			}
+			s.spent += time.Since(began) / 2
+			s.trace("restarted in %v", time.Since(began))
 		}
 		if batch = next; ctx.Err() != nil {
 			return ctx.Err()
@@ -219,7 +223,7 @@ func (s *search) run(ctx context.Context, hosts int, isLast bool) error {
 		const enoughResults = 200
 		s.options.Exact = s.slices && !s.spare && s.played > enoughResults && slices.ContainsFunc(s.targets, func(t *target) bool { return t.Clips })
 	}
-	s.trace("%d scripts in %v, with %d seeds; %d sites wanted", s.played, time.Since(e.began), len(s.catalog.Calls), len(s.wanted()))
+	s.trace("%d scripts in %v (%v of CPU), with %d seeds; %d sites wanted", s.played, time.Since(e.began), s.spent, len(s.catalog.Calls), len(s.wanted()))
 	return ctx.Err()
 }
 
@@ -254,6 +258,7 @@ func (s *search) consider(script wire.Script, got traces) (suspect, bool) {
 		s.history = append(s.history, script)
 	}
 	if old := got[change.Old]; old != nil {
+		s.spent += old.CPU
 		s.slices, s.spare = s.slices || old.Slices, s.spare || old.Spare
 		for _, t := range s.targetsAt(reached) {
 			if len(old.Unsupported) > 0 {

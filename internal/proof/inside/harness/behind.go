@@ -49,7 +49,7 @@ func (o *observer) held(v reflect.Value, expr string) {
 			return
 		}
 		text, _ := io.ReadAll(io.LimitReader(reader, 1<<20)) // an error leaves less to compare
-		o.text(o.in("func() string { b, _ := ", Std("io.ReadAll"), "(", expr, "); return string(b) }()"), string(text))
+		o.text(o.in("func() string { b, _ := ", o.std("io.ReadAll"), "(", expr, "); return string(b) }()"), string(text))
 		return
 	}
 	// A caller cannot name a private type, so a patch may put another behind the same interface.
@@ -58,7 +58,7 @@ func (o *observer) held(v reflect.Value, expr string) {
 		return
 	}
 	if !isHidden {
-		o.text(o.in(Std("fmt.Sprintf"), `("%T", `, expr, ")"), inner.Type().String())
+		o.text(o.in(o.std("fmt.Sprintf"), `("%T", `, expr, ")"), inner.Type().String())
 	}
 	if isHidden && !o.state && !isLibrary {
 		o.embedded(inner, expr)
@@ -107,14 +107,14 @@ func (o *observer) failure(err error, expr string) {
 	const deepest = 7
 	// The methods of a made-up error may not be fit to call.
 	defer func() { _ = recover() }()
-	o.text(o.in(Std("fmt.Sprint"), "(", expr, ")"), withoutPlaces(fmt.Sprint(err)))
+	o.text(o.in(o.std("fmt.Sprint"), "(", expr, ")"), withoutPlaces(fmt.Sprint(err)))
 	is := func(name string, sentinel error) {
 		if sentinel != nil {
-			o.truth(o.in(Std("errors.Is"), "(", expr, ", ", name, ")"), errors.Is(err, sentinel))
+			o.truth(o.in(o.std("errors.Is"), "(", expr, ", ", name, ")"), errors.Is(err, sentinel))
 		}
 	}
-	is(Std("io.EOF"), io.EOF)
-	is(Std("io.ErrClosedPipe"), failure)
+	is(o.std("io.EOF"), io.EOF)
+	is(o.std("io.ErrClosedPipe"), failure)
 	for _, p := range packages {
 		for _, sentinel := range p.Errors {
 			is(qualified(p.Path, sentinel.Name, o), *sentinel.Pointer.(*error))
@@ -126,7 +126,7 @@ func (o *observer) failure(err error, expr string) {
 			continue
 		}
 		o.addText(t.String())
-		o.note(o.in(Std("errors.As"), "(", expr, ", new(", o.spell(t), "))"), "true")
+		o.note(o.in(o.std("errors.As"), "(", expr, ", new(", o.spell(t), "))"), "true")
 		if depth == 0 {
 			o.walk(reflect.ValueOf(err), o.in(expr, ".(", o.spell(t), ")"))
 		}
@@ -162,7 +162,7 @@ func (o *observer) standard(v reflect.Value, expr string) bool {
 	}
 	switch x := pointer.(type) {
 	case *time.Time:
-		o.text(o.in(expr, ".Format(", Std("time.RFC3339Nano"), ")"), x.Format(time.RFC3339Nano))
+		o.text(o.in(expr, ".Format(", o.std("time.RFC3339Nano"), ")"), x.Format(time.RFC3339Nano))
 	case *bytes.Buffer, *strings.Builder, *big.Int, *big.Rat, *big.Float, *regexp.Regexp, *url.URL, *time.Location:
 		defer func() { _ = recover() }() // a made-up value may not be fit to print
 		o.text(o.in(expr, ".String()"), x.(fmt.Stringer).String())

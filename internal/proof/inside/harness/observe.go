@@ -110,6 +110,14 @@ func (o *observer) in(parts ...string) string {
 	return strings.Join(parts, "")
 }
 
+// std is Std, if an explanation is wanted.
+func (o *observer) std(name string) string {
+	if !o.keep {
+		return ""
+	}
+	return Std(name)
+}
+
 // aspect sums up what was seen, and reports whether that was anything.
 func (o *observer) aspect(step int, name string) (wire.Aspect, bool) {
 	a := wire.Aspect{Step: step, Name: name, Sum: o.sum, Unordered: o.unordered, Cut: o.cut, Facts: o.facts}
@@ -155,7 +163,7 @@ func (o *observer) scalar(v reflect.Value, expr string) {
 		o.truth(expr, v.Bool())
 		return
 	case v.CanComplex():
-		o.text(o.in(Std("fmt.Sprint"), "(complex128(", expr, "))"), fmt.Sprint(v.Complex()))
+		o.text(o.in(o.std("fmt.Sprint"), "(complex128(", expr, "))"), fmt.Sprint(v.Complex()))
 		return
 	case v.CanFloat():
 		// A test compares it as text, so that NaN equals itself and -0 differs from 0.
@@ -164,7 +172,7 @@ func (o *observer) scalar(v reflect.Value, expr string) {
 			f = math.NaN()
 		}
 		if o.add(math.Float64bits(f)); o.keep {
-			o.note(o.in(Std("fmt.Sprint"), "(float64(", expr, "))"), strconv.Quote(fmt.Sprint(f)))
+			o.note(o.in(o.std("fmt.Sprint"), "(float64(", expr, "))"), strconv.Quote(fmt.Sprint(f)))
 		}
 		return
 	case v.Kind() == reflect.Uintptr: // an address

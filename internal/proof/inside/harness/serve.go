@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"runtime/pprof" // TEMP
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -30,17 +29,12 @@ func serve() {
 	must(err)
 	replies, err := system.OpenOwn(setup.Replies, os.O_WRONLY|os.O_APPEND)
 	must(err)
-	hprof, _ := system.OpenOwn(os.Getenv("HPROF")+strconv.Itoa(os.Getpid()), os.O_WRONLY|os.O_CREATE*min(1, len(os.Getenv("HPROF")))) // TEMP
 	phase.Store(serving)
 	must(system.Engage(setup.Private))
 	debug.SetMaxStack(mostStack)
 	debug.SetGCPercent(400)
 	startCoverage()
 	go watch()
-	if p := os.Getenv("HPROF"); p != "" && setup.Coverage != "" { // TEMP
-		pprof.StartCPUProfile(hprof)                                                  // TEMP
-		go func() { system.Sleep(2500 * time.Millisecond); pprof.StopCPUProfile() }() // TEMP
-	} // TEMP
 
 	// Each trace is written at once, so that after a crash the first missing one names the script.
 	out := gob.NewEncoder(replies)
@@ -49,11 +43,16 @@ func serve() {
 		system.Sleep(wire.Pause(tries))
 		return true
 	}}, 1<<16))
-	for {
+	for before := spent(); ; {
 		var request wire.Request
 		must(in.Decode(&request))
-		for _, script := range request.Scripts {
-			must(out.Encode(play(script, request.Options)))
+		for i, script := range request.Scripts {
+			trace := play(script, request.Options)
+			if i == len(request.Scripts)-1 {
+				now := spent()
+				trace.CPU, before = now-before, now
+			}
+			must(out.Encode(trace))
 		}
 		covered.save()
 	}

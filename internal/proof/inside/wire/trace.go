@@ -1,11 +1,15 @@
 package wire
 
+import "time"
+
 // Trace is what one script was seen to do.
 type Trace struct {
 	Aspects []Aspect
 	Reached [][]int // by step, the sites that ran
 	TooLong bool    // a call did not end within the limit
 	Work    int     // the most comparisons that one call made
+	// CPU is set in the last trace of a Request, to the time that all of it took.
+	CPU time.Duration
 	// Unsupported names what the code tried to do that the guard could only refuse.
 	Unsupported []string
 
