@@ -98,7 +98,8 @@ func (h *host) startProcess(ctx context.Context, s *session, side int, l launch)
 	setup.Requests, setup.Replies = s.requests.Name(), filepath.Join(s.dir, fmt.Sprint("replies", side))
 	setup.Private = filepath.Join(s.dir, fmt.Sprint("files", side))
 	if l.steered {
-		setup.Coverage = filepath.Join(h.dir, fmt.Sprint("coverage", side))
+		setup.Private = filepath.Join(h.dir, fmt.Sprint("files", side))
+		setup.Coverage = filepath.Join(setup.Private, "coverage")
 	}
 	var tests []string
 	for _, seed := range l.seeds {
@@ -112,7 +113,7 @@ func (h *host) startProcess(ctx context.Context, s *session, side int, l launch)
 	}
 	env, err := environment(s.dir, setup)
 	if err == nil {
-		err = os.Mkdir(setup.Private, 0o700)
+		err = os.MkdirAll(setup.Private, 0o700)
 	}
 	p = &process{done: make(chan struct{})}
 	if err == nil {

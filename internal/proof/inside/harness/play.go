@@ -248,7 +248,7 @@ func (r *replay) lineOf(s wire.Step, c invocation) wire.Line {
 // qualify spells a name that a package declares, for source in the package here.
 func qualify(path, name, here string) string {
 	i := slices.IndexFunc(packages, func(p Package) bool { return p.Path == path })
-	if path == here || i < 0 || strings.HasPrefix(name, "func(") {
+	if path == here || i < 0 || strings.HasPrefix(name, "func(") || strings.HasPrefix(name, wire.PathMark) {
 		return name
 	}
 	packageName, _, _ := strings.Cut(reflect.TypeOf(packages[i].Here).String(), ".")

@@ -238,6 +238,7 @@ func (c *RealCall) typed(values []any, i int, isResult bool) reflect.Value {
 	if isResult {
 		declared = signature.Out
 	}
+	// Each instantiation of a generic function has the same probe.
 	if !v.Type().AssignableTo(declared(i)) {
 		return v
 	}

@@ -80,6 +80,7 @@ func Engage(dir string) error {
 	if err := startFiles(); err != nil {
 		return err
 	}
+	release()
 	walled.Store(buildWall(dir))
 	resetModels()
 	noted = Effects{}
