@@ -1,8 +1,8 @@
 package wire
 
 import (
-"fmt"
-"reflect"
+	"fmt"
+	"reflect"
 )
 
 // Catalog is what a process can call, and the real calls that it holds copies of.
@@ -72,7 +72,9 @@ type Captured struct {
 }
 
 // RealName is how the Node.Real of a call's argument, and of each value inside it, begins.
-func RealName(id CallID, arg int) string { return fmt.Sprintf("%q %d %d %d", id.Test, id.Op, id.N, arg) }
+func RealName(id CallID, arg int) string {
+	return fmt.Sprintf("%q %d %d %d", id.Test, id.Op, id.N, arg)
+}
 
 // OriginOf returns the test and the op of the call that a Node.Real comes from.
 func OriginOf(name string) (test string, op int, ok bool) {
