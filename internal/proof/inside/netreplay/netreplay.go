@@ -41,6 +41,7 @@ type connection struct {
 	closed  bool
 	request []byte
 	noted   int    // how much of the request has been noted
+	asks    bool   // it does more than set up the connection
 	reading bool   // the request is complete
 	reply   []byte // what was really read, or what is left to replay
 }
@@ -84,6 +85,7 @@ func (n *network) noteWrites() {
 func (n *network) note(c *connection, invented bool) exchange {
 	e := n.describe(c.peer, c.request[c.noted:])
 	c.noted = len(c.request)
+	c.asks = c.asks || len(e.requests) > 0
 	if e.unsupported != "" && system.Engaged() {
 		system.NoteUnsupported(e.unsupported)
 	}
@@ -133,12 +135,17 @@ func (c *connection) key() replay.Key {
 // finish ends an exchange, and keeps it if it was real.
 func (c *connection) finish() {
 	if c.real && len(c.reply) > 0 && len(c.request) <= replay.MaxSize {
-		replay.Keep(c.key(), c.reply, replay.Hash(string(c.reply)), len(c.reply))
+		// The replies that set up a connection hold its number and the like, which differ harmlessly between processes.
+		var sum uint64
+		if c.asks {
+			sum = replay.Hash(string(c.reply))
+		}
+		replay.Keep(c.key(), c.reply, sum, len(c.reply))
 	}
 	if c.real {
 		c.reply = nil
 	}
-	c.request, c.noted, c.reading = nil, 0, false
+	c.request, c.noted, c.asks, c.reading = nil, 0, false, false
 }
 
 func (*network) Engaged() bool   { return system.Engaged() }

@@ -12,7 +12,6 @@ import (
 
 	"example.com/replies/early"
 
-	"whetproof/replay"
 	"whetproof/sqlreplay"
 	"whetproof/system"
 )
@@ -206,10 +205,4 @@ func TestStatementsFail(t *testing.T) {
 		_, execErr := tx.Exec(update, 7)
 		return errors.Join(queryErr, execErr, tx.Commit())
 	})
-}
-
-func TestSumsCoverWhatWasRecorded(t *testing.T) {
-	replay.KeepShared(replay.Sums())
-	system.Reset("")
-	wantList(t, must(users(closedDB.Query(byTenant, "acme"))), "[acme] 1", "[acme] 2")
 }
