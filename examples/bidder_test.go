@@ -20,6 +20,7 @@ const bidderTraffic = "examples/bidder/traffic.log"
 
 func checkBidder(t *testing.T) {
 	c := copyOf(t, "bidder")
+	c.judgeByAllocations()
 	c.names("large-value-copy", "repeated-parse", "loop-invariant", "eager-work")
 	old := c.serve()
 

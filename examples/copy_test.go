@@ -68,6 +68,7 @@ type studyCopy struct {
 	testing.TB
 	root string
 	pkg  string // as in ./examples/leftpad
+	env  []string
 }
 
 func copyOf(t testing.TB, study string) *studyCopy {
@@ -82,6 +83,7 @@ func copyOf(t testing.TB, study string) *studyCopy {
 func (c *studyCopy) command(name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(c.Context(), name, args...)
 	cmd.Dir, cmd.Env = c.root, append(os.Environ(), "WHET_DIR=", "GOWORK=off", "GIT_CEILING_DIRECTORIES="+filepath.Dir(c.root))
+	cmd.Env = append(cmd.Env, c.env...)
 	return cmd
 }
 
@@ -132,10 +134,9 @@ func (c *studyCopy) benchmarks(times int) map[string]*parse.Benchmark {
 
 func freeAddress(t testing.TB) string {
 	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err := fixture.FreeAddress()
 	fixture.Must(t, err)
-	fixture.Must(t, l.Close())
-	return l.Addr().String()
+	return address
 }
 
 // serve builds the study as it stands, and runs it until the test ends. It returns the address.

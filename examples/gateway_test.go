@@ -14,6 +14,7 @@ var gatewayFaults = []string{"eager-log-argument", "missing-prealloc", "buffer-n
 
 func checkGateway(t *testing.T) {
 	c := copyOf(t, "gateway")
+	c.judgeByAllocations()
 	c.names(gatewayFaults...)
 	c.fixes("eager-log-argument", "missing-prealloc")
 	c.allocates(map[string]uint64{"BenchmarkGateway": 15})

@@ -13,6 +13,7 @@ var leftpadFaults = []string{"string-concat-loop", "replacer-per-call", "fmt-hot
 
 func checkLeftpad(t *testing.T) {
 	c := copyOf(t, "leftpad")
+	c.judgeByAllocations()
 	before := uint64(c.names(leftpadFaults...).metric(t, "BenchmarkRequest", result.Allocs))
 	c.fixes(leftpadFaults...)
 	c.allocates(map[string]uint64{"BenchmarkRequest": before / 2, "BenchmarkStatsD": 4, "BenchmarkLeftpad": 5})

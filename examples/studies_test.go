@@ -3,11 +3,15 @@
 package examples_test
 
 import (
+	"bytes"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/fixture"
 )
 
 // study is a case study: what must hold of it, and how its figures are measured.
@@ -62,10 +66,43 @@ func (d *document) finding(rule string) *result.Finding {
 	return nil
 }
 
+// fixedTime makes a benchmark report a constant time while a variable is set.
+const fixedTime = `package main
+
+import (
+	"os"
+	"testing"
+)
+
+func reportFixedTime(b *testing.B) {
+	if os.Getenv("STUDY_FIXED_TIME") != "" {
+		b.ReportMetric(100, "ns/op")
+	}
+}
+`
+
+// judgeByAllocations has fixes judged by what they allocate. A busy machine can hide a gain of a tenth in time, or
+// turn it into a loss. It must be called before the study is profiled.
+func (c *studyCopy) judgeByAllocations() {
+	c.Helper()
+	dir := filepath.Join(c.root, c.pkg)
+	tests, err := filepath.Glob(filepath.Join(dir, "*_test.go"))
+	fixture.Must(c, err)
+	for _, path := range tests {
+		code, err := os.ReadFile(path)
+		fixture.Must(c, err)
+		const loop = "for b.Loop() {"
+		fixture.Must(c, os.WriteFile(path, bytes.ReplaceAll(code, []byte(loop), []byte("defer reportFixedTime(b)\n\t"+loop)), 0o644))
+	}
+	fixture.Must(c, os.WriteFile(filepath.Join(dir, "fixedtime_test.go"), []byte(fixedTime), 0o644))
+}
+
 // fixes runs whet fix --write, and fails unless it accepts a fix of each of the rules, and of no other.
 func (c *studyCopy) fixes(rules ...string) {
 	c.Helper()
-	d := c.whet("fix", "--write")
+	fixing := *c
+	fixing.env = []string{"STUDY_FIXED_TIME=1"}
+	d := fixing.whet("fix", "--write")
 	var accepted []string
 	for _, fix := range d.Fixes {
 		if fix.Verdict == result.Accepted {
