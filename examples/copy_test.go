@@ -75,9 +75,15 @@ func copyOf(t testing.TB, study string) *studyCopy {
 	t.Helper()
 	fixture.Must(t, buildWhet())
 	c := &studyCopy{TB: t, root: t.TempDir(), pkg: "./examples/" + study}
-	fixture.Must(t, os.CopyFS(filepath.Join(c.root, c.pkg), os.DirFS(study)))
-	fixture.Must(t, os.WriteFile(filepath.Join(c.root, "go.mod"), []byte("module whet.example/whet\n\ngo 1.26.0\n"), 0o644))
+	fixture.Must(t, copyStudy(c.root, study))
 	return c
+}
+
+func copyStudy(root, study string) error {
+	if err := os.CopyFS(filepath.Join(root, "examples", study), os.DirFS(study)); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(root, "go.mod"), []byte("module whet.example/whet\n\ngo 1.26.0\n"), 0o644)
 }
 
 func (c *studyCopy) command(name string, args ...string) *exec.Cmd {
