@@ -112,7 +112,7 @@ var (
 	markedVar  = regexp.MustCompile(wire.VarMark + `[^` + wire.VarMark + `]*` + wire.VarMark)
 	markedPath = regexp.MustCompile(wire.PathMark + `([^` + wire.PathMark + `]*)` + wire.PathMark)
 	// needlessParens are around a variable that a method is called on.
-	needlessParens = regexp.MustCompile(`(^|[^\w)\]])\((` + markedVar.String() + `)\)\.`)
+	needlessParens = regexp.MustCompile(`(^|[^\w)\]}])\((` + markedVar.String() + `)\)\.`)
 	isResult       = regexp.MustCompile(`r\d+$`)
 )
 
