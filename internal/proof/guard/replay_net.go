@@ -17,6 +17,10 @@ func init() {
 		{fn: "Dialer.DialContext", code: `if replayer := whetReplay(); replayer != nil {
 			if again := replayer.Dial($3); again != nil { return again, nil };
 			defer func() { if $r2 == nil { replayer.Dialed($3, $r1) } }() }`},
+		// Some clients look up the address themselves before they dial.
+		{fn: "Resolver.LookupHost", code: `if replayer := whetReplay(); replayer != nil {
+			if again := replayer.LookUp($2); again != nil { return again, nil };
+			defer func() { replayer.LookedUp($2, $r1) }() }`},
 	}, files: map[string]string{"whet_replay.go": `package net
 
 import "whetproof/hook"
@@ -24,12 +28,14 @@ import "whetproof/hook"
 // whetReplayer is what package netreplay puts in hook.Net.
 type whetReplayer interface {
 	Engaged() bool
+	LookUp(host string) []string
 	Dial(address string) Conn
 	Read(c Conn, p []byte) (int, error)
 	Write(c Conn, p []byte) (int, error)
 	Close(c Conn) error
 
 	Recording() bool
+	LookedUp(host string, addresses []string)
 	Dialed(address string, c Conn)
 	Sending(c Conn, p []byte)
 	Received(c Conn, p []byte)

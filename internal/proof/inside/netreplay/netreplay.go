@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"whet.example/whet/internal/proof/inside/hook"
 	"whet.example/whet/internal/proof/inside/replay"
@@ -266,37 +265,3 @@ func (n *network) Close(conn net.Conn) error {
 	}
 	return nil
 }
-
-// Dialed is told of each real connection.
-func (n *network) Dialed(address string, conn net.Conn) {
-	if calledByOtherLayer() {
-		return
-	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.dialed[address] = conn.RemoteAddr()
-}
-
-// Dial returns a connection without a socket, if the guard is engaged and a real call has dialed the address.
-func (n *network) Dial(address string) net.Conn {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if !system.Engaged() || n.dialed[address] == nil {
-		return nil
-	}
-	return &standIn{n, n.dialed[address]}
-}
-
-type standIn struct {
-	network *network
-	remote  net.Addr
-}
-
-func (s *standIn) Read(p []byte) (int, error)     { return s.network.Read(s, p) }
-func (s *standIn) Write(p []byte) (int, error)    { return s.network.Write(s, p) }
-func (s *standIn) Close() error                   { return s.network.Close(s) }
-func (s *standIn) RemoteAddr() net.Addr           { return s.remote }
-func (*standIn) LocalAddr() net.Addr              { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)} }
-func (*standIn) SetDeadline(time.Time) error      { return nil }
-func (*standIn) SetReadDeadline(time.Time) error  { return nil }
-func (*standIn) SetWriteDeadline(time.Time) error { return nil }

@@ -13,6 +13,7 @@ import (
 )
 
 var (
+	hosts                []string
 	address              string
 	openSock, closedSock net.Conn
 	received             atomic.Int64
@@ -29,6 +30,7 @@ func command(words ...string) string {
 // realNet talks to a server that answers each request with its number.
 func realNet() {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	hosts = must(net.LookupHost("localhost"))
 	address = listener.Addr().String()
 	serve := func(conn net.Conn) {
 		for {
@@ -79,6 +81,10 @@ func TestExchangesAreReplayed(t *testing.T) {
 		check(conn.Close())
 	}
 	want(t, received.Load(), 3)
+}
+
+func TestLookupsAreReplayed(t *testing.T) {
+	wantList(t, must(net.LookupHost("localhost")), hosts...)
 }
 
 func TestWriteWithoutReplyIsNoted(t *testing.T) {
