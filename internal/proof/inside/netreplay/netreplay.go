@@ -126,6 +126,9 @@ func calledByOtherLayer() bool {
 }
 
 func (c *connection) key() replay.Key {
+	if isStart(c.request) {
+		return replay.Key{Group: c.peer, Request: sortedStart(c.request)}
+	}
 	// Requests of one kind mostly start alike, which makes them a group.
 	const start = 24
 	return replay.Key{Group: c.peer + " " + string(c.request[:min(len(c.request), start)]), Request: string(c.request)}

@@ -19,6 +19,18 @@ type statements map[string]*sqltext.Statement
 // requests for encryption.
 var startCodes = []uint32{3 << 16, 3<<16 | 2, 80877102, 80877103, 80877104}
 
+func isStart(sent []byte) bool {
+	return len(sent) >= 8 && int(binary.BigEndian.Uint32(sent)) == len(sent) &&
+		slices.Contains(startCodes, binary.BigEndian.Uint32(sent[4:]))
+}
+
+// sortedStart puts the words of a first message in order, since clients write its parameters from a map.
+func sortedStart(sent []byte) string {
+	words := strings.Split(string(sent[8:]), "\x00")
+	slices.Sort(words)
+	return string(sent[:8]) + strings.Join(words, "\x00")
+}
+
 const failedResponse = "SERROR\x00VERROR\x00C58000\x00Mthe request failed\x00\x00"
 
 func message(kind byte, body string) []byte {
@@ -28,8 +40,7 @@ func message(kind byte, body string) []byte {
 // describe reads the messages of a PostgreSQL client. Each has a letter for its kind, and its length.
 func (known statements) describe(sent []byte) exchange {
 	e := exchange{known: true}
-	if len(sent) >= 8 && int(binary.BigEndian.Uint32(sent)) == len(sent) &&
-		slices.Contains(startCodes, binary.BigEndian.Uint32(sent[4:])) {
+	if isStart(sent) {
 		return e
 	}
 	failed := false // After an error, the server skips all messages up to the next Sync.

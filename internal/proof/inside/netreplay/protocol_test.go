@@ -41,6 +41,16 @@ func TestPostgreSQL(t *testing.T) {
 	}
 }
 
+func TestOrderOfStartParametersDoesNotMatter(t *testing.T) {
+	start := func(parameters string) *connection {
+		return &connection{request: []byte("\x00\x00\x00\x1b\x00\x03\x00\x00" + parameters + "\x00")}
+	}
+	a, b := start("user\x00a\x00database\x00b\x00"), start("database\x00b\x00user\x00a\x00")
+	if a.key() != b.key() {
+		t.Errorf("%q is not %q", a.key(), b.key())
+	}
+}
+
 func FuzzDescribe(f *testing.F) {
 	for _, sent := range [][]byte{prepare, execute, execute[:9], []byte("*2\r\n$3\r\nGET\r\n$1\r\na\r\n"), []byte("*9\r\n$-1\r\n")} {
 		f.Add(sent)
