@@ -95,6 +95,9 @@ func (a *aligner) pair(before, now *step) {
 	before.partner, now.partner = now, before
 	same := before.text == now.text && a.renamingOf(before.outline, now.outline).agree(before.locals, now.locals)
 	before.same, now.same = same, same
+	if !same {
+		a.findExtension(before, now)
+	}
 	for i := range min(len(before.literals), len(now.literals)) {
 		a.align(before.literals[i], now.literals[i])
 	}

@@ -1,6 +1,11 @@
 // Package change finds what differs between two versions of a program: the functions whose code
 // differs or depends on something that does, and the statements and branches of those that a
 // proof has to compare. It reads source, and runs nothing.
+//
+// Declarations are matched by key. Types and values are compared first, which tells what unchanged
+// code depends on a change (types.go, values.go, dependents.go). Each function that differs is then
+// made into a tree of steps (outline.go), and the steps of the two versions are paired (align.go).
+// A step that has no equal is needed (needed.go), unless it cannot run (reach.go).
 package change
 
 import (
@@ -51,7 +56,7 @@ type Change struct {
 	moved                           map[string]bool
 	replaced, reshaped, addedFields map[string]bool
 	altered                         map[string][]alteration            // by type
-	held                            map[string]map[string][]alteration // by the text of a type, the part of altered that it reaches
+	held                            map[string]map[string][]alteration // the part of altered that each type reaches
 	sought                          map[string]bool                    // see isSought
 	outside                         map[*Decl]string                   // what a changed initializer does beyond the compared packages
 	depends                         map[*Decl]map[ast.Node]dependence
@@ -95,8 +100,8 @@ type Site struct {
 	// File is the function's, unless the site is in a function literal of a package variable that it names.
 	File *source.File
 	Pos  token.Pos // Before, a statement and After can be inserted here
-	// Before and After are empty, except where an if statement has no block for a false condition.
-	// Then they make one, such as " else { " and " }".
+	// Before and After are empty, except where an outcome of a condition has no block. Then they
+	// make one, such as " else { " and " }". The code is whole only with a probe at every site.
 	Before, After string
 	Line          int
 	// Needed is set if the versions are not known to be the same until this place has run in a

@@ -197,11 +197,16 @@ func (d *Decl) spelling() [sha256.Size]byte {
 	return *d.digest
 }
 
-// hasStatements reports whether it is a function, or the first variable of a declaration that has a function literal.
+// hasStatements reports whether it is a function, or the first variable of a declaration that has
+// a function literal.
 func (d *Decl) hasStatements() bool {
 	spec, ok := d.Node.(*ast.ValueSpec)
-	if !ok || d.Object.Name() != spec.Names[slices.IndexFunc(spec.Names, func(id *ast.Ident) bool { return !isBlank(id) })].Name {
+	if !ok {
 		return d.Func != nil
+	}
+	first := slices.IndexFunc(spec.Names, func(id *ast.Ident) bool { return !isBlank(id) })
+	if d.Object.Name() != spec.Names[first].Name {
+		return false
 	}
 	for n := range ast.Preorder(spec) {
 		if isNode[*ast.FuncLit](n) {

@@ -195,10 +195,12 @@ func (f facts) or(other facts) facts {
 
 var (
 	opposite = map[token.Token]token.Token{
-		token.EQL: token.NEQ, token.NEQ: token.EQL, token.LSS: token.GEQ, token.GEQ: token.LSS, token.GTR: token.LEQ, token.LEQ: token.GTR,
+		token.EQL: token.NEQ, token.NEQ: token.EQL,
+		token.LSS: token.GEQ, token.GEQ: token.LSS, token.GTR: token.LEQ, token.LEQ: token.GTR,
 	}
 	mirrored = map[token.Token]token.Token{
-		token.EQL: token.EQL, token.NEQ: token.NEQ, token.LSS: token.GTR, token.GTR: token.LSS, token.LEQ: token.GEQ, token.GEQ: token.LEQ,
+		token.EQL: token.EQL, token.NEQ: token.NEQ,
+		token.LSS: token.GTR, token.GTR: token.LSS, token.LEQ: token.GEQ, token.GEQ: token.LEQ,
 	}
 )
 
@@ -207,6 +209,7 @@ func (r *reach) split(f facts, condition ast.Expr) (yes, no facts) {
 	if f == nil {
 		return nil, nil
 	}
+	defer func() { r.outcomes[condition] = outcomes{yes != nil, no != nil} }()
 	switch e := ast.Unparen(condition).(type) {
 	case *ast.UnaryExpr:
 		if e.Op == token.NOT {
@@ -215,7 +218,7 @@ func (r *reach) split(f facts, condition ast.Expr) (yes, no facts) {
 		}
 	case *ast.BinaryExpr:
 		switch {
-		case r.info.Types[e].Value != nil:
+		case constantOf(r.info, e) != nil:
 		case e.Op == token.LAND:
 			first, notFirst := r.split(f, e.X)
 			yes, no = r.split(first, e.Y)

@@ -45,6 +45,7 @@ type step struct {
 	partner *step
 	// same is set if the partner says the same, and moved if it is in another place.
 	same, moved bool
+	extension   *extension // set if the partner's condition is this one with more operands, or fewer
 }
 
 // block is a list of steps.

@@ -17,11 +17,11 @@ type reach struct {
 	analysis *analysis
 	info     *types.Info
 
-	reached map[ast.Node]bool    // statements and cases
-	entered map[ast.Node]bool    // blocks and cases
-	skipped map[*ast.IfStmt]bool // its condition may be false
+	reached  map[ast.Node]bool     // statements and cases
+	entered  map[ast.Node]bool     // blocks and cases
+	outcomes map[ast.Expr]outcomes // of conditions and their operands
 
-	// results is what the declared function may return, or nil if it does not return.
+	// returns is set if the declared function may return, and results is what it may give.
 	results []knowledge
 	returns bool
 
@@ -30,6 +30,9 @@ type reach struct {
 	jumpedTo   map[types.Object]bool // labels of a goto
 	body       *body
 }
+
+// outcomes says whether a condition may be true, and whether it may be false.
+type outcomes struct{ yes, no bool }
 
 // body is the state of the walk through one function or function literal.
 type body struct {
@@ -47,8 +50,9 @@ type exit struct {
 
 func (a *analysis) walk(d *Decl) *reach {
 	r := &reach{
-		analysis: a, info: d.Info, reached: map[ast.Node]bool{}, entered: map[ast.Node]bool{}, skipped: map[*ast.IfStmt]bool{},
-		shared: map[*types.Var]bool{}, reassigned: map[*types.Var]bool{}, jumpedTo: map[types.Object]bool{},
+		analysis: a, info: d.Info, reached: map[ast.Node]bool{}, entered: map[ast.Node]bool{},
+		outcomes: map[ast.Expr]outcomes{},
+		shared:   map[*types.Var]bool{}, reassigned: map[*types.Var]bool{}, jumpedTo: map[types.Object]bool{},
 	}
 	r.survey(d.Node)
 	if d.Func == nil {
@@ -205,7 +209,6 @@ func (r *reach) statement(f facts, stmt ast.Stmt, label types.Object) facts {
 		f = r.statement(f, s.Init, nil)
 		r.literals(f, s.Cond)
 		yes, no := r.split(f, s.Cond)
-		r.skipped[s] = no != nil
 		return r.statement(yes, s.Body, nil).or(r.statement(no, s.Else, nil))
 	case *ast.BranchStmt:
 		r.jump(f, s)
@@ -327,6 +330,7 @@ func (r *reach) casesBy(f facts, s *ast.SwitchStmt, matches func(facts, ast.Expr
 	return after.or(f)
 }
 
+// fallsThrough may also be true for a case that holds a switch with a fallthrough.
 func fallsThrough(clause *ast.CaseClause) bool {
 	for n := range ast.Preorder(clause) {
 		if jump, ok := n.(*ast.BranchStmt); ok && jump.Tok == token.FALLTHROUGH {

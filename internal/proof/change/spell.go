@@ -68,7 +68,7 @@ func (s *speller) visit(n ast.Node) bool {
 	if s.omit != nil && s.omit(n) {
 		return false
 	}
-	if e, ok := n.(ast.Expr); ok && s.info.Types[e].Value != nil {
+	if e, ok := n.(ast.Expr); ok && constantOf(s.info, e) != nil {
 		s.word(s.info.Types[e].Value.ExactString(), typeText(s.info.Types[e].Type))
 		return false
 	}

@@ -2,8 +2,10 @@ package change
 
 import (
 	"go/ast"
+	"go/constant"
 	"go/types"
 	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/types/typeutil"
 )
@@ -136,4 +138,19 @@ func assertedBy(info *types.Info, n ast.Node) []ast.Expr {
 		}
 	}
 	return nil
+}
+
+// constantOf returns the value of a constant expression, or nil. One that depends on the system
+// does not count, since code for another system can run although not here.
+func constantOf(info *types.Info, e ast.Expr) constant.Value {
+	value := info.Types[e].Value
+	if value == nil || isNode[*ast.BasicLit](e) {
+		return value
+	}
+	for n := range ast.Preorder(e) {
+		if id, ok := n.(*ast.Ident); ok && strings.HasPrefix(id.Name, "GO") && strings.HasPrefix(Key(info.Uses[id]), "runtime.") {
+			return nil
+		}
+	}
+	return value
 }

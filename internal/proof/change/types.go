@@ -16,6 +16,19 @@ import (
 type alteration struct {
 	what  string // the name of a method, or one of the constants below
 	added bool   // a method that only the new version has
+	// requires has the other packages that an added method's parameters name. Only code that
+	// uses those can call it, as with MarshalXML and encoding/xml.
+	requires []string
+}
+
+func addedMethod(method types.Object) alteration {
+	a := alteration{what: method.Name(), added: true}
+	for v := range method.(*types.Func).Signature().Params().Variables() {
+		if named := NamedOf(v.Type()); named != nil && named.Obj().Pkg() != nil && named.Obj().Pkg() != method.Pkg() {
+			a.requires = append(a.requires, named.Obj().Pkg().Path())
+		}
+	}
+	return a
 }
 
 const (
@@ -122,9 +135,9 @@ func (c *Change) compareMethods(key string, before, now types.Type) {
 			c.alter(key, alteration{what: name})
 		}
 	}
-	for name := range origins[New] {
-		if origins[Old][name] == "" && c.isSought(name) {
-			c.alter(key, alteration{what: name, added: true})
+	for method := range types.NewMethodSet(types.NewPointer(now)).Methods() {
+		if name := method.Obj().Name(); origins[Old][name] == "" && c.isSought(name) {
+			c.alter(key, addedMethod(method.Obj()))
 		}
 	}
 }

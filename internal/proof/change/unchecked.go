@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"golang.org/x/mod/modfile"
+	"golang.org/x/tools/go/types/typeutil"
 
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -37,7 +38,11 @@ func (c *Change) listSource(p *gotool.Package, path string) {
 	default:
 		return
 	}
-	c.addUnchecked(result.Unchecked{File: path, Why: why, Remedy: reviewIt})
+	c.listPath(path, why, reviewIt)
+}
+
+func (c *Change) listPath(path, why, remedy string) {
+	c.addUnchecked(result.Unchecked{File: path, Why: why, Remedy: remedy})
 }
 
 // listFile lists a changed file that is in no package of the build, unless it cannot matter.
@@ -51,18 +56,19 @@ func (c *Change) listFile(path string) {
 		before, _ := c.Programs[Old].Files.Read(path)
 		after, _ := c.Programs[New].Files.Read(path)
 		if languageOf(before) != languageOf(after) {
-			c.addUnchecked(result.Unchecked{File: path, Why: "its go, toolchain or godebug lines changed, which can affect any code", Remedy: "read the release notes of Go"})
+			c.listPath(path, "its go, toolchain or godebug lines changed, which can affect any code", "read the release notes of Go")
 		}
 	case filepath.Ext(name) == ".go":
-		c.addUnchecked(result.Unchecked{File: path, Why: "it is not in this build", Remedy: "capture a run in its module, with its build tags and on its system"})
+		c.listPath(path, "it is not in this build", "capture a run in its module, with its build tags and on its system")
 	default:
-		c.addUnchecked(result.Unchecked{File: path, Why: "it is not Go source of this build, so both versions ran with the file as it is on disk", Remedy: reviewIt})
+		c.listPath(path, "it is not Go source of this build, so both versions ran with the file as it is on disk", reviewIt)
 	}
 }
 
 func isProse(name string) bool {
 	stem := strings.TrimSuffix(name, filepath.Ext(name))
-	return slices.Contains([]string{".md", ".rst", ".gitignore"}, filepath.Ext(name)) || slices.Contains([]string{"README", "LICENSE", "CHANGELOG", "NOTICE", "AUTHORS"}, stem)
+	return slices.Contains([]string{".md", ".rst", ".gitignore"}, filepath.Ext(name)) ||
+		slices.Contains([]string{"README", "LICENSE", "CHANGELOG", "NOTICE", "AUTHORS"}, stem)
 }
 
 // languageOf spells what a go.mod says of the language and the runtime.
@@ -110,6 +116,9 @@ func (c *Change) unseenStartup(side int, d *Decl) string {
 	if what := c.outside[d]; what != "" {
 		return "code that runs at start-up and differs between the versions " + what + ", and whet does not compare what that does"
 	}
+	if d.IsInit() && c.Decls[New][d.Key] == nil && c.doesMoreThanSet(d) {
+		return "an init function was removed, which did more than set variables"
+	}
 	if !is[*types.Var](d) || len(c.users[Old][d.Key])+len(c.users[New][d.Key]) > 0 {
 		return ""
 	}
@@ -155,24 +164,38 @@ func (c *Change) unseenOutside(before *Decl) string {
 	return ""
 }
 
-// mayBeHandedOut reports whether an exported function, variable or field of an importable package
-// has the private receiver of a method in its type.
+// mayBeHandedOut reports whether an exported declaration of an importable package has the private
+// receiver of a method in its type.
 func (c *Change) mayBeHandedOut(method *Decl) bool {
 	receiver := NamedOf(method.Object.(*types.Func).Signature().Recv().Type())
 	if receiver == nil || c.Decls[New][Key(receiver.Obj())] == nil {
 		return false
 	}
-	for _, obj := range method.Info.Defs {
-		if obj == nil || !obj.Exported() || Key(obj) == "" || Confined(obj) {
-			continue
+	found, seen := false, map[types.Type]bool{}
+	for _, d := range c.Decls[Old] {
+		if Exported(d.Object) && !Confined(d.Object) {
+			EachNamed(d.Object.Type(), seen, func(named *types.Named) bool {
+				found = found || Key(named.Obj()) == Key(receiver.Obj())
+				return true
+			})
 		}
-		found := false
-		EachNamed(obj.Type(), map[types.Type]bool{}, func(named *types.Named) bool {
-			found = found || named.Obj() == receiver.Obj()
-			return !hasKind[*types.Struct](named)
-		})
-		if found {
+	}
+	return found
+}
+
+// doesMoreThanSet reports whether an init function, or what it leads to, may print, fail, start a
+// goroutine or ask something of the system.
+func (c *Change) doesMoreThanSet(init *Decl) bool {
+	for _, key := range c.Beneath(Old, init.Key) {
+		d := c.Decls[Old][key]
+		if d.Starts || d.Uses["os"] || d.Uses["net"] || d.Uses["net/http"] || d.Uses["log"] || d.Uses["log/slog"] {
 			return true
+		}
+		for n := range ast.Preorder(d.Node) {
+			call, ok := n.(*ast.CallExpr)
+			if ok && (builtinOf(d.Info, call) == "panic" || strings.HasPrefix(Key(typeutil.Callee(d.Info, call)), "fmt.Print")) {
+				return true
+			}
 		}
 	}
 	return false
@@ -209,7 +232,8 @@ func (c *Change) listDirectives() {
 func directivesOf(file *source.File, found map[string]result.Unchecked) {
 	add := func(n ast.Node, text, what string) {
 		why := fmt.Sprintf("%s is in one version only, and whet does not compare what it does", what)
-		found[filepath.Dir(file.Path)+" "+text] = result.Unchecked{File: file.Path, Line: file.Line(n.Pos()), Why: why, Remedy: reviewIt}
+		key := filepath.Dir(file.Path) + " " + text
+		found[key] = result.Unchecked{File: file.Path, Line: file.Line(n.Pos()), Why: why, Remedy: reviewIt}
 	}
 	for _, spec := range file.Syntax.Imports {
 		if spec.Name != nil && spec.Name.Name == "_" && spec.Path.Value != `"embed"` && spec.Path.Value != `"unsafe"` {
@@ -218,7 +242,8 @@ func directivesOf(file *source.File, found map[string]result.Unchecked) {
 	}
 	for _, group := range file.Syntax.Comments {
 		for _, c := range group.List {
-			if verb, _, _ := strings.Cut(c.Text, " "); slices.Contains([]string{"//go:debug", "//go:embed", "//go:linkname", "//go:build"}, verb) {
+			verb, _, _ := strings.Cut(c.Text, " ")
+			if slices.Contains([]string{"//go:debug", "//go:embed", "//go:linkname", "//go:build"}, verb) {
 				add(c, c.Text, "the line "+c.Text)
 			}
 		}

@@ -135,7 +135,7 @@ func (s *startup) visitInit(side int, d *Decl) {
 	}
 }
 
-// statementTexts spells the outermost statements of a function, with their local names if it was edited.
+// statementTexts spells the outermost statements of a function, with their local names.
 func (d *Decl) statementTexts() []string {
 	if d.statements == nil {
 		for _, stmt := range d.Func.Decl.Body.List {
@@ -193,13 +193,14 @@ func (s *startup) addSetBeneath(side int, initializer *Decl, node ast.Node) {
 // addSet marks the package variables that a part of a declaration may change. What it changes in
 // other modules or the standard library is noted with the initializer, since no function here shows it.
 func (s *startup) addSet(side int, initializer, d *Decl, node ast.Node) {
+	note := func(what string) { s.outside[initializer] = max(s.outside[initializer], what) } // in any order of visits
 	for n := range ast.Preorder(node) {
 		targets := targetsOf(n)
 		if stmt, ok := n.(*ast.ExprStmt); ok {
 			if call, ok := stmt.X.(*ast.CallExpr); ok {
 				targets = mayBeFilled(d.Info, call)
 				if callee := typeutil.Callee(d.Info, call); s.setsOutside(side, callee) {
-					s.outside[initializer] = "calls " + Key(callee)
+					note("calls " + Key(callee))
 				}
 			}
 		} else if address, ok := n.(*ast.UnaryExpr); ok && address.Op == token.AND {
@@ -213,7 +214,7 @@ func (s *startup) addSet(side int, initializer, d *Decl, node ast.Node) {
 			if s.Decls[side][Key(v)] != nil {
 				s.mark(s.moved, Key(v))
 			} else if v.Pkg().Path() != "os" { // writing to os.Stderr is output, which is compared
-				s.outside[initializer] = "changes " + Key(v)
+				note("changes " + Key(v))
 			}
 		}
 	}
