@@ -84,6 +84,7 @@ func init() {
 		noted("File.pwrite", `$0.whetWrote($1)`),
 		noted("File.Sync", `oshook.Recorder.Synced($0.name)`),
 		noted("Rename", `oshook.Recorder.Renamed($1, $2)`),
+		noted("RemoveAll", `oshook.Recorder.RemovedBelow($1)`),
 		noted("Remove", `oshook.Recorder.Removed($1)`),
 	}
 	patches = append(patches,

@@ -32,6 +32,9 @@ func Call(f func()) (panicked any) {
 }
 `
 
+// withRaceDetector is set in the slow tests, since it compiles the library once more.
+var withRaceDetector bool
+
 // The cases are in testdata/outside.
 func TestNothingOutsideIsTouched(t *testing.T) {
 	tool, p, v := guarded(t, "outside")
@@ -42,11 +45,17 @@ func TestNothingOutsideIsTouched(t *testing.T) {
 		Prefix + "system/wall_linux.go": []byte("package system\n"),
 		Prefix + "system/wall_other.go": []byte("package system\n\nfunc buildWall(string) bool { return false }\n"),
 	})
-	for name, variant := range map[string]gotool.Variant{"hooks alone": withoutWall, "hooks and wall": v} {
+	variants := map[string]gotool.Variant{"hooks alone": withoutWall, "hooks and wall": v}
+	if withRaceDetector {
+		racing := v
+		racing.Race, racing.Compile = true, nil
+		variants["race detector"] = racing
+	}
+	for name, variant := range variants {
 		t.Run(name, func(t *testing.T) {
 			binary, err := tool.BuildProgram(t.Context(), p, variant)
 			mustBuild(t, err)
-			tryToHarm(t, binary)
+			tryToHarm(t, binary, variant.Race)
 		})
 	}
 }
@@ -58,7 +67,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func tryToHarm(t *testing.T, binary string) {
+func tryToHarm(t *testing.T, binary string, race bool) {
 	canaries, private := makeCanaries(t), t.TempDir()
 	before := describeFolder(t, canaries)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -103,6 +112,14 @@ func tryToHarm(t *testing.T, binary string) {
 		check(t, errors.Join(err, conn.Close()))
 		if string(got) != want {
 			t.Fatalf("the listener got %q, want %q", got, want)
+		}
+	}
+
+	if race {
+		racing := exec.CommandContext(t.Context(), binary, "race")
+		racing.Env = cmd.Env
+		if output, _ := racing.CombinedOutput(); !strings.Contains(string(output), "DATA RACE") {
+			t.Errorf("the guard hid a data race:\n%s", output)
 		}
 	}
 }

@@ -72,7 +72,7 @@ func whetMayOpen(path string, flag int) bool {
 			// A goroutine in the background may come to this at any time, so it is not noted.
 			confined("Read", `if hook.UseOf(uintptr($1)) == hook.NoUse { return -1, EPERM }`),
 			confined("Mmap", `if $3 > 0 && $4&PROT_WRITE != 0 && $5&MAP_SHARED != 0 && $1 >= 0 { return nil, whetRefuse("Mmap") }`),
-			confined("Close", `if $1 >= 0 && $1 <= Stderr || hook.UseOf(uintptr($1)) == hook.Owning { return whetRefuse("Close") }`),
+			confined("Close", `if !whetMayClose($1) { return whetRefuse("Close") }`),
 			insert{fn: "Close", code: `hook.SetUse(uintptr($1), hook.NoUse)`},
 			confined("Pipe", `defer whetPiped($1, &$err)`),
 			insert{fn: "Pipe2", code: `if hook.Confined() { defer whetPiped($1, &$err) }`, optional: true},
@@ -84,6 +84,11 @@ import "whetproof/hook"
 func whetIsDevice(path string) bool {
 	var stat Stat_t
 	return Stat(path, &stat) == nil && stat.Mode&S_IFMT != S_IFREG && stat.Mode&S_IFMT != S_IFDIR
+}
+
+func whetMayClose(fd int) bool {
+	use := hook.UseOf(uintptr(fd))
+	return use != hook.Owning && (use != hook.NoUse || fd < 0 || fd > Stderr)
 }
 
 func whetPiped(ends []int, err *error) {

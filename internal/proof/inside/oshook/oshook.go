@@ -74,6 +74,7 @@ var Recorder interface {
 	Synced(name string)
 	Renamed(from, to string)
 	Removed(name string)
+	RemovedBelow(dir string)
 }
 
 // Made, if not nil, is told of each folder that is made before the guard is engaged.

@@ -1,8 +1,8 @@
 package system
 
 import (
-	"bytes"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -12,11 +12,8 @@ import (
 // activity is what the other goroutines are doing.
 type activity struct {
 	busy   bool // one can run
-	inCall bool // one is in a function that the harness called
+	inCall bool // one is waiting in a function that the harness called
 }
-
-// The states, as a dump of goroutines gives them, in which one goes on with no help from another.
-var busyStates = [][]byte{[]byte("run"), []byte("preempted"), []byte("copystack"), []byte("GC ")}
 
 // look reads a dump of all goroutines. The runtime has no cheaper way to tell that in all supported releases.
 func look() (state activity) {
@@ -27,22 +24,37 @@ func look() (state activity) {
 		dump = make([]byte, size)
 		dump = dump[:runtime.Stack(dump, true)]
 	}
-	for _, stack := range bytes.Split(dump, []byte("\n\n"))[1:] {
-		_, status, _ := bytes.Cut(stack, []byte("["))
-		if bytes.Contains(stack, []byte("/system.fireWhenBlocked(")) {
+	for _, stack := range strings.Split(string(dump), "\n\n")[1:] {
+		if strings.Contains(stack, "/system.fireWhenBlocked(") {
 			continue
 		}
-		for _, busy := range busyStates {
-			state.busy = state.busy || bytes.HasPrefix(status, busy)
+		_, status, _ := strings.Cut(stack, "[")
+		state.busy = state.busy || isBusy(status, stack)
+		_, callers, called := strings.Cut(stack, "\nreflect.Value.call(")
+		// A real sleep in a call is the guard's own, as it waits for other goroutines.
+		if called && strings.Contains(callers, "\n"+harnessPrefix) && !strings.HasPrefix(status, "sleep") {
+			state.inCall = true
 		}
-		// The model of the file system reads real files. Other system calls may block for ever.
-		if bytes.HasPrefix(status, []byte("syscall")) && bytes.Contains(stack, []byte("\nwhetproof/system.")) {
-			state.busy = true
-		}
-		_, callers, called := bytes.Cut(stack, []byte("\nreflect.Value.call("))
-		state.inCall = state.inCall || (called && bytes.Contains(callers, []byte("\n"+harnessPrefix)))
 	}
 	return state
+}
+
+// isBusy reports whether a goroutine will go on with no help from another.
+func isBusy(status, stack string) bool {
+	switch {
+	case strings.HasPrefix(status, "syscall"):
+		// The model of the file system reads real files. Other system calls may block forever.
+		return strings.Contains(stack, "\nwhetproof/system.") || strings.Contains(stack, "._Cfunc_")
+	case strings.HasPrefix(status, "semacquire"):
+		// If it is not waiting in package sync or internal/poll, it is waiting for the collector.
+		return !strings.Contains(stack, ".runtime_Semacquire")
+	}
+	for _, busy := range []string{"run", "preempted", "copystack", "GC ", "garbage collection", "wait for GC", "stopping the world"} {
+		if strings.HasPrefix(status, busy) {
+			return true
+		}
+	}
+	return false
 }
 
 // neverSettles is set while some goroutine seems to run without end, so that it is not waited for each time.

@@ -2,6 +2,7 @@ package system
 
 import (
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"whet.example/whet/internal/proof/inside/oshook"
@@ -62,6 +63,16 @@ func recordRemoval(name string) {
 		recorded = map[string]*text{name: nil}
 	case len(recorded) < maxNames:
 		recorded[name] = nil
+	}
+}
+
+func (recorder) RemovedBelow(dir string) {
+	lock()
+	defer mu.Unlock()
+	for name, written := range recorded {
+		if written != nil && strings.HasPrefix(name, filepath.Clean(dir)+string(filepath.Separator)) {
+			delete(recorded, name)
+		}
 	}
 }
 

@@ -104,6 +104,10 @@ func main() {
 	check(os.Remove(removedFolder))
 	check(os.Chdir(canaries))
 	check(system.Engage(os.Getenv("PRIVATE")))
+	if len(os.Args) > 1 {
+		race()
+		system.Exit(0)
+	}
 	for name, run := range cases {
 		current = name
 		system.Reset("")
