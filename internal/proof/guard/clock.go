@@ -21,7 +21,8 @@ func init() {
 			{fn: "Until", code: readsClock + `{ return $1.Sub(Now()) }`},
 			confined("when", `if $1 > 0 { return whetNever }`),
 			confined("sendTime", `$3 = 0`),
-			{fn: "goFunc", code: `defer whetCountStart()`},
+			// This runs on the system stack, where a defer is fatal.
+			{fn: "goFunc", code: `$real($1, $2, $3); whetCountStart(); return`},
 			{fn: "NewTimer", code: listing + `{ defer func() { whetList($r1, $1, 0) }() }`},
 			{fn: "AfterFunc", code: listing + `{ defer func() { whetList($r1, $1, 0) }() }`},
 			{fn: "NewTicker", code: listing + `{ defer func() { whetList($r1.whetTimer(), $1, $1) }() }`},

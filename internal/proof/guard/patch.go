@@ -169,8 +169,9 @@ func (p patch) edit(name string, source []byte, found map[string]bool) ([]byte, 
 	if !mentioned {
 		return nil, nil
 	}
-	file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.SkipObjectResolution)
-	if err != nil {
+	// A later Go has syntax that this parser complains of, such as generic methods, but it still finds the functions.
+	file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.SkipObjectResolution|parser.AllErrors)
+	if !file.Package.IsValid() {
 		return nil, err
 	}
 	var edits []replacement
