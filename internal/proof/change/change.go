@@ -53,7 +53,9 @@ type Change struct {
 	finders map[string][]string // see findersOf
 
 	// moved holds the variables, constants, types and fields that differ, and the upgraded packages.
-	moved                           map[string]bool
+	moved map[string]bool
+	// holders are the variables that differ only in the function literals that they hold.
+	holders                         map[string]bool
 	replaced, reshaped, addedFields map[string]bool
 	altered                         map[string][]alteration            // by type
 	held                            map[string]map[string][]alteration // the part of altered that each type reaches

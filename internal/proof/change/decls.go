@@ -35,6 +35,7 @@ type Decl struct {
 
 	digest     *[sha256.Size]byte // see spelling
 	statements []string           // see statementTexts
+	stored     map[ast.Node]bool  // see storedBodies
 }
 
 // Key names an object alike in both versions, or is "" for a local one. It is path.Name, or

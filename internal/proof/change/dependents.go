@@ -14,8 +14,9 @@ import (
 type dependence int
 
 const (
-	// onType: it shows an altered type to code that inspects it, or copies or compares all of it.
-	onType dependence = iota + 1
+	// indirect: it shows an altered type to code that inspects it, or copies or compares all of it.
+	// Or it names a variable that holds a changed function literal.
+	indirect dependence = iota + 1
 	// onValue: it names a value that differs, so it is as good as edited.
 	onValue
 )
@@ -30,7 +31,7 @@ func (c *Change) dependences(d *Decl) map[ast.Node]dependence {
 	c.depends[d] = found
 	for _, e := range c.uses(d) {
 		if c.canTell(e) {
-			found[e.expr] = onType
+			found[e.expr] = indirect
 		}
 	}
 	for n := range ast.Preorder(d.Node) {
@@ -43,10 +44,10 @@ func (c *Change) dependences(d *Decl) map[ast.Node]dependence {
 		if !ok {
 			continue
 		}
-		if id, ok := e.(*ast.Ident); ok && Key(d.Info.Uses[id]) != "" {
-			if used := d.Info.Uses[id]; c.isMovedValue(Key(used)) || c.moved[used.Pkg().Path()] {
-				found[e] = onValue
-			}
+		if id, ok := e.(*ast.Ident); ok && c.differsInValue(d.Info.Uses[id]) {
+			found[e] = onValue
+		} else if ok && len(c.holders) > 0 && c.holders[Key(d.Info.Uses[id])] {
+			found[e] = max(found[e], indirect)
 		}
 		if named := NamedOf(typeOf(d.Info, e)); len(c.replaced) > 0 && named != nil && c.changedKind(Key(named.Obj())) {
 			found[e] = onValue

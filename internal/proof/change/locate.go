@@ -19,7 +19,7 @@ func Locate(old, changed *source.Program, files []string) *Change {
 		Programs: [2]*source.Program{old, changed}, Files: gotool.Files{}, paths: files, funcs: map[string]*Func{},
 		moved: map[string]bool{}, replaced: map[string]bool{}, reshaped: map[string]bool{}, addedFields: map[string]bool{},
 		finders: map[string][]string{}, altered: map[string][]alteration{}, held: map[string]map[string][]alteration{},
-		outside: map[*Decl]string{}, depends: map[*Decl]map[ast.Node]dependence{},
+		holders: map[string]bool{}, outside: map[*Decl]string{}, depends: map[*Decl]map[ast.Node]dependence{},
 	}
 	for side := range c.Programs {
 		c.Decls[side], c.loaded[side] = map[string]*Decl{}, map[string]*source.Package{}

@@ -24,7 +24,7 @@ func (c *Change) markNeeded(o, other *outline) {
 			s.need()
 			s.needBranches(true)
 			s.needLiterals()
-		case s.depends == onType || s.partner.depends == onType:
+		case s.depends == indirect || s.partner.depends == indirect:
 			s.need()
 		case !s.partner.isReached():
 			s.need()

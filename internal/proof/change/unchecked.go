@@ -122,7 +122,7 @@ func (c *Change) unseenStartup(side int, d *Decl) string {
 	if !is[*types.Var](d) || len(c.users[Old][d.Key])+len(c.users[New][d.Key]) > 0 {
 		return ""
 	}
-	if c.Decls[New][d.Key] != nil && !c.Edited(d.Key) {
+	if c.Decls[New][d.Key] != nil && (!c.moved[d.Key] || !c.Edited(d.Key)) {
 		return ""
 	}
 	// Nothing reads the variable, so its initializer may be there for an effect, as with expvar.NewInt.

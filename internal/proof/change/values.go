@@ -16,7 +16,8 @@ import (
 // startup finds what a change does to the initialization of packages.
 type startup struct {
 	*Change
-	// tainted holds the functions that may give an initializer something else than before.
+	// tainted holds the functions that may give an initializer something else than before, and the
+	// variables that store such functions.
 	tainted map[string]bool
 	grew    bool
 }
@@ -37,7 +38,7 @@ func (c *Change) compareValues() {
 			for _, key := range keys[side] {
 				if d := c.Decls[side][key]; d.IsInit() {
 					s.visitInit(side, d)
-				} else if is[*types.Var](d) && (c.Decls[New][key] == nil || edited[key]) {
+				} else if is[*types.Var](d) && (c.Decls[New][key] == nil || (edited[key] && c.moved[key])) {
 					s.addSetBeneath(side, d, d.Node)
 				}
 			}
@@ -58,26 +59,68 @@ func (s *startup) visit(d *Decl, edited bool) {
 			s.mark(s.moved, d.Key)
 		}
 	case is[*types.Var](d):
-		if !s.moved[d.Key] && (edited || s.runsChange(d) || s.showsAlteredType(d)) {
-			s.mark(s.moved, d.Key)
-		}
+		s.visitVariable(d, edited)
 	case d.Func == nil || s.tainted[d.Key]:
 	case Exported(d.Object) && !Confined(d.Object) && s.Decls[Old][d.Key] != nil:
 		// It answers for itself: if it gives an initializer something else, that is its own difference.
-	case edited || s.runsChange(d):
+	case edited || s.runsChange(d, d.Node, nil):
 		s.mark(s.tainted, d.Key)
 	}
 }
 
-// runsChange reports whether a declaration names a value that differs, or calls a tainted function.
-// A function that is only stored, as in a table, is compared when it is called.
-func (s *startup) runsChange(d *Decl) bool {
+func (s *startup) visitVariable(d *Decl, edited bool) {
+	if s.moved[d.Key] {
+		return
+	}
+	before := s.Decls[Old][d.Key]
+	newValue := edited && (before == nil || !d.sameButForStored(before))
+	if newValue || s.runsChange(d, d.Node, nil) || s.showsAlteredType(d) {
+		s.mark(s.moved, d.Key)
+	} else if edited || usesAny(d, func(key string) bool { return s.holders[key] || s.isMovedValue(key) }) {
+		s.mark(s.holders, d.Key)
+	}
+	if s.holders[d.Key] || usesAny(d, func(key string) bool { return s.tainted[key] }) {
+		s.mark(s.tainted, d.Key)
+	}
+}
+
+// runsChange reports whether some code names a value that differs or one of some local variables,
+// or calls a tainted function. A function that is only stored is compared when it is called.
+func (s *startup) runsChange(d *Decl, node ast.Node, locals map[types.Object]bool) bool {
+	if len(locals) == 0 && !usesAny(d, func(key string) bool { return s.moved[key] || s.tainted[key] }) {
+		return false
+	}
+	for n := range d.executed(node) {
+		switch n := n.(type) {
+		case *ast.Ident:
+			if used := d.Info.Uses[n]; locals[used] || s.differsInValue(used) {
+				return true
+			}
+		case *ast.CallExpr:
+			if s.tainted[Key(typeutil.Callee(d.Info, n))] {
+				return true
+			}
+			if v := rootOf(d.Info, n.Fun); v != nil && callsValue(d.Info, n) && s.tainted[Key(v)] {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func usesAny(d *Decl, test func(key string) bool) bool {
 	for key := range d.Uses {
-		if s.isMovedValue(key) || (s.tainted[key] && d.Calls[key]) {
+		if test(key) {
 			return true
 		}
 	}
 	return false
+}
+
+// differsInValue reports whether an object differs, or is of a package that does. It may be nil.
+func (c *Change) differsInValue(obj types.Object) bool {
+	key := Key(obj)
+	return key != "" && (c.isMovedValue(key) || c.moved[obj.Pkg().Path()])
 }
 
 // isMovedValue is Moved for all but the types that keep their kind.
@@ -122,7 +165,7 @@ func (s *startup) visitInit(side int, d *Decl) {
 		stmt := d.Func.Decl.Body.List[i]
 		at := slices.Index(others, text)
 		others = others[at+1:]
-		if at >= 0 && !s.isAffected(d, stmt, locals) {
+		if at >= 0 && !s.runsChange(d, stmt, locals) {
 			continue
 		}
 		for n := range ast.Preorder(stmt) {
@@ -139,7 +182,7 @@ func (s *startup) visitInit(side int, d *Decl) {
 func (d *Decl) statementTexts() []string {
 	if d.statements == nil {
 		for _, stmt := range d.Func.Decl.Body.List {
-			sp := speller{info: d.Info}
+			sp := speller{info: d.Info, omit: d.isStoredBody}
 			sp.spell(stmt)
 			for _, l := range sp.locals {
 				sp.word(l.name)
@@ -150,51 +193,32 @@ func (d *Decl) statementTexts() []string {
 	return d.statements
 }
 
-func (s *startup) isAffected(d *Decl, stmt ast.Stmt, locals map[types.Object]bool) bool {
-	for n := range ast.Preorder(stmt) {
-		switch n := n.(type) {
-		case *ast.Ident:
-			if used := d.Info.Uses[n]; locals[used] || s.isMovedValue(Key(used)) {
-				return true
-			}
-		case *ast.CallExpr:
-			if s.tainted[Key(typeutil.Callee(d.Info, n))] {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // addSetBeneath marks what is set by the functions that a part of an initializer calls.
 func (s *startup) addSetBeneath(side int, initializer *Decl, node ast.Node) {
 	seen := map[string]bool{}
-	var follow func(key string)
-	follow = func(key string) {
-		callee := s.Decls[side][key]
-		if seen[key] || callee == nil || callee.Func == nil {
-			return
-		}
-		seen[key] = true
-		s.addSet(side, initializer, callee, callee.Node)
-		for next := range callee.Calls {
-			follow(next)
+	var follow func(d *Decl, node ast.Node)
+	follow = func(d *Decl, node ast.Node) {
+		for n := range d.executed(node) {
+			call, ok := n.(*ast.CallExpr)
+			if !ok {
+				continue
+			}
+			callee := s.Decls[side][Key(typeutil.Callee(d.Info, call))]
+			if callee != nil && callee.Func != nil && !seen[callee.Key] {
+				seen[callee.Key] = true
+				s.addSet(side, initializer, callee, callee.Node)
+				follow(callee, callee.Node)
+			}
 		}
 	}
-	ast.Inspect(node, func(n ast.Node) bool {
-		if call, ok := n.(*ast.CallExpr); ok {
-			follow(Key(typeutil.Callee(initializer.Info, call)))
-		}
-		// A literal in a variable is mostly stored, and compared where it is called.
-		return initializer.Func != nil || !isNode[*ast.FuncLit](n)
-	})
+	follow(initializer, node)
 }
 
 // addSet marks the package variables that a part of a declaration may change. What it changes in
 // other modules or the standard library is noted with the initializer, since no function here shows it.
 func (s *startup) addSet(side int, initializer, d *Decl, node ast.Node) {
 	note := func(what string) { s.outside[initializer] = max(s.outside[initializer], what) } // in any order of visits
-	for n := range ast.Preorder(node) {
+	for n := range d.executed(node) {
 		targets := targetsOf(n)
 		if stmt, ok := n.(*ast.ExprStmt); ok {
 			if call, ok := stmt.X.(*ast.CallExpr); ok {
