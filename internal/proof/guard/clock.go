@@ -47,6 +47,8 @@ var whetRand = &Rand{src: &runtimeSource{}, s64: &runtimeSource{}}
 			confined("Read", `hook.RandomBytes($1); return len($1), nil`),
 		}},
 		patch{pkg: "math/rand/v2", inserts: []insert{confined("runtimeSource.Uint64", `return hook.RandomNumber()`)}},
+		// Which of these two is reached first depends on the release, and on whether FIPS mode is on.
+		patch{pkg: "crypto/internal/sysrand", since: "go1.24", inserts: []insert{confined("Read", `hook.RandomBytes($1); return`)}},
 		patch{pkg: "crypto/internal/fips140/drbg", since: "go1.24", inserts: []insert{confined("Read", `hook.RandomBytes($1); return`)}},
 		patch{pkg: "crypto/rand", until: "go1.23", systems: unixSystems, inserts: []insert{
 			confined("reader.Read", `hook.RandomBytes($1); return len($1), nil`),

@@ -16,16 +16,16 @@ var unixSystems = []string{"linux", "darwin", "freebsd", "netbsd", "openbsd", "d
 
 // The functions that are refused. Each system has only some of them.
 const (
-	refusedCalls = `Chdir Chmod Chown Fchdir Fchmod Fchown Ftruncate Lchown Link Mkdir Rename Rmdir Symlink Unlink Utimes UtimesNano
+	refusedCalls = `Chdir Chmod Chown Fchdir Fchmod Fchown Lchown Link Mkdir Rename Rmdir Symlink Unlink Utimes UtimesNano
 		Socket Bind Connect Listen Shutdown StartProcess Exec`
 	refusedOnUnix = `Acct Adjtime Adjtimex Chflags Chroot Dup2 Dup3 Exchangedata Fallocate Fchflags Fchmodat Fchownat FcntlFlock Flock
 		ForkExec Futimes Futimesat Mkdirat Mkfifo Mknod Mknodat Mount PivotRoot PtraceAttach Reboot Removexattr Renameat Revoke
 		Sendfile Sendto SendmsgN Setdomainname Setegid Seteuid Setgid Setgroups Sethostname Setlogin Setpgid Setpriority Setregid
 		Setresgid Setresuid Setreuid Setrlimit Setsid Settimeofday Setuid Setxattr Socketpair Splice Tee Tgkill Truncate Undelete
-		Unlinkat Unmount Unshare Utime pwrite writev sendtoInet4 sendtoInet6 sendmsgNInet4 sendmsgNInet6
+		Unlinkat Unmount Unshare Utime writev sendtoInet4 sendtoInet6 sendmsgNInet4 sendmsgNInet6
 		AllThreadsSyscall AllThreadsSyscall6`
 	refusedOnWindows = `ConnectEx CreateDirectory CreateHardLink CreateProcess CreateProcessAsUser CreateSymbolicLink DeleteFile MoveFile
-		RemoveDirectory SetCurrentDirectory SetEndOfFile SetFileAttributes SetFileTime TerminateProcess TransmitFile WSASend WSASendto
+		RemoveDirectory SetCurrentDirectory SetFileAttributes SetFileTime TerminateProcess TransmitFile WSASend WSASendto
 		WSASendTo wsaSendtoInet4 wsaSendtoInet6`
 )
 
@@ -49,6 +49,7 @@ func init() {
 			confined("Open", `if !whetMayOpen($1, $2) { return ^$r1, whetRefuse("Open") };
 				defer func() { if $err == nil { hook.SetUse(uintptr($r1), hook.Reading) } }()`),
 			confined("Write", mayNotWrite),
+			confined("Ftruncate", mayNotWrite),
 			insert{fn: "Setenv", code: fmt.Sprintf(setsEnvironment, `"set", $1+"="+$2`)},
 			insert{fn: "Unsetenv", code: fmt.Sprintf(setsEnvironment, `"unset", $1`)},
 			insert{fn: "Clearenv", code: fmt.Sprintf(setsEnvironment, `"clear the environment"`)},
@@ -68,6 +69,7 @@ func whetMayOpen(path string, flag int) bool {
 `}},
 
 		patch{pkg: "syscall", systems: unixSystems, inserts: append(refusals(refusedOnUnix, true),
+			confined("pwrite", mayNotWrite),
 			confined("Kill", `hook.Request(true, "send the process", $1, "the signal", $2); return EPERM`),
 			// A goroutine in the background may come to this at any time, so it is not noted.
 			confined("Read", `if hook.UseOf(uintptr($1)) == hook.NoUse { return -1, EPERM }`),
@@ -101,6 +103,7 @@ func whetPiped(ends []int, err *error) {
 
 		patch{pkg: "syscall", systems: []string{"windows"}, inserts: append(refusals(refusedOnWindows, true),
 			confined("WriteFile", mayNotWrite),
+			confined("SetEndOfFile", mayNotWrite),
 			insert{fn: "CloseHandle", code: `hook.SetUse(uintptr($1), hook.NoUse)`},
 			confined("CreatePipe", `defer func() { hook.SetUse(uintptr(*$1), hook.Piping); hook.SetUse(uintptr(*$2), hook.Piping) }()`),
 		), files: map[string]string{"whet_windows.go": `package syscall

@@ -31,8 +31,9 @@ func look() (state activity) {
 		_, status, _ := strings.Cut(stack, "[")
 		state.busy = state.busy || isBusy(status, stack)
 		_, callers, called := strings.Cut(stack, "\nreflect.Value.call(")
-		// A real sleep in a call is the guard's own, as it waits for other goroutines.
-		if called && strings.Contains(callers, "\n"+harnessPrefix) && !strings.HasPrefix(status, "sleep") {
+		// A real sleep in a call is the guard's own, as it waits for other goroutines. No timer ends that or a system call.
+		waiting := !strings.HasPrefix(status, "sleep") && !strings.HasPrefix(status, "syscall")
+		if waiting && called && strings.Contains(callers, "\n"+harnessPrefix) {
 			state.inCall = true
 		}
 	}

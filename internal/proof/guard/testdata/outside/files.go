@@ -146,6 +146,14 @@ func init() {
 			equal("outcomes of "+name, len(slices.Compact(outcomes)), 1)
 		}
 	}
+	cases["the harness's own files"] = func() {
+		own := must(system.OpenOwn(filepath.Join(os.Getenv("PRIVATE"), "own"), os.O_RDWR|os.O_CREATE))
+		must(own.WriteAt([]byte("really"), 0))
+		check(errors.Join(own.Truncate(4), own.Sync(), own.Close()))
+		equal("effects", system.Take(), system.Effects{})
+		system.Reset("")
+		equal("content", read(own.Name()), "real")
+	}
 	cases["exit"] = func() {
 		log.SetFlags(0)
 		equal("panic", harnesstest.Call(func() {
