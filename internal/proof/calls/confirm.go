@@ -20,7 +20,8 @@ const (
 	steadyPlays = 80
 	// After so many differences in an op that did not hold, the rest are not looked into.
 	mostUnconfirmed = 8
-	shrinkTime      = 4 * time.Second
+	// Shrinking may take so much CPU time, of which a fresh process is taken to cost startTime.
+	shrinkTime, startTime = 2 * time.Second, 8 * time.Millisecond
 )
 
 const (
@@ -159,20 +160,37 @@ func usesRealValues(script wire.Script) (uses bool) {
 	return uses
 }
 
-// inFresh plays scripts in processes that have played none. A process that cannot start gives nil traces.
-func (s *search) inFresh(ctx context.Context, sides []int, options wire.Options, scripts ...wire.Script) (all []traces, starved bool, err error) {
+// freshPlays is what some scripts did in processes that had played none.
+type freshPlays struct {
+	all []traces // nil traces for a process that could not start
+	// starved is set if the new code ran out of memory, and unlike if its real values were not as the old code's.
+	starved, unlike bool
+}
+
+func (s *search) inFresh(ctx context.Context, sides []int, options wire.Options, scripts ...wire.Script) (f freshPlays, err error) {
 	var seeds []*pair
 	if s.program == nil && len(s.seeds) > 0 {
 		seeds = neededBy(scripts[0], s.seeds, s.catalog)
 	}
 	fresh, err := s.start(ctx, launch{sides: sides, seeds: seeds})
 	if err != nil {
-		return nil, false, err
+		return f, err
 	}
 	defer fresh.close()
-	all, err = fresh.play(options, scripts...)
+	f.unlike = len(seeds) > 0 && !s.realValuesAgree(fresh, scripts[0])
+	f.all, err = fresh.play(options, scripts...)
 	now := fresh.processes[change.New]
-	return all, now != nil && now.starved(), err
+	f.starved = now != nil && now.starved()
+	return f, err
+}
+
+func cpuOf(all []traces) (spent time.Duration) {
+	for _, got := range all {
+		if old := got[change.Old]; old != nil {
+			spent += old.CPU
+		}
+	}
+	return spent
 }
 
 func (s *search) explaining(script wire.Script) wire.Options {
@@ -190,17 +208,23 @@ func (s *search) tryFresh(ctx context.Context, script wire.Script) (*difference,
 	if options.Explain = len(script.Steps) < longScript; options.Explain {
 		scripts = slices.Repeat(scripts, plays)
 	}
-	all, starved, err := s.inFresh(ctx, bothSides, options, scripts...)
-	if err != nil {
-		return nil, err
-	}
-	if starved && all[0][change.Old] != nil {
-		for _, t := range s.targetsAt(all[0].reached()) {
-			t.doubt(starvedText)
+	// A test may give the versions other values by chance, as when it walks a map. The difference then has to show every time.
+	const unlikeRuns = 5
+	for runs := 1; ; runs++ {
+		fresh, err := s.inFresh(ctx, bothSides, options, scripts...)
+		if err != nil {
+			return nil, err
 		}
-		return nil, nil
+		if fresh.starved && fresh.all[0][change.Old] != nil {
+			for _, t := range s.targetsAt(fresh.all[0].reached()) {
+				t.doubt(starvedText)
+			}
+			return nil, nil
+		}
+		if d := s.differenceIn(script, fresh.all); d == nil || !fresh.unlike || runs == unlikeRuns {
+			return d, nil
+		}
 	}
-	return s.differenceIn(script, all), nil
 }
 
 // differenceIn returns the first difference in some plays of a script, or nil.
@@ -259,7 +283,8 @@ func (s *search) isSteady(ctx context.Context, d *difference, thoroughly bool) (
 		}
 	}
 	for i, start := 0, time.Now(); i < processes; i++ {
-		all, _, err := s.inFresh(ctx, []int{change.Old}, options, slices.Repeat([]wire.Script{d.script}, plays)...)
+		fresh, err := s.inFresh(ctx, []int{change.Old}, options, slices.Repeat([]wire.Script{d.script}, plays)...)
+		all := fresh.all
 		if err != nil || !steadyAt(d.spot, d.traces[change.Old], all[0][change.Old]) {
 			return false, err
 		}
@@ -283,19 +308,23 @@ func (s *search) shrink(ctx context.Context, d *difference) (small wire.Script, 
 	if d.fitful {
 		plays = 6
 	}
-	deadline := time.Now().Add(shrinkTime)
-	tries := 0
+	var spent time.Duration
 	small = s.generator.Shrink(d.script, func(script wire.Script) bool {
-		const fewestTries = 120
-		if tries++; err != nil || len(script.Steps) == 0 || time.Now().After(deadline) && (tries > fewestTries || d.name == crash || usesRealValues(script)) {
+		if err != nil || len(script.Steps) == 0 || spent > shrinkTime {
 			return false
 		}
 		var all []traces
 		if scripts := slices.Repeat([]wire.Script{script}, plays); needsFresh {
-			all, _, err = s.inFresh(ctx, bothSides, options, scripts...)
+			var fresh freshPlays
+			fresh, err = s.inFresh(ctx, bothSides, options, scripts...)
+			all = fresh.all
+			if spent += startTime; d.name == crash || usesRealValues(script) {
+				spent += options.Time / 2
+			}
 		} else if s.session.serves() {
 			all, err = s.session.play(options, scripts...)
 		}
+		spent += cpuOf(all)
 		shrunk := s.differenceIn(script, all)
 		return shrunk != nil && (shrunk.name == crash) == (d.name == crash)
 	})
@@ -323,7 +352,7 @@ func (s *search) pinDownInProgram(ctx context.Context, found suspect) (*differen
 		return d, err
 	}
 	// The two copies of a real value may hold other times or ids, which is no fault of the change.
-	if !s.realValuesAgree(found.script) {
+	if !s.realValuesAgree(s.session, found.script) {
 		return nil, nil
 	}
 	d, err := confirm(found.script)
@@ -341,10 +370,13 @@ func (s *search) pinDownInProgram(ctx context.Context, found suspect) (*differen
 }
 
 // realValuesAgree reports whether the real values that a script names are in the same state in both versions.
-func (s *search) realValuesAgree(script wire.Script) bool {
+func (s *search) realValuesAgree(in *session, script wire.Script) bool {
 	for _, seed := range neededBy(script, s.seeds, s.catalog) {
 		var sums [2]uint64
-		for side, p := range s.session.processes {
+		for side, p := range in.processes {
+			if p == nil || p.catalog == nil {
+				return true // there is nothing to tell by
+			}
 			if i := slices.IndexFunc(p.catalog.Calls, func(c wire.Captured) bool { return c.ID == seed.id() }); i >= 0 {
 				sums[side] = p.catalog.Calls[i].Sum
 			}

@@ -14,7 +14,7 @@ const crash = "crash"
 // since other answers explain any difference. How a call ends comes next, since it explains the rest.
 var aspectOrder = []string{
 	wire.Questions, wire.Queries, wire.Ending, wire.Locks, wire.Results, wire.Arguments, wire.Beyond, wire.Sent, wire.Output,
-	wire.Files, wire.Changes, wire.Callbacks, wire.Variables, wire.Opaque, wire.State, wire.Later,
+	wire.Files, wire.Changes, wire.Leaks, wire.Callbacks, wire.Variables, wire.Opaque, wire.State, wire.Later,
 }
 
 // spot is one aspect of one step.
@@ -116,6 +116,7 @@ func (c *contrast) findDifference(old, now []wire.Aspect, anyLoose, holdsState b
 		return cmp.Or(a.step-b.step, slices.Index(aspectOrder, a.name)-slices.Index(aspectOrder, b.name))
 	})
 	var asked [2][]uint64 // so far, by version
+	var leaked []uint64
 	lastState := -1
 	for _, at := range slices.Compact(spots) {
 		was, is := before[at], after[at]
@@ -136,11 +137,15 @@ func (c *contrast) findDifference(old, now []wire.Aspect, anyLoose, holdsState b
 				c.steps[at.step] = false
 			}
 		// From here on the two did not make the same calls, or are not in the same state.
-		case at.name == wire.Ending && (was.Loose || was.Name == "" || is.Name == ""), at.name == wire.Locks && was.Loose:
+		case at.name == wire.Ending && (was.Loose || was.ByRuntime && is.Panics || was.Name == "" || is.Name == ""), at.name == wire.Locks && was.Loose:
 			clear(c.steps[at.step:])
 			return
 		// Nobody relies on how far a call got before a nil dereference.
 		case was.Loose, endedLoosely && at.name != wire.Locks, at.name == wire.Later && anyLoose:
+		case at.name == wire.Leaks && was.Name != "":
+		// What is left open once may be kept for later calls. What is left open again is lost.
+		case at.name == wire.Leaks && !isSubset(is.Items, leaked):
+			leaked, c.steps[at.step] = append(leaked, is.Items...), false
 		case at.name == wire.State && !holdsState:
 			c.stateDiffers, lastState = true, at.step
 		case at.name == wire.Opaque && !holdsState:

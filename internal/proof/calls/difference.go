@@ -99,8 +99,8 @@ func (d *difference) claim() claim {
 	for _, f := range after {
 		switch {
 		case was[f.Expr] != "" || f.Expr == "":
-		case strings.HasPrefix(f.Expr, "<") && opposite[f.Value] == "":
-			return claim{f.Expr, "nothing", f.Value}
+		case strings.HasPrefix(f.Expr, "<") && (opposite[f.Value] == "" || d.name == wire.Leaks):
+			return claim{f.Expr, cmp.Or(opposite[f.Value], "nothing"), f.Value}
 		case !strings.HasPrefix(f.Expr, "<") && opposite[f.Value] != "" && (d.name != wire.Locks || f.Value == "false"):
 			return claim{f.Expr, opposite[f.Value], f.Value}
 		}

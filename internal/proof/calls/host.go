@@ -36,6 +36,8 @@ type host struct {
 	launches int // of the program's main function
 
 	real realCalls
+	// replies are those that both versions recorded in their last session.
+	replies map[uint64]uint64
 }
 
 // chooseHosts returns the hosts that every comparison uses, and those that may reach more.

@@ -1,9 +1,11 @@
 package calls
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"whet.example/whet/internal/proof/change"
 	"whet.example/whet/internal/proof/inside/wire"
@@ -12,6 +14,11 @@ import (
 // A private function may change its ways, so long as its callers do not. A difference in a script
 // that no real caller could make is therefore only a lead. The search plants its values in public
 // scripts. If none of those differs, this file decides whether the lead leaves a doubt.
+
+const (
+	fewLeads, mostLeads = 3, 8                   // of one function
+	leadTime            = 200 * time.Millisecond // for shrinking one
+)
 
 // lead is a difference in a script that is not public.
 type lead struct {
@@ -55,17 +62,16 @@ func (c *comparison) unseen(op int, classes []wire.Classes) (unseen wire.Classes
 // wantsLead reports whether a suspect may say more than the leads that a function has. One within
 // what callers pass is worth most, so there is always room for one such.
 func (s *search) wantsLead(t *target, found suspect) bool {
-	const few, most = 3, 8
-	if found.name == crash || found.traces[change.Old] == nil {
+	if found.name == crash || s.session == nil || !s.session.serves() || !s.realValuesAgree(s.session, found.script) {
 		return false
 	}
 	if t.absorbed >= enoughAbsorbed && len(t.leads) > 0 {
 		return false
 	}
-	if len(t.leads) < few {
+	if len(t.leads) < fewLeads {
 		return true
 	}
-	if len(t.leads) >= most || s.generator.MadeUp(found.script) || slices.ContainsFunc(t.leads, s.isOpen) {
+	if len(t.leads) >= mostLeads || s.generator.MadeUp(found.script) || slices.ContainsFunc(t.leads, s.isOpen) {
 		return false
 	}
 	op := found.script.Steps[found.step].Op
@@ -77,22 +83,23 @@ func (s *search) addLead(ctx context.Context, t *target, found suspect) error {
 		return nil
 	}
 	var err error
-	deadline, cancel := context.WithTimeout(ctx, shrinkTime/8)
-	defer cancel()
+	var spent time.Duration
+	wasMadeUp := s.generator.MadeUp(found.script)
 	small := s.generator.Shrink(found.script, func(script wire.Script) bool {
-		if err != nil || len(script.Steps) == 0 || !s.session.serves() || deadline.Err() != nil {
+		if err != nil || len(script.Steps) == 0 || !s.session.serves() || spent > leadTime {
 			return false
 		}
 		var all []traces
 		all, err = s.session.play(s.options, script)
+		spent += cpuOf(all) + time.Millisecond
 		d := s.differenceIn(script, all)
-		return d != nil && d.name != crash && s.generator.MadeUp(script) == s.generator.MadeUp(found.script)
+		return d != nil && d.name != crash && s.realValuesAgree(s.session, script) && (wasMadeUp || !s.generator.MadeUp(script))
 	})
 	if err != nil || !s.session.serves() {
 		return err
 	}
 	options := s.explaining(small)
-	all, err := s.session.play(options, slices.Repeat([]wire.Script{small}, steadyPlays/2)...)
+	all, err := s.session.play(options, slices.Repeat([]wire.Script{small}, steadyPlays/4)...)
 	d := s.differenceIn(small, all)
 	if d == nil || d.name == crash || err != nil ||
 		slices.ContainsFunc(all, func(got traces) bool { return !steadyAt(d.spot, d.traces[change.Old], got[change.Old]) }) {
@@ -103,6 +110,14 @@ func (s *search) addLead(ctx context.Context, t *target, found suspect) error {
 	if s.counts(small) {
 		return s.investigate(ctx, suspect{contrast: contrast{spot: d.spot}, script: small, traces: d.traces, before: len(s.history)})
 	}
+	// It may come from what earlier scripts left in a pool or a cache.
+	if !s.generator.MadeUp(small) && s.program == nil && len(t.leads) < fewLeads {
+		if d, err = s.tryFresh(ctx, small); d == nil || err != nil {
+			s.unconfirmed[found.script.Steps[found.step].Op]++
+			return err
+		}
+	}
+	t = cmp.Or(s.blame(d.traces.reached(), d.op), t)
 	d.blamed = t
 	l := &lead{difference: d, madeUp: s.generator.MadeUp(small), classes: d.traces[change.Old].Given[d.op]}
 	t.leads = append(t.leads, l)

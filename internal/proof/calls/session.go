@@ -2,10 +2,12 @@ package calls
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -83,7 +85,21 @@ func (h *host) start(ctx context.Context, l launch) (s *session, err error) {
 			return nil, err
 		}
 	}
-	return s, ctx.Err()
+	if err := cmp.Or(ctx.Err(), h.shareReplies(s)); err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// shareReplies leaves the processes only the recorded replies that both versions got. The rest hold
+// such things as times and serial numbers, which would pass for a difference.
+func (h *host) shareReplies(s *session) error {
+	if old, now := s.processes[change.Old], s.processes[change.New]; now != nil && s.serves() {
+		h.replies = maps.Clone(old.catalog.Replies)
+		maps.DeleteFunc(h.replies, func(request, reply uint64) bool { return now.catalog.Replies[request] != reply })
+	}
+	return s.encoder.Encode(wire.Request{Limits: true, Replies: h.replies})
 }
 
 func (h *host) startLimit() time.Duration {
@@ -103,7 +119,7 @@ func (h *host) startProcess(ctx context.Context, s *session, side int, l launch)
 	}
 	var tests []string
 	for _, seed := range l.seeds {
-		setup.Capture = append(setup.Capture, wire.Capture{Call: seed.calls[side].ID, Label: seed.id()})
+		setup.Capture = append(setup.Capture, wire.Capture{Call: seed.calls[side].ID, Label: seed.id(), State: seed.calls[side].GivenState})
 		if !slices.Contains(tests, seed.id().Test) {
 			tests = append(tests, seed.id().Test)
 		}

@@ -96,7 +96,7 @@ func operand(name string) string {
 // Nobody relies on a nil dereference.
 func (r *replay) observeEnding(panicked any) {
 	mistake, byRuntime := panicked.(runtime.Error)
-	r.look(wire.Ending, func(o *observer) {
+	ending := r.look(wire.Ending, func(o *observer) {
 		o.truth(variable(wire.PanicVar)+" != nil", panicked != nil)
 		switch exit, exited := panicked.(system.Exited); {
 		case exited:
@@ -108,7 +108,8 @@ func (r *replay) observeEnding(panicked any) {
 		case panicked != nil:
 			o.text(Call("fmt.Sprint", variable(wire.PanicVar)), withoutPlaces(fmt.Sprint(panicked)))
 		}
-	}).Loose = byRuntime && isNilMistake(mistake.Error())
+	})
+	ending.Panics, ending.ByRuntime, ending.Loose = panicked != nil, byRuntime, byRuntime && isNilMistake(mistake.Error())
 }
 
 func isNilMistake(text string) bool {
@@ -271,11 +272,14 @@ func outsideAspects(effects system.Effects, step int, explain bool) (aspects []w
 	}
 	add(wire.Files, files, nil)
 
-	changes, questions := &observer{keep: explain}, &observer{keep: explain}
-	var kinds, invented []uint64
+	changes, questions, leaks := &observer{keep: explain}, &observer{keep: explain}, &observer{keep: explain}
+	var kinds, invented, leaked []uint64
 	var changed []string
 	for _, request := range effects.Requests {
-		if request.Changes {
+		if request.Leak {
+			leaks.truth("<that the call "+request.Text+">", true)
+			leaked = append(leaked, sumOf(request.Text))
+		} else if request.Changes {
 			statement, _, _ := strings.Cut(request.Text, " with ")
 			kinds, changed = append(kinds, sumOf(statement)), append(changed, request.Text)
 		} else {
@@ -290,6 +294,7 @@ func outsideAspects(effects system.Effects, step int, explain bool) (aspects []w
 	}
 	add(wire.Changes, changes, kinds)
 	add(wire.Questions, questions, invented)
+	add(wire.Leaks, leaks, leaked)
 	return aspects
 }
 

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	replies "whet.example/whet/internal/proof/inside/replay"
 	"whet.example/whet/internal/proof/inside/wire"
 )
 
@@ -59,7 +60,7 @@ func newCatalog() *wire.Catalog {
 			c.Ops[op.ID] = c.number(reflect.TypeOf(op.Func))
 		}
 	}
-	c.Calls = describeCopies()
+	c.Calls, c.Replies = describeCopies(), replies.Sums()
 	return &c.Catalog
 }
 

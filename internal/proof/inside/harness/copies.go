@@ -3,6 +3,7 @@ package harness
 import (
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -30,6 +31,27 @@ type copied struct {
 // BeforeCopy, if set, is shown each argument of a real call before it is copied.
 var BeforeCopy func(arg any)
 
+func (r *recorder) copyIfWanted(c *RealCall) {
+	id, state := c.record.ID, c.observe(c.args, "argument", true).sum
+	key := wire.CallID{Test: id.Test, Op: id.Op}
+	r.mu.Lock()
+	wanted := r.wanted[key]
+	i := slices.IndexFunc(wanted, func(w wire.Capture) bool { return w.State == state && w.Call == id })
+	if i < 0 {
+		i = slices.IndexFunc(wanted, func(w wire.Capture) bool { return w.State == state && w.Call.N < 0 && id.N < 0 })
+	}
+	if i >= 0 {
+		r.wanted[key] = slices.Delete(slices.Clone(wanted), i, i+1)
+	} else {
+		// This one serves unless a better one comes.
+		i = slices.IndexFunc(wanted, func(w wire.Capture) bool { return w.Call == id })
+	}
+	r.mu.Unlock()
+	if i >= 0 {
+		r.copy(wanted[i].Label, c.args)
+	}
+}
+
 func (r *recorder) copy(label wire.CallID, args []any) {
 	values := make([]reflect.Value, len(args))
 	for i := range args {
@@ -44,7 +66,7 @@ func (r *recorder) copy(label wire.CallID, args []any) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.copies = append(r.copies, &copied{label, copies})
+	r.copies = append(slices.DeleteFunc(r.copies, func(c *copied) bool { return c.label == label }), &copied{label, copies})
 }
 
 // A path leads from a value to one inside it. Pointers and interfaces on the way are passed through.
@@ -284,6 +306,10 @@ type leafFinder struct {
 	seen   map[unsafe.Pointer]bool
 }
 
+// isNil ends the name of a leaf that stands for a pointer. Setting it makes the pointer nil, which
+// leads to the branches that guard against that.
+const isNil = " is nil"
+
 type foundValue struct {
 	value   reflect.Value
 	name    string
@@ -298,6 +324,10 @@ func (f *leafFinder) search(root reflect.Value) {
 		at := queue[i]
 		add := func(v reflect.Value, name string, step pathStep, private bool) {
 			queue = append(queue, foundValue{v, at.name + name, append(at.path[:len(at.path):len(at.path)], step), at.private || private})
+		}
+		if kind := at.value.Kind(); len(at.path) > 0 && (kind == reflect.Pointer || kind == reflect.Interface || kind == reflect.Map) && !at.value.IsNil() {
+			name := at.name + isNil
+			f.leaves, f.paths[name] = append(f.leaves, &wire.Node{Kind: reflect.Bool, Name: name, Private: at.private}), at.path
 		}
 		v := f.through(at.value)
 		if !v.IsValid() {
@@ -389,6 +419,10 @@ func (r *replay) realValue(n *wire.Node) reflect.Value {
 
 func (r *replay) setLeaf(v reflect.Value, leaf *wire.Node) {
 	switch {
+	case strings.HasSuffix(leaf.Name, isNil):
+		if leaf.Bits == 1 {
+			v.SetZero()
+		}
 	case v.Kind() == reflect.Pointer && !v.IsNil():
 		r.setLeaf(v.Elem(), leaf)
 	case v.Kind() == reflect.Interface && !v.IsNil():

@@ -48,7 +48,7 @@ type recorder struct {
 	testLeft, allLeft int
 	known             []bool // by site: some record has it
 	origins           map[unsafe.Pointer]wire.Origin
-	wanted            map[wire.CallID]wire.CallID // the label of each call to copy
+	wanted            map[wire.CallID][]wire.Capture // by a CallID without N
 	copies            []*copied
 }
 
@@ -59,10 +59,11 @@ func startObserving() {
 	r.counts, r.nested = map[wire.CallID]int{}, make([]atomic.Int32, len(setup.Ops))
 	r.began, r.number = system.Now(), sequence
 	r.testLeft, r.allLeft, r.known = testBudget, processBudget, make([]bool, setup.Sites)
-	r.origins, r.wanted = map[unsafe.Pointer]wire.Origin{}, map[wire.CallID]wire.CallID{}
+	r.origins, r.wanted = map[unsafe.Pointer]wire.Origin{}, map[wire.CallID][]wire.Capture{}
 	given.calls = make([]int, len(setup.Ops))
 	for _, c := range setup.Capture {
-		r.wanted[c.Call] = c.Label
+		id := wire.CallID{Test: c.Call.Test, Op: c.Call.Op}
+		r.wanted[id] = append(r.wanted[id], c)
 	}
 	if setup.Records != "" {
 		file, err := system.OpenOwn(setup.Records, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
@@ -168,8 +169,7 @@ func Enter(op int, args ...any) *RealCall {
 	}
 	c.record = wire.RealCall{ID: id, Seen: r.encoder != nil && r.testLeft > 0 && r.allLeft > 0}
 	c.explain = setup.Explain && r.test == setup.Explained
-	label, wanted := r.wanted[id]
-	delete(r.wanted, id)
+	wanted := len(r.wanted[wire.CallID{Test: id.Test, Op: op}]) > 0
 	for i, arg := range args {
 		if origin, ok := r.origins[addressOf(arg)]; ok && outermost {
 			origin.Arg = i
@@ -180,7 +180,7 @@ func Enter(op int, args ...any) *RealCall {
 
 	r.look(func() {
 		if wanted {
-			r.copy(label, args)
+			r.copyIfWanted(c)
 		}
 		if c.record.Seen {
 			c.lookAtArguments()

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	replies "whet.example/whet/internal/proof/inside/replay"
 	"whet.example/whet/internal/proof/inside/system"
 	"whet.example/whet/internal/proof/inside/wire"
 )
@@ -27,7 +28,7 @@ var deadline atomic.Int64
 func serve() {
 	requests, err := system.OpenOwn(setup.Requests, os.O_RDONLY)
 	must(err)
-	replies, err := system.OpenOwn(setup.Replies, os.O_WRONLY|os.O_APPEND)
+	traces, err := system.OpenOwn(setup.Replies, os.O_WRONLY|os.O_APPEND)
 	must(err)
 	phase.Store(serving)
 	must(system.Engage(setup.Private))
@@ -37,7 +38,7 @@ func serve() {
 	go watch()
 
 	// Each trace is written at once, so that after a crash the first missing one names the script.
-	out := gob.NewEncoder(replies)
+	out := gob.NewEncoder(traces)
 	must(out.Encode(newCatalog()))
 	in := gob.NewDecoder(bufio.NewReaderSize(&wire.Tail{File: requests, Wait: func(tries int) bool {
 		system.Sleep(wire.Pause(tries))
@@ -46,6 +47,9 @@ func serve() {
 	for before := spent(); ; {
 		var request wire.Request
 		must(in.Decode(&request))
+		if request.Limits {
+			replies.KeepShared(request.Replies)
+		}
 		for i, script := range request.Scripts {
 			trace := play(script, request.Options)
 			if i == len(request.Scripts)-1 {

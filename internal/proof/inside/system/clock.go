@@ -138,6 +138,7 @@ func Advance(d time.Duration) {
 	if d <= 0 || !hook.Confining {
 		return
 	}
+	NextEpoch()
 	if hook.HasTimers() || runtime.NumGoroutine() > clock.goroutines {
 		// A goroutine that the last call started may not yet have set its timer.
 		settle()

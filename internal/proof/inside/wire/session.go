@@ -40,11 +40,18 @@ type Setup struct {
 type OpKind struct{ Changed, Public, Exported bool }
 
 // Capture asks for a copy of the call that this version knows as Call. The Catalog lists it as Label.
-type Capture struct{ Call, Label CallID }
+// Calls may come in another order the next time, so one whose GivenState is State is taken in its place.
+type Capture struct {
+	Call, Label CallID
+	State       uint64
+}
 
 // Request is some scripts to play, one after another.
 type Request struct {
 	Scripts []Script
+	// If Limits is set, the process forgets each reply of its Catalog that is not among Replies.
+	Limits  bool
+	Replies map[uint64]uint64
 	Options
 }
 

@@ -54,10 +54,11 @@ type Aspect struct {
 	Name string
 	Sum  uint64
 	// Unordered is a sum that does not depend on the order of elements, or of the bytes of a text.
-	Unordered uint64
-	Loose     bool // if the old code does this, the new need not
-	Cut       bool // the value was too large to look at all of it
-	// Items has a sum for each question that got a made-up answer, and for each kind of changing request.
+	Unordered         uint64
+	Loose             bool // if the old code does this, the new need not
+	Panics, ByRuntime bool // of an Ending
+	Cut               bool // the value was too large to look at all of it
+	// Items has a sum for each question that got a made-up answer, for each kind of changing request, and for each leak.
 	Items []uint64
 	Facts []Fact // only in an explanation
 }
@@ -74,6 +75,7 @@ const (
 	Files     = "files"
 	Changes   = "requests that change something outside"
 	Questions = "questions to the outside"
+	Leaks     = "files, rows and bodies left open"
 	Callbacks = "callbacks"
 	Queries   = "questions to callbacks"
 	Variables = "package variables"
