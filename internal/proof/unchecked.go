@@ -69,8 +69,8 @@ func (t *trial) uncheckedIn(f *calls.Func) (list []result.Unchecked) {
 	if _, differs := result.FirstFailure(f.Checks); differs {
 		return nil
 	}
-	add := func(line int, why, remedy string) {
-		list = append(list, result.Unchecked{Function: f.Package + "." + f.Name, File: f.File, Line: line, Why: why, Remedy: remedy})
+	add := func(file string, line int, why, remedy string) {
+		list = append(list, result.Unchecked{Function: f.Package + "." + f.Name, File: file, Line: line, Why: why, Remedy: remedy})
 	}
 	review := "review it yourself"
 	if !t.strict {
@@ -81,24 +81,24 @@ func (t *trial) uncheckedIn(f *calls.Func) (list []result.Unchecked) {
 	})
 	missed := slices.DeleteFunc(slices.Clone(f.Missed), func(site change.Site) bool { return programAgrees && f.ByProgram[site] })
 	if len(missed) > 0 && len(missed) == len(f.Missed) && f.WhyNot != "" {
-		add(f.Line, "nothing compared it: "+f.WhyNot, "add a test that calls "+f.Name+" and runs its changed lines, or "+review)
+		add(f.File, f.Line, "nothing compared it: "+f.WhyNot, "add a test that calls "+f.Name+" and runs its changed lines, or "+review)
 		missed = nil
 	}
 	var listed []int
 	for _, site := range missed {
-		lines, line := edit.Describe([]int{site.Line}), site.Line
+		lines, file, line := edit.Describe([]int{site.Line}), site.File.Path, site.Line
 		why := "no compared call reached " + lines
 		if site.Side == change.Old {
-			why, line = "no compared call reached what was removed at "+lines+" of the old file", f.Line
+			why, file, line = "no compared call reached what was removed at "+lines+" of the old file", f.File, f.Line
 		}
 		// Both outcomes of a condition can stand on one line.
 		if key := 2*site.Line + site.Side; !slices.Contains(listed, key) {
 			listed = append(listed, key)
-			add(line, why, "add "+t.inputFor(site)+", or "+review)
+			add(file, line, why, "add "+t.inputFor(site)+", or "+review)
 		}
 	}
 	for _, doubt := range f.Doubts {
-		add(f.Line, doubt, "state what callers guarantee with --assume, or "+review)
+		add(f.File, f.Line, doubt, "state what callers guarantee with --assume, or "+review)
 	}
 	return list
 }

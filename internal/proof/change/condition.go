@@ -10,9 +10,8 @@ import (
 // Condition says in words what has to hold for a site to run, as far as the innermost branch around
 // it tells. It is "" for a site that is in none.
 func (s Site) Condition() string {
-	fn := s.Func.Versions[s.Side]
-	quote := func(n ast.Node) string { return "`" + strings.Join(strings.Fields(fn.File.Text(n)), " ") + "`" }
-	path, _ := astutil.PathEnclosingInterval(fn.File.Syntax, s.Pos, s.Pos)
+	quote := func(n ast.Node) string { return "`" + strings.Join(strings.Fields(s.File.Text(n)), " ") + "`" }
+	path, _ := astutil.PathEnclosingInterval(s.File.Syntax, s.Pos, s.Pos)
 	for _, n := range path {
 		switch n := n.(type) {
 		case *ast.IfStmt:
