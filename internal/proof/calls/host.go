@@ -58,7 +58,7 @@ func (c *comparison) chooseHosts() (first, later []*host) {
 	}
 	for _, w := range c.Workloads {
 		p := c.Suite.Graph.Package(w.Package)
-		if p == nil || !slices.ContainsFunc(changed, func(other *gotool.Package) bool { return c.links(p, w.Kind == "", other) }) {
+		if p == nil || !slices.ContainsFunc(changed, func(other *gotool.Package) bool { return links(c.Suite.Graph, p, w.Kind == "", other) }) {
 			continue
 		}
 		if w.Kind != "" {
@@ -69,7 +69,7 @@ func (c *comparison) chooseHosts() (first, later []*host) {
 		}
 	}
 	for _, p := range changed {
-		if !slices.ContainsFunc(first, func(h *host) bool { return c.links(h.pkg, h.program == nil, p) }) {
+		if !slices.ContainsFunc(first, func(h *host) bool { return links(c.Suite.Graph, h.pkg, h.program == nil, p) }) {
 			find(p)
 		}
 	}
@@ -94,12 +94,12 @@ func (c *comparison) changedPackages() (packages []*gotool.Package) {
 }
 
 // links reports whether a package's binary holds another package.
-func (c *comparison) links(p *gotool.Package, withTests bool, other *gotool.Package) bool {
+func links(graph *gotool.Graph, p *gotool.Package, withTests bool, other *gotool.Package) bool {
 	imports := p.Imports
 	if withTests {
 		imports = slices.Concat(p.Imports, p.TestImports, p.XTestImports)
 	}
-	return p.Path() == other.Path() || c.Suite.Graph.Imports(imports, other.ImportPath)
+	return p.Path() == other.Path() || graph.Imports(imports, other.ImportPath)
 }
 
 // buildAll builds both versions of some hosts, and returns those that build.

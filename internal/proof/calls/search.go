@@ -69,6 +69,12 @@ func (h *host) search(ctx context.Context, hosts int, isLast bool) error {
 		return err
 	}
 	s.catalog = s.session.processes[change.Old].catalog
+	if why := h.needsWall(); why != "" && !s.catalog.Walled {
+		for _, t := range h.targets {
+			t.whyNot = why + ", and this system has no sandbox in which to call that on made-up inputs"
+		}
+		return nil
+	}
 	s.generator = generate.New(h.plan, s.catalog, 1)
 	for _, script := range chooser.scripts(s.catalog) {
 		s.generator.AddSeed(script)

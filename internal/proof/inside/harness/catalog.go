@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	replies "whet.example/whet/internal/proof/inside/replay"
+	"whet.example/whet/internal/proof/inside/system"
 	"whet.example/whet/internal/proof/inside/wire"
 )
 
@@ -60,7 +61,7 @@ func newCatalog() *wire.Catalog {
 			c.Ops[op.ID] = c.number(reflect.TypeOf(op.Func))
 		}
 	}
-	c.Calls, c.Replies = describeCopies(), replies.Sums()
+	c.Calls, c.Replies, c.Walled = describeCopies(), replies.Sums(), system.Walled()
 	return &c.Catalog
 }
 

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unsafe"
 
+	"whet.example/whet/internal/proof/inside/hook"
+	"whet.example/whet/internal/proof/inside/system"
 	"whet.example/whet/internal/proof/inside/wire"
 )
 
@@ -81,6 +83,9 @@ func (o *observer) note(expr, value string) {
 }
 
 func (o *observer) text(expr, text string) {
+	if strings.Contains(text, hook.TempMark) {
+		text = system.Portable(text) // each process has other temporary files
+	}
 	if o.addText(text); o.keep {
 		o.note(expr, strconv.Quote(text))
 	}
