@@ -18,8 +18,8 @@ const (
 	// A map of two keys is walked in its rarer order one time in eight, so the old code is called
 	// steady only after many plays.
 	steadyPlays = 80
-	// After so many differences in an op that did not hold, the rest are not looked into.
-	mostUnconfirmed = 8
+	// After so many differences in an op that did not hold, ever fewer are looked into.
+	mostUnconfirmed = 4
 	// Shrinking may take so much CPU time, of which a fresh process is taken to cost startTime.
 	shrinkTime, startTime = 2 * time.Second, 8 * time.Millisecond
 )
@@ -28,35 +28,67 @@ const (
 	starvedText = "on some input the new code needs more memory than whet gives a generated call"
 )
 
+// symptom is an aspect of the calls of an op.
+type symptom struct {
+	op     int
+	aspect string
+}
+
+type dismissals struct {
+	// The old code varied in its session, with or without ever agreeing with the new.
+	noise, unmatched int
+	// The difference did not show in fresh processes, or the old code varied from one to the next.
+	unconfirmed int
+}
+
+func (s *search) dismissalsOf(found suspect) *dismissals {
+	key := symptom{found.op(), found.name}
+	if s.dismissed[key] == nil {
+		s.dismissed[key] = &dismissals{}
+	}
+	return s.dismissed[key]
+}
+
+func (found suspect) op() int { return found.script.Steps[found.step].Op }
+
 func (s *search) investigate(ctx context.Context, found suspect) error {
-	op := found.script.Steps[found.step].Op
-	blamed := s.blame(found.traces.reached(), op)
+	blamed := s.blame(found.traces.reached(), found.op())
 	if found.name == crash && blamed == nil {
-		blamed = s.ownTarget(op)
+		blamed = s.ownTarget(found.op())
 	}
-	counts := s.counts(found.script)
-	if blamed != nil && blamed.difference != nil || blamed == nil && (!counts || s.differs()) || s.unconfirmed[op] >= mostUnconfirmed {
+	counts, dismissed := s.counts(found.script), s.dismissalsOf(found)
+	switch {
+	case blamed != nil && blamed.difference != nil, blamed == nil && (!counts || s.differs()):
+		return nil
+	case !s.realValuesMatch(s.session, found.script, counts):
+		return nil
+	case !counts && (dismissed.unconfirmed >= mostUnconfirmed || !s.wantsLead(blamed, found)):
 		return nil
 	}
-	if !counts && !s.wantsLead(blamed, found) {
-		return nil
-	}
-	if found.name != crash && s.session != nil && s.session.serves() {
-		if isNoise, err := s.isNoise(found, op); isNoise || err != nil {
+	if found.name != crash && s.session.serves() {
+		if isNoise, err := s.isNoise(found); isNoise || err != nil {
 			return err
 		}
 	}
 	if !counts {
 		return s.addLead(ctx, blamed, found)
 	}
+	if dismissed.unconfirmed >= mostUnconfirmed {
+		// Each would be as costly, but to pass over them all would be to say "the same" without looking.
+		if s.noteNoise(found); blamed != nil && dismissed.unconfirmed >= 4*mostUnconfirmed && blamed.scripts < 2*dismissed.unconfirmed {
+			blamed.doubt("old and new often differ in " + s.opName(found.op()) + ", but not when the calls are made again in fresh processes")
+		}
+		if dismissed.unconfirmed++; dismissed.unconfirmed&(dismissed.unconfirmed-1) != 0 {
+			return nil
+		}
+	}
 	d, err := s.pinDown(ctx, found)
 	if err != nil {
 		return err
 	}
 	if d == nil {
-		s.trace("not confirmed: %s of %s", found.name, s.opName(op))
-		s.unconfirmed[op]++
-		s.disturbed = s.disturbed || s.program == nil && s.unconfirmed[op] <= 2
+		s.trace("not confirmed: %s of %s", found.name, s.opName(found.op()))
+		dismissed.unconfirmed++
 		return nil
 	}
 	d.counts = true
@@ -66,45 +98,70 @@ func (s *search) investigate(ctx context.Context, found suspect) error {
 	return nil
 }
 
-// isNoise plays a suspect again, and reports whether the old code varies as much by itself. The
-// script then counts as compared if the versions agree in some play, or in all but order.
-func (s *search) isNoise(found suspect, op int) (bool, error) {
-	const known, sampled = 8, 8
-	s.noisy[op]++
-	if found.onlyOrder && s.noisy[op] > known && s.noisy[op]%sampled != 0 {
-		return true, nil
-	}
-	again, err := s.session.play(s.options, slices.Repeat([]wire.Script{found.script}, replays)...)
-	if err != nil || !s.session.serves() {
-		return false, err
-	}
-	isSteady := func() bool {
-		return !slices.ContainsFunc(again, func(got traces) bool { return !steadyAt(found.spot, found.traces[change.Old], got[change.Old]) })
-	}
-	agrees := func(got traces) bool {
-		return contrastTraces(got[change.Old], got[change.New], s.holdsState()).name == ""
-	}
-	// If the new code mostly agrees, the old may just not have taken its rarer order yet.
-	if isSteady() && slices.ContainsFunc(again, agrees) {
-		more, err := s.session.play(s.options, slices.Repeat([]wire.Script{found.script}, steadyPlays/2)...)
-		if again = append(again, more...); err != nil || !s.session.serves() {
-			return false, err
-		}
-	}
-	i := slices.IndexFunc(again, agrees)
-	if isSteady() || i < 0 && !found.onlyOrder {
-		s.noisy[op]--
-		return false, nil
-	}
+func (s *search) noteNoise(found suspect) {
 	for _, t := range s.targetsAt(found.traces.reached()) {
 		t.noisy++
 	}
-	if i >= 0 {
-		s.agree(found.script, again[i], contrastTraces(again[i][change.Old], again[i][change.New], s.holdsState()))
-	} else {
-		s.agreeInAllButOrder(found)
+}
+
+// isNoise plays a suspect again, and reports whether the old code varies as much by itself. The
+// script then counts as compared if the versions agree in some plays, or in all but order.
+func (s *search) isNoise(found suspect) (bool, error) {
+	const known, sampled, mostUnmatched = 8, 8, 3
+	dismissed := s.dismissalsOf(found)
+	if found.onlyOrder && dismissed.noise > known && dismissed.noise%sampled != 0 {
+		dismissed.noise++
+		return true, nil
 	}
+	all := []traces{found.traces}
+	replay := func(times int) error {
+		again, err := s.session.play(s.options, slices.Repeat([]wire.Script{found.script}, times)...)
+		all = append(all, again...)
+		return err
+	}
+	isSteady := func() bool {
+		return !slices.ContainsFunc(all, func(got traces) bool { return !steadyAt(found.spot, found.traces[change.Old], got[change.Old]) })
+	}
+	err := replay(replays)
+	// If the new code mostly agrees, the old may just not have taken its rarer order yet.
+	if _, _, agrees := s.agreeingPlays(all); err == nil && s.session.serves() && agrees && isSteady() {
+		err = replay(steadyPlays / 2)
+	}
+	if err != nil || !s.session.serves() || isSteady() {
+		return false, err
+	}
+	switch got, c, agrees := s.agreeingPlays(all); {
+	case agrees && (dismissed.unmatched > 0 || !s.sharesState() || !isLockstep(found.spot, all)):
+		s.agree(found.script, got, c)
+	case found.onlyOrder:
+		s.agreeInAllButOrder(found)
+	default:
+		// The old code may vary because it keeps state, as a counter does. Fresh processes tell.
+		if dismissed.unmatched++; dismissed.unmatched <= mostUnmatched {
+			return false, nil
+		}
+	}
+	dismissed.noise++
+	s.noteNoise(found)
 	return true, nil
+}
+
+// agreeingPlays finds a play of the old code and one of the new that agree.
+func (s *search) agreeingPlays(all []traces) (traces, contrast, bool) {
+	for _, old := range all {
+		for _, now := range all {
+			got := traces{old[change.Old], now[change.New]}
+			if c := contrastTraces(got[change.Old], got[change.New], s.holdsState()); c.name == "" && got[change.Old] != nil {
+				return got, c, true
+			}
+		}
+	}
+	return traces{}, contrast{}, false
+}
+
+// isLockstep reports whether the versions differ in every play, as two counters do that are one apart.
+func isLockstep(at spot, all []traces) bool {
+	return !slices.ContainsFunc(all, func(got traces) bool { return steadyAt(at, got[change.Old], got[change.New]) })
 }
 
 func (s *search) agreeInAllButOrder(found suspect) {
@@ -148,6 +205,8 @@ func (s *search) pinDown(ctx context.Context, found suspect) (*difference, error
 			break
 		}
 	}
+	// Only what earlier scripts left behind can explain it.
+	s.disturbed = s.disturbed || s.program == nil && s.dismissalsOf(found).unconfirmed == 1
 	return nil, nil
 }
 
@@ -177,7 +236,10 @@ func (s *search) inFresh(ctx context.Context, sides []int, options wire.Options,
 		return f, err
 	}
 	defer fresh.close()
-	f.unlike = len(seeds) > 0 && !s.realValuesAgree(fresh, scripts[0])
+	if !s.realValuesMatch(fresh, scripts[0], true) {
+		return freshPlays{all: make([]traces, len(scripts))}, nil
+	}
+	f.unlike = !s.realValuesMatch(fresh, scripts[0], false)
 	f.all, err = fresh.play(options, scripts...)
 	now := fresh.processes[change.New]
 	f.starved = now != nil && now.starved()
@@ -326,7 +388,7 @@ func (s *search) shrink(ctx context.Context, d *difference) (small wire.Script, 
 		}
 		spent += cpuOf(all)
 		shrunk := s.differenceIn(script, all)
-		return shrunk != nil && (shrunk.name == crash) == (d.name == crash)
+		return shrunk != nil && (shrunk.name == crash) == (d.name == crash) && s.realValuesMatch(s.session, script, true)
 	})
 	return small, err
 }
@@ -352,7 +414,7 @@ func (s *search) pinDownInProgram(ctx context.Context, found suspect) (*differen
 		return d, err
 	}
 	// The two copies of a real value may hold other times or ids, which is no fault of the change.
-	if !s.realValuesAgree(s.session, found.script) {
+	if !s.realValuesMatch(s.session, found.script, false) {
 		return nil, nil
 	}
 	d, err := confirm(found.script)
@@ -369,19 +431,20 @@ func (s *search) pinDownInProgram(ctx context.Context, found suspect) (*differen
 	return d, nil
 }
 
-// realValuesAgree reports whether the real values that a script names are in the same state in both versions.
-func (s *search) realValuesAgree(in *session, script wire.Script) bool {
+// realValuesMatch reports whether the real values that a script names are in the same state in both
+// versions. If ownDoing is set, they may also differ by what each version made of the same calls.
+func (s *search) realValuesMatch(in *session, script wire.Script, ownDoing bool) bool {
+	if !in.serves() || slices.Contains(in.processes[:], nil) {
+		return true // there is nothing to tell by
+	}
 	for _, seed := range neededBy(script, s.seeds, s.catalog) {
 		var sums [2]uint64
 		for side, p := range in.processes {
-			if p == nil || p.catalog == nil {
-				return true // there is nothing to tell by
-			}
 			if i := slices.IndexFunc(p.catalog.Calls, func(c wire.Captured) bool { return c.ID == seed.id() }); i >= 0 {
 				sums[side] = p.catalog.Calls[i].Sum
 			}
 		}
-		if sums[change.Old] != sums[change.New] {
+		if sums[change.Old] != sums[change.New] && (!ownDoing || !seed.inOrder) {
 			return false
 		}
 	}

@@ -62,7 +62,7 @@ func (c *comparison) unseen(op int, classes []wire.Classes) (unseen wire.Classes
 // wantsLead reports whether a suspect may say more than the leads that a function has. One within
 // what callers pass is worth most, so there is always room for one such.
 func (s *search) wantsLead(t *target, found suspect) bool {
-	if found.name == crash || s.session == nil || !s.session.serves() || !s.realValuesAgree(s.session, found.script) {
+	if found.name == crash || s.session == nil || !s.session.serves() {
 		return false
 	}
 	if t.absorbed >= enoughAbsorbed && len(t.leads) > 0 {
@@ -74,8 +74,7 @@ func (s *search) wantsLead(t *target, found suspect) bool {
 	if len(t.leads) >= mostLeads || s.generator.MadeUp(found.script) || slices.ContainsFunc(t.leads, s.isOpen) {
 		return false
 	}
-	op := found.script.Steps[found.step].Op
-	return s.unseen(op, found.traces[change.Old].Given[op]) == 0
+	return s.unseen(found.op(), found.traces[change.Old].Given[found.op()]) == 0
 }
 
 func (s *search) addLead(ctx context.Context, t *target, found suspect) error {
@@ -93,7 +92,7 @@ func (s *search) addLead(ctx context.Context, t *target, found suspect) error {
 		all, err = s.session.play(s.options, script)
 		spent += cpuOf(all) + time.Millisecond
 		d := s.differenceIn(script, all)
-		return d != nil && d.name != crash && s.realValuesAgree(s.session, script) && (wasMadeUp || !s.generator.MadeUp(script))
+		return d != nil && d.name != crash && s.realValuesMatch(s.session, script, false) && (wasMadeUp || !s.generator.MadeUp(script))
 	})
 	if err != nil || !s.session.serves() {
 		return err
@@ -103,7 +102,7 @@ func (s *search) addLead(ctx context.Context, t *target, found suspect) error {
 	d := s.differenceIn(small, all)
 	if d == nil || d.name == crash || err != nil ||
 		slices.ContainsFunc(all, func(got traces) bool { return !steadyAt(d.spot, d.traces[change.Old], got[change.Old]) }) {
-		s.unconfirmed[found.script.Steps[found.step].Op]++
+		s.dismissalsOf(found).unconfirmed++
 		return err
 	}
 	// Shrinking may have left only calls that anyone can make.
@@ -113,7 +112,7 @@ func (s *search) addLead(ctx context.Context, t *target, found suspect) error {
 	// It may come from what earlier scripts left in a pool or a cache.
 	if !s.generator.MadeUp(small) && s.program == nil && len(t.leads) < fewLeads {
 		if d, err = s.tryFresh(ctx, small); d == nil || err != nil {
-			s.unconfirmed[found.script.Steps[found.step].Op]++
+			s.dismissalsOf(found).unconfirmed++
 			return err
 		}
 	}

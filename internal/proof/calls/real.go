@@ -34,6 +34,9 @@ type realCalls struct {
 // pair is one call as each version made it.
 type pair struct {
 	calls [2]*wire.RealCall
+	// inOrder is set if the test had made the same outermost calls up to this one. Any difference in
+	// the state of its arguments is then the versions' own doing.
+	inOrder bool
 	// differing is the aspect in which they part, if they were given the same.
 	differing string
 }
@@ -174,7 +177,7 @@ func pairUp(before, after []*wire.RealCall) (pairs []*pair, unpaired []*wire.Rea
 		if olds[i].ID != news[i].ID || olds[i].Given != news[i].Given {
 			break
 		}
-		pairs, paired[olds[i]], paired[news[i]] = append(pairs, &pair{calls: [2]*wire.RealCall{olds[i], news[i]}}), true, true
+		pairs, paired[olds[i]], paired[news[i]] = append(pairs, &pair{calls: [2]*wire.RealCall{olds[i], news[i]}, inOrder: true}), true, true
 	}
 	waiting := map[input][]*wire.RealCall{}
 	inputOf := func(r *wire.RealCall) input { return input{r.ID.Op, r.Outermost(), r.Given, r.GivenState} }

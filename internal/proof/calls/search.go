@@ -32,8 +32,8 @@ const (
 // A call of the old code is dropped if it passes the quick limits. One of the new code counts as a
 // hang only if it passes the ample ones too.
 var (
-	quickLimits = wire.Options{Comparisons: 3_000_000, Time: 400 * time.Millisecond}
-	ampleLimits = wire.Options{Comparisons: 1_000_000_000, Time: 5 * time.Second}
+	quickLimits = wire.Options{Comparisons: 3_000_000, Time: 200 * time.Millisecond}
+	ampleLimits = wire.Options{Comparisons: 1_000_000_000, Time: 3 * time.Second}
 )
 
 // search plays generated scripts on one host.
@@ -54,8 +54,8 @@ type search struct {
 	disturbed bool
 	// What results were seen to have in the old code.
 	slices, spare bool
-	// noisy and unconfirmed count, by op, the differences that were the old code's own noise, and those that did not hold.
-	noisy, unconfirmed map[int]int
+	// dismissed counts the differences that did not hold, by where they showed.
+	dismissed map[symptom]*dismissals
 	// agreed has some public scripts on which the versions agree, by changed function.
 	agreed map[*target][]wire.Script
 }
@@ -63,7 +63,7 @@ type search struct {
 // search is one of so many. The last does not leave what is still wanted to a later one.
 func (h *host) search(ctx context.Context, hosts int, isLast bool) error {
 	chooser := h.chooseSeeds()
-	s := &search{host: h, seeds: chooser.chosen, options: quickLimits, noisy: map[int]int{}, unconfirmed: map[int]int{}, agreed: map[*target][]wire.Script{}}
+	s := &search{host: h, seeds: chooser.chosen, options: quickLimits, dismissed: map[symptom]*dismissals{}, agreed: map[*target][]wire.Script{}}
 	defer s.closeSession()
 	if err := s.restart(ctx); err != nil || s.session == nil {
 		return err

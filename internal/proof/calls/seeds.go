@@ -222,6 +222,9 @@ func (s *seedChooser) scripts(catalog *wire.Catalog) (scripts []wire.Script) {
 
 // neededBy lists the seeds whose values a script names.
 func neededBy(script wire.Script, seeds []*pair, catalog *wire.Catalog) (needed []*pair) {
+	if len(seeds) == 0 || !usesRealValues(script) {
+		return nil
+	}
 	named := map[string]bool{}
 	script.Walk(func(n *wire.Node) { named[n.Real] = true })
 	for _, call := range catalog.Calls {

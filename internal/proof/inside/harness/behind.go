@@ -10,10 +10,12 @@ import (
 	"net/url"
 	"reflect"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 )
 
 // This file looks at the values that a caller sees through their methods: what interfaces hold,
@@ -92,14 +94,32 @@ var views = map[reflect.Type]View{}
 // AddView says how to look at a struct, which View gets by pointer.
 func AddView(t reflect.Type, view View) { views[t] = view }
 
-// places matches what moves with the code or the heap: line numbers, and addresses in Go 1.25 and before.
-var places = regexp.MustCompile(`(\.go:|\.go","line":)\d+( \+0x[0-9a-f]+)?|0xc0[0-9a-f]{8}\b`)
+var (
+	lineNumbers = regexp.MustCompile(`(\.go:|\.go","line":)\d+( \+0x[0-9a-f]+)?`)
+	longHex     = regexp.MustCompile(`0x[0-9a-f]{9,14}\b`)
+)
 
+// withoutPlaces leaves the line numbers out of a message, since they move with the code.
 func withoutPlaces(text string) string {
-	if !strings.Contains(text, ".go") && !strings.Contains(text, "0xc0") {
+	if !strings.Contains(text, ".go") {
 		return text
 	}
-	return places.ReplaceAllString(text, "$1")
+	return lineNumbers.ReplaceAllString(text, "$1")
+}
+
+// inHeap is made at run time, so it tells where this process has its heap.
+var inHeap = bytes.Clone([]byte("whet"))
+
+// withoutAddresses leaves out the pointers that were printed. They differ between processes.
+func withoutAddresses(text string) string {
+	const heapSpan = 4 << 30
+	heap := uint64(uintptr(unsafe.Pointer(&inHeap[0])))
+	return longHex.ReplaceAllStringFunc(text, func(hex string) string {
+		if n, _ := strconv.ParseUint(hex, 0, 64); max(n, heap)-min(n, heap) < heapSpan {
+			return "0x?"
+		}
+		return hex
+	})
 }
 
 // failure looks at an error as callers do: by its text, and through errors.Is and errors.As.

@@ -25,6 +25,7 @@ const (
 
 type copied struct {
 	label wire.CallID
+	state uint64 // as RealCall.GivenState
 	args  []reflect.Value
 }
 
@@ -48,11 +49,11 @@ func (r *recorder) copyIfWanted(c *RealCall) {
 	}
 	r.mu.Unlock()
 	if i >= 0 {
-		r.copy(wanted[i].Label, c.args)
+		r.copy(wanted[i].Label, state, c.args)
 	}
 }
 
-func (r *recorder) copy(label wire.CallID, args []any) {
+func (r *recorder) copy(label wire.CallID, state uint64, args []any) {
 	values := make([]reflect.Value, len(args))
 	for i := range args {
 		if BeforeCopy != nil {
@@ -66,7 +67,7 @@ func (r *recorder) copy(label wire.CallID, args []any) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.copies = append(slices.DeleteFunc(r.copies, func(c *copied) bool { return c.label == label }), &copied{label, copies})
+	r.copies = append(slices.DeleteFunc(r.copies, func(c *copied) bool { return c.label == label }), &copied{label, state, copies})
 }
 
 // A path leads from a value to one inside it. Pointers and interfaces on the way are passed through.
@@ -98,15 +99,12 @@ func describeCopies() (calls []wire.Captured) {
 			continue
 		}
 		d := &describer{call: c, number: number, left: mostNodes, seen: map[unsafe.Pointer]bool{}}
-		d.Captured = wire.Captured{ID: c.label, Leaves: map[string][]*wire.Node{}}
-		state := &observer{live: true, state: true}
+		d.Captured = wire.Captured{ID: c.label, Sum: c.state, Leaves: map[string][]*wire.Node{}}
 		for i, arg := range c.args {
-			d.arg, state.left = i, mostOfState
+			d.arg = i
 			name := wire.RealName(c.label, i)
 			d.Args = append(d.Args, d.describe(arg, name, nil))
-			state.walk(arg, "")
 		}
-		d.Sum = state.sum
 		calls = append(calls, d.Captured)
 	}
 	return calls

@@ -86,6 +86,9 @@ func (o *observer) text(expr, text string) {
 	if strings.Contains(text, hook.TempMark) {
 		text = system.Portable(text) // each process has other temporary files
 	}
+	if strings.Contains(text, "0x") {
+		text = withoutAddresses(text)
+	}
 	if o.addText(text); o.keep {
 		o.note(expr, strconv.Quote(text))
 	}

@@ -71,12 +71,12 @@ func play(script wire.Script, options wire.Options) *wire.Trace {
 // limited runs work that includes the user's code, within the limits. Looking at results runs
 // their methods, so that is limited too.
 func (r *replay) limited(work func()) {
-	deadline.Store(system.Now() + int64(r.Time))
+	running.Store(&runningCall{r.Time})
 	comparisonsLeft = r.Comparisons
 	defer func() {
 		r.trace.Work = max(r.trace.Work, r.Comparisons-comparisonsLeft)
 		comparisonsLeft = noLimit
-		deadline.Store(0)
+		running.Store(nil)
 		if overtime.Swap(false) {
 			_ = recover()
 			r.trace.TooLong = true

@@ -21,8 +21,10 @@ const (
 	mostStack = 64 << 20
 )
 
-// deadline is when the current call must have ended, on system.Now's clock, or 0.
-var deadline atomic.Int64
+// running is the call that has to end within its limit, or nil.
+var running atomic.Pointer[runningCall]
+
+type runningCall struct{ limit time.Duration }
 
 // serve engages the guard, and answers requests until whet ends the process.
 func serve() {
@@ -63,16 +65,28 @@ func serve() {
 }
 
 // watch ends the process if a call takes too long or too much memory. The count of comparisons
-// ends most such calls before that, but not one that is blocked or in the standard library.
+// ends most such calls before that, but not one that is blocked or in the standard library. A busy
+// machine makes neither a call's CPU time longer, nor the number of looks at it.
 func watch() {
+	const interval = 10 * time.Millisecond
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	var watched *runningCall
+	var began, progressed time.Duration
+	idleLooks := 0
 	for {
-		system.Sleep(10 * time.Millisecond)
-		due := deadline.Load()
-		if due == 0 {
+		system.Sleep(interval)
+		call, now := running.Load(), spent()
+		if call == nil {
 			continue
 		}
-		if system.Now() > due && deadline.Load() == due {
+		if call != watched {
+			watched, began = call, now
+		}
+		// Looking takes a little CPU time itself.
+		if idleLooks++; now == began || now-progressed > interval+time.Duration(idleLooks)*interval/20 {
+			idleLooks, progressed = 0, now
+		}
+		if now-began > call.limit || time.Duration(idleLooks)*interval > call.limit {
 			system.Exit(wire.ExitTime)
 		}
 		if metrics.Read(heap); heap[0].Value.Uint64() > mostHeap {
