@@ -151,8 +151,12 @@ func (c *comparison) compareHosts(ctx context.Context) error {
 	}
 	// Each further host costs two builds, so it is used only while something is left to reach.
 	for _, h := range later {
-		if len(c.wanted()) == 0 || c.differs() {
-			break
+		mayReach := func(site int) bool {
+			p := c.Suite.Graph.Package(c.targetOf[site].Func.Package)
+			return p == nil || links(c.Suite.Graph, h.pkg, true, p)
+		}
+		if c.differs() || !slices.ContainsFunc(c.wanted(), mayReach) {
+			continue
 		}
 		if err := c.compareOn(ctx, []*host{h}); err != nil {
 			return err

@@ -42,7 +42,7 @@ type host struct {
 
 // chooseHosts returns the hosts that every comparison uses, and those that may reach more.
 func (c *comparison) chooseHosts() (first, later []*host) {
-	const mostLater = 3
+	const mostLater = 4
 	find := func(p *gotool.Package) *host {
 		i := slices.IndexFunc(first, func(h *host) bool { return h.program == nil && h.pkg.Path() == p.Path() })
 		if i < 0 {
@@ -51,10 +51,9 @@ func (c *comparison) chooseHosts() (first, later []*host) {
 		return first[i]
 	}
 	changed := c.changedPackages()
-	for _, p := range changed {
-		if c.HasTests(p) {
-			find(p)
-		}
+	tested := slices.DeleteFunc(slices.Clone(changed), func(p *gotool.Package) bool { return !c.HasTests(p) })
+	if len(tested) > 0 {
+		find(tested[0])
 	}
 	for _, w := range c.Workloads {
 		p := c.Suite.Graph.Package(w.Package)
@@ -73,7 +72,7 @@ func (c *comparison) chooseHosts() (first, later []*host) {
 			find(p)
 		}
 	}
-	for _, p := range c.Importers {
+	for _, p := range slices.Concat(tested, c.Importers) {
 		if len(later) < mostLater && !slices.ContainsFunc(first, func(h *host) bool { return h.program == nil && h.pkg.Path() == p.Path() }) {
 			later = append(later, &host{comparison: c, pkg: p, runsTests: true})
 		}
@@ -81,15 +80,18 @@ func (c *comparison) chooseHosts() (first, later []*host) {
 	return first, later
 }
 
-// changedPackages lists those that both versions have and that hold a changed function. The
-// functions of a new package are reached through their callers.
+// changedPackages lists those that both versions have and that hold a changed function, those with
+// the most to compare first. The functions of a new package are reached through their callers.
 func (c *comparison) changedPackages() (packages []*gotool.Package) {
-	for _, t := range c.targets {
-		p := c.Change.Programs[change.Old].Graph.Package(t.Func.Package)
-		if p != nil && !slices.Contains(packages, p) {
+	needed := map[string]int{}
+	for _, site := range c.wanted() {
+		path := c.targetOf[site].Func.Package
+		if p := c.Change.Programs[change.Old].Graph.Package(path); p != nil && needed[path] == 0 {
 			packages = append(packages, p)
 		}
+		needed[path]++
 	}
+	slices.SortStableFunc(packages, func(a, b *gotool.Package) int { return needed[b.Path()] - needed[a.Path()] })
 	return packages
 }
 

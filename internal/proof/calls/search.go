@@ -21,7 +21,7 @@ const (
 	batchSize = 64
 	// Every search plays baseScripts, and scriptsPerFunc more for each changed function.
 	baseScripts, scriptsPerFunc, mostBaseScripts = 4000, 1500, 30_000
-	// It may stop short after baseTime, provided that it has played a fifth of those.
+	// It may stop short after baseTime if it has played a fifth of those, and else after twice that.
 	baseTime = 2 * time.Second
 	// While a needed site is not reached or a lead is open, it goes on until it has made no progress for
 	// so many scripts or so long.
@@ -179,15 +179,14 @@ func (s *search) goesOn(e *effort) bool {
 	if s.differs() {
 		scripts /= 2
 	}
-	if s.played < scripts && (s.spent < e.time || s.played < e.scripts/5) {
+	if s.played < scripts && (s.spent < e.time || s.spent < 2*e.time && s.played < e.scripts/5) {
 		return true
 	}
 	if len(wanted) == 0 && !s.hasOpenLead() || s.differs() {
 		return false
 	}
 	idle := float64(s.played - e.progressScript)
-	const fewScripts = 2000
-	return idle < e.patience*patientScripts && ((s.spent-e.progressAt).Seconds() < e.patience*patientTime.Seconds() || idle < fewScripts)
+	return idle < e.patience*patientScripts && (s.spent-e.progressAt).Seconds() < e.patience*patientTime.Seconds()
 }
 
 func (s *search) run(ctx context.Context, hosts int, isLast bool) error {
@@ -220,7 +219,7 @@ func (s *search) run(ctx context.Context, hosts int, isLast bool) error {
 			if err := s.restart(ctx); err != nil {
 				return err
 			}
-			s.spent += time.Since(began) / 2
+			s.spent += min(time.Since(began)/2, seedTime)
 			s.trace("restarted in %v", time.Since(began))
 		}
 		if batch = next; ctx.Err() != nil {
