@@ -93,6 +93,8 @@ type trial struct {
 	// strict is set for a rewrite of whet's own, whose checks stop at the first that fails.
 	strict      bool
 	sharesState bool
+	// raceVariants, if set, have been built with the race detector already.
+	raceVariants [2]*gotool.Variant
 
 	report *Report
 	calls  []*calls.Func
@@ -210,7 +212,8 @@ func (t *trial) compareCalls(ctx context.Context) error {
 	if found == nil {
 		return err
 	}
-	t.calls, t.sharesState = found.Funcs, t.sharesState || found.SharesState && !t.strict
+	t.calls, t.sharesState = found.Funcs, t.sharesState || found.MayRace && !t.strict
+	t.raceVariants = found.RaceVariants
 	t.report.Checks, t.report.Differences = append(t.report.Checks, found.Checks...), found.Differences
 	for _, f := range found.Funcs {
 		t.report.Funcs = append(t.report.Funcs, &FuncReport{

@@ -9,6 +9,7 @@ import (
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
+	"whet.example/whet/internal/proof/change"
 	"whet.example/whet/internal/toolchain/gotool"
 )
 
@@ -39,6 +40,9 @@ func (t *trial) race(ctx context.Context) error {
 func (t *trial) compareTests(ctx context.Context, pkgs []*gotool.Package, race bool) error {
 	old := Build{t.tool, gotool.Variant{Files: t.old.Files, Race: race}}
 	changed := Build{t.tool, gotool.Variant{Files: t.new.Files, Race: race}}
+	if race && t.raceVariants[change.New] != nil {
+		old.Variant, changed.Variant = *t.raceVariants[change.Old], *t.raceVariants[change.New]
+	}
 	pkgs = slices.DeleteFunc(pkgs, func(p *gotool.Package) bool { return !t.hasTests(p) })
 	tests := &testComparison{Prover: t.Prover, builds: [2]Build{old, changed}}
 	if !race {

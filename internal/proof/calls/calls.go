@@ -55,8 +55,9 @@ type Result struct {
 	// Checks are about the change as a whole.
 	Checks      []result.Check
 	Differences []result.Counterexample
-	// SharesState is set if the change touches a package variable, a new field, a lock or a goroutine.
-	SharesState bool
+	// MayRace is set if the change can add a data race. RaceVariants, if set, are the builds in which whet looked for one.
+	MayRace      bool
+	RaceVariants [2]*gotool.Variant
 }
 
 // Func is what the calls showed of one changed function.
@@ -87,9 +88,10 @@ type comparison struct {
 	// given has the classes of argument that private functions got from public calls, by op.
 	given map[int]*classesGiven
 
-	differences []*difference
-	checks      []result.Check
-	realCalls   int // that agreed, and ran changed code
+	differences  []*difference
+	checks       []result.Check
+	realCalls    int // that agreed, and ran changed code
+	raceVariants [2]*gotool.Variant
 	// clock is where the clock of the guard starts.
 	clock time.Time
 }
@@ -116,6 +118,7 @@ type target struct {
 	absorbed      int
 	whyNot        string
 	notes, doubts []string
+	sampled       bool // the checks of state have had its scripts
 }
 
 // Compare makes every comparison of calls. If ctx ends, what was reached by then comes with its error.

@@ -92,7 +92,10 @@ func (h *host) search(ctx context.Context, hosts int, isLast bool) error {
 		s.options.Time = max(s.options.Time, min(4*p.calls[change.Old].Took, ampleLimits.Time))
 		s.options.Comparisons = max(s.options.Comparisons, min(int(p.calls[change.Old].Took), ampleLimits.Comparisons/20))
 	}
-	return s.run(ctx, hosts, isLast)
+	if err := s.run(ctx, hosts, isLast); err != nil {
+		return err
+	}
+	return s.checkState(ctx)
 }
 
 func (s *search) closeSession() {

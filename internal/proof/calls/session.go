@@ -138,7 +138,7 @@ func (h *host) startProcess(ctx context.Context, s *session, side int, l launch)
 	if err != nil {
 		return nil, err
 	}
-	env = append(env, fmt.Sprint(system.EnvClock, "=", h.clock.UnixNano()))
+	env = append(env, fmt.Sprint(system.EnvClock, "=", h.clock.UnixNano()), raceOptions(side, setup.Private))
 	p.decoder = gob.NewDecoder(bufio.NewReaderSize(&wire.Tail{File: p.replies, Wait: p.wait}, 1<<16))
 	ctx, p.stop = context.WithCancel(ctx)
 	runsMain := h.program != nil && len(l.seeds) > 0
@@ -157,7 +157,7 @@ func (h *host) startProcess(ctx context.Context, s *session, side int, l launch)
 		if cmd.Env = append(h.tool.Environ(cmd.Dir), env...); h.program == nil {
 			cmd = h.testCommand(side, tests, env)
 		}
-		cmd.Timeout, cmd.MaxMemory = 0, processMemory
+		cmd.Timeout, cmd.MaxMemory = 0, memoryFor(h.variants[side].Race)
 		if p.result, p.err = proc.Run(ctx, cmd); p.err == nil {
 			p.err = fault.DiskFull(p.result.Output)
 		}

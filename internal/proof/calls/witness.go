@@ -84,7 +84,7 @@ func withMarks(source string) string { return strings.ReplaceAll(source, "@", wi
 // hasTest is false if no test could show the difference, or if one would touch the user's files,
 // network or processes with made-up arguments.
 func (d *difference) hasTest() bool {
-	if len(d.script.Steps) == 0 || d.said != "" || d.script.Fail != "" {
+	if len(d.script.Steps) == 0 || d.said != "" && d.name != dataRace || d.script.Fail != "" {
 		return false
 	}
 	if slices.ContainsFunc(d.traces[:], func(t *wire.Trace) bool { return t != nil && (t.Unspelled || t.Outside) }) {
@@ -95,12 +95,15 @@ func (d *difference) hasTest() bool {
 		return false
 	}
 	c := d.claim()
-	return d.name == crash || c.expr != "" && c.isGo()
+	return d.name == crash || d.name == dataRace || c.expr != "" && c.isGo()
 }
 
 // testSource writes a file with one test, which passes on the old code and fails on the new.
 func (d *difference) testSource(pkg *gotool.Package, name string) string {
 	list, c := d.statements()
+	if d.name == dataRace {
+		list = inTwoGoroutines(list)
+	}
 	body := ""
 	for _, s := range list {
 		body += s.source + "\n"
@@ -117,7 +120,7 @@ func (d *difference) testSource(pkg *gotool.Package, name string) string {
 		body = withMarks(keepPrinted) + body
 	case d.name == crash:
 		body = withMarks(limitTime) + body
-	case d.fitful:
+	case d.fitful || d.name == dataRace:
 		body = "// It does not show every time.\nfor i := 0; i < 200; i++ {\n" + body + "}\n"
 	}
 	code := fmt.Sprintf("func %s(t *testing.T) {\n%s}\n", name, body)
@@ -170,6 +173,7 @@ func (c *comparison) counterexamples(ctx context.Context, tried bool) (all []res
 		}
 		names[name] = true
 		all[i].Test = d.testSource(pkg, name+testSuffix)
+		all[i].Race = d.name == dataRace
 		byPackage[pkg] = append(byPackage[pkg], witness{&all[i], name + testSuffix})
 	}
 	for pkg, witnesses := range byPackage {
@@ -192,12 +196,13 @@ func (c *comparison) tryTests(ctx context.Context, pkg *gotool.Package, witnesse
 	for _, w := range witnesses {
 		files[filepath.Join(pkg.Dir, "whet"+w.name+"_test.go")] = []byte(w.Test)
 	}
+	race := slices.ContainsFunc(witnesses, func(w witness) bool { return w.Race })
 	var binaries [2]string
 	var group errgroup.Group
 	for side, program := range c.Change.Programs {
 		group.Go(func() (err error) {
 			defer fault.Recover(&err)
-			v, err := guard.Variant(ctx, c.tool, gotool.Variant{Files: program.Files.With(files)}, nil)
+			v, err := guard.Variant(ctx, c.tool, gotool.Variant{Files: program.Files.With(files), Race: race}, nil)
 			if err == nil {
 				binaries[side], err = c.tool.BuildTest(ctx, pkg, v)
 			}
@@ -219,7 +224,7 @@ func (c *comparison) tryTests(ctx context.Context, pkg *gotool.Package, witnesse
 				return err
 			}
 			cmd := c.Suite.Command(pkg, binaries[side], []string{"-test.run=^" + w.name + "$"}, nil)
-			cmd.Timeout, cmd.MaxMemory = ampleLimits.Time, processMemory
+			cmd.Timeout, cmd.MaxMemory = ampleLimits.Time, memoryFor(race)
 			var res proc.Result
 			res, err = proc.Run(ctx, cmd)
 			passes[side] = res.OK()

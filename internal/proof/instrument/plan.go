@@ -79,4 +79,5 @@ type Target struct {
 	SharesState bool
 	// Concurrent is set if there is a sign that goroutines share it.
 	Concurrent bool
+	State      State
 }

@@ -26,6 +26,7 @@ func (p *planner) target(f *change.Func) Target {
 	old := p.nearBeneath(change.Old, f.Key)
 	t.ExpectsNil, t.Clips = hasNode(old, allowsNil), hasNode(old, clips)
 	t.SharesState, t.Concurrent = p.sharesState(f), p.isConcurrent(f)
+	t.State = p.state(&t)
 	return t
 }
 

@@ -63,9 +63,14 @@ func must(err error) {
 }
 
 // Reach notes that a site is about to run.
+//
+//go:norace
 func Reach(site int) {
 	if site < len(lastReached) {
 		lastReached[site] = sequence
+	}
+	if s := stopping; s != nil {
+		s.arrive(site)
 	}
 }
 

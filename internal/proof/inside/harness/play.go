@@ -150,11 +150,7 @@ func (r *replay) do(s wire.Step) bool {
 		return true
 	}
 	line := r.lineOf(s, c)
-	for i, name := range c.names {
-		if c.fresh[i] {
-			r.keep(strings.Trim(name, wire.VarMark), c.args[i])
-		}
-	}
+	r.keepArguments(c)
 	r.heard.begin(c.fn.Type().NumOut() == 0)
 	results, panicked := invoke(c.fn, c.args)
 	if overtime.Load() {

@@ -53,7 +53,7 @@ func serve() {
 			replies.KeepShared(request.Replies)
 		}
 		for i, script := range request.Scripts {
-			trace := play(script, request.Options)
+			trace := answer(script, request.Options)
 			if i == len(request.Scripts)-1 {
 				now := spent()
 				trace.CPU, before = now-before, now

@@ -18,7 +18,7 @@ import (
 
 // buildWall makes the kernel refuse what code could do without the standard library, and reports whether it does.
 func buildWall(dir string) bool {
-	descriptors, mappings := disarmDescriptors(), disarmMappings()
+	descriptors, mappings := disarmDescriptors(dir), disarmMappings()
 	return restrict(dir) && descriptors && mappings
 }
 
@@ -100,7 +100,7 @@ func closeDescriptor(fd int) { _ = syscall.Close(fd) }
 
 // disarmDescriptors makes those that are open for writing read-only, since Landlock does not apply to them.
 // Standard error stays, for the runtime's reports.
-func disarmDescriptors() bool {
+func disarmDescriptors(dir string) bool {
 	entries, err := os.ReadDir("/proc/self/fd")
 	if err != nil {
 		return false
@@ -108,6 +108,10 @@ func disarmDescriptors() bool {
 	for _, entry := range entries {
 		fd, err := strconv.Atoi(entry.Name())
 		if err != nil || fd <= syscall.Stderr || hook.UseOf(uintptr(fd)) == hook.Owning {
+			continue
+		}
+		// The race detector may have opened its log in the private folder, which stays open to writes.
+		if target, _ := os.Readlink("/proc/self/fd/" + entry.Name()); dir != "" && strings.HasPrefix(target, dir+"/") {
 			continue
 		}
 		if disarm(fd) != nil {

@@ -64,6 +64,10 @@ type Options struct {
 	// Follow lists the private functions whose calls are to be noted in Trace.Inner.
 	Follow []int
 
+	// At most one of these is set. It asks for another way to play the script.
+	Together *Together
+	Repeat   *Repeat
+
 	Explain  bool   // add the facts and the source to the trace
 	Here     string // the package in which that source is to stand
 	Exact    bool   // the old code clips what it returns, so spare capacity is a fact

@@ -30,6 +30,10 @@ type Trace struct {
 	Lines  []Line // only in an explanation
 	// Unspelled is set if the Lines name a real call's value, so that they are no test.
 	Unspelled bool
+
+	// Overlap and Repeated answer Options.Together and Options.Repeat.
+	Overlap  *Overlap
+	Repeated *Repeated
 }
 
 // InnerCall is a call of a private function that a step led to, with sums of what it was given and of its outcome.

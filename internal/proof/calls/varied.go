@@ -1,0 +1,136 @@
+package calls
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/proof/change"
+	"whet.example/whet/internal/proof/inside/wire"
+)
+
+// This file times a benchmark's call as it is, and with inputs that never repeat.
+
+// timing is the best time and the fewest allocations of one call, by version.
+type timing struct {
+	nanoseconds, allocations [2]float64
+}
+
+func (t timing) ratio() float64 { return t.nanoseconds[change.New] / t.nanoseconds[change.Old] }
+
+// isPlainGain leaves room for what a busy machine does to the best of many batches.
+func (t timing) isPlainGain() bool { return t.ratio() < 0.6 }
+
+// isGain takes a smaller step in time if the allocations, which are steady, do not speak against it.
+func (t timing) isGain() bool {
+	switch old, now := t.allocations[change.Old], t.allocations[change.New]; {
+	case now < 0.9*old:
+		return t.ratio() < 1.05
+	case now > old+0.5:
+		return t.ratio() < 0.7
+	}
+	return t.ratio() < 0.85
+}
+
+// checkVaried fails if some call of a benchmark gains only while it repeats, and none gains otherwise.
+func (s *search) checkVaried(ctx context.Context, _ []sample) error {
+	if slices.ContainsFunc(s.checks, func(c result.Check) bool { return c.Name == result.CheckVaried }) {
+		return nil
+	}
+	var failed []result.Check
+	for _, script := range s.benchmarkCalls() {
+		check, err := s.timeVaried(ctx, s.repeatable(script, 0))
+		if err != nil {
+			return err
+		}
+		switch check.Status {
+		case result.Passed:
+			s.checks = append(s.checks, check)
+			return nil
+		case result.Failed:
+			failed = append(failed[:0], check)
+		}
+	}
+	s.checks = append(s.checks, failed...)
+	return nil
+}
+
+// benchmarkCalls returns one outermost call of each op by which a benchmark runs a function that has new state.
+func (s *search) benchmarkCalls() (scripts []wire.Script) {
+	const most = 3
+	seen := map[int]bool{}
+	for _, p := range s.real.pairs {
+		old := p.calls[change.Old]
+		if len(scripts) == most || seen[old.ID.Op] || !old.Outermost() || !strings.HasPrefix(old.ID.Test, "Benchmark") {
+			continue
+		}
+		if !slices.ContainsFunc(s.targetsAt(p.reached()), func(t *target) bool { return t.State.Writes }) {
+			continue
+		}
+		// Of calls that were given the same, only one is a seed.
+		for _, seed := range s.seeds {
+			given := seed.calls[change.Old]
+			i := slices.IndexFunc(s.catalog.Calls, func(c wire.Captured) bool { return c.ID == seed.id() })
+			if i >= 0 && !seen[old.ID.Op] && (seed == p || old.Seen && given.ID.Op == old.ID.Op && given.Given == old.Given) {
+				scripts = append(scripts, wire.Script{Steps: []wire.Step{{ID: "timed", Op: old.ID.Op, Args: s.catalog.Calls[i].Args}}})
+				seen[old.ID.Op] = true
+			}
+		}
+	}
+	return scripts
+}
+
+// timeVaried returns a check without a status if the call shows nothing either way.
+func (s *search) timeVaried(ctx context.Context, r repeatable) (check result.Check, err error) {
+	const mostInputs = 12
+	if r.isPartial || len(r.inputs) == 0 || len(r.inputs) > mostInputs {
+		return check, nil
+	}
+	repeated, ok, err := s.timeCall(ctx, r, input{})
+	if !ok || !repeated.isPlainGain() {
+		return check, err
+	}
+	name := s.opName(r.Steps[0].Op)
+	for _, in := range r.inputs {
+		varied, ok, err := s.timeCall(ctx, r, in)
+		if err != nil {
+			return result.Check{}, err
+		}
+		// An input with which the old code does much more or less work is no longer like the benchmark's.
+		const alike = 3
+		work := varied.nanoseconds[change.Old] / repeated.nanoseconds[change.Old]
+		switch {
+		case !ok || work > alike || work < 1.0/alike:
+		case varied.isGain():
+			return result.NewCheck(result.CheckVaried, result.Passed, "%s is also faster when %s never repeats", name, in.name), nil
+		case !in.isSetting:
+			check = result.NewCheck(result.CheckVaried, result.Failed,
+				"%s is faster only while the benchmark repeats its input: when %s never repeats, a call with probes takes %s, against %s before",
+				name, in.name, unit.Seconds(varied.nanoseconds[change.New]/1e9), unit.Seconds(varied.nanoseconds[change.Old]/1e9))
+		}
+	}
+	return check, nil
+}
+
+// timeCall reports false if the input cannot vary and stay valid.
+func (s *search) timeCall(ctx context.Context, r repeatable, in input) (t timing, ok bool, err error) {
+	const rounds, calls, roundTime = 5, 1024, 15 * time.Millisecond
+	unknown := [2]float64{math.Inf(1), math.Inf(1)}
+	t = timing{unknown, unknown}
+	for range rounds {
+		old, now, _, err := s.repeat(ctx, r, wire.Repeat{Leaves: in.leaves, Calls: calls, Time: roundTime})
+		if old == nil || now == nil || !old.Valid || !now.Valid {
+			return t, false, err
+		}
+		for side, got := range []*wire.Repeated{old, now} {
+			t.nanoseconds[side], t.allocations[side] = min(t.nanoseconds[side], got.Nanoseconds), min(t.allocations[side], got.Allocations)
+		}
+	}
+	s.trace("timed with %q varied: %+v", in.name, t)
+	// A coarse clock may show no time at all.
+	return t, t.nanoseconds[change.Old] > 0, nil
+}

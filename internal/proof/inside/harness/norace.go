@@ -1,0 +1,5 @@
+//go:build !race
+
+package harness
+
+func raceCount() int { return 0 }

@@ -1,0 +1,7 @@
+//go:build race
+
+package harness
+
+import "runtime"
+
+func raceCount() int { return runtime.RaceErrors() }
