@@ -18,6 +18,8 @@ const (
 	// memoryTime is for all calls, and ends no earlier than after leastWeighings.
 	memoryTime                    = 2 * time.Second
 	leastWeighings, mostWeighings = 12, 48
+	// The first look is brief, since a store that the old code has too would take all the time.
+	briefCalls = 1 << 12
 	// Code with no sign of a bound is taken to have none after so many calls, or so long and fewestCalls.
 	unboundedCalls, unboundedTime, fewestCalls = 1 << 17, 1500 * time.Millisecond, 4000
 	// Any other is followed for longer.
@@ -73,8 +75,6 @@ func (s *search) checkMemory(ctx context.Context, samples []sample) error {
 
 // weigh reports whether the new version grows at first, which settles the matter for this input.
 func (s *search) weigh(ctx context.Context, w weighing) (grows bool, err error) {
-	// The first look is brief, since a store that the old code has too would take all the time.
-	const briefCalls = 1 << 12
 	repeat := wire.Repeat{Leaves: w.input.leaves, Weigh: true, Calls: briefCalls, Time: unboundedTime}
 	old, now, _, err := s.repeat(ctx, w.repeatable, repeat)
 	if old == nil || now == nil || now.Bytes+now.Goroutines == 0 {
@@ -139,7 +139,16 @@ func (s *search) reportMemory(blamed *target, w weighing, explained traces, what
 // repeat returns nil for a version that could not make the calls.
 func (s *search) repeat(ctx context.Context, r repeatable, repeat wire.Repeat) (old, now *wire.Repeated, explained traces, err error) {
 	options := wire.Options{Time: ampleLimits.Time / 2, Repeat: &repeat, Explain: repeat.Weigh || repeat.Pad > 0, Here: s.homeOf(r.Script)}
-	all, err := s.playOn(ctx, options, r.Script)
+	var all []traces
+	// In a fresh process no store is full yet, and the clock has not been moved to its end. Real
+	// values need their tests run first, which only the weighing that decides is worth.
+	if options.Explain && (!usesRealValues(r.Script) || s.program == nil && repeat.Calls > briefCalls) {
+		var fresh freshPlays
+		fresh, err = s.inFresh(ctx, bothSides, options, r.Script)
+		all = fresh.all
+	} else {
+		all, err = s.playOn(ctx, options, r.Script)
+	}
 	if err != nil || all[0][change.Old] == nil || all[0][change.New] == nil {
 		return nil, nil, explained, err
 	}

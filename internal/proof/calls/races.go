@@ -58,7 +58,6 @@ type racing struct {
 type foundRace struct {
 	callPair
 	wire.Race
-	schedule
 }
 
 func (s *search) checkRaces(ctx context.Context, samples []sample) error {
@@ -150,6 +149,7 @@ func (r *racing) open(ctx context.Context, side int, pairs []callPair) (*session
 	in, err := r.built.start(ctx, launch{sides: []int{side}, seeds: seeds})
 	if err == nil && !in.serves() {
 		in.close()
+		r.trace("the build with -race does not serve: %s", in.processes[side].result.Output)
 		return nil, nil
 	}
 	return in, err
@@ -190,13 +190,17 @@ func (r *racing) findRaces(ctx context.Context, pairs []callPair) (found []found
 		if r.known[p.kind] {
 			continue
 		}
-		schedules, all, err := r.playForRaces(in, p)
+		all, err := r.playForRaces(in, p)
 		if err != nil {
 			return nil, err
 		}
-		for k, got := range all {
-			if overlap := overlapOf(got[change.New]); overlap != nil && len(overlap.Races) > 0 && !r.known[p.kind] {
-				found, r.known[p.kind] = append(found, foundRace{p, overlap.Races[0], schedules[k]}), true
+		for _, got := range all {
+			switch overlap := overlapOf(got[change.New]); {
+			case overlap == nil || r.known[p.kind]:
+			case len(overlap.Races) > 0:
+				found, r.known[p.kind] = append(found, foundRace{p, overlap.Races[0]}), true
+			case overlap.Unread:
+				p.find(mayRace).doubt("the race detector reported a race, and whet could not read the report")
 			}
 		}
 	}
@@ -206,15 +210,15 @@ func (r *racing) findRaces(ctx context.Context, pairs []callPair) (found []found
 
 // playForRaces stops the first call at some sites too, since a lock or a pool that both calls use
 // orders what comes before it in one and after it in the other.
-func (r *racing) playForRaces(in *session, p callPair) ([]schedule, []traces, error) {
+func (r *racing) playForRaces(in *session, p callPair) ([]traces, error) {
 	p.Steps = p.Steps[:p.first()+2]
 	serial, err := r.playPair(in, p, serialOrders...)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	stops := stopsIn(serial[0], mostRaceStops)
 	stopped, err := r.playPair(in, p, stops...)
-	return slices.Concat(serialOrders, stops), slices.Concat(serial, stopped), err
+	return slices.Concat(serial, stopped), err
 }
 
 // judge reports the races that the old code does not have.
@@ -259,7 +263,7 @@ func (r *racing) playOld(in *session, p callPair, seen *[]wire.Race) (*wire.Trac
 		}
 	}
 	for i, each := range pairs {
-		_, all, err := r.playForRaces(in, each)
+		all, err := r.playForRaces(in, each)
 		if err != nil {
 			return nil, err
 		}

@@ -95,7 +95,7 @@ func (h *host) start(ctx context.Context, l launch) (s *session, err error) {
 // shareReplies leaves the processes only the recorded replies that both versions got. The rest hold
 // such things as times and serial numbers, which would pass for a difference.
 func (h *host) shareReplies(s *session) error {
-	if old, now := s.processes[change.Old], s.processes[change.New]; now != nil && s.serves() {
+	if old, now := s.processes[change.Old], s.processes[change.New]; old != nil && now != nil && s.serves() {
 		h.replies = maps.Clone(old.catalog.Replies)
 		maps.DeleteFunc(h.replies, func(request, reply uint64) bool { return now.catalog.Replies[request] != reply })
 	}

@@ -14,6 +14,9 @@ import (
 
 // This file reads the reports of the race detector, which whet has told to write to the private folder.
 
+// processID is taken before the guard gives every process the same one.
+var processID = os.Getpid()
+
 var raceLog struct {
 	file  *os.File
 	count int // of the reports when it was last read
@@ -27,7 +30,7 @@ func newRaces() (races []wire.Race, unread bool) {
 	}
 	raceLog.count = count
 	if raceLog.file == nil {
-		file, err := system.OpenOwn(filepath.Join(setup.Private, wire.RaceLog+"."+strconv.Itoa(os.Getpid())), os.O_RDONLY)
+		file, err := system.OpenOwn(filepath.Join(setup.Private, wire.RaceLog+"."+strconv.Itoa(processID)), os.O_RDONLY)
 		if err != nil {
 			return nil, true
 		}
