@@ -168,7 +168,7 @@ func Unbounded(text string) string {
 }
 
 func Bounded(text string) string {
-	⟨return strings.ToUpper(text)⟩⟨if len(some) >= 5000 {
+	⟨return strings.ToUpper(text)⟩⟨if len(some) >= 1500 {
 		clear(some)
 	}
 	some[text] = strings.ToUpper(text)

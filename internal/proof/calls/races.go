@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"time"
 
@@ -157,8 +158,8 @@ func (r *racing) open(ctx context.Context, side int, pairs []callPair) (*session
 
 func (r *racing) check(ctx context.Context, pairs []callPair, samples []sample) error {
 	for range mostRaceRounds {
-		pairs = slices.DeleteFunc(pairs, func(p callPair) bool { return r.known[p.kind] })
-		if len(pairs) == 0 || r.differs() {
+		pairs = slices.DeleteFunc(pairs, func(p callPair) bool { return r.known[p.kind] || p.isSettled() })
+		if len(pairs) == 0 {
 			break
 		}
 		found, err := r.findRaces(ctx, pairs)
@@ -233,7 +234,8 @@ func (r *racing) judge(ctx context.Context, found []foundRace) error {
 	}
 	defer in.close()
 	var before []wire.Race
-	for _, f := range found {
+	// A race on a shared receiver says nothing of calls that have one each, so those come first.
+	for _, f := range slices.Concat(withReceivers(found, false), withReceivers(found, true)) {
 		explained, err := r.playOld(in, f.callPair, &before)
 		if err != nil {
 			return err
@@ -243,6 +245,10 @@ func (r *racing) judge(ctx context.Context, found []foundRace) error {
 		}
 	}
 	return nil
+}
+
+func withReceivers(found []foundRace, shared bool) []foundRace {
+	return slices.DeleteFunc(slices.Clone(found), func(f foundRace) bool { return f.kind.shared != shared })
 }
 
 func sameFunctions(a, b wire.Race) bool {
@@ -324,9 +330,16 @@ func describeAccess(a wire.Access) string {
 	return fmt.Sprintf("one %s at %s:%d", verb, filepath.Base(a.File), a.Line)
 }
 
-// inTwoGoroutines turns the statements of a race into those of its test, whose last two are the calls.
+var declaration = regexp.MustCompile(`^\w+ := `)
+
+// inTwoGoroutines turns the statements of a race into those of its test. They end in the first call,
+// the values of the second, and the second.
 func inTwoGoroutines(list []statement) []statement {
-	first, second := list[len(list)-2].source, list[len(list)-1].source
-	source := fmt.Sprintf("done := make(chan bool)\ngo func() {\ndefer close(done)\n%s\n}()\n%s\n<-done", first, second)
-	return append(list[:len(list)-2], statement{source: source})
+	second := len(list) - 1
+	first := second - 1
+	for first > 0 && declaration.MatchString(list[first].source) {
+		first--
+	}
+	source := fmt.Sprintf("done := make(chan bool)\ngo func() {\ndefer close(done)\n%s\n}()\n%s\n<-done", list[first].source, list[second].source)
+	return slices.Concat(list[:first], list[first+1:second], []statement{{source: source}})
 }

@@ -91,7 +91,9 @@ func (r *replay) playTogether(script wire.Script) {
 			goOn = goOn && c.panicked == nil
 		}
 	}
-	r.explainCallers(callers)
+	if r.Explain {
+		r.trace.Lines = append(r.trace.Lines, callers[0].line, callers[1].line)
+	}
 	for i := first + 2; i < len(script.Steps) && goOn; i++ {
 		goOn = r.doInTurn(i, script.Steps[i])
 	}
@@ -153,15 +155,6 @@ func (r *replay) observeCaller(c *caller) {
 			o.walk(result, c.line.Results[i])
 		}
 	})
-}
-
-// explainCallers declares the values of both calls before the first, so that the calls are neighbours in the source.
-func (r *replay) explainCallers(callers []*caller) {
-	if r.Explain {
-		first, second := callers[0].line, callers[1].line
-		first.Values, second.Values = append(first.Values, second.Values...), nil
-		r.trace.Lines = append(r.trace.Lines, first, second)
-	}
 }
 
 // stopper holds a call at one of its sites.
