@@ -365,6 +365,7 @@ func (s *search) isSteady(ctx context.Context, d *difference, thoroughly bool) (
 // shrink makes a script smaller. Where the change keeps state, each try needs fresh processes.
 func (s *search) shrink(ctx context.Context, d *difference) (small wire.Script, err error) {
 	options := s.options
+	options.Lazy = false
 	needsFresh := s.sharesState() && !usesRealValues(d.script) || d.name == crash || s.session == nil || !s.session.serves()
 	plays := 1
 	if d.fitful {

@@ -45,7 +45,7 @@ type search struct {
 	session   *session
 	options   wire.Options
 
-	played int
+	played, unevenlyLazy int
 	// spent is the CPU time of the old version's scripts, and the time of its restarts.
 	spent time.Duration
 	// history has the scripts that ran changed code since the session started.
@@ -64,6 +64,7 @@ type search struct {
 func (h *host) search(ctx context.Context, hosts int, isLast bool) error {
 	chooser := h.chooseSeeds()
 	s := &search{host: h, seeds: chooser.chosen, options: quickLimits, dismissed: map[symptom]*dismissals{}, agreed: map[*target][]wire.Script{}}
+	s.options.Lazy = !h.changesStart()
 	defer s.closeSession()
 	if err := s.restart(ctx); err != nil || s.session == nil {
 		return err
@@ -96,6 +97,11 @@ func (h *host) search(ctx context.Context, hosts int, isLast bool) error {
 		return err
 	}
 	return s.checkState(ctx)
+}
+
+// changesStart reports whether changed code runs as the packages are initialized. Any call may then show a difference.
+func (h *host) changesStart() bool {
+	return slices.ContainsFunc(h.targets, func(t *target) bool { return t.Func.Name == "init" })
 }
 
 func (s *search) closeSession() {
@@ -259,6 +265,13 @@ func (s *search) consider(script wire.Script, got traces) (suspect, bool) {
 	s.played++
 	s.generator.Observe(script, got[change.Old], got[change.New])
 	c := contrastTraces(got[change.Old], got[change.New], s.holdsState())
+	// One version can come to changed code without the other, as through a method that it alone has.
+	if old, now := got[change.Old], got[change.New]; old != nil && now != nil && old.Unobserved != now.Unobserved && !old.TooLong && !now.TooLong {
+		if s.unevenlyLazy++; s.unevenlyLazy > s.played/100 {
+			s.options.Lazy = false
+		}
+		c = contrast{}
+	}
 	found := suspect{contrast: c, script: script, traces: got, before: len(s.history)}
 	reached := got.reached()
 	const longestHistory = 5000

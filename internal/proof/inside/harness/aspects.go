@@ -45,8 +45,18 @@ func (r *replay) look(name string, at func(*observer)) *wire.Aspect {
 
 // observe reports whether the script can go on: every lock is free, and the code has not ended its process.
 func (r *replay) observe(c invocation, results []reflect.Value, names []string, panicked any) bool {
-	free := r.observeLocks(c)
+	_, exited := panicked.(system.Exited)
+	ranChange := len(reachedSince(r.number)) > 0
+	if r.Lazy && ranChange {
+		r.Lazy, r.trace.Unobserved = false, r.step
+	}
+	// A lock that a panic left held would stop later steps, and a channel is watched from when it is first seen.
+	free := (r.Lazy && panicked == nil) || r.observeLocks(c)
 	r.observeEnding(panicked)
+	if r.Lazy && !slices.ContainsFunc(results, isChannel) && len(r.channels) == 0 {
+		r.observeOutside()
+		return free && !exited
+	}
 	r.look(wire.Results, func(o *observer) {
 		for i, result := range results {
 			o.left = mostOfResult
@@ -62,7 +72,10 @@ func (r *replay) observe(c invocation, results []reflect.Value, names []string, 
 	})
 	r.observeBeyond(c)
 	r.look(wire.State, func(o *observer) {
-		o.state, o.keep = true, false
+		// Only changed code can make the states part.
+		if o.state, o.keep = true, false; !ranChange {
+			return
+		}
 		for _, v := range slices.Concat(c.args, results) {
 			if o.left = mostOfState; !isScalar(v.Type()) {
 				o.walk(v, "")
@@ -80,9 +93,10 @@ func (r *replay) observe(c invocation, results []reflect.Value, names []string, 
 	r.observeChannels()
 	r.observeOutside()
 	r.observeCallbacks()
-	_, exited := panicked.(system.Exited)
 	return free && !exited
 }
+
+func isChannel(v reflect.Value) bool { return v.Kind() == reflect.Chan }
 
 // operand puts parentheses around a variable that has * or & before it.
 func operand(name string) string {

@@ -15,8 +15,9 @@ import (
 // replay is one playing of one script.
 type replay struct {
 	wire.Options
-	trace wire.Trace
-	step  int
+	trace  wire.Trace
+	step   int
+	number uint32 // that the step took
 
 	vars     map[string]reflect.Value // each can be set
 	watched  []string                 // the variables that are looked at again in the end
@@ -50,14 +51,17 @@ func play(script wire.Script, options wire.Options) *wire.Trace {
 		if r.step = i; step.Wait > 0 {
 			r.limited(func() { system.Advance(step.Wait) })
 		}
+		if r.Lazy {
+			r.trace.Unobserved = i + 1
+		}
 		if going {
-			number := nextNumber()
+			r.number = nextNumber()
 			r.limited(func() { going = r.do(step) })
 			going = going && !r.trace.TooLong
-			r.trace.Reached[i] = reachedSince(number)
+			r.trace.Reached[i] = reachedSince(r.number)
 		}
 	}
-	if going {
+	if going && !r.Lazy {
 		r.limited(r.observeLater)
 	}
 	if len(script.Steps) > 0 {

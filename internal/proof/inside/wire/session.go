@@ -61,6 +61,8 @@ type Options struct {
 	Comparisons int
 	Time        time.Duration
 
+	// Lazy leaves out most of what could be seen until a site has run, since the versions are alike until then.
+	Lazy bool
 	// Follow lists the private functions whose calls are to be noted in Trace.Inner.
 	Follow []int
 

@@ -8,6 +8,8 @@ type Trace struct {
 	Reached [][]int // by step, the sites that ran
 	TooLong bool    // a call did not end within the limit
 	Work    int     // the most comparisons that one call made
+	// Unobserved is how many steps Options.Lazy passed over.
+	Unobserved int
 	// CPU is set in the last trace of a Request, to the time that all of it took.
 	CPU time.Duration
 	// Unsupported names what the code tried to do that the guard could only refuse.
