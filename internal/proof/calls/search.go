@@ -25,7 +25,7 @@ const (
 	baseTime = 2 * time.Second
 	// While a needed site is not reached or a lead is open, it goes on until it has made no progress for
 	// so many scripts or so long.
-	patientScripts, patientTime = 40_000, 4 * time.Second
+	patientScripts, patientTime = 40_000, 8 * time.Second
 	mostTime                    = 90 * time.Second // on the clock
 )
 
@@ -165,7 +165,7 @@ func (s *search) newEffort(hosts int, isLast bool) *effort {
 		e.scripts = s.Scripts * len(s.targets)
 	}
 	if !isLast || s.Strict {
-		e.patience = 0.5
+		e.patience = 0.35
 	}
 	return e
 }

@@ -109,6 +109,9 @@ func (g *Generator) Observe(s wire.Script, old, changed *wire.Trace) {
 	e.operands = g.noteOperands(slices.Concat(old.Operands, changed.Operands))
 	if t := g.keep(e, reached); t != nil {
 		g.planFollowUps(e, t, len(reached) > 0, hidden)
+		if i := slices.IndexFunc(reached, func(t *target) bool { return len(t.wanted) > 0 && g.isNearest(e, t) }); smallest && i >= 0 {
+			g.planSweep(e, reached[i])
+		}
 	}
 }
 

@@ -110,3 +110,38 @@ func (b *builder) followUp() bool {
 	b.load(wire.Script{})
 	return false
 }
+
+// isNearest reports whether an entry is the smallest that reaches the site above some wanted one.
+func (g *Generator) isNearest(e *entry, t *target) bool {
+	b := &builder{Generator: g, target: t}
+	return slices.ContainsFunc(t.wanted, func(position int) bool { return b.entryBefore(position, e.public) == e })
+}
+
+// planSweep changes each byte of an entry's short texts in turn. Operands tell only of comparisons
+// that failed, so this is what leads to the branch for a byte that was as the code expected.
+func (g *Generator) planSweep(e *entry, t *target) {
+	const longest, mostBytes = 80, 400
+	type place struct{ leaf, at int }
+	leavesOf := func(s wire.Script) (leaves []*wire.Node) {
+		for _, step := range slices.Backward(s.Steps) {
+			leaves = appendLeaves(leaves, &wire.Node{Kids: step.Args})
+		}
+		return leaves
+	}
+	var places []place
+	for i, leaf := range leavesOf(e.script) {
+		for at := 0; at < len(leaf.Text) && len(leaf.Text) <= longest && len(places) < mostBytes; at++ {
+			places = append(places, place{i, at})
+		}
+	}
+	if len(places) == 0 {
+		return
+	}
+	jobs := g.jobs.of(e.public)
+	*jobs = append(*jobs, &job{entry: e, target: t, rounds: len(places), edit: func(b *builder, round int) bool {
+		leaf := leavesOf(b.script())[places[round].leaf]
+		leaf.Text = slices.Clone(leaf.Text)
+		leaf.Text[places[round].at] = pick(b, []byte("!~ Z\x80"))
+		return true
+	}})
+}

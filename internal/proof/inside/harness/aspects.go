@@ -21,7 +21,7 @@ import (
 const (
 	mostOfResult   = 100_000
 	mostOfArgument = 20_000
-	mostOfState    = 1_000
+	mostOfState    = 600
 )
 
 // look notes one aspect, and returns it for more to be said of it.

@@ -259,7 +259,11 @@ type entry struct {
 // sortEntries puts a map's entries in an order that is alike in every process.
 func sortEntries(all []entry) {
 	for i, e := range all {
-		key := &observer{live: true, state: true, left: 50}
+		if e.key.Kind() == reflect.String {
+			all[i].order = sumOf(e.key.String())
+			continue
+		}
+		key := observer{live: true, state: true, left: 50}
 		key.walk(e.key, "")
 		all[i].order = key.sum
 	}
