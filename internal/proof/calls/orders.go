@@ -17,7 +17,7 @@ import (
 // one call after the other, or one that the old code gives when it is interrupted too.
 
 const (
-	leastOrderPairs, mostOrderPairs = 60, 400
+	leastOrderPairs, mostOrderPairs = 40, 400
 	orderTime                       = 1500 * time.Millisecond
 	mostStops                       = 24
 	// Calls that race for a counter with no site between its load and its store are made so often.
@@ -60,7 +60,8 @@ func (s *search) checkOrders(ctx context.Context, samples []sample) error {
 		if i >= mostOrderPairs || doubtful == mostDoubtful || spent > orderTime && (i >= leastOrderPairs || spent > longestCheck) {
 			break
 		}
-		if p.isSettled() {
+		// Real values are slow to copy, so they get no time beyond the usual.
+		if p.isSettled() || spent > orderTime && usesRealValues(p.Script) {
 			continue
 		}
 		// Only a fresh process shows the first use of a package variable.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/proof/change"
 	"whet.example/whet/internal/proof/generate"
 	"whet.example/whet/internal/proof/inside/wire"
 )
@@ -233,10 +234,14 @@ func (s *search) isShared(p callPair) bool {
 	if !p.kind.shared && p.find(func(t *target) bool { return t.State.Goroutines }) != nil {
 		return true
 	}
+	// A patch that adds a lock or an atomic expects goroutines.
+	if p.find(func(t *target) bool { return t.State.Synchronizes && !t.State.Starts && !t.State.Pools }) != nil {
+		return true
+	}
 	if own := s.ownTarget(p.op()); own != nil {
 		return own.Concurrent
 	}
-	return p.find(func(t *target) bool { return t.Concurrent && t.Func.Versions[0] != nil }) != nil
+	return p.find(func(t *target) bool { return t.Concurrent && t.Func.Versions[change.Old] != nil }) != nil
 }
 
 func mayRace(t *target) bool { return t.State.MayRace() }

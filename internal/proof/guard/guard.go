@@ -33,7 +33,10 @@ func Variant(ctx context.Context, tool *gotool.Tool, v gotool.Variant, covered [
 		return v, err
 	}
 	v.Library = v.Library.With(library)
-	if v.Race || !canCover(tool.Env) {
+	if v.Race {
+		return forRaces(tool.Env, v)
+	}
+	if !canCover(tool.Env) {
 		return v, nil
 	}
 	compile := map[string]string{}

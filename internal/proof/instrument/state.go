@@ -17,6 +17,8 @@ type State struct {
 	Writes bool
 	// Starts is set if it has a go statement, and Synchronizes if it uses locks or atomics in a way that may have changed.
 	Starts, Synchronizes bool
+	// Pools is set if it uses a sync.Pool, which serves one goroutine as well as many.
+	Pools bool
 	// Unlocks is set if locks or atomics that the old code used may be gone or changed.
 	Unlocks bool
 	// Stores is set if either version adds to or removes from a map or a slice that outlives the call.
@@ -42,7 +44,7 @@ func (p *planner) state(t *Target) (s State) {
 	}
 	s.Writes = p.writesMore(old, now)
 	if s.Writes || p.Edited(key) {
-		s.Starts = now.Starts
+		s.Starts, s.Pools = now.Starts, now.Calls["sync.Pool.Get"] || now.Calls["sync.Pool.Put"]
 		s.Unlocks = old != nil && !keepsItsLock(old, now) && (synchronizes(old) || p.dropsLockedCall(old, now))
 		s.Synchronizes = s.Unlocks || synchronizes(now) && (old == nil || !keepsItsLock(old, now)) || p.readsUnlocked(old, now)
 		s.Stores = stores(now) || old != nil && stores(old)
