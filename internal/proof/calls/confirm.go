@@ -124,7 +124,7 @@ func (s *search) isNoise(found suspect) (bool, error) {
 	}
 	err := replay(replays)
 	// If the new code mostly agrees, the old may just not have taken its rarer order yet.
-	if _, _, agrees := s.agreeingPlays(all); err == nil && s.session.serves() && agrees && isSteady() {
+	if _, _, agrees := s.agreeingPlays(all); err == nil && s.session.serves() && (agrees || found.onlyOrder) && isSteady() {
 		err = replay(steadyPlays / 2)
 	}
 	if err != nil || !s.session.serves() || isSteady() {

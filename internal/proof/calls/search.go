@@ -21,7 +21,7 @@ const (
 	batchSize = 64
 	// Every search plays baseScripts, and scriptsPerFunc more for each changed function.
 	baseScripts, scriptsPerFunc, mostBaseScripts = 4000, 1500, 30_000
-	// It may stop short after baseTime if it has played a fifth of those, and else after twice that.
+	// It may stop short after baseTime if it has played a fifth of those, and else after three times that.
 	baseTime = 2 * time.Second
 	// While a needed site is not reached or a lead is open, it goes on until it has made no progress for
 	// so many scripts or so long.
@@ -188,7 +188,7 @@ func (s *search) goesOn(e *effort) bool {
 	if s.differs() {
 		scripts /= 2
 	}
-	if s.played < scripts && (s.spent < e.time || s.spent < 2*e.time && s.played < e.scripts/5) {
+	if s.played < scripts && (s.spent < e.time || s.spent < 3*e.time && s.played < e.scripts/5) {
 		return true
 	}
 	if len(wanted) == 0 && !s.hasOpenLead() || s.differs() {

@@ -26,6 +26,8 @@ func whetName(name string) string {
 `}},
 		patch{pkg: "os", inserts: []insert{
 			{fn: "Exit", code: `if hook.Confined() { hook.Exit($1) }; if hook.Exiting != nil { hook.Exiting() }`},
+			// The protobuf module hashes the binary, in order to space its text otherwise in each build.
+			{fn: "Executable", code: `if hook.CalledFrom("/detrand.") { return "", ErrNotExist }`},
 		}},
 	)
 }

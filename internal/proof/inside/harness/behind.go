@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"go/token"
 	"io"
+	"math"
 	"math/big"
 	"net/url"
 	"reflect"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -96,7 +98,7 @@ func AddView(t reflect.Type, view View) { views[t] = view }
 
 var (
 	lineNumbers = regexp.MustCompile(`(\.go:|\.go","line":)\d+( \+0x[0-9a-f]+)?`)
-	longHex     = regexp.MustCompile(`0x[0-9a-f]{9,14}\b`)
+	longHex     = regexp.MustCompile(`0x[0-9a-f]{6,14}\b`)
 )
 
 // withoutPlaces leaves the line numbers out of a message, since they move with the code.
@@ -110,12 +112,15 @@ func withoutPlaces(text string) string {
 // inHeap is made at run time, so it tells where this process has its heap.
 var inHeap = bytes.Clone([]byte("whet"))
 
-// withoutAddresses leaves out the pointers that were printed. They differ between processes.
+// withoutAddresses leaves out the pointers that were printed. They differ between processes, and between builds.
 func withoutAddresses(text string) string {
-	const heapSpan = 4 << 30
-	heap := uint64(uintptr(unsafe.Pointer(&inHeap[0])))
+	const heapSpan, variablesSpan = 4 << 30, 1 << 20
 	return longHex.ReplaceAllStringFunc(text, func(hex string) string {
-		if n, _ := strconv.ParseUint(hex, 0, 64); max(n, heap)-min(n, heap) < heapSpan {
+		n, _ := strconv.ParseUint(hex, 0, 64)
+		isNear := func(address uintptr, span uint64) bool { return max(n, uint64(address))-min(n, uint64(address)) < span }
+		fn := runtime.FuncForPC(uintptr(n))
+		isVariable := n%8 == 0 && isNear(uintptr(unsafe.Pointer(&inHeap)), variablesSpan)
+		if isNear(uintptr(unsafe.Pointer(&inHeap[0])), heapSpan) && n > math.MaxUint32 || isVariable || fn != nil && uint64(fn.Entry()) == n {
 			return "0x?"
 		}
 		return hex
