@@ -15,13 +15,14 @@ import (
 	"whet.example/whet/internal/toolchain/source"
 )
 
-func examine(t *testing.T, old, changed string) *proof.Report {
+// examine judges a patch to code.go. The old text may go on with more files, as in a txtar archive.
+func examine(t *testing.T, prover proof.Prover, old, changed string) *proof.Report {
 	t.Helper()
 	m := fixture.New(t, "-- code.go --\n"+old)
 	files := gotool.Files{m.Path("code.go"): []byte(changed)}
 	graph, err := m.Suite.Tool.GraphOf(t.Context(), files, []string{"./..."})
 	fixture.Must(t, err)
-	prover := proof.Prover{Suite: m.Suite, Progress: progress.Silent{}}
+	prover.Suite, prover.Progress = m.Suite, logged{t: t}
 	report, err := prover.Examine(t.Context(), m.Program, source.New(m.Suite.Tool, graph, files), []string{m.Path("code.go")})
 	fixture.Must(t, err)
 	for _, f := range report.Funcs {
@@ -29,6 +30,17 @@ func examine(t *testing.T, old, changed string) *proof.Report {
 	}
 	return report
 }
+
+// logged puts the notes of a proof in the test's log, where WHET_TRACE_PROOF=1 shows what the search does.
+type logged struct {
+	progress.Silent
+	t *testing.T
+}
+
+func (l logged) Note(format string, args ...any) { l.t.Logf(format, args...) }
+
+// fewInputs is enough for a test that needs no rare input.
+const fewInputs = 200
 
 func checksOf(t *testing.T, report *proof.Report, name string) []result.Check {
 	t.Helper()
@@ -42,13 +54,11 @@ func checksOf(t *testing.T, report *proof.Report, name string) []result.Check {
 func TestAPanicMovedToStartUpIsCaught(t *testing.T) {
 	t.Parallel()
 	const head = "package m\n\nimport \"regexp\"\n\n"
-	report := examine(t,
+	report := examine(t, proof.Prover{},
 		head+"func Match(s string) bool { return s != \"\" && regexp.MustCompile(`(`).MatchString(s) }\n",
 		head+"var re = regexp.MustCompile(`(`)\n\nfunc Match(s string) bool { return s != \"\" && re.MatchString(s) }\n")
-	expect(t, checksOf(t, report, "Match"), result.CheckOldNew, result.Failed, "crashes")
-	if len(report.Differences) != 1 || !report.Differences[0].Confirmed {
-		t.Errorf("got %+v", report.Differences)
-	}
+	expect(t, report.Checks, result.CheckOldNew, result.Failed, "crashes as its packages are initialized", "missing closing )")
+	expect(t, checksOf(t, report, "Match"), result.CheckOldNew, result.Skipped, "the new code does not start")
 }
 
 func TestWhatAPatchDoesNotShowIsSaid(t *testing.T) {
@@ -69,10 +79,10 @@ func Remove(name string) error { return os.Remove(name + ".tmp") }
 
 func Same() int { return 1 }
 `
-	report := examine(t, old, strings.NewReplacer("= 3", "= 4", "one", "One", ".tmp", ".bak", "return 1", "return /* only a comment */ 1").Replace(old))
+	report := examine(t, proof.Prover{}, old, strings.NewReplacer("= 3", "= 4", "one", "One", ".tmp", ".bak", "return 1", "return /* only a comment */ 1").Replace(old))
 	expect(t, checksOf(t, report, "Cap"), result.CheckOldNew, result.Failed, "Cap(4)", "was 3, and is now 4")
 	expect(t, checksOf(t, report, "Name"), result.CheckOldNew, result.Failed, "Name(1)")
-	expect(t, checksOf(t, report, "Remove"), result.CheckOldNew, result.Skipped, "os.Remove")
+	expect(t, checksOf(t, report, "Remove"), result.CheckOldNew, result.Failed, "Remove(")
 	expect(t, checksOf(t, report, "Remove"), result.CheckReach, result.Skipped)
 	if len(report.Funcs) != 3 {
 		t.Errorf("%d functions changed", len(report.Funcs))
@@ -109,7 +119,7 @@ func init() {
 
 func Logs(s string) int { log.Println(s); return len(s) ⟨+ 0⟩⟨* 1⟩ }
 `)
-	expect(t, checksOf(t, examine(t, old, changed), "Logs"), result.CheckOldNew, result.Passed)
+	expect(t, checksOf(t, examine(t, proof.Prover{Inputs: fewInputs}, old, changed), "Logs"), result.CheckOldNew, result.Passed)
 	content, err := os.ReadFile(path)
 	fixture.Must(t, err)
 	if len(content) > 0 {

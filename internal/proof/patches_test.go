@@ -11,6 +11,7 @@ import (
 
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/proof"
 )
 
 // version puts one version of testdata/patches.txt together, and returns the words wanted for each function.
@@ -34,11 +35,20 @@ func version(t *testing.T, name string) (code string, wants map[string]string) {
 	return string(formatted), wants
 }
 
+// examineVersion judges the patch from the old version to another.
+func examineVersion(t *testing.T, name string) (report *proof.Report, wants map[string]string) {
+	t.Helper()
+	old, _ := version(t, "old")
+	test, _ := version(t, "test")
+	changed, wants := version(t, name)
+	// Neither vouching nor a precondition may hide a difference that is found.
+	prover := proof.Prover{Vouched: []string{"Mean"}, Assume: map[string]string{"Has": "slices.IsSorted(sorted)"}}
+	return examine(t, prover, old+"-- code_test.go --\n"+test, changed), wants
+}
+
 func TestWrongPatchesAreCaughtWithATest(t *testing.T) {
 	t.Parallel()
-	old, _ := version(t, "old")
-	wrong, wants := version(t, "wrong")
-	report := examine(t, old, wrong)
+	report, wants := examineVersion(t, "wrong")
 	if len(wants) < 20 || len(report.Differences) < len(wants)-1 {
 		t.Errorf("%d wrong functions, and %d differences", len(wants), len(report.Differences))
 	}
@@ -46,24 +56,32 @@ func TestWrongPatchesAreCaughtWithATest(t *testing.T) {
 		expect(t, checksOf(t, report, name), result.CheckOldNew, result.Failed, words)
 	}
 	for _, d := range report.Differences {
-		if !d.Confirmed || len(d.Input) > 400 {
-			t.Errorf("the test of %s is long, or does not tell the versions apart:\n%s", d.Function, d.Test)
+		// A test must not touch files with made-up arguments, and cannot spell a real call's values.
+		// Nor can a list that has to be long be shrunk.
+		name := strings.TrimPrefix(d.Function, "m.")
+		if !d.Confirmed && !slices.Contains([]string{"Save", "Append", "(*Users).Name", "(*Parser).Token"}, name) {
+			t.Errorf("the test of %s does not tell the versions apart:\n%s", name, d.Test)
+		}
+		if len(d.Input) > 400 && name != "Distinct" {
+			t.Errorf("the input of %s is long: %s", name, d.Input)
 		}
 	}
 }
 
 func TestRightPatchesPass(t *testing.T) {
 	t.Parallel()
-	old, _ := version(t, "old")
-	right, _ := version(t, "right")
-	report := examine(t, old, right)
+	report, _ := examineVersion(t, "right")
 	for _, f := range report.Funcs {
 		if c := f.Checks[len(f.Checks)-1]; c.Status != result.Passed && c.Status != result.Partial {
 			t.Errorf("%s: %+v", f.Name, c)
 		}
 	}
+	if len(report.Unchecked) > 0 {
+		t.Errorf("unchecked: %+v", report.Unchecked)
+	}
+	expect(t, checksOf(t, report, "digit"), result.CheckOldNew, result.Partial, "which its callers did not pass")
 	expect(t, checksOf(t, report, "Pad"), result.CheckOldNew, result.Passed)
-	expect(t, checksOf(t, report, "appendUpper"), result.CheckOldNew, result.Passed, "through decorate")
-	expect(t, checksOf(t, report, "fill"), result.CheckOldNew, result.Partial, "through Zeros", "differs on its own")
+	expect(t, checksOf(t, report, "appendUpper"), result.CheckOldNew, result.Passed, "through Title")
+	expect(t, checksOf(t, report, "fill"), result.CheckOldNew, result.Passed)
 	expect(t, checksOf(t, report, "TouchAny"), result.CheckOldNew, result.Partial, "same questions")
 }

@@ -8,15 +8,14 @@ import (
 	"testing"
 	"time"
 
-	"whet.example/whet/internal/base/progress"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/proof"
 	"whet.example/whet/internal/toolchain/gotool"
 )
 
-// prove checks a change to code.go, given as pairs of old and new text.
-func prove(t *testing.T, m *fixture.Module, sharesState bool, pairs ...string) *proof.Report {
+// rewrite is a change to code.go, given as pairs of old and new text.
+func rewrite(t *testing.T, m *fixture.Module, pairs ...string) proof.Change {
 	t.Helper()
 	old, err := os.ReadFile(m.Path("code.go"))
 	fixture.Must(t, err)
@@ -24,8 +23,23 @@ func prove(t *testing.T, m *fixture.Module, sharesState bool, pairs ...string) *
 	if changed == string(old) {
 		t.Fatal("the test changes nothing")
 	}
-	prover := proof.Prover{Suite: m.Suite, Progress: progress.Silent{}}
-	report, err := prover.Check(t.Context(), proof.Change{Old: m.Program, Files: gotool.Files{m.Path("code.go"): []byte(changed)}, SharesState: sharesState})
+	return proof.Change{Old: m.Program, Files: gotool.Files{m.Path("code.go"): []byte(changed)}}
+}
+
+// check makes every check of a rewrite, on so many inputs for each function, or with 0 on the usual number.
+func check(t *testing.T, m *fixture.Module, inputs int, c proof.Change) *proof.Report {
+	t.Helper()
+	prover := proof.Prover{Suite: m.Suite, Progress: logged{t: t}, Inputs: inputs}
+	report, err := prover.Check(t.Context(), c)
+	fixture.Must(t, err)
+	return report
+}
+
+// checkTests runs only the tests. Check would not get to them once a call has differed.
+func checkTests(t *testing.T, m *fixture.Module, pairs ...string) *proof.Report {
+	t.Helper()
+	prover := proof.Prover{Suite: m.Suite, Progress: logged{t: t}}
+	report, err := prover.Recheck(t.Context(), rewrite(t, m, pairs...))
 	fixture.Must(t, err)
 	return report
 }
@@ -48,8 +62,7 @@ func TestWrongRewritesAreCaughtWithoutTests(t *testing.T) {
 	fixture.Must(t, err)
 	wrong, err := os.ReadFile(m.Path("new.txt"))
 	fixture.Must(t, err)
-	report := prove(t, m, false, string(old), string(wrong))
-	expect(t, report.Checks, result.CheckTests, result.Passed)
+	report := check(t, m, 0, rewrite(t, m, string(old), string(wrong)))
 	wants := regexp.MustCompile(`(?m)^// (.*)\nfunc (?:\(.*?\) )?(\w+)`).FindAllStringSubmatch(string(wrong), -1)
 	if len(wants) != len(report.Funcs) || len(wants) < 20 {
 		t.Fatalf("%d wrong functions, and %d were compared", len(wants), len(report.Funcs))
@@ -74,10 +87,6 @@ func Twice(n int) int {
 
 func Name(n int) string {
 	return fmt.Sprintf("n%d", n)
-}
-
-func Unused(n int) int {
-	return n - 1
 }
 -- code_test.go --
 package m
@@ -119,14 +128,14 @@ func TestEachCheckCanFail(t *testing.T) {
 		{result.CheckTests, "n + n", "n + 1", "TestTwice/zero in m passed before and now fails"},
 		{result.CheckTests, "n + n", "n * n", "TestSix in m/user"},
 		{result.CheckTests, "n + n", "n * 2 / n", "divide by zero"},
-		{result.CheckReach, "n - 1", "-1 + n", "neither the tests nor the workload"},
 	} {
-		report := prove(t, m, false, c.old, c.new)
-		checks := report.Checks
-		for _, f := range report.Funcs {
-			checks = append(checks, f.Checks...)
+		var report *proof.Report
+		if c.check == result.CheckTests {
+			report = checkTests(t, m, c.old, c.new)
+		} else {
+			report = check(t, m, fewInputs, rewrite(t, m, c.old, c.new))
 		}
-		if expect(t, checks, c.check, result.Failed, c.words); !report.Failed() {
+		if expect(t, report.Checks, c.check, result.Failed, c.words); !report.Failed() {
 			t.Errorf("%s: the report does not fail", c.new)
 		}
 	}
@@ -154,7 +163,7 @@ func TestFlaky(t *testing.T) {
 	}
 }
 `)
-	report := prove(t, m, false, "n + n", "2 * n")
+	report := check(t, m, fewInputs, rewrite(t, m, "n + n", "2 * n"))
 	expect(t, report.Checks, result.CheckTests, result.Passed, "TestFails (failed before)", "TestFlaky (flaky)", "TestCrashes (crashed or hung before)")
 	expect(t, report.Funcs[0].Checks, result.CheckOldNew, result.Passed)
 }
@@ -186,10 +195,10 @@ func TestMode(t *testing.T) {
 	}
 }
 `)
-	once := prove(t, m, false, "right", "once")
+	once := checkTests(t, m, "right", "once")
 	expect(t, once.Checks, result.CheckTests, result.Unknown, "TestMode in m failed once", "the first time")
 	m.Suite.Timeout = 3 * time.Second
-	slow := prove(t, m, false, "right", "slow")
+	slow := checkTests(t, m, "right", "slow")
 	expect(t, slow.Checks, result.CheckTests, result.Unknown, "did not end within")
 	for _, report := range []*proof.Report{once, slow} {
 		if d := report.Decision(); d.Verdict != result.Withheld || d.Behaviour != result.BehaviourUnknown {
@@ -227,6 +236,13 @@ func HalfRun(n int) int {
 	}
 	return n + n + 1
 }
+
+func Rare(n int) int {
+	if uint64(n)*0x9e3779b97f4a7c15 == 0x1234567 {
+		return n + n
+	}
+	return 0
+}
 -- code_test.go --
 package m
 
@@ -234,9 +250,14 @@ import "testing"
 
 func TestNothing(*testing.T) { _, _, _ = Remove("missing", 1), Noisy(1), HalfRun(1) }
 `)
-	funcs := prove(t, m, false, "n + n + ", "2*n + ", "n + n", "2 * n").Funcs
-	expect(t, funcs[0].Checks, result.CheckReach, result.Partial, "1 of 2")
-	expect(t, funcs[0].Checks, result.CheckOldNew, result.Passed)
-	expect(t, funcs[1].Checks, result.CheckOldNew, result.Skipped, "vary from run to run")
-	expect(t, funcs[2].Checks, result.CheckOldNew, result.Skipped, "os.RemoveAll")
+	report := check(t, m, fewInputs, rewrite(t, m, "n + n + ", "2*n + ", "n + n", "2 * n"))
+	expect(t, checksOf(t, report, "HalfRun"), result.CheckReach, result.Partial, "1 of 2")
+	for _, name := range []string{"Remove", "Noisy", "HalfRun"} {
+		expect(t, checksOf(t, report, name), result.CheckOldNew, result.Passed)
+	}
+	expect(t, checksOf(t, report, "Rare"), result.CheckReach, result.Skipped, "neither the tests nor the workload")
+	expect(t, checksOf(t, report, "Rare"), result.CheckOldNew, result.Unknown, "no real or generated call reached")
+	if d := report.Decision(); d.Verdict != result.Withheld {
+		t.Errorf("got %+v", d)
+	}
 }

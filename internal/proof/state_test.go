@@ -12,7 +12,7 @@ import (
 func examineSides(t *testing.T, text string) *proof.Report {
 	t.Helper()
 	old, changed := sides(text)
-	return examine(t, old, changed)
+	return examine(t, proof.Prover{}, old, changed)
 }
 
 func expectNoDifference(t *testing.T, report *proof.Report, names ...string) {

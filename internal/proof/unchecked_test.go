@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/proof"
 )
 
 // Each ⟨old⟩⟨new⟩ is a change. A comment "unchecked NAME: WORDS" says why a declaration must be
@@ -18,20 +19,18 @@ import (
 	⟨_ "hash/crc32"⟩⟨⟩
 	"os"
 	"sync"
-	"time"
 )
 
-// unchecked Price: os.Stat
 func Price(n int) int {
 	if _, err := os.Stat("rate"); err == nil {
 		return 0
 	}
-	return n * ⟨2⟩⟨3⟩
+	return ⟨n + n⟩⟨2 * n⟩
 }
 
 func rare(n int) bool { return uint64(n)*0x9e3779b97f4a7c15 == 0x1234567 }
 
-// unchecked Added: no compared input reached line
+// unchecked Added: no compared call reached line
 func Added(n int) int {
 	⟨⟩⟨if rare(n) {
 		return 0
@@ -39,7 +38,7 @@ func Added(n int) int {
 	return n
 }
 
-// unchecked Removed: no compared input took the branch
+// unchecked Removed: no compared call reached what was removed
 func Removed(n int) int {
 	⟨if rare(n) {
 		return 0
@@ -47,7 +46,7 @@ func Removed(n int) int {
 	return n
 }
 
-// unchecked Widened: no compared input reached line
+// unchecked Widened: no compared call reached line
 func Widened(n int) int {
 	if rare(n⟨⟩⟨ + 1⟩) {
 		return 0
@@ -64,13 +63,13 @@ func Moved(n int) int {
 	return m
 }
 
-// unchecked Send: channel
-func Send(out chan<- int) { out <- ⟨1⟩⟨2⟩ }
-
-var started = time.Now()
-
-// unchecked Young: clock
-func Young() bool { return ⟨time.Since(started) < time.Hour⟩⟨!started.IsZero()⟩ }
+// The user vouches for it.
+func Reviewed(n int) int {
+	if rare(n) {
+		return ⟨0⟩⟨1⟩
+	}
+	return n
+}
 
 type Flags struct {
 	mu sync.Mutex
@@ -114,7 +113,7 @@ func Bounded(n int) int {
 func TestWhatNothingComparedIsListed(t *testing.T) {
 	t.Parallel()
 	old, changed := sides(unseen)
-	report := examine(t, old, changed)
+	report := examine(t, proof.Prover{Vouched: []string{"Reviewed"}}, old, changed)
 	wants := map[string]string{"": "blank import"}
 	for line := range strings.Lines(unseen) {
 		if rest, ok := strings.CutPrefix(strings.TrimSpace(line), "// unchecked "); ok {
@@ -126,6 +125,9 @@ func TestWhatNothingComparedIsListed(t *testing.T) {
 		if !slices.ContainsFunc(report.Unchecked, func(u result.Unchecked) bool { return u.Function == name && strings.Contains(u.Why, words) }) {
 			t.Errorf("%q is not listed with %q", name, words)
 		}
+	}
+	if !slices.Equal(report.Vouched, []string{"m.Reviewed"}) {
+		t.Errorf("vouched for %q", report.Vouched)
 	}
 	for _, u := range report.Unchecked {
 		if wants[u.Function] == "" || u.File == "" || u.Line == 0 || u.Remedy == "" {

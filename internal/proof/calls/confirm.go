@@ -82,6 +82,7 @@ func (s *search) investigate(ctx context.Context, found suspect) error {
 			return nil
 		}
 	}
+	began := time.Now()
 	d, err := s.pinDown(ctx, found)
 	if err != nil {
 		return err
@@ -92,6 +93,7 @@ func (s *search) investigate(ctx context.Context, found suspect) error {
 		return nil
 	}
 	d.counts = true
+	s.confirming += time.Since(began)
 	if t := s.report(d, d.traces.reached()); t != nil {
 		s.generator.Settle(t.number)
 	}
@@ -195,6 +197,13 @@ func (s *search) pinDown(ctx context.Context, found suspect) (*difference, error
 			script = generate.Join(append(before, found.script)...)
 		}
 		d, err := s.tryFresh(ctx, script)
+		if d != nil && d.fitful && s.ranSharedState(d) {
+			// It may need what its own first play left behind, and the witness then has to hold those calls too.
+			var twice *difference
+			if twice, err = s.tryFresh(ctx, generate.Join(script, script)); twice != nil && !twice.fitful {
+				d = twice
+			}
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -212,6 +221,12 @@ func (s *search) pinDown(ctx context.Context, found suspect) (*difference, error
 
 func (c *comparison) sharesState() bool {
 	return slices.ContainsFunc(c.targets, func(t *target) bool { return t.SharesState })
+}
+
+// ranSharedState reports whether a difference's script ran changed code that may keep state between scripts.
+func (c *comparison) ranSharedState(d *difference) bool {
+	// Every script counts as running the initializers.
+	return slices.ContainsFunc(c.targetsAt(d.traces.reached()), func(t *target) bool { return t.SharesState && t.Func.Name != "init" })
 }
 
 func usesRealValues(script wire.Script) (uses bool) {
@@ -366,7 +381,7 @@ func (s *search) isSteady(ctx context.Context, d *difference, thoroughly bool) (
 func (s *search) shrink(ctx context.Context, d *difference) (small wire.Script, err error) {
 	options := s.options
 	options.Lazy = false
-	needsFresh := s.sharesState() && !usesRealValues(d.script) || d.name == crash || s.session == nil || !s.session.serves()
+	needsFresh := s.ranSharedState(d) && !usesRealValues(d.script) || d.name == crash || s.session == nil || !s.session.serves()
 	plays := 1
 	if d.fitful {
 		plays = 6

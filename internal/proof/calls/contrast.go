@@ -34,6 +34,8 @@ type contrast struct {
 	onlyOrder bool
 	// stateDiffers is set if private fields differ after some step.
 	stateDiffers bool
+	// asksLess is set if the new code leaves out a question that the old one put to a callback.
+	asksLess bool
 	// doubt is a difference of which whet cannot tell whether it matters.
 	doubt string
 }
@@ -134,7 +136,7 @@ func (c *contrast) findDifference(old, now []wire.Aspect, anyLoose, holdsState b
 			}
 			// A question that is no longer asked may have had an effect.
 			if at.name == wire.Queries && !isSubset(was.Items, asked[1]) {
-				c.steps[at.step] = false
+				c.steps[at.step], c.asksLess = false, true
 			}
 		// From here on the two did not make the same calls, or are not in the same state.
 		case at.name == wire.Ending && (was.Loose || was.ByRuntime && is.Panics || was.Name == "" || is.Name == ""), at.name == wire.Locks && was.Loose:

@@ -48,6 +48,8 @@ type search struct {
 	played, unevenlyLazy int
 	// spent is the CPU time of the old version's scripts, and the time of its restarts.
 	spent time.Duration
+	// confirming is the time on the clock that went into the differences that held.
+	confirming time.Duration
 	// history has the scripts that ran changed code since the session started.
 	history []wire.Script
 	// disturbed is set once the processes' package variables may be in different states.
@@ -142,6 +144,9 @@ func (s *search) explainStart() {
 		}
 		return
 	}
+	for _, t := range s.targets {
+		t.whyNot = "the new code does not start"
+	}
 	what := "the new code crashes as its packages are initialized: " + gotool.FirstComplaint(now.result.Output)
 	s.checks = append(s.checks, result.Check{Name: result.CheckOldNew, Status: result.Failed, Detail: what})
 }
@@ -180,7 +185,7 @@ func (s *search) goesOn(e *effort) bool {
 	if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.difference == nil }) {
 		return false
 	}
-	if time.Since(e.began) > mostTime {
+	if time.Since(e.began)-s.confirming > mostTime {
 		return false
 	}
 	// A change that differs is rejected whatever else is found, so its search is shorter.
@@ -285,6 +290,11 @@ func (s *search) consider(script wire.Script, got traces) (suspect, bool) {
 			if len(old.Unsupported) > 0 {
 				t.whyNot = "it needs what the guard cannot stand in for: " + old.Unsupported[0]
 			}
+		}
+	}
+	if c.name == "" && c.asksLess {
+		for _, t := range s.targetsAt(reached) {
+			t.note("the new code does not always put the same questions to its callbacks, which whet takes to have no effects")
 		}
 	}
 	if c.name == "" && (c.compared || c.doubt != "") {

@@ -66,6 +66,7 @@ return 0, @io@io.ErrClosedPipe
 
 import (
 	whetTesting "testing"
+	whetTime "time"
 
 	whetSystem %q
 )
@@ -76,6 +77,9 @@ func TestMain(m *whetTesting.M) {
 	}
 	whetSystem.Exit(m.Run())
 }
+
+// Behind the guard, sleeping does not move the clock.
+func whetSleep(_ func(whetTime.Duration), d whetTime.Duration) { whetSystem.Advance(d) }
 `
 )
 
@@ -194,7 +198,7 @@ func (c *comparison) tryTests(ctx context.Context, pkg *gotool.Package, witnesse
 	files := c.withoutTests(pkg)
 	files[filepath.Join(pkg.Dir, "whetmain_test.go")] = fmt.Appendf(nil, guardedMain, pkg.Name, guard.Prefix+"system", private)
 	for _, w := range witnesses {
-		files[filepath.Join(pkg.Dir, "whet"+w.name+"_test.go")] = []byte(w.Test)
+		files[filepath.Join(pkg.Dir, "whet"+w.name+"_test.go")] = []byte(strings.ReplaceAll(w.Test, "\n\ttime.Sleep(", "\n\twhetSleep(time.Sleep, "))
 	}
 	race := slices.ContainsFunc(witnesses, func(w witness) bool { return w.Race })
 	var binaries [2]string

@@ -60,6 +60,13 @@ func (g *Generator) planFollowUps(e *entry, t *target, reached, stateDiffers boo
 			return true
 		})
 	}
+	const scriptsToProbe = 4
+	if t.SharesState && e.public && t.keysProbed < scriptsToProbe {
+		if rounds, edit := t.keyProbes(e.script); rounds > 0 {
+			t.keysProbed++
+			add(rounds, edit)
+		}
+	}
 	if stateDiffers {
 		add(8, func(b *builder, _ int) bool { return b.extend() })
 	}
@@ -73,6 +80,38 @@ func (g *Generator) planFollowUps(e *entry, t *target, reached, stateDiffers boo
 	if e.seed != nil {
 		add(2, func(b *builder, _ int) bool { return b.extend() })
 		add(3, func(b *builder, _ int) bool { return b.repeatStep() })
+	}
+}
+
+// keyProbes repeats a call with each pair of neighbouring texts changed so that they join to the same key, by each
+// likely separator. Random edits would seldom hit on the right pair and the right separator at once.
+func (t *target) keyProbes(s wire.Script) (rounds int, edit func(*builder, int) bool) {
+	const mostPairs, mostSeparators, longestSeparator = 3, 16, 2
+	i := slices.IndexFunc(s.Steps, func(step wire.Step) bool { return slices.Contains(t.leading, step.Op) })
+	if i < 0 || len(s.Steps) >= mostSteps {
+		return 0, nil
+	}
+	texts := func(leaves []*wire.Node) []*wire.Node {
+		return slices.DeleteFunc(leaves, func(n *wire.Node) bool { return !n.Whole })
+	}
+	pairs := min(len(texts(appendLeaves(nil, &wire.Node{Kids: s.Steps[i].Args})))-1, mostPairs)
+	separators := slices.Clone(keySeparators)
+	for _, word := range t.own.words {
+		if word != "" && len(word) <= longestSeparator && len(separators) < mostSeparators && !slices.Contains(separators, word) {
+			separators = append(separators, word)
+		}
+	}
+	return max(0, pairs) * len(separators), func(b *builder, round int) (edited bool) {
+		b.insertAt(i+1, func() {
+			step, copies, originals := b.copyStep(i)
+			copies, originals = texts(copies), texts(originals)
+			if k := round % pairs; k+1 < len(copies) {
+				joinAlike(originals[k], copies[k+1], separators[round/pairs])
+				b.add(step)
+				edited = true
+			}
+		})
+		return edited
 	}
 }
 

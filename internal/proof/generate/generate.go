@@ -119,9 +119,7 @@ func (b *builder) finish() bool {
 		return false
 	}
 	b.limitNumbers()
-	if b.public {
-		b.keepConstants()
-	}
+	b.keepConstants()
 	public := b.Public(b.script())
 	if b.public && !public {
 		return false

@@ -219,10 +219,25 @@ func (b *builder) repeatStep() bool {
 // nearCopy adds a step whose arguments differ from an earlier one's in one small way, or not at all.
 // That is what shows a cache whose key leaves something out.
 func (b *builder) nearCopy(i int) {
+	step, copies, originals := b.copyStep(i)
+	switch {
+	case b.oneIn(6):
+	case len(copies) > 0 && !b.oneIn(5):
+		b.varyLeaf(copies, originals)
+	case len(step.Args) > 0:
+		if k := b.rand.IntN(len(step.Args)); k > 0 || step.Op >= 0 && !b.plan.Ops[step.Op].Method {
+			b.budget = fullBudget
+			b.edit(step.Args[k], at(b.argTypes(b.steps, i), k), 0)
+		}
+	}
+	b.add(step)
+}
+
+// copyStep returns a step like an earlier one, mostly on the same receiver, with its leaves and the earlier one's.
+func (b *builder) copyStep(i int) (step wire.Step, copies, originals []*wire.Node) {
 	earlier := b.steps[i]
-	step := wire.Step{Op: earlier.Op, Args: cloneNodes(earlier.Args)}
+	step = wire.Step{Op: earlier.Op, Args: cloneNodes(earlier.Args)}
 	types := b.argTypes(b.steps, i)
-	var copies, originals []*wire.Node
 	for k, arg := range step.Args {
 		isReceiver := k == 0 && step.Op >= 0 && b.plan.Ops[step.Op].Method
 		isPointer := b.typ(at(types, k)).Kind == reflect.Pointer
@@ -233,17 +248,7 @@ func (b *builder) nearCopy(i int) {
 		}
 		copies, originals = appendLeaves(copies, arg), appendLeaves(originals, earlier.Args[k])
 	}
-	switch {
-	case b.oneIn(6):
-	case len(copies) > 0 && !b.oneIn(5):
-		b.varyLeaf(copies, originals)
-	case len(step.Args) > 0:
-		if k := b.rand.IntN(len(step.Args)); k > 0 || step.Op >= 0 && !b.plan.Ops[step.Op].Method {
-			b.budget = fullBudget
-			b.edit(step.Args[k], at(types, k), 0)
-		}
-	}
-	b.add(step)
+	return step, copies, originals
 }
 
 // appendLeaves collects the texts, numbers and bools of a recipe, other than the keys of maps.
@@ -263,6 +268,16 @@ func isScalar(n *wire.Node) bool {
 	return spelled(n) && (n.Whole || n.Kind == reflect.Bool || isInteger(n.Kind) || isFloat(n.Kind))
 }
 
+// keySeparators are what the parts of a cache's key are usually joined with.
+var keySeparators = []string{":", "/", "|", ",", ".", "-", "_", " ", "\x00"}
+
+// joinAlike changes a text of one call and the next text of its copy, so that the two texts of
+// either call join to left + separator + separator + right.
+func joinAlike(left, copiedRight *wire.Node, separator string) {
+	left.Text = slices.Concat(left.Text, []byte(separator))
+	copiedRight.Text = slices.Concat([]byte(separator), copiedRight.Text)
+}
+
 // varyLeaf changes one leaf of a copied step, or two neighbours so that they join to the same key.
 func (b *builder) varyLeaf(copies, originals []*wire.Node) {
 	i := b.rand.IntN(len(copies))
@@ -275,13 +290,11 @@ func (b *builder) varyLeaf(copies, originals []*wire.Node) {
 		cut := b.rand.IntN(len(left.Text) + 1)
 		left.Text, right.Text = left.Text[:cut:cut], slices.Concat(left.Text[cut:], right.Text)
 	case alike && left.Whole && b.oneIn(3):
-		// The earlier call changes too, so that both join to left + separator + separator + right.
 		separator := b.word()
 		if b.oneIn(3) {
-			separator = pick(b, []string{":", "/", "|", ",", ".", "-", "_", " ", "\x00"})
+			separator = pick(b, keySeparators)
 		}
-		originals[i].Text = slices.Concat(left.Text, []byte(separator))
-		right.Text = slices.Concat([]byte(separator), right.Text)
+		joinAlike(originals[i], right, separator)
 	case alike && isNumber(left) && left.Bits < 1000 && right.Bits < 1000 && b.oneIn(3):
 		// 1 and 23 are written like 12 and 3.
 		joined := strconv.FormatUint(left.Bits, 10) + strconv.FormatUint(right.Bits, 10)

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"whet.example/whet/internal/proof/inside/wire"
@@ -33,6 +34,7 @@ func (g *Generator) Shrink(s wire.Script, differs func(wire.Script) bool) wire.S
 		before = sizeOf(k.script)
 		k.dropOptions()
 		k.dropSteps()
+		k.dropFirstUsers()
 		k.shrinkEqualValues()
 		// All lists are cut before any element is shrunk, so that no tries go to values that will be dropped.
 		k.script.Walk(k.dropElements)
@@ -81,6 +83,29 @@ func (k *shrinker) dropSteps() {
 	})
 }
 
+// dropFirstUsers tries without the steps that are needed only because a later one uses their first argument.
+func (k *shrinker) dropFirstUsers() {
+	for i := 0; i < len(k.script.Steps); i++ {
+		first := k.script.Steps[i]
+		name := argName(first.ID, 0)
+		rest := clone(k.script)
+		rest.Steps = slices.Delete(rest.Steps, i, i+1)
+		next := slices.IndexFunc(rest.Steps, func(s wire.Step) bool { return s.Op >= 0 && len(s.Args) > 0 && s.Args[0].Ref == name })
+		if next < 0 || at(k.argTypes(k.script.Steps, i), 0) != at(k.signature(rest.Steps[next].Op).In, 0) {
+			continue
+		}
+		rest.Steps[next].Args[0] = cloneNode(first.Args[0])
+		rest.Walk(func(n *wire.Node) {
+			if trimOperator(n.Ref) == name {
+				n.Ref = strings.TrimSuffix(n.Ref, name) + argName(rest.Steps[next].ID, 0)
+			}
+		})
+		if try(&k.script.Steps, k.playable(rest.Steps), k.holds) {
+			i--
+		}
+	}
+}
+
 func (k *shrinker) dropOptions() {
 	if k.script.Fail != "" {
 		try(&k.script.Fail, "", k.holds)
@@ -95,6 +120,12 @@ func (k *shrinker) dropOptions() {
 		}
 		for _, unit := range timeUnits[1:] {
 			if unit >= step.Wait || try(&step.Wait, unit, k.holds) {
+				break
+			}
+		}
+		// A test really sleeps, so each second counts.
+		for step.Wait > time.Second && step.Wait <= time.Minute {
+			if !try(&step.Wait, (step.Wait / 2).Round(time.Second), k.holds) {
 				break
 			}
 		}

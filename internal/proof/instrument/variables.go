@@ -72,7 +72,7 @@ func (p *planner) addSetters() {
 }
 
 // globals names a home's variables that someone outside the scripts can see. The rest are the
-// code's own business, as a cache is.
+// code's own business, as a cache is. A rewrite of whet's own has no business with any.
 func (p *planner) globals(h *home, beneath []string) []string {
 	var names []string
 	for _, key := range beneath {
@@ -81,7 +81,7 @@ func (p *planner) globals(h *home, beneath []string) []string {
 			continue
 		}
 		readElsewhere := isPlain(v.Type()) && slices.ContainsFunc(p.Callers(key), func(user string) bool { return !p.Edited(user) })
-		if change.Exported(v) || (p.isMutable(key) && (readElsewhere || h.testsName(v.Name()))) {
+		if change.Exported(v) || (p.isMutable(key) && (p.options.Strict || readElsewhere || h.testsName(v.Name()))) {
 			names = append(names, v.Name())
 		}
 	}

@@ -242,13 +242,14 @@ func (r *replay) observeOutside() {
 	t.Failable, t.Unsupported = appendNew(t.Failable, effects.Failable), appendNew(t.Unsupported, effects.Unsupported)
 	aspects := outsideAspects(effects, r.step, r.Explain)
 	if r.Explain {
-		// A test sees all that was printed so far.
-		r.output += logTime.ReplaceAllString(effects.Output, "")
+		// A test sees all that was printed so far, and does not tell the two streams apart.
+		r.output += logTime.ReplaceAllString(strings.Replace(effects.Output, "[standard error] ", "", 1), "")
 		if effects.Output == "" {
 			aspects = append(aspects, wire.Aspect{Step: r.step, Name: wire.Output})
 		}
 		i := slices.IndexFunc(aspects, func(a wire.Aspect) bool { return a.Name == wire.Output })
-		aspects[i].Facts = []wire.Fact{{Expr: variable(wire.OutputVar) + "()", Value: strconv.Quote(r.output)}}
+		printed := wire.Fact{Expr: variable(wire.OutputVar) + "()", Value: strconv.Quote(r.output)}
+		aspects[i].Facts = append([]wire.Fact{printed}, aspects[i].Facts...)
 	}
 	t.Aspects = append(t.Aspects, aspects...)
 }

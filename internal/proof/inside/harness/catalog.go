@@ -43,6 +43,9 @@ type cataloger struct {
 }
 
 func newCatalog() *wire.Catalog {
+	if setup.Strict {
+		offerPacketWriter()
+	}
 	for _, example := range commonValues {
 		addHeld(reflect.TypeOf(example))
 	}

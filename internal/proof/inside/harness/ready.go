@@ -188,6 +188,26 @@ func (fullWriter) Write(p []byte) (int, error) {
 	return 0, failure
 }
 
+// packetWriter keeps its writes apart, as a UDP socket does.
+type packetWriter struct{ packets []string }
+
+func (w *packetWriter) Write(p []byte) (int, error) {
+	w.packets = append(w.packets, string(p))
+	return len(p), nil
+}
+
+// offerPacketWriter makes it a difference to split or join the writes to an io.Writer.
+func offerPacketWriter() {
+	AddReady(Ready{"writer of packets", reflect.TypeFor[io.Writer](), 2, func(string) (any, func() string) {
+		return &packetWriter{}, fixed("")
+	}})
+	AddView(reflect.TypeFor[packetWriter](), func(w any, expr string, fact func(expr, text string)) {
+		for i, packet := range w.(*packetWriter).packets {
+			fact(fmt.Sprintf("<write %d to %s>", i+1, expr), packet)
+		}
+	})
+}
+
 // Ready is a value for the standard interfaces that Fits implements.
 type Ready struct {
 	Name   string

@@ -12,6 +12,8 @@ const EnvSetup = "WHET_PROOF_SETUP"
 type Setup struct {
 	Sites int
 	Ops   []OpKind // by ID
+	// Strict is set for a rewrite of whet's own, which must also divide its output into the same writes.
+	Strict bool
 
 	// Own has the packages of the user's modules and of the changed ones, and Undotted those that
 	// look standard by their path and are not. Main is the import path of this binary's package main.
