@@ -36,19 +36,20 @@ func version(t *testing.T, name string) (code string, wants map[string]string) {
 }
 
 // examineVersion judges the patch from the old version to another.
-func examineVersion(t *testing.T, name string) (report *proof.Report, wants map[string]string) {
+func examineVersion(t *testing.T, name string, inputs int) (report *proof.Report, wants map[string]string) {
 	t.Helper()
 	old, _ := version(t, "old")
 	test, _ := version(t, "test")
 	changed, wants := version(t, name)
 	// Neither vouching nor a precondition may hide a difference that is found.
-	prover := proof.Prover{Vouched: []string{"Mean"}, Assume: map[string]string{"Has": "slices.IsSorted(sorted)"}}
+	prover := proof.Prover{Inputs: inputs, Vouched: []string{"Mean"}, Assume: map[string]string{"Has": "slices.IsSorted(sorted)"}}
 	return examine(t, prover, old+"-- code_test.go --\n"+test, changed), wants
 }
 
 func TestWrongPatchesAreCaughtWithATest(t *testing.T) {
 	t.Parallel()
-	report, wants := examineVersion(t, "wrong")
+	// The usual effort is for a patch with far fewer functions, and ends early once one differs.
+	report, wants := examineVersion(t, "wrong", 2000)
 	if len(wants) < 20 || len(report.Differences) < len(wants)-1 {
 		t.Errorf("%d wrong functions, and %d differences", len(wants), len(report.Differences))
 	}
@@ -70,7 +71,7 @@ func TestWrongPatchesAreCaughtWithATest(t *testing.T) {
 
 func TestRightPatchesPass(t *testing.T) {
 	t.Parallel()
-	report, _ := examineVersion(t, "right")
+	report, _ := examineVersion(t, "right", fewInputs)
 	for _, f := range report.Funcs {
 		if c := f.Checks[len(f.Checks)-1]; c.Status != result.Passed && c.Status != result.Partial {
 			t.Errorf("%s: %+v", f.Name, c)

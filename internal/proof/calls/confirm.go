@@ -200,7 +200,7 @@ func (s *search) pinDown(ctx context.Context, found suspect) (*difference, error
 		if d != nil && d.fitful && s.ranSharedState(d) {
 			// It may need what its own first play left behind, and the witness then has to hold those calls too.
 			var twice *difference
-			if twice, err = s.tryFresh(ctx, generate.Join(script, script)); twice != nil && !twice.fitful {
+			if twice, err = s.tryFresh(ctx, generate.Join(script, script)); twice != nil && !twice.fitful && twice.step >= len(script.Steps) {
 				d = twice
 			}
 		}
@@ -320,7 +320,7 @@ func (s *search) differenceIn(script wire.Script, all []traces) *difference {
 			return nil
 		}
 	}
-	if d != nil && !s.sharesState() {
+	if d != nil && !s.ranSharedState(d) {
 		d.fitful = agreeing > 0
 	}
 	return d

@@ -83,10 +83,10 @@ func (g *Generator) planFollowUps(e *entry, t *target, reached, stateDiffers boo
 	}
 }
 
-// keyProbes repeats a call with each pair of neighbouring texts changed so that they join to the same key, by each
-// likely separator. Random edits would seldom hit on the right pair and the right separator at once.
+// keyProbes repeats a call in each way that shows a cache with a wrong key, since random edits seldom hit on the
+// right one. It changes each leaf alone, and then each pair of neighbouring texts so that they join to the same key.
 func (t *target) keyProbes(s wire.Script) (rounds int, edit func(*builder, int) bool) {
-	const mostPairs, mostSeparators, longestSeparator = 3, 16, 2
+	const mostLeaves, mostPairs, mostSeparators, longestSeparator = 8, 3, 16, 2
 	i := slices.IndexFunc(s.Steps, func(step wire.Step) bool { return slices.Contains(t.leading, step.Op) })
 	if i < 0 || len(s.Steps) >= mostSteps {
 		return 0, nil
@@ -94,22 +94,31 @@ func (t *target) keyProbes(s wire.Script) (rounds int, edit func(*builder, int) 
 	texts := func(leaves []*wire.Node) []*wire.Node {
 		return slices.DeleteFunc(leaves, func(n *wire.Node) bool { return !n.Whole })
 	}
-	pairs := min(len(texts(appendLeaves(nil, &wire.Node{Kids: s.Steps[i].Args})))-1, mostPairs)
+	leaves := appendLeaves(nil, &wire.Node{Kids: s.Steps[i].Args})
+	// Each leaf is changed once in the first call and once in the second.
+	alone := 2 * min(len(leaves), mostLeaves)
+	pairs := max(0, min(len(texts(leaves))-1, mostPairs))
 	separators := slices.Clone(keySeparators)
 	for _, word := range t.own.words {
 		if word != "" && len(word) <= longestSeparator && len(separators) < mostSeparators && !slices.Contains(separators, word) {
 			separators = append(separators, word)
 		}
 	}
-	return max(0, pairs) * len(separators), func(b *builder, round int) (edited bool) {
+	return alone + pairs*len(separators), func(b *builder, round int) (edited bool) {
 		b.insertAt(i+1, func() {
 			step, copies, originals := b.copyStep(i)
-			copies, originals = texts(copies), texts(originals)
-			if k := round % pairs; k+1 < len(copies) {
-				joinAlike(originals[k], copies[k+1], separators[round/pairs])
-				b.add(step)
-				edited = true
+			if round < alone {
+				if edited = round/2 < len(copies); edited {
+					b.editScalar([][]*wire.Node{copies, originals}[round%2][round/2])
+				}
+			} else {
+				copies, originals = texts(copies), texts(originals)
+				pair, separator := (round-alone)%pairs, separators[(round-alone)/pairs]
+				if edited = pair+1 < len(copies); edited {
+					joinAlike(originals[pair], copies[pair+1], separator)
+				}
 			}
+			b.add(step)
 		})
 		return edited
 	}

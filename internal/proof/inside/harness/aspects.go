@@ -82,14 +82,7 @@ func (r *replay) observe(c invocation, results []reflect.Value, names []string, 
 			}
 		}
 	})
-	r.look(wire.Variables, func(o *observer) {
-		for _, p := range packages {
-			for _, v := range p.Globals {
-				o.left = mostOfState / 2
-				o.walk(reflect.ValueOf(v.Pointer).Elem(), qualified(p.Path, v.Name, o))
-			}
-		}
-	})
+	r.look(wire.Variables, lookAtVariables)
 	r.observeChannels()
 	r.observeOutside()
 	r.observeCallbacks()
@@ -97,6 +90,27 @@ func (r *replay) observe(c invocation, results []reflect.Value, names []string, 
 }
 
 func isChannel(v reflect.Value) bool { return v.Kind() == reflect.Chan }
+
+// variableSums has the sum of each package variable when it was last looked at, by its pointer.
+var variableSums map[any]uint64
+
+// lookAtVariables sums up those that have changed since the last look. Otherwise one that the versions
+// once left different would be held against every later call.
+func lookAtVariables(o *observer) {
+	if variableSums == nil {
+		variableSums = map[any]uint64{}
+	}
+	for _, p := range packages {
+		for _, v := range p.Globals {
+			one := &observer{left: mostOfState / 2, keep: o.keep, here: o.here}
+			one.walk(reflect.ValueOf(v.Pointer).Elem(), qualified(p.Path, v.Name, o))
+			if o.facts = append(o.facts, one.facts...); one.sum != variableSums[v.Pointer] {
+				o.sum, o.unordered = mix(o.sum+one.sum+sumOf(v.Name)), o.unordered+one.unordered
+			}
+			variableSums[v.Pointer] = one.sum
+		}
+	}
+}
 
 // operand puts parentheses around a variable that has * or & before it.
 func operand(name string) string {

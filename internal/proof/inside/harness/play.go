@@ -41,6 +41,9 @@ func newReplay(options wire.Options) *replay {
 
 func play(script wire.Script, options wire.Options) *wire.Trace {
 	r := newReplay(options)
+	if variableSums == nil {
+		r.limited(func() { lookAtVariables(&observer{}) })
+	}
 	system.Reset(script.Fail)
 	covered.begin()
 	given.begin(options.Follow)
