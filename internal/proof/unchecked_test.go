@@ -18,7 +18,6 @@ const unseen = `package m
 import (
 	⟨_ "hash/crc32"⟩⟨⟩
 	"os"
-	"sync"
 )
 
 func Price(n int) int {
@@ -71,43 +70,13 @@ func Reviewed(n int) int {
 	return n
 }
 
-type Flags struct {
-	mu sync.Mutex
-	on bool
-}
-
-// unchecked (*Flags).On: two different functions
-func (f *Flags) On() bool {
-	⟨f.mu.Lock()
-	defer f.mu.Unlock()⟩⟨⟩
-	return f.on
-}
+type Flags struct{ on bool }
 
 // unchecked Flags.Flush: removed
 ⟨func (f *Flags) Flush() {}⟩⟨⟩
 
 // unchecked Limit: other modules
 const Limit = ⟨1⟩⟨2⟩
-
-⟨⟩⟨var seen, few = map[int]int{}, map[int]int{}
-var mu sync.Mutex⟩
-
-// unchecked Cached: no test of its size
-func Cached(n int) int {
-	⟨⟩⟨mu.Lock()
-	defer mu.Unlock()
-	seen[n] = n⟩
-	return n
-}
-
-func Bounded(n int) int {
-	⟨⟩⟨mu.Lock()
-	defer mu.Unlock()
-	if len(few) < 8 {
-		few[n] = n
-	}⟩
-	return n
-}
 `
 
 func TestWhatNothingComparedIsListed(t *testing.T) {

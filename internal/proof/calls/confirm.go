@@ -196,11 +196,11 @@ func (s *search) pinDown(ctx context.Context, found suspect) (*difference, error
 			before := slices.DeleteFunc(slices.Clone(history[max(0, len(history)-earlier):]), func(each wire.Script) bool { return !s.counts(each) })
 			script = generate.Join(append(before, found.script)...)
 		}
-		d, err := s.tryFresh(ctx, script)
+		d, err := s.tryFresh(ctx, script, found.name)
 		if d != nil && d.fitful && s.ranSharedState(d) {
 			// It may need what its own first play left behind, and the witness then has to hold those calls too.
 			var twice *difference
-			if twice, err = s.tryFresh(ctx, generate.Join(script, script)); twice != nil && !twice.fitful && twice.step >= len(script.Steps) {
+			if twice, err = s.tryFresh(ctx, generate.Join(script, script), found.name); twice != nil && !twice.fitful && twice.step >= len(script.Steps) {
 				d = twice
 			}
 		}
@@ -278,11 +278,12 @@ func (s *search) explaining(script wire.Script) wire.Options {
 
 // tryFresh returns a script's difference in fresh processes, or nil. The new code gets several
 // plays, since one that depends on scheduling or on the order of a map does not show every time.
-func (s *search) tryFresh(ctx context.Context, script wire.Script) (*difference, error) {
+// If the suspected way to differ is a hang it gets one, since each takes seconds.
+func (s *search) tryFresh(ctx context.Context, script wire.Script, suspected string) (*difference, error) {
 	const plays, longScript = 8, 100
 	options := s.explaining(script)
 	scripts := []wire.Script{script}
-	if options.Explain = len(script.Steps) < longScript; options.Explain {
+	if options.Explain = len(script.Steps) < longScript; options.Explain && suspected != crash {
 		scripts = slices.Repeat(scripts, plays)
 	}
 	// A test may give the versions other values by chance, as when it walks a map. The difference then has to show every time.
@@ -334,7 +335,7 @@ func (s *search) shrinkAndConfirm(ctx context.Context, d *difference) (*differen
 	if err != nil {
 		return nil, err
 	}
-	shrunk, err := s.tryFresh(ctx, small)
+	shrunk, err := s.tryFresh(ctx, small, d.name)
 	for _, each := range []*difference{shrunk, d} {
 		if each == nil || err != nil {
 			continue

@@ -111,7 +111,7 @@ func (s *search) addLead(ctx context.Context, t *target, found suspect) error {
 	}
 	// It may come from what earlier scripts left in a pool or a cache.
 	if !s.generator.MadeUp(small) && s.program == nil && len(t.leads) < fewLeads {
-		if d, err = s.tryFresh(ctx, small); d == nil || err != nil {
+		if d, err = s.tryFresh(ctx, small, found.name); d == nil || err != nil {
 			s.dismissalsOf(found).unconfirmed++
 			return err
 		}
