@@ -114,8 +114,7 @@ func TestRealProfiles(t *testing.T) {
 			t.Fatalf("%d functions were compared; %+v", len(report.Funcs), failure)
 		}
 		for _, fn := range report.Funcs {
-			// A function that reaches files or the network is never called on made-up inputs.
-			if last := fn.Checks[len(fn.Checks)-1]; last.Name != result.CheckOldNew || (last.Status != result.Passed && !strings.Contains(last.Detail, "not called on made-up inputs")) {
+			if last := fn.Checks[len(fn.Checks)-1]; last.Name != result.CheckOldNew || last.Status != result.Passed {
 				t.Errorf("%s: %+v", fn.Name, last)
 			}
 		}
