@@ -153,10 +153,10 @@ func (t *trial) run(ctx context.Context, whet string) (err error) {
 
 var statusOf = map[string]int{result.BehaviourSame: 0, result.BehaviourChanged: 1, result.BehaviourUnknown: 3}
 
-// verify runs whet verify until it starts to time the change, which it does after every check of behaviour.
-// Ctrl-C then makes it print those checks. The status is the one that it would have ended with.
+// verify runs whet verify until it has found a difference, or starts to time the change, which it does
+// after every check of behaviour. Ctrl-C then makes it print those checks. The status is the one that it would have ended with.
 func (t *trial) verify(ctx context.Context, whet string) error {
-	const timingStep = "the patch: timing "
+	const differenceStep, timingStep = "the patch: found a difference ", "the patch: timing "
 	var stdout bytes.Buffer
 	cmd := t.old.command(ctx, whet, "verify", "--json", "--patch", t.prefix+".patch", "--budget", powerBudget.String())
 	cmd.Stdout = &stdout
@@ -174,7 +174,7 @@ func (t *trial) verify(ctx context.Context, whet string) error {
 		if err != nil {
 			break
 		}
-		if t.reason = line; !interrupted && strings.HasPrefix(line, timingStep) {
+		if t.reason = line; !interrupted && (strings.HasPrefix(line, differenceStep) || strings.HasPrefix(line, timingStep)) {
 			interrupted = cmd.Cancel() == nil
 		}
 	}

@@ -38,6 +38,7 @@ func (c *comparison) report(d *difference, reached []int) *target {
 	if d.blamed != nil && d.blamed.difference != nil {
 		return d.blamed
 	}
+	c.Progress.Step("%s: found a difference in a call of %s", c.Label, c.opName(d.op))
 	if c.differences = append(c.differences, d); d.blamed != nil {
 		d.blamed.difference = d
 	}
