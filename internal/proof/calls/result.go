@@ -100,8 +100,11 @@ func (c *comparison) reachCheck(t *target) result.Check {
 		if !site.Needed {
 			continue
 		}
-		all++
-		if byTests, byWorkload = byTests || state.byTests, byWorkload || state.byWorkload; !state.byTests && !state.byWorkload && site.Side == change.New {
+		byTests, byWorkload = byTests || state.byTests, byWorkload || state.byWorkload
+		if site.Side != change.New {
+			continue
+		}
+		if all++; !state.byTests && !state.byWorkload {
 			missed = append(missed, site.Line)
 		}
 	}
