@@ -47,7 +47,10 @@ type Change struct {
 	Files gotool.Files
 	// SharesState is set if calls now share a value, so that races need a check.
 	SharesState bool
-	Label       string // for progress
+	// HasIdleBranches, if set, reports whether the rewrite of a function has branches that calls may be unable
+	// to take. It is then enough that the rest was compared.
+	HasIdleBranches func(file, function string) bool
+	Label           string // for progress
 }
 
 // Report is the checks that ran.
@@ -115,7 +118,7 @@ func (p *Prover) Check(ctx context.Context, c Change) (*Report, error) {
 	if err := t.run(ctx, (*trial).builds, (*trial).style, (*trial).compareCalls, (*trial).testSuites, (*trial).race, (*trial).programs); err != nil {
 		return nil, err
 	}
-	t.withholdUnchecked()
+	t.withholdUnchecked(c.HasIdleBranches)
 	return t.report, nil
 }
 

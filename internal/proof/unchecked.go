@@ -47,7 +47,7 @@ func (t *trial) listUnchecked() {
 }
 
 // withholdUnchecked gives each part of a rewrite that was not compared a check that could not tell.
-func (t *trial) withholdUnchecked() {
+func (t *trial) withholdUnchecked(hasIdleBranches func(file, function string) bool) {
 	if t.report.Failed() {
 		return
 	}
@@ -58,6 +58,9 @@ func (t *trial) withholdUnchecked() {
 		t.add(unknown(u))
 	}
 	for i, f := range t.calls {
+		if f.WhyNot == "" && len(f.Doubts) == 0 && hasIdleBranches != nil && hasIdleBranches(f.File, f.Name) {
+			continue // its check is partial, and names the lines
+		}
 		if unchecked := t.uncheckedIn(f); len(unchecked) > 0 {
 			checks := slices.DeleteFunc(t.report.Funcs[i].Checks, func(c result.Check) bool { return c.Name == result.CheckOldNew })
 			t.report.Funcs[i].Checks = append(checks, unknown(unchecked[0]))

@@ -78,6 +78,7 @@ type candidate struct {
 	plan      *rules.Plan
 	decls     []string // its function and the callers that change with it, as proof names them
 	shares    bool
+	idle      bool            // its rule has IdleBranches
 	workloads []*run.Workload // that execute its changed lines
 }
 
@@ -247,6 +248,7 @@ func (o *Optimizer) plan(d *diagnose.Diagnosis, pass int) (batch []*candidate, w
 			continue
 		}
 		c.plan, c.Summary, c.Caveat, c.shares = plan, plan.Summary, plan.Caveat, hit.Rule.SharesState
+		c.idle = hit.Rule.IdleBranches
 		c.decls = append([]string{source.DeclName(hit.Func.Decl)}, plan.Callers...)
 		safe := result.Check{Name: result.CheckPreconditions, Status: result.Passed, Detail: "types and data flow make the rewrite safe"}
 		if len(refusals) > 0 {

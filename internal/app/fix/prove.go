@@ -94,6 +94,9 @@ func (o *Optimizer) checkBehaviour(ctx context.Context, batch []*candidate) erro
 		change.Label = unit.Plural(len(batch), "fix")
 	}
 	change.SharesState = slices.ContainsFunc(batch, func(c *candidate) bool { return c.shares })
+	change.HasIdleBranches = func(file, function string) bool {
+		return slices.ContainsFunc(batch, func(c *candidate) bool { return c.idle && c.File == file && slices.Contains(c.decls, function) })
+	}
 	report, err := o.prover.Check(ctx, change)
 	if err != nil {
 		return err

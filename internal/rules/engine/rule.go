@@ -19,6 +19,9 @@ type Rule struct {
 	Manual  Manual
 	// SharesState is set if the rewrite makes calls share a value, so that races need a check.
 	SharesState bool
+	// IdleBranches is set if the rewrite adds or removes branches that calls may be unable to take, such as one for
+	// another log level or for an error that cannot occur. The proof lists them, and does not withhold the fix.
+	IdleBranches bool
 	// LeastShare is the share that the rule asks of some or all of its sites, or 0. A lighter site's cost goes to a hot spot.
 	LeastShare float64
 	// Advises is set if no site has a rewrite.

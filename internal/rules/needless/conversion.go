@@ -35,7 +35,8 @@ var NeedlessConversion = &engine.Rule{
 			"parsing a formatted number rounds or fails in ways that arithmetic does not",
 		},
 	},
-	Find: findConversions,
+	IdleBranches: true,
+	Find:         findConversions,
 }
 
 var convertingText = engine.Calling("runtime.slicebytetostring", "runtime.stringtoslice", "runtime.slicerunetostring")

@@ -39,7 +39,8 @@ var EagerLogArgument = &engine.Rule{
 			"its test reads the clock, counts or draws lots: asked twice, it could answer differently",
 		},
 	},
-	Find: findEagerLogs,
+	IdleBranches: true,
+	Find:         findEagerLogs,
 }
 
 // logCall is a statement that logs.

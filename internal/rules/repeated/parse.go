@@ -36,9 +36,10 @@ var RepeatedParse = &engine.Rule{
 			"the result is a map or a pointer that its user may change",
 		},
 	},
-	SharesState: true,
-	Find:        findParses,
-	LeastShare:  leastParse,
+	SharesState:  true,
+	IdleBranches: true,
+	Find:         findParses,
+	LeastShare:   leastParse,
 }
 
 // textParsers are the starts of the names of the standard functions that parse their arguments.

@@ -39,6 +39,7 @@ var UnbufferedIO = &engine.Rule{
 			"it is a logger or a Flush: only a person knows which lines may be lost or late",
 		},
 	},
+	IdleBranches: true,
 	Find: func(f *query.Function) []*engine.Site {
 		return slices.Concat(findSmallTransfers(f), findFlushes(f), findFlushesInHelpers(f), findLogWrites(f))
 	},
