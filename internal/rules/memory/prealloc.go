@@ -38,7 +38,8 @@ var MissingPrealloc = &engine.Rule{
 			"the map is kept, and the loop returns it, passes it on or deletes from it: it could keep far more room than it uses",
 		},
 	},
-	Find: func(f *query.Function) []*engine.Site { return append(findSlices(f), findMaps(f)...) },
+	IdleBranches: true,
+	Find:         func(f *query.Function) []*engine.Site { return append(findSlices(f), findMaps(f)...) },
 	Guess: &engine.Guess{
 		Mechanism: func(beneath []stack.Frame) bool {
 			return engine.Calling("runtime.growslice")(beneath) || (engine.Calling("runtime.mapassign")(beneath) && engine.Through("internal/runtime/maps.(*table).rehash", "runtime.growWork")(beneath))

@@ -34,9 +34,10 @@ var CompressorPerCall = &engine.Rule{
 			"it is a flate or zlib reader, which is reset through an interface",
 		},
 	},
-	SharesState: true,
-	Find:        findCompressors,
-	Signature:   buildingCompressor,
+	SharesState:  true,
+	IdleBranches: true,
+	Find:         findCompressors,
+	Signature:    buildingCompressor,
 }
 
 var compressorMakers = strings.Fields(`compress/gzip.NewWriter compress/gzip.NewWriterLevel compress/gzip.NewReader

@@ -32,9 +32,10 @@ var RegexpPerCall = &engine.Rule{
 			"an initializer in an earlier file runs the function: the order of initialization would change",
 		},
 	},
-	SharesState: true,
-	Find:        findRegexps,
-	Signature:   compiling,
+	SharesState:  true,
+	IdleBranches: true,
+	Find:         findRegexps,
+	Signature:    compiling,
 }
 
 var (

@@ -31,7 +31,8 @@ var TimerPerCall = &engine.Rule{
 			"another case calls a function or receives an operand, which would then run on the timer's time",
 		},
 	},
-	Find: findTimers,
+	IdleBranches: true,
+	Find:         findTimers,
 }
 
 func findTimers(f *query.Function) []*engine.Site {
