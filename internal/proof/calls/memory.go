@@ -55,7 +55,7 @@ func (s *search) checkMemory(ctx context.Context, samples []sample) error {
 			break
 		}
 		const mostTries = 3
-		if tries[kindOf(w)]++; tries[kindOf(w)] > mostTries || w.isSettled() {
+		if tries[kindOf(w)]++; tries[kindOf(w)] > mostTries || w.isSettled() || spent > memoryTime && w.isSlow() {
 			continue
 		}
 		weighed++
@@ -76,6 +76,9 @@ func (s *search) checkMemory(ctx context.Context, samples []sample) error {
 // weigh reports whether the new version grows at first, which settles the matter for this input.
 func (s *search) weigh(ctx context.Context, w weighing) (grows bool, err error) {
 	repeat := wire.Repeat{Leaves: w.input.leaves, Weigh: true, Calls: briefCalls, Time: unboundedTime}
+	if w.isSlow() {
+		repeat.Time = unboundedTime / 4
+	}
 	old, now, _, err := s.repeat(ctx, w.repeatable, repeat)
 	if old == nil || now == nil || now.Bytes+now.Goroutines == 0 {
 		return false, err
@@ -84,7 +87,7 @@ func (s *search) weigh(ctx context.Context, w weighing) (grows bool, err error) 
 		return true, nil
 	}
 	evicts := w.find(func(t *target) bool { return t.State.Evicts }) != nil
-	if repeat.Calls = unboundedCalls; evicts {
+	if repeat.Calls, repeat.Time = unboundedCalls, unboundedTime; evicts {
 		repeat.Calls, repeat.Time = boundedCalls, boundedTime
 	}
 	old, now, explained, err := s.repeat(ctx, w.repeatable, repeat)

@@ -60,8 +60,7 @@ func (s *search) checkOrders(ctx context.Context, samples []sample) error {
 		if i >= mostOrderPairs || doubtful == mostDoubtful || spent > orderTime && (i >= leastOrderPairs || spent > longestCheck) {
 			break
 		}
-		// Real values are slow to copy, so they get no time beyond the usual.
-		if p.isSettled() || spent > orderTime && usesRealValues(p.Script) {
+		if p.isSettled() || spent > orderTime && p.isSlow() {
 			continue
 		}
 		// Only a fresh process shows the first use of a package variable.
@@ -83,6 +82,11 @@ func (s *search) checkOrders(ctx context.Context, samples []sample) error {
 		}
 		if err != nil || ctx.Err() != nil {
 			return err
+		}
+	}
+	for _, p := range pairs {
+		if t := p.find(func(t *target) bool { return t.State.StoresLoaded && t.difference == nil }); t != nil {
+			t.doubt("it stores what it has just loaded from an atomic, which loses an update if two goroutines do so at once")
 		}
 	}
 	s.trace("%d pairs for serial orders, in %v", len(pairs), time.Since(began))

@@ -54,6 +54,7 @@ type racing struct {
 	built *host
 	// known has the kinds of pair that need no more looking at.
 	known map[pairKind]bool
+	spent time.Duration // on the new code
 }
 
 type foundRace struct {
@@ -76,7 +77,9 @@ func (s *search) checkRaces(ctx context.Context, samples []sample) error {
 		return err
 	}
 	// Small scripts make differences that can be read.
-	slices.SortStableFunc(samples, func(a, b sample) int { return cmp.Compare(sizeOf(a.script), sizeOf(b.script)) })
+	slices.SortStableFunc(samples, func(a, b sample) int {
+		return cmp.Or(cmp.Compare(a.cost/time.Millisecond, b.cost/time.Millisecond), cmp.Compare(sizeOf(a.script), sizeOf(b.script)))
+	})
 	// Real values need their tests run first, which is slow and uses the package's variables before the pairs do.
 	for _, isReal := range []bool{false, true} {
 		some := slices.DeleteFunc(slices.Clone(samples), func(m sample) bool { return usesRealValues(m.script) != isReal })
@@ -158,7 +161,9 @@ func (r *racing) open(ctx context.Context, side int, pairs []callPair) (*session
 
 func (r *racing) check(ctx context.Context, pairs []callPair, samples []sample) error {
 	for range mostRaceRounds {
-		pairs = slices.DeleteFunc(pairs, func(p callPair) bool { return r.known[p.kind] || p.isSettled() })
+		pairs = slices.DeleteFunc(pairs, func(p callPair) bool {
+			return r.known[p.kind] || p.isSettled() || p.kind.shared && p.find(touchesReceiver) == nil || r.spent > 2*raceTime && p.isSlow()
+		})
 		if len(pairs) == 0 {
 			break
 		}
@@ -176,6 +181,12 @@ func (r *racing) check(ctx context.Context, pairs []callPair, samples []sample) 
 	return nil
 }
 
+// touchesReceiver is false if a change can race only on package variables, which calls with a receiver each show as well.
+func touchesReceiver(t *target) bool {
+	fn := t.Func.Versions[change.New]
+	return t.State.WritesFields || t.State.Unlocks || mayRace(t) && t.Concurrent && fn.Decl.Recv != nil
+}
+
 // findRaces returns the first race of the new code in each kind of pair.
 func (r *racing) findRaces(ctx context.Context, pairs []callPair) (found []foundRace, err error) {
 	in, err := r.open(ctx, change.New, pairs)
@@ -188,7 +199,7 @@ func (r *racing) findRaces(ctx context.Context, pairs []callPair) (found []found
 		if spent := time.Since(began); !in.serves() || spent > raceTime && (i >= leastRacePairs || spent > longestCheck) {
 			break
 		}
-		if r.known[p.kind] {
+		if r.known[p.kind] || time.Since(began) > raceTime && p.isSlow() {
 			continue
 		}
 		all, err := r.playForRaces(in, p)
@@ -205,6 +216,7 @@ func (r *racing) findRaces(ctx context.Context, pairs []callPair) (found []found
 			}
 		}
 	}
+	r.spent += time.Since(began)
 	r.trace("%d pairs for races in %v, of which %d race", len(pairs), time.Since(began), len(found))
 	return found, ctx.Err()
 }

@@ -23,10 +23,14 @@ type sample struct {
 	script  wire.Script
 	step    int
 	sites   []int
-	targets []*target // that it runs
+	targets []*target     // that it runs
+	cost    time.Duration // the CPU time of its script
 }
 
 func (m sample) op() int { return m.script.Steps[m.step].Op }
+
+// isSlow reports whether it gets no time beyond a check's usual, however few have been tried by then.
+func (m sample) isSlow() bool { return m.cost > time.Millisecond || usesRealValues(m.script) }
 
 // find returns the first of its targets for which something holds, or nil.
 func (m sample) find(holds func(*target) bool) *target {
@@ -67,29 +71,39 @@ func (s *search) checkState(ctx context.Context) error {
 
 // samples plays the scripts again, to learn which of their steps run which functions.
 func (s *search) samples(ctx context.Context) (samples []sample, err error) {
-	const mostScripts = 1200
+	const mostScripts, atOnce, sampleTime = 1200, 8, 500 * time.Millisecond
 	wanted := slices.DeleteFunc(slices.Clone(s.targets), func(t *target) bool { return !t.mayKeep() || t.sampled || len(s.agreed[t]) == 0 })
-	var scripts []wire.Script
 	for _, t := range wanted {
 		t.sampled = true
-		for _, script := range s.agreed[t][:min(len(s.agreed[t]), mostScripts/len(wanted))] {
-			if script.Fail == "" {
-				scripts = append(scripts, script)
+		scripts := slices.DeleteFunc(slices.Clone(s.agreed[t]), func(script wire.Script) bool { return script.Fail != "" })
+		var spent time.Duration
+		for some := range slices.Chunk(scripts[:min(len(scripts), mostScripts/len(wanted))], atOnce) {
+			all, err := s.playOn(ctx, s.options, some...)
+			if err != nil {
+				return nil, err
+			}
+			for i, got := range all {
+				samples = append(samples, s.samplesIn(some[i], got, wanted)...)
+			}
+			if spent += cpuOf(all); spent > sampleTime/time.Duration(len(wanted)) {
+				break
 			}
 		}
 	}
-	all, err := s.playOn(ctx, s.options, scripts...)
-	for i, got := range all {
-		c := contrastTraces(got[change.Old], got[change.New], s.holdsState())
-		for step, compared := range c.steps {
-			sites := slices.Concat(got[change.Old].Reached[step], got[change.New].Reached[step])
-			m := sample{script: scripts[i], step: step, sites: sites, targets: s.targetsAt(sites)}
-			if compared && m.op() >= 0 && m.find(func(t *target) bool { return slices.Contains(wanted, t) }) != nil {
-				samples = append(samples, m)
-			}
+	// The quick ones come first, and otherwise keep their order.
+	slices.SortStableFunc(samples, func(a, b sample) int { return cmp.Compare(a.cost/time.Millisecond, b.cost/time.Millisecond) })
+	return samples, nil
+}
+
+func (s *search) samplesIn(script wire.Script, got traces, wanted []*target) (samples []sample) {
+	for step, compared := range contrastTraces(got[change.Old], got[change.New], s.holdsState()).steps {
+		sites := slices.Concat(got[change.Old].Reached[step], got[change.New].Reached[step])
+		m := sample{script: script, step: step, sites: sites, targets: s.targetsAt(sites), cost: got[change.Old].CPU}
+		if compared && m.op() >= 0 && m.find(func(t *target) bool { return slices.Contains(wanted, t) }) != nil {
+			samples = append(samples, m)
 		}
 	}
-	return samples, err
+	return samples
 }
 
 // playOn plays scripts in the search's session, which it starts again if a process has ended.

@@ -14,13 +14,16 @@ import (
 // which of the checks of concurrency and memory are worth their time.
 type State struct {
 	// Writes is set if it may now write a package variable or a field that calls only read before.
-	Writes bool
+	// WritesFields is set if a field is among those.
+	Writes, WritesFields bool
 	// Starts is set if it has a go statement, and Synchronizes if it uses locks or atomics in a way that may have changed.
 	Starts, Synchronizes bool
 	// Pools is set if it uses a sync.Pool, which serves one goroutine as well as many.
 	Pools bool
 	// Unlocks is set if locks or atomics that the old code used may be gone or changed.
 	Unlocks bool
+	// StoresLoaded is set if it now stores to an atomic, without a lock, a value that the same statement loads from it.
+	StoresLoaded bool
 	// Stores is set if either version adds to or removes from a map or a slice that outlives the call.
 	Stores bool
 	// Evicted and Evicts are set if the old and the new version have code that may bound what they store.
@@ -42,11 +45,12 @@ func (p *planner) state(t *Target) (s State) {
 	if now == nil || now.Func == nil || now.IsInit() {
 		return s
 	}
-	s.Writes = p.writesMore(old, now)
+	s.Writes, s.WritesFields = p.writesMore(old, now)
 	if s.Writes || p.Edited(key) {
 		s.Starts, s.Pools = now.Starts, now.Calls["sync.Pool.Get"] || now.Calls["sync.Pool.Put"]
 		s.Unlocks = old != nil && !keepsItsLock(old, now) && (synchronizes(old) || p.dropsLockedCall(old, now))
 		s.Synchronizes = s.Unlocks || synchronizes(now) && (old == nil || !keepsItsLock(old, now)) || p.readsUnlocked(old, now)
+		s.StoresLoaded = s.Unlocks && storesLoaded(now) && !storesLoaded(old)
 		s.Stores = stores(now) || old != nil && stores(old)
 		s.Evicted = old != nil && p.evicts(old)
 		s.Uncopies = old != nil && old.Calls["strings.Clone"] && !now.Calls["strings.Clone"]
@@ -276,7 +280,7 @@ func refersToMemory(t types.Type) bool {
 
 // writesMore reports whether a function may write shared state that it did not. An object that has
 // no lock and whose fields the old code wrote too cannot have been shared.
-func (p *planner) writesMore(old, now *change.Decl) bool {
+func (p *planner) writesMore(old, now *change.Decl) (writes, fields bool) {
 	var written map[string]bool
 	for _, use := range stateUses(now) {
 		isNew := p.AddedField(use.key) || use.owner == nil && (p.Moved(use.key) || old == nil || !old.Uses[use.key])
@@ -284,14 +288,45 @@ func (p *planner) writesMore(old, now *change.Decl) bool {
 		if !isNewlyAssigned && (!isNew || !use.mayWrite(now.Info)) {
 			continue
 		}
-		if use.owner == nil || holdsLock(use.owner) {
-			return true
+		if use.owner == nil {
+			writes = true
+			continue
 		}
 		if written == nil {
 			written = p.writtenBefore(now.Key)
 		}
-		if !slices.ContainsFunc(fieldKeys(use.owner), func(key string) bool { return written[key] }) {
-			return true
+		if holdsLock(use.owner) || !slices.ContainsFunc(fieldKeys(use.owner), func(key string) bool { return written[key] }) {
+			return true, true
+		}
+	}
+	return writes, false
+}
+
+func storesLoaded(d *change.Decl) bool {
+	// variableOf returns the source of the atomic on which a node calls a method or a function with some verb.
+	variableOf := func(n ast.Node, verb string) string {
+		call, ok := n.(*ast.CallExpr)
+		if !ok {
+			return ""
+		}
+		switch name, isAtomic := strings.CutPrefix(calleeOf(d.Info, call), "sync/atomic."); {
+		case isAtomic && strings.HasPrefix(name, verb):
+			return d.File.Text(call.Args[0])
+		case isAtomic && strings.HasSuffix(name, "."+verb):
+			return strings.TrimSuffix(d.File.Text(call.Fun), verb)
+		}
+		return ""
+	}
+	if d.Calls["sync.Mutex.Lock"] || d.Calls["sync.RWMutex.Lock"] {
+		return false
+	}
+	for n := range ast.Preorder(d.Node) {
+		if stored := variableOf(n, "Store"); stored != "" {
+			for inner := range ast.Preorder(n) {
+				if variableOf(inner, "Load") == stored {
+					return true
+				}
+			}
 		}
 	}
 	return false
