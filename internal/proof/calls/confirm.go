@@ -18,6 +18,7 @@ const (
 	// A map of two keys is walked in its rarer order one time in eight, so the old code is called
 	// steady only after many plays.
 	steadyPlays = 80
+	longScript  = 60 // steps
 	// After so many differences in an op that did not hold, ever fewer are looked into.
 	mostUnconfirmed = 4
 	// Shrinking may take so much CPU time, of which a fresh process is taken to cost startTime.
@@ -280,13 +281,16 @@ func (s *search) explaining(script wire.Script) wire.Options {
 // plays, since one that depends on scheduling or on the order of a map does not show every time.
 // If the suspected way to differ is a hang it gets one, since each takes seconds.
 func (s *search) tryFresh(ctx context.Context, script wire.Script, suspected string) (*difference, error) {
-	const plays, longScript = 8, 100
+	const plays = 8
 	options := s.explaining(script)
 	scripts := []wire.Script{script}
-	if options.Explain = len(script.Steps) < longScript; options.Explain && suspected != crash {
+	isLong := len(script.Steps) > longScript
+	options.Explain = len(script.Steps) <= 4*longScript // its facts would fill the memory
+	if !isLong && suspected != crash {
 		scripts = slices.Repeat(scripts, plays)
 	}
-	// A test may give the versions other values by chance, as when it walks a map. The difference then has to show every time.
+	// A test may give the versions other values by chance, as when it walks a map, and so may a long history.
+	// The difference then has to show every time.
 	const unlikeRuns = 5
 	for runs := 1; ; runs++ {
 		fresh, err := s.inFresh(ctx, bothSides, options, scripts...)
@@ -299,7 +303,7 @@ func (s *search) tryFresh(ctx context.Context, script wire.Script, suspected str
 			}
 			return nil, nil
 		}
-		if d := s.differenceIn(script, fresh.all); d == nil || !fresh.unlike || runs == unlikeRuns {
+		if d := s.differenceIn(script, fresh.all); d == nil || !fresh.unlike && !isLong || runs == unlikeRuns {
 			return d, nil
 		}
 	}
@@ -355,9 +359,10 @@ func (s *search) isSteady(ctx context.Context, d *difference, thoroughly bool) (
 	options.Explain, options.Detached = false, true
 	plays, processes := 1, 1
 	if thoroughly {
-		plays, processes = steadyPlays, 3
-		if len(d.script.Steps) > steadyPlays {
-			plays = 1
+		plays, processes = steadyPlays, 5
+		// A long history has many calls that may vary, and leave the package in another state.
+		if len(d.script.Steps) > longScript {
+			plays, processes = 1, steadyPlays
 		}
 	}
 	for i, start := 0, time.Now(); i < processes; i++ {

@@ -183,7 +183,7 @@ func (c *comparison) suite(side int) *workload.Suite {
 
 // setup is what every process of the host is told.
 func (h *host) setup() wire.Setup {
-	s := wire.Setup{Sites: len(h.sites), Strict: h.Strict, Replaced: h.Change.Replaced, Unshared: h.Change.Unshared}
+	s := wire.Setup{Sites: len(h.sites), SharesState: h.sharesState(), Strict: h.Strict, Replaced: h.Change.Replaced, Unshared: h.Change.Unshared}
 	if h.pkg.Name == "main" {
 		s.Main = h.pkg.Path()
 	}

@@ -3,6 +3,7 @@ package generate
 import (
 	"bytes"
 	"go/constant"
+	"go/token"
 	"math"
 	"reflect"
 	"slices"
@@ -35,7 +36,7 @@ func (g *Generator) MadeUp(s wire.Script) bool {
 		switch {
 		case n == nil || n.Ref != "":
 			return false
-		case n.Private || strings.Contains(n.Type, ".whetStandIn"):
+		case n.Private || strings.Contains(n.Type, ".whetStandIn") || g.holdsPrivateType(n, t):
 			return true
 		case n.Real == "" && g.typ(g.base(t)).Sealed && g.declared(g.base(t)):
 			return true
@@ -102,7 +103,7 @@ func (x *index) publicValue(n *wire.Node, t int) bool {
 		if value := x.reals[n.Real]; value == nil || !value.public {
 			return false
 		}
-	case x.needsSource(t):
+	case x.needsSource(t), x.holdsPrivateType(n, t):
 		return false
 	case !n.Nil && len(n.Kids) == 0 && x.needsSource(x.base(t)):
 		return false // a pointer to the zero value
@@ -119,6 +120,17 @@ func (x *index) publicValue(n *wire.Node, t int) bool {
 		}
 	}
 	return true
+}
+
+// holdsPrivateType reports whether a recipe puts a value in an interface that callers could not, since
+// its type is private to a package that they import.
+func (x *index) holdsPrivateType(n *wire.Node, t int) bool {
+	isPrivate := func(name string) bool {
+		name, _, _ = strings.Cut(strings.TrimLeft(name, "*[]"), "[")
+		path, base := name[:max(0, strings.LastIndex(name, "."))], name[strings.LastIndex(name, ".")+1:]
+		return slices.Contains(x.plan.Packages, path) && !token.IsExported(base) && !strings.HasPrefix(base, "whetStandIn") && !x.inMain(name)
+	}
+	return n.Kind == reflect.Interface && !n.Nil && isPrivate(n.Type) && !isPrivate(x.typ(t).Name)
 }
 
 // needsSource reports whether callers get values of a type from somewhere, and do not make them up.

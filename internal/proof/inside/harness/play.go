@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"whet.example/whet/internal/proof/inside/system"
 	"whet.example/whet/internal/proof/inside/wire"
@@ -45,6 +46,7 @@ func play(script wire.Script, options wire.Options) *wire.Trace {
 		r.limited(func() { lookAtVariables(&observer{}) })
 	}
 	system.Reset(script.Fail)
+	system.Rewind(longestDrift())
 	covered.begin()
 	given.begin(options.Follow)
 	r.trace.Reached = make([][]int, len(script.Steps))
@@ -73,6 +75,17 @@ func play(script wire.Script, options wire.Options) *wire.Trace {
 	given.end(&r.trace)
 	covered.end(&r.trace)
 	return &r.trace
+}
+
+// longestDrift is how far the clock may have moved when a script begins. Real values expire as it
+// moves, so it is set back. A package's cache may hold times, and then that is put off until the
+// clock would soon overflow.
+func longestDrift() time.Duration {
+	const century = 100 * 365 * 24 * time.Hour
+	if setup.SharesState {
+		return century
+	}
+	return 0
 }
 
 // limited runs work that includes the user's code, within the limits. Looking at results runs

@@ -22,8 +22,8 @@ const freeWaits = 64
 // clock is written with the timers locked. Nothing here may order the user's goroutines for the race detector, so
 // the functions that use it are exempt from that.
 var clock struct {
-	now, ahead int64 // Unix nanoseconds
-	read       bool
+	start, now, ahead int64 // Unix nanoseconds
+	read              bool
 
 	call       int64 // counts the calls of Take and Reset
 	goroutines int   // how many there were at the last Reset
@@ -61,7 +61,7 @@ func freezeClockAndConfine() {
 	}
 	hook.LockTimers()
 	defer hook.UnlockTimers()
-	clock.now, clock.call = start, 0
+	clock.start, clock.now, clock.call = start, start, 0
 	for _, t := range hook.Timers() {
 		if t.Period == 0 && t.Due < Now() {
 			hook.RemoveTimer(t.Address)
@@ -96,6 +96,22 @@ func takeClock() (read bool) {
 func resetClock() {
 	takeClock()
 	clock.ahead, clock.goroutines = 0, runtime.NumGoroutine()
+}
+
+// Rewind sets the clock back to its start, if it is further on than most. Timers keep the time that they have left.
+//
+//go:norace
+func Rewind(most time.Duration) {
+	moved := clock.now - clock.start
+	if moved <= int64(most) {
+		return
+	}
+	hook.LockTimers()
+	defer hook.UnlockTimers()
+	clock.now = clock.start
+	for _, t := range hook.Timers() {
+		t.Due -= moved
+	}
 }
 
 // countWaits starts the count again if another call has begun.

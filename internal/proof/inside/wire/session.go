@@ -12,6 +12,8 @@ const EnvSetup = "WHET_PROOF_SETUP"
 type Setup struct {
 	Sites int
 	Ops   []OpKind // by ID
+	// SharesState is set if the change may keep something from one script to the next.
+	SharesState bool
 	// Strict is set for a rewrite of whet's own, which must also divide its output into the same writes.
 	Strict bool
 
