@@ -35,6 +35,5 @@ func TestTogether(*testing.T) {
 	change := rewrite(t, m, "func Sum(n int) int {\n\tvar scratch [2]int\n", "var scratch [2]int\n\nfunc Sum(n int) int {\n")
 	change.SharesState = true
 	report := check(t, m, fewInputs, change)
-	expect(t, report.Checks, result.CheckTests, result.Passed)
-	expect(t, report.Checks, result.CheckRace, result.Failed, "TestTogether")
+	expect(t, checksOf(t, report, "Sum"), result.CheckOldNew, result.Failed, "data race")
 }
