@@ -35,5 +35,5 @@ func TestTogether(*testing.T) {
 	change := rewrite(t, m, "func Sum(n int) int {\n\tvar scratch [2]int\n", "var scratch [2]int\n\nfunc Sum(n int) int {\n")
 	change.SharesState = true
 	report := check(t, m, fewInputs, change)
-	expect(t, checksOf(t, report, "Sum"), result.CheckOldNew, result.Failed, "data race")
+	expect(t, checksOf(t, report, "Sum"), result.CheckOldNew, result.Failed, "another goroutine calls Sum")
 }
