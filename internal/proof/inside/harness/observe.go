@@ -10,7 +10,6 @@ import (
 	"strings"
 	"unsafe"
 
-	"whet.example/whet/internal/proof/inside/hook"
 	"whet.example/whet/internal/proof/inside/system"
 	"whet.example/whet/internal/proof/inside/wire"
 )
@@ -83,8 +82,8 @@ func (o *observer) note(expr, value string) {
 }
 
 func (o *observer) text(expr, text string) {
-	if strings.Contains(text, hook.TempMark) {
-		text = system.Portable(text) // each process has other temporary files
+	if system.NamesOwnFile(text) {
+		text = system.Portable(text)
 	}
 	if strings.Contains(text, "0x") {
 		text = withoutAddresses(text)

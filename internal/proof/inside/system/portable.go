@@ -17,11 +17,17 @@ type folder struct{ path, name string }
 // folders come longest first, since one may lie in another.
 var folders atomic.Pointer[[]folder]
 
+// binaryFolder stands for the folder of the running binary, which is another for each version.
+const binaryFolder = "$BINDIR"
+
+// startedAs is read before the program can change os.Args.
+var startedAs = os.Args[0]
+
 func findFolders() {
 	working, _ := os.Getwd() // Without one there is nothing to mask.
 	var found []folder
-	for _, f := range []folder{{working, "."}, {filepath.Clean(os.TempDir()), "$TMPDIR"}} {
-		if f.path == "" || filepath.Dir(f.path) == f.path {
+	for _, f := range []folder{{working, "."}, {filepath.Clean(os.TempDir()), "$TMPDIR"}, {filepath.Dir(startedAs), binaryFolder}} {
+		if !filepath.IsAbs(f.path) || filepath.Dir(f.path) == f.path {
 			continue
 		}
 		found = append(found, f)
@@ -33,8 +39,19 @@ func findFolders() {
 	folders.Store(&found)
 }
 
-// Portable masks what differs between two processes in the paths in a text: the working folder, the folder for
-// temporary files, and the random part of their names. Effects have been through it.
+// NamesOwnFile reports whether a text may name a temporary file or the running binary, which differ between processes.
+func NamesOwnFile(text string) bool {
+	if strings.Contains(text, hook.TempMark) {
+		return true
+	}
+	found := folders.Load()
+	return found != nil && slices.ContainsFunc(*found, func(f folder) bool {
+		return f.name == binaryFolder && strings.Contains(text, f.path)
+	})
+}
+
+// Portable masks what differs between two processes in the paths in a text: the working folder, the binary's, the
+// folder for temporary files, and the random part of their names. Effects have been through it.
 func Portable(text string) string {
 	if found := folders.Load(); found != nil {
 		for _, f := range *found {

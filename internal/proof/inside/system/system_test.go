@@ -23,6 +23,22 @@ func TestPortableMasksOnlyWhatDiffers(t *testing.T) {
 	}
 }
 
+// Package flag puts os.Args[0] in its panics and its usage, and each version is built into another folder.
+func TestTheBinarysFolderIsMasked(t *testing.T) {
+	defer func(name string) { startedAs = name; findFolders() }(startedAs)
+	for range 2 {
+		startedAs = filepath.Join(t.TempDir(), "server")
+		findFolders()
+		message := startedAs + " flag redefined: info"
+		if !NamesOwnFile(message) || NamesOwnFile("server flag redefined: info") {
+			t.Errorf("%s is not told from a text that names no file", message)
+		}
+		if got, want := filepath.ToSlash(Portable(message)), "$BINDIR/server flag redefined: info"; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestLongOutputDoesNotDependOnItsWrites(t *testing.T) {
 	output := func(last byte, size int) string {
 		stream := make([]byte, 2*maxText)
