@@ -24,6 +24,7 @@ import (
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/proof/change"
+	"whet.example/whet/internal/proof/inside/wire"
 	"whet.example/whet/internal/proof/instrument"
 	"whet.example/whet/internal/toolchain/gotool"
 )
@@ -118,7 +119,9 @@ type target struct {
 	absorbed      int
 	whyNot        string
 	notes, doubts []string
-	sampled       bool // the checks of state have had its scripts
+	signs         [2]wire.Signs // that each version gave in some call
+	weighed       int           // scripts in which it asked other questions
+	sampled       bool          // the checks of state have had its scripts
 }
 
 // Compare makes every comparison of calls. If ctx ends, what was reached by then comes with its error.

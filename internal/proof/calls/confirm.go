@@ -53,6 +53,9 @@ func (s *search) dismissalsOf(found suspect) *dismissals {
 func (found suspect) op() int { return found.script.Steps[found.step].Op }
 
 func (s *search) investigate(ctx context.Context, found suspect) error {
+	if found.name == "" {
+		return s.weighQuestions(found)
+	}
 	blamed := s.blame(found.traces.reached(), found.op())
 	if found.name == crash && blamed == nil {
 		blamed = s.ownTarget(found.op())

@@ -38,6 +38,9 @@ type contrast struct {
 	asksLess bool
 	// doubt is a difference of which whet cannot tell whether it matters.
 	doubt string
+	// replaced, if set, is where the new code asked the outside one thing in place of another, or
+	// asked more and then had another outcome.
+	replaced *spot
 }
 
 // The doubts that a contrast can have.
@@ -117,13 +120,21 @@ func (c *contrast) findDifference(old, now []wire.Aspect, anyLoose, holdsState b
 	slices.SortFunc(spots, func(a, b spot) int {
 		return cmp.Or(a.step-b.step, slices.Index(aspectOrder, a.name)-slices.Index(aspectOrder, b.name))
 	})
-	var asked [2][]uint64 // so far, by version
+	var asked, askedOutside [2][]uint64 // so far, by version
 	var leaked []uint64
 	lastState := -1
 	for _, at := range slices.Compact(spots) {
 		was, is := before[at], after[at]
 		if at.name == wire.Questions || at.name == wire.Queries {
 			asked[0], asked[1] = append(asked[0], was.Items...), append(asked[1], is.Items...)
+		}
+		if at.name == wire.Questions {
+			askedOutside[0], askedOutside[1] = append(askedOutside[0], was.Asked...), append(askedOutside[1], is.Asked...)
+			if !isSubset(is.Asked, askedOutside[0]) && !isSubset(was.Asked, askedOutside[1]) {
+				c.replaced = &at
+				clear(c.steps[at.step:])
+				return
+			}
 		}
 		endedLoosely := before[spot{at.step, wire.Ending}].Loose
 		switch {
@@ -132,6 +143,7 @@ func (c *contrast) findDifference(old, now []wire.Aspect, anyLoose, holdsState b
 			// An answer that whet made up for a question of the new code's own says nothing of the real one.
 			if !isSubset(is.Items, asked[0]) {
 				clear(c.steps[at.step:])
+				c.contrastAfterNewQuestion(before, after, at)
 				return
 			}
 			// A question that is no longer asked may have had an effect.
@@ -165,6 +177,27 @@ func (c *contrast) findDifference(old, now []wire.Aspect, anyLoose, holdsState b
 	// Nothing has looked at what the last step left behind.
 	if _, hasResults := before[spot{lastState, wire.Results}]; lastState == len(c.steps)-1 && !hasResults {
 		c.steps[lastState] = false
+	}
+}
+
+// contrastAfterNewQuestion looks at a call in which only the new code asks some question. If the old
+// code asks nothing, as when it refuses the caller, its outcome holds whatever the answers are.
+func (c *contrast) contrastAfterNewQuestion(before, after map[spot]wire.Aspect, question spot) {
+	ending := spot{question.step, wire.Ending}
+	if before[ending].Panics || after[ending].Panics {
+		return
+	}
+	for _, name := range []string{wire.Results, wire.Arguments} {
+		at := spot{question.step, name}
+		switch {
+		case before[at].Sum == after[at].Sum:
+		case before[question].Name == "":
+			c.spot = at
+			clear(c.steps)
+			return
+		case question.name == wire.Questions:
+			c.replaced = &question
+		}
 	}
 }
 

@@ -35,6 +35,12 @@ type weighing struct {
 
 func (s *search) checkMemory(ctx context.Context, samples []sample) error {
 	var all []weighing
+	// A goroutine may be left only on some inputs, so those are repeated as they are.
+	for _, m := range samples {
+		if m.leaves {
+			all = append(all, weighing{sample: m, repeatable: s.repeatable(m.script, m.step)})
+		}
+	}
 	// The seeds come first, and are the likeliest to be valid inputs.
 	const mostSamples = 3 * mostWeighings
 	samples = byRank(byRank(samples, func(m sample) string { return fmt.Sprint(m.op(), m.sites) }), sample.op)

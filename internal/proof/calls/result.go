@@ -19,6 +19,7 @@ func (c *comparison) result(ctx context.Context, isWhole bool) (*Result, error) 
 	r := &Result{Checks: c.checks, MayRace: c.mayRace(), RaceVariants: c.raceVariants}
 	for _, t := range c.targets {
 		c.settleLeads(t)
+		c.settleSigns(t)
 		r.Funcs = append(r.Funcs, c.funcResult(t, isWhole))
 	}
 	for _, d := range c.differences {

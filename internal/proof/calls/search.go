@@ -300,7 +300,7 @@ func (s *search) consider(script wire.Script, got traces) (suspect, bool) {
 	if c.name == "" && (c.compared || c.doubt != "") {
 		s.agree(script, got, c)
 	}
-	return found, c.name != ""
+	return found, c.name != "" || c.replaced != nil && s.generator.Public(script)
 }
 
 // reached lists the sites that ran in either version, with repeats.
@@ -339,6 +339,7 @@ func (s *search) agree(script wire.Script, got traces, c contrast) {
 			s.noteGiven(op, classes)
 		}
 		s.noteAbsorbed(got)
+		s.noteSigns(got)
 	}
 	var credited []*target
 	for step, compared := range c.steps {

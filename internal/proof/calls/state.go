@@ -25,6 +25,7 @@ type sample struct {
 	sites   []int
 	targets []*target     // that it runs
 	cost    time.Duration // the CPU time of its script
+	leaves  bool          // only the new code left a goroutine running
 }
 
 func (m sample) op() int { return m.script.Steps[m.step].Op }
@@ -100,6 +101,7 @@ func (s *search) samplesIn(script wire.Script, got traces, wanted []*target) (sa
 		sites := slices.Concat(got[change.Old].Reached[step], got[change.New].Reached[step])
 		m := sample{script: script, step: step, sites: sites, targets: s.targetsAt(sites), cost: got[change.Old].CPU}
 		if compared && m.op() >= 0 && m.find(func(t *target) bool { return slices.Contains(wanted, t) }) != nil {
+			m.leaves = (got[change.New].Signs[step]&^got[change.Old].Signs[step])&wire.LeavesGoroutine != 0
 			samples = append(samples, m)
 		}
 	}

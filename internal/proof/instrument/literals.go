@@ -1,6 +1,7 @@
 package instrument
 
 import (
+	"bufio"
 	"go/ast"
 	"go/constant"
 	"go/token"
@@ -26,6 +27,9 @@ func (p *planner) addLiterals(t *Target) {
 			continue
 		}
 		own = append(own, p.literalsOf(fn)...)
+		if fn.Calls["bufio.NewScanner"] {
+			own = append(own, constant.MakeInt64(bufio.MaxScanTokenSize))
+		}
 		for _, d := range p.nearBeneath(side, key) {
 			beneath = append(beneath, p.literalsOf(d)...)
 		}

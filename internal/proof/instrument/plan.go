@@ -80,4 +80,6 @@ type Target struct {
 	// Concurrent is set if there is a sign that goroutines share it.
 	Concurrent bool
 	State      State
+	// Lost words the precautions that only the old version takes.
+	Lost []string
 }

@@ -28,6 +28,8 @@ type State struct {
 	Stores bool
 	// Evicted and Evicts are set if the old and the new version have code that may bound what they store.
 	Evicted, Evicts bool
+	// KeepsForever is set if it writes new state that neither the clock nor another function renews.
+	KeepsForever bool
 	// Uncopies is set if the old version cloned a text, and the new one does not.
 	Uncopies bool
 	// Goroutines is set if its module shows any sign of them.
@@ -52,6 +54,7 @@ func (p *planner) state(t *Target) (s State) {
 		s.Synchronizes = s.Unlocks || synchronizes(now) && (old == nil || !keepsItsLock(old, now)) || p.readsUnlocked(old, now)
 		s.StoresLoaded = s.Unlocks && storesLoaded(now) && !storesLoaded(old)
 		s.Stores = stores(now) || old != nil && stores(old)
+		s.KeepsForever = p.keepsForever(now)
 		s.Evicted = old != nil && p.evicts(old)
 		s.Uncopies = old != nil && old.Calls["strings.Clone"] && !now.Calls["strings.Clone"]
 	}

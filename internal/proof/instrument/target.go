@@ -27,6 +27,7 @@ func (p *planner) target(f *change.Func) Target {
 	t.ExpectsNil, t.Clips = hasNode(old, allowsNil), hasNode(old, clips)
 	t.SharesState, t.Concurrent = p.sharesState(f), p.isConcurrent(f)
 	t.State = p.state(&t)
+	t.Lost = p.lostPrecautions(&t)
 	return t
 }
 

@@ -45,6 +45,7 @@ func (r *replay) look(name string, at func(*observer)) *wire.Aspect {
 
 // observe reports whether the script can go on: every lock is free, and the code has not ended its process.
 func (r *replay) observe(c invocation, results []reflect.Value, names []string, panicked any) bool {
+	acts, leftGoroutines := r.acts(), runtime.NumGoroutine() > r.goroutines
 	_, exited := panicked.(system.Exited)
 	ranChange := len(reachedSince(r.number)) > 0
 	if r.Lazy && ranChange {
@@ -84,9 +85,26 @@ func (r *replay) observe(c invocation, results []reflect.Value, names []string, 
 	})
 	r.look(wire.Variables, lookAtVariables)
 	r.observeChannels()
+	if leftGoroutines && r.acts() != acts {
+		r.addSign(wire.ActsLate)
+	}
 	r.observeOutside()
 	r.observeCallbacks()
 	return free && !exited
+}
+
+// acts counts the uses of the outside and of callbacks so far.
+func (r *replay) acts() int {
+	r.heard.mu.Lock()
+	defer r.heard.mu.Unlock()
+	return system.Uses() + r.heard.count
+}
+
+// addSign notes a sign of the current step, if a whole script is being played.
+func (r *replay) addSign(sign wire.Signs) {
+	if r.step < len(r.trace.Signs) {
+		r.trace.Signs[r.step] |= sign
+	}
 }
 
 func isChannel(v reflect.Value) bool { return v.Kind() == reflect.Chan }
@@ -302,7 +320,7 @@ func outsideAspects(effects system.Effects, step int, explain bool) (aspects []w
 	add(wire.Files, files, nil)
 
 	changes, questions, leaks := &observer{keep: explain}, &observer{keep: explain}, &observer{keep: explain}
-	var kinds, invented, leaked []uint64
+	var kinds, invented, asked, leaked []uint64
 	var changed []string
 	for _, request := range effects.Requests {
 		if request.Leak {
@@ -313,6 +331,7 @@ func outsideAspects(effects system.Effects, step int, explain bool) (aspects []w
 			kinds, changed = append(kinds, sumOf(statement)), append(changed, request.Text)
 		} else {
 			questions.text("<a question>", request.Text)
+			asked = append(asked, sumOf(request.Text))
 		}
 		if request.Invented && !request.Changes {
 			invented = append(invented, sumOf(request.Text))
@@ -322,7 +341,9 @@ func outsideAspects(effects system.Effects, step int, explain bool) (aspects []w
 		changes.text("<what is asked of the outside>", strings.Join(changed, "; "))
 	}
 	add(wire.Changes, changes, kinds)
-	add(wire.Questions, questions, invented)
+	if add(wire.Questions, questions, invented); len(asked) > 0 {
+		aspects[len(aspects)-1].Asked = asked
+	}
 	add(wire.Leaks, leaks, leaked)
 	return aspects
 }

@@ -16,12 +16,12 @@ func (r *replay) observeLocks(c invocation) bool {
 	locks := r.look(wire.Locks, func(o *observer) {
 		o.left = mostOfState
 		for i, arg := range c.args {
-			r.findLocks(o, arg, strings.TrimLeft(c.names[i], "*&"), 0)
+			findLocks(o, arg, strings.TrimLeft(c.names[i], "*&"), 0, r.observeLock)
 		}
 		for _, p := range packages {
 			for _, v := range p.Locks {
 				o.left = mostOfState
-				r.findLocks(o, reflect.ValueOf(v.Pointer).Elem(), qualified(p.Path, v.Name, o), 0)
+				findLocks(o, reflect.ValueOf(v.Pointer).Elem(), qualified(p.Path, v.Name, o), 0, r.observeLock)
 			}
 		}
 		free = o.sum == 0
@@ -30,35 +30,58 @@ func (r *replay) observeLocks(c invocation) bool {
 	return free
 }
 
-func (r *replay) findLocks(o *observer, v reflect.Value, expr string, depth int) {
+func (r *replay) observeLock(o *observer, v reflect.Value, expr string) {
+	lock := v.Addr().Interface().(locker)
+	free := lock.TryLock()
+	// A goroutine of the code's own may be using it.
+	for tries := 0; !free && r.settle(tries); tries++ {
+		free = lock.TryLock()
+	}
+	if free {
+		lock.Unlock()
+	} else if o.sum = 1; runtime.NumGoroutine() <= r.goroutines {
+		v.SetZero() // or the next script would wait for ever
+	}
+	o.note(o.in(expr, ".TryLock()"), strconv.FormatBool(free))
+}
+
+// callHoldsLock reports whether the call in progress holds a mutex of its arguments. It cannot
+// tell while other goroutines run.
+func (r *replay) callHoldsLock() (holds bool) {
+	c := r.calling.Load()
+	if c == nil || runtime.NumGoroutine() > r.goroutines {
+		return false
+	}
+	for _, arg := range c.args {
+		findLocks(&observer{left: mostOfState}, arg, "", 0, func(_ *observer, v reflect.Value, _ string) {
+			if lock := v.Addr().Interface().(locker); lock.TryLock() {
+				lock.Unlock()
+			} else {
+				holds = true
+			}
+		})
+	}
+	return holds
+}
+
+func findLocks(o *observer, v reflect.Value, expr string, depth int, visit func(*observer, reflect.Value, string)) {
 	const deepest, mostElements = 5, 256
 	if o.left--; depth > deepest || o.left < 0 {
 		return
 	}
 	switch kind := v.Kind(); {
 	case kind == reflect.Pointer && !v.IsNil():
-		r.findLocks(o, v.Elem(), expr, depth+1)
+		findLocks(o, v.Elem(), expr, depth+1, visit)
 	case (kind == reflect.Slice || kind == reflect.Array) && depth > 0:
 		// Sharded structures keep a lock in each element.
 		if element := pointee(v.Type().Elem()); element.Kind() == reflect.Struct && (isLock(element) || structOf(element).lock >= 0) {
 			for i := range min(v.Len(), mostElements) {
-				r.findLocks(o, v.Index(i), o.in(expr, "[", strconv.Itoa(i), "]"), depth+1)
+				findLocks(o, v.Index(i), o.in(expr, "[", strconv.Itoa(i), "]"), depth+1, visit)
 			}
 		}
 	case kind != reflect.Struct || !v.CanAddr():
 	case isLock(v.Type()):
-		lock := v.Addr().Interface().(locker)
-		free := lock.TryLock()
-		// A goroutine of the code's own may be using it.
-		for tries := 0; !free && r.settle(tries); tries++ {
-			free = lock.TryLock()
-		}
-		if free {
-			lock.Unlock()
-		} else if o.sum = 1; runtime.NumGoroutine() <= r.goroutines {
-			v.SetZero() // or the next script would wait for ever
-		}
-		o.note(o.in(expr, ".TryLock()"), strconv.FormatBool(free))
+		visit(o, v, expr)
 	case !structOf(v.Type()).standard:
 		for i := range v.NumField() {
 			if kind := v.Field(i).Kind(); kind == reflect.Struct || kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Array {
@@ -66,7 +89,7 @@ func (r *replay) findLocks(o *observer, v reflect.Value, expr string, depth int)
 				if o.keep {
 					name = expr + "." + v.Type().Field(i).Name
 				}
-				r.findLocks(o, field(v, i), name, depth+1)
+				findLocks(o, field(v, i), name, depth+1, visit)
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"whet.example/whet/internal/proof/inside/system"
@@ -25,8 +26,9 @@ type replay struct {
 	channels []*watchedChannel
 	copies   map[int][]reflect.Value // of the arguments of real calls, by their place in the catalog
 	heard    heard
-	modified bool   // a step's caller has changed some value
-	output   string // all so far, for an explanation
+	calling  atomic.Pointer[invocation] // nil between calls
+	modified bool                       // a step's caller has changed some value
+	output   string                     // all so far, for an explanation
 	// goroutines counts those that were there before the script.
 	goroutines int
 
@@ -50,6 +52,7 @@ func play(script wire.Script, options wire.Options) *wire.Trace {
 	covered.begin()
 	given.begin(options.Follow)
 	r.trace.Reached = make([][]int, len(script.Steps))
+	r.trace.Signs = make([]wire.Signs, len(script.Steps))
 	going := true
 	for i, step := range script.Steps {
 		// The clock moves even after the script has stopped, so that it stays alike in both versions.
@@ -172,7 +175,10 @@ func (r *replay) do(s wire.Step) bool {
 	line := r.lineOf(s, c)
 	r.keepArguments(c)
 	r.heard.begin(c.fn.Type().NumOut() == 0)
+	goroutines := runtime.NumGoroutine()
+	r.calling.Store(&c)
 	results, panicked := invoke(c.fn, c.args)
+	r.calling.Store(nil)
 	if overtime.Load() {
 		return false
 	}
@@ -181,6 +187,9 @@ func (r *replay) do(s wire.Step) bool {
 		names[i] = variable(s.ID + "r" + strconv.Itoa(i))
 	}
 	goOn := r.observe(c, results, names, panicked)
+	if runtime.NumGoroutine() > goroutines {
+		r.addSign(wire.LeavesGoroutine)
+	}
 	for i, result := range results {
 		// Results that come with an error are not for use.
 		if last := results[len(results)-1]; last.Type() != errorType || last.IsNil() {

@@ -29,6 +29,7 @@ var (
 type heard struct {
 	mu    sync.Mutex
 	calls string // all of them, for an explanation
+	count int
 	// In the current step: a sum of what they were told, and one for each question.
 	told, toldUnordered uint64
 	asked               []uint64
@@ -134,6 +135,9 @@ func (r *replay) fillStandIn(v reflect.Value, n *wire.Node) {
 		if isHandler(t) && !args[0].IsNil() {
 			_, _ = args[0].Interface().(io.Writer).Write([]byte(handlerBody)) // the response is what is compared
 		}
+		if t.NumOut() == 0 && r.callHoldsLock() {
+			r.addSign(wire.CallsLocked)
+		}
 		o := &observer{live: true, left: 500}
 		for _, arg := range args {
 			o.walk(arg, "")
@@ -153,6 +157,7 @@ func (h *heard) note(tells bool, text string, arguments uint64, explain bool) {
 	if explain && len(h.calls) < longest {
 		h.calls += text
 	}
+	h.count++
 	sum := mix(arguments + uint64(rank(text)))
 	if tells || h.returnsNothing {
 		h.told, h.toldUnordered = mix(h.told+sum), h.toldUnordered+sum

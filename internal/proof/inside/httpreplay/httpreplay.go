@@ -7,6 +7,7 @@ package httpreplay
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -66,8 +67,11 @@ func (s *server) answer(req *http.Request) (*http.Response, error) {
 		answer, recorded = invent(r, replay.Mix(replay.Hash(key.Group, key.Request), epoch)), false
 	}
 	r.note(!recorded)
-	if system.Fails(r.name()) {
+	if system.RequestFails(r.name(), key.Request) {
 		return nil, errInjected
+	}
+	if system.TimesOut(req.Context(), "a server") {
+		return nil, context.DeadlineExceeded
 	}
 	if r.changes() {
 		system.NextEpoch()

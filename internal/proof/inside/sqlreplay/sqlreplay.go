@@ -107,6 +107,9 @@ func (d *database) Check(ctx context.Context, on any, stmt *sql.Stmt) error {
 			return sql.ErrTxDone
 		}
 	}
+	if ctx.Err() == nil && system.TimesOut(ctx, "a database") {
+		return context.DeadlineExceeded
+	}
 	return ctx.Err()
 }
 
@@ -169,7 +172,7 @@ func (d *database) answer(on any, r *request, invent func(*request, uint64) *rep
 	}
 	d.join(on, r)
 	r.note(!recorded)
-	if system.Fails(r.name()) {
+	if system.RequestFails(r.name(), r.argsText) {
 		return nil, errInjected
 	}
 	if r.changes() {

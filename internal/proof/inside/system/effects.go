@@ -2,6 +2,7 @@ package system
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -33,12 +34,14 @@ var (
 	// it, so it hides no data race in other code.
 	mu    sync.Mutex
 	noted Effects
+	// tried has the failing requests that this script has sent.
+	tried = map[string]bool{}
 	// unreported and unreset let Take and Reset skip the lock when nothing has happened.
 	unreported, unreset atomic.Bool
 
-	failing         atomic.Pointer[string]
-	script, epoch   atomic.Int64
-	onReset, onTake []func()
+	failing             atomic.Pointer[string]
+	script, epoch, uses atomic.Int64
+	onReset, onTake     []func()
 )
 
 // lock takes mu for a use of the outside.
@@ -46,7 +49,11 @@ func lock() {
 	mu.Lock()
 	unreported.Store(true)
 	unreset.Store(true)
+	uses.Add(1)
 }
+
+// Uses counts the uses of the outside so far.
+func Uses() int { return int(uses.Load()) }
 
 // OnReset adds a function for each Reset to call. Call it only from init.
 func OnReset(f func()) { onReset = append(onReset, f) }
@@ -109,6 +116,7 @@ func Take() Effects {
 func resetModels() {
 	resetFiles()
 	resetEnvironment()
+	clear(tried)
 	outputs, recorded, exited = nil, nil, false
 }
 
@@ -179,6 +187,28 @@ func Fails(name string) bool {
 	lock()
 	defer mu.Unlock()
 	return fails(name)
+}
+
+// RequestFails is Fails for a request that code may try again. Once it is seen to, the request can
+// also be made to fail only the first time that it is sent with these details.
+func RequestFails(name, details string) bool {
+	lock()
+	defer mu.Unlock()
+	once := "the first try of " + name
+	if Failing() != name && Failing() != once {
+		return fails(name)
+	}
+	again := tried[name+details]
+	if tried[name+details] = true; again {
+		addName(&noted.Failable, once)
+	}
+	return fails(name) || !again
+}
+
+// TimesOut is Fails for an answer that comes after a context's deadline. With no deadline it cannot be late.
+func TimesOut(ctx context.Context, whose string) bool {
+	_, limited := ctx.Deadline()
+	return limited && Fails("getting the answer of "+whose+" in time")
 }
 
 func fails(name string) bool {

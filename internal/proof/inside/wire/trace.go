@@ -6,6 +6,7 @@ import "time"
 type Trace struct {
 	Aspects []Aspect
 	Reached [][]int // by step, the sites that ran
+	Signs   []Signs // by step
 	TooLong bool    // a call did not end within the limit
 	Work    int     // the most comparisons that one call made
 	// Unobserved is how many steps Options.Lazy passed over.
@@ -38,6 +39,16 @@ type Trace struct {
 	Repeated *Repeated
 }
 
+// Signs is a set of things that a call did, which are no difference by themselves.
+type Signs uint8
+
+// The signs.
+const (
+	ActsLate        Signs = 1 << iota // a goroutine used the outside or told a callback after the call had returned
+	CallsLocked                       // it called a callback that returns nothing while a lock of its arguments was held
+	LeavesGoroutine                   // one that it started had not ended a moment later
+)
+
 // InnerCall is a call of a private function that a step led to, with sums of what it was given and of its outcome.
 type InnerCall struct {
 	Op             int
@@ -66,6 +77,8 @@ type Aspect struct {
 	Cut               bool // the value was too large to look at all of it
 	// Items has a sum for each question that got a made-up answer, for each kind of changing request, and for each leak.
 	Items []uint64
+	// Asked has a sum for each question to the outside.
+	Asked []uint64
 	Facts []Fact // only in an explanation
 }
 
