@@ -50,6 +50,15 @@ func TestWrongPatchesAreCaughtWithATest(t *testing.T) {
 	t.Parallel()
 	// The usual effort is for a patch with far fewer functions, and ends early once one differs.
 	report, wants := examineVersion(t, "wrong", 2000)
+	for name, words := range wants {
+		if words, ok := strings.CutPrefix(words, "unchecked "); ok {
+			delete(wants, name)
+			isListed := func(u result.Unchecked) bool { return u.Function == "m."+name && strings.Contains(u.Why, words) }
+			if !slices.ContainsFunc(report.Unchecked, isListed) {
+				t.Errorf("%s is not unchecked for %q: %+v", name, words, checksOf(t, report, name))
+			}
+		}
+	}
 	if len(wants) < 20 || len(report.Differences) < len(wants)-1 {
 		t.Errorf("%d wrong functions, and %d differences", len(wants), len(report.Differences))
 	}
@@ -60,7 +69,7 @@ func TestWrongPatchesAreCaughtWithATest(t *testing.T) {
 		// A test must not touch files with made-up arguments, and cannot spell a real call's values.
 		// Nor can a list that has to be long be shrunk.
 		name := strings.TrimPrefix(d.Function, "m.")
-		if !d.Confirmed && !slices.Contains([]string{"Save", "Append", "(*Users).Name", "(*Parser).Token"}, name) {
+		if !d.Confirmed && !slices.Contains([]string{"Save", "Append", "(*Users).Name", "(*Parser).Token", "Secret", "Limited", "Retried"}, name) {
 			t.Errorf("the test of %s does not tell the versions apart:\n%s", name, d.Test)
 		}
 		if len(d.Input) > 400 && name != "Distinct" {
