@@ -131,9 +131,11 @@ func (c *contrast) findDifference(old, now []wire.Aspect, anyLoose, holdsState b
 		if at.name == wire.Questions {
 			askedOutside[0], askedOutside[1] = append(askedOutside[0], was.Asked...), append(askedOutside[1], is.Asked...)
 			if !isSubset(is.Asked, askedOutside[0]) && !isSubset(was.Asked, askedOutside[1]) {
-				c.replaced = &at
-				clear(c.steps[at.step:])
-				return
+				// Real answers to both can still be compared.
+				if c.replaced = &at; len(was.Items)+len(is.Items) > 0 {
+					clear(c.steps[at.step:])
+					return
+				}
 			}
 		}
 		endedLoosely := before[spot{at.step, wire.Ending}].Loose
@@ -181,7 +183,7 @@ func (c *contrast) findDifference(old, now []wire.Aspect, anyLoose, holdsState b
 }
 
 // contrastAfterNewQuestion looks at a call in which only the new code asks some question. If the old
-// code asks nothing, as when it refuses the caller, its outcome holds whatever the answers are.
+// code has asked nothing, as when it refuses the caller, its outcome holds whatever the answers are.
 func (c *contrast) contrastAfterNewQuestion(before, after map[spot]wire.Aspect, question spot) {
 	ending := spot{question.step, wire.Ending}
 	if before[ending].Panics || after[ending].Panics {
@@ -191,7 +193,7 @@ func (c *contrast) contrastAfterNewQuestion(before, after map[spot]wire.Aspect, 
 		at := spot{question.step, name}
 		switch {
 		case before[at].Sum == after[at].Sum:
-		case before[question].Name == "":
+		case isAlone(before, question.step):
 			c.spot = at
 			clear(c.steps)
 			return
@@ -199,6 +201,16 @@ func (c *contrast) contrastAfterNewQuestion(before, after map[spot]wire.Aspect, 
 			c.replaced = &question
 		}
 	}
+}
+
+// isAlone reports whether a version has used neither the outside nor a callback up to a step.
+func isAlone(aspects map[spot]wire.Aspect, step int) bool {
+	for at, a := range aspects {
+		if at.step <= step && a.Sum != 0 && slices.Contains([]string{wire.Questions, wire.Queries, wire.Changes, wire.Callbacks}, at.name) {
+			return false
+		}
+	}
+	return true
 }
 
 func isSubset(some, all []uint64) bool {

@@ -21,20 +21,17 @@ var signDoubts = []struct {
 
 const (
 	otherQuestions = "the new code asks a database or a server by other statements or requests than the old, and whet cannot tell whether they have the same answers"
-	keptAnswers    = "the new code keeps an answer of a database or a server, and neither the clock nor another function renews it"
+	keptAnswers    = "the new code keeps an answer of a database, a server or a callback, and neither the clock nor another function renews it"
 )
 
 // noteSigns is told of each public script on which the versions agree.
 func (s *search) noteSigns(got traces) {
 	old, now := got[change.Old], got[change.New]
-	asks := func(t *wire.Trace, step int) bool {
-		return slices.ContainsFunc(t.Aspects, func(a wire.Aspect) bool { return a.Step == step && a.Name == wire.Questions })
-	}
 	for step := range min(len(old.Signs), len(now.Signs)) {
 		for _, t := range s.targetsAt(slices.Concat(old.Reached[step], now.Reached[step])) {
 			t.signs[change.Old] |= old.Signs[step]
 			t.signs[change.New] |= now.Signs[step]
-			if t.State.KeepsForever && !s.Strict && asks(old, step) && !asks(now, step) {
+			if t.State.KeepsForever && !s.Strict && old.Signs[step]&^now.Signs[step]&wire.Asks != 0 {
 				t.doubt(keptAnswers)
 			}
 		}

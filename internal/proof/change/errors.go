@@ -3,6 +3,7 @@ package change
 import (
 	"go/ast"
 	"go/token"
+	"strings"
 )
 
 // excuseErrorReturns finds the branches that only pass on the error of a call, where the other
@@ -24,6 +25,7 @@ func (a *aligner) excuseErrorReturns(outlines [2][]*outline) {
 			}
 		}
 	}
+	a.excusePrepares(outlines)
 	for text, olds := range found[Old] {
 		for _, before := range olds {
 			had, has := 0, 0
@@ -39,6 +41,26 @@ func (a *aligner) excuseErrorReturns(outlines [2][]*outline) {
 				}
 			}
 			before.branches[0].excused = has >= had
+		}
+	}
+}
+
+// excusePrepares finds the branches that pass on the error of preparing a statement, just as the old
+// code passed on one of the database's. A driver prepares each statement that it runs, so that error is not new.
+func (a *aligner) excusePrepares(outlines [2][]*outline) {
+	passedOn := map[string]bool{}
+	for side := range outlines {
+		for _, o := range outlines[side] {
+			for _, s := range o.steps {
+				callee, body := s.errorReturn()
+				switch {
+				case !strings.HasPrefix(callee, "database/sql."):
+				case side == Old:
+					passedOn[o.decl.Key+body] = true
+				case strings.Contains(callee, ".Prepare") && passedOn[o.decl.Key+body]:
+					s.branches[0].excused = true
+				}
+			}
 		}
 	}
 }

@@ -273,6 +273,9 @@ func (r *replay) observeOutside() {
 	t.Outside = t.Outside || len(effects.Files) > 0 || len(effects.Requests) > 0 || len(effects.Failable) > 0
 	t.Failable, t.Unsupported = appendNew(t.Failable, effects.Failable), appendNew(t.Unsupported, effects.Unsupported)
 	aspects := outsideAspects(effects, r.step, r.Explain)
+	if slices.ContainsFunc(aspects, func(a wire.Aspect) bool { return a.Name == wire.Questions }) {
+		r.addSign(wire.Asks)
+	}
 	if r.Explain {
 		// A test sees all that was printed so far, and does not tell the two streams apart.
 		r.output += logTime.ReplaceAllString(strings.Replace(effects.Output, "[standard error] ", "", 1), "")
@@ -358,6 +361,9 @@ func (r *replay) observeCallbacks() {
 	h := &r.heard
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.askedFallible {
+		r.addSign(wire.Asks)
+	}
 	r.look(wire.Callbacks, func(o *observer) {
 		o.note(variable(wire.CallsVar), strconv.Quote(h.calls))
 		o.sum, o.unordered = h.told, h.toldUnordered

@@ -284,4 +284,5 @@ func (h *heard) begin(returnsNothing bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.told, h.toldUnordered, h.asked, h.returnsNothing = 0, 0, nil, returnsNothing
+	h.askedFallible = false
 }

@@ -30,6 +30,8 @@ type heard struct {
 	mu    sync.Mutex
 	calls string // all of them, for an explanation
 	count int
+	// askedFallible is set if the current step asked a question that can end in an error.
+	askedFallible bool
 	// In the current step: a sum of what they were told, and one for each question.
 	told, toldUnordered uint64
 	asked               []uint64
@@ -145,6 +147,7 @@ func (r *replay) fillStandIn(v reflect.Value, n *wire.Node) {
 		r.heard.mu.Lock()
 		defer r.heard.mu.Unlock()
 		r.heard.note(tells, fmt.Sprintln(values...), o.sum, r.Explain)
+		r.heard.askedFallible = r.heard.askedFallible || !tells && t.Out(t.NumOut()-1) == errorType
 		if made++; advances(t, name) {
 			return answers[(made-1)%len(answers)]
 		}

@@ -47,6 +47,7 @@ const (
 	ActsLate        Signs = 1 << iota // a goroutine used the outside or told a callback after the call had returned
 	CallsLocked                       // it called a callback that returns nothing while a lock of its arguments was held
 	LeavesGoroutine                   // one that it started had not ended a moment later
+	Asks                              // it asked something of the outside, or of a callback that can fail
 )
 
 // InnerCall is a call of a private function that a step led to, with sums of what it was given and of its outcome.
