@@ -53,6 +53,9 @@ func (s *search) checkOrders(ctx context.Context, samples []sample) error {
 		return m.find(func(t *target) bool { return mayRace(t) && slices.Contains(t.State.Indivisible, m.op()) }) == nil
 	})
 	pairs := slices.DeleteFunc(s.pairs(samples, 2*mostOrderPairs), func(p callPair) bool { return !s.isShared(p) })
+	if err := s.rankByOrder(ctx, pairs); err != nil {
+		return err
+	}
 	began, tried, doubtful := time.Now(), map[pairKind]int{}, 0
 	for i, p := range pairs {
 		const mostDoubtful = 4
@@ -90,6 +93,42 @@ func (s *search) checkOrders(ctx context.Context, samples []sample) error {
 		}
 	}
 	s.trace("%d pairs for serial orders, in %v", len(pairs), time.Since(began))
+	return nil
+}
+
+// rankByOrder moves forward the pairs on one receiver whose outcome depends on which call is first,
+// such as two that each want the last item. A check that is no longer under the lock shows only in those.
+func (s *search) rankByOrder(ctx context.Context, pairs []callPair) error {
+	const leastPairs = 200
+	var places []int
+	var dependent, others []callPair
+	play, began := s.inSession(ctx), time.Now()
+	for i, p := range pairs {
+		if spent := time.Since(began); spent > orderTime && (len(places) >= leastPairs || spent > longestCheck/2) {
+			break
+		}
+		if !p.kind.shared || p.isSlow() || p.find(func(t *target) bool { return t.State.Unlocks }) == nil {
+			continue
+		}
+		serial, err := play(p, serialOrders...)
+		if err != nil {
+			return err
+		}
+		if places = append(places, i); outcomeOf(serial[0][change.Old]) != outcomeOf(serial[1][change.Old]) {
+			dependent = append(dependent, p)
+		} else {
+			others = append(others, p)
+		}
+	}
+	// They take turns with the others, among which a deadlock or a lost update may be.
+	dependent = byRank(dependent, func(p callPair) pairKind { return p.kind })
+	for turn, place := range places {
+		if len(others) == 0 || len(dependent) > 0 && turn%2 == 0 {
+			pairs[place], dependent = dependent[0], dependent[1:]
+		} else {
+			pairs[place], others = others[0], others[1:]
+		}
+	}
 	return nil
 }
 
