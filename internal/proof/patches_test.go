@@ -91,7 +91,7 @@ func TestRightPatchesPass(t *testing.T) {
 	}
 	expect(t, checksOf(t, report, "digit"), result.CheckOldNew, result.Partial, "which its callers did not pass")
 	expect(t, checksOf(t, report, "Pad"), result.CheckOldNew, result.Passed)
-	expect(t, checksOf(t, report, "appendUpper"), result.CheckOldNew, result.Passed, "through Title")
+	expect(t, checksOf(t, report, "appendUpper"), result.CheckOldNew, result.Passed, "through ", "Title")
 	expect(t, checksOf(t, report, "fill"), result.CheckOldNew, result.Passed)
 	expect(t, checksOf(t, report, "TouchAny"), result.CheckOldNew, result.Partial, "same questions")
 }
