@@ -67,12 +67,12 @@ func TestWrongPatchesAreCaughtWithATest(t *testing.T) {
 	}
 	for _, d := range report.Differences {
 		// A test must not touch files with made-up arguments, and cannot spell a real call's values.
-		// Nor can a list that has to be long be shrunk.
+		// Nor can a list that has to be long be shrunk, and one whose order is by chance shrinks only by chance.
 		name := strings.TrimPrefix(d.Function, "m.")
 		if !d.Confirmed && !slices.Contains([]string{"Save", "Append", "(*Users).Name", "(*Parser).Token", "Secret", "Limited", "Retried"}, name) {
 			t.Errorf("the test of %s does not tell the versions apart:\n%s", name, d.Test)
 		}
-		if len(d.Input) > 400 && name != "Distinct" {
+		if len(d.Input) > 400 && name != "Distinct" && name != "Unique" {
 			t.Errorf("the input of %s is long: %s", name, d.Input)
 		}
 	}
