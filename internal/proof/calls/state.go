@@ -149,10 +149,9 @@ func withNeeds(steps []wire.Step, isWanted func(i int) bool, later ...wire.Step)
 }
 
 // reportState notes a difference that is put in words, and blames it on a function.
-func (s *search) reportState(t *target, script wire.Script, explained traces, at spot, said string) *difference {
+func (s *search) reportState(t *target, script wire.Script, explained traces, at spot, said string) {
 	d := &difference{host: s.host, spot: at, script: script, traces: explained, op: script.Steps[at.step].Op, counts: true, said: said}
 	s.report(d, t.Func.Sites)
-	return d
 }
 
 // byRank orders values so that the first of each kind come before the second of any.

@@ -155,9 +155,10 @@ func (f *fake) build(t reflect.Type, n *wire.Node, vars map[string]reflect.Value
 	switch {
 	case n.Ref != "":
 		found := vars[trimOperator(n.Ref)]
-		if n.Ref[0] == '&' {
+		switch n.Ref[0] {
+		case '&':
 			found = found.Addr()
-		} else if n.Ref[0] == '*' {
+		case '*':
 			found = found.Elem()
 		}
 		v.Set(found)

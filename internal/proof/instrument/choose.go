@@ -53,16 +53,15 @@ func (p *planner) choose() {
 	p.addNeeded(needed, false)
 }
 
-// add chooses an op, and reports whether it had not been chosen before.
-func (p *planner) add(o *op) bool {
+// add chooses an op, unless it has been chosen before.
+func (p *planner) add(o *op) {
 	if o.chosen {
-		return false
+		return
 	}
 	o.Public = p.isPublic(o)
 	o.chosen = true
 	o.Constants = p.constantArguments(o)
 	p.ops = append(p.ops, o)
-	return true
 }
 
 // addInTurns chooses up to most ops from the fronts of the lists, so that no changed function is left without.

@@ -141,7 +141,7 @@ func (t *Tool) mainDirs(ctx context.Context) ([]string, error) {
 	if t.Env.GOWORK == "" {
 		return []string{filepath.Dir(t.Env.GOMOD)}, nil
 	}
-	out, res, err := t.run(ctx, t.Dir, nil, "list", "-m", "-f={{.Dir}}")
+	out, res, err := t.run(ctx, "list", "-m", "-f={{.Dir}}")
 	if err == nil && !res.OK() {
 		err = fault.New("cannot read the workspace %s", t.Env.GOWORK).Quote(res.Output).Try("mend it until `go list -m` works")
 	}
@@ -162,7 +162,7 @@ func (t *Tool) Own(ctx context.Context) ([]*Package, error) {
 
 func (t *Tool) list(ctx context.Context, flags, patterns []string) ([]*Package, error) {
 	args := slices.Concat([]string{"list", "-e", fieldsFor(flags)}, flags, t.flags.rest, []string{"--"}, patterns)
-	out, res, err := t.run(ctx, t.Dir, nil, args...)
+	out, res, err := t.run(ctx, args...)
 	if err != nil {
 		return nil, err
 	}

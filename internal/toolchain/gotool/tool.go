@@ -87,7 +87,7 @@ func (t *Tool) readEnv(ctx context.Context, flags []string) error {
 	if err := os.Mkdir(filepath.Join(t.scratch, "t"), 0o700); err != nil {
 		return err
 	}
-	out, res, err := t.run(ctx, t.Dir, nil, "env", "-json", "GOVERSION", "GOOS", "GOARCH", "GOROOT", "GOMOD", "GOWORK", "GOMODCACHE", "GOFLAGS")
+	out, res, err := t.run(ctx, "env", "-json", "GOVERSION", "GOOS", "GOARCH", "GOROOT", "GOMOD", "GOWORK", "GOMODCACHE", "GOFLAGS")
 	if err != nil {
 		return err
 	}
@@ -128,8 +128,8 @@ func (t *Tool) Environ(dir string) []string {
 }
 
 // run runs the go command. A failure for lack of space is an error; any other is in the result.
-func (t *Tool) run(ctx context.Context, dir string, env []string, args ...string) ([]byte, proc.Result, error) {
-	return t.runCommand(ctx, t.path, dir, env, args...)
+func (t *Tool) run(ctx context.Context, args ...string) ([]byte, proc.Result, error) {
+	return t.runCommand(ctx, t.path, t.Dir, nil, args...)
 }
 
 func (t *Tool) runCommand(ctx context.Context, path, dir string, env []string, args ...string) ([]byte, proc.Result, error) {

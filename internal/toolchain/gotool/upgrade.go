@@ -70,7 +70,7 @@ func (t *Tool) resolve(ctx context.Context, r *Requirements, verb string, args .
 	if own, ok := ReleaseAt(t.Env.GOROOT); ok {
 		pinned.path = own.Path
 	}
-	stdout, res, err := pinned.run(ctx, t.Dir, nil, slices.Concat([]string{verb, "-modfile=" + r.Mod}, args)...)
+	stdout, res, err := pinned.run(ctx, slices.Concat([]string{verb, "-modfile=" + r.Mod}, args)...)
 	if err == nil && !res.OK() {
 		err = &ResolveError{Output: strings.TrimSpace(res.Output)}
 	}

@@ -88,7 +88,7 @@ func TestStandardTypesGoOnAlone(t *testing.T) {
 		err := s.decoder.Decode(&n)
 		s.sum.Write([]byte{b})
 		s.request.Header.Add("A", "b")
-		return fmt.Sprint(s.text.String(), s.queue.Front().Value, b, n, err, s.sum.Sum(nil), s.random.Int(),
+		return fmt.Sprint(s.text.String(), s.queue.Front().Value, b, n, err, string(s.sum.Sum(nil)), s.random.Int(),
 			s.number.Mul(s.number, s.number), s.request.Header)
 	}
 	step(s)
