@@ -31,6 +31,14 @@ var precautions = []precaution{
 		"it no longer limits how much it reads",
 	},
 	{
+		[]string{
+			"context.WithTimeout", "context.WithDeadline", "context.WithTimeoutCause", "context.WithDeadlineCause",
+			"net/http.#Timeout", "net/http.TimeoutHandler", "net.#Timeout", "net.DialTimeout",
+			"net.*.SetDeadline", "net.*.SetReadDeadline", "net.*.SetWriteDeadline",
+		},
+		"it no longer sets a time limit, so it may wait for ever",
+	},
+	{
 		[]string{"os.Rename", "os.Root.Rename"},
 		"it no longer renames a file into place, so a crash or another process may meet half a file",
 	},
