@@ -88,6 +88,8 @@ type comparison struct {
 	sites    []siteState
 	// given has the classes of argument that private functions got from public calls, by op.
 	given map[int]*classesGiven
+	// serving has the ops that a service was seen not to return from. Scripts leave them alone.
+	serving map[int]bool
 
 	differences  []*difference
 	checks       []result.Check
@@ -126,7 +128,7 @@ type target struct {
 
 // Compare makes every comparison of calls. If ctx ends, what was reached by then comes with its error.
 func Compare(ctx context.Context, r Request) (*Result, error) {
-	c := &comparison{Request: r, tool: r.Suite.Tool, given: map[int]*classesGiven{}}
+	c := &comparison{Request: r, tool: r.Suite.Tool, given: map[int]*classesGiven{}, serving: map[int]bool{}}
 	var programs []*gotool.Package
 	for _, w := range r.Workloads {
 		if p := r.Suite.Graph.Package(w.Package); w.Kind != "" && p != nil {

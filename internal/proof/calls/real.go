@@ -131,6 +131,13 @@ func (h *host) recordBoth(w *run.Workload, run func(side int, env []string) erro
 				h.notePeriod(side, w, r)
 				continue
 			}
+			// A call that starts a service runs all of its requests, and its results show nothing of those.
+			if r.Lasting && h.isService() {
+				h.serving[r.ID.Op] = true
+			}
+			if r.Lasting || h.serving[r.ID.Op] {
+				continue
+			}
 			if side == change.Old && byTest[side][r.ID.Test] == nil {
 				tests = append(tests, r.ID.Test)
 			}

@@ -170,8 +170,10 @@ func (c *comparison) commonestCallers(t *target) string {
 	const most = 3
 	ops := slices.SortedFunc(maps.Keys(t.through), func(a, b int) int { return cmp.Or(t.through[b]-t.through[a], a-b) })
 	var names []string
-	for _, op := range ops[:min(len(ops), most)] {
-		names = append(names, c.opName(op))
+	for _, op := range ops {
+		if name := c.opName(op); len(names) < most && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
 	}
 	return unit.List(names)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -78,6 +79,7 @@ func (h *host) search(ctx context.Context, hosts int, isLast bool) error {
 		}
 		return nil
 	}
+	maps.DeleteFunc(s.catalog.Ops, func(op, _ int) bool { return h.serving[op] })
 	s.generator = generate.New(h.plan, s.catalog, 1)
 	for _, script := range chooser.scripts(s.catalog) {
 		s.generator.AddSeed(script)

@@ -85,9 +85,18 @@ func (r *recorder) tend() {
 	for phase.Load() == observing {
 		system.Sleep(50 * time.Millisecond)
 		if c := r.open.Load(); c != nil && system.Now()-c.began > int64(longCall) {
-			r.open.CompareAndSwap(c, nil)
+			r.letGo(c)
 		}
 		r.flush()
+	}
+}
+
+// letGo notes a call that has not ended, and may never.
+func (r *recorder) letGo(c *RealCall) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.open.CompareAndSwap(c, nil) && r.encoder != nil {
+		r.write(&wire.RealCall{ID: c.record.ID, Lasting: true})
 	}
 }
 

@@ -93,6 +93,8 @@ type RealCall struct {
 	Took    time.Duration
 	Reached []int
 
+	// Lasting marks a record that only says that an outermost call has gone on for long.
+	Lasting bool
 	// Seen is set if the rest was noted, which ends for a test once that has cost enough.
 	Seen bool
 	// Given covers what a caller can see of the arguments, and GivenState their private fields too.
