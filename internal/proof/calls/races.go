@@ -80,6 +80,7 @@ func (s *search) checkRaces(ctx context.Context, samples []sample) error {
 	slices.SortStableFunc(samples, func(a, b sample) int {
 		return cmp.Or(cmp.Compare(a.cost/time.Millisecond, b.cost/time.Millisecond), cmp.Compare(sizeOf(a.script), sizeOf(b.script)))
 	})
+	slices.SortStableFunc(samples, func(a, b sample) int { return cmp.Compare(b.workToShare(), a.workToShare()) })
 	// Real values need their tests run first, which is slow and uses the package's variables before the pairs do.
 	for _, isReal := range []bool{false, true} {
 		some := slices.DeleteFunc(slices.Clone(samples), func(m sample) bool { return usesRealValues(m.script) != isReal })
@@ -88,6 +89,16 @@ func (s *search) checkRaces(ctx context.Context, samples []sample) error {
 		}
 	}
 	return nil
+}
+
+// workToShare is the size of the arguments of a call that starts goroutines, up to a bound, and 0 for any
+// other. Those goroutines can race with each other only if more than one has work to do.
+func (m sample) workToShare() int {
+	const enough = 256
+	if m.find(func(t *target) bool { return t.State.Starts }) == nil {
+		return 0
+	}
+	return min(sizeOf(wire.Script{Steps: m.script.Steps[m.step : m.step+1]}), enough)
 }
 
 // build reports false if a version does not build with the detector, which needs a C compiler on most systems.

@@ -30,7 +30,7 @@ type Decl struct {
 	Writes map[string]bool
 	// Calls has the keys of what it calls by name.
 	Calls map[string]bool
-	// Starts is set if it has a go statement.
+	// Starts is set if it has a go statement, or starts a goroutine through a sync.WaitGroup or an errgroup.Group.
 	Starts bool
 
 	digest     *[sha256.Size]byte // see spelling
@@ -166,6 +166,7 @@ func newDecl(pkg *source.Package, file *source.File, node ast.Node, obj types.Ob
 		case *ast.CallExpr:
 			if key := Key(typeutil.Callee(pkg.Info, n)); key != "" {
 				d.Calls[key] = true
+				d.Starts = d.Starts || strings.HasSuffix(key, "Group.Go") || strings.HasSuffix(key, "Group.TryGo")
 			}
 		case *ast.GoStmt:
 			d.Starts = true
