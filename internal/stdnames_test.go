@@ -127,6 +127,14 @@ func matchedNames(t *testing.T, root string) (names []matchedName) {
 	return names
 }
 
+// matches reports whether a name of the package is this one. pkg.*.M is the method M of any type.
+func (n matchedName) matches(name string) bool {
+	if strings.HasPrefix(n.prefix, ".") {
+		return strings.HasSuffix(name, n.prefix)
+	}
+	return strings.HasPrefix(name, n.prefix)
+}
+
 // apply takes in a comment's Since or Until, if one of its words covers the name.
 func (n *matchedName) apply(bound, release string, words []string) {
 	covers := func(word string) bool {
@@ -223,7 +231,7 @@ func (r *release) missing(t *testing.T, names []matchedName) (missing []matchedN
 		case n.until != "" && version.Compare(r.version, n.until) > 0:
 		case version.Compare(r.version, leastBuilder) < 0 && n.isPublic():
 			// Public names are never removed, so this one came later, and no program of the release uses it.
-		case !slices.ContainsFunc(r.names(t, n.pkg), func(name string) bool { return strings.HasPrefix(name, n.prefix) }):
+		case !slices.ContainsFunc(r.names(t, n.pkg), n.matches):
 			missing = append(missing, n)
 		}
 	}

@@ -32,14 +32,11 @@ func Decide(checks []result.Check) Decision {
 		return Decision{result.Rejected, result.BehaviourChanged, c}
 	}
 	behaviour := result.BehaviourSame
-	// Lines that nothing runs leave a doubt about a change, and are no fault of it.
-	doubt, inDoubt := first(func(c result.Check) bool {
-		return (c.Status == result.Unknown && c.Name != result.CheckSpeed) || (c.Status == result.Failed && c.Name == result.CheckReach)
-	})
+	doubt, inDoubt := first(func(c result.Check) bool { return c.Status == result.Unknown && c.Name != result.CheckSpeed })
 	if inDoubt {
 		behaviour = result.BehaviourUnknown
 	}
-	if c, found := first(func(c result.Check) bool { return c.Status == result.Failed && c.Name != result.CheckReach }); found {
+	if c, found := first(func(c result.Check) bool { return c.Status == result.Failed }); found {
 		return Decision{result.Rejected, behaviour, c}
 	}
 	if inDoubt {
@@ -55,7 +52,7 @@ func Decide(checks []result.Check) Decision {
 // showsDifference reports whether a check's failure means that the code behaves differently.
 func showsDifference(c result.Check) bool {
 	switch c.Name {
-	case result.CheckGofmt, result.CheckVet, result.CheckReach, result.CheckVaried, result.CheckSpeed:
+	case result.CheckGofmt, result.CheckVet, result.CheckVaried, result.CheckSpeed:
 		return false
 	}
 	return true

@@ -35,7 +35,7 @@ func TestDecide(t *testing.T) {
 		{[]result.Check{is(result.CheckTests, result.Unknown), faster}, result.Withheld, result.BehaviourUnknown},
 		{[]result.Check{is(result.CheckTests, result.Unknown), slower}, result.Rejected, result.BehaviourUnknown},
 		{[]result.Check{is(result.CheckTests, result.Unknown), is(result.CheckOldNew, result.Failed)}, result.Rejected, result.BehaviourChanged},
-		{[]result.Check{is(result.CheckReach, result.Failed)}, result.Withheld, result.BehaviourUnknown},
+		{[]result.Check{is(result.CheckOldNew, result.Unknown)}, result.Withheld, result.BehaviourUnknown},
 		{[]result.Check{broke(true, false)}, result.Rejected, result.BehaviourChanged},
 		{[]result.Check{broke(true, true)}, result.Withheld, result.BehaviourUnknown},
 		{[]result.Check{broke(false, false)}, result.Withheld, result.BehaviourSame},

@@ -84,9 +84,9 @@ func TestWrongAndSlowerRewritesAreRejected(t *testing.T) {
 		verdict            result.Verdict
 		reason             string
 	}{
-		{"Wrong", "_ = spend(4001)\n\treturn n + 1", "return max(n, n+1)", result.Rejected, "results differ"},
+		{"Wrong", "_ = spend(4001)\n\treturn n + 1", "return max(n, n+1)", result.Rejected, "out1 was"},
 		{"Slower", "spend(4002)", "spend(40000)", result.Rejected, "x slower"},
-		{"Cold", "n + 3", "3 + n", result.Withheld, "neither the tests nor the workload"},
+		{"Cold", "n + 3", "3 + n", result.Withheld, "no workload executes the changed lines"},
 		{"Right", "spend(4000)", "spend(1)", result.Accepted, "x faster"},
 	}
 	for _, c := range cases {

@@ -112,14 +112,14 @@ func (o *Optimizer) checkBehaviour(ctx context.Context, batch []*candidate) erro
 				c.take(f)
 			}
 		}
-		switch d := proof.Decide(c.Checks); {
-		case d.Verdict != result.Accepted:
+		switch {
+		case proof.Decide(c.Checks).Verdict != result.Accepted:
 			c.decide()
-			if d.Check.Name == result.CheckReach && o.Suite.Program != nil {
-				c.Advice = "give it the same standard input as before; if it skips work that it has done once, undo that with --reset CMD"
-			}
 		case len(c.workloads) == 0:
 			c.end(result.Withheld, "no workload executes the changed lines in a short run, so the fix cannot be timed")
+			if o.Suite.Program != nil {
+				c.Advice = "give it the same standard input as before; if it skips work that it has done once, undo that with --reset CMD"
+			}
 		}
 	}
 	return nil
