@@ -152,8 +152,7 @@ func (c *contrast) findDifference(old, now []wire.Aspect, anyLoose, holdsState b
 			if at.name == wire.Queries && !isSubset(was.Items, asked[1]) {
 				c.steps[at.step], c.asksLess = false, true
 			}
-		// From here on the two did not make the same calls, or are not in the same state.
-		case at.name == wire.Ending && (was.Loose || was.ByRuntime && is.Panics || was.Name == "" || is.Name == ""), at.name == wire.Locks && was.Loose:
+		case at.name == wire.Ending && endsApart(was, is), at.name == wire.Locks && was.Loose:
 			clear(c.steps[at.step:])
 			return
 		// Nobody relies on how far a call got before a nil dereference.
@@ -211,6 +210,12 @@ func isAlone(aspects map[spot]wire.Aspect, step int) bool {
 		}
 	}
 	return true
+}
+
+// endsApart reports whether two endings differ in a way that is no fault, but after which the versions
+// are not in the same state: only one made the call, or the old code made a mistake that nobody relies on.
+func endsApart(was, is wire.Aspect) bool {
+	return was.Name == "" || is.Name == "" || was.Loose || was.ByRuntime && is.Panics
 }
 
 func isSubset(some, all []uint64) bool {

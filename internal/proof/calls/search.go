@@ -1,7 +1,6 @@
 package calls
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -15,19 +14,6 @@ import (
 	"whet.example/whet/internal/proof/generate"
 	"whet.example/whet/internal/proof/inside/wire"
 	"whet.example/whet/internal/toolchain/gotool"
-)
-
-// How long a search goes on. Times are CPU time, so that a busy machine finds as much as a quiet one.
-const (
-	batchSize = 64
-	// Every search plays baseScripts, and scriptsPerFunc more for each changed function.
-	baseScripts, scriptsPerFunc, mostBaseScripts = 4000, 1500, 30_000
-	// It may stop short after baseTime if it has played a fifth of those, and else after three times that.
-	baseTime = 2 * time.Second
-	// While a needed site is not reached or a lead is open, it goes on until it has made no progress for
-	// so many scripts or so long.
-	patientScripts, patientTime = 40_000, 8 * time.Second
-	mostTime                    = 90 * time.Second // on the clock
 )
 
 // A call of the old code is dropped if it passes the quick limits. One of the new code counts as a
@@ -151,58 +137,6 @@ func (s *search) explainStart() {
 	}
 	what := "the new code crashes as its packages are initialized: " + gotool.FirstComplaint(now.result.Output)
 	s.checks = append(s.checks, result.Check{Name: result.CheckOldNew, Status: result.Failed, Detail: what})
-}
-
-// effort decides when a search ends.
-type effort struct {
-	scripts  int
-	time     time.Duration
-	patience float64 // the part of the usual that it has
-	began    time.Time
-	// The last progress, and how many sites were then wanted.
-	progressAt     time.Duration
-	progressScript int
-	wanted         int
-}
-
-func (s *search) newEffort(hosts int, isLast bool) *effort {
-	e := &effort{began: time.Now(), time: baseTime / time.Duration(hosts), patience: 1, wanted: len(s.sites) + 1}
-	e.scripts = min(baseScripts+scriptsPerFunc*len(s.targets), mostBaseScripts) / hosts
-	if s.Scripts > 0 {
-		e.scripts = s.Scripts * len(s.targets)
-	}
-	if !isLast || s.Strict {
-		e.patience = 0.35
-	}
-	return e
-}
-
-func (s *search) goesOn(e *effort) bool {
-	wanted := s.wanted()
-	if len(wanted) < e.wanted {
-		e.progressAt, e.progressScript = s.spent, s.played
-		s.generator.Want(wanted)
-	}
-	e.wanted = len(wanted)
-	if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.difference == nil }) {
-		return false
-	}
-	if time.Since(e.began)-s.confirming > mostTime {
-		return false
-	}
-	// A change that differs is rejected whatever else is found, so its search is shorter.
-	scripts := e.scripts
-	if s.differs() {
-		scripts /= 2
-	}
-	if s.played < scripts && (s.spent < e.time || s.spent < 3*e.time && s.played < e.scripts/5) {
-		return true
-	}
-	if len(wanted) == 0 && !s.hasOpenLead() || s.differs() {
-		return false
-	}
-	idle := float64(s.played - e.progressScript)
-	return idle < e.patience*patientScripts && (s.spent-e.progressAt).Seconds() < e.patience*patientTime.Seconds()
 }
 
 func (s *search) run(ctx context.Context, hosts int, isLast bool) error {
@@ -364,39 +298,6 @@ func (s *search) agree(script wire.Script, got traces, c contrast) {
 			t.note("a result now has spare capacity, so two appends to it would share memory")
 		}
 	}
-}
-
-// blame chooses the changed function that most likely causes a difference in a call of an op:
-// one that is known to differ on its own, or else the one whose code has least often run without
-// a difference. It returns nil if no changed code ran.
-func (c *comparison) blame(reached []int, op int) *target {
-	targets := c.targetsAt(reached)
-	if len(targets) == 0 {
-		return nil
-	}
-	const often = 20
-	agreeing := map[*target]int{}
-	for _, t := range targets {
-		agreeing[t] = often
-	}
-	for _, site := range reached {
-		if t := c.targetOf[site]; c.Change.Sites[site].Needed {
-			agreeing[t] = min(agreeing[t], c.sites[site].agreeing)
-		}
-	}
-	rank := func(t *target) int {
-		switch {
-		case t.difference != nil:
-			return 0
-		case t.absorbed > 0 || len(t.leads) > 0:
-			return 1
-		}
-		return 2
-	}
-	isOther := func(t *target) int { return min(1, max(t.Op-op, op-t.Op)) }
-	return slices.MinFunc(targets, func(a, b *target) int {
-		return cmp.Or(rank(a)-rank(b), agreeing[a]-agreeing[b], isOther(a)-isOther(b))
-	})
 }
 
 // trace prints what a search does, for those who work on whet.

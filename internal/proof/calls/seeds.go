@@ -164,7 +164,8 @@ func (s *seedChooser) history(p *pair) (calls []*pair) {
 	for queue := []*pair{p}; len(queue) > 0; queue = queue[1:] {
 		for _, origin := range queue[0].calls[change.Old].Origins {
 			made := s.byID[origin.Call]
-			if made != nil && !origins[origin.Call] && s.cost(origin.Call.Test) < seedTime/10 || made != nil && origin.Call.Test == p.id().Test && !origins[origin.Call] {
+			isAffordable := origin.Call.Test == p.id().Test || s.cost(origin.Call.Test) < seedTime/10
+			if made != nil && !origins[origin.Call] && isAffordable {
 				origins[origin.Call], queue = true, append(queue, made)
 			}
 		}
@@ -179,7 +180,8 @@ func (s *seedChooser) history(p *pair) (calls []*pair) {
 			continue
 		}
 		inReach := earlier.id().Test == p.id().Test || earlier.id().Test == "" || earlier.id().Test == parentOf(p.id().Test)
-		if inReach && others < mostHistory && slices.ContainsFunc(earlier.calls[change.Old].Origins, func(o wire.Origin) bool { return origins[o.Call] }) {
+		usesThem := slices.ContainsFunc(earlier.calls[change.Old].Origins, func(o wire.Origin) bool { return origins[o.Call] })
+		if inReach && usesThem && others < mostHistory {
 			others, calls = others+1, append(calls, earlier)
 		}
 	}

@@ -1,0 +1,73 @@
+package calls
+
+import (
+	"slices"
+	"time"
+)
+
+// This file decides how long a search goes on.
+
+// Times are CPU time, so that a busy machine finds as much as a quiet one.
+const (
+	batchSize = 64
+	// Every search plays baseScripts, and scriptsPerFunc more for each changed function.
+	baseScripts, scriptsPerFunc, mostBaseScripts = 4000, 1500, 30_000
+	// It may stop short after baseTime if it has played a fifth of those, and else after three times that.
+	baseTime = 2 * time.Second
+	// While a needed site is not reached or a lead is open, it goes on until it has made no progress for
+	// so many scripts or so long.
+	patientScripts, patientTime = 40_000, 8 * time.Second
+	mostTime                    = 90 * time.Second // on the clock
+)
+
+// effort decides when a search ends.
+type effort struct {
+	scripts  int
+	time     time.Duration
+	patience float64 // the part of the usual that it has
+	began    time.Time
+	// The last progress, and how many sites were then wanted.
+	progressAt     time.Duration
+	progressScript int
+	wanted         int
+}
+
+func (s *search) newEffort(hosts int, isLast bool) *effort {
+	e := &effort{began: time.Now(), time: baseTime / time.Duration(hosts), patience: 1, wanted: len(s.sites) + 1}
+	e.scripts = min(baseScripts+scriptsPerFunc*len(s.targets), mostBaseScripts) / hosts
+	if s.Scripts > 0 {
+		e.scripts = s.Scripts * len(s.targets)
+	}
+	if !isLast || s.Strict {
+		e.patience = 0.35
+	}
+	return e
+}
+
+func (s *search) goesOn(e *effort) bool {
+	wanted := s.wanted()
+	if len(wanted) < e.wanted {
+		e.progressAt, e.progressScript = s.spent, s.played
+		s.generator.Want(wanted)
+	}
+	e.wanted = len(wanted)
+	if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.difference == nil }) {
+		return false
+	}
+	if time.Since(e.began)-s.confirming > mostTime {
+		return false
+	}
+	// A change that differs is rejected whatever else is found, so its search is shorter.
+	scripts := e.scripts
+	if s.differs() {
+		scripts /= 2
+	}
+	if s.played < scripts && (s.spent < e.time || s.spent < 3*e.time && s.played < e.scripts/5) {
+		return true
+	}
+	if len(wanted) == 0 && !s.hasOpenLead() || s.differs() {
+		return false
+	}
+	idle := float64(s.played - e.progressScript)
+	return idle < e.patience*patientScripts && (s.spent-e.progressAt).Seconds() < e.patience*patientTime.Seconds()
+}
