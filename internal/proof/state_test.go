@@ -44,6 +44,17 @@ func TestInterruptedCallsFitASerialOrder(t *testing.T) {
 
 import "sync"
 
+⟨⟩⟨var scratch = sync.Pool{New: func() any { return new([]byte) }}⟩
+
+// Quote reads its buffer after it has put it back.
+func Quote(s string) string {
+	⟨b := append([]byte("<"), s...)
+	return string(b)⟩⟨b := scratch.Get().(*[]byte)
+	*b = append(append((*b)[:0], '<'), s...)
+	scratch.Put(b)
+	return string(*b)⟩
+}
+
 type Seat struct {
 	mu    sync.Mutex
 	taken bool
@@ -138,6 +149,7 @@ func (c *Counter) Set(n int) {
 
 func (c *Counter) Bump() { c.Set(c.Get() + 1) }
 `)
+	expect(t, checksOf(t, report, "Quote"), result.CheckOldNew, result.Failed, "another goroutine")
 	expect(t, checksOf(t, report, "(*Seat).Take"), result.CheckOldNew, result.Failed, "another goroutine calls (*Seat).Take")
 	expect(t, checksOf(t, report, "(*Pair).Add"), result.CheckOldNew, result.Failed, "wait for each other")
 	expectNoDifference(t, report, "(*Rechecked).Take", "(*Counter).Get")

@@ -116,6 +116,10 @@ func (s *search) pairOf(m sample, other, prepared int, kind pairKind) callPair {
 		return wire.Step{ID: id, Op: step.Op, Args: slices.Clone(step.Args)}
 	}
 	first, second := call("first", mine[m.step]), call("second", theirs[other])
+	// Two calls that share a buffer do no harm if they fill it alike.
+	if other == m.step && prepared != asSampled && m.find(func(t *target) bool { return t.State.Pools }) != nil {
+		changeTexts(second)
+	}
 	before := []int{cold: 0, asSampled: min(m.step, other), warm: max(m.step, other) + 1}[prepared]
 	isBefore := func(i int) bool { return i < before }
 
@@ -140,6 +144,14 @@ func (s *search) pairOf(m sample, other, prepared int, kind pairKind) callPair {
 		p.Apart = append(p.Apart, step.ID)
 	}
 	return p
+}
+
+func changeTexts(step wire.Step) {
+	wire.Script{Steps: []wire.Step{step}}.Walk(func(n *wire.Node) {
+		if len(n.Text) > 0 && n.Kind == reflect.String {
+			n.Text = append([]byte{n.Text[0] ^ 1}, n.Text[1:]...)
+		}
+	})
 }
 
 // observers are the calls that show what two calls have left: the related methods that take no
@@ -230,8 +242,8 @@ func overlapOf(t *wire.Trace) *wire.Overlap {
 
 // isShared reports whether there is a sign that goroutines make the calls of a pair at the same time.
 func (s *search) isShared(p callPair) bool {
-	// With a receiver each, the calls share only the package's variables.
-	if !p.kind.shared && p.find(func(t *target) bool { return t.State.Goroutines }) != nil {
+	// With a receiver each, the calls share only the package's variables. A sync.Pool among those is there for goroutines.
+	if !p.kind.shared && p.find(func(t *target) bool { return t.State.Goroutines || t.State.Pools }) != nil {
 		return true
 	}
 	// A patch that adds a lock or an atomic expects goroutines.

@@ -77,6 +77,10 @@ func (r *replay) playTogether(script wire.Script) {
 	}
 	r.copies, r.trace.Aspects = copies[false], nil
 
+	// A sync.Pool keeps a value for each processor. With one, the second call gets what the first has put back.
+	if r.Together.Stop != wire.Nowhere {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	}
 	var overlap wire.Overlap
 	r.limited(func() { overlap = overlapCalls(callers, *r.Together) })
 	overlap.Earlier = earlier
