@@ -50,13 +50,6 @@ func (p *Printer) Print(n int) string {
 	return ⟨strconv.Itoa(n)⟩⟨string(strconv.AppendInt(scratch[:0], int64(n), 10))⟩
 }
 
-⟨⟩⟨var digits []byte⟩
-
-func Digits(n int) string {
-	⟨return strconv.Itoa(n)⟩⟨digits = strconv.AppendInt(digits[:0], int64(n), 10)
-	return string(digits)⟩
-}
-
 // Nothing says whether goroutines share a Name.
 type Name struct {
 	n int
@@ -95,7 +88,6 @@ func Lazy(n uint8) int {
 `)
 	expect(t, checksOf(t, report, "(*Flag).Get"), result.CheckOldNew, result.Failed, "(*Flag).Get and (*Flag).Set", "data race")
 	expect(t, checksOf(t, report, "(*Printer).Print"), result.CheckOldNew, result.Failed, "data race")
-	expect(t, checksOf(t, report, "Digits"), result.CheckOldNew, result.Failed, "data race")
 	expectDoubt(t, report, "(*Name).Text", "data race")
 	expectNoDifference(t, report, "Racy", "Lazy")
 	if !slices.ContainsFunc(report.Differences, func(d result.Counterexample) bool {

@@ -42,7 +42,10 @@ func TestInterruptedCallsFitASerialOrder(t *testing.T) {
 	t.Parallel()
 	report := examineSides(t, `package m
 
-import "sync"
+import (
+	"strconv"
+	"sync"
+)
 
 ⟨⟩⟨var scratch = sync.Pool{New: func() any { return new([]byte) }}⟩
 
@@ -53,6 +56,13 @@ func Quote(s string) string {
 	*b = append(append((*b)[:0], '<'), s...)
 	scratch.Put(b)
 	return string(*b)⟩
+}
+
+⟨⟩⟨var digits []byte⟩
+
+func Digits(n int) string {
+	⟨return strconv.Itoa(n)⟩⟨digits = strconv.AppendInt(digits[:0], int64(n), 10)
+	return string(digits)⟩
 }
 
 type Seat struct {
@@ -149,6 +159,7 @@ func (c *Counter) Set(n int) {
 
 func (c *Counter) Bump() { c.Set(c.Get() + 1) }
 `)
+	expect(t, checksOf(t, report, "Digits"), result.CheckOldNew, result.Failed, "another goroutine")
 	expect(t, checksOf(t, report, "Quote"), result.CheckOldNew, result.Failed, "another goroutine")
 	expect(t, checksOf(t, report, "(*Seat).Take"), result.CheckOldNew, result.Failed, "another goroutine calls (*Seat).Take")
 	expect(t, checksOf(t, report, "(*Pair).Add"), result.CheckOldNew, result.Failed, "wait for each other")
