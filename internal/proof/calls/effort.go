@@ -12,12 +12,14 @@ const (
 	batchSize = 64
 	// Every search plays baseScripts, and scriptsPerFunc more for each changed function.
 	baseScripts, scriptsPerFunc, mostBaseScripts = 4000, 1500, 30_000
-	// It may stop short after baseTime if it has played a fifth of those, and else after three times that.
-	baseTime = 2 * time.Second
+	// It may stop short once its time is spent if it has played a fifth of those, and else after three times that.
+	baseTime, timePerFunc = 1500 * time.Millisecond, 150 * time.Millisecond
+	// timePerScript gives a search its time if it is asked for a number of scripts.
+	timePerScript = time.Millisecond / 2
 	// While a needed site is not reached or a lead is open, it goes on until it has made no progress for
 	// so many scripts or so long.
 	patientScripts, patientTime = 40_000, 8 * time.Second
-	mostTime                    = 90 * time.Second // on the clock
+	mostTime                    = 90 * time.Second // on the clock, besides ten times its own time
 )
 
 // effort decides when a search ends.
@@ -33,10 +35,12 @@ type effort struct {
 }
 
 func (s *search) newEffort(hosts int, isLast bool) *effort {
-	e := &effort{began: time.Now(), time: baseTime / time.Duration(hosts), patience: 1, wanted: len(s.sites) + 1}
+	e := &effort{began: time.Now(), patience: 1, wanted: len(s.sites) + 1}
 	e.scripts = min(baseScripts+scriptsPerFunc*len(s.targets), mostBaseScripts) / hosts
+	e.time = (baseTime + timePerFunc*time.Duration(len(s.targets))) / time.Duration(hosts)
 	if s.Scripts > 0 {
 		e.scripts = s.Scripts * len(s.targets)
+		e.time = max(e.time, timePerScript*time.Duration(e.scripts))
 	}
 	if !isLast || s.Strict {
 		e.patience = 0.35
@@ -54,7 +58,7 @@ func (s *search) goesOn(e *effort) bool {
 	if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.difference == nil }) {
 		return false
 	}
-	if time.Since(e.began)-s.confirming > mostTime {
+	if time.Since(e.began)-s.confirming > mostTime+10*e.time {
 		return false
 	}
 	// A change that differs is rejected whatever else is found, so its search is shorter.

@@ -35,6 +35,8 @@ type search struct {
 	played, unevenlyLazy int
 	// spent is the CPU time of the old version's scripts, and the time of its restarts.
 	spent time.Duration
+	// restartTime is what each restart is taken to cost.
+	restartTime time.Duration
 	// confirming is the time on the clock that went into the differences that held.
 	confirming time.Duration
 	// history has the scripts that ran changed code since the session started.
@@ -54,6 +56,7 @@ func (h *host) search(ctx context.Context, hosts int, isLast bool) error {
 	chooser := h.chooseSeeds()
 	s := &search{host: h, seeds: chooser.chosen, options: quickLimits, dismissed: map[symptom]*dismissals{}, agreed: map[*target][]wire.Script{}}
 	s.options.Lazy = !h.changesStart()
+	s.restartTime = 2*startTime + min(chooser.spent, seedTime/2)
 	defer s.closeSession()
 	if err := s.restart(ctx); err != nil || s.session == nil {
 		return err
@@ -165,12 +168,10 @@ func (s *search) run(ctx context.Context, hosts int, isLast bool) error {
 			}
 		}
 		if s.session != nil && (!s.session.serves() || s.disturbed) {
-			began := time.Now()
 			if err := s.restart(ctx); err != nil {
 				return err
 			}
-			s.spent += min(time.Since(began)/2, seedTime)
-			s.trace("restarted in %v", time.Since(began))
+			s.spent += s.restartTime
 		}
 		if batch = next; ctx.Err() != nil {
 			return ctx.Err()
