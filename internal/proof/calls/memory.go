@@ -97,7 +97,7 @@ func (s *search) weigh(ctx context.Context, w weighing) (grows bool, err error) 
 		repeat.Calls, repeat.Time = boundedCalls, boundedTime
 	}
 	old, now, explained, err := s.repeat(ctx, w.repeatable, repeat)
-	if old == nil || now == nil || now.Bytes+now.Goroutines == 0 || old.Goroutines > 0 || old.Bytes > 0 && now.Goroutines == 0 {
+	if old == nil || now == nil || now.Bytes+now.Goroutines == 0 || old.Goroutines > 0 || old.Rising && now.Goroutines == 0 {
 		return true, err
 	}
 

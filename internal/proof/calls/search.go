@@ -37,6 +37,7 @@ type search struct {
 	spent time.Duration
 	// restartTime is what each restart is taken to cost.
 	restartTime time.Duration
+	atStart     []int // the sites that run as either version starts
 	// confirming is the time on the clock that went into the differences that held.
 	confirming time.Duration
 	// history has the scripts that ran changed code since the session started.
@@ -62,6 +63,7 @@ func (h *host) search(ctx context.Context, hosts int, isLast bool) error {
 		return err
 	}
 	s.catalog = s.session.processes[change.Old].catalog
+	s.atStart = slices.Concat(s.catalog.AtStart, s.session.processes[change.New].catalog.AtStart)
 	if why := h.needsWall(); why != "" && !s.catalog.Walled {
 		for _, t := range h.targets {
 			t.whyNot = why + ", and this system has no sandbox in which to call that on made-up inputs"
@@ -279,6 +281,13 @@ func (s *search) agree(script wire.Script, got traces, c contrast) {
 		s.noteSigns(got)
 	}
 	var credited []*target
+	// What ran at start-up is compared through the calls that come after it.
+	if c.compared {
+		for _, t := range s.credit(s.atStart) {
+			t.through[script.Steps[0].Op]++
+			credited = append(credited, t)
+		}
+	}
 	for step, compared := range c.steps {
 		if !compared {
 			continue

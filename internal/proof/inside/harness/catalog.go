@@ -65,6 +65,7 @@ func newCatalog() *wire.Catalog {
 		}
 	}
 	c.Calls, c.Replies, c.Walled = describeCopies(), replies.Sums(), system.Walled()
+	c.AtStart = atStart
 	return &c.Catalog
 }
 

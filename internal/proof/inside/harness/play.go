@@ -72,9 +72,6 @@ func play(script wire.Script, options wire.Options) *wire.Trace {
 	if going && !r.Lazy {
 		r.limited(r.observeLater)
 	}
-	if len(script.Steps) > 0 {
-		r.trace.Reached[0] = append(r.trace.Reached[0], atStart...)
-	}
 	given.end(&r.trace)
 	covered.end(&r.trace)
 	return &r.trace

@@ -25,7 +25,7 @@ type repeater struct {
 	originals []wire.Node
 	vary      variation
 
-	deadline int64
+	deadline time.Duration // in CPU time, so that a busy machine makes as many calls
 	calls    int
 	// closable is set if a result has a way to release what it holds, which these calls do not use.
 	closable bool
@@ -56,7 +56,7 @@ func (r *replay) playRepeats(script wire.Script) {
 	}
 	repeated := &wire.Repeated{}
 	r.limited(func() { repeated.Valid = p.chooseVariation(p.call(original)) })
-	p.deadline = system.Now() + int64(r.Repeat.Time)
+	p.deadline = spent() + r.Repeat.Time
 	switch {
 	case r.Repeat.Pad > 0:
 		p.weighResults(repeated)
@@ -220,7 +220,7 @@ func (p *repeater) batch(measure func()) (made int) {
 	return made
 }
 
-func (p *repeater) hasTime() bool { return system.Now() < p.deadline }
+func (p *repeater) hasTime() bool { return spent() < p.deadline }
 
 // time keeps the best of many short batches, since a busy machine only ever adds time.
 func (p *repeater) time(repeated *wire.Repeated) {
@@ -300,11 +300,15 @@ func (p *repeater) weigh(repeated *wire.Repeated) {
 		if made < wanted {
 			break // part of a round may lack the step
 		}
-		if heap-before < max(heapNoise, float64(made)*max(leastGrowth, rate/8)) {
+		if heap-before < float64(made)*max(leastGrowth, rate/8) {
 			return
 		}
-		growing++
+		// A round may be too short to tell growth from noise, and then the next one tells.
+		if heap-before >= heapNoise {
+			growing++
+		}
 	}
+	repeated.Rising = heap-start > float64(p.calls-startCalls)*leastGrowth
 	const fewestRounds = 2
 	if growing >= fewestRounds && !p.closable && !p.expires(heap, heap-start) {
 		repeated.Bytes = (heap - start) / float64(p.calls-startCalls)
@@ -325,7 +329,7 @@ func (p *repeater) leavesGoroutines(repeated *wire.Repeated, before, calls int) 
 	}
 	// A pool of workers stops growing.
 	const calm = 4096
-	before, p.deadline = runtime.NumGoroutine(), system.Now()+int64(p.Repeat.Time)
+	before, p.deadline = runtime.NumGoroutine(), spent()+p.Repeat.Time
 	made := p.round(calm)
 	p.passTime()
 	if busy := system.Settle(); !busy && made > 0 && runtime.NumGoroutine()-before > made/2 {
@@ -339,7 +343,7 @@ func (p *repeater) leavesGoroutines(repeated *wire.Repeated, before, calls int) 
 func (p *repeater) expires(heap, growth float64) bool {
 	p.passTime()
 	calls := p.calls
-	p.deadline = system.Now() + int64(p.Repeat.Time/4)
+	p.deadline = spent() + p.Repeat.Time/4
 	made := p.round(min(calls/4, 4096))
 	p.calls = calls
 	return liveHeap() < heap-min(growth/8, float64(made)*growth/float64(calls))-heapNoise

@@ -10,6 +10,8 @@ type Catalog struct {
 	Ops   map[int]int // the function's type, by the Op's ID. A binary may lack some Ops.
 	Types []Type      // other fields refer to these by index
 	Calls []Captured
+	// AtStart has the sites that ran while the packages were initialized.
+	AtStart []int
 	// Walled is set if the operating system confines the process too.
 	Walled bool
 	// Replies has a sum of each reply that real calls got from a database or a server, by a sum of its request.

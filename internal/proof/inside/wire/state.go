@@ -76,6 +76,8 @@ type Repeated struct {
 
 	// Bytes and Goroutines are what stayed behind for each call, if that had not stopped when the repeats did.
 	Bytes, Goroutines float64
+	// Rising is set if the heap was growing when the repeats ended, even if they were too few for Bytes.
+	Rising bool
 }
 
 // RaceLog is how the name of the race detector's file in Setup.Private begins.
