@@ -30,4 +30,4 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version: "1.26"
-      - run: go test -tags slow -timeout 30m -run '^TestOtherReleases$/^(oldest|next)$' ./cmd/whet
+      - run: go test -tags slow -timeout 30m -run '^TestOtherReleases$/^(oldest|next|older_whet)$' ./cmd/whet
