@@ -82,6 +82,8 @@ type Site struct {
 	Confirm func([]evidence.Cost) bool
 	Message string // if the rule's own does not fit
 	Advice  string
+	// Facts are whole sentences that show the fault, which the finding states. Confirm may set them.
+	Facts []string
 	// Rewrite mends the site, or returns a reason from withhold. It is nil for a rule that only advises.
 	Rewrite func(*Rewriter) error
 }

@@ -28,6 +28,8 @@ type Program struct {
 	Fset  *token.FileSet
 	// Memo is for the analysis of effects to keep what it has worked out about this variant.
 	Memo any
+	// Counts is the values.Set of the run that is being diagnosed, or nil.
+	Counts any
 
 	dirs     map[string][]*gotool.Package // by folder, as a profile may spell it
 	byName   map[string][]*gotool.Package // by what their functions' names start with

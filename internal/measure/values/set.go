@@ -1,0 +1,48 @@
+package values
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"go/ast"
+
+	"whet.example/whet/internal/toolchain/source"
+)
+
+// Set is the counts of a run, by function. A function's key holds a hash of its text, so counts follow
+// a function that has moved, and are not found for one that has changed.
+type Set map[string]*Func
+
+// Func is the counts of one declared function. Its parts go by the offset of their opening
+// parenthesis or keyword from the start of the declaration.
+type Func struct {
+	Bodies map[int]*Call `json:"bodies,omitempty"` // the function itself, at 0, and its closures
+	Calls  map[int]*Call `json:"calls,omitempty"`
+	Loops  map[int]*Loop `json:"loops,omitempty"`
+}
+
+// Key names a function in a Set.
+func Key(fn *source.Func) string {
+	sum := sha256.Sum256([]byte(fn.File.Text(fn.Decl)))
+	return fmt.Sprintf("%s.%s %s", fn.Package.Path(), source.DeclName(fn.Decl), hex.EncodeToString(sum[:4]))
+}
+
+// Offset is the place of a function, a call or a loop within a declaration.
+func Offset(fn *source.Func, n ast.Node) int {
+	if call, ok := n.(*ast.CallExpr); ok {
+		return int(call.Lparen - fn.Decl.Pos())
+	}
+	return int(n.Pos() - fn.Decl.Pos())
+}
+
+// Of returns the counts that a function's program has for it. They are empty if it was not counted.
+func Of(fn *source.Func) Func {
+	set, _ := fn.Package.Program.Counts.(Set)
+	if len(set) == 0 {
+		return Func{}
+	}
+	if counts := set[Key(fn)]; counts != nil {
+		return *counts
+	}
+	return Func{}
+}
