@@ -141,7 +141,7 @@ func (c *cataloger) holders(t reflect.Type) (holders []wire.Holder) {
 		}
 		weight := 1
 		if t.NumMethod() == 0 {
-			if isStandIn(held) {
+			if isStandIn(held) || isReshaped(held) {
 				continue
 			}
 			weight = weightInAny(held)
@@ -149,6 +149,15 @@ func (c *cataloger) holders(t reflect.Type) (holders []wire.Holder) {
 		holders = append(holders, wire.Holder{Name: typeName(held), Type: c.number(held), Weight: weight, Made: isStandIn(held)})
 	}
 	return holders
+}
+
+// isReshaped reports whether a type is a struct whose fields the change alters, or a pointer to one. Code that takes any
+// value may print it, and would show the new field. Where real callers do that, their calls show it.
+func isReshaped(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return t.Kind() == reflect.Struct && structOf(t).reshaped
 }
 
 // weightInAny favours what decoded documents and arguments of templates are made of.
