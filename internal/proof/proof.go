@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"whet.example/whet/internal/base/progress"
 	"whet.example/whet/internal/base/unit"
@@ -96,6 +97,8 @@ type trial struct {
 	// strict is set for a rewrite of whet's own, whose checks stop at the first that fails.
 	strict      bool
 	sharesState bool
+	// ownTests are the test files that come with a rewrite. The new version lacks them.
+	ownTests gotool.Files
 	// raceVariants, if set, have been built with the race detector already.
 	raceVariants [2]*gotool.Variant
 
@@ -115,7 +118,7 @@ func (p *Prover) Check(ctx context.Context, c Change) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := t.run(ctx, (*trial).builds, (*trial).style, (*trial).compareCalls, (*trial).testSuites, (*trial).race, (*trial).programs); err != nil {
+	if err := t.run(ctx, (*trial).builds, (*trial).style, (*trial).runOwnTests, (*trial).compareCalls, (*trial).testSuites, (*trial).race, (*trial).programs); err != nil {
 		return nil, err
 	}
 	t.withholdUnchecked(c.HasIdleBranches)
@@ -150,18 +153,24 @@ func (p *Prover) newTrial(old, changed *source.Program, files []string, label st
 }
 
 func (p *Prover) rewriteTrial(c Change) (*trial, error) {
-	files := slices.Sorted(maps.Keys(c.Files))
-	for _, path := range files {
-		pkg := c.Old.LocateFile(path).Package
-		if pkg == nil || pkg.Module == nil {
+	code, tests := gotool.Files{}, gotool.Files{}
+	for path, content := range c.Files {
+		module := c.Old.ModuleOf(path)
+		if module == nil {
 			return nil, fmt.Errorf("%s is not in a module of this build", path)
 		}
-		if err := p.Suite.Tool.MakePrivate(pkg.Module); err != nil {
+		if err := p.Suite.Tool.MakePrivate(module); err != nil {
 			return nil, err
 		}
+		// Both versions have to run the same tests, so those that come with the rewrite are run apart.
+		if strings.HasSuffix(path, "_test.go") {
+			tests[path] = content
+		} else {
+			code[path] = content
+		}
 	}
-	t := p.newTrial(c.Old, c.Old.With(c.Files), files, c.Label)
-	t.strict, t.sharesState = true, c.SharesState
+	t := p.newTrial(c.Old, c.Old.With(code), slices.Sorted(maps.Keys(code)), c.Label)
+	t.strict, t.sharesState, t.ownTests = true, c.SharesState, tests
 	return t, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/fixture"
+	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/memory"
 	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/source"
@@ -117,12 +118,12 @@ func escapePlan(t *testing.T, fn *source.Func) string {
 	if plan == nil {
 		return refusals[0].Reason
 	}
-	if !slices.Equal(plan.Callers, []string{"loops"}) {
-		t.Errorf("%s: the plan says that it edits %q", fn.Decl.Name, plan.Callers)
+	if !slices.Contains(plan.Funcs, engine.FuncName{File: fn.File.Path, Name: "loops"}) {
+		t.Errorf("%s: the plan says that it edits %q", fn.Decl.Name, plan.Funcs)
 	}
 	files, err := Apply(fn.Package.Program, []*Plan{plan})
 	fixture.Must(t, err)
-	return string(files[plan.File])
+	return string(files[fn.File.Path])
 }
 
 func TestAHelpersArrayComesFromTheLoopThatCallsIt(t *testing.T) {

@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"go/ast"
 	"go/format"
 	"go/parser"
 	"go/token"
+	"io/fs"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,71 +55,90 @@ func (h *Hit) plan(names Names, requested bool) (*Plan, []Refusal) {
 			sites = append(sites, s.Site)
 		}
 	}
-	plan, refusals := engine.Rewrite(h.Func, sites, names, requested)
-	if plan == nil {
-		return nil, refusals
+	plans, refusals := engine.Rewrite(h.Func, sites, names, requested)
+	var plan *Plan
+	var broken error
+	for _, p := range plans {
+		switch err := h.compiles(p); {
+		case err != nil:
+			broken = cmp.Or(broken, err)
+		case plan == nil:
+			plan = p
+		default:
+			plan.Variants = append(plan.Variants, p)
+		}
 	}
-	if err := h.compiles(plan); err != nil {
-		return nil, append(refusals, Refusal{Reason: "the rewrite would not compile here: " + err.Error()})
+	if plan != nil {
+		names.Take(plan)
+	} else if broken != nil {
+		refusals = append(refusals, Refusal{Reason: "the rewrite would not compile here: " + broken.Error()})
 	}
-	names.Take(plan)
 	return plan, refusals
 }
 
 // untouchable gives the reason, if there is one, that no rule may rewrite the hit's function.
 func (h *Hit) untouchable() string {
-	switch fn := h.Func; {
-	case fn == nil:
+	if h.Func == nil {
 		return "the code is not in a declared function whose source whet can read"
-	case ast.IsGenerated(fn.File.Syntax):
-		return "the file is generated; change what generates it"
-	case strings.HasSuffix(fn.File.Path, "_test.go"):
-		return "this is test code, and changing it would change what is measured"
-	case fn.Package.Standard:
-		return "whet does not rewrite the standard library"
-	case len(fn.Package.CgoFiles) > 0:
-		return "the package uses cgo, so its types cannot be fully checked"
-	case fn.Package.Err != nil:
-		return "the package does not type-check: " + fn.Package.Err.Error()
-	case len(h.sites) == 0:
-		return "the value is made in another function, or in a form that has no safe rewrite"
 	}
-	return ""
+	if reason := engine.Untouchable(h.Func); reason != "" || len(h.sites) > 0 {
+		return reason
+	}
+	return "the value is made in another function, or in a form that has no safe rewrite"
 }
 
+// compiles type-checks the packages that a plan changes, without their tests.
 func (h *Hit) compiles(plan *Plan) error {
 	program := h.Func.Package.Program
 	files, err := Apply(program, []*Plan{plan})
 	if err != nil {
 		return err
 	}
-	pkg, err := program.With(files).Check(h.Func.Package.Package)
-	if err != nil {
-		return err
-	}
-	if pkg.Err != nil {
-		_, message, _ := strings.Cut(pkg.Err.Error(), ": ") // the position is in a file that no one will see
-		return errors.New(message)
+	changed := program.With(files)
+	for _, part := range plan.Parts {
+		meta := changed.LocateFile(part.File).Package
+		if meta == nil || strings.HasSuffix(part.File, "_test.go") {
+			continue
+		}
+		pkg, err := changed.Check(meta)
+		if err != nil {
+			return err
+		}
+		if pkg.Err != nil {
+			_, message, _ := strings.Cut(pkg.Err.Error(), ": ") // the position is in a file that no one will see
+			return errors.New(message)
+		}
 	}
 	return nil
 }
 
-// Apply returns the files that the plans change, formatted and with their imports in order.
+// Apply returns the files that the plans change or add, formatted and with their imports in order.
+// It fails if two plans edit the same text.
 func Apply(program *source.Program, plans []*Plan) (gotool.Files, error) {
-	merged, declared := map[string]*Plan{}, Names{}
-	for _, p := range plans {
-		all := cmp.Or(merged[p.File], &Plan{File: p.File})
-		all.Edits, all.Imports = append(all.Edits, p.Edits...), append(all.Imports, p.Imports...)
-		for _, h := range p.Helpers {
-			if key := filepath.Dir(p.File) + "/" + h.Name; !declared[key] {
-				all.Helpers, declared[key] = append(all.Helpers, h), true
+	merged, declared := map[string]*engine.Part{}, Names{}
+	for _, plan := range plans {
+		for _, p := range plan.Parts {
+			all := cmp.Or(merged[p.File], &engine.Part{File: p.File, Header: p.Header})
+			all.Edits, all.Imports = append(all.Edits, p.Edits...), append(all.Imports, p.Imports...)
+			for _, field := range p.Fields {
+				if !slices.Contains(all.Edits, field) {
+					all.Edits = append(all.Edits, field)
+				}
 			}
+			for _, h := range p.Helpers {
+				if key := filepath.Dir(p.File) + "/" + h.Name; !declared[key] {
+					all.Helpers, declared[key] = append(all.Helpers, h), true
+				}
+			}
+			merged[p.File] = all
 		}
-		merged[p.File] = all
 	}
 	files := gotool.Files{}
 	for path, p := range merged {
 		original, err := program.Parse(path)
+		if p.Header != "" && errors.Is(err, fs.ErrNotExist) {
+			original, err = program.With(gotool.Files{path: []byte(p.Header)}).Parse(path)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -129,7 +149,7 @@ func Apply(program *source.Program, plans []*Plan) (gotool.Files, error) {
 	return files, nil
 }
 
-func apply(original *source.File, p *Plan) ([]byte, error) {
+func apply(original *source.File, p *engine.Part) ([]byte, error) {
 	edited, err := edit.Apply(original.Content, p.Edits)
 	if err != nil {
 		return nil, err
@@ -137,7 +157,7 @@ func apply(original *source.File, p *Plan) ([]byte, error) {
 	for _, h := range p.Helpers {
 		edited = append(edited, "\n\n"+h.Code+"\n"...)
 	}
-	if edited, err = mendImports(original.Syntax, edited, p.Imports); err != nil {
+	if edited, err = mendImports(edited, p.Imports); err != nil {
 		return nil, err
 	}
 	base, err := format.Source(original.Content)
@@ -154,7 +174,7 @@ func apply(original *source.File, p *Plan) ([]byte, error) {
 
 // mendImports adds the imports that the new code needs, drops the standard ones that it no
 // longer uses, and formats the file.
-func mendImports(original *ast.File, content []byte, needed []string) ([]byte, error) {
+func mendImports(content []byte, needed []string) ([]byte, error) {
 	fset := token.NewFileSet()
 	// Without object resolution, a local variable could not be told from an import of its name.
 	file, err := parser.ParseFile(fset, "", content, parser.ParseComments)
@@ -164,9 +184,9 @@ func mendImports(original *ast.File, content []byte, needed []string) ([]byte, e
 	for _, importPath := range needed {
 		astutil.AddImport(fset, file, importPath)
 	}
-	for _, spec := range original.Imports {
+	for _, spec := range slices.Clone(file.Imports) {
 		importPath, _ := strconv.Unquote(spec.Path.Value) // it parsed
-		if removable[importPath] && !astutil.UsesImport(file, importPath) {
+		if (slices.Contains(removable, importPath) || slices.Contains(needed, importPath)) && !astutil.UsesImport(file, importPath) {
 			name := ""
 			if spec.Name != nil {
 				name = spec.Name.Name
@@ -182,4 +202,7 @@ func mendImports(original *ast.File, content []byte, needed []string) ([]byte, e
 }
 
 // removable lists the imports that a rewrite can leave unused, and whose loading has no effect.
-var removable = map[string]bool{"fmt": true, "errors": true, "log": true, "os": true, "strings": true, "bytes": true, "regexp": true, "sort": true, "strconv": true, "slices": true, "maps": true, "io": true, "io/ioutil": true, "unicode/utf8": true}
+var removable = []string{
+	"bufio", "bytes", "cmp", "container/list", "encoding/binary", "encoding/hex", "errors", "fmt", "io", "io/ioutil", "log", "maps", "math",
+	"net/url", "os", "path", "path/filepath", "reflect", "regexp", "slices", "sort", "strconv", "strings", "sync", "time", "unicode", "unicode/utf8",
+}

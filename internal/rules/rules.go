@@ -97,11 +97,12 @@ func LeastShare(name string) float64 {
 
 // These are the engine's types, which the rest of whet knows by this package's name.
 type (
-	Rule    = engine.Rule
-	Manual  = engine.Manual
-	Plan    = engine.Plan
-	Names   = engine.Names
-	Refusal = engine.Refusal
+	Rule     = engine.Rule
+	Manual   = engine.Manual
+	Plan     = engine.Plan
+	Names    = engine.Names
+	Refusal  = engine.Refusal
+	FuncName = engine.FuncName
 )
 
 // These rules have no sites. A diagnosis reports them from a trace, a dump or a log.

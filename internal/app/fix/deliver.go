@@ -1,7 +1,9 @@
 package fix
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -46,14 +48,14 @@ func Deliver(r *run.Run, program *source.Program, selection Selection, out *Outc
 	}
 	modules, diffs := map[string]*gotool.Module{}, map[string]string{}
 	for _, file := range slices.Sorted(maps.Keys(out.Files)) {
-		m := program.LocateFile(file).Package.Module
-		before, err := program.Parse(file)
-		if err != nil {
+		m := program.ModuleOf(file)
+		before, err := program.Files.Read(file)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 		rel, _ := fspath.Within(m.Dir, file)
 		modules[m.Path] = m
-		diffs[m.Path] += edit.Patch(filepath.ToSlash(rel), before.Content, out.Files[file])
+		diffs[m.Path] += edit.Patch(filepath.ToSlash(rel), before, out.Files[file])
 		if m.Main {
 			name := fmt.Sprintf("new/%d-%s.txt", len(record.Files)+1, filepath.Base(file))
 			if _, err := store(name, out.Files[file]); err != nil {
@@ -117,7 +119,7 @@ func (record *Record) Write(r *run.Run) error {
 		if err != nil {
 			return fault.New("the stored fix is damaged: %v", err).Try("run `whet fix` to prove it again")
 		}
-		if _, measured := r.Sources[file]; !measured {
+		if _, measured := r.Sources[file]; !measured && !isNewBeside(r, file) {
 			return fault.New("the stored fix names %s, which the run did not measure", file).Try("run `whet fix` to prove it again")
 		}
 		files[file] = content
@@ -130,4 +132,17 @@ func (record *Record) Write(r *run.Run) error {
 	}
 	record.Written = slices.Sorted(maps.Keys(files))
 	return nil
+}
+
+// isNewBeside reports whether a Go file does not exist yet, and is in the folder of one that the run measured.
+func isNewBeside(r *run.Run, file string) bool {
+	if _, err := os.Lstat(file); !errors.Is(err, fs.ErrNotExist) || filepath.Ext(file) != ".go" {
+		return false
+	}
+	for measured := range r.Sources {
+		if filepath.Dir(measured) == filepath.Dir(file) {
+			return true
+		}
+	}
+	return false
 }

@@ -237,7 +237,7 @@ func (o *Optimizer) plan(d *diagnose.Diagnosis, pass int) (batch []*candidate, w
 			planFor = hit.PlanOnRequest
 		}
 		plan, refusals := planFor(names)
-		if plan != nil && slices.ContainsFunc(plan.Callers, taken) {
+		if plan != nil && slices.ContainsFunc(plan.Funcs, func(f rules.FuncName) bool { return taken(f.Name) }) {
 			waiting = append(waiting, f)
 			continue
 		}
@@ -249,7 +249,9 @@ func (o *Optimizer) plan(d *diagnose.Diagnosis, pass int) (batch []*candidate, w
 		}
 		c.plan, c.Summary, c.Caveat, c.shares = plan, plan.Summary, plan.Caveat, hit.Rule.SharesState
 		c.idle = hit.Rule.IdleBranches
-		c.decls = append([]string{source.DeclName(hit.Func.Decl)}, plan.Callers...)
+		for _, f := range plan.Funcs {
+			c.decls = append(c.decls, f.Name)
+		}
 		safe := result.Check{Name: result.CheckPreconditions, Status: result.Passed, Detail: "types and data flow make the rewrite safe"}
 		if len(refusals) > 0 {
 			safe.Detail += "; left as it is: " + o.describe(f, refusals)

@@ -12,6 +12,7 @@ import (
 	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/rules/engine"
 )
 
 // The benchmark reports a time that follows the bytes that it allocates, so that no verdict depends on the machine.
@@ -71,6 +72,10 @@ func BenchmarkThree(b *testing.B) {
 }
 `
 
+func planOf(file, function string, e edit.Edit) *rules.Plan {
+	return &rules.Plan{Parts: []engine.Part{{File: file, Edits: []edit.Edit{e}}}, Funcs: []rules.FuncName{{File: file, Name: function}}}
+}
+
 func TestWrongAndSlowerRewritesAreRejected(t *testing.T) {
 	t.Parallel()
 	m := fixture.New(t, module)
@@ -92,7 +97,7 @@ func TestWrongAndSlowerRewritesAreRejected(t *testing.T) {
 	for _, c := range cases {
 		k := o.add(result.Finding{Function: "m." + c.function, File: m.Path("code.go")}, 1)
 		at := strings.Index(string(code), c.old)
-		k.decls, k.plan = []string{c.function}, &rules.Plan{File: k.File, Edits: []edit.Edit{{Start: at, End: at + len(c.old), New: c.new}}}
+		k.decls, k.plan = []string{c.function}, planOf(k.File, c.function, edit.Edit{Start: at, End: at + len(c.old), New: c.new})
 	}
 	fixture.Must(t, o.try(t.Context(), o.candidates))
 	interrupted, cancel := context.WithCancel(t.Context())
@@ -129,7 +134,7 @@ func TestARankedFixIsTimedAgainOnceALargerCostIsGone(t *testing.T) {
 	for _, c := range [][2]string{{"Right", "spend(4000)"}, {"Wrong", "spend(400000)"}} {
 		k := o.add(result.Finding{Function: "m." + c[0], File: m.Path("code.go")}, 1)
 		at := strings.Index(string(code), c[1])
-		k.decls, k.plan = []string{c[0]}, &rules.Plan{File: k.File, Edits: []edit.Edit{{Start: at, End: at + len(c[1]), New: "spend(1)"}}}
+		k.decls, k.plan = []string{c[0]}, planOf(k.File, c[0], edit.Edit{Start: at, End: at + len(c[1]), New: "spend(1)"})
 	}
 	fixture.Must(t, o.try(t.Context(), o.candidates))
 	for _, c := range o.candidates {

@@ -108,7 +108,7 @@ func (o *Optimizer) checkBehaviour(ctx context.Context, batch []*candidate) erro
 	for _, c := range batch {
 		c.Checks = append(c.Checks, report.Checks...)
 		for _, f := range report.Funcs {
-			if f.File == c.File && slices.Contains(c.decls, f.Name) {
+			if slices.Contains(c.plan.Funcs, rules.FuncName{File: f.File, Name: f.Name}) {
 				c.take(f)
 			}
 		}

@@ -19,12 +19,16 @@ func Apply(src []byte, edits []Edit) ([]byte, error) {
 	return udiff.ApplyBytes(src, slices.Clone(edits))
 }
 
-// Patch returns a unified diff of one file, named by its slash-separated path.
+// Patch returns a unified diff of one file, named by its slash-separated path. If before is nil, the file is new.
 //
 // It has no "diff --git" line on purpose: with one, git apply reads paths from the top of the
 // repository and silently skips the patch of a module that lives in a subfolder.
 func Patch(path string, before, after []byte) string {
-	return udiff.Unified(label("a/"+path), label("b/"+path), string(before), string(after))
+	old := label("a/" + path)
+	if before == nil {
+		old = "/dev/null"
+	}
+	return udiff.Unified(old, label("b/"+path), string(before), string(after))
 }
 
 func label(path string) string {

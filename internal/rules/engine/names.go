@@ -6,7 +6,6 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
-	"go/version"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,13 +41,6 @@ func (r *Rewriter) Builtin(name string, pos token.Pos) string {
 	return name
 }
 
-// Allows reports whether the file's Go version has a feature of the given release.
-func (r *Rewriter) Allows(release string) bool {
-	// A build constraint can raise the language's version, but says nothing of the module's users.
-	module := r.Package.Module
-	return module == nil || version.Compare("go"+cmp.Or(module.GoVersion, "1.16"), release) >= 0
-}
-
 // Local returns an unused name for a new local variable: the first of the choices that is free.
 func (r *Rewriter) Local(choices ...string) string {
 	name := FirstFree(choices, func(name string) bool {
@@ -62,8 +54,7 @@ func (r *Rewriter) Local(choices ...string) string {
 // name of freed, a local that it replaces, counts as free.
 func (r *Rewriter) Declare(g Global, freed types.Object, choices ...string) string {
 	g.name = FirstFree(choices, func(name string) bool {
-		if r.names[r.Package.Dir+"/"+name] || r.declaredInPackage(name) || r.importedInPackage(name) ||
-			slices.ContainsFunc(r.globals, func(other Global) bool { return other.name == name }) {
+		if r.isTaken(name) {
 			return true
 		}
 		for c := range r.Cursor.Preorder((*ast.Ident)(nil)) {
@@ -76,6 +67,27 @@ func (r *Rewriter) Declare(g Global, freed types.Object, choices ...string) stri
 	r.globals = append(r.globals, g)
 	return g.name
 }
+
+// FreeName returns a name for a new package-level declaration, such as a function in a new file: the
+// first of the choices that nothing in the package, in this function or in another plan has.
+func (r *Rewriter) FreeName(choices ...string) string {
+	name := FirstFree(choices, func(name string) bool { return r.isTaken(name) || r.Decl != nil && query.Mentions(r.Decl, name) })
+	r.declares = append(r.declares, r.Package.Dir+"/"+name)
+	return name
+}
+
+// isTaken reports whether a new package-level declaration cannot have a name.
+func (r *Rewriter) isTaken(name string) bool {
+	for _, other := range r.rewriters {
+		if other.Package.Dir == r.Package.Dir && slices.ContainsFunc(other.globals, func(g Global) bool { return g.name == name }) {
+			return true
+		}
+	}
+	return r.isPlanned(r.Package.Dir+"/"+name) || r.declaredInPackage(name) || r.importedInPackage(name)
+}
+
+// isPlanned reports whether this plan or an earlier one has a key of Names.
+func (w *work) isPlanned(key string) bool { return w.names[key] || slices.Contains(w.declares, key) }
 
 func FirstFree(choices []string, taken func(string) bool) string {
 	free := func(name string) bool {

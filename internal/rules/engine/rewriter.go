@@ -5,35 +5,98 @@ import (
 	"fmt"
 	"go/ast"
 	"go/token"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"whet.example/whet/internal/base/edit"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/rules/query"
+	"whet.example/whet/internal/toolchain/source"
 )
 
-// Rewriter collects the edits to one function.
+// Rewriter collects the edits to one function. Those that In and InFile return add to the same plan.
 type Rewriter struct {
 	*query.Function
-	names        Names
+	*work
 	globalsAbove *ast.GenDecl // if not above the function
 	draft
 }
 
-// draft is the part of a rewriter that is thrown away when a site is withheld half way.
-type draft struct {
-	edits     []edit.Edit
-	removed   []edit.Edit // whole lines
-	imports   []string
-	globals   []Global
-	helpers   []Helper
-	Locals    []string
-	Callers   []string // the other functions that are edited
+// work is what the rewriters of one plan share.
+type work struct {
+	names Names
+	outline
+}
+
+// outline is the part of a plan that belongs to no one function. Like the drafts, it is thrown away
+// when a site is withheld half way.
+type outline struct {
+	rewriters []*Rewriter // that of the finding's function first
+	files     []Part      // the new ones
+	declares  []string    // what the plan takes, as Names spells it
 	summaries []summary
 	caveats   []summary
 	changes   string // the first way in which behaviour could change
 	err       error  // the first reason found by a helper that has no result to carry it
+}
+
+// draft is the edits to one function.
+type draft struct {
+	edits   []edit.Edit
+	removed []edit.Edit // whole lines
+	imports []string
+	globals []Global
+	helpers []Helper
+	fields  []edit.Edit
+	Locals  []string
+}
+
+func newRewriter(fn *source.Func, names Names) *Rewriter {
+	r := &Rewriter{Function: query.NewFunction(fn), work: &work{names: names}}
+	r.rewriters = []*Rewriter{r}
+	return r
+}
+
+// In returns the rewriter of another function, in any file of the module. Its edits, imports and
+// helpers are part of the same plan, which is made whole or not at all. A private signature may
+// change if its callers change with it. Tests are never edited, so a rewrite must check with
+// MentionedOutsideBuild that none of them needs the old one.
+func (r *Rewriter) In(fn *source.Func) *Rewriter {
+	for _, other := range r.rewriters {
+		if other.File == fn.File && other.Decl == fn.Decl {
+			return other
+		}
+	}
+	other := &Rewriter{Function: query.NewFunction(fn), work: r.work}
+	r.rewriters = append(r.rewriters, other)
+	return other
+}
+
+// InFile is In for edits outside any function, at a position in r's package. The rewriter has no Decl,
+// so it can splice, replace, import and add helpers, but cannot name locals or declare variables.
+func (r *Rewriter) InFile(pos token.Pos) *Rewriter {
+	for _, file := range r.Package.Syntax {
+		if file.Syntax.FileStart <= pos && pos <= file.Syntax.FileEnd {
+			return r.In(&source.Func{Package: r.Package, File: file, Cursor: r.Package.Root})
+		}
+	}
+	panic("the position is not in package " + r.Package.Path())
+}
+
+// checkpoint returns a function that takes the plan back to what it is now.
+func (w *work) checkpoint() (undo func()) {
+	saved := w.outline
+	var drafts []draft
+	for _, r := range w.rewriters {
+		drafts = append(drafts, r.draft)
+	}
+	return func() {
+		w.outline = saved
+		for i, r := range w.rewriters {
+			r.draft = drafts[i]
+		}
+	}
 }
 
 // Global is a package-level variable that the rewrite adds.
@@ -47,10 +110,30 @@ func (r *Rewriter) attempt(rewrite func(*Rewriter) error) (err error) {
 	if bug := r.Try("a rewrite", func() { err = cmp.Or(rewrite(r), r.err) }); bug != nil {
 		return bug
 	}
-	if _, overlap := edit.Apply(r.File.Content, slices.Concat(r.edits, r.removed)); err == nil && overlap != nil {
-		return Withhold("it overlaps another rewrite in the same statement")
+	if err != nil {
+		return err
 	}
-	return err
+	edits := map[*source.File][]edit.Edit{}
+	for _, other := range r.rewriters {
+		if !other.isEdited() {
+			continue
+		}
+		if reason := Untouchable(other.Func); reason != "" {
+			return Withhold("it has to change %s too, but %s", filepath.Base(other.File.Path), reason)
+		}
+		if other.Package.Module.Path != r.Package.Module.Path {
+			return Withhold("it has to change another module too, %s", other.Package.Module.Path)
+		}
+		edits[other.File] = slices.Concat(edits[other.File], other.edits, other.removed)
+		if _, overlap := edit.Apply(other.File.Content, edits[other.File]); overlap != nil {
+			return Withhold("it overlaps another rewrite in the same statement")
+		}
+	}
+	return nil
+}
+
+func (d *draft) isEdited() bool {
+	return len(d.edits)+len(d.removed)+len(d.globals)+len(d.helpers)+len(d.fields) > 0
 }
 
 func (r *Rewriter) Fail(format string, args ...any) { r.err = cmp.Or(r.err, Withhold(format, args...)) }
@@ -214,7 +297,41 @@ func (r *Rewriter) Remove(first, last ast.Node) (above, beside string) {
 }
 
 // plan puts the collected edits together.
-func (r *Rewriter) plan() *Plan {
+func (w *work) plan() *Plan {
+	plan := &Plan{declares: slices.Clone(w.declares), Summary: summarize(w.summaries), Caveat: summarize(w.caveats)}
+	for _, r := range w.rewriters {
+		if !r.isEdited() {
+			continue
+		}
+		plan.Parts = append(plan.Parts, r.part())
+		for _, g := range r.globals {
+			plan.declares = append(plan.declares, r.Package.Dir+"/"+g.name)
+		}
+		for _, name := range r.editedFuncs() {
+			if !slices.Contains(plan.Funcs, name) {
+				plan.Funcs = append(plan.Funcs, name)
+			}
+		}
+	}
+	plan.Parts = append(plan.Parts, w.files...)
+	return plan
+}
+
+// editedFuncs names the functions of the file that have an edit inside them.
+func (r *Rewriter) editedFuncs() (names []FuncName) {
+	for _, decl := range r.File.Syntax.Decls {
+		inside := func(e edit.Edit) bool {
+			return e.End > r.File.Offset(decl.Pos()) && e.Start < r.File.Offset(decl.End())
+		}
+		if fn, ok := decl.(*ast.FuncDecl); ok && slices.ContainsFunc(slices.Concat(r.edits, r.removed), inside) {
+			names = append(names, FuncName{r.File.Path, source.DeclName(fn)})
+		}
+	}
+	return names
+}
+
+// part returns what this one rewriter does to its file.
+func (r *Rewriter) part() Part {
 	edits := slices.Concat(r.edits, r.tidyRemovals())
 	if len(r.globals) > 0 {
 		at, doc := r.Decl.Pos(), r.Decl.Doc
@@ -226,14 +343,7 @@ func (r *Rewriter) plan() *Plan {
 		}
 		edits = append(edits, edit.Edit{Start: r.File.Offset(at), End: r.File.Offset(at), New: r.globalsText()})
 	}
-	var declares []string
-	for _, g := range r.globals {
-		declares = append(declares, g.name)
-	}
-	return &Plan{
-		declares: declares, File: r.File.Path, Edits: edits, Imports: r.imports, Helpers: r.helpers, Callers: r.Callers,
-		Summary: summarize(r.summaries), Caveat: summarize(r.caveats),
-	}
+	return Part{File: r.File.Path, Edits: edits, Fields: r.fields, Imports: r.imports, Helpers: r.helpers}
 }
 
 func (r *Rewriter) globalsText() string {

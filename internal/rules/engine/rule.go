@@ -86,6 +86,9 @@ type Site struct {
 	Facts []string
 	// Rewrite mends the site, or returns a reason from withhold. It is nil for a rule that only advises.
 	Rewrite func(*Rewriter) error
+	// Variants are other rewrites of the site. A fix times them against Rewrite, and keeps the best.
+	// If Rewrite is withheld, the first of them that is not takes its place.
+	Variants []func(*Rewriter) error
 }
 
 // Refuse is the rewrite of a site that has none.

@@ -54,7 +54,6 @@ func takeFromCallers(r *engine.Rewriter, v *query.Variable) error {
 			arrays[loop] = engine.FirstFree([]string{v.Name(), "scratch"}, taken)
 			r.Locals = append(r.Locals, source.DeclName(caller.Decl)+" "+arrays[loop])
 			r.Before(loop.Node(), "var "+arrays[loop]+" "+array)
-			r.Callers = append(r.Callers, source.DeclName(caller.Decl))
 		}
 		if len(call.Args) == 0 {
 			r.Splice(call.Rparen, call.Rparen, "&"+arrays[loop])

@@ -40,6 +40,9 @@ type Func struct {
 
 // Check type-checks a package. It fails if a file cannot be read or parsed, but not for a type error.
 func (p *Program) Check(meta *gotool.Package) (*Package, error) {
+	if p.grown {
+		meta = cmp.Or(p.Graph.Package(meta.ImportPath), meta)
+	}
 	if pkg, ok := p.packages[meta]; ok {
 		return pkg, nil
 	}

@@ -6,11 +6,13 @@
 package source
 
 import (
+	"errors"
 	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/token"
 	"go/types"
+	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
@@ -39,6 +41,7 @@ type Program struct {
 	packages map[*gotool.Package]*Package
 	failures *[]Failure // shared with the programs that With makes
 
+	grown      bool // With has added files, so Graph has its own copy of some packages
 	foreign    bool // the build was not whet's
 	distrusted map[string]bool
 	files      map[string]bool // whether each exists
@@ -54,9 +57,16 @@ type File struct {
 
 // New returns the program that a graph and some changed files make.
 func New(tool *gotool.Tool, graph *gotool.Graph, files gotool.Files) *Program {
-	p := &Program{Tool: tool, Graph: graph, Fset: token.NewFileSet(), dirs: map[string][]*gotool.Package{}, places: map[string]Place{}, failures: new([]Failure)}
-	p.imports, p.byName, p.files = p.newImporter(nil), map[string][]*gotool.Package{}, map[string]bool{}
-	for _, pkg := range graph.Packages {
+	p := &Program{Tool: tool, Graph: graph, Fset: token.NewFileSet(), failures: new([]Failure)}
+	p.imports, p.files = p.newImporter(nil), map[string]bool{}
+	p.index()
+	return p.overlaid(files)
+}
+
+// index lists the graph's packages by folder and by name.
+func (p *Program) index() {
+	p.dirs, p.byName, p.places = map[string][]*gotool.Package{}, map[string][]*gotool.Package{}, map[string]Place{}
+	for _, pkg := range p.Graph.Packages {
 		p.byName[pkg.Path()] = append(p.byName[pkg.Path()], pkg)
 		if pkg.Name == "main" && pkg.ForTest == "" {
 			p.byName["main"] = append(p.byName["main"], pkg)
@@ -75,11 +85,58 @@ func New(tool *gotool.Tool, graph *gotool.Graph, files gotool.Files) *Program {
 			p.dirs[dir] = append(p.dirs[dir], pkg)
 		}
 	}
-	return p.With(files)
 }
 
 // With returns the program with more files changed. They must not change any package's exports.
+// A Go file that is new joins the package of its folder, or that package's own tests.
 func (p *Program) With(files gotool.Files) *Program {
+	next := p.overlaid(files)
+	var added []string
+	for path, content := range files {
+		if _, err := p.Files.Read(path); content != nil && filepath.Ext(path) == ".go" && errors.Is(err, fs.ErrNotExist) {
+			added = append(added, path)
+		}
+	}
+	if len(added) > 0 {
+		next.Graph, next.grown = withFiles(p.Graph, added), true
+		next.index()
+	}
+	return next
+}
+
+// withFiles returns a graph that also lists some new files. Only the packages that gain one are copied.
+func withFiles(graph *gotool.Graph, paths []string) *gotool.Graph {
+	pkgs := slices.Clone(graph.Packages)
+	for i, pkg := range pkgs {
+		grown := *pkg
+		for _, path := range paths {
+			dir, name := filepath.Dir(path), filepath.Base(path)
+			if dir != pkg.Dir || pkg.Path() == pkg.ForTest+"_test" {
+				continue
+			}
+			isTest := strings.HasSuffix(name, "_test.go")
+			if isTest {
+				grown.TestGoFiles = withName(grown.TestGoFiles, name)
+			}
+			if !isTest || pkg.ForTest == pkg.Path() {
+				grown.GoFiles = withName(grown.GoFiles, name)
+			}
+			pkgs[i] = &grown
+		}
+	}
+	return gotool.NewGraph(pkgs)
+}
+
+// withName adds a file's name where the go command would list it, since that order is the order of initialization.
+func withName(names []string, name string) []string {
+	at := slices.IndexFunc(names, func(other string) bool { return other > name })
+	if at < 0 {
+		at = len(names)
+	}
+	return slices.Insert(slices.Clone(names), at, name)
+}
+
+func (p *Program) overlaid(files gotool.Files) *Program {
 	next := *p
 	next.Files, next.Memo = p.Files.With(files), nil
 	next.packages = map[*gotool.Package]*Package{}
@@ -139,6 +196,14 @@ func (p *Program) LocateFile(file string) Place {
 	return place
 }
 
+// ModuleOf returns the module of the package in a file's folder, or nil. The file need not exist.
+func (p *Program) ModuleOf(file string) *gotool.Module {
+	if pkgs := p.dirs[filepath.ToSlash(filepath.Dir(file))]; len(pkgs) > 0 {
+		return pkgs[0].Module
+	}
+	return nil
+}
+
 // Parse returns a file's syntax.
 func (p *Program) Parse(path string) (*File, error) {
 	if f, ok := p.parsed[path]; ok {
@@ -169,7 +234,13 @@ func (p *Program) Source(place Place) *File {
 // Siblings parses every Go file in a folder, whatever its build tags, tests included.
 func (p *Program) Siblings(dir string) []*File {
 	var files []*File
-	for _, name := range goFilesIn(dir) {
+	names := goFilesIn(dir)
+	for path, content := range p.Files {
+		if name := filepath.Base(path); content != nil && filepath.Dir(path) == dir && filepath.Ext(name) == ".go" && !slices.Contains(names, name) {
+			names = withName(names, name)
+		}
+	}
+	for _, name := range names {
 		if f, err := p.Parse(filepath.Join(dir, name)); err == nil {
 			files = append(files, f)
 		}
