@@ -31,6 +31,8 @@ type Cmd struct {
 	MaxMemory uint64
 	// Peak asks for Result.Peak.
 	Peak bool
+	// Cores, if set, are the only cores that the child may run on. Only Linux has that.
+	Cores []int
 }
 
 // Result is how a child ended.
@@ -77,7 +79,7 @@ func Run(ctx context.Context, c Cmd) (Result, error) {
 	cmd.WaitDelay = time.Second // a grandchild may hold the pipes open
 	isolate(cmd)
 
-	started, ended, err := start(cmd)
+	started, ended, err := startOn(cmd, c.Cores)
 	if err != nil {
 		return Result{}, err
 	}
@@ -108,6 +110,18 @@ func Run(ctx context.Context, c Cmd) (Result, error) {
 		Exit: state.ExitCode(), TimedOut: timedOut, Output: out.String(),
 		Wall: wall, CPU: state.UserTime() + state.SystemTime(), Peak: held,
 	}, nil
+}
+
+// startOn starts a child on some cores, or on all if none is given. The caller must be locked to its thread.
+func startOn(cmd *exec.Cmd, cores []int) (at time.Time, ended func(), err error) {
+	if len(cores) > 0 {
+		unpin, err := pinThread(cores)
+		if err != nil {
+			return at, nil, err
+		}
+		defer unpin()
+	}
+	return start(cmd)
 }
 
 // watch waits for done, and ends the child if ctx or the timeout comes first.

@@ -21,6 +21,8 @@ type Comparison struct {
 	New     float64      `json:"new"`
 	Rounds  int          `json:"rounds"`
 	Layouts int          `json:"layouts"` // builds of each side
+	// OneCore is set if both sides ran at once on one core. The figures are then by CPU time, and not by the wall clock.
+	OneCore bool `json:"one_core,omitempty"`
 	// MinEffect is the least change that counts, and that the verdict "same" rules out.
 	MinEffect      float64 `json:"min_effect,omitempty"`
 	HigherIsBetter bool    `json:"higher_is_better,omitempty"`
@@ -77,6 +79,9 @@ func (c Comparison) Change() string {
 	change := c.Figure(c.Old) + " -> " + c.Figure(c.New)
 	if c.Metric == Allocs {
 		change += " allocations"
+	}
+	if c.OneCore && c.Metric == Time {
+		change += " of CPU time on one core"
 	}
 	return change
 }

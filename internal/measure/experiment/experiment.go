@@ -3,16 +3,15 @@
 // Both are built first. Each round then runs one short process of each, in random order, so
 // that the machine's drift falls on both alike. The data is looked at after fixed numbers of
 // rounds, and the error rate is divided among those looks and among all the comparisons.
+//
+// If the first look leaves the time open, a plan may go on with both sides at once on one core,
+// which is far more precise. Package onecore says when that is safe and true.
 package experiment
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/progress"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
@@ -75,7 +74,7 @@ func roundTime(w *run.Workload) time.Duration {
 func (e *Experiment) Run(ctx context.Context) ([]result.Comparison, error) {
 	var all []result.Comparison
 	for i, w := range e.Workloads {
-		b := &bench{Experiment: e, w: w}
+		b := &bench{Experiment: e, group: group{w: w, sides: []Side{e.Old, e.New}, usage: e.Usage}}
 		if !e.Deadline.IsZero() {
 			b.until = time.Now().Add(time.Until(e.Deadline) / time.Duration(len(e.Workloads)-i))
 		}
@@ -92,7 +91,8 @@ func (e *Experiment) Run(ctx context.Context) ([]result.Comparison, error) {
 // Broken is a workload that failed during an experiment.
 type Broken struct {
 	error
-	New bool // it was the new side that failed
+	New  bool // it was the new side that failed
+	side int  // its place in a group
 }
 
 func (b *Broken) Unwrap() error { return b.error }
@@ -108,16 +108,10 @@ func BrokenSide(err error, isNew bool) error {
 // bench builds and runs the two sides of one workload.
 type bench struct {
 	*Experiment
-	w     *run.Workload
+	group
 	until time.Time
 	// The time that the last round took, and the last pair of builds in a new layout.
 	lastRound, lastBuild time.Duration
-}
-
-func (b *bench) side(i, layout int) Side {
-	s := [2]Side{b.Old, b.New}[i]
-	s.Variant.Layout = layout
-	return s
 }
 
 func (b *bench) say(what string) { b.Progress.Step("%s: timing %s, %s", b.Label, b.w.Name, what) }
@@ -134,19 +128,7 @@ func (b *bench) extend() {
 
 func (b *bench) build(ctx context.Context, from, to int) error {
 	start := time.Now()
-	var group errgroup.Group
-	group.SetLimit(4)
-	for layout := from; layout <= to; layout++ {
-		for i := range 2 {
-			group.Go(func() (err error) {
-				defer fault.Recover(&err)
-				s := b.side(i, layout)
-				_, err = s.Suite.Build(ctx, b.w, s.Variant)
-				return err
-			})
-		}
-	}
-	err := group.Wait()
+	err := b.group.build(ctx, from, to)
 	b.lastBuild = time.Second // a guess: the first build compiles too, or was made earlier
 	if from > 0 {
 		b.lastBuild = time.Since(start) / time.Duration(to-from+1)
@@ -154,16 +136,19 @@ func (b *bench) build(ctx context.Context, from, to int) error {
 	return err
 }
 
-func (b *bench) round(ctx context.Context, layout int) (got pair, err error) {
+func (b *bench) round(ctx context.Context, layout int) (pair, error) {
 	start := time.Now()
-	for _, i := range rand.Perm(2) {
-		s := b.side(i, layout)
-		sample, err := s.Suite.Run(ctx, b.w, workload.Job{Variant: s.Variant, Ops: sampleOps(b.w), Env: s.Env, Usage: b.Usage})
-		if err != nil {
-			return got, BrokenSide(err, i == 1)
-		}
-		got[i] = sample.Metrics
+	metrics, err := b.group.round(ctx, layout)
+	if err != nil {
+		return pair{}, err
 	}
 	b.lastRound = time.Since(start)
-	return got, nil
+	return pair(metrics), nil
+}
+
+func (b *bench) sharingCore(ctx context.Context) (runner, error) {
+	other := *b
+	var err error
+	other.group, err = b.onOneCore(ctx)
+	return &other, err
 }

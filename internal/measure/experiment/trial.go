@@ -62,6 +62,9 @@ type Plan struct {
 	// Early adds a look after a few rounds, which ends the experiment only on a large, plain change.
 	// It does not apply to a service, whose latency needs more rounds.
 	Early bool
+	// OneCore lets the rounds after the first look run both sides at once on one core, and judge the time
+	// by CPU time, where that is safe and true. It does not suit sides that differ in how their runtime uses cores.
+	OneCore bool
 	// Units is what the benchmarks say of their own metrics.
 	Units benchlog.Units
 }
@@ -116,6 +119,8 @@ type runner interface {
 	fits(layouts, rounds int) bool
 	// extend allows the overtime, if there is any.
 	extend()
+	// sharingCore returns a runner whose rounds run both sides at once on one core, or says why there is none.
+	sharingCore(ctx context.Context) (runner, error)
 	say(what string)
 }
 
@@ -126,6 +131,7 @@ type trial struct {
 	w      *run.Workload
 	family int
 	pace   time.Duration // of a round, as expected
+	spent  float64       // of the error rate, by looks before this trial
 }
 
 // run returns the comparisons. If ctx ends, it returns those of the rounds so far, with the error.
@@ -134,6 +140,9 @@ func (t trial) run(ctx context.Context) ([]result.Comparison, error) {
 		return nil, err
 	}
 	comparisons, err := t.inOneLayout(ctx)
+	if len(comparisons) > 0 && comparisons[0].OneCore {
+		return comparisons, err // the rounds on one core have been through all of the following
+	}
 	if err == nil && t.Layouts < 0 {
 		return comparisons, nil
 	}
@@ -165,22 +174,17 @@ func (t trial) inOneLayout(ctx context.Context) (comparisons []result.Comparison
 			}
 		}
 	}
-	alpha := Alpha
+	alpha := Alpha - t.spent
 	early := t.Early && t.w.Kind != run.Service
 	if early {
 		alpha *= 1 - earlyShare
 	}
 	start := time.Now()
 	for i, look := range looks {
-		if t.ByClock && len(rounds) > 0 {
-			t.pace = time.Since(start) / time.Duration(len(rounds))
-		}
-		wait := time.Duration(look) * t.pace
 		if t.isOpen(comparisons) {
-			wait /= OpenPatience
 			t.extend()
 		}
-		if i > 0 && (wait > t.Patience || !t.fits(0, 1)) {
+		if i > 0 && (!t.hasPatienceFor(look, comparisons) || !t.fits(0, 1)) {
 			break
 		}
 		t.say(fmt.Sprintf("rounds %d to %d", len(rounds)+1, look))
@@ -198,11 +202,28 @@ func (t trial) inOneLayout(ctx context.Context) (comparisons []result.Comparison
 			return nil, err
 		}
 		comparisons = t.compare([][]pair{rounds}, alpha/float64(len(looks)), t.estimator())
+		if t.ByClock {
+			t.pace = time.Since(start) / time.Duration(len(rounds))
+		}
+		if err == nil && i == 0 && t.gainsFromOneCore(comparisons) {
+			if finer := t.onOneCore(ctx, comparisons, alpha-alpha/float64(len(looks))); finer != nil {
+				return finer, ctx.Err()
+			}
+		}
 		if err != nil || (t.Settled(comparisons) && !t.isOpen(comparisons)) {
 			break
 		}
 	}
 	return comparisons, err
+}
+
+// hasPatienceFor reports whether so many rounds in all are worth their time.
+func (t trial) hasPatienceFor(rounds int, soFar []result.Comparison) bool {
+	wait := time.Duration(rounds) * t.pace
+	if t.isOpen(soFar) {
+		wait /= OpenPatience
+	}
+	return wait <= t.Patience
 }
 
 // isPlain reports whether the whole interval lies beyond what the luck of a build can cause.

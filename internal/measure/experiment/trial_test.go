@@ -2,6 +2,7 @@ package experiment
 
 import (
 	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"testing"
@@ -16,6 +17,8 @@ import (
 type machine struct {
 	*rand.Rand
 	ratio, noise, luck float64
+	cpuRatio           float64 // on one core; 0 if the sides cannot run at once
+	shared             bool    // the sides run at once, so the machine's speed is the same for both
 	seed               uint64
 	speed              float64
 	builds             map[[2]int]float64
@@ -27,15 +30,26 @@ func (m *machine) extend()                             { m.most *= OpenPatience 
 func (*machine) say(string)                            {}
 func (m *machine) fits(_, rounds int) bool             { return m.most == 0 || m.rounds+rounds <= m.most }
 
+func (m *machine) sharingCore(context.Context) (runner, error) {
+	if m.cpuRatio == 0 {
+		return nil, errors.New("it waits")
+	}
+	shared := *m
+	shared.ratio, shared.noise, shared.shared = m.cpuRatio, 0.02, true
+	return &shared, nil
+}
+
 func (m *machine) round(_ context.Context, layout int) (got pair, err error) {
 	m.rounds++
 	for _, side := range m.Perm(2) {
 		if _, ok := m.builds[[2]int{side, layout}]; !ok {
 			m.builds[[2]int{side, layout}] = m.luck * m.NormFloat64()
 		}
-		m.speed += 0.03 * m.NormFloat64()
+		if !m.shared {
+			m.speed += 0.03 * m.NormFloat64()
+		}
 		seconds := math.Exp(m.speed+m.builds[[2]int{side, layout}]+m.noise*m.NormFloat64()) * math.Pow(m.ratio, float64(side))
-		if m.IntN(30) == 0 {
+		if !m.shared && m.IntN(30) == 0 {
 			seconds *= 1 + 2*m.Float64()
 		}
 		got[side] = map[string]float64{result.Time: seconds}

@@ -50,6 +50,8 @@ type Job struct {
 	Env     []string
 	// Usage adds the CPU time per operation and the peak memory to the metrics, where they can be known.
 	Usage bool
+	// Cores, if set, are the only cores that a test binary may run on.
+	Cores []int
 	// Then, if set, is called by Behaviour once a service has answered its last request, while it still runs.
 	// No timeout applies meanwhile. The service is stopped when Then returns, and may end in any way from
 	// the moment that Then is called. Then is not called if the service has ended by then, which is
@@ -95,7 +97,7 @@ func (s *Suite) Run(ctx context.Context, w *run.Workload, job Job) (Sample, erro
 	}
 	cmd := s.Command(s.Graph.Package(w.Package), binary, slices.Concat(args, job.Flags, s.Args), job.Env)
 	cmd.Timeout += 3 * Expected(w, job.Ops)
-	cmd.Peak = job.Usage
+	cmd.Peak, cmd.Cores = job.Usage, job.Cores
 	var metrics map[string]float64
 	panicked := false
 	cmd.Line = func(line string) bool {
