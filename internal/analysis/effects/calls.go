@@ -63,7 +63,7 @@ func (f *flow) callValue(fn argument, signature *types.Signature, args []argumen
 
 func (f *flow) invoke(receiver argument, method *types.Func, args []argument) []refs {
 	found := f.argumentTargets(receiver)
-	if !found.known {
+	if !found.known || (method.Name() != "Error" && slices.ContainsFunc(found.list, func(t target) bool { return t.typ == libraryError })) {
 		return f.callUnknown(receiver, method.Name(), method.Signature(), args)
 	}
 	results := make([]refs, method.Signature().Results().Len())

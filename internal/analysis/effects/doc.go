@@ -57,6 +57,7 @@
 //   - Unknown code does not count the frames above the function that calls it.
 //   - The standard library panics only where its documentation says so, and the table in
 //     library.txt is right about the parts of it that cannot be analysed.
+//   - When fmt has recovered from a panic in a String or Error method, printing the panic's value does not panic too.
 //   - One call of unknown code ends soon, so that memory may be kept while it runs: see lifetime.go.
 //   - Running out of memory or stack is not a panic, and any order of a map's keys is as good as another.
 //

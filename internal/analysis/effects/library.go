@@ -27,6 +27,7 @@ type model struct {
 	fromSource, total, opaque       bool
 	copies, aliases, clones, notNil bool
 	streams, inspects, wraps        bool
+	recovers                        bool
 	effects                         Effect
 	// arguments has the indexes that are given for each word of the form WORD=N.
 	arguments map[string][]int
@@ -56,6 +57,7 @@ func parseModel(patterns, words []string) *model {
 	flags := map[string]*bool{
 		"source": &m.fromSource, "total": &m.total, "opaque": &m.opaque, "pure": new(bool), "streams": &m.streams,
 		"copies": &m.copies, "aliases": &m.aliases, "clones": &m.clones, "notnil": &m.notNil, "inspects": &m.inspects, "wraps": &m.wraps,
+		"recovers": &m.recovers,
 	}
 	for _, word := range words {
 		name, number, _ := strings.Cut(word, "=")
@@ -201,6 +203,8 @@ func (f *flow) applyToArgument(m *model, i int, arg argument, t types.Type, data
 	case from("hands"):
 		f.does(Unknown, token.NoPos)
 		f.expose(arg.refs, handed, f.here(token.NoPos))
+	case from("formats") && isDynamic(t) && m.recovers:
+		f.recovering(func() { f.formatAll(arg, false) })
 	case from("formats") && isDynamic(t):
 		f.formatAll(arg, slices.Contains(m.arguments["writes"], i))
 	case isFunction:

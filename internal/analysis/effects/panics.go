@@ -75,13 +75,11 @@ func mayPanic(instr ssa.Instruction) bool {
 	case *ssa.Panic:
 		// The checks that an iterator keeps its contract are no part of the user's code.
 		return in.Block().Comment != "yield-invalid" && !strings.HasPrefix(in.Block().Comment, "rangefunc.")
-	case *ssa.IndexAddr, *ssa.Index:
+	case *ssa.IndexAddr, *ssa.Index, *ssa.Slice:
 		return indexMayPanic(in, in.Block())
-	case *ssa.Slice:
-		return !slicesSafely(in)
 	case *ssa.Lookup:
 		m, ok := in.X.Type().Underlying().(*types.Map)
-		return !ok || holdsInterface(m.Key())
+		return !ok || (holdsInterface(m.Key()) && !holdsComparable(in.Index))
 	case *ssa.MapUpdate:
 		return holdsInterface(in.Key.Type())
 	case *ssa.TypeAssert:
@@ -110,9 +108,11 @@ func mayPanic(instr ssa.Instruction) bool {
 func indexMayPanic(instr ssa.Instruction, at *ssa.BasicBlock) bool {
 	switch in := instr.(type) {
 	case *ssa.IndexAddr:
-		return !inBounds(in.Index, in.X, at)
+		return !inBounds(in.Index, in.X, at) && !staysInRange(in.X, in.Index, nil, 1, at)
 	case *ssa.Index:
-		return !inBounds(in.Index, in.X, at)
+		return !inBounds(in.Index, in.X, at) && !staysInRange(in.X, in.Index, nil, 1, at)
+	case *ssa.Slice:
+		return !slicesSafely(in) && (in.Max != nil || !staysInRange(in.X, in.Low, in.High, 0, at))
 	}
 	return false
 }
@@ -130,9 +130,15 @@ func operationMayPanic(in *ssa.BinOp) bool {
 	case token.SHL, token.SHR:
 		return !notNegative(in.Y, nil)
 	case token.EQL, token.NEQ:
-		return holdsInterface(in.X.Type()) && !isNil(in.X) && !isNil(in.Y)
+		return holdsInterface(in.X.Type()) && !holdsComparable(in.X) && !holdsComparable(in.Y)
 	}
 	return false
+}
+
+// holdsComparable reports whether an interface is nil, or is made here from a value that can always be compared.
+func holdsComparable(v ssa.Value) bool {
+	boxed, ok := v.(*ssa.MakeInterface)
+	return isNil(v) || (ok && types.Comparable(boxed.X.Type()) && !holdsInterface(boxed.X.Type()))
 }
 
 // closesOpenLoop reports whether an instruction jumps back to the start of a loop that may not end.
@@ -145,7 +151,7 @@ func closesOpenLoop(instr ssa.Instruction) bool {
 		counted := slices.Contains([]string{"rangeindex.loop", "rangeiter.loop"}, to.Comment) || (to.Comment == "rangeint.body" && hasBoundedCount(instr))
 		// A goto can make a loop that has two ways in, so that no block of it dominates the others.
 		labelled := !strings.Contains(to.Comment, ".") && to.Index <= from.Index && to.Comment != "yield-continue"
-		return labelled || (to.Dominates(from) && !counted)
+		return labelled || (to.Dominates(from) && !counted && !countsToAnEnd(to))
 	})
 }
 

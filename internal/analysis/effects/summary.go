@@ -177,7 +177,7 @@ func (f *flow) summarizeResults(s *summary, names map[*object]path) {
 	for i, v := range slices.Collect(f.fn.Signature.Results().Variables()) {
 		t := v.Type().Underlying()
 		s.returnsLists = s.returnsLists || is[*types.Slice](t) || is[*types.Map](t) || isTypeParam(v.Type())
-		r := result{notNil: is[*types.Pointer](t) || is[*types.Signature](t), targets: targets{known: !is[*types.Slice](t)}}
+		r := result{notNil: is[*types.Pointer](t) || is[*types.Signature](t) || v.Type().String() == "error", targets: targets{known: !is[*types.Slice](t)}}
 		for _, ret := range returns {
 			for _, each := range f.of(ret.Results[i]) {
 				s.add(fact{kind: returnsFact, index: i, value: names[each.to], cell: cell{label: each.label}}, token.NoPos)

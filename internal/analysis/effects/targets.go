@@ -143,7 +143,12 @@ func (f *flow) resultOf(call *ssa.Call, index int) result {
 	if callee == nil {
 		return result{}
 	}
-	if m := f.analysis.modelOf(callee); m != nil && !m.fromSource {
+	m := f.analysis.modelOf(callee)
+	if m != nil && makesLibraryError(m, callee.Signature, index) {
+		made := targets{[]target{{typ: libraryError, unit: f.unit}}, true}
+		return result{notNil: m.wraps || callee.String() == "errors.New", targets: made}
+	}
+	if m != nil && !m.fromSource {
 		return result{notNil: m.notNil && index == 0}
 	}
 	if s := f.analysis.summaryOf(callee, nil); s != nil && index < len(s.results) {
