@@ -151,8 +151,9 @@ func (a *analysis) refine(e *summaryEntry, fn *ssa.Function, given []targets, ro
 		for _, f := range s.facts {
 			grown.add(f, s.within[f])
 		}
+		grown.variables = withVariables(grown.variables, s.variables)
 	}
-	settled = len(grown.facts) == len(e.summary.facts)
+	settled = len(grown.facts) == len(e.summary.facts) && len(grown.variables) == len(e.summary.variables)
 	e.summary = grown
 	return settled
 }

@@ -63,6 +63,9 @@ func (f *flow) callValue(fn argument, signature *types.Signature, args []argumen
 
 func (f *flow) invoke(receiver argument, method *types.Func, args []argument) []refs {
 	found := f.argumentTargets(receiver)
+	if !found.known && describesType(method) {
+		return f.describeType(receiver, method, args)
+	}
 	if !found.known || (method.Name() != "Error" && slices.ContainsFunc(found.list, func(t target) bool { return t.typ == libraryError })) {
 		return f.callUnknown(receiver, method.Name(), method.Signature(), args)
 	}
@@ -97,6 +100,9 @@ func (f *flow) callFunction(fn *ssa.Function, args []argument, captured refs) []
 	}
 	m := f.analysis.modelOf(fn)
 	if m != nil && !m.fromSource {
+		if readsLocalZone(fn) {
+			f.usesVariables(localZone)
+		}
 		return f.applyModel(m, fn, args)
 	}
 	key := callKey{f.current, fn}
@@ -191,12 +197,17 @@ func (f *flow) apply(s *summary, args []argument, results int, total bool) []ref
 	onlyLibrary := total && !slices.ContainsFunc(args, func(arg argument) bool {
 		return arg.value != nil && isDynamic(arg.value.Type())
 	})
+	f.inheritVariables(s, total)
 	returned := make([]refs, results)
 	for _, fact := range s.facts {
 		within := s.within[fact]
 		switch fact.kind {
 		case doesFact:
-			f.does(f.crossing(fact.effect, total), within)
+			if fact.fatal {
+				f.doesFatally(f.crossing(fact.effect, total), within)
+			} else {
+				f.does(f.crossing(fact.effect, total), within)
+			}
 		case needsFact:
 			effect := f.crossing(fact.effect, total)
 			if v := args[fact.at.root].value; v != nil && effect != 0 {

@@ -100,7 +100,7 @@ func elementCells(t types.Type) []cell {
 }
 
 // constantTypes are library types whose values do not change once they are in use.
-var constantTypes = []string{"*time.Location", "*net/url.Userinfo", "*strings.Replacer", "net/netip.Addr", "*encoding/base64.Encoding"}
+var constantTypes = []string{"*time.Location", "*net/url.Userinfo", "*strings.Replacer", "net/netip.Addr", "*encoding/base64.Encoding", "reflect.Type"}
 
 // Immutable reports whether a copy of such a value is as good as a new one, since nothing that it refers to can change.
 func Immutable(t types.Type) bool { return len(reachableCells(t, 0)) == 0 }

@@ -24,6 +24,10 @@
 // variables. A callee is analysed again for each distinct set of targets that it is passed. If the
 // targets are not known, the call is Unknown, which stands for every effect at once.
 //
+// Whether a result can be used again in a later call also depends on what the rest of the program does to it, and to
+// the package variables that it was made from. One function's graph cannot show that, so readers.go follows each
+// value that can lead to such memory through the whole package, and into the functions that it is passed to.
+//
 // # An example
 //
 //	func (o *Outbox) Write(frame []byte) (int, error) {
@@ -54,6 +58,7 @@
 //     interface in one of the user's own variables, or a function in a field, is taken to be replaceable.
 //   - Code in a dependency keeps the documented contracts of io.Reader, io.Writer, http.Handler and the
 //     unmarshalers, unless a call is known to lead to it. The user's own code is checked: see contracts.go.
+//   - A reflect.Type is package reflect's own, and no one assigns to the tables that unicode and the encodings export.
 //   - Unknown code does not count the frames above the function that calls it.
 //   - The standard library panics only where its documentation says so, and the table in
 //     library.txt is right about the parts of it that cannot be analysed.

@@ -51,11 +51,15 @@ type action struct {
 	reads, writes, inspects []access
 	// keeps are the objects that it stores somewhere, or exposes.
 	keeps []access
+	// variables are the package variables that it names, itself or in a callee.
+	variables []PackageVariable
 }
 
 type caused struct {
 	effect Effect
 	within token.Pos
+	// fatal is set if a callee has the effect only on its way to a panic or an exit.
+	fatal bool
 }
 
 type need struct {
@@ -137,6 +141,7 @@ func (f *flow) pass() {
 		f.step(f.current)
 		if f.actions != nil {
 			f.notePanics(f.current)
+			f.noteVariables(f.current)
 		}
 	}
 	f.propagate()
@@ -176,9 +181,9 @@ func (f *flow) action() *action {
 }
 
 func (f *flow) does(effects Effect, within token.Pos) {
-	f.isUnknown = f.isUnknown || effects&Unknown != 0
+	f.isUnknown = f.isUnknown || (effects&Unknown != 0 && fatalEnd(f.current) == nil)
 	for effect := range effects.each {
-		f.action().effects = append(f.action().effects, caused{effect, within})
+		f.action().effects = append(f.action().effects, caused{effect: effect, within: within})
 	}
 }
 

@@ -28,6 +28,9 @@ func (f *flow) formatAll(arg argument, decodes bool) {
 }
 
 func (f *flow) format(arg argument, decodes bool) {
+	if boxesReflectType(arg.value) {
+		return // its String method only names the type
+	}
 	reachable, found := f.reach(arg.refs), f.argumentTargets(arg)
 	f.inspects(reachable) // nil prints differently from empty, and a pointer prints as its address
 	if !found.known {

@@ -5,6 +5,8 @@ import (
 	"go/types"
 	"slices"
 
+	"golang.org/x/tools/go/types/typeutil"
+
 	"whet.example/whet/internal/toolchain/source"
 )
 
@@ -13,25 +15,58 @@ import (
 // It goes by what the initializer refers to, as the language does when it orders initialization, and also
 // looks through interface calls, which the language does not.
 func InitializerMayRun(spec *ast.ValueSpec, fn *source.Func) bool {
+	_, runs := mayRun(spec, fn.Package, fn.Package.Info.Defs[fn.Decl.Name])
+	return runs
+}
+
+// InitializerNames is InitializerMayRun as the language sees it, without the calls through interfaces.
+func InitializerNames(spec *ast.ValueSpec, fn *source.Func) bool {
+	named, _ := mayRun(spec, fn.Package, fn.Package.Info.Defs[fn.Decl.Name])
+	return named
+}
+
+// independentPackages have constructors that neither read nor change the state of a program.
+var independentPackages = []string{"errors", "reflect", "regexp", "strings"}
+
+// InitializerStandsAlone reports whether an initializer does the same before and after any other: it names no
+// package variable, and calls only builtins and constructors of the library.
+func InitializerStandsAlone(spec *ast.ValueSpec, pkg *source.Package) bool {
+	alone := true
+	ast.Inspect(spec, func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.Ident:
+			v, ok := pkg.Info.Uses[n].(*types.Var)
+			alone = alone && (!ok || v.IsField())
+		case *ast.CallExpr:
+			callee, fun := typeutil.Callee(pkg.Info, n), pkg.Info.Types[n.Fun]
+			isIndependent := callee != nil && callee.Pkg() != nil && slices.Contains(independentPackages, callee.Pkg().Path())
+			alone = alone && (fun.IsType() || fun.IsBuiltin() || isIndependent)
+		}
+		return !is[*ast.FuncLit](n)
+	})
+	return alone
+}
+
+// mayRun reports whether some code leads to a function by the names in it, and whether it does so in any way.
+func mayRun(start ast.Node, pkg *source.Package, target types.Object) (named, runs bool) {
 	calls := false
-	for n := range ast.Preorder(spec) {
+	for n := range ast.Preorder(start) {
 		calls = calls || is[*ast.CallExpr](n)
 	}
 	if !calls {
-		return false
+		return false, false
 	}
-	target := fn.Package.Info.Defs[fn.Decl.Name]
-	r := &references{Package: fn.Package, objects: map[types.Object]bool{}}
-	r.walk(spec)
+	r := &references{Package: pkg, objects: map[types.Object]bool{}}
+	r.walk(start)
 	if r.objects[target] || !r.dynamic {
-		return r.objects[target]
+		return r.objects[target], r.objects[target]
 	}
 	for i := 0; i < len(r.named); i++ {
 		for method := range types.NewMethodSet(types.NewPointer(r.named[i])).Methods() {
 			r.add(method.Obj())
 		}
 	}
-	return r.objects[target]
+	return false, r.objects[target]
 }
 
 // references are what some code refers to within its package, directly or not.

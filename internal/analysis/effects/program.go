@@ -31,6 +31,7 @@ type analysis struct {
 	models    map[*ssa.Function]*model
 	effort    int // counted against mostEffort
 	breaches  map[contractUse]*breach
+	variables map[PackageVariable]variableState
 	// withinBuild is set while contracts are checked only in the packages of the build.
 	withinBuild bool
 }
@@ -44,6 +45,7 @@ type unit struct {
 	own bool // see isOwn
 
 	slots      map[string]*slot // filled on first use
+	index      *useIndex        // likewise
 	exported   string           // see interfaceText
 	setOutside map[string]bool  // the fields that files outside the build set
 }
@@ -53,7 +55,7 @@ func analysisOf(program *source.Program) *analysis {
 	if !ok {
 		a = &analysis{
 			source: program, units: map[*gotool.Package]*unit{}, unitOf: map[*ssa.Program]*unit{},
-			breaches:  map[contractUse]*breach{},
+			breaches: map[contractUse]*breach{}, variables: map[PackageVariable]variableState{},
 			summaries: summaryCache{entries: map[summaryKey]*summaryEntry{}}, models: map[*ssa.Function]*model{},
 		}
 		program.Memo = a

@@ -168,6 +168,9 @@ func (f *flow) recovering(steps func()) {
 	effects, needs := len(act.effects), len(act.needs)
 	steps()
 	found := slices.DeleteFunc(slices.Clone(act.effects[effects:]), func(c caused) bool { return c.effect&(Panics|libraryPanics) != 0 })
+	for i := range found {
+		found[i].fatal = false // the panic that follows it ends here
+	}
 	act.effects, act.needs = append(act.effects[:effects], found...), act.needs[:needs]
 }
 

@@ -18,6 +18,8 @@ type summary struct {
 	results []result
 	// returnsLists is set if a result is a slice or a map.
 	returnsLists bool
+	// variables are the package variables that it names, itself or in a callee. They are left out if it calls unknown code.
+	variables []PackageVariable
 }
 
 // result is what holds for one result on every return.
@@ -46,6 +48,7 @@ type fact struct {
 	at, value path
 	cell      cell
 	index     int
+	fatal     bool // it has the effect only on its way to a panic or an exit
 }
 
 func (p path) labels() []string { return strings.Split(p.steps, "/")[1:] }
@@ -82,6 +85,7 @@ func (f *flow) summarize() *summary {
 	for _, instr := range f.instrs {
 		if act := f.actions[instr]; act != nil {
 			f.summarizeAction(instr, act, addAccess)
+			s.variables = withVariables(s.variables, act.variables)
 		}
 	}
 	for _, o := range f.objects {
@@ -112,7 +116,8 @@ func (f *flow) summarize() *summary {
 func (f *flow) summarizeAction(instr ssa.Instruction, act *action, add func(fact, site)) {
 	for _, c := range act.effects {
 		if c.effect != Defers { // the deferred call has run by the time that the function returns
-			add(fact{kind: doesFact, effect: c.effect}, site{instr, c.within})
+			fatal := (c.fatal && f.fn.Recover == nil) || fatalEnd(instr) != nil
+			add(fact{kind: doesFact, effect: c.effect, fatal: fatal}, site{instr, c.within})
 		}
 	}
 	for _, n := range act.needs {
