@@ -48,7 +48,10 @@ func MemoryBehind(f *query.Function, v *query.Variable) effects.Value {
 }
 
 // SetOnce reports whether a package's variable, or a field of one of its types, is assigned only by code that sets things up.
-func SetOnce(f *query.Function, v *types.Var) bool {
+func SetOnce(f *query.Function, v *types.Var) bool { return setOnlyBy(f, v) }
+
+// setOnlyBy is SetOnce, where the functions whose names start with one of the verbs set things up too.
+func setOnlyBy(f *query.Function, v *types.Var, verbs ...string) bool {
 	if v.Pkg() != f.Package.Types {
 		return v.Kind() == types.PackageVar && !strings.Contains(v.Pkg().Path(), ".")
 	}
@@ -74,7 +77,7 @@ func SetOnce(f *query.Function, v *types.Var) bool {
 		for decl := range c.Enclosing((*ast.FuncDecl)(nil)) {
 			fn := decl.Node().(*ast.FuncDecl)
 			name := query.LowerFirst(fn.Name.Name)
-			setsUp := query.StartsWithAny(name, "init", "with", "configure") ||
+			setsUp := query.StartsWithAny(name, "init", "with", "configure") || query.StartsWithAny(name, verbs...) ||
 				(fn.Recv == nil && query.StartsWithAny(name, "new", "main")) ||
 				(!effects.SeemsImmutable(v.Type()) && query.StartsWithAny(name, "add", "register"))
 			if fn == f.Decl || !setsUp {

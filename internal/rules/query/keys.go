@@ -1,0 +1,121 @@
+package query
+
+import (
+	"go/ast"
+	"go/types"
+	"slices"
+
+	"golang.org/x/tools/go/ast/edge"
+)
+
+// This file finds the plain values that some code depends on, so that they can be the key of a cache.
+
+// IsKeyType reports whether two values of a type that are == cannot be told apart, and refer to nothing that can change.
+// That leaves out floats, of which 0 equals -0.
+func IsKeyType(t types.Type) bool {
+	return IsReflectType(t) || HasInfo(t, types.IsBoolean|types.IsInteger|types.IsString)
+}
+
+// IsReflectType reports whether t is reflect.Type.
+func IsReflectType(t types.Type) bool { return types.Unalias(t).String() == "reflect.Type" }
+
+// FieldPath leads from a variable through some fields, to a value of a key type or to a pointer that is only compared with nil.
+type FieldPath []*types.Var
+
+// FieldPaths returns all that some uses of a variable read from it, also in the package's functions that they pass it to.
+// If a use does more than that, it returns that use.
+func (f *Function) FieldPaths(uses []Cursor) (paths []FieldPath, other ast.Node) {
+	r := &pathReader{entered: map[*types.Var]FieldPath{}}
+	for _, use := range uses {
+		if !r.read(f, use, nil) {
+			return nil, use.Parent().Node()
+		}
+	}
+	return r.paths, nil
+}
+
+type pathReader struct {
+	paths   []FieldPath
+	entered map[*types.Var]FieldPath // the parameters that are being followed, each with the path that it stands for
+}
+
+func (r *pathReader) add(path FieldPath) bool {
+	if !slices.ContainsFunc(r.paths, func(known FieldPath) bool { return slices.Equal(known, path) }) {
+		r.paths = append(r.paths, path)
+	}
+	return true
+}
+
+// read follows the expression at c, whose value lies at the end of a path.
+func (r *pathReader) read(f *Function, c Cursor, path FieldPath) bool {
+	c = c.UnparenEnclosing()
+	t := f.TypeOf(c.Node().(ast.Expr))
+	if IsWrite(c) {
+		return false
+	}
+	if IsKeyType(t) {
+		return !f.IsAddressed(c) && r.add(path)
+	}
+	if other, _ := ComparedWith(c); other != nil {
+		return f.Info.Types[other].IsNil() && Is[*types.Pointer](t.Underlying()) && r.add(path)
+	}
+	switch c.ParentEdgeKind() {
+	case edge.SelectorExpr_X:
+		return r.readSelection(f, c.Parent(), path)
+	case edge.CallExpr_Args:
+		call := c.Parent().Node().(*ast.CallExpr)
+		callee, params := f.CalledBy(call), f.ParametersOf(call)
+		return callee != nil && params != nil && !f.Info.Types[MethodOperand(call)].IsType() &&
+			r.enter(callee, params[c.ParentEdgeIndex()], path)
+	}
+	return false
+}
+
+func (r *pathReader) readSelection(f *Function, c Cursor, path FieldPath) bool {
+	selection := f.Info.Selections[c.Node().(*ast.SelectorExpr)]
+	if selection == nil {
+		return false
+	}
+	// Embedded fields are spelled out, since one of them may be a pointer.
+	t, indexes := selection.Recv(), selection.Index()
+	if selection.Kind() != types.FieldVal {
+		indexes = indexes[:len(indexes)-1]
+	}
+	for _, index := range indexes {
+		if pointer, ok := t.Underlying().(*types.Pointer); ok {
+			t = pointer.Elem()
+		}
+		fields, ok := t.Underlying().(*types.Struct)
+		if !ok {
+			return false
+		}
+		path, t = append(slices.Clip(path), fields.Field(index)), fields.Field(index).Type()
+	}
+	if selection.Kind() == types.FieldVal {
+		return r.read(f, c, path)
+	}
+	call, ok := c.Parent().Node().(*ast.CallExpr)
+	if !ok || c.ParentEdgeKind() != edge.CallExpr_Fun {
+		return false
+	}
+	if f.Callee(call) == "(reflect.StructField).IsExported" {
+		field, _, _ := types.LookupFieldOrMethod(t, false, nil, "PkgPath")
+		return r.add(append(slices.Clip(path), field.(*types.Var)))
+	}
+	callee := f.CalledBy(call)
+	return callee != nil && !IsKeyType(t) && r.enter(callee, callee.OwnSignature().Recv(), path)
+}
+
+// enter follows the uses of a callee's parameter.
+func (r *pathReader) enter(callee *Function, param *types.Var, path FieldPath) bool {
+	// A function that walks a list or a tree reads paths without end.
+	if known, ok := r.entered[param]; ok {
+		return slices.Equal(known, path)
+	}
+	if types.IsInterface(param.Type()) || IsKeyType(param.Type()) {
+		return false
+	}
+	r.entered[param] = path
+	_, uses := callee.References(param)
+	return !slices.ContainsFunc(uses, func(use Cursor) bool { return !r.read(callee, use, path) })
+}
