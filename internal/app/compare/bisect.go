@@ -156,6 +156,7 @@ func (b *bisection) try(ctx context.Context, commit git.Commit) (string, error) 
 	if s != nil {
 		defer s.close()
 		plan := b.plan(ctx, 1)
+		plan.OneCore = plan.OneCore && b.Metric == result.Time
 		plan.Layouts, plan.Settled = -1, func(comparisons []result.Comparison) bool {
 			return !slices.ContainsFunc(comparisons, func(c result.Comparison) bool {
 				return c.Metric == b.Metric && harm(c).Low < b.line && harm(c).High > b.line

@@ -76,6 +76,8 @@ func (c timedCase) on(s *side) experiment.Side {
 func (l *Live) plan(ctx context.Context, cases int) experiment.Plan {
 	p := experiment.Plan{Rounds: cmp.Or(l.Rounds, usualRounds), Layouts: mostLayouts, MinEffect: l.MinEffect, Everything: true}
 	p.Least, p.Units = leastRounds, l.units
+	// One core says nothing of other values of GOMAXPROCS, or of how two runtimes use the other cores.
+	p.OneCore = len(l.Procs) == 0 && l.Old.Go == l.New.Go
 	p.Layouts = max(p.Layouts, p.Rounds/10)
 	p.Patience = min(max(usualTime/time.Duration(cases), leastPatience), mostPatience)
 	if _, limited := ctx.Deadline(); limited || l.Rounds > 0 {

@@ -86,6 +86,7 @@ func (v *Verifier) time(ctx context.Context, workloads []*run.Workload) error {
 	e := experiment.Experiment{
 		Old: v.side(v.old), New: v.side(v.new), Workloads: workloads, Plan: v.plan(len(workloads)), Progress: v.Progress, Label: "the patch",
 	}
+	e.Plan.OneCore = true
 	if deadline, ok := ctx.Deadline(); ok {
 		e.Deadline = deadline.Add(-time.Until(deadline) / 10)
 	}

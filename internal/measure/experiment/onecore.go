@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/measure/stats"
 )
 
 // This file has the step from ordinary rounds to rounds at once on one core. See Plan.OneCore.
@@ -24,10 +23,13 @@ func (t trial) gainsFromOneCore(first []result.Comparison) bool {
 			return false
 		}
 	}
-	if isSmallClaim(first[0]) {
+	if isSmallClaim(first[0]) && t.Layouts > 0 {
 		return true
 	}
-	return first[0].Verdict == stats.Inconclusive && t.hasPatienceFor(2*firstLook, first)
+	if t.Settled(first) && !t.isOpen(first) {
+		return false
+	}
+	return t.hasPatienceFor(2*firstLook, first)
 }
 
 // onOneCore judges the time afresh, in rounds at once on one core, with the rounds and the error rate

@@ -74,6 +74,20 @@ func ratiosDifferFromColumns(c *result.Contrast) bool {
 	})
 }
 
+// oneCoreNote names the benchmarks whose time is not by the wall clock.
+func oneCoreNote(comparisons []result.Comparison) string {
+	var names []string
+	for _, row := range comparisons {
+		if row.OneCore && row.IsSpeed() {
+			names = append(names, row.Name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "For " + unit.List(names) + ", the time is CPU time, with both sides at once on one core. It includes the collector's work, so it can be above what `go test` prints."
+}
+
 // conclusion is what can be quoted.
 func conclusion(c *result.Contrast) string {
 	speeds := slices.DeleteFunc(slices.Clone(c.Comparisons), func(row result.Comparison) bool { return !row.IsSpeed() })
@@ -231,6 +245,9 @@ func (p *Printer) Contrast(c *result.Contrast, all bool) {
 	}
 	if ratiosDifferFromColumns(c) {
 		p.item(dim, "", strayNote)
+	}
+	if note := oneCoreNote(c.Comparisons); note != "" {
+		p.item(dim, "", note)
 	}
 	p.put()
 	p.moveTables(c.Moves, func(title string, rows [][]string) {
