@@ -5,6 +5,7 @@ package rules_test
 import (
 	"cmp"
 	"fmt"
+	"go/ast"
 	"maps"
 	"os"
 	"slices"
@@ -56,9 +57,21 @@ func (f *ruleFixture) record(costs []evidence.Cost) {
 	*f.section("stacks") = []byte(strings.Join(lines, "\n") + "\n")
 }
 
+// recordCounts keeps the counts of functions, closures and loops, and of the calls on lines with a comment.
+func (f *ruleFixture) recordCounts() {
+	*f.section("counts") = []byte(f.Count("in.go", func(p fixture.Part) bool {
+		call, isCall := p.Node.(*ast.CallExpr)
+		return !isCall || f.wants[p.Func.File.Line(call.Lparen)] != ""
+	}))
+	f.loadCounts()
+}
+
 // firesOnProfile profiles the fixture. The rule must stay silent on its mended functions.
 func (f *ruleFixture) firesOnProfile(t *testing.T, window time.Duration) (r *run.Run, fired bool) {
 	r = f.Profile(window)
+	if *update {
+		f.recordCounts()
+	}
 	costs, _ := evidence.Weigh(f.Program, r, 0)
 	// Every function has a small part of this benchmark, and is to be judged as if it were hot.
 	funcs := f.Funcs("in.go")

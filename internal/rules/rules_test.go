@@ -38,6 +38,8 @@ var update = flag.Bool("update", false, "record each fixture's stacks and patch 
 //
 // Some function whose name starts with Mended is the fault put right, and wants nothing.
 // "patch" is all the fixes together, and "stacks" is the costs of those lines in a real profile.
+// "counts" is what the counting run saw, and "stated" is counts that the fixture gives itself, which
+// override those. fixture.StateCounts reads both.
 // "gain" is a test file with BenchmarkBefore and BenchmarkAfter, for the figure in the rule's manual.
 type ruleFixture struct {
 	*fixture.Module
@@ -70,6 +72,7 @@ func eachFixture(t *testing.T, test func(*testing.T, *ruleFixture)) {
 			files := wantComment.ReplaceAllString(string(txtar.Format(&txtar.Archive{Files: f.archive.Files})), "")
 			names := callable(t, *f.section("in.go"))
 			f.Module = fixture.New(t, fmt.Sprintf("%s-- all_test.go --\n%s\nvar all = []any{%s}\n", files, driver, strings.Join(names, ", ")))
+			f.loadCounts()
 			test(t, f)
 		})
 	}
@@ -97,6 +100,15 @@ func (f *ruleFixture) section(name string) *[]byte {
 		i, f.archive.Files = len(f.archive.Files), append(f.archive.Files, txtar.File{Name: name})
 	}
 	return &f.archive.Files[i].Data
+}
+
+func (f *ruleFixture) loadCounts() {
+	f.Program.Counts = nil
+	for _, name := range []string{"counts", "stated"} {
+		if i := slices.IndexFunc(f.archive.Files, func(file txtar.File) bool { return file.Name == name }); i >= 0 {
+			f.StateCounts("in.go", string(f.archive.Files[i].Data))
+		}
+	}
 }
 
 // check matches the costs, compares the outcome with the comments, and returns the fixed files.

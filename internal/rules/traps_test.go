@@ -13,7 +13,7 @@ import (
 )
 
 // A trap is ordinary code that a careless rewrite would break. testdata/traps/NAME.txtar has the code in
-// NAME.go, and tests that notice a wrong rewrite in oracle_test.go.
+// NAME.go, and tests that notice a wrong rewrite in oracle_test.go. A file "stated" may give counts of values.
 //
 // Every site in the code is rewritten as if it were hot, with no proof to catch a mistake, and the oracle must
 // still pass. So that withholding everything does not pass too, these are the functions that must be rewritten.
@@ -38,6 +38,9 @@ func TestTraps(t *testing.T) {
 			archive, err := os.ReadFile(path)
 			fixture.Must(t, err)
 			m := fixture.New(t, string(archive))
+			if stated, err := os.ReadFile(m.Path("stated")); err == nil {
+				m.StateCounts(name+".go", string(stated))
+			}
 			rewritten := rewriteEverything(t, m, name+".go")
 			for want := range strings.FieldsSeq(mustRewrite[name]) {
 				if !slices.Contains(rewritten, want) {

@@ -4,6 +4,8 @@ package diagnose
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/values"
 	"whet.example/whet/internal/rules"
 	"whet.example/whet/internal/toolchain/source"
 )
@@ -48,6 +51,7 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 		d.saved(traces)
 		return d.Diagnosis
 	}
+	d.loadCounts()
 	var costs []evidence.Cost
 	for i, w := range r.Workloads {
 		more, gaps := evidence.Weigh(program, r, i)
@@ -67,6 +71,17 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 	d.traces(traces)
 	rank(d.Findings)
 	return d.Diagnosis
+}
+
+// loadCounts gives the program the run's counts of values, if it has any.
+func (d *diagnoser) loadCounts() {
+	var counts values.Set
+	err := d.run.Read(run.CountsName, &counts)
+	if err == nil {
+		d.program.Counts = counts
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		d.gapOnce(result.Gap{What: "the counts of values", Why: "cannot be read: " + err.Error(), Remedy: "capture the run again"})
+	}
 }
 
 // rank puts the heaviest first, but a leak before what it can cause: a hot spot in its own function,

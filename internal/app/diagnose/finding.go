@@ -64,6 +64,9 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) *result.Finding {
 			f.Message, f.Advice = cause, advice
 		}
 	}
+	for _, fact := range hit.Facts(site.Line) {
+		f.Facts = append(f.Facts, redact.Text(fact))
+	}
 	if f.Silence == nil {
 		plan, refusals := hit.Forecast()
 		f.Fixable = plan != nil

@@ -46,7 +46,7 @@ func Bench(ctx context.Context, s *project.Session, req BenchRequest) (fix.Resul
 	}
 	limited, cancel := req.forCapture(ctx)
 	defer cancel()
-	c := capture.Capture{Suite: found.Suite, Run: r, Progress: s.Progress, Window: req.Window, Trace: req.Trace, Untried: found.Names(capture.Untried)}
+	c := capture.Capture{Suite: found.Suite, Run: r, Progress: s.Progress, Window: req.Window, Trace: req.Trace, Counts: true, Untried: found.Names(capture.Untried)}
 	what := unit.Plural(len(found.Workloads), "benchmark")
 	if found.Workloads[0].Tests != "" {
 		what = "the tests of " + unit.Plural(len(found.Workloads), "package")

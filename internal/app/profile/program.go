@@ -59,6 +59,9 @@ func Program(ctx context.Context, s *project.Session, req ProgramRequest) (fix.R
 	defer cancel()
 	c := capture.Capture{Suite: found.Suite, Run: r, Progress: s.Progress}
 	err = c.Program(limited, found.Workloads[0], req.Live)
+	if err == nil {
+		err = c.Count(limited)
+	}
 	if failure, ok := errors.AsType[*workload.Failure](err); ok {
 		err = fault.New("%v", failure).Quote(failure.Output).Try("%s", failure.Remedy)
 	} else {

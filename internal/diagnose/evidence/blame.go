@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/phases"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/source"
 )
@@ -38,7 +39,7 @@ type blame struct {
 type blamer struct {
 	program  *source.Program
 	workload *run.Workload
-	files    map[string]benchFile
+	files    map[string]phases.File
 	// anyPhase counts all of the benchmark function, for one whose timed part cannot be found.
 	anyPhase bool
 }
@@ -146,16 +147,16 @@ func (j *judge) stack(locations []int32) (out blame) {
 	if !found {
 		return blame{class: nobody, dialling: slices.ContainsFunc(j.beneath, isDialer)}
 	}
-	p := timed
+	p := phases.Timed
 	if j.workload.Tests == "" && j.workload.Kind == "" && !j.anyPhase {
 		j.frames = j.set.AppendFrames(j.frames[:0], locations)
 		p = j.phase(j.frames[len(j.beneath):])
 	}
-	if p == outside || p == stopped {
+	if p == phases.Outside || p == phases.Stopped {
 		return blame{class: harness}
 	}
 	slices.Reverse(j.beneath)
-	out.timed, out.cost.Beneath, out.cost.Above = p == timed, j.beneath, j.above
+	out.timed, out.cost.Beneath, out.cost.Above = p == phases.Timed, j.beneath, j.above
 	return out
 }
 
@@ -196,8 +197,8 @@ func (b *blamer) changeable(place source.Place) bool {
 
 // phase follows a stack from its root. A helper that holds the timed loop overrides its
 // caller, and a helper that is called from the timed loop is timed.
-func (b *blamer) phase(frames []stack.Frame) phase {
-	verdict := unknown
+func (b *blamer) phase(frames []stack.Frame) phases.Phase {
+	verdict := phases.Unknown
 	for _, f := range slices.Backward(frames) {
 		place := b.program.Locate(f)
 		if place.Package == nil || (!place.IsTest() && !slices.Contains(place.Package.Imports, "testing")) {
@@ -206,12 +207,12 @@ func (b *blamer) phase(frames []stack.Frame) phase {
 		file, ok := b.files[place.File]
 		if !ok {
 			if parsed, err := b.program.Parse(place.File); err == nil {
-				file = readBenchFile(parsed)
+				file = phases.Read(parsed)
 			}
 			b.files[place.File] = file
 		}
-		switch p := file.phase(f.Line, stack.Owner(f.Function) != stack.Plain(f.Function)); {
-		case p == timed, p == stopped, p == outside && verdict == unknown:
+		switch p := file.At(f.Line, stack.Owner(f.Function) != stack.Plain(f.Function)); {
+		case p == phases.Timed, p == phases.Stopped, p == phases.Outside && verdict == phases.Unknown:
 			verdict = p
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/input"
+	"whet.example/whet/internal/measure/phases"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/source"
 )
@@ -51,7 +52,7 @@ type Cost struct {
 
 // Weigh returns the costs of one of a run's workloads, and what is missing from them.
 func Weigh(program *source.Program, r *run.Run, index int) ([]Cost, []result.Gap) {
-	s := &scale{run: r, blamer: blamer{program: program, workload: &r.Workloads[index], files: map[string]benchFile{}}}
+	s := &scale{run: r, blamer: blamer{program: program, workload: &r.Workloads[index], files: map[string]phases.File{}}}
 	if s.workload.Kind == run.Saved {
 		s.weighSaved()
 	} else {

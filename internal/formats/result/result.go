@@ -98,6 +98,8 @@ type Finding struct {
 	InTest      bool        `json:"in_test"`
 	Callers     []Caller    `json:"callers,omitempty"` // heaviest first
 	Loop        *Loop       `json:"loop,omitempty"`
+	// Facts are whole sentences that show the fault, most of them from the counts of values.
+	Facts []string `json:"facts,omitempty"`
 	// MostGain is how many times faster the workload would be if this cost were gone, and nothing else changed.
 	MostGain float64 `json:"most_gain,omitempty"`
 	// Likely is set if the cause is a guess from the stacks, or from too few snapshots to be sure.

@@ -9,6 +9,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -80,6 +81,14 @@ func add(tool *gotool.Tool, graph *gotool.Graph, p *gotool.Package, v gotool.Var
 	files[filepath.Join(p.Dir, file)] = fmt.Appendf(nil, "package %s\n\nimport _ %q\n", p.Name, importPath)
 	v.Files, v.Linkname = v.Files.With(files), true
 	return importPath, v
+}
+
+// SaveWithStats returns a file that makes the agent call Save(path) in another package whenever it saves its statistics.
+func SaveWithStats(graph *gotool.Graph, p *gotool.Package, importPath, path string) gotool.Files {
+	const code = "package inside\n\nimport other %q\n\nfunc init() { withStats = func() { other.Save(%q) } }\n"
+	_, files := graph.Virtual(p, stack.AgentPackage, source, "inside")
+	dir := filepath.Dir(slices.Collect(maps.Keys(files))[0])
+	return gotool.Files{filepath.Join(dir, "withstats.go"): fmt.Appendf(nil, code, importPath, path)}
 }
 
 // standIns are the agent's functions for those that only one caller can use at a time.

@@ -47,8 +47,11 @@ type Capture struct {
 	// Window is how long the CPU profiler runs on each workload. Zero chooses by their number.
 	Window time.Duration
 	Trace  bool // take an execution trace too
+	Counts bool // Profile ends with Count
 	// Untried names the benchmarks that the budget has already left out. They share one gap with those that Profile leaves out.
 	Untried []string
+
+	unrepeatable bool // the program did something else when it was run again
 }
 
 var usualKinds = []string{run.CPU, run.Alloc, run.Mutex, run.Block}
@@ -150,7 +153,10 @@ func (c *Capture) Profile(ctx context.Context, workloads []run.Workload) error {
 	if len(c.Run.Workloads) == 0 {
 		return run.Failure(c.Run.Gaps)
 	}
-	return c.Run.Save()
+	if err := c.Run.Save(); err != nil || !c.Counts {
+		return err
+	}
+	return c.Count(ctx)
 }
 
 // breadthFirst puts one case of every benchmark before the second of any, and takes the packages

@@ -170,7 +170,7 @@ func (w *watch) keepWindows() (err error) {
 // repeat gives each profiler that disturbs a run of its own, and a short command more runs to sample.
 func (s *session) repeat(ctx context.Context, first *workload.Running) error {
 	if s.Console != nil {
-		s.Progress.Note("Running it up to %s more, with its output hidden.", unit.Plural(s.repeats()+3, "time"))
+		s.Progress.Note("Running it up to %s more, with its output hidden.", unit.Plural(s.repeats()+4, "time"))
 	}
 	s.Console = nil
 	again := func(step, words string, keep func(*watch) error) error {
@@ -188,6 +188,7 @@ func (s *session) repeat(ctx context.Context, first *workload.Running) error {
 		const noticeable = 0.1 // seconds of CPU
 		idled := s.w.Usage.User > noticeable && r.Wait().User.Seconds() < s.w.Usage.User/10
 		if s.w.Usage.Ended == run.ByItself && (r.Wait().Exit != s.w.Exit || idled) {
+			s.unrepeatable = true
 			return &workload.Failure{
 				Name: s.w.Name, Why: "ended differently or did far less when it was run again, so only its first run counts",
 				Output: workload.Excerpt(r.Output()), Remedy: "if it leaves state behind, undo that with --reset CMD",

@@ -19,6 +19,9 @@ const Format = 1
 
 const manifestName = "manifest.json"
 
+// CountsName is the file with the counts of values, which a run may lack.
+const CountsName = "counts.json"
+
 // The states of a run.
 const (
 	Running     = "running"

@@ -16,15 +16,25 @@ type Set map[string]*Func
 // Func is the counts of one declared function. Its parts go by the offset of their opening
 // parenthesis or keyword from the start of the declaration.
 type Func struct {
-	Bodies map[int]*Call `json:"bodies,omitempty"` // the function itself, at 0, and its closures
-	Calls  map[int]*Call `json:"calls,omitempty"`
-	Loops  map[int]*Loop `json:"loops,omitempty"`
+	Workload int           `json:"workload"`         // its index in the run
+	Bodies   map[int]*Call `json:"bodies,omitempty"` // the function itself, at 0, and its closures
+	Calls    map[int]*Call `json:"calls,omitempty"`
+	Loops    map[int]*Loop `json:"loops,omitempty"`
 }
 
 // Key names a function in a Set.
 func Key(fn *source.Func) string {
 	sum := sha256.Sum256([]byte(fn.File.Text(fn.Decl)))
 	return fmt.Sprintf("%s.%s %s", fn.Package.Path(), source.DeclName(fn.Decl), hex.EncodeToString(sum[:4]))
+}
+
+// For returns a function's counts, and adds empty ones if it has none.
+func (s Set) For(fn *source.Func) *Func {
+	key := Key(fn)
+	if s[key] == nil {
+		s[key] = &Func{Bodies: map[int]*Call{}, Calls: map[int]*Call{}, Loops: map[int]*Loop{}}
+	}
+	return s[key]
 }
 
 // Offset is the place of a function, a call or a loop within a declaration.

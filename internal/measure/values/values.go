@@ -36,6 +36,8 @@ type TypeShare struct {
 type Call struct {
 	N     int64   `json:"n"`
 	PerOp float64 `json:"per_op,omitempty"` // 0 for a program
+	// Capped is set if the counting stopped at about four million calls, so that there were more.
+	Capped bool `json:"capped,omitempty"`
 	// Distinct is how many tuples of receiver and arguments differed in the whole run. A benchmark
 	// repeats its payload, so a small number shows little unless PerOp is larger: see Repeated.
 	Distinct int  `json:"distinct,omitempty"`
@@ -75,4 +77,5 @@ type Loop struct {
 	PerOp      float64 `json:"per_op,omitempty"`      // entries; 0 for a program
 	Empty      float64 `json:"empty,omitempty"`       // the share of entries with no turn
 	UsualTurns int     `json:"usual_turns,omitempty"` // covers 99% of the entries
+	Capped     bool    `json:"capped,omitempty"`      // as in Call, for entries or turns
 }

@@ -3,17 +3,20 @@ package values
 import (
 	"fmt"
 	"math"
-	"strconv"
+
+	"whet.example/whet/internal/base/unit"
 )
 
 // Times says how often a call was made, as in "2,400 times an operation".
-func (c *Call) Times() string { return times(c.N, c.PerOp) }
+func (c *Call) Times() string { return times(c.N, c.PerOp, c.Capped) }
 
 // Times says how often a loop was entered.
-func (l *Loop) Times() string { return times(l.Entries, l.PerOp) }
+func (l *Loop) Times() string { return times(l.Entries, l.PerOp, l.Capped) }
 
-func times(n int64, perOp float64) string {
+func times(n int64, perOp float64, capped bool) string {
 	switch {
+	case capped:
+		return "at least " + times(n, perOp, false)
 	case perOp == 0 && n == 1:
 		return "once"
 	case perOp == 0:
@@ -47,10 +50,4 @@ func Percent(share float64) string {
 }
 
 // Number writes a count with commas between its thousands.
-func Number(n int64) string {
-	digits := strconv.FormatInt(n, 10)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+func Number(n int64) string { return unit.Count(float64(n)) }

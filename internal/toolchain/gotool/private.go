@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -55,6 +56,17 @@ func (t *Tool) MakePrivate(m *Module) error {
 	}
 	t.copies[m.Dir] = privateCopy{module: m.Path, dir: dir}
 	return nil
+}
+
+// Fork returns a tool whose later private copies are its own, and do not reach this one's builds.
+// It shares this one's temporary folder, and must not be closed.
+func (t *Tool) Fork() *Tool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return &Tool{
+		Env: t.Env, Dir: t.Dir, path: t.path, env: t.env, flags: t.flags, scratch: t.scratch, tree: t.tree,
+		copies: maps.Clone(t.copies), builds: map[string]func() (string, error){},
+	}
 }
 
 func (t *Tool) aloneModfile(m *Module) string {

@@ -171,6 +171,9 @@ func (n *Note) Sentences() []string {
 	if len(n.Benchmarks) > 0 {
 		all = append(all, "Measured in "+n.Benchmarks[0].Name)
 	}
+	for _, fact := range n.Facts {
+		all = append(all, strings.TrimSuffix(fact, "."))
+	}
 	if n.Advice != "" {
 		all = append(all, "Fix: "+n.Advice)
 	}

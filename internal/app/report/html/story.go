@@ -117,6 +117,9 @@ func (s *Story) removeSource() {
 		f := &s.Diagnosis.Findings[i]
 		f.Lines, f.Loop = nil, nil
 		removeLiterals(&f.Message, &f.Advice, &f.Withheld)
+		for j := range f.Facts {
+			removeLiterals(&f.Facts[j])
+		}
 	}
 	if s.Diagnosis != nil {
 		for i := range s.Diagnosis.Silenced {

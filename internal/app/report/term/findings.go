@@ -152,6 +152,9 @@ func (p *Printer) finding(rank int, f result.Finding, several bool) {
 		}
 		p.item(dim, margin+"beneath it: ", strings.Join(parts, ", "))
 	}
+	for _, fact := range f.Facts {
+		p.item(plain, margin, fact)
+	}
 	isHotSpot, covered := f.Rule == rules.HotSpot.Name, false
 	if l := f.Loop; l != nil && isHotSpot && (l.Line != f.Line || l.Depth > 1) {
 		nesting := ""

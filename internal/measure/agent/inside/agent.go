@@ -35,6 +35,9 @@ var (
 	exiting bool
 	written int64 // to disk, by the agent itself
 
+	// withStats is set by a file that whet adds to a build that counts values.
+	withStats func()
+
 	mutexFraction int
 	kept          []os.File // the first standard error, which a finalizer would close
 )
@@ -96,6 +99,9 @@ func runCommands(words []string) {
 			writeStacks(rest)
 		case "stats":
 			save(rest, stats())
+			if withStats != nil {
+				withStats()
+			}
 		case "start-readings":
 			startReadings()
 		case "save-readings":

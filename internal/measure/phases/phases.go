@@ -1,4 +1,5 @@
-package evidence
+// Package phases tells a benchmark's timed part from its set-up, by its source.
+package phases
 
 import (
 	"go/ast"
@@ -10,14 +11,15 @@ import (
 	"whet.example/whet/internal/toolchain/source"
 )
 
-// phase says what part of a benchmark a line or a stack belongs to.
-type phase int
+// Phase says what part of a benchmark a line or a stack belongs to.
+type Phase int
 
+// The phases.
 const (
-	unknown phase = iota // not a benchmark's code
-	outside              // not in this function's timed part, though a caller may be timing it
-	stopped              // the timer is stopped here, whoever called
-	timed
+	Unknown Phase = iota // not a benchmark's code
+	Outside              // not in this function's timed part, though a caller may be timing it
+	Stopped              // the timer is stopped here, whoever called
+	Timed
 )
 
 // benchFunc is a function that drives a benchmark, divided into phases by line.
@@ -25,6 +27,7 @@ const (
 type benchFunc struct {
 	span
 	timed, stopped []span
+	loops          []ast.Stmt
 }
 
 type span struct{ first, last int }
@@ -37,36 +40,38 @@ func within(spans []span, line int) bool {
 
 // phaseAt judges a line by the innermost benchmark function around it. A closure that only
 // sits in one is judged by the line that calls it, which is further up the stack.
-func phaseAt(funcs []benchFunc, line int, inClosure bool) phase {
+func phaseAt(funcs []benchFunc, line int, inClosure bool) Phase {
 	for _, f := range slices.Backward(funcs) {
 		switch {
 		case !f.has(line):
 		case within(f.stopped, line) && !inClosure:
-			return stopped
+			return Stopped
 		case within(f.timed, line):
-			return timed
+			return Timed
 		case inClosure:
-			return unknown
+			return Unknown
 		default:
-			return outside
+			return Outside
 		}
 	}
-	return unknown
+	return Unknown
 }
 
-// benchFile holds a file's benchmark functions, outermost first, and its other closures.
-type benchFile struct {
+// File holds a file's benchmark functions, outermost first, and its other closures.
+type File struct {
 	funcs    []benchFunc
 	closures []span
+	// Loops has the statements of which each turn is one operation.
+	Loops []ast.Stmt
 }
 
-// phase judges a frame. isClosure tells the frames of a closure from those of the function
+// At judges a frame. isClosure tells the frames of a closure from those of the function
 // around it, on the lines that they share.
-func (b benchFile) phase(line int, isClosure bool) phase {
+func (b File) At(line int, isClosure bool) Phase {
 	return phaseAt(b.funcs, line, isClosure && b.plainClosureAt(line))
 }
 
-func (b benchFile) plainClosureAt(line int) bool {
+func (b File) plainClosureAt(line int) bool {
 	innermost := 0
 	for _, f := range b.funcs {
 		if f.has(line) {
@@ -76,8 +81,9 @@ func (b benchFile) plainClosureAt(line int) bool {
 	return slices.ContainsFunc(b.closures, func(s span) bool { return s.has(line) && s.first >= innermost })
 }
 
-func readBenchFile(file *source.File) benchFile {
-	var b benchFile
+// Read finds the phases of the benchmarks in a file.
+func Read(file *source.File) File {
+	var b File
 	var visit func(n ast.Node, names []string)
 	visit = func(n ast.Node, inherited []string) {
 		ast.Inspect(n, func(n ast.Node) bool {
@@ -97,7 +103,7 @@ func readBenchFile(file *source.File) benchFile {
 			f := d.findPhases(body)
 			f.span = d.span(n)
 			if len(own) > 0 || len(f.timed) > 0 {
-				b.funcs = append(b.funcs, f)
+				b.funcs, b.Loops = append(b.funcs, f), append(b.Loops, f.loops...)
 			} else if len(inherited) > 0 {
 				b.closures = append(b.closures, f.span)
 			}
@@ -152,10 +158,13 @@ func (d *phaseFinder) findPhases(body *ast.BlockStmt) benchFunc {
 			case depth == 0 && d.isCall(stmt, "ResetTimer"):
 				reset = stmt.End()
 				if len(list) > 0 && list[0] == body.List[0] {
-					loops, calls = nil, nil // they prepared b.N inputs
+					loops, calls, f.loops = nil, nil, nil // they prepared b.N inputs
 				}
 			}
 			counted := d.isCounted(stmt)
+			if counted && depth == 0 {
+				f.loops = append(f.loops, stmt)
+			}
 			if counted {
 				loops = append(loops, d.span(stmt))
 				depth++
