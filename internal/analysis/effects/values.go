@@ -18,6 +18,8 @@ type Value struct {
 	found bool
 	// isFlat is set if the memory is known to lead to nothing that can change.
 	isFlat bool
+	// copied has the results that a rewrite returns as copies.
+	copied []ssa.Value
 }
 
 // Value returns the memory that an expression refers to. For a call with several results, it is that of the first.
@@ -59,6 +61,14 @@ func (v Value) Deep() Value {
 		v.objects = v.reach(v.objects)
 	}
 	return v.New()
+}
+
+// ReturnedAsCopy leaves out of the questions some results of the function, which a rewrite replaces by copies.
+func (v Value) ReturnedAsCopy(results ...ast.Expr) Value {
+	for _, e := range results {
+		v.copied = append(slices.Clip(v.copied), v.valueOf(e))
+	}
+	return v
 }
 
 func (v Value) notFound() error {
@@ -110,8 +120,10 @@ func (v Value) staysInCall(least exposure) error {
 		}
 	}
 	for _, ret := range v.returns() {
-		if v.reaches(v.operands(ret)) {
-			return v.obstacle(site{instr: ret}, "returns it")
+		for _, result := range ret.Operands(nil) {
+			if !slices.Contains(v.copied, *result) && v.reaches(v.of(*result)) {
+				return v.obstacle(site{instr: ret}, "returns it")
+			}
 		}
 	}
 	if least > invoked {
@@ -151,8 +163,20 @@ func (v Value) CanReuse() error {
 	return v.endsWithTurn()
 }
 
-func (v Value) endsWithTurn() error {
-	for _, each := range v.objects {
+// CanReuseWithContents is CanReuse for a value and the memory that it comes to lead to, as a buffer does to its array.
+func (v Value) CanReuseWithContents() error {
+	all := v.Deep()
+	if err := all.StaysInCall(); err != nil {
+		return err
+	}
+	return all.endsBeforeNext(v.New().objects)
+}
+
+func (v Value) endsWithTurn() error { return v.endsBeforeNext(v.objects) }
+
+// endsBeforeNext reports whether the memory is done with by the time that any of some objects is made again.
+func (v Value) endsBeforeNext(objects refs) error {
+	for _, each := range objects {
 		made := each.to.made
 		// A call that was deferred earlier runs later than one that puts the memory back in a pool.
 		for _, user := range v.deferredUsers() {

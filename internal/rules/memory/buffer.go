@@ -25,19 +25,23 @@ var BufferNotPooled = &engine.Rule{
 		Mechanism: "Working memory that is allocated on each call and dropped at its end costs an allocation, and brings the next " +
 			"collection nearer by its whole size, however little of it is used. io.Copy and bufio allocate such buffers too, and a " +
 			"new bytes.Buffer grows through every size again. Memory that the function returns or keeps is not this fault.",
-		Gain:          "31 times faster on a 32 KB buffer for a 15-byte read",
-		Before:        "buf := make([]byte, 32<<10)",
-		After:         "pooled := bufPool.Get().(*[32 << 10]byte)\ndefer bufPool.Put(pooled)\nclear(pooled[:])\nbuf := pooled[:]",
-		RewrittenWhen: "it is a slice of numbers of a constant size, whose use ends in the function that makes it. It is cleared, as a new one is.",
+		Gain:   "31 times faster on a 32 KB buffer for a 15-byte read",
+		Before: "buf := make([]byte, 32<<10)",
+		After:  "pooled := bufPool.Get().(*[32 << 10]byte)\ndefer bufPool.Put(pooled)\nclear(pooled[:])\nbuf := pooled[:]",
+		RewrittenWhen: "its use ends in the function that makes it, and it is a slice of numbers of a constant size, a bytes.Buffer, or the buffer " +
+			"of io.Copy or of a bufio reader, writer or scanner. A slice is cleared, as a new one is. A bytes.Buffer of over 64 KB is not kept, " +
+			"and bytes that the function returns from one are copied. One that cannot be pooled gets a first size.",
 		WithheldWhen: []string{
-			"the size varies: a pool would come to hold the largest, so it needs a limit that only you can choose",
+			"the size of a slice varies: a pool would come to hold the largest, so it needs a limit that only you can choose",
 			"it is passed to code that may keep it: two calls could come to share it",
 			"the function waits for long or recurses after its last use, and there is no place to put it back before that",
-			"it is a bytes.Buffer, or belongs to bufio or io.Copy",
+			"the function can see a bytes.Buffer's capacity, or whether its bytes are nil",
+			"a bufio reader or writer is made with a size, or the copy is by io.CopyN",
 		},
 	},
-	SharesState: true,
-	Find:        findBuffers,
+	SharesState:  true,
+	IdleBranches: true,
+	Find:         findBuffers,
 }
 
 // largeBuffer is the size from which a pool clearly beats an allocation.
@@ -46,7 +50,7 @@ const largeBuffer = 1024
 func findBuffers(f *query.Function) []*engine.Site {
 	var sites []*engine.Site
 	add := func(n ast.Node, m engine.Mechanism, least float64, what, advice string) *engine.Site {
-		s := &engine.Site{Nodes: []ast.Node{n}, Mechanism: m, Advice: advice, Rewrite: engine.Refuse("whet pools only slices of a constant size")}
+		s := &engine.Site{Nodes: []ast.Node{n}, Mechanism: m, Advice: advice, Rewrite: engine.Refuse("it is part of a value or of a call whose end whet cannot see, so there is no place to put it back")}
 		s.Confirm = func(costs []evidence.Cost) bool {
 			size := engine.MeanAllocation(costs)
 			s.Message = fmt.Sprintf("%s, about %s at a time", what, unit.Bytes(size))
@@ -79,29 +83,35 @@ func findBuffers(f *query.Function) []*engine.Site {
 			s.Allocates = true
 		case "bufio.NewReader", "bufio.NewReaderSize", "bufio.NewWriter", "bufio.NewWriterSize":
 			add(call, engine.Calling("bufio.New"), largeBuffer, name+" allocates a new buffer for each use",
-				"keep them in a sync.Pool and Reset one for each use, or choose a size that fits the data")
+				"keep them in a sync.Pool and Reset one for each use, or choose a size that fits the data").
+				Rewrite = func(r *engine.Rewriter) error { return poolBufio(r, c) }
+		case "bufio.NewScanner":
+			if v := f.Holder(c); v != nil && len(f.Calls("(*bufio.Scanner).Buffer")) == 0 {
+				s := add(call, allocatingToScan, largeBuffer, v.Name()+" allocates a new buffer for each use", "give it one from a sync.Pool with its Buffer method")
+				s.Nodes = append(s.Nodes, engine.LinesThatUse(f, v)...)
+				s.Rewrite = func(r *engine.Rewriter) error { return poolScanner(r, c) }
+			}
 		case "io.Copy", "io.CopyN":
-			add(call, allocatingToCopy, largeBuffer, name+" allocates a new buffer for each copy", "use io.CopyBuffer with a buffer from a sync.Pool")
+			add(call, allocatingToCopy, largeBuffer, name+" allocates a new buffer for each copy", "use io.CopyBuffer with a buffer from a sync.Pool").
+				Rewrite = func(r *engine.Rewriter) error { return poolCopy(r, call) }
 		}
 	}
 	for _, v := range f.DeclaredLocals() {
-		switch t := v.Type(); {
-		case strings.TrimPrefix(t.String(), "*") == "bytes.Buffer" && startsAsNewBuffer(f, v) &&
-			guess.MemoryBehind(f, v).Deep().SeemsToStayInCall():
-			s := add(v.Def.Node(), engine.Through("bytes.(*Buffer).grow"), largeBuffer/4, v.Name()+" is a new bytes.Buffer that grows from nothing on each use",
-				fmt.Sprintf("take %s from a sync.Pool and Reset it, and do not put back one that has grown very large", v.Name()))
-			s.Nodes = append(s.Nodes, engine.LinesThatUse(f, v)...)
-		case query.Is[*types.Array](t.Underlying()) && f.BytesOf(t) >= largeBuffer && v.StartsZero() && guess.Reusable(f, v):
+		if t := v.Type(); query.Is[*types.Array](t.Underlying()) && f.BytesOf(t) >= largeBuffer && v.StartsZero() && guess.Reusable(f, v) {
 			add(v.Def.Node(), engine.MakingObject, largeBuffer, v.Name()+" is moved to the heap on each use",
 				fmt.Sprintf("take a *%s from a sync.Pool", f.TypeLabel(t))).Allocates = true
 		}
 	}
-	return append(sites, findLargeObjects(f)...)
+	return slices.Concat(sites, findLargeBuffers(f), findLargeObjects(f))
 }
 
 func allocatingToCopy(beneath []stack.Frame) bool {
 	i := slices.IndexFunc(beneath, func(f stack.Frame) bool { return !strings.HasPrefix(f.Function, "io.Copy") })
 	return i > 0 && beneath[i].Function == "io.copyBuffer" && (i+1 == len(beneath) || engine.MakingObject(beneath[i+1:]))
+}
+
+func allocatingToScan(beneath []stack.Frame) bool {
+	return engine.Calling("bufio.(*Scanner).Scan")(beneath) && (len(beneath) == 1 || engine.MakingObject(beneath[1:]))
 }
 
 // scratchField returns the field that the value at c is for, if its name says that it is working memory.
@@ -115,18 +125,6 @@ func scratchField(c query.Cursor) string {
 		return name
 	}
 	return ""
-}
-
-func startsAsNewBuffer(f *query.Function, v *query.Variable) bool {
-	_, value, _ := query.Declaration(v.Def)
-	if address, ok := value.(*ast.UnaryExpr); ok {
-		value = address.X
-	}
-	if call := f.CallTo(value, "bytes.NewBuffer"); call != nil {
-		return f.Info.Types[call.Args[0]].IsNil() || query.Is[*ast.CompositeLit](call.Args[0])
-	}
-	return !slices.ContainsFunc(v.Uses, query.IsWrite) &&
-		(value == nil || query.Is[*ast.CompositeLit](value) || f.CallTo(value, "new") != nil)
 }
 
 func poolBuffer(r *engine.Rewriter, c query.Cursor) error {

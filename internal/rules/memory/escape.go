@@ -13,6 +13,7 @@ import (
 	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/guess"
+	"whet.example/whet/internal/rules/identity"
 	"whet.example/whet/internal/rules/query"
 	"whet.example/whet/internal/toolchain/optlog"
 )
@@ -98,7 +99,7 @@ func findEscapes(f *query.Function) []*engine.Site {
 			}
 		}
 	}
-	return sites
+	return identity.Add(f, identity.Escape, append(sites, findSizedScratch(f)...))
 }
 
 // escapePath words the last steps by which the compiler saw a value reach the heap.

@@ -15,6 +15,7 @@ import (
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/query"
+	"whet.example/whet/internal/rules/textbuild"
 )
 
 var MissingPrealloc = &engine.Rule{
@@ -25,10 +26,12 @@ var MissingPrealloc = &engine.Rule{
 		Mechanism: "When append finds no room, it allocates a larger array and copies everything over; a full map " +
 			"allocates a larger table and hashes every key again. Growing to a thousand items takes about ten such steps, " +
 			"and all but the last array is garbage. If the loop's length is known, one allocation does.",
-		Gain:          "2.5 times faster on a slice of 1,000 strings",
-		Before:        "var names []string\nfor _, u := range users {\n\tnames = append(names, u.Name)\n}\nreturn names",
-		After:         "var names []string\nif len(users) > 0 { // no users still gives nil\n\tnames = make([]string, 0, len(users))\n}\nfor _, u := range users {\n\tnames = append(names, u.Name)\n}\nreturn names",
-		RewrittenWhen: "it starts empty in this function, and the length of the loop is known before it starts. A nil result stays nil, a result keeps at most twice the memory that it uses, and a later append cannot share memory with another. A count that nothing in memory vouches for is capped, and so is room that may go unused and is over 16 times as large as the input.",
+		Gain:   "2.5 times faster on a slice of 1,000 strings",
+		Before: "var names []string\nfor _, u := range users {\n\tnames = append(names, u.Name)\n}\nreturn names",
+		After:  "var names []string\nif len(users) > 0 { // no users still gives nil\n\tnames = make([]string, 0, len(users))\n}\nfor _, u := range users {\n\tnames = append(names, u.Name)\n}\nreturn names",
+		RewrittenWhen: "it starts empty in this function, and the length of the loop is known before it starts. A nil result stays nil, a result keeps at most twice the memory that it uses, and a later append cannot share memory with another. A count that nothing in memory vouches for is capped, and so is room that may go unused and is over 16 times as large as the input. " +
+			"A slice, a bytes.Buffer or a strings.Builder that was seen to stay under 2 KB needs no known length: it gets that room on the stack, and " +
+			"only what outlives the call is copied to the heap. A Builder that other functions write to gets a first size.",
 		WithheldWhen: []string{
 			"the slice is a field, a parameter or already has items: other slices may share its array",
 			"the code can see the capacity: by cap, by slicing past the length, by a second append, or by a pointer to an item",
@@ -39,7 +42,7 @@ var MissingPrealloc = &engine.Rule{
 		},
 	},
 	IdleBranches: true,
-	Find:         func(f *query.Function) []*engine.Site { return append(findSlices(f), findMaps(f)...) },
+	Find:         findGrowth,
 	Guess: &engine.Guess{
 		Mechanism: func(beneath []stack.Frame) bool {
 			return engine.Calling("runtime.growslice")(beneath) || (engine.Calling("runtime.mapassign")(beneath) && engine.Through("internal/runtime/maps.(*table).rehash", "runtime.growWork")(beneath))
@@ -47,6 +50,11 @@ var MissingPrealloc = &engine.Rule{
 		Message: "time goes to growing a slice or a map, probably step by step in a loop",
 		Advice:  "if its size is known, give it that when it is made; or else reuse it",
 	},
+}
+
+func findGrowth(f *query.Function) []*engine.Site {
+	counted := findSlices(f)
+	return slices.Concat(counted, findMaps(f), findScratch(f, counted), findSmallBuffers(f))
 }
 
 func findSlices(f *query.Function) []*engine.Site {
@@ -57,15 +65,26 @@ func findSlices(f *query.Function) []*engine.Site {
 		}
 		return nil
 	}) {
-		if !presized(f, a.Target) {
-			sites = append(sites, &engine.Site{
-				Nodes: a.Nodes(), Mechanism: engine.Calling("runtime.growslice"), Allocates: true,
-				Message: "a slice grows step by step in a loop of known length",
-				Advice:  "make it with room for all its items before the loop",
-				Confirm: func(costs []evidence.Cost) bool { return grewTwice(f, a.Target, costs) },
-				Rewrite: func(r *engine.Rewriter) error { return sizeSlice(r, a) },
-			})
+		if presized(f, a.Target) {
+			continue
 		}
+		site := &engine.Site{
+			Nodes: a.Nodes(), Mechanism: engine.Calling("runtime.growslice"), Allocates: true,
+			Message: "a slice grows step by step in a loop of known length",
+			Advice:  "make it with room for all its items before the loop",
+			Rewrite: func(r *engine.Rewriter) error { return sizeSlice(r, a) },
+		}
+		short := scratchOf(f, f.Variable(a.Target))
+		if short != nil {
+			site.Variants = append(site.Variants, short.moveToStack)
+		}
+		site.Confirm = func(costs []evidence.Cost) bool {
+			if short != nil {
+				short.size = textbuild.UsualSize(costs)
+			}
+			return grewTwice(f, a.Target, costs) || (short != nil && short.followUses(f) == nil && len(short.exits) == 0)
+		}
+		sites = append(sites, site)
 	}
 	return sites
 }
@@ -326,7 +345,7 @@ func onlyReadsItems(f *query.Function, use query.Cursor) bool {
 // withinLength reports whether a slice expression is sure to end within the length of name.
 func withinLength(f *query.Function, c query.Cursor, name string) bool {
 	slice := c.Node().(*ast.SliceExpr)
-	if slice.High == nil {
+	if high, isConst := f.ConstInt(slice.High); slice.High == nil || (isConst && high == 0 && slice.Max == nil) {
 		return true
 	}
 	high, length := types.ExprString(slice.High), "len("+name+")"

@@ -3,7 +3,6 @@ package needless
 import (
 	"fmt"
 	"go/ast"
-	"go/token"
 	"go/types"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/tools/go/ast/edge"
 
 	"whet.example/whet/internal/rules/engine"
+	"whet.example/whet/internal/rules/identity"
 	"whet.example/whet/internal/rules/query"
 )
 
@@ -62,7 +62,7 @@ func findConversions(f *query.Function) []*engine.Site {
 			sites = append(sites, s)
 		}
 	}
-	return sites
+	return identity.Add(f, identity.Conversion, sites)
 }
 
 // queryTwins are in both strings and bytes, and return nothing that shares memory with their arguments.
@@ -275,22 +275,12 @@ func needlessText(f *query.Function, c query.Cursor) *engine.Site {
 		s.Message = f.Brief(number, "a number") + " is formatted as text only to be parsed again"
 		s.Advice = "convert " + f.Brief(number, "the number") + " directly: by a type switch if it is an interface, and with math.Round if the aim is to round it"
 		s.Mechanism, s.Rewrite = engine.Calling("strconv.", name), engine.Refuse("parsing rounds, and reports a number out of range, in ways that a conversion does not")
-	case slices.Contains(numberFormatters[:4], name) && read.Holder == nil && len(read.At) == 1 &&
-		appendedTo(f, read.At[0]) != nil:
-		s.Message, s.Advice = "a number is formatted as a string only to be copied into a []byte", "format it in place with strconv's Append functions"
-		s.Rewrite = func(r *engine.Rewriter) error { return appendNumber(r, call, appendedTo(r.Function, read.At[0])) }
 	case name == "(*bytes.Buffer).String" && query.MethodOperand(call) != nil && (measured || converted(query.AsBytes)):
 		buffer := f.Brief(query.MethodOperand(call), "the buffer")
 		s.Message, s.Advice = buffer+" is copied to a string, and that to a []byte", "use "+buffer+".Bytes(), and clone it if the buffer is written again"
 		s.Rewrite = engine.Refuse("Bytes shares the buffer's memory, and String differs from it and from Len on a nil buffer")
 		if measured {
 			s.Message, s.Advice = buffer+" is copied to a string only for its length", "call "+buffer+".Len()"
-		}
-		if measured && read.Holder == nil && f.TypeOf(query.MethodOperand(call)).String() == "bytes.Buffer" {
-			s.Rewrite = func(r *engine.Rewriter) error {
-				r.Replace(read.At[0].Parent().Node(), query.MethodOperand(call), ".Len()")
-				return r.Done("ask %s for its length", buffer)
-			}
 		}
 	case helper != nil && helper.LastResult() != nil:
 		_, from, _ := helper.TextConversion(helper.OriginOf(helper.LastResult()))
@@ -307,29 +297,4 @@ func needlessText(f *query.Function, c query.Cursor) *engine.Site {
 		s.Nodes = append(s.Nodes, use.Parent().Node())
 	}
 	return s
-}
-
-// appendedTo returns the call that appends the string at c, converted or not, to a []byte.
-func appendedTo(f *query.Function, c query.Cursor) *ast.CallExpr {
-	if _, _, to := f.TextConversion(c.Parent().Node()); to == query.AsBytes {
-		c = c.Parent()
-	}
-	if call := f.ArgumentOf(c, "append"); call != nil && call.Ellipsis != token.NoPos &&
-		types.Identical(f.TypeOf(call), types.NewSlice(types.Typ[types.Byte])) && c.ParentEdgeIndex() == 1 {
-		return call
-	}
-	return nil
-}
-
-func appendNumber(r *engine.Rewriter, format, appending *ast.CallExpr) error {
-	at, name := format.Pos(), query.LastName(r.Callee(format))
-	if r.Callee(format) == "strconv.FormatFloat" || !r.OrderFree(appending.Args[:1], appending) {
-		return engine.Withhold("the slice could change, or grow in other steps, while the number is formatted")
-	}
-	parts := engine.Join(r.Pkg("strconv", at)+strings.Replace(name, "Format", "Append", 1)+"(", appending.Args[0], ", ", format.Args[0], ", ", format.Args[len(format.Args)-1])
-	if name == "Itoa" {
-		parts = engine.Join(r.Pkg("strconv", at)+"AppendInt(", appending.Args[0], ", "+r.Builtin("int64", at)+"(", format.Args[0], "), 10")
-	}
-	r.Replace(appending, parts, ")")
-	return r.Done("format numbers straight into %s", r.Brief(appending.Args[0], "the slice"))
 }

@@ -5,7 +5,6 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/tools/go/ast/edge"
@@ -15,6 +14,7 @@ import (
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/query"
+	"whet.example/whet/internal/rules/textbuild"
 )
 
 var FmtHotPath = &engine.Rule{
@@ -25,16 +25,18 @@ var FmtHotPath = &engine.Rule{
 		Mechanism: "fmt works out at run time what the program knew when it was written. It puts each argument in an " +
 			"interface, which often moves it to the heap, parses the format, looks for methods on each value, and copies " +
 			"the result out of its own buffer. Concatenation and strconv do none of that. A map key needs no text at all: a struct of its parts will do.",
-		Gain:          "2.3 times faster on a string and a number",
-		Before:        "key := fmt.Sprintf(\"%s:%d\", host, port)",
-		After:         "key := host + \":\" + strconv.Itoa(port)",
-		RewrittenWhen: "the format is a literal with plain verbs, and each argument is a string, a number, a bool or bytes, with no formatting method.",
+		Gain:   "2.3 times faster on a string and a number",
+		Before: "key := fmt.Sprintf(\"%s:%d\", host, port)",
+		After:  "key := host + \":\" + strconv.Itoa(port)",
+		RewrittenWhen: "the format is a constant with plain verbs, widths and precisions, and each argument is a string, a number, a bool, bytes, " +
+			"or a value whose String method cannot panic and changes nothing. A buffer in memory takes the pieces one by one, any other writer " +
+			"still gets one Write, and Errorf becomes errors.New.",
 		WithheldWhen: []string{
-			"an argument has a String, Error or Format method, or is an interface, a pointer or a composite value: fmt honours methods and nil, and + does not",
-			"a verb has a width or a flag",
-			"it is Errorf, whose result's type callers can tell, or it prints to standard output",
+			"an argument is an interface or a composite value, or has a Format method or a String method that could panic: fmt honours methods and nil, and + does not",
+			"a verb has a flag other than - or 0, or is %w, which makes another type of error",
+			"it prints to standard output",
 			"it only joins strings that may be empty, and the result is kept: fmt always makes a copy, which lets a larger text be freed",
-			"the format is made at run time and might hold a %",
+			"the format is made at run time and might hold a %, or is a constant of another package or system",
 			"another call in the statement could change an argument, so that the order of evaluation matters",
 		},
 	},
@@ -61,12 +63,15 @@ func findFormatting(f *query.Function) []*engine.Site {
 		switch {
 		case name == "fmt.Errorf":
 			s.Advice = "return an error value that is made once, or an error type that formats its message only when asked"
-			s.Rewrite = engine.Refuse("callers can tell one error's type and identity from another's")
+			s.Rewrite = func(r *engine.Rewriter) error { return rewriteFormat(r, c) }
 		case strings.HasPrefix(name, "fmt.Print"):
 			s.Advice = "collect the output in a bufio.Writer, and write its pieces without fmt"
 			s.Rewrite = engine.Refuse("it writes to standard output, where the write costs more than the formatting")
 		default:
 			s.Rewrite = func(r *engine.Rewriter) error { return rewriteFormat(r, c) }
+			if w := textbuild.WriteOf(f, c); w != nil && strings.HasPrefix(name, "fmt.Sprint") {
+				s.Variants = append(s.Variants, func(r *engine.Rewriter) error { return printToBuffer(r, call, w) })
+			}
 			if table, parts := keyedBy(f, c); table != nil {
 				s.Message = "fmt builds a key of " + query.ShortExpr(table) + " for every access"
 				s.Advice = "key " + query.ShortExpr(table) + " by " + parts + ", so that no string is built; or else join the pieces with + and strconv"
@@ -114,41 +119,67 @@ func keyedBy(f *query.Function, c query.Cursor) (table ast.Expr, parts string) {
 
 func rewriteFormat(r *engine.Rewriter, c query.Cursor) error {
 	call := c.Node().(*ast.CallExpr)
-	name := strings.TrimPrefix(r.Callee(call), "fmt.")
 	if query.IsPostponed(c) {
 		return engine.Withhold("the call is deferred or started as a goroutine, so it reads its arguments later")
 	}
-	if call.Ellipsis.IsValid() || (len(call.Args) == 1 && query.Is[*types.Tuple](r.TypeOf(call.Args[0]))) {
-		return engine.Withhold("the arguments are passed as a list, so their types are not known here")
-	}
-	args := call.Args
-	var dest ast.Expr
-	if name[0] != 'S' {
-		dest, args = args[0], args[1:]
-	}
-	pieces, err := pieces(r, name, args)
+	pieces, namedFormat, err := textbuild.Printed(r.Function, call)
 	if err != nil {
 		return err
 	}
-	if !r.OrderFree(args, query.WholeExpr(c)) ||
-		(dest != nil && !fixedPlace(r.Function, dest) && !r.OrderFree([]ast.Expr{dest}, call)) {
+	name := query.LastName(r.Callee(call))
+	takesDest := query.StartsWithAny(name, "Fprint", "Append")
+	if !r.OrderFree(textbuild.Sources(pieces), query.WholeExpr(c)) ||
+		(takesDest && !fixedPlace(r.Function, call.Args[0]) && !r.OrderFree(call.Args[:1], call)) {
 		return engine.Withhold("another call in the statement could change an argument, and the rewrite could read it at a different moment")
 	}
 	switch name[0] {
-	case 'S':
+	case 'S', 'E':
 		err = sprint(r, c, pieces)
 	case 'F':
-		fprint(r, c, dest, pieces)
+		fprint(r, c, call.Args[0], pieces)
 	default:
-		r.Replace(call, r.Builtin("append", call.Pos()), "(", dest, ", ", concatenation(pieces), "...)")
-		if !types.Identical(r.TypeOf(dest), r.TypeOf(call)) {
-			err = engine.Withhold("the buffer is not a plain []byte")
+		if !types.Identical(r.TypeOf(call.Args[0]), r.TypeOf(call)) {
+			return engine.Withhold("the buffer is not a plain []byte")
 		}
+		r.Replace(call, r.Builtin("append", call.Pos()), "(", call.Args[0], ", ", textbuild.Concatenation(r, pieces, call.Pos()), "...)")
 	}
 	if err != nil {
 		return err
 	}
+	if namedFormat != nil {
+		retireFormat(r, c, namedFormat)
+	}
 	return r.Done("format without fmt")
+}
+
+// retireFormat deletes a constant whose text the call at c now spells out. If other code may use it, a comment names it.
+func retireFormat(r *engine.Rewriter, c query.Cursor, format *types.Const) {
+	uses := 0
+	for _, obj := range r.Info.Uses {
+		if obj == format {
+			uses++
+		}
+	}
+	spec := textbuild.ConstSpec(r.Function, format)
+	decl := spec.Parent().Node().(*ast.GenDecl)
+	// In a group, iota and a constant with no value of its own depend on those before them.
+	isOrdered := query.Mentions(decl, "iota") || slices.ContainsFunc(decl.Specs, func(s ast.Spec) bool { return len(s.(*ast.ValueSpec).Values) == 0 })
+	if uses > 1 || format.Exported() || isOrdered || r.MentionedOutsideBuild(format.Name()) {
+		for !query.InList(c) {
+			c = c.Parent()
+		}
+		r.Before(c.Node(), "// This spells out the format "+format.Name()+", and has to change with it.")
+		return
+	}
+	unused, doc := spec.Node(), spec.Node().(*ast.ValueSpec).Doc
+	if len(decl.Specs) == 1 {
+		unused, doc = decl, decl.Doc
+	}
+	first := unused
+	if doc != nil {
+		first = doc
+	}
+	r.InFile(unused.Pos()).Remove(first, unused)
 }
 
 // fixedPlace reports whether e is the same writer whenever it is evaluated: a private local, or the address of a local.
@@ -160,124 +191,86 @@ func fixedPlace(f *query.Function, e ast.Expr) bool {
 	return v != nil && f.Private(v)
 }
 
-func concatenation(pieces []piece) engine.Code {
-	if len(pieces) == 0 {
-		return engine.Code{`""`}
-	}
-	out := pieces[0].code
-	for _, p := range pieces[1:] {
-		out = engine.Join(out, " + ", p.code)
-	}
-	return out
-}
-
-// sprint replaces a call that returns a string.
+// sprint replaces a call that returns a string, or an error that wraps no other.
 //
 //	fmt.Sprintf("%s:%d", host, port)    host + ":" + strconv.Itoa(port)
-func sprint(r *engine.Rewriter, c query.Cursor, pieces []piece) error {
+//	fmt.Errorf("no key %q", key)        errors.New("no key " + strconv.Quote(key))
+func sprint(r *engine.Rewriter, c query.Cursor, pieces []textbuild.Piece) error {
+	call := c.Node().(*ast.CallExpr)
 	if query.Is[*ast.ExprStmt](c.Parent().Node()) {
 		return engine.Withhold("its result is not used")
 	}
-	// A concatenation returns its only non-empty operand as it is, where fmt makes a copy.
-	borrows := slices.ContainsFunc(pieces, func(p piece) bool { return p.borrowed })
-	if borrows && !slices.ContainsFunc(pieces, func(p piece) bool { return !p.mayBeEmpty }) {
-		if len(pieces) == 1 && !r.IsConst(pieces[0].arg) && !query.Is[*ast.BinaryExpr](pieces[0].arg) {
-			r.ReplaceCopy(c.Node().(ast.Expr), pieces[0].code)
+	w := textbuild.WriteOf(r.Function, c)
+	if w != nil && writeSingly(r, w.Call, w.Buffer, pieces) {
+		return nil
+	}
+	isError, sources := r.Callee(call) == "fmt.Errorf", textbuild.Sources(pieces)
+	text := textbuild.Concatenation(r, pieces, call.Pos())
+	if textbuild.MayBorrow(pieces) && w == nil {
+		if len(pieces) == 1 && !isError && !r.IsConst(sources[0]) && !query.Is[*ast.BinaryExpr](sources[0]) {
+			r.ReplaceCopy(call, text)
 			return nil
 		}
-		if !r.CanBorrow(c.Node().(ast.Expr)) {
+		if isError || !r.CanBorrow(call) {
 			r.OnlyOnRequest("if all its other pieces are empty, the result is no longer a copy, and keeps in memory the text that the one piece is part of", "")
 		}
 	}
-	text := concatenation(pieces)
-	if !slices.ContainsFunc(pieces, func(p piece) bool { return p.arg != nil && !r.IsConst(p.arg) }) &&
-		c.ParentEdgeKind() != edge.CallExpr_Args {
-		text = engine.Join(r.Builtin("string", c.Node().Pos()), "(", text, ")") // stays typed
-	} else if kind := c.ParentEdgeKind(); kind == edge.IndexExpr_X || kind == edge.SliceExpr_X {
+	isConstant := !slices.ContainsFunc(sources, func(e ast.Expr) bool { return !r.IsConst(e) })
+	switch kind := c.ParentEdgeKind(); {
+	case isError:
+		text = engine.Join(r.Pkg("errors", call.Pos()), "New(", text, ")")
+	case isConstant && kind != edge.CallExpr_Args:
+		text = engine.Join(r.Builtin("string", call.Pos()), "(", text, ")") // stays typed
+	case kind == edge.IndexExpr_X || kind == edge.SliceExpr_X:
 		text = engine.Join("(", text, ")")
 	}
-	r.Replace(c.Node(), text)
+	r.Replace(call, text)
 	return nil
 }
 
-// fprint replaces a call that writes. An in-memory buffer takes the pieces one by one. Any
+// writeSingly writes the pieces to a buffer in memory one by one, and reports whether it could.
+func writeSingly(r *engine.Rewriter, call query.Cursor, buffer ast.Expr, pieces []textbuild.Piece) bool {
+	flat := textbuild.Flatten(r.Function, pieces)
+	if !r.OrderFree(textbuild.Sources(flat), call.Node()) {
+		flat = pieces
+	}
+	return textbuild.WriteSingly(r, call, buffer, flat) == nil
+}
+
+// fprint replaces a call that writes. A buffer in memory takes the pieces one by one. Any
 // other writer gets one Write, as it did: a datagram or a log line must not be split.
 //
-//	fmt.Fprintf(&buf, "-%s", s)    buf.WriteString("-"); buf.WriteString(s)
-//	fmt.Fprintf(conn, "-%s", s)    conn.Write([]byte("-" + s))
-func fprint(r *engine.Rewriter, c query.Cursor, dest ast.Expr, pieces []piece) {
-	call := c.Node()
-	kind := types.TypeString(types.Unalias(r.TypeOf(dest)), nil)
-	inMemory := kind == "*bytes.Buffer" || kind == "*strings.Builder"
-	receiver := engine.Code{dest}
-	switch e := dest.(type) {
-	case *ast.Ident, *ast.SelectorExpr, *ast.CallExpr, *ast.IndexExpr, *ast.ParenExpr:
-	case *ast.UnaryExpr:
-		receiver = (engine.Code{e.X})
-		if e.Op != token.AND || query.Is[*ast.CompositeLit](e.X) || query.Is[*ast.StarExpr](e.X) {
-			receiver = engine.Join("(", dest, ")")
+//	fmt.Fprintf(&buf, "%s;", s)    buf.WriteString(s); buf.WriteByte(';')
+//	fmt.Fprintf(conn, "%s;", s)    conn.Write([]byte(s + ";"))
+func fprint(r *engine.Rewriter, c query.Cursor, dest ast.Expr, pieces []textbuild.Piece) {
+	at, template := c.Node().Pos(), "W.Write([]byte(TEXT))"
+	if textbuild.IsInMemory(r.TypeOf(dest)) {
+		if writeSingly(r, c, dest, pieces) {
+			return
 		}
-	default:
-		receiver = engine.Join("(", dest, ")")
+		template = "W.WriteString(TEXT)"
 	}
-	isStatement := query.Is[*ast.ExprStmt](c.Parent().Node())
-	// A panic between two writes would leave half of the text behind.
-	risky := func(p piece) bool { return p.arg != nil && !cannotPanic(r.Function, p.arg) }
-	switch {
-	case inMemory && isStatement && query.InList(c.Parent()) && len(pieces) > 1 && cannotPanic(r.Function, receiver[0]) &&
-		!slices.ContainsFunc(pieces[1:], risky):
-		out := engine.Join(receiver, ".WriteString(", pieces[0].code, ")")
-		for _, p := range pieces[1:] {
-			out = engine.Join(out, "\n", r.Text(receiver[0].(ast.Node)), ".WriteString(", p.code, ")")
-		}
-		r.Replace(call, out)
-	case inMemory:
-		r.Replace(call, receiver, ".WriteString(", concatenation(pieces), ")")
-	default:
-		r.Replace(call, receiver, ".Write([]", r.Builtin("byte", call.Pos()), "(", concatenation(pieces), "))")
-	}
+	r.Replace(c.Node(), r.Fill(template, at, engine.Operands{"W": dest, "TEXT": textbuild.Concatenation(r, pieces, at)}))
 }
 
-// cannotPanic reports whether x is a constant, a variable or a field that can be read safely, and is not a view of a buffer.
-func cannotPanic(f *query.Function, x any) bool {
-	e, ok := x.(ast.Expr)
-	return ok && !query.IsBytes(f.TypeOf(e)) && (f.IsConst(e) || (f.IsNamePath(e) && !f.MayPanic(e)))
-}
-
-// pieces turns the arguments of a print call into the text that fmt would produce.
-func pieces(r *engine.Rewriter, name string, args []ast.Expr) ([]piece, error) {
-	var format strings.Builder
-	if !strings.HasSuffix(name, "f") {
-		// Print puts a space between operands when neither is a string; Println always does.
-		for i, arg := range args {
-			isString := func(e ast.Expr) bool { return query.HasInfo(r.TypeOf(e), types.IsString) }
-			if i > 0 && (strings.HasSuffix(name, "ln") || (!isString(arg) && !isString(args[i-1]))) {
-				format.WriteString(" ")
-			}
-			format.WriteString("%v")
-		}
-		if strings.HasSuffix(name, "ln") {
-			format.WriteString("\n")
-		}
-		return expand(r, format.String(), strconv.Quote, args)
+// printToBuffer has fmt write to a buffer in memory itself, for a text whose pieces only fmt can print.
+//
+//	buf.WriteString(fmt.Sprintf("%v", x))    fmt.Fprintf(&buf, "%v", x)
+func printToBuffer(r *engine.Rewriter, call *ast.CallExpr, w *textbuild.Write) error {
+	if _, _, err := textbuild.Printed(r.Function, call); err == nil || len(call.Args) == 0 || query.Is[*types.Tuple](r.TypeOf(call.Args[0])) {
+		return engine.Withhold("the text can be built without fmt")
 	}
-	text, isConst := r.ConstString(args[0])
-	switch {
-	case !isConst && len(args) == 1 && percentFree(r.Function, args[0]):
-		return []piece{{code: engine.Code{args[0]}, arg: args[0]}}, nil
-	case !isConst:
-		return nil, engine.Withhold("the format is not a constant, so it might hold verbs")
-	case query.Has(args[0], func(n ast.Node) bool { return query.Is[*ast.Ident](n) }):
-		return nil, engine.Withhold("the format is the named constant %s, and the rewrite would no longer follow changes to it", r.Text(args[0]))
+	if !r.OrderFree([]ast.Expr{w.Buffer}, w.Call.Node()) && !fixedPlace(r.Function, w.Buffer) && r.Variable(w.Buffer) == nil {
+		return engine.Withhold("an argument could change which buffer is written to")
 	}
-	quote := strconv.Quote
-	if strings.HasPrefix(r.Text(args[0]), "`") {
-		quote = func(s string) string {
-			if strconv.CanBackquote(s) {
-				return "`" + s + "`"
-			}
-			return strconv.Quote(s)
-		}
+	if r.CodeOf(call).Lacks(effects.Formats) != nil && query.Is[*types.Pointer](r.TypeOf(w.Buffer)) && !fixedPlace(r.Function, w.Buffer) {
+		return engine.Withhold("a method that fmt calls could change which buffer is written to")
 	}
-	return expand(r, text, quote, args[1:])
+	buffer := engine.Code{w.Buffer}
+	if !query.Is[*types.Pointer](types.Unalias(r.TypeOf(w.Buffer))) {
+		buffer = engine.Join("&", buffer)
+	}
+	name := strings.Replace(query.LastName(r.Callee(call)), "S", "F", 1)
+	r.Replace(w.Call.Node(), r.Pkg("fmt", call.Pos())+name+"(", buffer, ", ", &ast.BadExpr{From: call.Lparen + 1, To: call.Rparen}, ")")
+	return r.Done("format straight into %s", r.Brief(w.Buffer, "the buffer"))
 }

@@ -10,6 +10,7 @@ import (
 
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/guess"
+	"whet.example/whet/internal/rules/identity"
 	"whet.example/whet/internal/rules/query"
 )
 
@@ -74,7 +75,7 @@ func findInspections(f *query.Function) []*engine.Site {
 			sites = append(sites, s)
 		}
 	}
-	return sites
+	return identity.Add(f, identity.Inspection, sites)
 }
 
 // testsEdge reports whether the text at c is tested for how it starts or ends.

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/tools/go/ast/edge"
 
 	"whet.example/whet/internal/rules/engine"
+	"whet.example/whet/internal/rules/identity"
 	"whet.example/whet/internal/rules/query"
 )
 
@@ -118,7 +119,7 @@ func splitInspection(f *query.Function, c query.Cursor) *engine.Site {
 	case use.ranged:
 		return nil
 	case use.joined && sp.kind == "Split":
-		purpose, advice, rewrite = "to join pieces of it again", "use ReplaceAll, or slice "+subject+" at the Index of the separator", replaceSeparator
+		purpose, advice = "to join pieces of it again", "use ReplaceAll, or slice "+subject+" at the Index of the separator"
 	case use.joined:
 		return nil
 	case use.searched:
@@ -135,7 +136,7 @@ func splitInspection(f *query.Function, c query.Cursor) *engine.Site {
 	if strings.HasPrefix(splitter, "Fields") && !use.ranged {
 		advice = "range over " + seq + "(" + subject + "), which makes no list, and stop when you have the answer"
 	}
-	return &engine.Site{
+	s := &engine.Site{
 		Message: fmt.Sprintf("%s is split into a new list only %s", subject, purpose), Advice: advice,
 		Rewrite: func(r *engine.Rewriter) error {
 			sep, _ := r.ConstString(call.Args[min(1, len(call.Args)-1)])
@@ -154,6 +155,8 @@ func splitInspection(f *query.Function, c query.Cursor) *engine.Site {
 			return rewrite(r, sp)
 		},
 	}
+	identity.Offer(f, s, identity.Escape, c)
+	return s
 }
 
 // splitting is a call that splits a string, and what is read of its result.
@@ -210,15 +213,6 @@ func rangeOverPieces(r *engine.Rewriter, sp splitting) error {
 	return r.Done("go through the pieces of %s without a list", r.Brief(sp.call.Args[0], "the text"))
 }
 
-func replaceSeparator(r *engine.Rewriter, sp splitting) error {
-	joining := r.ArgumentOf(sp.read.At[0], "strings.Join")
-	if sp.read.Holder != nil || joining == nil || !r.Allows("go1.12") {
-		return engine.Withhold("the pieces are kept in a variable, or only some are joined")
-	}
-	r.Replace(joining, sp.strings+"ReplaceAll(", sp.call.Args[0], ", ", sp.call.Args[1], ", ", joining.Args[1], ")")
-	return r.Done("replace the separator in %s", r.Brief(sp.call.Args[0], "the text"))
-}
-
 func takeLastPiece(r *engine.Rewriter, sp splitting) error {
 	if sp.width != 1 {
 		return engine.Withhold("a separator of several bytes can overlap itself, and then LastIndex finds another one than Split")
@@ -237,17 +231,13 @@ func takeLastPiece(r *engine.Rewriter, sp splitting) error {
 }
 
 func countPieces(r *engine.Rewriter, sp splitting) error {
-	if sp.kind != "Split" {
+	if sp.kind != "Split" || sp.read.Holder == nil {
 		return cutPieces(r, sp)
 	}
-	count := fmt.Sprintf("%sCount(%s, %s) + 1", sp.strings, sp.text, sp.separator)
-	if sp.read.Holder != nil {
-		name := r.Local("count", "pieces")
-		redeclare(r, sp, "%s := %s", name, count)
-		count = name
-	}
+	count := r.Local("count", "pieces")
+	redeclare(r, sp, "%s := %sCount(%s, %s) + 1", count, sp.strings, sp.text, sp.separator)
 	for _, c := range sp.read.At {
-		r.ReplaceExpr(c.Parent(), count)
+		r.Replace(c.Parent().Node(), count)
 	}
 	return r.Done("count the separators in %s", r.Brief(sp.call.Args[0], "the text"))
 }

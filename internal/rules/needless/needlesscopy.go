@@ -10,6 +10,7 @@ import (
 	"whet.example/whet/internal/analysis/effects"
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/guess"
+	"whet.example/whet/internal/rules/identity"
 	"whet.example/whet/internal/rules/query"
 )
 
@@ -21,16 +22,19 @@ var NeedlessCopy = &engine.Rule{
 		Mechanism: "A clone allocates and copies every element; for a map it also builds a table. It earns that only if the copy or the " +
 			"original changes while the other is in use, or the copy is kept. The same goes for lists that are joined only to be " +
 			"ranged over, and for text that is gathered in one buffer only to be written to another.",
-		Gain:          "about 200 times faster for one look-up in a map of 100",
-		Before:        "limits := maps.Clone(c.limits)\nreturn limits[user]",
-		After:         "limits := c.limits\nreturn limits[user]",
-		RewrittenWhen: "a clone is only indexed, measured, searched or ranged over, and nothing that runs meanwhile can change the original.",
+		Gain:   "about 200 times faster for one look-up in a map of 100",
+		Before: "limits := maps.Clone(c.limits)\nreturn limits[user]",
+		After:  "limits := c.limits\nreturn limits[user]",
+		RewrittenWhen: "a clone is only indexed, measured, searched or ranged over, and nothing that runs meanwhile can change the original. " +
+			"A concatenation or a joined list that is only written to a buffer is written piece by piece, a list that is filled only to be joined " +
+			"becomes one []byte, and three or more calls of Replace for one byte each become one Replacer.",
 		WithheldWhen: []string{
 			"a call between the copy and its last reader could change the original",
 			"the copy is still read on a later turn of a loop, which may have refilled the original",
 			"the copy is still read after a long wait, and lets a larger original be freed",
 			"a helper makes the copy, and its other callers may need one",
-			"lists are joined, or text is staged: reading or writing the parts in turn changes the shape of the code",
+			"lists are joined to be read once: reading the parts in turn changes the shape of the code",
+			"a piece of a text could panic, or read the buffer, when the pieces before it have been written",
 		},
 	},
 	Find: findNeedlessCopies,
@@ -144,7 +148,7 @@ func findNeedlessCopies(f *query.Function) []*engine.Site {
 			sites = append(sites, s)
 		}
 	}
-	return sites
+	return identity.Add(f, identity.Copy, slices.Concat(sites, findStagedText(f), findReplaceChains(f)))
 }
 
 func needlessClone(f *query.Function, d *duplicate) *engine.Site {

@@ -8,8 +8,10 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
+	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/query"
+	"whet.example/whet/internal/rules/textbuild"
 )
 
 // inMemoryWriters take many small writes as cheaply as one large one.
@@ -115,5 +117,13 @@ func needlessStaging(f *query.Function, v *query.Variable) *engine.Site {
 	s.Message = fmt.Sprintf("text is gathered in %s only to be copied into %s", v.Name(), f.Brief(target, "another buffer"))
 	s.Advice = fmt.Sprintf("write straight to %s, and drop %s", f.Brief(target, "that buffer"), v.Name())
 	s.Rewrite = engine.Refuse("a panic half way would leave part of the text in " + f.Brief(target, "the other buffer"))
+	if staging := textbuild.LocalBuffer(f, v); staging != nil {
+		size := textbuild.RoundUp(0)
+		s.Confirm = func(costs []evidence.Cost) bool {
+			size = min(textbuild.UsualSize(costs), textbuild.StackLimit(f))
+			return true
+		}
+		s.Variants = append(s.Variants, func(r *engine.Rewriter) error { return staging.MoveToStack(r, size) })
+	}
 	return s
 }

@@ -25,13 +25,14 @@ var CompressorPerCall = &engine.Rule{
 		Gain:   "25 times faster on a 1,000-byte body",
 		Before: "zw := gzip.NewWriter(w)\ndefer zw.Close()",
 		After:  "zw := gzipWriters.Get().(*gzip.Writer)\ndefer gzipWriters.Put(zw)\nzw.Reset(w)\ndefer zw.Close()",
-		RewrittenWhen: "it is a writer of a constant level, or a gzip reader, whose use ends in the function that makes it. That includes " +
-			"a middleware that hands it to the next handler inside a ResponseWriter, which net/http forbids a handler to use after it returns.",
+		RewrittenWhen: "it is a writer of a constant level, or a reader, whose use ends in the function that makes it. That includes " +
+			"a middleware that hands it to the next handler inside a ResponseWriter, which net/http forbids a handler to use after it returns. " +
+			"A PNG encoder gets a BufferPool.",
 		WithheldWhen: []string{
 			"it is returned, stored or passed to code that may keep it: two users could come to share it",
 			"the level is not a constant, or there is a dictionary: Reset keeps both, so each needs a pool of its own",
 			"the function waits for long or recurses after its last use, and there is no place to put it back before that",
-			"it is a flate or zlib reader, which is reset through an interface",
+			"it is a flate or zlib reader that is handed to anything but io.ReadAll and the like",
 		},
 	},
 	SharesState:  true,
@@ -89,7 +90,7 @@ func findCompressors(f *query.Function) []*engine.Site {
 			sites = append(sites, &engine.Site{Nodes: engine.LinesThatUse(f, v), Mechanism: buildingCompressor, Lifts: true, Yields: true, Mended: true})
 		}
 	}
-	return sites
+	return append(sites, findPNGEncoders(f)...)
 }
 
 // isFromPool reports whether v is taken from a sync.Pool, to which the function also puts something back.
@@ -107,7 +108,7 @@ func poolCompressor(r *engine.Rewriter, c query.Cursor, format, maker, role stri
 		return engine.Withhold("Reset keeps the dictionary, which can differ from call to call")
 	}
 	if role == "Reader" && format != "gzip" {
-		return engine.Withhold("a %s reader is reset through %[1]s.Resetter, which whet leaves to you", format)
+		return poolDecompressor(r, c, format)
 	}
 	v, err := r.FreshHolder(c, strings.ToLower(role))
 	if err != nil {
