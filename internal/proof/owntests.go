@@ -15,7 +15,7 @@ import (
 func (t *trial) runOwnTests(ctx context.Context) error {
 	passed := 0
 	for _, pkg := range t.Packages {
-		files := t.new.Files.With(pkg.WithoutTests())
+		files := pkg.WithoutTests().With(t.new.Files) // an earlier rewrite's tests may have helpers for these
 		found := false
 		for path, content := range t.ownTests {
 			if filepath.Dir(path) == pkg.Dir {
@@ -33,18 +33,18 @@ func (t *trial) runOwnTests(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		r, err := t.runTests(ctx, pkg, binary, nil, nil)
+		r, err := t.runTests(ctx, testRun{pkg: pkg, binary: binary})
 		if err != nil {
 			return err
 		}
 		if failed := r.failed(); len(failed) > 0 {
-			t.add(result.NewCheck(result.CheckTests, result.Failed, "its own %s fails: %s", failed[0], r.why(failed[0])))
+			t.add(result.NewCheck(result.CheckOwnTests, result.Failed, "%s, which comes with it, fails: %s", failed[0], r.why(failed[0])))
 			return nil
 		}
 		passed += r.count()
 	}
 	if passed > 0 {
-		t.add(result.NewCheck(result.CheckTests, result.Passed, "it comes with %s of its own, with no failure", unit.Plural(passed, "test")))
+		t.add(result.NewCheck(result.CheckOwnTests, result.Passed, "the new code comes with %s, with no failure", unit.Plural(passed, "test")))
 	}
 	return nil
 }

@@ -4,6 +4,7 @@
 package proof
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -40,6 +41,12 @@ type Prover struct {
 	tests map[string]testResult // by binary and skipped tests
 	// crashing lists, by package, the tests that end the whole process on the old code.
 	crashing map[string][]string
+	// slow has the packages whose tests did not end while their real calls were recorded.
+	slow map[string]bool
+	// cutAt has, for the suites that were cut short, the first test that is left out.
+	cutAt map[suiteKey]string
+	// last is the latest rewrite that Check has seen.
+	last *trial
 }
 
 // Change is new content for some files of a program.
@@ -51,7 +58,10 @@ type Change struct {
 	// HasIdleBranches, if set, reports whether the rewrite of a function has branches that calls may be unable
 	// to take. It is then enough that the rest was compared.
 	HasIdleBranches func(file, function string) bool
-	Label           string // for progress
+	// WillRecheck leaves the tests that take long to Recheck, so that they run once for several changes:
+	// those under the race detector, and those of a slow package.
+	WillRecheck bool
+	Label       string // for progress
 }
 
 // Report is the checks that ran.
@@ -97,6 +107,7 @@ type trial struct {
 	// strict is set for a rewrite of whet's own, whose checks stop at the first that fails.
 	strict      bool
 	sharesState bool
+	willRecheck bool
 	// ownTests are the test files that come with a rewrite. The new version lacks them.
 	ownTests gotool.Files
 	// raceVariants, if set, have been built with the race detector already.
@@ -104,8 +115,8 @@ type trial struct {
 
 	report *Report
 	calls  []*calls.Func
-	// passedWithProbes has the runs in which all of a package's tests passed on the new code, by its path.
-	passedWithProbes map[string]testResult
+	// passed has the runs in which all of a package's tests passed on the new code, by its path.
+	passed map[string]testResult
 }
 
 type step func(*trial, context.Context) error
@@ -122,16 +133,43 @@ func (p *Prover) Check(ctx context.Context, c Change) (*Report, error) {
 		return nil, err
 	}
 	t.withholdUnchecked(c.HasIdleBranches)
+	p.last = t
 	return t.report, nil
 }
 
 // Recheck runs only the tests and whole programs, on a combination of changes that have each passed Check.
+// Tests that have just passed on this very code are not run again.
 func (p *Prover) Recheck(ctx context.Context, c Change) (*Report, error) {
 	t, err := p.rewriteTrial(c)
 	if err != nil {
 		return nil, err
 	}
-	return t.report, t.run(ctx, (*trial).testSuites, (*trial).programs)
+	steps := []step{(*trial).runOwnTests, (*trial).testSuites, (*trial).race, (*trial).programs}
+	if p.last != nil && maps.EqualFunc(p.last.new.Files.With(p.last.ownTests), t.new.Files.With(t.ownTests), bytes.Equal) {
+		t.passed, t.raceVariants, steps = p.last.passed, p.last.raceVariants, steps[1:]
+	}
+	return t.report, t.run(ctx, steps...)
+}
+
+// Prepare lets builds change some files of a program, which may be a dependency's, and isolates what runs.
+func (p *Prover) Prepare(ctx context.Context, program *source.Program, files []string) error {
+	if err := p.makePrivate(program, files); err != nil {
+		return err
+	}
+	return p.Isolate(ctx)
+}
+
+func (p *Prover) makePrivate(program *source.Program, files []string) error {
+	for _, path := range files {
+		module := program.ModuleOf(path)
+		if module == nil {
+			return fmt.Errorf("%s is not in a module of this build", path)
+		}
+		if err := p.Suite.Tool.MakePrivate(module); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Examine is Check for a patch that anyone may have written. Such a patch can add, remove and
@@ -148,20 +186,16 @@ func (p *Prover) Examine(ctx context.Context, old, changed *source.Program, file
 func (p *Prover) newTrial(old, changed *source.Program, files []string, label string) *trial {
 	return &trial{
 		Prover: p, Change: change.Locate(old, changed, files), old: old, new: changed, tool: p.Suite.Tool, label: label,
-		report: &Report{}, passedWithProbes: map[string]testResult{},
+		report: &Report{}, passed: map[string]testResult{},
 	}
 }
 
 func (p *Prover) rewriteTrial(c Change) (*trial, error) {
+	if err := p.makePrivate(c.Old, slices.Collect(maps.Keys(c.Files))); err != nil {
+		return nil, err
+	}
 	code, tests := gotool.Files{}, gotool.Files{}
 	for path, content := range c.Files {
-		module := c.Old.ModuleOf(path)
-		if module == nil {
-			return nil, fmt.Errorf("%s is not in a module of this build", path)
-		}
-		if err := p.Suite.Tool.MakePrivate(module); err != nil {
-			return nil, err
-		}
 		// Both versions have to run the same tests, so those that come with the rewrite are run apart.
 		if strings.HasSuffix(path, "_test.go") {
 			tests[path] = content
@@ -170,7 +204,7 @@ func (p *Prover) rewriteTrial(c Change) (*trial, error) {
 		}
 	}
 	t := p.newTrial(c.Old, c.Old.With(code), slices.Sorted(maps.Keys(code)), c.Label)
-	t.strict, t.sharesState, t.ownTests = true, c.SharesState, tests
+	t.strict, t.sharesState, t.willRecheck, t.ownTests = true, c.SharesState, c.WillRecheck, tests
 	return t, nil
 }
 
@@ -194,6 +228,7 @@ func (t *trial) run(ctx context.Context, steps ...step) error {
 func (p *Prover) Isolate(ctx context.Context) error {
 	if p.tests == nil {
 		p.tests, p.crashing = map[string]testResult{}, map[string][]string{}
+		p.slow, p.cutAt = map[string]bool{}, map[suiteKey]string{}
 	}
 	leftOut, err := p.Suite.Tool.Isolate(ctx)
 	if len(leftOut) > 0 {
@@ -238,9 +273,10 @@ func (t *trial) compareCalls(ctx context.Context) error {
 // runProbedTests runs a package's tests for their real calls. If the new code's pass, that also
 // serves as the check of the tests.
 func (t *trial) runProbedTests(ctx context.Context, side int, pkg *gotool.Package, binary string, env []string) error {
-	r, err := t.runTests(ctx, pkg, binary, t.crashing[pkg.Path()], env, "-test.parallel=1")
+	r, err := t.runTests(ctx, testRun{pkg: pkg, binary: binary, skip: t.crashing[pkg.Path()], env: env, flags: []string{"-test.parallel=1"}})
+	t.slow[pkg.Path()] = t.slow[pkg.Path()] || ctx.Err() != nil
 	if err == nil && side == change.New && r.ok && !r.parallel {
-		t.passedWithProbes[pkg.Path()] = r
+		t.passed[pkg.Path()] = r
 	}
 	return err
 }

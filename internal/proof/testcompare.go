@@ -20,6 +20,8 @@ const (
 	// A test that newly fails is run again on both sides, this often or for this long.
 	mostReruns, leastReruns = 12, 2
 	rerunTime               = 10 * time.Second
+	// For a rewrite of whet's own, a dependency's suite starts no further test after so long. Its own CI runs the rest.
+	dependencyTime, dependencyRaceTime = 45 * time.Second, 15 * time.Second
 )
 
 // Build is one way to build the user's packages.
@@ -64,12 +66,56 @@ type testComparison struct {
 	builds [2]Build
 	// known has runs of the new code in which every test passed, by package.
 	known map[string]testResult
+	// boundsDependencies is set if the suite of a package outside the user's modules may be cut short.
+	boundsDependencies bool
 
 	passed, packages int
 	failure          string
 	// doubt is why the tests neither pass nor fail, and remedy is what would settle that.
 	doubt, remedy string
 	leftOut       []string
+	isCut         bool
+}
+
+// suiteKey names the tests of a package, with the race detector or without.
+type suiteKey struct {
+	path string
+	race bool
+}
+
+// run runs a package's tests. Once a run has been cut short, all later ones end at the same test, so that they can be compared.
+func (c *testComparison) run(ctx context.Context, pkg *gotool.Package, binary string, skip []string) (testResult, error) {
+	key := suiteKey{pkg.Path(), c.builds[change.New].Variant.Race}
+	cutAt, hasRun := c.cutAt[key]
+	r := testRun{pkg: pkg, binary: binary, skip: skip, cutAt: cutAt}
+	if c.boundsDependencies && !pkg.Module.Main && !hasRun {
+		r.limit = dependencyTime
+		if key.race {
+			r.limit = dependencyRaceTime
+		}
+		if deadline, ok := ctx.Deadline(); ok {
+			r.limit = min(r.limit, time.Until(deadline)/5)
+		}
+	}
+	ran, err := c.runTests(ctx, r)
+	// A run that crashed has not shown how long the suite takes.
+	if err == nil && !hasRun && len(ran.crashed) == 0 {
+		c.cutAt[key] = ran.cutAt
+	}
+	return ran, err
+}
+
+// rememberedTests is run, except that a binary runs only once.
+func (c *testComparison) rememberedTests(ctx context.Context, pkg *gotool.Package, binary string, skip []string) (testResult, error) {
+	key := binary + " " + strings.Join(skip, " ")
+	if r, ok := c.tests[key]; ok {
+		return r, nil
+	}
+	r, err := c.run(ctx, pkg, binary, skip)
+	if err == nil {
+		c.tests[key] = r
+	}
+	return r, err
 }
 
 func (c *testComparison) check() result.Check {
@@ -93,7 +139,11 @@ func (c *testComparison) check() result.Check {
 	case c.passed == 0:
 		return result.NewCheck(name, result.Skipped, "there is no test that passes in the changed package or its importers%s", notes)
 	}
-	return result.NewCheck(name, result.Passed, "%s in %s %s%s", unit.Plural(c.passed, "test"), unit.Plural(c.packages, "package"), passed, notes)
+	status := result.Passed
+	if c.isCut {
+		status = result.Partial
+	}
+	return result.NewCheck(name, status, "%s in %s %s%s", unit.Plural(c.passed, "test"), unit.Plural(c.packages, "package"), passed, notes)
 }
 
 // build returns one side's test binary, which is "" for a package that has no tests.
@@ -140,6 +190,11 @@ func (c *testComparison) compare(ctx context.Context, pkg *gotool.Package) error
 	}
 	for _, name := range c.crashing[pkg.Path()] {
 		c.leftOut = append(c.leftOut, name+" (crashed or hung before)")
+	}
+	if after.cutAt != "" {
+		c.isCut, c.leftOut = true, slices.Insert(c.leftOut, 0, fmt.Sprintf("%s and all after it in %s (the suite is slow)", after.cutAt, pkg.Path()))
+	} else if after.ok && c.known != nil && len(c.crashing[pkg.Path()]) == 0 {
+		c.known[pkg.Path()] = after
 	}
 	c.count(after)
 	return nil
@@ -230,7 +285,7 @@ func (c *testComparison) rerun(ctx context.Context, pkg *gotool.Package, binarie
 	}
 	for start := time.Now(); reruns < mostReruns && anyOpen() && (reruns < leastReruns || time.Since(start) < rerunTime); reruns++ {
 		for side, binary := range binaries {
-			again, err := c.runTests(ctx, pkg, binary, skip, nil)
+			again, err := c.run(ctx, pkg, binary, skip)
 			// The runs so far still count when a budget ends.
 			if err != nil && ctx.Err() != nil && reruns > 0 {
 				return failed, reruns, nil
@@ -248,13 +303,13 @@ func (c *testComparison) rerun(ctx context.Context, pkg *gotool.Package, binarie
 }
 
 // baseline runs the old tests. One that crashes takes the rest with it, so it is noted and left out.
-func (p *Prover) baseline(ctx context.Context, pkg *gotool.Package, binary string) (testResult, error) {
+func (c *testComparison) baseline(ctx context.Context, pkg *gotool.Package, binary string) (testResult, error) {
 	for {
-		skip := p.crashing[pkg.Path()]
-		before, err := p.rememberedTests(ctx, pkg, binary, skip)
+		skip := c.crashing[pkg.Path()]
+		before, err := c.rememberedTests(ctx, pkg, binary, skip)
 		if err != nil || len(before.crashed) == 0 || len(skip) >= mostCrashes {
 			return before, err
 		}
-		p.crashing[pkg.Path()] = slices.Concat(skip, before.crashed)
+		c.crashing[pkg.Path()] = slices.Concat(skip, before.crashed)
 	}
 }

@@ -2,11 +2,13 @@ package proof
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/proc"
@@ -29,6 +31,8 @@ type testResult struct {
 	// atLimit is set if the process ran out of time, or was killed from outside, as for its memory.
 	atLimit bool
 	output  map[string]string // of each test that did not pass
+	// cutAt is the first test that was not run, if whet ended the process between two tests.
+	cutAt string
 }
 
 // suiteName stands for a failure that belongs to no test, such as TestMain's.
@@ -69,9 +73,29 @@ func testBinary(ctx context.Context, tool *gotool.Tool, pkg *gotool.Package, v g
 	return binary, err
 }
 
-// runTests runs a test binary, leaving out some tests.
-func (p *Prover) runTests(ctx context.Context, pkg *gotool.Package, binary string, skip, env []string, flags ...string) (testResult, error) {
-	args := slices.Concat([]string{"-test.v=test2json"}, workload.Skip(skip), flags)
+// testRun says how to run a test binary.
+type testRun struct {
+	pkg              *gotool.Package
+	binary           string
+	skip, env, flags []string
+	// The run ends before the test that cutAt names, or before the first that would start after the limit, if
+	// either is set. A test that has started is never cut short, so one that hangs still shows.
+	cutAt string
+	limit time.Duration
+}
+
+// endsAt returns the name of the top-level test that a line of output starts, if the run is to end before it.
+func (r testRun) endsAt(line string, spent time.Duration) string {
+	name, starts := strings.CutPrefix(line, workload.Marker+"=== RUN   ")
+	if starts && !isSubtest(name) && (name == r.cutAt || r.limit > 0 && spent > r.limit) {
+		return name
+	}
+	return ""
+}
+
+func (p *Prover) runTests(ctx context.Context, r testRun) (testResult, error) {
+	pkg := r.pkg
+	args := slices.Concat([]string{"-test.v=test2json"}, workload.Skip(r.skip), r.flags)
 	if slices.ContainsFunc(p.Workloads, func(w *run.Workload) bool { return w.Package == pkg.Path() && w.Kind == "" }) {
 		args = append(args, p.Suite.Args...)
 	}
@@ -79,8 +103,15 @@ func (p *Prover) runTests(ctx context.Context, pkg *gotool.Package, binary strin
 	const mostLines = 40
 	var output bytes.Buffer
 	plainLines := 0
-	cmd := p.Suite.Command(pkg, binary, args, env)
+	cmd := p.Suite.Command(pkg, r.binary, args, r.env)
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	began, cutAt := time.Now(), ""
 	cmd.Line = func(line string) bool {
+		if cutAt = cmp.Or(cutAt, r.endsAt(line, time.Since(began))); cutAt != "" {
+			stop()
+			return true
+		}
 		marked := strings.Contains(line, workload.Marker)
 		if plainLines++; marked {
 			plainLines = 0
@@ -90,15 +121,26 @@ func (p *Prover) runTests(ctx context.Context, pkg *gotool.Package, binary strin
 		}
 		return marked
 	}
-	res, err := proc.Run(ctx, cmd)
-	if err != nil {
+	res, err := proc.Run(running, cmd)
+	if err != nil && (cutAt == "" || ctx.Err() != nil) {
 		return testResult{}, err
 	}
 	if full := fault.DiskFull(res.Output); full != nil && !res.OK() {
 		return testResult{}, full
 	}
 	events, err := p.Suite.Tool.TestEvents(ctx, &output)
+	if cutAt != "" {
+		return readCutTests(events, cutAt), err
+	}
 	return readTests(events, res), err
+}
+
+// readCutTests sums up a process that whet ended between two tests. Parallel tests were still waiting for their turn, and do not count.
+func readCutTests(events []gotool.TestEvent, cutAt string) testResult {
+	r := readTests(events, proc.Result{})
+	maps.DeleteFunc(r.passed, func(name string, passed bool) bool { return !passed && !r.reported[name] })
+	r.ok, r.cutAt = len(r.reported) == 0, cutAt
+	return r
 }
 
 // readTests sums up the events of one process.
@@ -157,17 +199,4 @@ func (r testResult) why(name string) string {
 	}
 	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return strings.Contains(line, "--- FAIL") })
 	return unit.Shorten(strings.Join(strings.Fields(workload.Excerpt(strings.Join(lines, "\n"))), " "), 240)
-}
-
-// rememberedTests is runTests, except that a binary runs only once.
-func (p *Prover) rememberedTests(ctx context.Context, pkg *gotool.Package, binary string, skip []string) (testResult, error) {
-	key := binary + " " + strings.Join(skip, " ")
-	if r, ok := p.tests[key]; ok {
-		return r, nil
-	}
-	r, err := p.runTests(ctx, pkg, binary, skip, nil)
-	if err == nil {
-		p.tests[key] = r
-	}
-	return r, err
 }

@@ -19,12 +19,13 @@ func (t *trial) testSuites(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return t.compareTests(ctx, slices.Concat(t.Packages, importers), false)
+	pkgs := slices.DeleteFunc(slices.Concat(t.Packages, importers), func(p *gotool.Package) bool { return t.willRecheck && t.slow[p.Path()] })
+	return t.compareTests(ctx, pkgs, false)
 }
 
 // race runs the tests of the changed packages, and of the workloads' packages, under the race detector.
 func (t *trial) race(ctx context.Context) error {
-	if !t.sharesState || t.report.Decision().Behaviour == result.BehaviourChanged {
+	if !t.sharesState || t.willRecheck || t.report.Decision().Behaviour == result.BehaviourChanged {
 		return nil
 	}
 	importers, err := t.importers(ctx)
@@ -44,9 +45,9 @@ func (t *trial) compareTests(ctx context.Context, pkgs []*gotool.Package, race b
 		old.Variant, changed.Variant = *t.raceVariants[change.Old], *t.raceVariants[change.New]
 	}
 	pkgs = slices.DeleteFunc(pkgs, func(p *gotool.Package) bool { return !t.hasTests(p) })
-	tests := &testComparison{Prover: t.Prover, builds: [2]Build{old, changed}}
+	tests := &testComparison{Prover: t.Prover, builds: [2]Build{old, changed}, boundsDependencies: t.strict}
 	if !race {
-		tests.known = t.passedWithProbes
+		tests.known = t.passed
 	}
 	c, err := tests.compareAll(ctx, pkgs, t.label)
 	if err == nil {

@@ -125,3 +125,37 @@ func TestAFieldIsAddedOnlyWhereNoCodeCanTell(t *testing.T) {
 		}
 	}
 }
+
+func TestTwoPlansOfOneFunctionConflictIfOneCanDisturbTheOther(t *testing.T) {
+	fn := fixture.New(t, `-- m.go --
+package m
+
+func F(a, b string) string {
+	s := a + "1"
+	u := b + "2"
+	s += a
+	return s + u
+}
+`).Funcs("m.go")[0]
+	body := fn.Decl.Body.List
+	value := func(i int) ast.Expr { return body[i].(*ast.AssignStmt).Rhs[0] }
+	plan := func(rewrite func(*engine.Rewriter)) *Plan {
+		plan, _ := hitOf(fn, func(r *engine.Rewriter) error { rewrite(r); return r.Done("rewrite") }).Plan(Names{})
+		return plan
+	}
+	ofS := plan(func(r *engine.Rewriter) { r.Replace(value(0), "a + `1`"); r.Replace(value(2), "(a)") })
+	for name, c := range map[string]struct {
+		rewrite func(*engine.Rewriter)
+		want    bool
+	}{
+		"another statement":     {func(r *engine.Rewriter) { r.Replace(value(1), "b + a[:0] + `2`") }, false},
+		"the same text":         {func(r *engine.Rewriter) { r.Replace(value(2), "a[:]") }, true},
+		"a use of its variable": {func(r *engine.Rewriter) { r.Replace(value(1), "b + s[:0] + `2`") }, true},
+		"a return in between":   {func(r *engine.Rewriter) { r.Before(body[1], "if false { return b }") }, true},
+		"a return after it":     {func(r *engine.Rewriter) { r.Before(body[3], "if false { return b }") }, false},
+	} {
+		if other := plan(c.rewrite); ofS.Conflicts(other) != c.want || other.Conflicts(ofS) != c.want {
+			t.Errorf("%s: want %t", name, c.want)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package fix
 
 import (
+	"maps"
 	"slices"
 	"testing"
 
@@ -9,12 +10,12 @@ import (
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/fixture"
-	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/proof"
 	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/rules/engine"
 )
 
-func TestARewriteThatEditsACallerTakesThatCallersTurn(t *testing.T) {
+func TestRewritesOfOneFunctionShareAPassUnlessOneHasFailed(t *testing.T) {
 	t.Parallel()
 	m := fixture.New(t, `-- in.go --
 package m
@@ -46,19 +47,48 @@ func Word(r io.Reader) string {
 	}
 	for range 2 {
 		o := &Optimizer{Program: m.Program, current: m.Program}
-		if batch, waiting := o.plan(d, 1); len(batch) != 1 || batch[0].ID != d.Findings[0].ID || len(waiting) != 1 {
-			t.Errorf("after %s, %d are planned and %d wait", d.Findings[0].ID, len(batch), len(waiting))
+		if batch := o.plan(d, 1); len(batch) != 2 || !batch[0].sharesFunction(batch[1]) {
+			t.Fatalf("after %s, %d are planned", d.Findings[0].ID, len(batch))
+		}
+		for _, c := range o.candidates {
+			c.fail(true)
+		}
+		if batch := o.plan(d, 2); len(batch) != 1 || batch[0].ID != d.Findings[0].ID || len(o.candidates) != 2 || !o.candidates[1].again {
+			t.Errorf("once they have failed together, %d are planned", len(batch))
 		}
 		slices.Reverse(d.Findings)
 	}
 }
 
-func TestACallersFailureCountsAgainstTheRewrite(t *testing.T) {
-	w := &run.Workload{}
-	c := &candidate{decls: []string{"next", "Word"}}
-	c.take(&proof.FuncReport{Name: "Word", Workloads: []*run.Workload{w}, Checks: []result.Check{{Status: result.Failed, Detail: "results differ"}}})
-	c.take(&proof.FuncReport{Name: "next", Workloads: []*run.Workload{w}, Checks: []result.Check{{Status: result.Skipped}}})
-	if failure, _ := result.FirstFailure(c.Checks); failure.Detail != "Word: results differ" || len(c.workloads) != 1 {
-		t.Errorf("got %+v, on %d workloads", c.Checks, len(c.workloads))
+func TestAFailureCostsOnlyTheRewritesThatMadeItsFunction(t *testing.T) {
+	editing := func(helper string, functions ...string) *candidate {
+		c := &candidate{plan: &rules.Plan{Parts: []engine.Part{{File: "a.go", Helpers: []engine.Helper{{Code: helper}}}}}}
+		for _, name := range functions {
+			c.plan.Funcs = append(c.plan.Funcs, rules.FuncName{File: "a.go", Name: name})
+		}
+		return c
+	}
+	batch := []*candidate{editing("", "next", "Word"), editing("func (c *cache) get() {}", "Word"), editing("", "Other")}
+	failing := func(function string) *proof.Report {
+		return &proof.Report{Funcs: []*proof.FuncReport{
+			{File: "a.go", Name: function, Checks: []result.Check{{Status: result.Failed, Detail: "results differ"}}},
+			{File: "a.go", Name: "next", Checks: []result.Check{{Status: result.Passed}}},
+		}}
+	}
+	for function, want := range map[string]map[*candidate]bool{
+		"Other": {batch[2]: false}, "(*cache).get": {batch[1]: false}, "Word": {batch[0]: true, batch[1]: true}, "init": nil,
+	} {
+		if got, isExplained := blame(batch, failing(function)); !maps.Equal(got, want) || isExplained != (want != nil) {
+			t.Errorf("%s: got %v, want %v", function, got, want)
+		}
+	}
+	batch[0].take(failing("Word"), false)
+	if failure, _ := result.FirstFailure(batch[0].Checks); failure.Detail != "Word: results differ" {
+		t.Errorf("got %+v", batch[0].Checks)
+	}
+	// Word was compared with both of its rewrites, so neither can be accepted without the other.
+	batch[0].decide()
+	if postponeSiblings(batch); !batch[1].again || batch[2].Verdict != "" {
+		t.Errorf("the others are %q and %q", batch[1].Verdict, batch[2].Verdict)
 	}
 }

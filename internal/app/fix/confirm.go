@@ -2,28 +2,35 @@ package fix
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
+	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/experiment"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/stats"
 	"whet.example/whet/internal/proof"
+	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // mostConfirming bounds the workloads on which the whole patch is timed.
 const mostConfirming = 12
 
 func (o *Optimizer) accepted() []*candidate {
-	return slices.DeleteFunc(slices.Clone(o.candidates), func(c *candidate) bool { return c.Verdict != result.Accepted })
+	return withVerdict(o.candidates, result.Accepted)
 }
 
+const wholePatch = "the whole patch"
+
 // confirm tests and times all accepted fixes together, against the code as it was measured.
-// Each was chosen for looking good, so only fresh runs give a fair figure. If the whole fails,
-// the likeliest culprit is taken out and the rest is confirmed again.
+// Each was chosen for looking good, so only fresh runs give a fair figure. If a test fails or a
+// workload is slower, the fix that is to blame is taken out, and the rest is confirmed again.
 func (o *Optimizer) confirm(ctx context.Context) ([]result.Comparison, error) {
-	const label = "the whole patch"
 	for accepted := o.accepted(); len(accepted) > 0; accepted = o.accepted() {
-		report, err := o.prover.Recheck(ctx, proof.Change{Old: o.Program, Files: o.current.Files, Label: label})
+		report, err := o.recheck(ctx, accepted)
 		if err != nil {
 			return nil, err
 		}
@@ -31,7 +38,7 @@ func (o *Optimizer) confirm(ctx context.Context) ([]result.Comparison, error) {
 		var comparisons []result.Comparison
 		if !report.Failed() {
 			var speed result.Check
-			if comparisons, speed, err = o.measure(ctx, o.Program.Files, o.current.Files, o.confirming(accepted), 1, label); err != nil {
+			if comparisons, speed, err = o.measure(ctx, o.Program.Files, o.current.Files, o.confirming(accepted), wholePatch); err != nil {
 				return nil, err
 			}
 			checks = append(checks, speed)
@@ -41,26 +48,107 @@ func (o *Optimizer) confirm(ctx context.Context) ([]result.Comparison, error) {
 		check.Name, check.Detail = result.CheckWholePatch, "all fixes together, in fresh runs: "+d.Check.Detail
 		if d.Verdict == result.Accepted {
 			for _, c := range accepted {
+				c.confirm(report.Checks, d.Check, comparisons, len(accepted)-1)
 				c.Checks = append(c.Checks, check)
 			}
 			return comparisons, nil
 		}
-		// Another try could pass by luck, so a doubt about behaviour stays with every fix.
-		if d.Check.Status == result.Unknown && d.Check.Name != result.CheckSpeed {
+		culprit, err := o.culprit(ctx, accepted, d, comparisons)
+		if err != nil {
+			return nil, err
+		}
+		if culprit == nil {
 			for _, c := range accepted {
 				c.Checks = append(c.Checks, check)
-				c.decide()
+				c.end(d.Verdict, "%s", check.Detail)
+				c.Advice = check.Remedy
 			}
 			return nil, nil
 		}
-		culprit := suspect(accepted, comparisons)
 		culprit.Checks = append(culprit.Checks, check)
 		culprit.end(d.Verdict, "it did not hold up in fresh runs of the whole patch: %s", d.Check.Detail)
-		if err := o.rebuild(culprit); err != nil {
+		if err := o.takeOut(culprit); err != nil {
 			return nil, err
 		}
 	}
 	return nil, nil
+}
+
+// confirm gives a fix the tests that the whole patch has passed. It also gets the speed of the whole
+// patch if there are no other fixes, or if its own gain was too small to show.
+func (c *candidate) confirm(tests []result.Check, speed result.Check, comparisons []result.Comparison, others int) {
+	for _, check := range tests {
+		if check.Name == result.CheckTests || check.Name == result.CheckRace && c.rule.SharesState {
+			c.setCheck(check)
+		}
+	}
+	switch own := proof.Decide(c.Checks).Check; {
+	case others == 0:
+		c.Comparisons = comparisons
+		c.setCheck(speed)
+	case own.Status == result.Partial:
+		speed.Detail += fmt.Sprintf(", together with %s; %s", unit.Plural(others, "other fix"), own.Detail)
+		c.setCheck(speed)
+	}
+	c.decide()
+}
+
+// recheck runs the tests on the first few of the accepted fixes, or on all.
+func (o *Optimizer) recheck(ctx context.Context, fixes []*candidate) (*proof.Report, error) {
+	program, err := upTo(fixes)
+	if err != nil {
+		return nil, err
+	}
+	shares := slices.ContainsFunc(fixes, func(c *candidate) bool { return c.rule.SharesState })
+	return o.prover.Recheck(ctx, proof.Change{Old: o.Program, Files: program.Files, SharesState: shares, Label: wholePatch})
+}
+
+// upTo returns the code with the first few of the accepted fixes.
+func upTo(fixes []*candidate) (*source.Program, error) {
+	last := fixes[len(fixes)-1]
+	return apply(last.base, slices.DeleteFunc(slices.Clone(fixes), func(c *candidate) bool { return c.pass != last.pass }))
+}
+
+// culprit returns the fix that is to blame for the failure of the whole patch, or nil if all share it.
+func (o *Optimizer) culprit(ctx context.Context, accepted []*candidate, d proof.Decision, comparisons []result.Comparison) (*candidate, error) {
+	switch {
+	case experiment.Speed(comparisons) == stats.Worse, d.Check.Name == result.CheckWorkload && d.Verdict == result.Rejected:
+		return suspect(accepted, comparisons), nil
+	case d.Check.Name == result.CheckSpeed:
+		return nil, nil // no part of a patch that shows no gain can show one
+	case d.Verdict != result.Rejected:
+		return nil, nil // another try could pass by luck, so a doubt about behaviour stays with every fix
+	}
+	// The tests pass with the first low fixes, and fail with the first high.
+	low, high := 0, len(accepted)
+	for high-low > 1 {
+		middle := (low + high) / 2
+		report, err := o.recheck(ctx, accepted[:middle])
+		if err != nil {
+			return nil, err
+		}
+		if report.Failed() {
+			high = middle
+		} else {
+			low = middle
+		}
+	}
+	return accepted[low], nil
+}
+
+// measure runs an experiment. Its check is of the speed, or of a workload that broke.
+func (o *Optimizer) measure(ctx context.Context, before, after gotool.Files, workloads []*run.Workload, label string) ([]result.Comparison, result.Check, error) {
+	e := experiment.Experiment{
+		Old: o.side(before), New: o.side(after), Workloads: workloads, Plan: experiment.Plan{OneCore: true}, Progress: o.Progress, Label: label,
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		e.Deadline = deadline.Add(-time.Until(deadline) / 10)
+	}
+	comparisons, err := e.Run(ctx)
+	if broken, ok := brokenCheck(err); ok {
+		return nil, broken, nil
+	}
+	return comparisons, proof.SpeedCheck(comparisons), err
 }
 
 // confirming lists the workloads that execute changed lines, those that judged a fix first.
@@ -81,37 +169,36 @@ func (o *Optimizer) confirming(accepted []*candidate) []*run.Workload {
 	return workloads
 }
 
-// suspect returns the last fix that a slower workload executes, or else the last of all.
+// suspect returns the fix that most likely slows a workload down: of those that it executes, the last that was not
+// seen to speed it up.
 func suspect(accepted []*candidate, comparisons []result.Comparison) *candidate {
+	in := func(w *run.Workload, comparisons []result.Comparison) stats.Verdict {
+		return experiment.Speed(slices.DeleteFunc(slices.Clone(comparisons), func(m result.Comparison) bool { return m.Name != w.Name || m.Package != w.Package }))
+	}
 	for _, c := range slices.Backward(accepted) {
-		for _, w := range c.workloads {
-			if slices.ContainsFunc(comparisons, func(m result.Comparison) bool {
-				return m.Name == w.Name && m.Package == w.Package && m.IsSpeed() && m.Verdict == stats.Worse
-			}) {
-				return c
-			}
+		if slices.ContainsFunc(c.workloads, func(w *run.Workload) bool {
+			return in(w, comparisons) == stats.Worse && in(w, c.Comparisons) != stats.Better
+		}) {
+			return c
 		}
 	}
 	return accepted[len(accepted)-1]
 }
 
-// rebuild makes the current code again without a fix. Later passes were planned on top of it,
-// so their fixes go too.
-func (o *Optimizer) rebuild(removed *candidate) error {
-	var kept []*candidate
+// takeOut makes the current code again without a fix. Those that were proved on top of it go too: the
+// fixes of later passes, and the others to its functions.
+func (o *Optimizer) takeOut(removed *candidate) error {
 	for _, c := range o.accepted() {
-		if c.pass > removed.pass {
-			c.end(result.Withheld, "it was proved on top of the fix to %s, which was then rejected", removed.label())
-			c.Advice = "run `whet fix --skip " + removed.ID + "`"
-		} else if c.pass == removed.pass {
-			kept = append(kept, c)
+		if c.Verdict != result.Accepted || c.pass < removed.pass || c.pass == removed.pass && !c.sharesFunction(removed) {
+			continue
+		}
+		c.end(result.Withheld, "it was proved on top of the fix to %s, which was then taken out", removed.label())
+		c.Advice = "run `whet fix --skip " + removed.ID + "`"
+		if c.pass == removed.pass {
+			if err := o.takeOut(c); err != nil {
+				return err
+			}
 		}
 	}
-	o.current = removed.base
-	if len(kept) == 0 {
-		return nil
-	}
-	files, err := apply(kept)
-	o.current = removed.base.With(files)
-	return err
+	return o.recompose(removed)
 }

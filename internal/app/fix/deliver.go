@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"whet.example/whet/internal/base/edit"
 	"whet.example/whet/internal/base/fault"
@@ -36,7 +37,7 @@ type Record struct {
 	After       *After `json:"after,omitempty"`
 }
 
-// Deliver writes one patch and one commit message for each changed module, and stores the record.
+// Deliver writes a patch, its commit message and a series of commits for each changed module, and stores the record.
 func Deliver(r *run.Run, program *source.Program, selection Selection, out *Outcome) (*Record, error) {
 	record := &Record{Selection: selection, Gaps: out.Gaps, Unconfirmed: out.Unconfirmed, Files: map[string]string{}, Optimization: result.Optimization{
 		Fixes: out.Fixes, Comparisons: out.Comparisons, Patches: []result.Patch{}, Ranking: out.Ranking,
@@ -49,13 +50,12 @@ func Deliver(r *run.Run, program *source.Program, selection Selection, out *Outc
 	modules, diffs := map[string]*gotool.Module{}, map[string]string{}
 	for _, file := range slices.Sorted(maps.Keys(out.Files)) {
 		m := program.ModuleOf(file)
-		before, err := program.Files.Read(file)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		diff, err := diffOf(m, file, program.Files, out.Files)
+		if err != nil {
 			return nil, err
 		}
-		rel, _ := fspath.Within(m.Dir, file)
 		modules[m.Path] = m
-		diffs[m.Path] += edit.Patch(filepath.ToSlash(rel), before, out.Files[file])
+		diffs[m.Path] += diff
 		if m.Main {
 			name := fmt.Sprintf("new/%d-%s.txt", len(record.Files)+1, filepath.Base(file))
 			if _, err := store(name, out.Files[file]); err != nil {
@@ -81,6 +81,9 @@ func Deliver(r *run.Run, program *source.Program, selection Selection, out *Outc
 		if p.MessagePath, err = store(base+".message.txt", []byte(redact.Text(p.Message))); err != nil {
 			return nil, err
 		}
+		if p.SeriesPath, err = store(base+".mbox", []byte(series(m, out.commits, time.Now()))); err != nil {
+			return nil, err
+		}
 		record.Patches = append(record.Patches, p)
 	}
 	if len(record.Fixes) == 0 {
@@ -91,6 +94,16 @@ func Deliver(r *run.Run, program *source.Program, selection Selection, out *Outc
 		return nil, err
 	}
 	return record, r.Write(recordName, record)
+}
+
+// diffOf returns the patch of one of a module's files, which may be new.
+func diffOf(m *gotool.Module, file string, before, after gotool.Files) (string, error) {
+	old, err := before.Read(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	rel, _ := fspath.Within(m.Dir, file)
+	return edit.Patch(filepath.ToSlash(rel), old, after[file]), nil
 }
 
 // Stored returns a run's latest fix, or nil if it has none.

@@ -1,8 +1,11 @@
 package fix
 
 import (
+	"bytes"
 	"context"
 	"os"
+	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -72,18 +75,41 @@ func BenchmarkThree(b *testing.B) {
 }
 `
 
-func planOf(file, function string, e edit.Edit) *rules.Plan {
-	return &rules.Plan{Parts: []engine.Part{{File: file, Edits: []edit.Edit{e}}}, Funcs: []rules.FuncName{{File: file, Name: function}}}
+// bench is an optimizer whose candidates a test writes by hand.
+type bench struct {
+	*Optimizer
+	*fixture.Module
+	code string
 }
 
-func TestWrongAndSlowerRewritesAreRejected(t *testing.T) {
-	t.Parallel()
-	m := fixture.New(t, module)
-	o := &Optimizer{Suite: m.Suite, Program: m.Program, Run: &run.Run{}, Progress: progress.Silent{}}
+func newBench(t *testing.T, archive string) bench {
+	m := fixture.New(t, archive)
+	o := &Optimizer{Suite: m.Suite, Program: m.Program, Run: &run.Run{Path: t.TempDir()}, Progress: progress.Silent{}}
 	o.Run.Workloads = append(o.Run.Workloads, *m.Workloads()[0])
 	o.start()
 	code, err := os.ReadFile(m.Path("code.go"))
 	fixture.Must(t, err)
+	o.Run.Sources = map[string]string{m.Path("code.go"): run.Sum(code)}
+	return bench{o, m, string(code)}
+}
+
+// propose adds a candidate that replaces some text of a function, with a variant for each further replacement.
+func (b bench) propose(function, old string, replacements ...string) *candidate {
+	file, at := b.Path("code.go"), strings.Index(b.code, old)
+	c := b.add(result.Finding{ID: function + old, Function: "m." + function, File: file, Module: "m", Share: 0.1}, &rules.Rule{}, 1)
+	for _, text := range replacements {
+		c.options = append(c.options, &rules.Plan{
+			Parts: []engine.Part{{File: file, Edits: []edit.Edit{{Start: at, End: at + len(old), New: text}}}},
+			Funcs: []rules.FuncName{{File: file, Name: function}}, Summary: "write " + text,
+		})
+	}
+	c.use(c.options[0])
+	return c
+}
+
+func TestWrongAndSlowerRewritesAreRejected(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, module)
 	cases := []struct {
 		function, old, new string
 		verdict            result.Verdict
@@ -91,20 +117,18 @@ func TestWrongAndSlowerRewritesAreRejected(t *testing.T) {
 	}{
 		{"Wrong", "_ = spend(4001)\n\treturn n + 1", "return max(n, n+1)", result.Rejected, "out1 was"},
 		{"Slower", "spend(4002)", "spend(40000)", result.Rejected, "x slower"},
-		{"Cold", "n + 3", "3 + n", result.Withheld, "no workload executes the changed lines"},
+		{"Cold", "n + 3", "3 + n", result.Rejected, "no measurable gain"},
 		{"Right", "spend(4000)", "spend(1)", result.Accepted, "x faster"},
 	}
 	for _, c := range cases {
-		k := o.add(result.Finding{Function: "m." + c.function, File: m.Path("code.go")}, 1)
-		at := strings.Index(string(code), c.old)
-		k.decls, k.plan = []string{c.function}, planOf(k.File, c.function, edit.Edit{Start: at, End: at + len(c.old), New: c.new})
+		b.propose(c.function, c.old, c.new)
 	}
-	fixture.Must(t, o.try(t.Context(), o.candidates))
+	fixture.Must(t, b.try(t.Context(), b.candidates))
 	interrupted, cancel := context.WithCancel(t.Context())
 	cancel()
-	kept, err := o.finish(interrupted)
+	kept, err := b.finish(interrupted)
 	fixture.Must(t, err)
-	out, err := o.finish(t.Context())
+	out, err := b.finish(t.Context())
 	fixture.Must(t, err)
 	if !kept.Unconfirmed || out.Unconfirmed {
 		t.Errorf("unconfirmed: %t when interrupted, and %t when not", kept.Unconfirmed, out.Unconfirmed)
@@ -117,29 +141,59 @@ func TestWrongAndSlowerRewritesAreRejected(t *testing.T) {
 			t.Errorf("%s: want %s (%s), got %s: %s", c.function, c.verdict, c.reason, got.Verdict, got.Reason)
 		}
 	}
-	if got, want := string(out.Files[m.Path("code.go")]), strings.Replace(string(code), "spend(4000)", "spend(1)", 1); got != want {
+	if got, want := string(out.Files[b.Path("code.go")]), strings.Replace(b.code, "spend(4000)", "spend(1)", 1); got != want {
 		t.Errorf("the result holds more or less than the accepted fix:\n%s", got)
 	}
 }
 
-func TestARankedFixIsTimedAgainOnceALargerCostIsGone(t *testing.T) {
+func TestTheBestVariantAndItsNewFilesAreDeliveredAsCommits(t *testing.T) {
 	t.Parallel()
-	m := fixture.New(t, strings.NewReplacer("spend(4001)", "spend(400000)", " + Slower(1)", "").Replace(module))
-	o := &Optimizer{Suite: m.Suite, Program: m.Program, Run: &run.Run{}, Progress: progress.Silent{}, Ranker: &Ranker{}}
-	o.Run.Workloads = append(o.Run.Workloads, *m.Workloads()[0])
-	o.start()
-	code, err := os.ReadFile(m.Path("code.go"))
-	fixture.Must(t, err)
+	b := newBench(t, strings.NewReplacer("spend(4001)", "spend(400000)", " + Slower(1)", "").Replace(module))
 	// The first is a hundredth of the work until the second is fixed.
-	for _, c := range [][2]string{{"Right", "spend(4000)"}, {"Wrong", "spend(400000)"}} {
-		k := o.add(result.Finding{Function: "m." + c[0], File: m.Path("code.go")}, 1)
-		at := strings.Index(string(code), c[1])
-		k.decls, k.plan = []string{c[0]}, planOf(k.File, c[0], edit.Edit{Start: at, End: at + len(c[1]), New: "spend(1)"})
+	small := b.propose("Right", "spend(4000)", "spend(1)")
+	large := b.propose("Wrong", "spend(400000)", "spend(2000)", "spend(little())")
+	large.options[1].Parts = append(large.options[1].Parts,
+		engine.Part{File: b.Path("little.go"), Header: "package m\n", Helpers: []engine.Helper{{Name: "little", Code: "func little() int { return 1 }"}}},
+		engine.Part{File: b.Path("little_test.go"), Header: "package m\n", Imports: []string{"testing"}, Helpers: []engine.Helper{
+			{Name: "TestLittle", Code: "func TestLittle(t *testing.T) { if little() != 1 { t.Fail() } }"},
+		}})
+	fixture.Must(t, b.try(t.Context(), b.candidates))
+	out, err := b.finish(t.Context())
+	fixture.Must(t, err)
+	ranItsTest := slices.ContainsFunc(large.Checks, func(c result.Check) bool { return c.Name == result.CheckOwnTests && c.Status == result.Passed })
+	if small.Verdict != result.Accepted || large.Verdict != result.Accepted || len(large.OtherFiles) != 2 || !ranItsTest {
+		t.Fatalf("got %+v", out.Fixes)
 	}
-	fixture.Must(t, o.try(t.Context(), o.candidates))
-	for _, c := range o.candidates {
-		if c.Verdict != result.Accepted {
-			t.Errorf("%s is %s: %s", c.Function, c.Verdict, c.Reason)
+	record, err := Deliver(b.Run, b.Module.Program, Selection{}, out)
+	fixture.Must(t, err)
+	hasPatch := func(how string) {
+		for path, want := range out.Files {
+			if got, _ := os.ReadFile(path); !bytes.Equal(got, want) {
+				t.Errorf("after %s, %s is:\n%s", how, path, got)
+			}
 		}
 	}
+	git := func(args ...string) string {
+		cmd := exec.Command("git", append([]string{"-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false", "-c", "core.autocrlf=false"}, args...)...)
+		cmd.Dir = b.Dir
+		output, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("git %v: %v: %s", args, err, output)
+		}
+		return string(output)
+	}
+	git("init", "-q")
+	git("add", ".")
+	git("commit", "-qm", "start")
+	git("apply", "--index", record.Patches[0].Path)
+	hasPatch("git apply")
+	git("reset", "-q", "--hard")
+	git("am", "-q", "--keep-cr", record.Patches[0].SeriesPath)
+	hasPatch("git am")
+	if got, want := git("log", "--format=%s"), "Wrong: write spend(little())\nRight: write spend(1)\nstart\n"; got != want {
+		t.Errorf("the commits are:\n%s", got)
+	}
+	git("reset", "-q", "--hard", "HEAD~2")
+	fixture.Must(t, record.Write(b.Run))
+	hasPatch("--write")
 }

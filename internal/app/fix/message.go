@@ -8,28 +8,13 @@ import (
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/measure/stats"
 )
 
 // commitMessage describes one module's accepted fixes, and their proof.
 func commitMessage(module string, out *Outcome, others bool) string {
 	fixes := slices.DeleteFunc(slices.Clone(out.Fixes), func(f result.Fix) bool { return f.Module != module || f.Verdict != result.Accepted })
-	var names []string
-	for _, f := range fixes {
-		if _, name := stack.Split(stack.Owner(f.Function)); !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	what := strings.Join(names, " and ")
-	if len(names) > 2 || len(what) > 50 {
-		what = unit.Plural(len(names), "hot function")
-	}
-	verb := "Allocate less in "
-	if slices.ContainsFunc(fixes, isFaster) {
-		verb = "Speed up "
-	}
 	var b strings.Builder
-	b.WriteString(verb + what + "\n")
+	b.WriteString(subjectOf(fixes) + "\n")
 	for _, f := range fixes {
 		b.WriteString("\n" + unit.Wrap(fmt.Sprintf("%s: %s.", stack.Short(stack.Owner(f.Function)), f.Summary), "", "", 72))
 		if f.Caveat != "" {
@@ -59,6 +44,20 @@ func commitMessage(module string, out *Outcome, others bool) string {
 	return b.String()
 }
 
-func isFaster(f result.Fix) bool {
-	return slices.ContainsFunc(f.Comparisons, func(c result.Comparison) bool { return c.IsSpeed() && c.Verdict == stats.Better })
+// subjectOf names what some fixes make faster or lighter.
+func subjectOf(fixes []result.Fix) string {
+	var names []string
+	for _, f := range fixes {
+		if _, name := stack.Split(stack.Owner(f.Function)); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	what := strings.Join(names, " and ")
+	if len(names) > 2 || len(what) > 50 {
+		what = unit.Plural(len(names), "hot function")
+	}
+	if slices.ContainsFunc(fixes, func(f result.Fix) bool { return !strings.HasPrefix(f.Reason, "allocates less") }) {
+		return "Speed up " + what
+	}
+	return "Allocate less in " + what
 }

@@ -1,202 +1,200 @@
 package fix
 
 import (
-	"cmp"
+	"bytes"
 	"context"
 	"errors"
+	"maps"
+	"path/filepath"
 	"slices"
 
-	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/measure/experiment"
 	"whet.example/whet/internal/measure/run"
-	"whet.example/whet/internal/measure/stats"
 	"whet.example/whet/internal/proof"
 	"whet.example/whet/internal/rules"
-	"whet.example/whet/internal/toolchain/gotool"
 )
 
-// try gives each candidate of a pass its verdict, and makes the accepted ones current.
-func (o *Optimizer) try(ctx context.Context, batch []*candidate) error {
+// prove checks the behaviour of some candidates of one pass all at once, which costs little more than
+// one. It gives each a verdict, and makes the accepted ones current.
+//
+// A failure that the proof pins on a function costs only the candidates that made that function.
+// Any other splits the batch in two.
+func (o *Optimizer) prove(ctx context.Context, batch []*candidate) error {
 	if len(batch) == 0 {
 		return nil
 	}
-	if err := o.checkBehaviour(ctx, batch); err != nil {
+	report, err := o.check(ctx, batch)
+	if err != nil {
 		return err
 	}
-	var accepted, slight, hidden []*candidate
-	judge := func(c *candidate, family int) error {
-		files, err := apply(append(slices.Clone(accepted), c))
-		if err != nil {
-			return err
-		}
-		next := c.base.With(files)
-		comparisons, speed, err := o.measure(ctx, o.current.Files, next.Files, o.timedOn(c, c.workloads), family, c.label())
-		if err != nil {
-			return err
-		}
-		c.Comparisons = append([]result.Comparison{}, comparisons...)
-		c.Checks = slices.DeleteFunc(c.Checks, func(check result.Check) bool { return check.Name == result.CheckSpeed })
-		c.Checks = append(c.Checks, speed)
-		c.decide()
-		if c.Verdict == result.Accepted {
-			accepted, o.current = append(accepted, c), next
-		}
-		return nil
+	whole := report.Decision()
+	blamed, isExplained := blame(batch, report)
+	if !isExplained {
+		return o.proveHalves(ctx, batch, whole.Check)
 	}
-	for _, c := range batch {
-		if c.Verdict != "" {
+	for c, isShared := range blamed {
+		c.take(report, len(batch) == 1)
+		c.fail(isShared)
+	}
+	rest := open(batch)
+	// The checks stop at a difference, so they have not been through the rest.
+	if whole.Verdict == result.Rejected || proof.Decide(report.Checks).Verdict != result.Accepted {
+		return o.prove(ctx, rest)
+	}
+	for _, c := range rest {
+		c.Checks = append(c.Checks, report.Checks...)
+		c.take(report, len(batch) == 1)
+		if len(c.workloads) > 0 {
 			continue
 		}
-		if err := judge(c, len(batch)); err != nil {
-			return err
-		}
-		if c.Verdict == result.Accepted && o.Ranker != nil {
-			hidden, slight = append(hidden, slight...), nil
-		} else if len(c.Comparisons) > 0 && !slices.ContainsFunc(c.Comparisons, func(m result.Comparison) bool { return m.Verdict == stats.Worse }) {
-			slight = append(slight, c)
+		c.end(result.Withheld, "no workload executes the changed lines in a short run, so the fix cannot be timed")
+		if o.Suite.Program != nil {
+			c.Advice = sameWork
 		}
 	}
-	// In another run's order, a fix can come before one that weighs far more here, whose cost hid its gain.
-	for _, c := range hidden {
-		if err := judge(c, 2*len(batch)); err != nil {
-			return err
-		}
+	postponeSiblings(batch)
+	for _, c := range open(batch) {
+		c.decide()
 	}
-	return nil
+	return o.recompose(batch[0])
 }
 
-// decide gives a candidate the verdict of its checks.
-func (c *candidate) decide() {
-	d := proof.Decide(c.Checks)
-	c.end(d.Verdict, "%s", d.Check.Detail)
-	c.Advice = d.Check.Remedy
-}
-
-// apply returns the files that candidates of one pass change.
-func apply(candidates []*candidate) (gotool.Files, error) {
-	plans := make([]*rules.Plan, len(candidates))
-	for i, c := range candidates {
-		plans[i] = c.plan
-	}
-	return rules.Apply(candidates[0].base, plans)
-}
-
-// checkBehaviour checks all the candidates at once, which costs little more than one. If
-// anything fails, each is checked alone, so that none takes the blame for another.
-func (o *Optimizer) checkBehaviour(ctx context.Context, batch []*candidate) error {
-	files, err := apply(batch)
+// check runs the proof on some candidates, on top of all that have been accepted.
+func (o *Optimizer) check(ctx context.Context, batch []*candidate) (*proof.Report, error) {
+	files, err := rules.Apply(batch[0].base, plansOf(slices.Concat(o.acceptedIn(batch[0].pass), batch)))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	change := proof.Change{Old: batch[0].base, Files: files, Label: batch[0].label()}
-	if len(batch) > 1 {
-		change.Label = unit.Plural(len(batch), "fix")
+	maps.DeleteFunc(files, func(path string, content []byte) bool { return bytes.Equal(content, o.current.Files[path]) })
+	return o.prover.Check(ctx, proof.Change{
+		Old: o.current, Files: files, Label: labelOf(batch), WillRecheck: true,
+		HasIdleBranches: func(file, function string) bool {
+			// One rule's leave must not cover another's branches in the same function.
+			owners := ownersOf(batch, file, function)
+			if len(owners) == 0 {
+				owners = batch
+			}
+			return !slices.ContainsFunc(owners, func(c *candidate) bool { return !c.rule.IdleBranches })
+		},
+	})
+}
+
+func (o *Optimizer) acceptedIn(pass int) []*candidate {
+	return slices.DeleteFunc(o.accepted(), func(c *candidate) bool { return c.pass != pass })
+}
+
+// recompose makes the current code that of a candidate's pass, with the fixes that are accepted in it.
+func (o *Optimizer) recompose(of *candidate) (err error) {
+	o.current = of.base
+	if accepted := o.acceptedIn(of.pass); len(accepted) > 0 {
+		o.current, err = apply(of.base, accepted)
 	}
-	change.SharesState = slices.ContainsFunc(batch, func(c *candidate) bool { return c.shares })
-	change.HasIdleBranches = func(file, function string) bool {
-		return slices.ContainsFunc(batch, func(c *candidate) bool { return c.idle && c.File == file && slices.Contains(c.decls, function) })
+	return err
+}
+
+// makes reports whether the candidate edits or adds a function.
+func (c *candidate) makes(file, function string) bool {
+	inPackage := slices.ContainsFunc(filesOf(c.plan), func(own string) bool { return filepath.Dir(own) == filepath.Dir(file) })
+	return slices.Contains(c.plan.Funcs, rules.FuncName{File: file, Name: function}) || inPackage && c.plan.Adds(function)
+}
+
+// ownersOf returns the candidates that edit or add a function. One that none does has changed with a variable or a type.
+func ownersOf(batch []*candidate, file, function string) []*candidate {
+	return slices.DeleteFunc(slices.Clone(batch), func(c *candidate) bool { return !c.makes(file, function) })
+}
+
+// blame returns the candidates that a report speaks against, and for each whether others made all of those
+// functions with it. It reports false if the report has a failure that cannot be put down to any.
+func blame(batch []*candidate, report *proof.Report) (blamed map[*candidate]bool, isExplained bool) {
+	if len(batch) == 1 && report.Failed() {
+		return map[*candidate]bool{batch[0]: false}, true
 	}
-	report, err := o.prover.Check(ctx, change)
-	if err != nil {
-		return err
+	blamed = map[*candidate]bool{}
+	for _, f := range report.Funcs {
+		if proof.Decide(f.Checks).Verdict == result.Accepted {
+			continue
+		}
+		owners := ownersOf(batch, f.File, f.Name)
+		if len(owners) == 0 {
+			return nil, false
+		}
+		for _, c := range owners {
+			wasShared, wasBlamed := blamed[c]
+			blamed[c] = len(owners) > 1 && (wasShared || !wasBlamed)
+		}
 	}
-	// That one function could not be compared casts no doubt on the others.
-	if (report.Decision().Verdict == result.Rejected || proof.Decide(report.Checks).Verdict != result.Accepted) && len(batch) > 1 {
-		return o.checkEach(ctx, batch, report.Decision())
+	return blamed, len(blamed) > 0 || !report.Failed()
+}
+
+// take adds the checks of the candidate's functions, and the workloads that run them. If it was checked
+// alone, it also takes whatever else has not passed.
+func (c *candidate) take(report *proof.Report, alone bool) {
+	funcs := slices.DeleteFunc(slices.Clone(report.Funcs), func(f *proof.FuncReport) bool {
+		return !c.makes(f.File, f.Name) && (!alone || proof.Decide(f.Checks).Verdict == result.Accepted)
+	})
+	for _, f := range funcs {
+		for _, check := range f.Checks {
+			if len(funcs) > 1 {
+				check.Detail = f.Name + ": " + check.Detail
+			}
+			c.Checks = append(c.Checks, check)
+		}
 	}
-	for _, c := range batch {
+	if alone && report.Failed() {
 		c.Checks = append(c.Checks, report.Checks...)
-		for _, f := range report.Funcs {
-			if slices.Contains(c.plan.Funcs, rules.FuncName{File: f.File, Name: f.Name}) {
-				c.take(f)
-			}
-		}
-		switch {
-		case proof.Decide(c.Checks).Verdict != result.Accepted:
-			c.decide()
-		case len(c.workloads) == 0:
-			c.end(result.Withheld, "no workload executes the changed lines in a short run, so the fix cannot be timed")
-			if o.Suite.Program != nil {
-				c.Advice = "give it the same standard input as before; if it skips work that it has done once, undo that with --reset CMD"
-			}
-		}
 	}
-	return nil
+	// A rewrite that edits no function acts through those that use what it has changed.
+	if len(c.plan.Funcs) == 0 {
+		funcs = report.Funcs
+	}
+	for _, f := range funcs {
+		c.workloads = append(c.workloads, slices.DeleteFunc(slices.Clone(f.Workloads), func(w *run.Workload) bool { return slices.Contains(c.workloads, w) })...)
+	}
 }
 
-// checkEach checks alone the candidates that did not pass together. A test that failed only once
-// may well pass now, so unless one of them shows the same doubt, it stays with them all.
-func (o *Optimizer) checkEach(ctx context.Context, batch []*candidate, together proof.Decision) error {
-	explained := together.Check.Status != result.Unknown
-	for _, c := range batch {
-		if err := o.checkBehaviour(ctx, []*candidate{c}); err != nil {
-			return err
+// fail gives a verdict to a candidate that the proof speaks against. It gets another turn if the fault may
+// be another's, or if it has a variant left.
+func (c *candidate) fail(isShared bool) {
+	c.decide()
+	if isShared && !c.alone {
+		c.end(result.Withheld, "together with another fix to the same code, %s", c.Reason)
+		c.again, c.alone = true, true
+		return
+	}
+	c.failed = append(c.failed, c.plan.Fingerprint())
+	c.again = len(c.options) > 1
+}
+
+// postponeSiblings postpones the open candidates that edit a function together with one that has dropped out.
+// What was compared is that function with both rewrites.
+func postponeSiblings(batch []*candidate) {
+	for _, c := range open(batch) {
+		if slices.ContainsFunc(without(batch, open(batch)...), c.sharesFunction) {
+			c.postpone("it was compared only together with another fix to its function, which did not pass")
+			postponeSiblings(batch)
+			return
 		}
+	}
+}
+
+// proveHalves proves one half of a batch that has failed together, and then the other on top of it. A test
+// that failed only once may well pass now, so unless one of them fails the same check, the doubt stays with them all.
+func (o *Optimizer) proveHalves(ctx context.Context, batch []*candidate, together result.Check) error {
+	half := len(batch) / 2
+	err := o.prove(ctx, batch[:half])
+	if err == nil {
+		err = o.prove(ctx, batch[half:])
+	}
+	isExplained := slices.ContainsFunc(batch, func(c *candidate) bool {
 		alone := proof.Decide(c.Checks)
-		explained = explained || (alone.Verdict != result.Accepted && alone.Check.Name == together.Check.Name)
+		return alone.Verdict != result.Accepted && (alone.Check.Name == together.Name || alone.Verdict == result.Rejected)
+	})
+	if isExplained {
+		return err
 	}
-	for _, c := range batch {
-		if !explained && c.Verdict == "" {
-			doubt := together.Check
-			doubt.Name, doubt.Detail = result.CheckWholePatch, "together with the other fixes, "+doubt.Detail
-			c.Checks = append(c.Checks, doubt)
-			c.decide()
-		}
+	for _, c := range withVerdict(batch, result.Accepted) {
+		c.setCheck(result.Check{Name: result.CheckWholePatch, Status: result.Unknown, Detail: "together with the other fixes, " + together.Detail, Remedy: together.Remedy})
+		c.decide()
 	}
-	return nil
-}
-
-// take adds the checks of one of the candidate's functions, and the workloads that run it.
-func (c *candidate) take(f *proof.FuncReport) {
-	for _, check := range f.Checks {
-		if len(c.decls) > 1 {
-			check.Detail = f.Name + ": " + check.Detail
-		}
-		c.Checks = append(c.Checks, check)
-	}
-	for _, w := range f.Workloads {
-		if !slices.Contains(c.workloads, w) {
-			c.workloads = append(c.workloads, w)
-		}
-	}
-}
-
-// timedOn chooses, of the given workloads, the few that judge a candidate: those where its
-// finding weighs most, and the quickest, since a fix for large inputs can lose on small ones.
-func (o *Optimizer) timedOn(c *candidate, workloads []*run.Workload) []*run.Workload {
-	const heaviest = 2
-	share := func(w *run.Workload) float64 {
-		i := slices.IndexFunc(c.finding.Benchmarks, func(b result.Weight) bool { return b.Name == w.Name && b.Package == w.Package })
-		if i < 0 {
-			return 0
-		}
-		return c.finding.Benchmarks[i].Share
-	}
-	sorted := slices.Clone(workloads)
-	slices.SortStableFunc(sorted, func(a, b *run.Workload) int { return cmp.Compare(share(b), share(a)) })
-	if len(sorted) <= heaviest {
-		return sorted
-	}
-	quickest := slices.MinFunc(sorted[heaviest:], func(a, b *run.Workload) int { return cmp.Compare(a.OpSeconds, b.OpSeconds) })
-	return append(sorted[:heaviest], quickest)
-}
-
-// measure runs an experiment. Its check is of the speed, or of a workload that broke.
-func (o *Optimizer) measure(ctx context.Context, before, after gotool.Files, workloads []*run.Workload, family int, label string) ([]result.Comparison, result.Check, error) {
-	side := func(files gotool.Files) experiment.Side {
-		return experiment.Side{Suite: o.Suite, Variant: gotool.Variant{Files: files}}
-	}
-	e := experiment.Experiment{Old: side(before), New: side(after), Workloads: workloads, Family: family, Progress: o.Progress, Label: label}
-	comparisons, err := e.Run(ctx)
-	if broken, ok := proof.FailedWorkload(err); ok {
-		return nil, broken, nil
-	}
-	if build, ok := errors.AsType[*gotool.BuildError](err); ok {
-		return nil, result.Check{Name: result.CheckBuild, Status: result.Failed, Detail: "with the change, " + build.Error()}, nil
-	}
-	if err != nil {
-		return nil, result.Check{}, err
-	}
-	return comparisons, proof.SpeedCheck(comparisons), nil
+	return errors.Join(err, o.recompose(batch[0]))
 }

@@ -32,9 +32,10 @@ type Fix struct {
 	Module      string       `json:"module"`
 	Verdict     Verdict      `json:"verdict"`
 	Reason      string       `json:"reason"`
-	Summary     string       `json:"summary,omitempty"` // what the rewrite does
-	Caveat      string       `json:"caveat,omitempty"`  // what it could cost on other inputs than the workload's
-	Advice      string       `json:"advice,omitempty"`  // what a person could do instead
+	Summary     string       `json:"summary,omitempty"`     // what the rewrite does
+	Caveat      string       `json:"caveat,omitempty"`      // what it could cost on other inputs than the workload's
+	Advice      string       `json:"advice,omitempty"`      // what a person could do instead
+	OtherFiles  []string     `json:"other_files,omitempty"` // those that it changes or adds, besides File
 	Checks      []Check      `json:"checks"`
 	Comparisons []Comparison `json:"comparisons"`
 }
@@ -66,6 +67,7 @@ const (
 	CheckPreconditions = "preconditions"
 	CheckBuild         = "build"
 	CheckGofmt         = "gofmt"
+	CheckOwnTests      = "own-tests"
 	CheckVet           = "vet"
 	CheckTests         = "tests"
 	CheckRace          = "race"
@@ -97,8 +99,10 @@ type Patch struct {
 	Dir         string `json:"dir"` // the module's root, as it was measured
 	Message     string `json:"commit_message"`
 	MessagePath string `json:"commit_message_path"`
-	Dependency  bool   `json:"dependency"`
-	Version     string `json:"version,omitempty"`
+	// SeriesPath is the same change as one commit for each idea, in a mailbox for git am.
+	SeriesPath string `json:"series_path,omitempty"`
+	Dependency bool   `json:"dependency"`
+	Version    string `json:"version,omitempty"`
 	// Replace is the go.mod line that uses a patched copy of a dependency today.
 	Replace string `json:"replace,omitempty"`
 }

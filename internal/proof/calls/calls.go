@@ -121,9 +121,10 @@ type target struct {
 	absorbed      int
 	whyNot        string
 	notes, doubts []string
-	signs         [2]wire.Signs // that each version gave in some call
-	weighed       int           // scripts in which it asked other questions
-	sampled       bool          // the checks of state have had its scripts
+	checks        []result.Check // besides those of its calls
+	signs         [2]wire.Signs  // that each version gave in some call
+	weighed       int            // scripts in which it asked other questions
+	sampled       bool           // the checks of state have had its scripts
 }
 
 // Compare makes every comparison of calls. If ctx ends, what was reached by then comes with its error.

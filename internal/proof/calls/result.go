@@ -73,7 +73,7 @@ func (c *comparison) funcResult(t *target, isWhole bool) *Func {
 	if t.scripts+t.realCalls == 0 {
 		f.WhyNot = t.whyNothing(isWhole)
 	}
-	f.Checks = []result.Check{c.reachCheck(t), c.agreementCheck(t, f)}
+	f.Checks = append([]result.Check{c.reachCheck(t), c.agreementCheck(t, f)}, t.checks...)
 	return f
 }
 

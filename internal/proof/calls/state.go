@@ -62,7 +62,7 @@ func (s *search) checkState(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, check := range []func(context.Context, []sample) error{s.checkVaried, s.checkOrders, s.checkMemory, s.checkRaces} {
+	for _, check := range []func(context.Context, []sample) error{s.checkVaried, s.checkMisses, s.checkOrders, s.checkMemory, s.checkRaces} {
 		if err := cmp.Or(check(ctx, samples), ctx.Err()); err != nil {
 			return err
 		}

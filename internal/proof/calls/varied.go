@@ -59,6 +59,50 @@ func (s *search) checkVaried(ctx context.Context, _ []sample) error {
 	return nil
 }
 
+// missesDearly reports whether, with inputs that never repeat, the new code takes over twice as long as the
+// old. What it takes for a repeated input is left out of that, since it is mostly the cost of the probes.
+func missesDearly(repeated, varied timing) bool {
+	const least = 1000 // nanoseconds, which one store in a map does not come near
+	added := varied.nanoseconds[change.New] - repeated.nanoseconds[change.New] - varied.nanoseconds[change.Old]
+	return added > max(least, varied.nanoseconds[change.Old])
+}
+
+// checkMisses fails a rewrite of whet's own that remembers results, and is much slower where it finds none.
+// It times the rewritten function itself, since the other gains of a benchmark's call could hide that.
+func (s *search) checkMisses(ctx context.Context, samples []sample) error {
+	const mostInputs = 3
+	for _, t := range s.targets {
+		i := slices.IndexFunc(samples, func(m sample) bool { return s.ownTarget(m.op()) != nil && slices.Contains(m.targets, t) })
+		if !s.Strict || !t.State.Writes || i < 0 {
+			continue
+		}
+		r := s.repeatable(samples[i].script, samples[i].step)
+		if len(r.inputs) == 0 {
+			continue
+		}
+		repeated, ok, err := s.timeCall(ctx, r, input{})
+		if err != nil {
+			return err
+		}
+		if !ok || !repeated.isGain() {
+			continue // this call is not answered from memory
+		}
+		for _, in := range r.inputs[:min(len(r.inputs), mostInputs)] {
+			varied, ok, err := s.timeCall(ctx, r, in)
+			if err != nil {
+				return err
+			}
+			if ok && missesDearly(repeated, varied) {
+				t.checks = append(t.checks, result.NewCheck(result.CheckVaried, result.Failed,
+					"when %s never repeats, a call of %s with probes takes %s, against %s before", in.name, s.opName(samples[i].op()),
+					unit.Seconds(varied.nanoseconds[change.New]/1e9), unit.Seconds(varied.nanoseconds[change.Old]/1e9)))
+				break
+			}
+		}
+	}
+	return nil
+}
+
 // benchmarkCalls returns one outermost call of each op by which a benchmark runs a function that has new state.
 func (s *search) benchmarkCalls() (scripts []wire.Script) {
 	const most = 3

@@ -19,3 +19,20 @@ func TestWhichTimingsAreGains(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichMissesAreTooDear(t *testing.T) {
+	for _, c := range []struct {
+		name             string
+		old, hit, missed float64
+		want             bool
+	}{
+		{"a store on top of the old work", 5000, 300, 5900, false},
+		{"little work, and probes", 100, 400, 1100, false},
+		{"a table that is copied for each new key", 5000, 300, 40000, true},
+	} {
+		repeated, varied := timing{nanoseconds: [2]float64{c.old, c.hit}}, timing{nanoseconds: [2]float64{c.old, c.missed}}
+		if missesDearly(repeated, varied) != c.want {
+			t.Errorf("%s: want %t", c.name, c.want)
+		}
+	}
+}

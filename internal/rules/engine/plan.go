@@ -20,7 +20,8 @@ type Plan struct {
 	// Variants are other plans for the same finding. At most one of them all can be applied.
 	Variants []*Plan
 
-	declares []string // keys of Names
+	declares   []string // keys of Names
+	footprints []footprint
 }
 
 // Part is what a plan does to one file. A plan can have several parts for a file.
@@ -35,6 +36,10 @@ type Part struct {
 
 // FuncName names a function by its file, and as source.DeclName does.
 type FuncName struct{ File, Name string }
+
+func funcName(file *source.File, fn *ast.FuncDecl) FuncName {
+	return FuncName{file.Path, source.DeclName(fn)}
+}
 
 // Helper is a declaration that several plans may need. A package gets it once, at the end of a file.
 type Helper struct{ Name, Code string }
@@ -135,4 +140,18 @@ func (r *Rewriter) mend(s *Site, choice int, requested bool) (first *Refusal) {
 		first = cmp.Or(first, refusal)
 	}
 	return first
+}
+
+// Fingerprint tells a plan from its variants, also when it is made again after other code has moved.
+func (p *Plan) Fingerprint() string {
+	var b strings.Builder
+	for _, part := range p.Parts {
+		for _, e := range slices.Concat(part.Edits, part.Fields) {
+			b.WriteString(e.New + "\x00")
+		}
+		for _, h := range part.Helpers {
+			b.WriteString(h.Code + "\x00")
+		}
+	}
+	return b.String()
 }

@@ -307,27 +307,15 @@ func (w *work) plan() *Plan {
 		for _, g := range r.globals {
 			plan.declares = append(plan.declares, r.Package.Dir+"/"+g.name)
 		}
-		for _, name := range r.editedFuncs() {
-			if !slices.Contains(plan.Funcs, name) {
-				plan.Funcs = append(plan.Funcs, name)
+		for _, f := range r.footprints() {
+			plan.footprints = append(plan.footprints, f)
+			if !slices.Contains(plan.Funcs, f.function) {
+				plan.Funcs = append(plan.Funcs, f.function)
 			}
 		}
 	}
 	plan.Parts = append(plan.Parts, w.files...)
 	return plan
-}
-
-// editedFuncs names the functions of the file that have an edit inside them.
-func (r *Rewriter) editedFuncs() (names []FuncName) {
-	for _, decl := range r.File.Syntax.Decls {
-		inside := func(e edit.Edit) bool {
-			return e.End > r.File.Offset(decl.Pos()) && e.Start < r.File.Offset(decl.End())
-		}
-		if fn, ok := decl.(*ast.FuncDecl); ok && slices.ContainsFunc(slices.Concat(r.edits, r.removed), inside) {
-			names = append(names, FuncName{r.File.Path, source.DeclName(fn)})
-		}
-	}
-	return names
 }
 
 // part returns what this one rewriter does to its file.

@@ -81,14 +81,14 @@ func (h *hunk) split() (parts []*hunk) {
 	return parts
 }
 
-// owners returns the accepted fixes whose line a hunk holds, or else the nearest in its file.
+// owners returns the accepted fixes whose line a hunk holds, or else the nearest in its file, or else those that change that file too.
 func (p *page) owners(in result.Patch, h *hunk) []*fix {
 	distance := func(f *fix) int { return max(h.First-f.Line, f.Line-h.Last, 0) }
-	inFile := slices.DeleteFunc(slices.Clone(p.Fixes), func(f *fix) bool {
-		return f.Verdict != result.Accepted || f.Module != in.Module || !strings.HasSuffix(filepath.ToSlash(f.File), "/"+h.File)
-	})
+	isFile := func(path string) bool { return strings.HasSuffix(filepath.ToSlash(path), "/"+h.File) }
+	accepted := slices.DeleteFunc(slices.Clone(p.Fixes), func(f *fix) bool { return f.Verdict != result.Accepted || f.Module != in.Module })
+	inFile := slices.DeleteFunc(slices.Clone(accepted), func(f *fix) bool { return !isFile(f.File) })
 	if len(inFile) == 0 {
-		return nil
+		return slices.DeleteFunc(accepted, func(f *fix) bool { return !slices.ContainsFunc(f.OtherFiles, isFile) })
 	}
 	least := distance(slices.MinFunc(inFile, func(a, b *fix) int { return distance(a) - distance(b) }))
 	return slices.DeleteFunc(inFile, func(f *fix) bool { return distance(f) > least })

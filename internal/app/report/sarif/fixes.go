@@ -21,6 +21,12 @@ func fixes(r *ci.Report, n *ci.Note) []fix {
 	if !n.Proved() || !changed || !inside {
 		return nil
 	}
+	// Part of a rewrite that spans files would not compile.
+	if slices.ContainsFunc(r.Fixes, func(f result.Fix) bool {
+		return f.Verdict == result.Accepted && len(f.OtherFiles) > 0 && (f.File == n.File || slices.Contains(f.OtherFiles, n.File))
+	}) {
+		return nil
+	}
 	edits := replacements(string(c.Before), string(c.After))
 	// Text that had to be masked or mended would no longer be the proved fix.
 	if len(edits) == 0 || slices.ContainsFunc(edits, func(e replacement) bool {

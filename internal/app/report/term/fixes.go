@@ -113,6 +113,9 @@ func (p *Printer) patch(patch result.Patch, written bool, apply []string) {
 		p.Line("wrote %s; apply it with `%s`", p.path(patch.Path), p.command(apply))
 	}
 	p.Line("  A commit message with the proof: git commit -F %s", word(p.path(patch.MessagePath)))
+	if patch.SeriesPath != "" && !written {
+		p.Line("  The same as one commit for each idea: git am --keep-cr %s", word(patch.SeriesPath))
+	}
 }
 
 func (p *Printer) useToday(patch result.Patch) {
