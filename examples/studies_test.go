@@ -102,7 +102,8 @@ func (c *studyCopy) fixes(rules ...string) {
 	c.Helper()
 	fixing := *c
 	fixing.env = []string{"STUDY_FIXED_TIME=1"}
-	d := fixing.whet("fix", "--write")
+	// With no budget, the number of passes would depend on how busy the machine is.
+	d := fixing.whet("fix", "--write", "--budget", "1h")
 	var accepted []string
 	for _, fix := range d.Fixes {
 		if fix.Verdict == result.Accepted {

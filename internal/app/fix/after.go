@@ -79,7 +79,10 @@ func (o *Optimizer) profileAgain(ctx context.Context, improved []*candidate) (*d
 		return nil, err
 	}
 	r := &run.Run{Path: dir, Manifest: run.Manifest{Kind: run.Recheck, Procs: o.Run.Procs}}
-	again := capture.Capture{Suite: o.Suite, Variant: gotool.Variant{Files: o.current.Files}, Run: r, Counts: true, Progress: prefixed{o.Progress, "profiling again: "}}
+	again := capture.Capture{
+		Suite: o.Suite.Of(o.current.Graph), Variant: gotool.Variant{Files: o.current.Files}, Run: r, Counts: true,
+		Progress: prefixed{o.Progress, "profiling again: "},
+	}
 	if err := again.Profile(ctx, workloads); ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if fault.IsDiskFull(err) {

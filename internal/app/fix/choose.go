@@ -298,9 +298,10 @@ func (o *Optimizer) judge(ctx context.Context, c *contest, all *version, workloa
 // sameWork is the advice for a program that may no longer run the code that it was profiled in.
 const sameWork = "give it the same standard input as before; if it skips work that it has done once, undo that with --reset CMD"
 
-// price is the gain that earns so many lines. A fix that the user has named may have any length.
+// price is the gain that earns so many lines. A fix that the user has named may have any length, and so may
+// one whose worth lies in another run than the one that is timed.
 func (o *Optimizer) price(lines int) float64 {
-	if len(o.Selection.Only) > 0 {
+	if len(o.Selection.Only) > 0 || o.Ranker != nil {
 		return leastGain
 	}
 	return max(leastGain, pricePerLine*float64(lines))

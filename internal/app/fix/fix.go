@@ -31,6 +31,8 @@ const (
 	leastShare = 0.02
 	// checkTime is a guess at the checks of behaviour, which mostly wait for the go command.
 	checkTime = 20 * time.Second
+	// timePerFix is what a budget must have left for each candidate of a pass.
+	timePerFix = 10 * time.Second
 )
 
 // Selection chooses fixes by id or by rule.
@@ -152,10 +154,17 @@ func (o *Optimizer) passes(ctx context.Context, d *diagnose.Diagnosis) error {
 		if len(batch) == 0 {
 			return nil
 		}
-		_, hasBudget := ctx.Deadline()
+		deadline, hasBudget := ctx.Deadline()
 		if pass > 1 && len(o.Selection.Only) == 0 && shareOf(batch) < leastForPass(time.Since(began), hasBudget) {
 			o.leave(batch)
 			return nil
+		}
+		// A pass that is cut short gives nothing, so under a tight budget it takes only the first findings.
+		if room := max(1, int(time.Until(deadline)/timePerFix)); hasBudget && room < len(batch) {
+			for _, c := range batch[room:] {
+				c.postpone("the budget had no room for it beside the fixes before it")
+			}
+			batch = batch[:room]
 		}
 		o.announce(ctx, batch, pass)
 		if err := o.try(ctx, batch); err != nil {
