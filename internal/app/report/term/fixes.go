@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/stats"
@@ -114,8 +115,22 @@ func (p *Printer) patch(patch result.Patch, written bool, apply []string) {
 	}
 	p.Line("  A commit message with the proof: git commit -F %s", word(p.path(patch.MessagePath)))
 	if patch.SeriesPath != "" && !written {
-		p.Line("  The same as one commit for each idea: git am --keep-cr %s", word(patch.SeriesPath))
+		p.Line("  The same as one commit for each idea: git am --keep-cr %s%s", directoryFlag(patch), word(patch.SeriesPath))
 	}
+}
+
+// directoryFlag tells git am where the module is, since it reads paths from the top of the repository.
+func directoryFlag(patch result.Patch) string {
+	for root := patch.Dir; patch.Replace == "" && root != filepath.Dir(root); root = filepath.Dir(root) {
+		if !fspath.Exists(filepath.Join(root, ".git")) {
+			continue
+		}
+		if rel, _ := fspath.Within(root, patch.Dir); root != patch.Dir {
+			return "--directory=" + word(filepath.ToSlash(rel)) + " "
+		}
+		break
+	}
+	return ""
 }
 
 func (p *Printer) useToday(patch result.Patch) {
