@@ -21,6 +21,8 @@ import (
 
 const (
 	sampleTime = 40 * time.Millisecond
+	// Samples on one core vary from half of this to the whole, so they average sampleTime.
+	longestSharedSample = sampleTime * 4 / 3
 	// A service needs longer, for its connections and for a 99th percentile.
 	serviceTime = 200 * time.Millisecond
 )

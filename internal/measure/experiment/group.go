@@ -7,7 +7,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/measure/onecore"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
@@ -37,8 +36,10 @@ func (g group) onOneCore(ctx context.Context) (group, error) {
 	g.atOnce = make([]*onecore.Build, len(g.sides))
 	// They are checked one after another, since none is yet known to be safe beside another.
 	for i, s := range g.sides {
+		job := g.job(i, 0)
+		job.Ops = workload.OpsFor(g.w, longestSharedSample)
 		var err error
-		if g.atOnce[i], err = onecore.Prepare(ctx, s.Suite, g.w, g.job(i, 0), len(g.sides)); err != nil {
+		if g.atOnce[i], err = onecore.Prepare(ctx, s.Suite, g.w, job, len(g.sides)); err != nil {
 			return group{}, err
 		}
 	}
@@ -79,11 +80,11 @@ func (g group) round(ctx context.Context, layout int) ([]map[string]float64, err
 		return metrics, nil
 	}
 	var processes errgroup.Group
-	core := proc.CurrentCore()
+	round := onecore.NewRound()
 	for _, i := range rand.Perm(len(g.sides)) {
 		processes.Go(func() (err error) {
 			defer fault.Recover(&err)
-			sample, err := g.atOnce[i].Run(ctx, layout, core)
+			sample, err := g.atOnce[i].Run(ctx, layout, round)
 			metrics[i] = sample.Metrics
 			return err
 		})

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/stats"
 )
 
 // This file has the step from ordinary rounds to rounds at once on one core. See Plan.OneCore.
@@ -32,6 +33,12 @@ func (t trial) gainsFromOneCore(first []result.Comparison) bool {
 	return t.hasPatienceFor(2*firstLook, first)
 }
 
+// buildsDiffer reports whether rounds on one core show a difference that is too small for a verdict. More of them
+// would only measure the luck of these two builds more exactly, and that luck can hide a real change.
+func (t trial) buildsDiffer(c result.Comparison) bool {
+	return t.shared && t.Layouts > 0 && c.Verdict == stats.Inconclusive && (c.Low > 1 || c.High < 1)
+}
+
 // onOneCore judges the time afresh, in rounds at once on one core, with the rounds and the error rate
 // that the first look has left. The other metrics stay as that look showed them.
 //
@@ -42,7 +49,8 @@ func (t trial) onOneCore(ctx context.Context, first []result.Comparison, alpha f
 	if t.runner, err = t.sharingCore(ctx); err != nil {
 		return nil
 	}
-	t.OneCore, t.Early, t.Rounds, t.spent = false, false, t.Rounds-firstLook, Alpha-alpha
+	t.shared, t.OneCore, t.Early = true, false, false
+	t.Rounds, t.spent = t.Rounds-firstLook, Alpha-alpha
 	fresh, _ := t.run(ctx) // it returns comparisons with an error only if ctx has ended, which the caller sees
 	if len(fresh) == 0 || !fresh[0].HasInterval() {
 		return nil

@@ -44,7 +44,7 @@ func BenchmarkWork(b *testing.B) { for b.Loop() { work() } }
 		t.Errorf("a candidate that computes, and allocates twice as often, gives %+v", got[1])
 	}
 
-	// No machine can make ten sleeps shorter.
+	// A sleep takes next to no CPU time, and never less than its length by the wall clock.
 	if speed := screen("time.Sleep(time.Millisecond)")[0].Comparisons[0]; speed.OneCore || speed.New < 0.001 {
 		t.Errorf("a candidate that sleeps gives %+v", speed)
 	}

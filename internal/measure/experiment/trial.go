@@ -131,6 +131,7 @@ type trial struct {
 	w      *run.Workload
 	family int
 	pace   time.Duration // of a round, as expected
+	shared bool          // the runner's sides share one core
 	spent  float64       // of the error rate, by looks before this trial
 }
 
@@ -150,7 +151,7 @@ func (t trial) run(ctx context.Context) ([]result.Comparison, error) {
 	if t.isOpen(sure) {
 		t.extend()
 	}
-	if err == nil && (isSmallClaim(comparisons[0]) || (t.isOpen(sure) && !t.isOpen(comparisons))) {
+	if err == nil && (isSmallClaim(comparisons[0]) || t.buildsDiffer(comparisons[0]) || (t.isOpen(sure) && !t.isOpen(comparisons))) {
 		if comparisons, err = t.acrossLayouts(ctx, comparisons); err == nil {
 			return comparisons, nil
 		}
@@ -210,7 +211,7 @@ func (t trial) inOneLayout(ctx context.Context) (comparisons []result.Comparison
 				return finer, ctx.Err()
 			}
 		}
-		if err != nil || (t.Settled(comparisons) && !t.isOpen(comparisons)) {
+		if err != nil || t.buildsDiffer(comparisons[0]) || (t.Settled(comparisons) && !t.isOpen(comparisons)) {
 			break
 		}
 	}

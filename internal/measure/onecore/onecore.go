@@ -22,6 +22,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -88,11 +90,25 @@ func (b *Build) Variant(layout int) gotool.Variant {
 	return v
 }
 
-// Run runs the build once, confined and on the given core. The sample's time is CPU time. If the
+// Round is what the builds that run at once have in common.
+type Round struct {
+	core int
+	// length is the part of the job's operations that is run.
+	length float64
+}
+
+// NewRound chooses a core, and a length between a half and the whole of what was checked.
+//
+// On one core, the collector starts at the same operation in every run. In runs of one length, a build that
+// allocates a little more could therefore always have one collection more, and seem much slower than it is.
+func NewRound() Round { return Round{core: proc.CurrentCore(), length: 1 - rand.Float64()/2} }
+
+// Run runs the build once, confined and on the round's core. The sample's time is CPU time. If the
 // process fails, the error is an Unfit, since the confinement may be the cause.
-func (b *Build) Run(ctx context.Context, layout, core int) (workload.Sample, error) {
+func (b *Build) Run(ctx context.Context, layout int, round Round) (workload.Sample, error) {
 	job := b.job
-	job.Variant, job.Cores = b.Variant(layout), []int{core}
+	job.Variant, job.Cores = b.Variant(layout), []int{round.core}
+	job.Ops = int(math.Ceil(float64(job.Ops) * round.length))
 	job.Env = slices.Concat(job.Env, []string{"GOMAXPROCS=1", filterVariable + "=" + filter()})
 	sample, err := b.suite.Run(ctx, b.w, job)
 	if failure, ok := errors.AsType[*workload.Failure](err); ok {

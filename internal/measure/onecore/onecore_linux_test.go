@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/measure/run"
@@ -34,6 +33,7 @@ import (
 	"os/exec"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -42,6 +42,9 @@ import (
 )
 
 var sink []byte
+
+// The collector's goroutines are then older than the trace.
+func init() { runtime.GC() }
 
 func work() { sink = make([]byte, 64<<10) }
 
@@ -99,6 +102,17 @@ func BenchmarkWaitsForLock(b *testing.B) {
 	release <- true
 }
 
+func BenchmarkHasWorker(b *testing.B) {
+	var count atomic.Int64
+	var done atomic.Bool
+	go func() { for !done.Load() { count.Add(1) } }()
+	b.ResetTimer()
+	for start := count.Load(); count.Load() == start; {
+	}
+	b.StopTimer()
+	done.Store(true)
+}
+
 func BenchmarkParallel(b *testing.B) { b.RunParallel(func(pb *testing.PB) { for pb.Next() { work() } }) }
 
 func BenchmarkReads(b *testing.B) { each(b, func(int) { os.ReadFile("go.mod") }) }
@@ -148,6 +162,7 @@ func TestOnlyABenchmarkThatComputesRunsBesideAnother(t *testing.T) {
 		{name: "Sub/sleeps", unfit: "it waits (sleep)"},
 		{name: "SleepsOnce", unfit: "it waits (sleep)"},
 		{name: "WaitsForLock", unfit: "waits"},
+		{name: "HasWorker", unfit: "another goroutine works"},
 		{name: "Parallel", unfit: "it starts a goroutine"},
 		{name: "Reads", unfit: "it makes a system call"},
 		{name: "OwnTime", unfit: "it reports a time of its own"},
@@ -160,7 +175,7 @@ func TestOnlyABenchmarkThatComputesRunsBesideAnother(t *testing.T) {
 		build, err := prepare(c.name, strings.Fields(c.env)...)
 		fixture.Must(t, os.RemoveAll(m.Path("written")))
 		if err == nil {
-			_, err = build.Run(t.Context(), 0, proc.CurrentCore())
+			_, err = build.Run(t.Context(), 0, NewRound())
 		}
 		unfit, _ := errors.AsType[Unfit](err)
 		if (err == nil) != (c.unfit == "") || !strings.Contains(string(unfit), c.unfit) {
@@ -173,7 +188,7 @@ func TestOnlyABenchmarkThatComputesRunsBesideAnother(t *testing.T) {
 
 	// The timer cannot count more than the CPU time around it, which the sleep would add to a wall clock.
 	build, _ := prepare("Clock")
-	sample, err := build.Run(t.Context(), 0, proc.CurrentCore())
+	sample, err := build.Run(t.Context(), 0, NewRound())
 	fixture.Must(t, err)
 	timed, used := sample.Metrics[result.Time], sample.Metrics["used-sec/op"]
 	if timed <= 0 || timed > 1.01*used || sample.Metrics["cores"] != 1 {

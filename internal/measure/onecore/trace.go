@@ -12,7 +12,7 @@ import (
 // onlyComputes reads the execution trace of one process. It returns an Unfit unless the timed part
 // of the benchmark ran in one goroutine, with no wait and no system call.
 func onlyComputes(ctx context.Context, path string) error {
-	var t timedPart
+	t := timedPart{infrastructure: map[uint64]bool{mainGoroutine: true}, beside: map[uint64]bool{}}
 	info, err := exectrace.Read(ctx, path, func(e *exectrace.Event) error {
 		t.add(e)
 		return nil
@@ -25,17 +25,30 @@ func onlyComputes(ctx context.Context, path string) error {
 	case t.unfit != "":
 		return t.unfit
 	}
+	for g := range t.beside {
+		if !t.infrastructure[g] {
+			return Unfit("another goroutine works or waits beside it")
+		}
+	}
 	return nil
 }
+
+// mainGoroutine waits in package testing while a benchmark runs.
+const mainGoroutine = 1
 
 // timedPart follows a benchmark's timer through a trace.
 type timedPart struct {
 	goroutine uint64 // that started the timer last
 	timing    bool
 	unfit     Unfit // the first reason since the timer was reset
+	// beside has the other goroutines that ran since the timer was reset.
+	beside map[uint64]bool
+	// infrastructure has the goroutines that are known to belong to the runtime or to package testing.
+	infrastructure map[uint64]bool
 }
 
 func (t *timedPart) add(e *exectrace.Event) {
+	t.identify(e)
 	if e.Kind == exectrace.Log && e.Text == markCategory {
 		switch e.Message {
 		case markStart:
@@ -44,6 +57,7 @@ func (t *timedPart) add(e *exectrace.Event) {
 			t.timing = false
 		case markReset:
 			t.unfit = ""
+			clear(t.beside)
 		case markOwnTime:
 			t.unfit = "it reports a time of its own"
 		}
@@ -52,7 +66,7 @@ func (t *timedPart) add(e *exectrace.Event) {
 	}
 }
 
-// judge says why an event in the timed part makes the benchmark unfit, or returns "".
+// judge notes the other goroutines, and says why an event in the timed part makes the benchmark unfit, if it does.
 func (t *timedPart) judge(e *exectrace.Event) Unfit {
 	if e.Kind != exectrace.Create && e.Kind != exectrace.Change {
 		return ""
@@ -67,10 +81,7 @@ func (t *timedPart) judge(e *exectrace.Event) Unfit {
 			return "it starts a goroutine"
 		}
 	case e.G != t.goroutine:
-		// When one goroutine wakes another, the stack is that of the first.
-		if e.By == e.G && runsUsersCode(frames) {
-			return "another goroutine works or waits beside it"
-		}
+		t.beside[e.G] = true
 	case e.State == exectrace.Syscall:
 		return "it makes a system call"
 	case e.State == exectrace.Waiting && slices.Contains(waits, e.Text) && !isMemoryManagement(frames):
@@ -90,18 +101,27 @@ func isMemoryManagement(frames []stack.Frame) bool {
 	})
 }
 
-// runsUsersCode is false for the goroutines of the runtime and of the tracer, and for those that
-// are in package testing, where they wait for the benchmark to end.
-func runsUsersCode(frames []stack.Frame) bool {
-	inRuntime := func(f stack.Frame) bool {
-		return strings.HasPrefix(f.Function, "runtime.") || strings.HasPrefix(f.Function, "runtime/trace.") || strings.HasPrefix(f.Function, "unique.")
+// identify learns what a goroutine is from the function in which it begins. For one that is older
+// than the trace, that is the last frame of its stack.
+func (t *timedPart) identify(e *exectrace.Event) {
+	own := e.Stack
+	switch {
+	case e.Kind == exectrace.Create:
+		own = e.Start
+	case e.Kind == exectrace.Status:
+	case e.Kind == exectrace.Change && e.By == e.G: // when one goroutine wakes another, the stack is that of the first
+	default:
+		return
 	}
-	if len(frames) == 0 {
-		return false
+	if own == nil || len(own.Frames) == 0 {
+		return
 	}
-	if root := frames[len(frames)-1]; inRuntime(root) && root.Function != "runtime.main" {
-		return false
+	root := own.Frames[len(own.Frames)-1].Function
+	// A goroutine that is interrupted in a function with no frame has a stack of the interruption alone.
+	if strings.HasPrefix(root, "runtime.asyncPreempt") {
+		return
 	}
-	caller := slices.IndexFunc(frames, func(f stack.Frame) bool { return !inRuntime(f) })
-	return caller >= 0 && !strings.HasPrefix(frames[caller].Function, "testing.")
+	if pkg, _ := stack.Split(root); slices.Contains([]string{"runtime", "runtime/trace", "unique", "testing"}, pkg) {
+		t.infrastructure[e.G] = true
+	}
 }
