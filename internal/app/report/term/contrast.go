@@ -74,18 +74,22 @@ func ratiosDifferFromColumns(c *result.Contrast) bool {
 	})
 }
 
-// oneCoreNote names the benchmarks whose time is not by the wall clock.
-func oneCoreNote(comparisons []result.Comparison) string {
-	var names []string
-	for _, row := range comparisons {
+// tableNotes say what a reader needs in order to understand the table's figures.
+func tableNotes(c *result.Contrast) (notes []string) {
+	if ratiosDifferFromColumns(c) {
+		notes = append(notes, strayNote)
+	}
+	var byCPUTime []string
+	for _, row := range c.Comparisons {
 		if row.OneCore && row.IsSpeed() {
-			names = append(names, row.Name)
+			byCPUTime = append(byCPUTime, row.Name)
 		}
 	}
-	if len(names) == 0 {
-		return ""
+	if len(byCPUTime) > 0 {
+		notes = append(notes, "For "+unit.List(byCPUTime)+", the time is CPU time, with both sides at once on one core. "+
+			"It includes the collector's work, so it can be above what go test prints.")
 	}
-	return "For " + unit.List(names) + ", the time is CPU time, with both sides at once on one core. It includes the collector's work, so it can be above what `go test` prints."
+	return notes
 }
 
 // conclusion is what can be quoted.
@@ -243,10 +247,7 @@ func (p *Printer) Contrast(c *result.Contrast, all bool) {
 	if len(c.Comparisons) > 0 {
 		p.table(contrastRows(c, all))
 	}
-	if ratiosDifferFromColumns(c) {
-		p.item(dim, "", strayNote)
-	}
-	if note := oneCoreNote(c.Comparisons); note != "" {
+	for _, note := range tableNotes(c) {
 		p.item(dim, "", note)
 	}
 	p.put()

@@ -56,8 +56,8 @@ func (p *Printer) ContrastMarkdown(c *result.Contrast, all bool) {
 	if len(c.Comparisons) > 0 {
 		p.markdownTable(rows)
 	}
-	if ratiosDifferFromColumns(c) {
-		p.markdown("%s\n", strayNote)
+	for _, note := range tableNotes(c) {
+		p.markdown("%s\n", note)
 	}
 	p.moveTables(c.Moves, func(title string, rows [][]string) {
 		p.markdown("#### %s\n", title)

@@ -41,6 +41,24 @@ func TestFinding(t *testing.T) {
 	}
 }
 
+func TestCPUTimeIsCalledSo(t *testing.T) {
+	c := result.NewContrast(result.Side{Name: "main"}, result.Side{Name: "work"})
+	c.Comparisons = []result.Comparison{
+		{Name: "BenchmarkWaits", Metric: result.Time, Ratio: 1, Old: 1, New: 1},
+		{Name: "BenchmarkComputes", Metric: result.Time, Ratio: 1, Old: 1, New: 1, OneCore: true},
+	}
+	for _, write := range []func(*Printer, *result.Contrast, bool){(*Printer).Contrast, (*Printer).ContrastMarkdown} {
+		var out strings.Builder
+		write(&Printer{Out: &out, Width: 100}, c, false)
+		if !strings.Contains(out.String(), "For BenchmarkComputes, the time is CPU time") {
+			t.Errorf("got:\n%s", &out)
+		}
+	}
+	if change := c.Comparisons[1].Change(); !strings.HasSuffix(change, "of CPU time on one core") {
+		t.Errorf("got %q", change)
+	}
+}
+
 func FuzzTextStaysText(f *testing.F) {
 	f.Add("a\x1b[2Jb\r\u202e\u009b\xff\x07", 1, 3)
 	f.Add(strings.Repeat("世界", 200), 400, 9000)
