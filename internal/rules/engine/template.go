@@ -15,7 +15,7 @@ import (
 var StandardPackages = map[string]string{
 	"binary": "encoding/binary", "bufio": "bufio", "bytes": "bytes", "errors": "errors", "flate": "compress/flate", "fmt": "fmt",
 	"hex": "encoding/hex", "io": "io", "math": "math", "png": "image/png", "regexp": "regexp", "strconv": "strconv",
-	"strings": "strings", "sync": "sync", "unicode": "unicode", "utf8": "unicode/utf8", "zlib": "compress/zlib",
+	"big": "math/big", "reflect": "reflect", "strings": "strings", "sync": "sync", "unicode": "unicode", "utf8": "unicode/utf8", "zlib": "compress/zlib",
 }
 
 // Operands says what the names in a template stand for: an ast.Expr, a string or Code.

@@ -3,6 +3,7 @@ package needless
 import (
 	"fmt"
 	"go/ast"
+	"go/token"
 	"go/types"
 	"slices"
 
@@ -16,7 +17,9 @@ import (
 type runeUse struct {
 	counts, ranges, picks []query.Cursor
 	parts                 []query.Cursor // slices that become strings again
-	wholes, changes       int            // conversions of all of it back, and writes at a fixed place
+	tails                 []query.Cursor // the same, with no end given
+	wholes                []query.Cursor // conversions of all of it back
+	changes               int            // writes at a fixed place
 }
 
 func runesUsed(f *query.Function, read query.Reading) (u runeUse, ok bool) {
@@ -34,13 +37,15 @@ func runesUsed(f *query.Function, read query.Reading) (u runeUse, ok bool) {
 			u.picks = append(u.picks, c)
 		case kind == edge.IndexExpr_X && query.IsWrite(c.Parent()) && f.IsConst(c.Parent().Node().(*ast.IndexExpr).Index):
 			u.changes++
+		case kind == edge.SliceExpr_X && backToString(c.Parent()) && c.Parent().Node().(*ast.SliceExpr).High == nil:
+			u.tails = append(u.tails, c)
 		case kind == edge.SliceExpr_X && backToString(c.Parent()):
 			u.parts = append(u.parts, c)
 		case kind == edge.SliceExpr_X && read.Holder != nil && f.ReadingOf(c.Parent()).Holder != nil &&
 			f.ReadingOf(c.Parent()).Holder.Var == read.Holder.Var:
 			u.changes++
 		case backToString(c):
-			u.wholes++
+			u.wholes = append(u.wholes, c)
 		default:
 			return u, false
 		}
@@ -53,18 +58,18 @@ func needlessRunes(f *query.Function, c query.Cursor, operand ast.Expr) *engine.
 	u, ok := runesUsed(f, read)
 	// Reading at any place, again and again, is what a []rune is for. The compiler itself mends len([]rune(s)).
 	if !ok || (read.Holder == nil && len(u.counts) > 0) ||
-		readOnEachTurn(c, query.Reading{At: slices.Concat(u.picks, u.parts, u.ranges)}) ||
+		readOnEachTurn(c, query.Reading{At: slices.Concat(u.picks, u.parts, u.tails, u.ranges)}) ||
 		(u.changes > 0 && readOnEachTurn(c, read)) {
 		return nil
 	}
 	s := &engine.Site{Rewrite: func(r *engine.Rewriter) error { return dropRunes(r, c, operand, read, u) }}
 	switch {
-	case len(u.picks)+len(u.parts)+u.changes > 0:
+	case len(u.picks)+len(u.parts)+len(u.tails)+u.changes > 0:
 		s.Message = fmt.Sprintf("all of %s is decoded into a []rune to use a part of it", subject)
 		s.Advice = fmt.Sprintf("range over %s, or call utf8.DecodeRuneInString, as far as the part's end, and slice the string there", subject)
-	case u.wholes > 0 && query.Is[*ast.SliceExpr](operand):
-		return nil // it is only a part already
-	case u.wholes > 0:
+	case len(u.wholes) > 0 && (query.Is[*ast.SliceExpr](operand) || len(f.Calls("unicode/utf8.ValidString")) > 0):
+		return nil // it is only a part already, or only invalid text
+	case len(u.wholes) > 0:
 		s.Message, s.Advice = subject+" is converted to a []rune and back", "use "+subject+" as it is, or strings.ToValidUTF8 if the aim is to mend it"
 	case len(u.ranges) > 0:
 		s.Message, s.Advice = subject+" is decoded into a []rune only to be ranged over", "range over "+subject+" itself, which yields the same runes"
@@ -89,11 +94,21 @@ if %[6]s == %[3]s {
 %[5]s = %[7]s
 }
 if %[6]s == %[4]s && 0 <= %[3]s && %[3]s <= %[4]s {
-return string([]rune(%[2]s[%[5]s:%[7]s])) // through runes, so that invalid bytes become U+FFFD
+return %[8]s(%[2]s[%[5]s:%[7]s])
 }
 %[6]s++
 }
 return string([]rune(%[2]s)[%[3]s:%[4]s])
+}`
+	runesFromCode = `%[1]s := func(%[3]s int) string {
+%[4]s := 0
+for %[5]s := range %[2]s {
+if %[4]s == %[3]s {
+return %[6]s(%[2]s[%[5]s:])
+}
+%[4]s++
+}
+return string([]rune(%[2]s)[%[3]s:])
 }`
 	runeAtCode = `%[1]s := func(%[3]s int) rune {
 %[4]s := 0
@@ -107,14 +122,42 @@ return []rune(%[2]s)[%[3]s] // out of range
 }`
 )
 
+const validCopyCode = `// NAME returns a copy of s in which invalid bytes have become U+FFFD.
+// Only text that has some needs the trip through runes.
+func NAME(s string) string {
+if utf8.ValidString(s) {
+return %s
+}
+return string([]rune(s))
+}`
+
+// validCopy returns the name of a helper that does what a conversion to runes and back does.
+func validCopy(r *engine.Rewriter, pos token.Pos) string {
+	clone := "string([]byte(s))"
+	if r.Allows("go1.18") {
+		clone = "strings.Clone(s)"
+	}
+	return r.Helper(fmt.Sprintf(validCopyCode, clone), pos, "validCopy", "validUTF8Copy")
+}
+
+// replaceString replaces a part of the runes by a call that gives it as a string, along with its conversion if that is to string.
+func replaceString(r *engine.Rewriter, part query.Cursor, call ...any) {
+	old := part.Node()
+	if outer := part.Parent().Node().(ast.Expr); query.IsPlain(r.TypeOf(outer), types.String) {
+		old = outer
+	}
+	r.Replace(old, call...)
+}
+
 func dropRunes(r *engine.Rewriter, c query.Cursor, operand ast.Expr, read query.Reading, u runeUse) error {
 	subject, at := r.Brief(operand, "the string"), c.Node().Pos()
 	isInt := func(e ast.Expr) bool { return e == nil || query.IsPlain(r.TypeOf(e), types.Int) }
 	switch {
 	case u.changes > 0 || !read.Exact:
 		return engine.Withhold("the runes, or their variable, are changed")
-	case u.wholes > 0:
-		return engine.Withhold("the trip through runes also turns invalid bytes into U+FFFD")
+	case read.Holder == nil && len(u.wholes) == 1 && query.IsPlain(r.TypeOf(operand), types.String):
+		replaceString(r, c, validCopy(r, at)+"(", operand, ")")
+		return r.Done("take %s through runes only if it is not valid", subject)
 	case slices.ContainsFunc(u.ranges, func(c query.Cursor) bool {
 		key := c.Parent().Node().(*ast.RangeStmt).Key
 		return key != nil && types.ExprString(key) != "_"
@@ -179,23 +222,31 @@ func dropRunes(r *engine.Rewriter, c query.Cursor, operand ast.Expr, read query.
 	}
 	if len(u.parts) > 0 {
 		name := r.Local("runeRange")
-		declarations += fmt.Sprintf(runeRangeCode, name, text, r.Local("from", "first"), r.Local("to", "limit"), r.Local("start", "startByte"), r.Local("n", "seen"), r.Local("i", "at")) + "\n"
+		declarations += fmt.Sprintf(runeRangeCode, name, text, r.Local("from", "first"), r.Local("to", "limit"), r.Local("start", "startByte"), r.Local("n", "seen"), r.Local("i", "at"), validCopy(r, at)) + "\n"
 		for _, use := range u.parts {
 			part := use.Parent().Node().(*ast.SliceExpr)
-			if part.High == nil || part.Slice3 || !isInt(part.Low) || !isInt(part.High) {
-				return engine.Withhold("a part runs to the end of %s, where a slice of the string would keep invalid bytes that the runes lose", subject)
+			if part.Slice3 || !isInt(part.Low) || !isInt(part.High) {
+				return engine.Withhold("a part of %s has a capacity, or a bound that is not an int", subject)
 			}
-			old, low := ast.Node(part), any("0")
-			if outer := use.Parent().Parent().Node().(ast.Expr); query.IsPlain(r.TypeOf(outer), types.String) {
-				old = outer
-			}
-			if part.Low != nil {
-				low = part.Low
-			}
-			r.Replace(old, name+"(", low, ", ", part.High, ")")
+			replaceString(r, use.Parent(), name+"(", lowOf(part), ", ", part.High, ")")
 		}
 	}
+	if len(u.tails) > 0 {
+		name := r.Local("runesFrom")
+		declarations += fmt.Sprintf(runesFromCode, name, text, r.Local("from", "first"), r.Local("n", "seen"), r.Local("i", "at"), validCopy(r, at)) + "\n"
+		for _, use := range u.tails {
+			part := use.Parent().Node().(*ast.SliceExpr)
+			if !isInt(part.Low) {
+				return engine.Withhold("a part of %s has a bound that is not an int", subject)
+			}
+			replaceString(r, use.Parent(), name+"(", lowOf(part), ")")
+		}
+	}
+	for _, use := range u.wholes {
+		replaceString(r, use, validCopy(r, use.Node().Pos())+"("+text+")")
+	}
 	switch {
+	case read.Holder == nil && declarations == "":
 	case read.Holder == nil:
 		r.Before(stmt, declarations[:len(declarations)-1])
 	case declarations == "":
@@ -204,6 +255,13 @@ func dropRunes(r *engine.Rewriter, c query.Cursor, operand ast.Expr, read query.
 		r.Replace(stmt, declarations[:len(declarations)-1])
 	}
 	return r.Done("read the characters of %s in place", subject)
+}
+
+func lowOf(part *ast.SliceExpr) any {
+	if part.Low == nil {
+		return "0"
+	}
+	return part.Low
 }
 
 // leavesRunesAlone reports whether a write to the string comes before its runes are made, or after their last reader.

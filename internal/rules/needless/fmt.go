@@ -72,6 +72,7 @@ func findFormatting(f *query.Function) []*engine.Site {
 			if w := textbuild.WriteOf(f, c); w != nil && strings.HasPrefix(name, "fmt.Sprint") {
 				s.Variants = append(s.Variants, func(r *engine.Rewriter) error { return printToBuffer(r, call, w) })
 			}
+			printCommonTypes(f, c, s)
 			if table, parts := keyedBy(f, c); table != nil {
 				s.Message = "fmt builds a key of " + query.ShortExpr(table) + " for every access"
 				s.Advice = "key " + query.ShortExpr(table) + " by " + parts + ", so that no string is built; or else join the pieces with + and strconv"

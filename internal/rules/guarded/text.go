@@ -1,0 +1,244 @@
+package guarded
+
+import (
+	"fmt"
+	"go/ast"
+	"go/types"
+	"slices"
+	"strings"
+
+	"whet.example/whet/internal/analysis/partial"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/values"
+	"whet.example/whet/internal/rules/engine"
+	"whet.example/whet/internal/rules/query"
+)
+
+// This file returns at once for text that is made only of bytes which need no work, and for ASCII characters.
+
+// transforming matches the cost of building a text, as opposed to that of looking at one. It leaves out the growth
+// of a buffer, for which other rules have a rewrite.
+func transforming(beneath []stack.Frame) bool {
+	builds := engine.Through("runtime.mallocgc", "strconv.Quote", "runtime.concatstring", "runtime.slicerunetostring", "runtime.stringtoslicerune")
+	return builds(beneath) && !engine.Through("runtime.growslice", "strings.(*Builder).", "bytes.(*Buffer).")(beneath)
+}
+
+func textSites(f *query.Function) []*engine.Site {
+	subjects := slices.DeleteFunc(slices.Concat(parameters(f), assignedLocals(f)), func(s subject) bool {
+		return !query.HasInfo(f.TypeOf(s.expr), types.IsString)
+	})
+	counts := f.Counted()
+	var proofs []func() (*guard, error)
+	var asked []subject
+	for _, s := range subjects {
+		if counts == nil || (s.counts != nil && s.counts.ASCII >= usualShare && s.counts.Empty < usualShare) {
+			proofs, asked = append(proofs, firstOf(func() (*guard, error) { return textGuard(f, s) })), append(asked, s)
+		}
+	}
+	if len(proofs) == 0 || f.OwnSignature().Results().Len() == 0 {
+		return nil
+	}
+	if counts == nil {
+		return []*engine.Site{uncounted(f.Decl.Body, firstOf(proofs...))}
+	}
+	function, isUnchanged := f.Decl.Name.Name, counts.Unchanged >= usualShare
+	changes := fmt.Sprintf("%s builds a new text, though it mostly returns what it was given", function)
+	const scanFirst = "scan the text first, and return it as it is if no byte has to change"
+	unchangedFact := fmt.Sprintf("%s, and returns its text unchanged %s of the time.", calledFact(f), values.Percent(counts.Unchanged))
+	for i, prove := range proofs {
+		g, err := prove()
+		switch name := asked[i].name(); {
+		case err == nil && isUnchanged:
+			return []*engine.Site{g.site(f, changes, scanFirst, unchangedFact)}
+		case err == nil:
+			return []*engine.Site{g.site(f, fmt.Sprintf("%s is written for any text, and %s is mostly plain ASCII", function, name),
+				fmt.Sprintf("scan %s first, and return at once if it has only bytes that need no work", name),
+				fmt.Sprintf("%s, and %s is ASCII %s of the time.", calledFact(f), name, values.Percent(asked[i].counts.ASCII)))}
+		}
+	}
+	_, err := proofs[0]()
+	if !isUnchanged || isCheap(err) {
+		return nil
+	}
+	return []*engine.Site{{
+		Nodes: []ast.Node{f.Decl.Body}, Mechanism: transforming, Allocates: true,
+		Message: changes, Advice: scanFirst, Facts: []string{unchangedFact}, Rewrite: engine.Refuse(err.Error()),
+		// With no allocation for each call, the cost may be that of the few texts that do change.
+		Confirm: func(costs []evidence.Cost) bool { return allocatesOnMostCalls(costs, counts) },
+	}}
+}
+
+func allocatesOnMostCalls(costs []evidence.Cost, counts *values.Call) bool {
+	allocations := 0.0
+	for _, c := range costs {
+		allocations += c.Allocs
+	}
+	return counts.PerOp > 0 && allocations >= oftenShare*counts.PerOp
+}
+
+// fitsCounts reports whether an outcome is one that the function mostly has.
+func fitsCounts(o *partial.Outcome, s subject, counts *values.Call) bool {
+	if counts == nil {
+		return true
+	}
+	for i, result := range o.Results {
+		share := 1.0
+		switch seen := counts.Result(i); {
+		case result.Code == s.name() && i == 0:
+			share = counts.Unchanged
+		case seen == nil:
+		case result.Code == "true":
+			share = seen.True
+		case result.Code == "false":
+			share = 1 - seen.True
+		case result.Code == "nil":
+			share = seen.Nil
+		case result.Code == `""`:
+			share = seen.Empty
+		case result.IsConstant && (seen.Many || seen.Distinct > 1):
+			share = 0 // how often it is this one was not counted
+		}
+		if share < usualShare {
+			return false
+		}
+	}
+	return true
+}
+
+func textGuard(f *query.Function, s subject) (*guard, error) {
+	function := f.Decl.Name.Name
+	o, err := s.question(f).IfPlainText(func(o *partial.Outcome) bool { return fitsCounts(o, s, f.Counted()) })
+	if err != nil {
+		return nil, engine.Withhold("whet cannot tell which texts %s leaves as they are, because %v", function, err)
+	}
+	if !o.IsCostly() {
+		return nil, errCheap
+	}
+	outside, ok := outsideTest("c", o.Bytes)
+	if !ok {
+		return nil, engine.Withhold("the bytes that need no work are too few, or too scattered for a short test")
+	}
+	return &guard{o.Visited, func(r *engine.Rewriter) error {
+		pos, operand := s.position(f), s.name()
+		if !query.IsPlain(r.TypeOf(s.expr), types.String) {
+			operand = r.Builtin("string", pos) + "(" + operand + ")"
+		}
+		test := notNil(o)
+		if o.NotEmpty {
+			test += s.name() + ` != "" && `
+		}
+		test += scanHelper(r, o, s, outside) + "(" + operand + ")"
+		s.insert(r, fmt.Sprintf("if %s {\n%s\n}", test, returnStatement(r, o, pos)))
+		return r.Done("return at once if %s has only bytes that need no work", s.name())
+	}}, nil
+}
+
+const scanCode = `func NAME(s string) bool {
+for i := 0; i < len(s); i++ {
+if c := s[i]; %s {
+return false
+}
+}
+return true
+}`
+
+// scanHelper declares the function that tests a text for a set of bytes.
+func scanHelper(r *engine.Rewriter, o *partial.Outcome, s subject, outside string) string {
+	function, code := r.Decl.Name.Name, fmt.Sprintf(scanCode, outside)
+	if o.Bytes == partial.ASCII {
+		return r.Helper("// NAME reports whether s has only ASCII characters.\n"+code, s.position(r.Function), "isASCII", "hasOnlyASCII")
+	}
+	prefix, says := "isPlainFor", "need no special handling in "+function
+	if o.Results[0].Code == s.name() {
+		prefix, says = "unchangedBy", function+" leaves as they are"
+	}
+	owner := ""
+	if recv := r.Decl.Recv; recv != nil {
+		owner, _, _ = strings.Cut(strings.TrimLeft(types.ExprString(recv.List[0].Type), "*("), "[")
+		owner = query.UpperFirst(strings.TrimRight(owner, ")"))
+	}
+	doc := fmt.Sprintf("// NAME reports whether s has only bytes that\n// %s. The two have to be kept in step.\n", says)
+	return r.Helper(doc+code, s.position(r.Function), prefix+owner+query.UpperFirst(function))
+}
+
+func characterSites(f *query.Function) []*engine.Site {
+	for _, s := range parameters(f) {
+		t, isBasic := f.TypeOf(s.expr).(*types.Basic)
+		if !isBasic || (t.Name() != "rune" && t.Name() != "byte") || f.OwnSignature().Results().Len() == 0 {
+			continue
+		}
+		prove := func() (*guard, error) { return characterGuard(f, s) }
+		if s.counts == nil {
+			return []*engine.Site{uncounted(f.Decl.Body, prove)}
+		}
+		if s.counts.ASCII < usualShare {
+			continue
+		}
+		if g, err := prove(); err == nil {
+			return []*engine.Site{g.site(f, fmt.Sprintf("%s searches for %s, which is mostly ASCII", f.Decl.Name.Name, s.name()),
+				"answer for the ASCII characters first, by their ranges",
+				fmt.Sprintf("%s, and %s is ASCII %s of the time.", calledFact(f), s.name(), values.Percent(s.counts.ASCII)))}
+		}
+	}
+	return nil
+}
+
+func characterGuard(f *query.Function, s subject) (*guard, error) {
+	const mostCases = 3
+	outcomes, err := s.question(f).IfASCII()
+	if err != nil {
+		return nil, engine.Withhold("whet cannot tell what %s returns for an ASCII letter, because %v", f.Decl.Name.Name, err)
+	}
+	if !outcomes[0].IsCostly() {
+		return nil, errCheap
+	}
+	var cases []*partial.Outcome
+	var tests []string
+	covered := partial.ByteSet{}
+	slices.SortStableFunc(outcomes[1:], func(a, b *partial.Outcome) int { return partial.Commonness(b.Bytes) - partial.Commonness(a.Bytes) })
+	for i, o := range outcomes {
+		bytes := o.Bytes
+		// What is left of a range needs no more than that range's test.
+		if together := bytes.Or(covered); together.And(printable) == printable {
+			bytes = together
+		}
+		test, ok := insideTest(s.name(), bytes)
+		if !ok && i == 0 {
+			return nil, engine.Withhold("the characters that have the result of a letter are too scattered for a short test")
+		}
+		if ok && len(cases) < mostCases && isWorthACase(o.Bytes) {
+			cases, tests = append(cases, o), append(tests, test)
+			if bytes == o.Bytes {
+				covered = covered.Or(testedPart(bytes))
+			}
+		}
+	}
+	if len(cases) == 0 {
+		return nil, engine.Withhold("few ASCII characters have the same result")
+	}
+	return &guard{outcomes[0].Visited, func(r *engine.Rewriter) error {
+		pos := s.position(f)
+		code := fmt.Sprintf("if %s {\n%s\n}", tests[0], returnStatement(r, cases[0], pos))
+		if len(cases) > 1 {
+			code = "switch {\n"
+			for i, o := range cases {
+				code += fmt.Sprintf("case %s:\n%s\n", tests[i], returnStatement(r, o, pos))
+			}
+			code += "}"
+		}
+		if needs := notNil(cases...); needs != "" && len(cases) == 1 && !strings.Contains(tests[0], "||") {
+			code = "if " + needs + strings.TrimPrefix(code, "if ")
+		} else if needs != "" {
+			code = fmt.Sprintf("if %s {\n%s\n}", strings.TrimSuffix(needs, " && "), code)
+		}
+		s.insert(r, "// Most characters are ASCII, and need no search.\n"+code)
+		return r.Done("answer at once if %s is ASCII", s.name())
+	}}, nil
+}
+
+// isWorthACase reports whether a set has at least as much of ordinary text as the signs of ASCII do.
+func isWorthACase(set partial.ByteSet) bool {
+	const least = 20
+	return partial.Commonness(set.And(printable)) >= least
+}
