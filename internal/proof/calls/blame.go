@@ -29,10 +29,12 @@ func (c *comparison) blame(reached []int, op int) *target {
 		switch {
 		case t.difference != nil:
 			return 0
-		case t.absorbed > 0 || len(t.leads) > 0:
+		case t.absorbed > 0 || slices.ContainsFunc(t.leads, func(l *lead) bool { return !l.madeUp }):
 			return 1
+		case len(t.leads) > 0:
+			return 2
 		}
-		return 2
+		return 3
 	}
 	// Of equals, a new helper is likelier than the function that hands its work to it, and that than any other.
 	nearness := func(t *target) int {

@@ -69,6 +69,9 @@ func (s *search) goesOn(e *effort) bool {
 	if s.played < scripts && (s.spent < e.time || s.spent < 3*e.time && s.played < e.scripts/5) {
 		return true
 	}
+	if s.generator.OwesBoundaries() && s.spent < 4*e.time && s.Scripts == 0 && !s.differs() {
+		return true
+	}
 	if len(wanted) == 0 && !s.hasOpenLead() || s.differs() {
 		return false
 	}

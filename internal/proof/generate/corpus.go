@@ -13,6 +13,8 @@ type corpus struct {
 	sites map[int]*site
 	given map[argument]wire.Classes
 	jobs  byAccess[[]*job]
+	// boundaries are the values that are still to be tried, the oldest first.
+	boundaries []boundary
 
 	operandsSeen map[wire.Operands]int
 	sidesSeen    map[wire.Operands]int // by one operand alone, as A
@@ -107,6 +109,11 @@ func (g *Generator) Observe(s wire.Script, old, changed *wire.Trace) {
 		return
 	}
 	e.operands = g.noteOperands(slices.Concat(old.Operands, changed.Operands))
+	for _, t := range reached {
+		if g.isSmallestIn(e, t) {
+			g.planBoundaries(e, t)
+		}
+	}
 	if t := g.keep(e, reached); t != nil {
 		g.planFollowUps(e, t, len(reached) > 0, hidden)
 		if i := slices.IndexFunc(reached, func(t *target) bool { return len(t.wanted) > 0 && g.isNearest(e, t) }); smallest && i >= 0 {
@@ -137,6 +144,13 @@ func (g *Generator) noteSites(e *entry, traces ...*wire.Trace) (reached []*targe
 		}
 	}
 	return reached, smallest
+}
+
+// isSmallestIn reports whether an entry is the smallest that reaches some site of a target.
+func (g *Generator) isSmallestIn(e *entry, t *target) bool {
+	return slices.ContainsFunc(t.Func.Sites, func(id int) bool {
+		return g.sites[id] != nil && *g.sites[id].smallest.of(e.public) == e
+	})
 }
 
 func (g *Generator) noteGiven(traces ...*wire.Trace) (isNew bool) {

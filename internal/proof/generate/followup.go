@@ -170,14 +170,8 @@ func (g *Generator) isNearest(e *entry, t *target) bool {
 func (g *Generator) planSweep(e *entry, t *target) {
 	const longest, mostBytes = 80, 400
 	type place struct{ leaf, at int }
-	leavesOf := func(s wire.Script) (leaves []*wire.Node) {
-		for _, step := range slices.Backward(s.Steps) {
-			leaves = appendLeaves(leaves, &wire.Node{Kids: step.Args})
-		}
-		return leaves
-	}
 	var places []place
-	for i, leaf := range leavesOf(e.script) {
+	for i, leaf := range lastLeavesFirst(e.script) {
 		for at := 0; at < len(leaf.Text) && len(leaf.Text) <= longest && len(places) < mostBytes; at++ {
 			places = append(places, place{i, at})
 		}
@@ -187,7 +181,7 @@ func (g *Generator) planSweep(e *entry, t *target) {
 	}
 	jobs := g.jobs.of(e.public)
 	*jobs = append(*jobs, &job{entry: e, target: t, rounds: len(places), edit: func(b *builder, round int) bool {
-		leaf := leavesOf(b.script())[places[round].leaf]
+		leaf := lastLeavesFirst(b.script())[places[round].leaf]
 		leaf.Text = slices.Clone(leaf.Text)
 		leaf.Text[places[round].at] = pick(b, []byte("!~ Z\x80"))
 		return true

@@ -81,6 +81,11 @@ func (g *Generator) Next() wire.Script {
 		return s
 	}
 	g.allowance += allowancePerScript
+	if g.OwesBoundaries() && g.rand.IntN(3) == 0 {
+		if s := g.nextBoundary(); len(s.Steps) > 0 {
+			return s
+		}
+	}
 	const attempts = 200
 	for range attempts {
 		t := g.pickTarget()

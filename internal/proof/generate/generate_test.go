@@ -205,9 +205,28 @@ func TestFindsWrongPatches(t *testing.T) {
 	}
 }
 
+func TestBoundariesAreTriedInAShortSearch(t *testing.T) {
+	const limit = 200
+	for name, differs := range map[string]func(s string, n int) bool{
+		"a number below a constant":  func(s string, n int) bool { return s == "a real title" && n == 40 },
+		"a number at a length":       func(s string, n int) bool { return s == "a real title" && n == len(s) },
+		"a length beyond a constant": func(s string, n int) bool { return len(s) == 42 && n == 77 },
+	} {
+		for seed := range uint64(10) {
+			f := newFake(instrument.Target{Ints: []int64{0, 41}}, func(p *probe, s string, n int) bool {
+				p.reach(1)
+				return p.changed && differs(s, n)
+			}).addCall(0, text("a real title"), number(77))
+			if found, _ := f.search(New(f.plan, f.catalog, seed), limit); len(found.Steps) == 0 {
+				t.Errorf("%s, seed %d: no script of %d differed", name, seed, limit)
+			}
+		}
+	}
+}
+
 // library is a right patch to a private method, whose ops take every kind of value that the fake can build.
 func library() *fake {
-	target := instrument.Target{Callers: []int{2}, Fields: []string{"Limit"}, Strings: []string{"a", "/x/"}, Ints: []int64{3, 900}}
+	target := instrument.Target{Callers: []int{2}, Fields: []string{"Limit"}, Strings: []string{"a", "/x/"}, Ints: []int64{3, 41, 900}}
 	f := newFake(target,
 		func(p *probe, s *store, key string) bool { return p.ints(1, s.Mode, 41) && p.texts(2, key, "k") },
 		newStore,
@@ -271,8 +290,11 @@ func TestScriptsKeepTheRules(t *testing.T) {
 	if mean := total / count; mean > largeScript/2 {
 		t.Errorf("the mean size of a script is %d", mean)
 	}
-	if !f.probes[0].everSeen[2] {
-		t.Error("no script reached the branch that needs private state")
+	for played := count; !f.probes[0].everSeen[2]; played += 100 {
+		if played > 4*count {
+			t.Fatal("no script reached the branch that needs private state")
+		}
+		run(f, g, 100)
 	}
 }
 

@@ -24,7 +24,8 @@ type target struct {
 	// reaching are the kept scripts that ran it, and approaching those that called a leading op and did not.
 	reaching, approaching byAccess[[]*entry]
 	stateDiffered         int
-	keysProbed            int // on so many scripts
+	keysProbed            int           // on so many scripts
+	boundariesFrom        byAccess[int] // so many entries
 }
 
 // byAccess holds one value for public scripts, and one for the others.
