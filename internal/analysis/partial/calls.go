@@ -51,7 +51,7 @@ func returning(p *path, result value) []stop {
 }
 
 func (e *evaluator) applyModel(p *path, obj *types.Func, fn *ssa.Function, args []value) value {
-	name := obj.FullName()
+	name := obj.Origin().FullName()
 	if m := modelOf(name); m != nil {
 		return m(call{e, p, name, fn, args})
 	}
@@ -149,6 +149,10 @@ func (e *evaluator) builtin(p *path, name string, in *ssa.Call, args []value) va
 	case "append":
 		p.work += costlyWork
 		return e.appended(p, args[0], args[1], in.Type())
+	case "copy":
+		if p.areEqual(e.length(p, args[0]), sum{}) || p.areEqual(e.length(p, args[1]), sum{}) {
+			return sum{}
+		}
 	case "ssa:wrapnilchk":
 		e.load(p, args[0])
 		return args[0]

@@ -126,7 +126,9 @@ func (e *evaluator) compute(p *path, v ssa.Value) value {
 		if base, ok := base.(pointer); ok {
 			return base.to(in.Field)
 		}
-		return addressWithin(base, partOf(e.load(p, base), in.Field))
+		part := partOf(e.load(p, base), in.Field)
+		e.nameFlag(base, part, in)
+		return addressWithin(base, part)
 	case *ssa.Index:
 		return e.elementAt(p, e.get(p, in.X), in.X.Type(), e.get(p, in.Index))
 	case *ssa.IndexAddr:
@@ -144,6 +146,20 @@ func (e *evaluator) compute(p *path, v ssa.Value) value {
 		return e.next(p, e.get(p, in.Iter))
 	}
 	panic(notFollowed)
+}
+
+// nameFlag names a bool in a field of a parameter, if a guard can read it.
+func (e *evaluator) nameFlag(base, part value, in *ssa.FieldAddr) {
+	owner, isUnknown := base.(*unknown)
+	flag, _ := part.(*unknown)
+	fields, _ := elementOf(in.X.Type()).Underlying().(*types.Struct)
+	if !isUnknown || flag == nil || fields == nil || !owner.outer || owner.code.text == "" || !types.Identical(owner.typ, in.X.Type()) {
+		return
+	}
+	field := fields.Field(in.Field)
+	if hasInfo(field.Type(), types.IsBoolean) && (field.Exported() || field.Pkg() == e.calling[0].Pkg.Pkg) {
+		flag.field = owner.code.text + "." + field.Name()
+	}
 }
 
 func (p *path) newCell(contents value) *cell {
@@ -177,8 +193,8 @@ func (e *evaluator) load(p *path, address value) value {
 			if tested || address.code.text == "" || !address.outer {
 				panic(obstacle("may panic on a nil pointer"))
 			}
-			if !slices.Contains(e.needed, address) {
-				e.needed = append(e.needed, address)
+			if !slices.Contains(e.needed, address.code.text) {
+				e.needed = append(e.needed, address.code.text)
 			}
 		}
 		return address.part(pointee)

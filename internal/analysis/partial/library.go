@@ -1,6 +1,7 @@
 package partial
 
 import (
+	"go/types"
 	"html"
 	"net/url"
 	"regexp"
@@ -121,9 +122,28 @@ func defineMappings() {
 		})
 	})
 	define("strings.Join", costlyWork, join)
+	define("sort.Strings sort.Ints sort.Float64s slices.Sort slices.SortFunc slices.SortStableFunc", cheapWork, sortEmpty)
+	define("sort.Slice sort.SliceStable", costlyWork, func(c call) value {
+		if slice, ok := c.args[0].(boxed); ok && is[*types.Slice](slice.typ.Underlying()) {
+			c.args = []value{slice.value}
+			return sortEmpty(c)
+		}
+		return nil
+	})
+}
+
+func sortEmpty(c call) value {
+	if c.p.areEqual(c.length(c.p, c.args[0]), sum{}) {
+		return tuple{}
+	}
+	return nil
 }
 
 func join(c call) value {
+	if c.name == "strings.Join" && c.p.areEqual(c.length(c.p, c.args[0]), sum{}) {
+		c.p.work -= costlyWork
+		return text{}
+	}
 	elements, ok := c.elements(c.p, c.args[0])
 	separator, isText := c.text(1)
 	var parts []text

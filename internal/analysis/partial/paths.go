@@ -30,8 +30,13 @@ type evaluator struct {
 	steps       int
 	// outer has the values that were worked out before the code, and the package variables.
 	outer map[ssa.Value]value
-	// needed are the parameters that the code follows without a test for nil.
-	needed []*unknown
+	// needed names the pointers that the code follows without a test for nil.
+	needed []string
+	// flags and unsettled are those of the question.
+	flags     map[string]bool
+	unsettled func(name string)
+	// skipped is set if the code is a run of statements.
+	skipped *statements
 	// until, if set, is the last instruction of the code.
 	until   ssa.Instruction
 	calling []*ssa.Function
@@ -172,6 +177,9 @@ func (e *evaluator) run(p *path, block *ssa.BasicBlock, from int, within *loop) 
 			return []stop{e.finish(p)}
 		}
 		instr := block.Instrs[i]
+		if e.endsSkipped(instr) {
+			return []stop{{path: p}}
+		}
 		if instr.Pos().IsValid() && !is[*ssa.Phi](instr) {
 			at = instr.Pos()
 			if len(e.calling) == 1 && e.fitsProbe(p) {
@@ -228,7 +236,13 @@ func (e *evaluator) jump(p *path, from, to *ssa.BasicBlock, within *loop) (stops
 	if inner == nil {
 		return e.run(p, to, 0, within)
 	}
+	if e.skipped != nil && inner.blocks[e.skipped.start] {
+		return []stop{{path: p}} // the loop around the statements starts its next turn
+	}
 	for _, exit := range e.runLoop(p, inner) {
+		if exit.to == nil {
+			panic(failure{notFollowed, exit.at}) // part of the loop is not among the statements
+		}
 		if !e.isDead(exit.path) {
 			stops = append(stops, e.jump(exit.path, exit.from, exit.to, within)...)
 		}
@@ -280,6 +294,9 @@ func (e *evaluator) branch(p *path, v value) (sides [2]*path) {
 			continue
 		case condition:
 			q.learn(v, side == 0)
+			if forked && e.unsettled != nil && v.subject != nil && v.subject.flag() != "" {
+				e.unsettled(v.subject.flag())
+			}
 		}
 		q.forks += int(bit(forked))
 	}
@@ -321,6 +338,9 @@ func (e *evaluator) settle(p *path, v value) value {
 		switch v.kind {
 		case subjectIsSet:
 			set, known := p.set[v.subject]
+			if assumed, ok := e.flags[v.subject.flag()]; ok {
+				set, known = assumed, true
+			}
 			yes, no = set || v.subject.notNil, known && !set
 		case sumIsNotNegative:
 			yes, no = p.knows(v.sum), p.knows(below)

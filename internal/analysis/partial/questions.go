@@ -3,31 +3,32 @@ package partial
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/tools/go/ssa"
-
-	"whet.example/whet/internal/analysis/effects"
 	"whet.example/whet/internal/toolchain/source"
 )
 
 // Question names some code and its subject.
 type Question struct {
 	Func *source.Func
-	// Subject is a variable or a field of one. Unless Expr or After is set, the variable is a parameter or the receiver,
+	// Subject is a variable or a field of one. Unless Expr, Stmts or After is set, the variable is a parameter or the receiver,
 	// and the code is the whole function.
 	Subject ast.Expr
 	// Expr, if set, is the code: a call or a comparison that has the subject in it.
 	Expr ast.Expr
+	// Stmts, if set, are the code. They follow each other in a block, read the subject, and have no break or continue that leaves them.
+	Stmts []ast.Stmt
 	// After is set if the subject is the left side of an assignment, and the code is the rest of the function.
 	After bool
+	// Flags are further assumptions about a whole function. They give the values of bools by name: of parameters, and of their fields.
+	Flags map[string]bool
+	// Unsettled, if set, is called with the name of each other such bool that the code has to take both ways.
+	Unsettled func(name string)
 }
 
 // Outcome is what code does under an assumption. It has no effect, and returns.
@@ -36,7 +37,7 @@ type Outcome struct {
 	Results []Result
 	// Return is the position of the return statement that it ends with, if that is always the same one.
 	Return token.Pos
-	// NotNil are the parameters that must not be nil, or the code may panic.
+	// NotNil are the parameters, and the fields on the way to the subject, that must not be nil.
 	NotNil []string
 	// Bytes is the set that a text or a character is assumed to be made of, and NotEmpty is set if a text must have some.
 	Bytes    ByteSet
@@ -248,145 +249,5 @@ func (o *Outcome) merge(other *Outcome) bool {
 
 func (e *evaluator) complete(o *Outcome) {
 	o.Bytes, o.Visited = e.allowed, slices.Sorted(maps.Keys(e.visited))
-	for _, param := range e.needed {
-		o.NotNil = append(o.NotNil, param.code.text)
-	}
-}
-
-// run follows all paths through the code, and hands their ends to conclude.
-func (q Question) run(probe byte, assume func(*evaluator, *path) value, conclude func(*evaluator, []stop)) error {
-	bodies, fn := effects.BodiesOf(q.Func)
-	if fn == nil {
-		return errors.New("whet cannot analyse its package")
-	}
-	e := &evaluator{
-		bodies: bodies, allowed: ASCII, probe: probe, outer: map[ssa.Value]value{}, visited: map[token.Pos]bool{},
-		subject: subjectCode{name: types.ExprString(q.Subject), typ: q.Func.Package.Info.TypeOf(q.Subject)},
-	}
-	p := &path{values: map[ssa.Value]value{}, heap: map[*cell]value{}, set: map[*unknown]bool{}}
-	e.subject.value = assume(e, p)
-	first := q.prepare(e, fn)
-	if first == nil {
-		return errors.New("whet cannot tell where the code starts")
-	}
-	e.calling = []*ssa.Function{first.Parent()}
-	failed := e.attempt(func() { conclude(e, e.run(p, first.Block(), slices.Index(first.Block().Instrs, first), nil)) })
-	if failed == nil {
-		return nil
-	}
-	place := q.Func.Package.Program.Fset.Position(cmp.Or(failed.at, q.Func.Decl.Pos()))
-	return fmt.Errorf("it %s (%s:%d)", failed.obstacle, filepath.Base(place.Filename), place.Line)
-}
-
-// prepare gives the subject its value, and returns the first instruction of the code, or nil.
-func (q Question) prepare(e *evaluator, fn *ssa.Function) (first ssa.Instruction) {
-	root := rootOf(q.Subject)
-	variable, ok := q.Func.Package.Info.ObjectOf(root).(*types.Var)
-	if !ok {
-		return nil
-	}
-	var holder ssa.Value
-	isAddress := false
-	if q.Expr == nil {
-		for result := range fn.Signature.Results().Variables() {
-			e.resultTypes = append(e.resultTypes, result.Type())
-		}
-	}
-	switch ref := referenceTo(fn, root); {
-	case q.Expr == nil && !q.After:
-		first = fn.Blocks[0].Instrs[0]
-		for _, param := range fn.Params {
-			if param.Object() == variable {
-				holder = param
-			}
-			if name := param.Object().Name(); name != "" && name != "_" {
-				e.outer[param] = &unknown{outer: true, code: code{text: name}, typ: param.Type()}
-			}
-		}
-	case ref == nil:
-	case q.After:
-		first, holder = ref, ref.X
-	default:
-		first, holder, isAddress = q.prepareExpr(e, fn), ref.X, ref.IsAddr
-		// A variable that lives in memory is read within the code.
-		if load, ok := holder.(*ssa.UnOp); ok && load.Op == token.MUL && load.Pos() == root.Pos() {
-			holder, isAddress = load.X, true
-		}
-	}
-	if holder == nil || is[*ssa.Const](holder) || !q.bind(e, holder, isAddress) {
-		return nil
-	}
-	return first
-}
-
-func (q Question) prepareExpr(e *evaluator, fn *ssa.Function) ssa.Instruction {
-	ref := referenceTo(fn, ast.Unparen(q.Expr))
-	if ref == nil || !(is[*ssa.Call](ref.X) || is[*ssa.BinOp](ref.X)) {
-		return nil
-	}
-	e.until = ref.X.(ssa.Instruction)
-	if t := ref.X.Type(); !is[*types.Tuple](t) {
-		e.resultTypes = []types.Type{types.Default(t)}
-	}
-	return effects.Of(q.Func, q.Expr).In(q.Expr).Entry()
-}
-
-// bind makes the chain of fields from a variable lead to the subject. The guard reads that chain too, so no
-// pointer in it is nil.
-func (q Question) bind(e *evaluator, holder ssa.Value, isAddress bool) bool {
-	info := q.Func.Package.Info
-	var steps []int
-	if isAddress {
-		steps = []int{pointee}
-	}
-	var fields []*types.Selection
-	for expr := q.Subject; is[*ast.SelectorExpr](expr); expr = expr.(*ast.SelectorExpr).X {
-		fields = append(fields, info.Selections[expr.(*ast.SelectorExpr)])
-	}
-	for _, field := range slices.Backward(fields) {
-		if field == nil || field.Kind() != types.FieldVal {
-			return false
-		}
-		t := field.Recv()
-		for _, i := range field.Index() {
-			if is[*types.Pointer](t.Underlying()) {
-				steps, t = append(steps, pointee), elementOf(t)
-			}
-			steps, t = append(steps, i), t.Underlying().(*types.Struct).Field(i).Type()
-		}
-	}
-	v := e.subject.value
-	for _, step := range slices.Backward(steps) {
-		v = &unknown{outer: true, notNil: step == pointee, parts: map[int]value{step: v}}
-	}
-	if named, ok := e.outer[holder].(*unknown); ok && len(steps) > 0 {
-		v.(*unknown).code, v.(*unknown).typ = named.code, named.typ
-	}
-	e.outer[holder] = v
-	return true
-}
-
-func rootOf(e ast.Expr) *ast.Ident {
-	if field, ok := e.(*ast.SelectorExpr); ok {
-		return rootOf(field.X)
-	}
-	id, _ := e.(*ast.Ident)
-	return id
-}
-
-// referenceTo returns the instruction that ties an expression to its value, in a function or its closures, or nil.
-func referenceTo(fn *ssa.Function, e ast.Expr) *ssa.DebugRef {
-	for _, block := range fn.Blocks {
-		for _, instr := range block.Instrs {
-			if ref, ok := instr.(*ssa.DebugRef); ok && ref.Expr == e {
-				return ref
-			}
-		}
-	}
-	for _, inner := range fn.AnonFuncs {
-		if ref := referenceTo(inner, e); ref != nil {
-			return ref
-		}
-	}
-	return nil
+	o.NotNil = slices.Clone(e.needed)
 }

@@ -41,6 +41,16 @@ type unknown struct {
 	// code is an expression for it, of the type typ, if there is one.
 	code code
 	typ  types.Type
+	// field names it, if it is a bool in a field of a parameter.
+	field string
+}
+
+// flag returns the name by which a guard can test an unknown bool, or "".
+func (u *unknown) flag() string {
+	if u.outer && u.typ != nil && hasInfo(u.typ, types.IsBoolean) && !u.code.unboxes {
+		return u.code.text
+	}
+	return u.field
 }
 
 // pointee is the key in unknown.parts of what a pointer points to.

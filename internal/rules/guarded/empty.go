@@ -100,7 +100,7 @@ func emptySites(f *query.Function) []*engine.Site {
 			sites = append(sites, s)
 		}
 	}
-	return sites
+	return append(sites, emptyLoopSites(f)...)
 }
 
 func emptyFunctionSite(f *query.Function) *engine.Site {
@@ -148,20 +148,6 @@ func emptyGuard(f *query.Function, s subject) (*guard, error) {
 	}}, nil
 }
 
-// skippable returns the code around a call that a test can skip: the call as a statement, or a condition that is
-// the call or compares its result with a constant.
-func skippable(f *query.Function, call query.Cursor) (c query.Cursor, ok bool) {
-	c = call
-	if compared, ok := call.Parent().Node().(*ast.BinaryExpr); ok && compared.Op.Precedence() == token.EQL.Precedence() &&
-		(f.IsConst(compared.Y) || f.Info.Types[compared.Y].IsNil()) {
-		c = call.Parent()
-	}
-	if c.ParentEdgeKind() == edge.ExprStmt_X {
-		return c, query.InList(c.Parent()) && query.Is[*types.Tuple](f.TypeOf(c.Node().(ast.Expr)))
-	}
-	return c, query.IsPlain(f.TypeOf(c.Node().(ast.Expr)), types.Bool) && !query.IsPostponed(c)
-}
-
 // operands returns the arguments of a call, and of the calls among them, that can be empty.
 func operands(f *query.Function, call *ast.CallExpr) (all []subject) {
 	for i, arg := range call.Args {
@@ -205,35 +191,6 @@ func emptyCallSite(f *query.Function, call query.Cursor) *engine.Site {
 	return uncounted(expr, firstOf(proofs...))
 }
 
-// isTestedBefore reports whether the code at c has a guard already.
-func isTestedBefore(f *query.Function, c query.Cursor) bool {
-	var test ast.Expr
-	switch parent := c.Parent().Node().(type) {
-	case *ast.BinaryExpr:
-		if parent.Y == c.Node() {
-			test = parent.X
-		}
-	case *ast.ExprStmt:
-		if around, ok := c.Parent().Parent().Parent().Node().(*ast.IfStmt); ok {
-			test = around.Cond
-		}
-	}
-	return test != nil && query.Has(test, func(n ast.Node) bool {
-		compared, ok := n.(*ast.BinaryExpr)
-		if !ok || !f.IsConst(compared.Y) {
-			return false
-		}
-		tested := compared.X
-		if length := f.CallTo(tested, "len"); length != nil {
-			tested = length.Args[0]
-		}
-		return query.Has(c.Node(), func(n ast.Node) bool {
-			arg, ok := n.(ast.Expr)
-			return ok && f.Same(arg, tested)
-		})
-	})
-}
-
 func emptyCallGuard(f *query.Function, c query.Cursor, s subject) (*guard, error) {
 	expr := c.Node().(ast.Expr)
 	o, err := partial.Question{Func: f.Func, Subject: s.expr, Expr: expr}.IfEmpty()
@@ -244,70 +201,9 @@ func emptyCallGuard(f *query.Function, c query.Cursor, s subject) (*guard, error
 		return nil, errCheap
 	}
 	return &guard{o.Visited, func(r *engine.Rewriter) error {
-		// The test reads the subject a moment sooner than the call did.
-		if !r.OrderFree([]ast.Expr{s.expr}, query.WholeExpr(c)) || !r.OrderFree([]ast.Expr{s.expr}, expr) {
-			return engine.Withhold("another call in the statement could change %s", s.name())
-		}
-		if c.ParentEdgeKind() == edge.ExprStmt_X {
-			r.Replace(expr, "if "+emptyTest(r, s.expr, false, expr.Pos())+" {\n", expr, "\n}")
-			return r.Done("skip the work for %s if that is empty", s.name())
-		}
-		op := token.LAND
-		if o.Results[0].Code == "true" {
-			op = token.LOR
-		}
-		test := emptyTest(r, s.expr, op == token.LOR, expr.Pos()) + " " + op.String() + " "
-		if needsParentheses(c, op) {
-			r.Replace(expr, "("+test, expr, ")")
-		} else {
-			r.Replace(expr, test, expr)
+		if err := skipCondition(r, c, s.expr, o, emptyTest(r, s.expr, true, expr.Pos()), emptyTest(r, s.expr, false, expr.Pos())); err != nil {
+			return err
 		}
 		return r.Done("skip the work for %s if that is empty", s.name())
 	}}, nil
-}
-
-// needsParentheses reports whether an expression with a logical operator needs them in the place of c.
-func needsParentheses(c query.Cursor, op token.Token) bool {
-	outer, ok := c.Parent().Node().(*ast.BinaryExpr)
-	return query.Is[*ast.UnaryExpr](c.Parent().Node()) || (ok && outer.Op != op)
-}
-
-// clearSites finds the calls of sync.Map.Clear, which allocates a new root also for a map that is empty.
-func clearSites(f *query.Function) (sites []*engine.Site) {
-	for _, c := range f.Calls("(*sync.Map).Clear") {
-		call := c.Node().(*ast.CallExpr)
-		if query.Is[*ast.FuncLit](query.BodyOf(c).Node()) {
-			continue // as in the rewrite
-		}
-		name := query.ShortExpr(query.MethodOperand(call))
-		s := &engine.Site{
-			Nodes: []ast.Node{call}, Mechanism: engine.Calling("sync.(*Map).Clear"),
-			Message: "clearing " + name + " allocates, also if it is empty", Advice: "clear it only if Range finds an entry",
-			Rewrite: func(r *engine.Rewriter) error { return clearIfUsed(r, c) },
-		}
-		if counts := f.CountedCall(call); counts != nil {
-			s.Facts = []string{name + " is cleared " + counts.Times() + "."}
-		}
-		sites = append(sites, s)
-	}
-	return sites
-}
-
-const clearHelper = `// NAME clears m. Clear allocates also for a map that is empty, and Range does not.
-func NAME(m *sync.Map) {
-m.Range(func(_, _ any) bool {
-m.Clear()
-return false
-})
-}`
-
-func clearIfUsed(r *engine.Rewriter, c query.Cursor) error {
-	call := c.Node().(*ast.CallExpr)
-	operand := query.MethodOperand(call)
-	address, ok := map[string]string{"sync.Map": "&", "*sync.Map": ""}[r.TypeOf(operand).String()]
-	if !ok {
-		return engine.Withhold("the map is embedded in another type")
-	}
-	r.Replace(call, r.Helper(clearHelper, call.Pos(), "clearIfUsed")+"("+address, operand, ")")
-	return r.Done("clear %s only if there is an entry", query.ShortExpr(operand))
 }

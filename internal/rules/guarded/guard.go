@@ -1,9 +1,11 @@
 package guarded
 
 import (
+	"cmp"
 	"go/ast"
 	"go/token"
 	"go/types"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -162,6 +164,40 @@ func (s subject) insert(r *engine.Rewriter, code string) {
 		code = "\n" + code
 	}
 	r.Before(r.Decl.Body.List[0], code)
+}
+
+// flags are the bools that a guard tests beside its subject, with the values that it asks for.
+type flags map[string]bool
+
+// tests returns the tests of the flags, each preceded by &&.
+func (all flags) tests() (text string) {
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if all[name] {
+			text += " && " + name
+		} else {
+			text += " && !" + name
+		}
+	}
+	return text
+}
+
+// withFlags asks a question. If that fails, it asks again for the usual value of a bool that the code depends on, such as an
+// option. A parameter's usual value is counted. A field is taken to be left as false, and the timing shows if it is not.
+func withFlags(f *query.Function, s subject, ask func(partial.Question) error) (flags, error) {
+	const mostFlags = 2
+	q, next := s.question(f), ""
+	q.Flags, q.Unsettled = flags{}, func(name string) { next = cmp.Or(next, name) }
+	first := ask(q)
+	for err := first; err != nil; err = ask(q) {
+		if next == "" || len(q.Flags) == mostFlags {
+			return nil, first
+		}
+		q.Flags[next] = slices.ContainsFunc(parameters(f), func(p subject) bool {
+			return p.name() == next && p.counts != nil && p.counts.True > oftenShare
+		})
+		next = ""
+	}
+	return q.Flags, nil
 }
 
 // notNil returns the tests that keep a guard from hiding the panic of a nil pointer, each followed by &&.

@@ -24,12 +24,12 @@ var MissingFastPath = &engine.Rule{
 		Gain:   "GAIN",
 		Before: "func slug(s string) string {\n\tvar b strings.Builder\n\t// ...\n}",
 		After:  "func slug(s string) string {\n\tif unchangedBySlug(s) {\n\t\treturn strings.Clone(s)\n\t}\n\tvar b strings.Builder\n\t// ...\n}",
-		RewrittenWhen: "a function, the rest of one, or a call in a condition has a simple result for an input that is empty, an ASCII " +
+		RewrittenWhen: "a function, the rest of one, a loop with its set-up, or a call in a condition has a simple result for an input that is empty, an ASCII " +
 			"character, or text of certain ASCII bytes; a local map or slice is mostly left empty, and nothing tells nil from empty; " +
 			"package big parses what is mostly a short integer; or a sync.Map is cleared.",
 		WithheldWhen: []string{
 			"in the usual case the code has an effect, may panic, may not end, or calls what whet cannot see",
-			"its result in that case depends on more than the input, such as a setting, or on a table that other code can change",
+			"its result in that case depends on a setting other than one or two bools, or on a table that other code can change",
 			"what it does to a byte depends on the bytes before it",
 			"the bytes that it leaves alone are too scattered for a short test",
 			"a map that is mostly left empty is in a field, where a copy of the struct or a comparison could tell nil from empty",

@@ -15,7 +15,7 @@ import (
 	"whet.example/whet/internal/rules/query"
 )
 
-// This file returns at once for text that is made only of bytes which need no work, and for ASCII characters.
+// This file returns at once for text that is made only of bytes which need no work.
 
 // transforming matches the cost of building a text, as opposed to that of looking at one. It leaves out the growth
 // of a buffer, for which other rules have a rewrite.
@@ -108,7 +108,11 @@ func fitsCounts(o *partial.Outcome, s subject, counts *values.Call) bool {
 
 func textGuard(f *query.Function, s subject) (*guard, error) {
 	function := f.Decl.Name.Name
-	o, err := s.question(f).IfPlainText(func(o *partial.Outcome) bool { return fitsCounts(o, s, f.Counted()) })
+	var o *partial.Outcome
+	assumed, err := withFlags(f, s, func(q partial.Question) (err error) {
+		o, err = q.IfPlainText(func(o *partial.Outcome) bool { return fitsCounts(o, s, f.Counted()) })
+		return err
+	})
 	if err != nil {
 		return nil, engine.Withhold("whet cannot tell which texts %s leaves as they are, because %v", function, err)
 	}
@@ -128,7 +132,7 @@ func textGuard(f *query.Function, s subject) (*guard, error) {
 		if o.NotEmpty {
 			test += s.name() + ` != "" && `
 		}
-		test += scanHelper(r, o, s, outside) + "(" + operand + ")"
+		test += scanHelper(r, o, s, outside) + "(" + operand + ")" + assumed.tests()
 		s.insert(r, fmt.Sprintf("if %s {\n%s\n}", test, returnStatement(r, o, pos)))
 		return r.Done("return at once if %s has only bytes that need no work", s.name())
 	}}, nil
@@ -160,85 +164,4 @@ func scanHelper(r *engine.Rewriter, o *partial.Outcome, s subject, outside strin
 	}
 	doc := fmt.Sprintf("// NAME reports whether s has only bytes that\n// %s. The two have to be kept in step.\n", says)
 	return r.Helper(doc+code, s.position(r.Function), prefix+owner+query.UpperFirst(function))
-}
-
-func characterSites(f *query.Function) []*engine.Site {
-	for _, s := range parameters(f) {
-		t, isBasic := f.TypeOf(s.expr).(*types.Basic)
-		if !isBasic || (t.Name() != "rune" && t.Name() != "byte") || f.OwnSignature().Results().Len() == 0 {
-			continue
-		}
-		prove := func() (*guard, error) { return characterGuard(f, s) }
-		if s.counts == nil {
-			return []*engine.Site{uncounted(f.Decl.Body, prove)}
-		}
-		if s.counts.ASCII < usualShare {
-			continue
-		}
-		if g, err := prove(); err == nil {
-			return []*engine.Site{g.site(f, fmt.Sprintf("%s searches for %s, which is mostly ASCII", f.Decl.Name.Name, s.name()),
-				"answer for the ASCII characters first, by their ranges",
-				fmt.Sprintf("%s, and %s is ASCII %s of the time.", calledFact(f), s.name(), values.Percent(s.counts.ASCII)))}
-		}
-	}
-	return nil
-}
-
-func characterGuard(f *query.Function, s subject) (*guard, error) {
-	const mostCases = 3
-	outcomes, err := s.question(f).IfASCII()
-	if err != nil {
-		return nil, engine.Withhold("whet cannot tell what %s returns for an ASCII letter, because %v", f.Decl.Name.Name, err)
-	}
-	if !outcomes[0].IsCostly() {
-		return nil, errCheap
-	}
-	var cases []*partial.Outcome
-	var tests []string
-	covered := partial.ByteSet{}
-	slices.SortStableFunc(outcomes[1:], func(a, b *partial.Outcome) int { return partial.Commonness(b.Bytes) - partial.Commonness(a.Bytes) })
-	for i, o := range outcomes {
-		bytes := o.Bytes
-		// What is left of a range needs no more than that range's test.
-		if together := bytes.Or(covered); together.And(printable) == printable {
-			bytes = together
-		}
-		test, ok := insideTest(s.name(), bytes)
-		if !ok && i == 0 {
-			return nil, engine.Withhold("the characters that have the result of a letter are too scattered for a short test")
-		}
-		if ok && len(cases) < mostCases && isWorthACase(o.Bytes) {
-			cases, tests = append(cases, o), append(tests, test)
-			if bytes == o.Bytes {
-				covered = covered.Or(testedPart(bytes))
-			}
-		}
-	}
-	if len(cases) == 0 {
-		return nil, engine.Withhold("few ASCII characters have the same result")
-	}
-	return &guard{outcomes[0].Visited, func(r *engine.Rewriter) error {
-		pos := s.position(f)
-		code := fmt.Sprintf("if %s {\n%s\n}", tests[0], returnStatement(r, cases[0], pos))
-		if len(cases) > 1 {
-			code = "switch {\n"
-			for i, o := range cases {
-				code += fmt.Sprintf("case %s:\n%s\n", tests[i], returnStatement(r, o, pos))
-			}
-			code += "}"
-		}
-		if needs := notNil(cases...); needs != "" && len(cases) == 1 && !strings.Contains(tests[0], "||") {
-			code = "if " + needs + strings.TrimPrefix(code, "if ")
-		} else if needs != "" {
-			code = fmt.Sprintf("if %s {\n%s\n}", strings.TrimSuffix(needs, " && "), code)
-		}
-		s.insert(r, "// Most characters are ASCII, and need no search.\n"+code)
-		return r.Done("answer at once if %s is ASCII", s.name())
-	}}, nil
-}
-
-// isWorthACase reports whether a set has at least as much of ordinary text as the signs of ASCII do.
-func isWorthACase(set partial.ByteSet) bool {
-	const least = 20
-	return partial.Commonness(set.And(printable)) >= least
 }
