@@ -250,4 +250,9 @@ func (o *Outcome) merge(other *Outcome) bool {
 func (e *evaluator) complete(o *Outcome) {
 	o.Bytes, o.Visited = e.allowed, slices.Sorted(maps.Keys(e.visited))
 	o.NotNil = slices.Clone(e.needed)
+	for _, flag := range slices.Sorted(maps.Keys(e.flags)) {
+		if owner, _, isField := strings.Cut(flag, "."); isField {
+			o.NotNil = append(o.NotNil, owner)
+		}
+	}
 }
