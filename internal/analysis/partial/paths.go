@@ -15,7 +15,7 @@ import (
 // This file follows the paths through a function, and keeps what is known on each.
 
 // mostSteps bounds the time of one evaluation. A fork counts for the state that it copies.
-const mostSteps = 400_000
+const mostSteps = 150_000
 
 // evaluator is one evaluation.
 type evaluator struct {
@@ -82,6 +82,10 @@ type (
 		at token.Pos
 	}
 )
+
+const tooManyPaths = obstacle("has too many paths to follow")
+
+func (o obstacle) Error() string { return string(o) }
 
 func (e *evaluator) newSymbol() sum {
 	e.symbols++
@@ -188,7 +192,7 @@ func (e *evaluator) run(p *path, block *ssa.BasicBlock, from int, within *loop) 
 		}
 		e.steps++
 		if e.steps > mostSteps {
-			panic(failure{"has too many paths to follow", at})
+			panic(failure{tooManyPaths, at})
 		}
 		switch in := instr.(type) {
 		case *ssa.Jump:

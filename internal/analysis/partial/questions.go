@@ -105,6 +105,9 @@ func (q Question) IfPlainText(wanted func(*Outcome) bool) (best *Outcome, err er
 				failed = errors.New("it has a simple result only for texts that it seldom gets")
 			}
 			err = cmp.Or(err, failed)
+			if errors.Is(failed, tooManyPaths) && best == nil {
+				return nil, failed // another try would take as long
+			}
 			if failed != nil {
 				continue
 			}

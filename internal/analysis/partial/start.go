@@ -40,7 +40,7 @@ func (q Question) run(probe byte, assume func(*evaluator, *path) value, conclude
 		return nil
 	}
 	place := q.Func.Package.Program.Fset.Position(cmp.Or(failed.at, q.Func.Decl.Pos()))
-	return fmt.Errorf("it %s (%s:%d)", failed.obstacle, filepath.Base(place.Filename), place.Line)
+	return fmt.Errorf("it %w (%s:%d)", failed.obstacle, filepath.Base(place.Filename), place.Line)
 }
 
 func (q Question) isWholeFunction() bool { return q.Expr == nil && q.Stmts == nil && !q.After }
