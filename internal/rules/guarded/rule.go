@@ -35,7 +35,14 @@ var MissingFastPath = &engine.Rule{
 			"a map that is mostly left empty is in a field, where a copy of the struct or a comparison could tell nil from empty",
 		},
 	},
-	Find: func(f *query.Function) []*engine.Site {
-		return slices.Concat(emptySites(f), textSites(f), characterSites(f), lazySites(f), numberSites(f), clearSites(f))
-	},
+	Find: findMissingFastPaths,
+}
+
+func findMissingFastPaths(f *query.Function) []*engine.Site {
+	sites := emptySites(f)
+	// A guard for the empty case also skips the making of what would be left empty.
+	if len(sites) == 0 || f.Counted() == nil {
+		sites = append(sites, lazySites(f)...)
+	}
+	return slices.Concat(sites, textSites(f), characterSites(f), numberSites(f), clearSites(f))
 }
