@@ -18,13 +18,14 @@ import (
 // Every site in the code is rewritten as if it were hot, with no proof to catch a mistake, and the oracle must
 // still pass. So that withholding everything does not pass too, these are the functions that must be rewritten.
 var mustRewrite = map[string]string{
-	"everyday": "Collect Archive Hosts Summary",
-	"failing":  "Sum",
-	"held":     "Greet Push Handshake Fetch Follow Reverse Describe Blocked Alert Route Decode ByOffset Sensors",
-	"lists":    "Unchanged Doubles HasFilter Squares Partition Period Groups Size Lines Watch Key ByID IsTitle",
-	"motion":   "Retries",
-	"retain":   "Title Subject Failures",
-	"wrappers": "Beacon Match",
+	"everyday":   "Collect Archive Hosts Summary",
+	"failing":    "Sum",
+	"held":       "Greet Push Handshake Fetch Follow Reverse Describe Blocked Alert Route Decode ByOffset Sensors",
+	"lists":      "Unchanged Doubles HasFilter Squares Partition Period Groups Size Lines Watch Key ByID IsTitle",
+	"motion":     "Retries",
+	"remembered": "Matches Must Compile Header fieldNames Field Method Render VariantMatch VariantFind VariantField",
+	"retain":     "Title Subject Failures",
+	"wrappers":   "Beacon Match",
 }
 
 func TestTraps(t *testing.T) {
@@ -88,6 +89,10 @@ func firstPlan(t *testing.T, fn *source.Func, names Names) *Plan {
 			continue
 		}
 		plan, _ := hit.Plan(names)
+		// A function that is named so is there for a site's last variant.
+		if plan != nil && len(plan.Variants) > 0 && strings.HasPrefix(fn.Decl.Name.Name, "Variant") {
+			plan = plan.Variants[len(plan.Variants)-1]
+		}
 		if plan != nil {
 			t.Logf("%s: %s: %s", fn.Decl.Name, rule.Name, plan.Summary)
 			return plan

@@ -67,7 +67,7 @@ func parseModel(patterns, words []string) *model {
 			*flags[word] = true
 		case effectWords[word] != 0:
 			m.effects |= effectWords[word]
-		case err == nil && (slices.Contains(strings.Fields("writes stores formats hands keeps output input parts"), name) ||
+		case err == nil && (slices.Contains(strings.Fields("writes changes stores formats hands keeps output input parts"), name) ||
 			contractNamed(name) >= 0):
 			m.arguments[name] = append(m.arguments[name], index)
 		default:
@@ -165,6 +165,10 @@ func (f *flow) applyModel(m *model, fn *ssa.Function, args []argument) []refs {
 	}
 	for _, i := range m.arguments["writes"] {
 		f.writes(f.reach(args[i].refs), reachableCells(parameterType(signature, i), 0)...)
+		f.writes(args[i].refs, anyCell)
+		f.store(args[i].refs, inner, at)
+	}
+	for _, i := range m.arguments["changes"] {
 		f.writes(args[i].refs, anyCell)
 		f.store(args[i].refs, inner, at)
 	}

@@ -375,7 +375,7 @@ func (w *readersWalk) passToModel(r route, instr ssa.CallInstruction, m *model, 
 	hasCallback := slices.ContainsFunc(call.Args, func(arg ssa.Value) bool { return mayBe[*types.Signature](arg.Type()) })
 	isLent := slices.ContainsFunc(contracts, func(c contract) bool { return is(c.method) })
 	switch {
-	case is("writes"):
+	case is("writes"), is("changes"):
 		w.stop(instr.Pos(), "may change it")
 	case m.opaque, m.streams, isLent, len(m.arguments["stores"]) > 0, hasCallback && !isReceiver,
 		is("output"), is("input"), from("hands"), from("keeps"), from("formats"):

@@ -42,8 +42,11 @@ var settingUses = map[string]int{
 	"(reflect.Type).FieldByName": 0, "(reflect.Type).MethodByName": 0, "(reflect.Value).FieldByName": 0, "(reflect.Value).MethodByName": 0,
 }
 
-// settingName matches the parameters that an importer is asked to give a setting for.
-var settingName = regexp.MustCompile(`(?i)(pattern|layout|format|glob|regexp?|tag|tagname|template|tmpl|selector|locale|timezone)$`)
+// These match the names of the texts and the numbers for which an importer is asked to give a setting.
+var (
+	settingName   = regexp.MustCompile(`(?i)(pattern|layout|format|glob|regexp?|tag|tagname|template|tmpl|selector|locale|timezone)$`)
+	settingNumber = regexp.MustCompile(`(?i)(degree|precision|radix|level|version)$`)
+)
 
 // OriginOf judges the value of an expression.
 func OriginOf(f *query.Function, e ast.Expr) Origin {
@@ -53,6 +56,11 @@ func OriginOf(f *query.Function, e ast.Expr) Origin {
 		return Setting
 	}
 	return origin
+}
+
+// BecomesPattern reports whether a text is used to make a regular expression.
+func BecomesPattern(f *query.Function, e ast.Expr) bool {
+	return (&tracer{seen: map[*types.Var]bool{}, onlyUse: "regexp."}).isUsedAsSetting(f, f.CursorOf(e), 0)
 }
 
 // FromInput reports whether a text is seen to be made from a request, or from data that is quoted to be matched literally.
@@ -96,6 +104,9 @@ func HasFewValues(t types.Type) bool {
 
 type tracer struct {
 	seen map[*types.Var]bool // on the way to the current expression
+	// onlyUse, if set, is the start of the names of the settingUses that count.
+	onlyUse string
+	scans   int // of the whole package
 }
 
 // source follows a value back to where it comes from.
@@ -123,6 +134,10 @@ func (t *tracer) source(f *query.Function, e ast.Expr, steps int) Origin {
 		return all(e.X, e.Low, e.High)
 	case *ast.IndexExpr:
 		return all(e.X)
+	case *ast.CompositeLit:
+		if len(e.Elts) > 0 {
+			return all(e.Elts...)
+		}
 	case *ast.StarExpr:
 		return all(e.X)
 	case *ast.CallExpr:
@@ -218,7 +233,10 @@ func (t *tracer) sourceOfParameter(f *query.Function, v *query.Variable, steps i
 	if settingName.MatchString(v.Name()) && query.HasInfo(v.Type(), types.IsString) {
 		return Setting
 	}
-	calls := callsOf(f)
+	if settingNumber.MatchString(v.Name()) && query.HasInfo(v.Type(), types.IsInteger) {
+		return Setting
+	}
+	calls := t.callsOf(f)
 	if (f.Decl.Name.IsExported() && f.Package.Name != "main") || len(calls) == 0 {
 		return Data
 	}
@@ -235,8 +253,12 @@ func (t *tracer) sourceOfParameter(f *query.Function, v *query.Variable, steps i
 	return origin
 }
 
-// callsOf returns the package's calls of a function, other than those in tests.
-func callsOf(f *query.Function) (calls []query.Cursor) {
+// callsOf returns the package's calls of a function, other than those in tests. After many searches it finds none.
+func (t *tracer) callsOf(f *query.Function) (calls []query.Cursor) {
+	const mostScans = 24
+	if t.scans++; t.scans > mostScans {
+		return nil
+	}
 	self := f.Info.Defs[f.Decl.Name]
 	for c := range f.Package.Root.Preorder((*ast.CallExpr)(nil)) {
 		call := c.Node().(*ast.CallExpr)
@@ -267,7 +289,7 @@ func (t *tracer) isUsedAsSetting(f *query.Function, c query.Cursor, steps int) b
 		return t.anyUsedAsSetting(f, f.Holder(c), parent.End(), steps)
 	case *ast.ReturnStmt:
 		// One caller's use says nothing of another's.
-		calls := callsOf(f)
+		calls := t.callsOf(f)
 		return len(calls) > 0 && !f.Decl.Name.IsExported() && !slices.ContainsFunc(calls, func(call query.Cursor) bool {
 			caller := f.FunctionAround(call)
 			return caller == nil || !t.isUsedAsSetting(caller, call, steps+2)
@@ -277,7 +299,7 @@ func (t *tracer) isUsedAsSetting(f *query.Function, c query.Cursor, steps int) b
 			return false
 		}
 		if index, ok := settingUses[f.Callee(parent)]; ok {
-			return index == c.ParentEdgeIndex()
+			return index == c.ParentEdgeIndex() && strings.HasPrefix(f.Callee(parent), t.onlyUse)
 		}
 		if callee, reading := f.ParameterReading(c); callee != nil && t.anyUsedAsSetting(callee, reading.Holder, token.NoPos, steps+1) {
 			return true

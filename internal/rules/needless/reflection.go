@@ -12,6 +12,7 @@ import (
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/query"
+	"whet.example/whet/internal/rules/remember"
 )
 
 var ReflectionHotPath = &engine.Rule{
@@ -22,15 +23,20 @@ var ReflectionHotPath = &engine.Rule{
 		Mechanism: "Reflection finds out at run time what the compiler knew: fields, methods and sizes. Each step checks kinds, and " +
 			"values that pass through it often move to the heap. Looking up a field, a tag or a method is a search by name. " +
 			"encoding/json, encoding/xml and binary.Write do this for every value, where generated or written code does not.",
-		Gain:          "68 times faster on two slices of 100 small structs",
-		Before:        "same := reflect.DeepEqual(old, current)",
-		After:         "same := slices.Equal(old, current)",
-		RewrittenWhen: "never: typed code differs on nil, on pointers and on types that no test has, and a generator is a new dependency.",
-		WithheldWhen:  []string{},
+		Gain:   "68 times faster on two slices of 100 small structs",
+		Before: "same := reflect.DeepEqual(old, current)",
+		After:  "same := slices.Equal(old, current)",
+		RewrittenWhen: "work depends only on a reflect.Type and on settings, as a struct's fields, its tags or a look-up by name do. " +
+			"Its results are kept in a cache, as `whet explain repeated-computation` describes.",
+		WithheldWhen: []string{
+			"it takes code for one type: that differs on nil, on pointers and on types that no test has, and a generator is a new dependency",
+		},
 	},
-	Advises:    true,
-	Find:       findReflection,
-	LeastShare: leastReflection,
+	SharesState: true,
+	// The branches for the wrong kind of value and for a full cache only run the old code.
+	IdleBranches: true,
+	Find:         findReflection,
+	LeastShare:   leastReflection,
 }
 
 // leastReflection is the share below which reflection is not worth the code that would replace it.
@@ -39,7 +45,7 @@ const leastReflection = 0.05
 // typeQuestions are the methods whose answer depends only on a type, and takes a search or an allocation.
 var typeQuestions = strings.Fields(`(reflect.Type).Field (reflect.Type).FieldByName (reflect.Type).FieldByNameFunc (reflect.Type).Method
 	(reflect.Type).MethodByName (reflect.Type).Implements (reflect.Type).AssignableTo (reflect.Type).ConvertibleTo (reflect.StructTag).Get
-	(reflect.StructTag).Lookup (reflect.Value).FieldByName (reflect.Value).FieldByNameFunc (reflect.Value).MethodByName reflect.VisibleFields`)
+	(reflect.StructTag).Lookup (reflect.Value).FieldByNameFunc reflect.VisibleFields`)
 
 // reflectiveCodecs says what can replace the encoders of each package.
 var reflectiveCodecs = map[string]string{
@@ -100,7 +106,7 @@ func findReflection(f *query.Function) []*engine.Site {
 	for _, s := range sites {
 		s.Confirm = engine.CpuAtLeast(leastReflection)
 	}
-	return sites
+	return append(remember.ByType(f), sites...)
 }
 
 // reflectedValue returns the value that n hands to reflect, unless it is only there to name a type.

@@ -12,6 +12,7 @@ import (
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/guess"
 	"whet.example/whet/internal/rules/query"
+	"whet.example/whet/internal/rules/remember"
 )
 
 var LoopInvariant = &engine.Rule{
@@ -26,12 +27,12 @@ var LoopInvariant = &engine.Rule{
 		Before: "for _, name := range names {\n\tif name == strings.ToLower(query) {\n\t\tn++\n\t}\n}",
 		After:  "lowerQuery := strings.ToLower(query)\nfor _, name := range names {\n\tif name == lowerQuery {\n\t\tn++\n\t}\n}",
 		RewrittenWhen: "a call that cannot fail works on plain values that the loop does not change, or a map of constants " +
-			"is only looked up in.",
+			"is only looked up in. A call on settings is also kept in a cache, as `whet explain repeated-computation` describes.",
 		WithheldWhen: []string{
 			"it reads the clock or the system: only you know whether one reading will do",
 			"the call may panic or not end: in front of the loop it would run even when no turn does",
 			"its arguments are read through a pointer, or its result, or something that this points to, may be changed or kept",
-			"it is repeated by calls, and not by a loop: the result needs a home that outlives them",
+			"it is repeated by calls, and not by a loop, and its inputs cannot be the key of a cache",
 		},
 	},
 	SharesState: true,
@@ -165,13 +166,13 @@ func sameResultSite(f *query.Function, c query.Cursor, call *ast.CallExpr) *engi
 	if len(loops) > 0 {
 		s.Message = query.ShortExpr(call) + " has the same result on every turn of the loop"
 		s.Advice = fmt.Sprintf("work out %s once, before the loop", query.ShortExpr(call))
-		s.Rewrite = func(r *engine.Rewriter) error { return r.MoveBeforeLoop(c, loops) }
+		remember.MendOtherwise(f, c, s, func(r *engine.Rewriter) error { return r.MoveBeforeLoop(c, loops) })
 		return s
 	}
-	s.Yields = true // there is no rewrite here, and there may be one in the helper
+	s.Yields = true // there may be no rewrite here, and one in the helper
 	s.Message = query.ShortExpr(call) + " has the same result on every call"
 	s.Advice = fmt.Sprintf("work out %s once, where its inputs are set or through sync.OnceValue, and keep the result", query.ShortExpr(call))
-	s.Rewrite = engine.Refuse("the result needs a home that outlives the call")
+	remember.Mend(f, c, s)
 	return s
 }
 

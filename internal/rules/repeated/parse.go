@@ -15,6 +15,7 @@ import (
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/guess"
 	"whet.example/whet/internal/rules/query"
+	"whet.example/whet/internal/rules/remember"
 )
 
 var RepeatedParse = &engine.Rule{
@@ -29,10 +30,11 @@ var RepeatedParse = &engine.Rule{
 		Before: "func Greet(w io.Writer, name string) error {\n\tt := template.Must(template.New(\"\").Parse(page))\n\treturn t.Execute(w, name)\n}",
 		After:  "var greetTemplate = template.Must(template.New(\"\").Parse(page))\n\nfunc Greet(w io.Writer, name string) error {\n\treturn greetTemplate.Execute(w, name)\n}",
 		RewrittenWhen: "a constant template that parses is only executed, or a number, a duration or an address is parsed in a loop " +
-			"from text that the loop does not change.",
+			"from text that the loop does not change. A setting or a template that is given at run time is parsed through a cache, " +
+			"as `whet explain repeated-computation` describes.",
 		WithheldWhen: []string{
 			"it is in a comparison: the parsed keys have to be stored beside the elements",
-			"the text is a setting or a file: the result needs a home, and may have to follow changes",
+			"it reads a file or time.Local, as time.LoadLocation and time.Parse do: the result may have to follow changes",
 			"the result is a map or a pointer that its user may change",
 		},
 	},
@@ -175,11 +177,15 @@ func parseSite(f *query.Function, c query.Cursor, texts []ast.Expr, earlier []*a
 	case len(loops) > 0:
 		s.Message = fmt.Sprintf("%s is parsed again on every turn of the loop", text)
 		s.Advice = fmt.Sprintf("parse %s once, before the loop, and use the result", text)
-		s.Rewrite = func(r *engine.Rewriter) error { return r.MoveBeforeLoop(c, loops) }
+		remember.MendOtherwise(f, c, s, func(r *engine.Rewriter) error { return r.MoveBeforeLoop(c, loops) })
 	case !guess.RunsOnce(f, c) && !ofRequest && all(func(e ast.Expr) bool { return guess.Settled(f, e, true) }):
 		s.Message = fmt.Sprintf("%s does not change, and is parsed again on every call", text)
 		s.Advice = fmt.Sprintf("parse %s once, where it is set or through sync.OnceValues, and keep the result", text)
-		s.Rewrite = engine.Refuse("the result needs a home that outlives the call, and its users must not change it")
+		remember.Mend(f, withMust(f, c), s)
+	case strings.HasSuffix(name, "template.Template).Parse") && !guess.RunsOnce(f, c) && !guess.FromInput(f, texts[0]):
+		s.Message = fmt.Sprintf("the template %s is parsed on every call", text)
+		s.Advice = fmt.Sprintf("parse %s where it is set and keep the result, or cache parsed templates in a bounded map", text)
+		remember.Mend(f, withMust(f, c), s)
 	case name == "time.LoadLocation" && !guess.RunsOnce(f, c):
 		s.Message = "time.LoadLocation reads and parses a zone's file on every call"
 		s.Advice = fmt.Sprintf("keep the locations in a sync.Map, by %s", text)
@@ -197,6 +203,14 @@ func parseSite(f *query.Function, c query.Cursor, texts []ast.Expr, earlier []*a
 		return nil
 	}
 	return s
+}
+
+// withMust returns the call of template.Must around a parse, or else the parse.
+func withMust(f *query.Function, c query.Cursor) query.Cursor {
+	if f.ArgumentOf(c, "text/template.Must", "html/template.Must") != nil {
+		return c.Parent()
+	}
+	return c
 }
 
 // parsedBefore returns a call that has parsed the same texts whenever the one at c runs, or nil.

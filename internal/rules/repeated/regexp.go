@@ -11,6 +11,7 @@ import (
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/query"
+	"whet.example/whet/internal/rules/remember"
 )
 
 var RegexpPerCall = &engine.Rule{
@@ -21,14 +22,15 @@ var RegexpPerCall = &engine.Rule{
 		Mechanism: "regexp.MustCompile parses the pattern and builds a program for it, with dozens of allocations. " +
 			"That usually costs many times more than the match. regexp.MatchString and regexp.Match hide the same work: " +
 			"the package keeps no cache. A compiled Regexp is safe for any number of goroutines, so one can serve all calls.",
-		Gain:          "3.7 times faster on a short pattern and a 13-byte text",
-		Before:        "func Slug(s string) string {\n\tre := regexp.MustCompile(`[^a-z0-9]+`)\n\treturn re.ReplaceAllString(s, \"-\")\n}",
-		After:         "var slugPattern = regexp.MustCompile(`[^a-z0-9]+`)\n\nfunc Slug(s string) string {\n\treturn slugPattern.ReplaceAllString(s, \"-\")\n}",
-		RewrittenWhen: "the pattern is a constant that compiles, and the Regexp is only used to match.",
+		Gain:   "3.7 times faster on a short pattern and a 13-byte text",
+		Before: "func Slug(s string) string {\n\tre := regexp.MustCompile(`[^a-z0-9]+`)\n\treturn re.ReplaceAllString(s, \"-\")\n}",
+		After:  "var slugPattern = regexp.MustCompile(`[^a-z0-9]+`)\n\nfunc Slug(s string) string {\n\treturn slugPattern.ReplaceAllString(s, \"-\")\n}",
+		RewrittenWhen: "the pattern is a constant that compiles, and the Regexp is only used to match. A pattern that is made at run time " +
+			"is compiled through a cache, as `whet explain repeated-computation` describes.",
 		WithheldWhen: []string{
-			"the pattern is made at run time: keep a cache, or compile it where it is configured",
+			"the pattern is made from a request or from quoted data, or more than 512 were counted: a cache would seldom hit",
 			"the pattern does not compile: the panic would move to start-up",
-			"Longest is called on it, or it is returned, stored or passed on: calls would share the change",
+			"the pattern is a constant, and Longest is called on it, or it is returned, stored or passed on: calls would share the change",
 			"an initializer in an earlier file runs the function: the order of initialization would change",
 		},
 	},
@@ -60,7 +62,7 @@ func findRegexps(f *query.Function) []*engine.Site {
 			s.Rewrite = func(r *engine.Rewriter) error { return hoistRegexp(r, c, pattern) }
 		} else {
 			s.Advice = "compile it where the pattern is set and keep the result, or cache compiled patterns in a bounded map"
-			s.Rewrite = engine.Refuse("the pattern is not a constant, so it can differ from call to call")
+			remember.Mend(f, c, s)
 		}
 		sites = append(sites, s)
 	}

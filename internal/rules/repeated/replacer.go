@@ -7,6 +7,7 @@ import (
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/query"
+	"whet.example/whet/internal/rules/remember"
 )
 
 var ReplacerPerCall = &engine.Rule{
@@ -17,12 +18,13 @@ var ReplacerPerCall = &engine.Rule{
 		Mechanism: "strings.NewReplacer only notes its arguments. The first Replace builds a table or a trie from them, " +
 			"up to several kilobytes, which is why a profile shows the cost under Replace. A Replacer that is used once " +
 			"pays for that table every time. It is safe for any number of goroutines, so one can serve all calls.",
-		Gain:          "7.6 times faster on two pairs and a 20-byte text",
-		Before:        "func clean(name string) string {\n\treturn strings.NewReplacer(\":\", \"_\", \"|\", \"_\").Replace(name)\n}",
-		After:         "var cleanReplacer = strings.NewReplacer(\":\", \"_\", \"|\", \"_\")\n\nfunc clean(name string) string {\n\treturn cleanReplacer.Replace(name)\n}",
-		RewrittenWhen: "every argument is a constant, and the Replacer is only used to replace.",
+		Gain:   "7.6 times faster on two pairs and a 20-byte text",
+		Before: "func clean(name string) string {\n\treturn strings.NewReplacer(\":\", \"_\", \"|\", \"_\").Replace(name)\n}",
+		After:  "var cleanReplacer = strings.NewReplacer(\":\", \"_\", \"|\", \"_\")\n\nfunc clean(name string) string {\n\treturn cleanReplacer.Replace(name)\n}",
+		RewrittenWhen: "every argument is a constant, and the Replacer is only used to replace. One that is made from settings " +
+			"is kept in a cache, as `whet explain repeated-computation` describes.",
 		WithheldWhen: []string{
-			"an argument is a variable, or the pairs come from a slice: they can differ from call to call",
+			"an argument may be data, or the pairs come from a slice that can change: they can differ from call to call",
 			"the number of arguments is odd: the panic would move to start-up",
 			"it is returned, stored or passed on: other code could overwrite the one that calls share",
 			"an initializer in an earlier file runs the function: the order of initialization would change",
@@ -59,7 +61,7 @@ func findReplacers(f *query.Function) []*engine.Site {
 		switch {
 		case call.Ellipsis.IsValid() || slices.ContainsFunc(call.Args, varies):
 			s.Advice = "build it where its pairs are set and keep it, or use strings.ReplaceAll for a single pair"
-			s.Rewrite = engine.Refuse("its arguments are not constants, so they can differ from call to call")
+			remember.Mend(f, c, s)
 		case len(call.Args)%2 != 0:
 			s.Rewrite = engine.Refuse("it panics on an odd number of arguments, and at package level that would stop the program at start-up")
 		default:
