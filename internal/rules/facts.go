@@ -37,6 +37,9 @@ func (h *Hit) Facts(line int) []string {
 // funcFact describes the calls of the function or the closure around a line.
 func funcFact(f *query.Function, line int) string {
 	name, signature, counted := f.Decl.Name.Name, f.Decl.Type, f.Counted()
+	if f.Stored != nil {
+		name = f.Stored.Label
+	}
 	for n := range ast.Preorder(f.Decl.Body) {
 		if lit, ok := n.(*ast.FuncLit); ok && f.File.Covers(lit, line) && f.File.Line(lit.Pos()) < line {
 			name, signature, counted = fmt.Sprintf("The closure on line %d", f.File.Line(lit.Pos())), lit.Type, f.CountedClosure(lit)

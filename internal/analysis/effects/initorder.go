@@ -15,14 +15,22 @@ import (
 // It goes by what the initializer refers to, as the language does when it orders initialization, and also
 // looks through interface calls, which the language does not.
 func InitializerMayRun(spec *ast.ValueSpec, fn *source.Func) bool {
-	_, runs := mayRun(spec, fn.Package, fn.Package.Info.Defs[fn.Decl.Name])
+	_, runs := mayRun(spec, fn.Package, referenceTo(fn))
 	return runs
 }
 
 // InitializerNames is InitializerMayRun as the language sees it, without the calls through interfaces.
 func InitializerNames(spec *ast.ValueSpec, fn *source.Func) bool {
-	named, _ := mayRun(spec, fn.Package, fn.Package.Info.Defs[fn.Decl.Name])
+	named, _ := mayRun(spec, fn.Package, referenceTo(fn))
 	return named
+}
+
+// referenceTo returns what code has to name in order to run a function.
+func referenceTo(fn *source.Func) types.Object {
+	if fn.Stored != nil {
+		return fn.Package.Info.Defs[fn.Stored.Variable]
+	}
+	return fn.Package.Info.Defs[fn.Decl.Name]
 }
 
 // independentPackages have constructors that neither read nor change the state of a program.

@@ -186,5 +186,13 @@ func (u *unit) declared(n ast.Node) *ssa.Function {
 	if !ok {
 		return nil
 	}
-	return u.ssa.Prog.FuncValue(obj)
+	if fn := u.Func(obj); fn == nil || fn.Stored == nil {
+		return u.ssa.Prog.FuncValue(obj)
+	}
+	for _, anon := range u.ssa.Func("init").AnonFuncs {
+		if literal, ok := anon.Syntax().(*ast.FuncLit); ok && literal.Body == decl.Body {
+			return anon
+		}
+	}
+	return nil
 }

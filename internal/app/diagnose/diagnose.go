@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -180,8 +181,24 @@ func (d *diagnoser) declared(f stack.Frame) string {
 	return stack.Owner(f.Function)
 }
 
+// declaration is a key for the function around a cost. Its line tells apart those that profiles name alike:
+// the init functions of a file, and the function literals of its variables.
 func (d *diagnoser) declaration(c evidence.Cost) string {
-	return c.Site.File + " " + d.declared(c.Site)
+	line := 0
+	if file := d.program.Source(d.program.Locate(c.Site)); file != nil {
+		if decl := file.FuncDeclAt(c.Site.Line); decl != nil {
+			line = file.Line(decl.Pos())
+		}
+	}
+	return fmt.Sprint(c.Site.File, " ", d.declared(c.Site), " ", line)
+}
+
+// identity names a function in the ids of its findings.
+func (d *diagnoser) identity(fn *source.Func, site stack.Frame) string {
+	if fn != nil && fn.Stored != nil {
+		return stack.Symbol(fn.Package.Path(), fn.Decl.Name.Name)
+	}
+	return d.declared(site)
 }
 
 // name is a frame's function as the profile has it, unless inlining renamed it.
@@ -229,7 +246,7 @@ func (d *diagnoser) explain(costs []evidence.Cost) {
 	least := minHotSpotShare
 	for _, hit := range hits {
 		if significant(hit.Costs, minRuleShare) {
-			d.add(hit, d.declared(site))
+			d.add(hit, d.identity(fn, site))
 			least = minLeftoverShare
 		}
 	}

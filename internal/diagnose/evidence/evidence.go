@@ -78,6 +78,9 @@ func (s *scale) weighCaptured() {
 	allocs := s.read(run.Alloc, "alloc_space", "alloc_objects")
 	s.discountSetup(cpu, allocs)
 	cpu = chargeDials(cpu, allocs)
+	if len(allocs) > 0 {
+		giveBarriersToCollector(cpu)
+	}
 
 	for _, e := range cpu.charged() {
 		e.cost.Samples = int(e.count)
@@ -176,6 +179,16 @@ func (s *scale) discountSetup(cpu, allocs entries) {
 				keep := max(0, 1-2.5*once[function]/max(all[function], 1e-9))
 				es[i].value, es[i].count = e.value*keep, e.count*keep
 			}
+		}
+	}
+}
+
+// giveBarriersToCollector counts write barriers as the collector's work. They run only during a collection,
+// so they are caused by what allocates, and not by the line that happens to store a pointer then.
+func giveBarriersToCollector(cpu entries) {
+	for i, e := range cpu {
+		if e.class == charged && beneath(e, "gcWriteBarrier", "runtime.gcWriteBarrier", "runtime.wbBufFlush") {
+			cpu[i].class = collector
 		}
 	}
 }

@@ -78,7 +78,7 @@ func cumulativeShares(program *source.Program, set *stack.Set) map[declaration]f
 			var decl *ast.FuncDecl
 			file := program.Source(place)
 			if file != nil {
-				decl = file.DeclAt(line.Number)
+				decl = file.FuncDeclAt(line.Number)
 			}
 			if decl != nil {
 				at[i] = append(at[i], declaration{place, file.Line(decl.Pos())})

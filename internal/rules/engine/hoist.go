@@ -131,7 +131,7 @@ func (r *Rewriter) KeepComments(comments string) {
 func (r *Rewriter) SafeDuringInit() error {
 	for _, file := range r.Package.Syntax {
 		for _, decl := range file.Syntax.Decls {
-			if decl == ast.Decl(r.Decl) {
+			if decl == ast.Decl(r.Decl) || (r.Stored != nil && decl == ast.Decl(r.Stored.Within)) {
 				return nil // the new variables need no other, so they are set before all later ones
 			}
 			gen, ok := decl.(*ast.GenDecl)

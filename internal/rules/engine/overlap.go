@@ -17,6 +17,7 @@ import (
 // footprint is what some edits do inside one function.
 type footprint struct {
 	function FuncName
+	isStored bool // it is a function literal in a package variable
 	edits    []edit.Edit
 	named    []string // the identifiers in the new code
 	altered  []string // the new locals, and the old ones that an edited statement declares or may change
@@ -25,12 +26,8 @@ type footprint struct {
 
 // footprints returns one for each function of the file that has an edit inside it.
 func (r *Rewriter) footprints() (all []footprint) {
-	for _, decl := range r.File.Syntax.Decls {
-		fn, ok := decl.(*ast.FuncDecl)
-		if !ok {
-			continue
-		}
-		f := footprint{function: funcName(r.File, fn), altered: slices.Clone(r.Locals)}
+	for _, fn := range r.File.FuncDecls() {
+		f := footprint{function: funcName(r.File, fn), isStored: r.File.IsStored(fn), altered: slices.Clone(r.Locals)}
 		for _, e := range slices.Concat(r.edits, r.removed) {
 			if r.touches(e, fn) {
 				f.edits = append(f.edits, e)

@@ -309,7 +309,8 @@ func (w *work) plan() *Plan {
 		}
 		for _, f := range r.footprints() {
 			plan.footprints = append(plan.footprints, f)
-			if !slices.Contains(plan.Funcs, f.function) {
+			// The proof takes a stored literal for a part of each function that names its variable.
+			if !f.isStored && !slices.Contains(plan.Funcs, f.function) {
 				plan.Funcs = append(plan.Funcs, f.function)
 			}
 		}
@@ -323,6 +324,9 @@ func (r *Rewriter) part() Part {
 	edits := slices.Concat(r.edits, r.tidyRemovals())
 	if len(r.globals) > 0 {
 		at, doc := r.Decl.Pos(), r.Decl.Doc
+		if r.Stored != nil {
+			at, doc = r.Stored.Within.Pos(), r.Stored.Within.Doc
+		}
 		if r.globalsAbove != nil {
 			at, doc = r.globalsAbove.Pos(), r.globalsAbove.Doc
 		}

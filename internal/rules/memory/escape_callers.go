@@ -110,6 +110,8 @@ func takesOneMoreParameter(f *query.Function) error {
 		return engine.Withhold("%s has a parameter with no name, which cannot be passed on", name)
 	case f.CanRunDeeper(f.Decl.Body) != nil:
 		return engine.Withhold("%s depends on who calls it, so its body cannot be moved", name)
+	case f.Stored != nil:
+		return engine.Withhold("it is called through %s, so its callers are not known", f.Stored.Variable.Name)
 	case f.Decl.Doc != nil && slices.ContainsFunc(f.Decl.Doc.List, func(c *ast.Comment) bool {
 		return strings.HasPrefix(c.Text, "//go:linkname")
 	}):

@@ -30,12 +30,14 @@ type Package struct {
 	decls map[types.Object]*Func
 }
 
-// Func is a declared function with a body.
+// Func is a declared function with a body, or a function literal that a package variable stores.
 type Func struct {
 	Package *Package
 	File    *File
 	Decl    *ast.FuncDecl
 	Cursor  inspector.Cursor
+	// Stored is set for such a literal. It is called through its variable, so its callers are not known.
+	Stored *Stored
 }
 
 // Check type-checks a package. It fails if a file cannot be read or parsed, but not for a type error.
@@ -91,6 +93,7 @@ func (pkg *Package) index() {
 				pkg.decls[pkg.Info.Defs[decl.Name]] = &Func{Package: pkg, File: pkg.Syntax[i], Decl: decl, Cursor: c}
 			}
 		}
+		pkg.indexStored(pkg.Syntax[i])
 		i++
 	}
 }
@@ -103,7 +106,7 @@ func (pkg *Package) Func(obj types.Object) *Func {
 	return nil
 }
 
-// FuncAt returns the function declared around a line, or nil if there is none.
+// FuncAt returns the function around a line, or nil if there is none.
 func (p *Program) FuncAt(place Place, line int) (*Func, error) {
 	if place.Package == nil || place.NoSource || place.Untyped || !strings.HasSuffix(place.File, ".go") {
 		return nil, nil
@@ -113,7 +116,7 @@ func (p *Program) FuncAt(place Place, line int) (*Func, error) {
 		return nil, err
 	}
 	for _, f := range pkg.Syntax {
-		if decl := f.DeclAt(line); f.Path == place.File && decl != nil {
+		if decl := f.FuncDeclAt(line); f.Path == place.File && decl != nil {
 			return pkg.Func(pkg.Info.Defs[decl.Name]), nil
 		}
 	}

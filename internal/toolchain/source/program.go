@@ -53,6 +53,9 @@ type File struct {
 	Content []byte
 	Syntax  *ast.File
 	Token   *token.File
+
+	funcs  []*ast.FuncDecl // see FuncDecls
+	stored map[*ast.FuncDecl]*Stored
 }
 
 // New returns the program that a graph and some changed files make.
