@@ -63,7 +63,7 @@ func memorySaved(comparisons []result.Comparison) (saved float64) {
 }
 
 // timeSaved estimates the share of time that is saved where that is largest. Timing cannot tell a gain of 1% from
-// none. So while the interval is wide, the estimate lies half way to what the profile promises: half of the findings' share.
+// none. So the estimate lies half way to what the profile promises, which is half of the findings' share, unless the interval rules that out.
 func timeSaved(comparisons []result.Comparison, share float64) float64 {
 	saved := math.Inf(-1)
 	for _, c := range comparisons {
@@ -71,8 +71,8 @@ func timeSaved(comparisons []result.Comparison, share float64) float64 {
 			continue
 		}
 		estimate := 1 - c.Ratio
-		if c.Verdict != stats.Better {
-			estimate = (estimate + min(max(share/2, 1-c.High), 1-c.Low)) / 2
+		if promised := share / 2; c.Verdict != stats.Better && promised <= 1-c.Low {
+			estimate = (estimate + promised) / 2
 		}
 		saved = max(saved, estimate)
 	}

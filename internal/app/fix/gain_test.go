@@ -25,6 +25,7 @@ func TestARewriteHasToEarnItsLines(t *testing.T) {
 		{"a gain too small to time", 0.99, 0.03, 1, 0.03, 10, result.Partial},
 		{"the same in many lines", 0.99, 0.03, 1, 0.03, 100, result.Unknown},
 		{"no gain, whatever the profile promised", 1, 0.004, 1, 0.3, 1, result.Failed},
+		{"a promise that the interval rules out", 1, 0.025, 1, 0.1, 10, result.Failed},
 		{"a likely loss", 1.02, 0.03, 1, 0.02, 1, result.Unknown},
 		{"a few allocations less", 1, 0.02, 0.99, 0.01, 5, result.Partial},
 		{"slower, with fewer allocations", 1.1, 0.02, 0.5, 0.3, 5, result.Failed},
