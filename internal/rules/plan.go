@@ -42,6 +42,16 @@ func (h *Hit) Forecast() (plan *Plan, refusals []Refusal) {
 // behaviour, in a way that the plan's caveat states.
 func (h *Hit) PlanOnRequest(names Names) (*Plan, []Refusal) { return h.plan(names, true) }
 
+// Heaviest returns the hit with only its heaviest site, or nil if a plan would mend no other anyway.
+func (h *Hit) Heaviest() *Hit {
+	if len(h.sites) < 2 || h.sites[1].weight() < minSiteShare {
+		return nil
+	}
+	narrowed := *h
+	narrowed.sites = h.sites[:1]
+	return &narrowed
+}
+
 func (h *Hit) plan(names Names, requested bool) (*Plan, []Refusal) {
 	if !h.Rule.Rewrites() {
 		return nil, nil

@@ -3,6 +3,7 @@ package fix
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"whet.example/whet/internal/app/diagnose"
@@ -90,5 +91,41 @@ func TestAFailureCostsOnlyTheRewritesThatMadeItsFunction(t *testing.T) {
 	batch[0].decide()
 	if postponeSiblings(batch); !batch[1].again || batch[2].Verdict != "" {
 		t.Errorf("the others are %q and %q", batch[1].Verdict, batch[2].Verdict)
+	}
+}
+
+func TestARewriteThatCouldNotBeComparedFallsBackOnItsHeaviestSite(t *testing.T) {
+	t.Parallel()
+	m := fixture.New(t, `-- in.go --
+package m
+
+import "regexp"
+
+func Match(s string) bool {
+	if regexp.MustCompile("rare+").MatchString(s) {
+		return true
+	}
+	return regexp.MustCompile("usual+").MatchString(s)
+}
+`)
+	compiling := []stack.Frame{{Function: "regexp.MustCompile"}, {Function: "regexp.Compile"}, {Function: "regexp.compile"}}
+	hits, _ := rules.Match(m.Funcs("in.go")[0], []evidence.Cost{
+		{Site: stack.Frame{Line: 6}, Share: 0.1, Beneath: compiling}, {Site: stack.Frame{Line: 9}, Share: 0.3, Beneath: compiling},
+	})
+	d := &diagnose.Diagnosis{Hits: map[string]*rules.Hit{"id": hits[0]}}
+	d.Findings = []result.Finding{{ID: "id", File: m.Path("in.go")}}
+	for status, want := range map[result.Status][]bool{result.Unknown: {true, false}, result.Failed: {true}} {
+		o := &Optimizer{Program: m.Program, current: m.Program}
+		var mendsRare []bool
+		for pass := range mostPasses {
+			for _, c := range o.plan(d, pass) {
+				mendsRare = append(mendsRare, strings.Contains(c.plan.Fingerprint(), "rare+"))
+				c.setCheck(result.Check{Name: result.CheckOldNew, Status: status})
+				c.fail(false)
+			}
+		}
+		if !slices.Equal(mendsRare, want) {
+			t.Errorf("after a check that is %s: got %v, want %v", status, mendsRare, want)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package fix
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -37,6 +38,8 @@ type candidate struct {
 	alone bool
 	// failed has the fingerprints of its plans that have failed the proof.
 	failed []string
+	// canNarrow is set if its finding has several hot sites, and its plans are for them all.
+	canNarrow bool
 }
 
 func (c *candidate) label() string { return stack.Short(c.Function) }
@@ -158,22 +161,16 @@ func (o *Optimizer) plan(d *diagnose.Diagnosis, pass int) (batch []*candidate) {
 		if hit == nil || !hit.Rule.Rewrites() || !o.Selection.wants(f) || earlier != nil && !earlier.again {
 			continue
 		}
-		planFor := hit.Plan
-		if len(o.Selection.Only) > 0 {
-			planFor = hit.PlanOnRequest
-		}
-		plan, refusals := planFor(names)
 		c := o.add(f, hit.Rule, pass)
-		if plan == nil {
+		refusals := o.propose(c, hit, names)
+		switch {
+		case len(c.options) > 0:
+		case len(c.failed) > 0:
+			c.Fix = earlier.Fix
+			continue
+		default:
 			c.end(result.Withheld, "%s", o.describe(f, refusals))
 			c.Advice = f.Advice
-			continue
-		}
-		c.options = slices.DeleteFunc(slices.Insert(slices.Clone(plan.Variants), 0, plan), func(p *rules.Plan) bool {
-			return slices.Contains(c.failed, p.Fingerprint())
-		})
-		if len(c.options) == 0 {
-			c.Fix = earlier.Fix
 			continue
 		}
 		c.use(c.options[0])
@@ -189,6 +186,29 @@ func (o *Optimizer) plan(d *diagnose.Diagnosis, pass int) (batch []*candidate) {
 		batch = append(batch, c)
 	}
 	return batch
+}
+
+// propose gives a candidate the plans that have not yet failed the proof. If all have, it falls back on
+// those for the heaviest site alone, since another site may be the one that no call could reach.
+func (o *Optimizer) propose(c *candidate, hit *rules.Hit, names rules.Names) []rules.Refusal {
+	planFor := hit.Plan
+	if len(o.Selection.Only) > 0 {
+		planFor = hit.PlanOnRequest
+	}
+	taken := maps.Clone(names)
+	plan, refusals := planFor(taken)
+	if plan == nil {
+		return refusals
+	}
+	c.options = slices.DeleteFunc(slices.Insert(slices.Clone(plan.Variants), 0, plan), func(p *rules.Plan) bool {
+		return slices.Contains(c.failed, p.Fingerprint())
+	})
+	c.canNarrow = hit.Heaviest() != nil
+	if len(c.options) == 0 && c.canNarrow {
+		return o.propose(c, hit.Heaviest(), names)
+	}
+	maps.Copy(names, taken)
+	return refusals
 }
 
 // originalLine maps a line of the current source to the user's own file.

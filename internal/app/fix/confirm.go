@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/experiment"
 	"whet.example/whet/internal/measure/run"
@@ -48,7 +47,7 @@ func (o *Optimizer) confirm(ctx context.Context) ([]result.Comparison, error) {
 		check.Name, check.Detail = result.CheckWholePatch, "all fixes together, in fresh runs: "+d.Check.Detail
 		if d.Verdict == result.Accepted {
 			for _, c := range accepted {
-				c.confirm(report.Checks, d.Check, comparisons, len(accepted)-1)
+				c.confirm(report.Checks, d.Check, comparisons, len(accepted) == 1)
 				c.Checks = append(c.Checks, check)
 			}
 			return comparisons, nil
@@ -76,18 +75,18 @@ func (o *Optimizer) confirm(ctx context.Context) ([]result.Comparison, error) {
 
 // confirm gives a fix the tests that the whole patch has passed. It also gets the speed of the whole
 // patch if there are no other fixes, or if its own gain was too small to show.
-func (c *candidate) confirm(tests []result.Check, speed result.Check, comparisons []result.Comparison, others int) {
+func (c *candidate) confirm(tests []result.Check, speed result.Check, comparisons []result.Comparison, isOnly bool) {
 	for _, check := range tests {
 		if check.Name == result.CheckTests || check.Name == result.CheckRace && c.rule.SharesState {
 			c.setCheck(check)
 		}
 	}
 	switch own := proof.Decide(c.Checks).Check; {
-	case others == 0:
+	case isOnly:
 		c.Comparisons = comparisons
 		c.setCheck(speed)
 	case own.Status == result.Partial:
-		speed.Detail += fmt.Sprintf(", together with %s; %s", unit.Plural(others, "other fix"), own.Detail)
+		speed.Detail = fmt.Sprintf("%s; the whole patch: %s", own.Detail, speed.Detail)
 		c.setCheck(speed)
 	}
 	c.decide()

@@ -93,7 +93,7 @@ func weigh(comparisons []result.Comparison, share, price float64) result.Check {
 	switch passed := check.Status == result.Passed; {
 	case earns && !passed:
 		c := comparisons[first]
-		return result.NewCheck(result.CheckSpeed, result.Partial, "%s takes an estimated %s of its time without it", c.Name, c.Interval())
+		return result.NewCheck(result.CheckSpeed, result.Partial, "a small gain: %s takes an estimated %s of its old time", c.Name, c.Interval())
 	case !earns && passed && price > leastGain:
 		return result.Check{
 			Name: result.CheckSpeed, Status: result.Failed, Remedy: "name it with --only to have it all the same",

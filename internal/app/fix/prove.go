@@ -153,7 +153,7 @@ func (c *candidate) take(report *proof.Report, alone bool) {
 }
 
 // fail gives a verdict to a candidate that the proof speaks against. It gets another turn if the fault may
-// be another's, or if it has a variant left.
+// be another's, or if it has another form.
 func (c *candidate) fail(isShared bool) {
 	c.decide()
 	if isShared && !c.alone {
@@ -162,7 +162,8 @@ func (c *candidate) fail(isShared bool) {
 		return
 	}
 	c.failed = append(c.failed, c.plan.Fingerprint())
-	c.again = len(c.options) > 1
+	// A difference shows that the rule is wrong about this code, so none of its other forms is to be trusted there.
+	c.again = (len(c.options) > 1 || c.canNarrow) && proof.Decide(c.Checks).Behaviour != result.BehaviourChanged
 }
 
 // postponeSiblings postpones the open candidates that edit a function together with one that has dropped out.
