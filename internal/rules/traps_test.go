@@ -23,7 +23,7 @@ var mustRewrite = map[string]string{
 	"held":       "Greet Push Handshake Fetch Follow Reverse Describe Blocked Alert Route Decode ByOffset Sensors",
 	"lists":      "Unchanged Doubles HasFilter Squares Partition Period Groups Size Lines Watch Key ByID IsTitle",
 	"motion":     "Retries",
-	"remembered": "Matches Must Compile Header fieldNames Field Method Render VariantMatch VariantFind VariantField",
+	"remembered": "Matches Must Compile Header fieldNames Get Missing Field Method Render VariantMatch VariantFind VariantField",
 	"retain":     "Title Subject Failures",
 	"wrappers":   "Beacon Match",
 }

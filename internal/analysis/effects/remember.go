@@ -57,13 +57,16 @@ func (c Code) CanRemember() (varying []PackageVariable, err error) {
 
 // ResultsMayHold reports whether what the function returns may share memory, the bytes of a string included, with a parameter.
 func (f *Func) ResultsMayHold(param *types.Var) bool {
-	if f.flow == nil {
-		return true
-	}
+	return f.flow == nil || slices.ContainsFunc(f.returns(), func(ret *ssa.Return) bool { return f.mayHold(f.operands(ret), param) })
+}
+
+// MayHold is ResultsMayHold for one value.
+func (v Value) MayHold(param *types.Var) bool { return !v.found || v.mayHold(v.objects, param) }
+
+func (f *Func) mayHold(objects refs, param *types.Var) bool {
 	index := slices.IndexFunc(f.fn.Params, func(p *ssa.Parameter) bool { return p.Object() == param })
-	return index < 0 || slices.ContainsFunc(f.returns(), func(ret *ssa.Return) bool {
-		return slices.ContainsFunc(f.reach(f.operands(ret)), func(r ref) bool { return !r.to.isLocal() && r.to.path.root == index })
-	})
+	// A variable that is no parameter may refer to anything.
+	return slices.ContainsFunc(f.reach(objects), func(r ref) bool { return index < 0 || (!r.to.isLocal() && r.to.path.root == index) })
 }
 
 // fatalEnd returns the panic or the exit that is sure to follow an instruction in its block, or nil.

@@ -88,7 +88,11 @@ func (rest *Rest) addVariable(f *query.Function, v *query.Variable) error {
 	if slices.ContainsFunc(v.UsesBetween(f.Decl.Pos(), start), func(use query.Cursor) bool { return f.IsAddressed(use) || v.Captured(use) }) {
 		return Withhold("%s is shared with a pointer or a closure", v.Name())
 	}
-	uses := v.UsesBetween(start, f.Decl.End())
+	return rest.addInputs(f, v, v.UsesBetween(start, f.Decl.End()))
+}
+
+// addInputs adds what some uses read from a variable.
+func (rest *Rest) addInputs(f *query.Function, v *query.Variable, uses []query.Cursor) error {
 	rest.variables = append(rest.variables, v)
 	if query.IsKeyType(v.Type()) {
 		rest.Inputs = append(rest.Inputs, Input{Variable: v, Use: uses[0]})
@@ -162,17 +166,13 @@ func (rest *Rest) plan(f *query.Function, canShare func() error) (found facts, e
 		return found, Withhold("its result cannot be kept, because %v", err)
 	}
 	// One cache would serve every instance of a generic function.
-	if isGeneric(f) && query.Has(f.Decl.Body, func(n ast.Node) bool {
-		e, ok := n.(ast.Expr)
-		return ok && e.Pos() >= rest.Stmts[0].Pos() && isLocalType(f.TypeOf(e), 0)
-	}) {
+	if isGeneric(f) && rest.namesLocalType(f) {
 		return found, Withhold("its result may depend on a type parameter")
 	}
 	found.results, found.fails = splitResults(f.OwnSignature().Results())
 	// A variable is cloned before the result is made from it. A field cannot be.
 	for _, in := range rest.Inputs {
-		if len(in.Path) == 0 || !query.HasInfo(in.Type(), types.IsString) || in.Path[len(in.Path)-1].Pkg().Path() == "reflect" ||
-			!analysis.ResultsMayHold(in.Variable.Var) {
+		if !in.isTextField() || !analysis.ResultsMayHold(in.Variable.Var) {
 			continue
 		}
 		if len(found.results) != 1 || !query.HasInfo(found.results[0], types.IsString) {
@@ -186,21 +186,44 @@ func (rest *Rest) plan(f *query.Function, canShare func() error) (found facts, e
 	return found, found.checkResults(f, false)
 }
 
-func isGeneric(f *query.Function) bool {
-	return f.OwnSignature().TypeParams().Len()+f.OwnSignature().RecvTypeParams().Len() > 0
+// isTextField reports whether the input is a text in a field. Those of a type's description are part of the binary, and are left out.
+func (in Input) isTextField() bool {
+	return len(in.Path) > 0 && query.HasInfo(in.Type(), types.IsString) && in.Path[len(in.Path)-1].Pkg().Path() != "reflect"
 }
 
-// newRestMemo returns the look-up for the statements, and the names that it must not declare.
-func (r *Rewriter) newRestMemo(rest *Rest, found facts) (m *memo, inScope []string) {
-	var keys []Key
+func (rest *Rest) namesLocalType(f *query.Function) bool {
+	return slices.ContainsFunc(rest.Stmts, func(stmt ast.Stmt) bool {
+		return query.Has(stmt, func(n ast.Node) bool { return query.Is[ast.Expr](n) && isLocalType(f.TypeOf(n.(ast.Expr)), 0) })
+	})
+}
+
+func (rest *Rest) keys() (keys []Key) {
 	for _, in := range rest.Inputs {
 		keys = append(keys, Key{
 			Name: keyName(keys, query.LastName(in.String())), Value: in.String(), Type: in.Type(),
 			IsPattern: rest.IsPattern, isVariable: len(in.Path) == 0,
 		})
 	}
+	return keys
+}
+
+// parameters returns the code that declares the variables as parameters, and that passes them.
+func (rest *Rest) parameters(m *memo) (params, args string) {
+	var declared, passed []string
+	for _, v := range slices.SortedFunc(slices.Values(rest.variables), func(a, b *query.Variable) int { return cmp.Compare(a.Pos(), b.Pos()) }) {
+		declared, passed = append(declared, v.Name()+" "+m.typeText(v.Type())), append(passed, v.Name())
+	}
+	return strings.Join(declared, ", "), strings.Join(passed, ", ")
+}
+
+func isGeneric(f *query.Function) bool {
+	return f.OwnSignature().TypeParams().Len()+f.OwnSignature().RecvTypeParams().Len() > 0
+}
+
+// newRestMemo returns the look-up for the statements, and the names that it must not declare.
+func (r *Rewriter) newRestMemo(rest *Rest, found facts) (m *memo, inScope []string) {
 	start := rest.Stmts[0].Pos()
-	m = r.newMemo(found, keys, start)
+	m = r.newMemo(found, rest.keys(), start)
 	m.subject, m.nilTests, m.clonesResult = r.Decl.Name.Name, rest.nilTests, found.clonesResult
 	for n := range ast.Preorder(r.Decl) {
 		if id, ok := n.(*ast.Ident); ok && id.Pos() < start && r.Info.Defs[id] != nil {
@@ -231,11 +254,8 @@ func (r *Rewriter) RememberRest(rest *Rest) error {
 	name := firstStem(query.LowerFirst(own), func(name string) bool { return r.isCacheNameTaken(name) || r.isMemberName(cachedName(name)) })
 	r.takeCacheName(name)
 
-	var params, args []string
-	for _, v := range slices.SortedFunc(slices.Values(rest.variables), func(a, b *query.Variable) int { return int(a.Pos() - b.Pos()) }) {
-		params, args = append(params, v.Name()+" "+m.typeText(v.Type())), append(args, v.Name())
-	}
-	m.compute = name + "Uncached(" + strings.Join(args, ", ") + ")"
+	params, args := rest.parameters(m)
+	m.compute = name + "Uncached(" + args + ")"
 	shared := ""
 	if found.changed == nil && !HasPlainResults(r.Function) {
 		m.subject, shared = cachedName(name), "// All callers share them, and must not change them.\n"
@@ -245,7 +265,7 @@ func (r *Rewriter) RememberRest(rest *Rest) error {
 	doc := fmt.Sprintf("// %sUncached works out what %s returns. Its results are cached, so they\n// must depend on nothing but %s.\n%s",
 		name, m.subject, keyList(m.keys), shared)
 	r.Before(rest.Stmts[0], fmt.Sprintf("%s}\n\n%s%sfunc %sUncached(%s) %s {",
-		body, decls, doc, name, strings.Join(params, ", "), r.Text(r.Decl.Type.Results)))
+		body, decls, doc, name, params, r.Text(r.Decl.Type.Results)))
 	return r.remembered(m, own)
 }
 

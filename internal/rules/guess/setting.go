@@ -48,6 +48,12 @@ var (
 	settingNumber = regexp.MustCompile(`(?i)(degree|precision|radix|level|version)$`)
 )
 
+// IsNamedAsSetting reports whether the name of a parameter or a field says that it is a setting.
+func IsNamedAsSetting(v *types.Var) bool {
+	return (settingName.MatchString(v.Name()) && query.HasInfo(v.Type(), types.IsString)) ||
+		(settingNumber.MatchString(v.Name()) && query.HasInfo(v.Type(), types.IsInteger))
+}
+
 // OriginOf judges the value of an expression.
 func OriginOf(f *query.Function, e ast.Expr) Origin {
 	t := &tracer{seen: map[*types.Var]bool{}}
@@ -230,10 +236,7 @@ func valuesOf(v *query.Variable) (values []ast.Expr) {
 
 // sourceOfParameter asks every caller. Those of an exported function cannot be seen, so there the parameter's name decides.
 func (t *tracer) sourceOfParameter(f *query.Function, v *query.Variable, steps int) Origin {
-	if settingName.MatchString(v.Name()) && query.HasInfo(v.Type(), types.IsString) {
-		return Setting
-	}
-	if settingNumber.MatchString(v.Name()) && query.HasInfo(v.Type(), types.IsInteger) {
+	if IsNamedAsSetting(v.Var) {
 		return Setting
 	}
 	calls := t.callsOf(f)

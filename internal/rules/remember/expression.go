@@ -92,7 +92,7 @@ func repeatsPlainly(f *query.Function, call *ast.CallExpr) bool {
 	return counts != nil && counts.Repeated >= 0.8 && guess.OnlyComputes(f, call) && f.CodeOf(call).LacksSeen(effects.Varies) == nil
 }
 
-// isCovered reports whether an expression around this one, the rest of the function, or the callee itself can be remembered in its place.
+// isCovered reports whether code around this expression, or its callee itself, can be remembered in its place.
 func isCovered(f *query.Function, c query.Cursor) bool {
 	for outer := c.Parent(); query.Is[ast.Expr](outer.Node()); outer = outer.Parent() {
 		if !isCandidate(f, outer) {
@@ -103,10 +103,10 @@ func isCovered(f *query.Function, c query.Cursor) bool {
 			return true
 		}
 	}
-	if rest := firstRemembered(f, restsOf(f)); rest != nil && rest.Stmts[0].Pos() <= c.Node().Pos() {
-		return true
+	covers := func(steps *engine.Steps) bool {
+		return steps.Stmts[0].Pos() <= c.Node().Pos() && c.Node().End() <= end(steps)
 	}
-	if isLeftToCallers(f) {
+	if isInRememberedRest(f, c.Node().End()) || slices.ContainsFunc(rememberedSteps(f, stepsOf(f)), covers) {
 		return true
 	}
 	callee := f.CalledBy(c.Node().(ast.Expr))
@@ -126,7 +126,7 @@ func mend(f *query.Function, c query.Cursor, s *engine.Site, isCovered func() bo
 				return err
 			}
 			if isCovered() {
-				return engine.Withhold("more than this can be remembered")
+				return errCovered
 			}
 			if !inOwner {
 				err = w.counts.fitsStore()
@@ -210,12 +210,9 @@ func split(f *query.Function, c query.Cursor) (w work, err error) {
 	e := c.Node().(ast.Expr)
 	w.Expr, w.Name, w.IsPattern = e, nameOf(f, c), usesRegexp(f, e)
 	call, isCall := e.(*ast.CallExpr)
-	if isCall {
-		w.counts = repetition{f.CountedCall(call), true}
-	}
 	var ok bool
 	if isCall && isMatch(f, call) {
-		w.Inputs, ok, w.counts.Call = call.Args[:1], true, ofArgument(w.counts.Call, 0)
+		w.Inputs = call.Args[:1]
 	} else if w.Inputs, ok = (&splitter{Function: f}).operands(e); !ok {
 		return w, engine.Withhold("its inputs are not all texts, numbers, flags and types, so they cannot be the key of a cache")
 	}
@@ -224,6 +221,7 @@ func split(f *query.Function, c query.Cursor) (w work, err error) {
 			w.keys = append(w.keys, key{query.ShortExpr(input), f.TypeOf(input), guess.OriginOf(f, input)})
 		}
 	}
+	w.counts = countsOf(f, e, w.Inputs)
 	if !isCall && guess.BecomesPattern(f, e) {
 		w.Name, w.IsPattern = "pattern", true
 	}
@@ -231,6 +229,32 @@ func split(f *query.Function, c query.Cursor) (w work, err error) {
 		return w, engine.Withhold("the function has a cache already, and these are its misses")
 	}
 	return w, checkKeys(w.keys, w.counts)
+}
+
+// countsOf returns the counts that say most about an expression's inputs.
+func countsOf(f *query.Function, e ast.Expr, inputs []ast.Expr) repetition {
+	if len(inputs) == 1 {
+		at := f.CursorOf(inputs[0])
+		if at.ParentEdgeKind() == edge.CallExpr_Args && !isVariadic(f, at.Parent().Node().(*ast.CallExpr)) {
+			return repetition{ofArgument(f.CountedCall(at.Parent().Node().(*ast.CallExpr)), at.ParentEdgeIndex()), true}
+		}
+		if getter, ok := inputs[0].(*ast.CallExpr); ok {
+			return repetition{ofValue(f.CountedCall(getter), f.CountedCall(getter).Result(0)), true}
+		}
+	}
+	call, ok := e.(*ast.CallExpr)
+	if !ok {
+		return repetition{}
+	}
+	// Pointers are counted by address, so those that the expression makes itself never repeat.
+	return repetition{f.CountedCall(call), !slices.ContainsFunc(f.InputsOf(call), func(part ast.Expr) bool {
+		return !query.IsKeyType(f.TypeOf(part)) && f.HasCallOrReceive(part)
+	})}
+}
+
+func isVariadic(f *query.Function, call *ast.CallExpr) bool {
+	signature, ok := f.TypeOf(call.Fun).(*types.Signature)
+	return ok && signature.Variadic()
 }
 
 func usesRegexp(f *query.Function, n ast.Node) bool {

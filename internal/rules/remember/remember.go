@@ -30,12 +30,14 @@ const LeastShare = 0.015
 // mostKeys is how many values a key may have. More take as long to hash as most work takes.
 const mostKeys = 4
 
+var errCovered = engine.Withhold("more of the code around it can be remembered")
+
 // ByType returns the sites at which the work depends on a reflect.Type.
 func ByType(f *query.Function) []*engine.Site {
 	if hasCache(f) {
 		return nil
 	}
-	return slices.Concat(restSites(f, true), expressionSites(f, true), lookupSites(f))
+	return slices.Concat(restSites(f, true), stepSites(f, true), expressionSites(f, true), lookupSites(f))
 }
 
 // ByValue returns all the other sites.
@@ -43,7 +45,7 @@ func ByValue(f *query.Function) []*engine.Site {
 	if hasCache(f) {
 		return nil
 	}
-	return slices.Concat(restSites(f, false), expressionSites(f, false))
+	return slices.Concat(restSites(f, false), stepSites(f, false), expressionSites(f, false))
 }
 
 // hasCache reports whether a function is a cache, or does the work of one's misses. Test code is never rewritten, and counts too.
@@ -96,8 +98,9 @@ func (r repetition) fitsStore() error {
 }
 
 // ofArgument returns the counts of a call as if it had only one of its arguments.
-func ofArgument(call *values.Call, i int) *values.Call {
-	arg := call.Arg(i)
+func ofArgument(call *values.Call, i int) *values.Call { return ofValue(call, call.Arg(i)) }
+
+func ofValue(call *values.Call, arg *values.Value) *values.Call {
 	if arg == nil {
 		return nil
 	}
@@ -153,8 +156,8 @@ func describe(s *engine.Site, subject string, keys []key) {
 
 // cheapCalls are the starts of the names of library functions that take no longer than a look-up would.
 var cheapCalls = strings.Fields(`strings.Has strings.Contains strings.Index strings.LastIndex strings.Trim strings.Cut strings.EqualFold
-	strings.Compare strings.Count strings.Clone strconv.Itoa strconv.Atoi strconv.ParseBool strconv.FormatBool unicode/ unicode.To unicode.IsDigit
-	unicode.IsLetter unicode.IsLower unicode.IsSpace unicode.IsUpper math. math/bits. errors. fmt.Errorf reflect.TypeOf reflect.TypeFor
+	strings.Compare strings.Count strings.Clone strconv.Itoa strconv.Atoi strconv.ParseBool strconv.FormatBool unicode/ unicode.To unicode.IsControl
+	unicode.IsDigit unicode.IsGraphic unicode.IsL unicode.IsN unicode.IsP unicode.IsS unicode.IsUpper math. math/bits. errors. fmt.Errorf reflect.TypeOf reflect.TypeFor
 	math/big.NewInt reflect.ValueOf (reflect.Value). (reflect.Kind). (reflect.StructField). (*strings.Builder). (*bytes.Buffer). time. (time.`)
 
 // slowTypeMethods are those of reflect.Type that search or allocate.

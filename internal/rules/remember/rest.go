@@ -34,7 +34,7 @@ func restSites(f *query.Function, byType bool) (sites []*engine.Site) {
 				return err
 			}
 			if best() != rest {
-				return engine.Withhold("more of the function can be remembered")
+				return errCovered
 			}
 			return r.RememberRest(rest)
 		}
@@ -110,7 +110,7 @@ func callSite(f *query.Function, c query.Cursor) *engine.Site {
 	whole := wholeBody(callee)
 	check := func() error {
 		if isCovered(f, c) {
-			return engine.Withhold("more than this can be remembered")
+			return errCovered
 		}
 		return cmp.Or(checkKeysOfRest(callee, whole), whole.CanRememberAt(callee, f, call))
 	}
@@ -152,7 +152,7 @@ func keysOfRest(f *query.Function, rest *engine.Rest) (keys []key) {
 	for _, in := range rest.Inputs {
 		k := key{text: in.String(), typ: in.Type(), origin: guess.OriginOf(f, in.Use.Node().(ast.Expr))}
 		switch {
-		case guess.HasFewValues(k.typ):
+		case guess.HasFewValues(k.typ), len(in.Path) > 0 && guess.IsNamedAsSetting(in.Path[len(in.Path)-1]):
 			k.origin = guess.Setting
 		case guess.HasFewValues(in.Variable.Type()):
 		case slices.ContainsFunc(in.Path, func(field *types.Var) bool { return !guess.IsSetUp(f, field) }):

@@ -1,0 +1,187 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"go/ast"
+	"go/types"
+	"slices"
+	"strings"
+
+	"whet.example/whet/internal/rules/query"
+)
+
+// Steps are consecutive statements that work some variables out, and that control leaves only at their end.
+type Steps struct {
+	Rest
+	// outputs are the variables that they declare for later code, and the earlier ones that they assign to.
+	outputs []*query.Variable
+}
+
+func (s *Steps) has(n ast.Node) bool {
+	return s.Stmts[0].Pos() <= n.Pos() && n.End() <= s.Stmts[len(s.Stmts)-1].End()
+}
+
+// StepsOf returns some consecutive statements of one block, or the reason that their inputs are not plain values.
+func StepsOf(f *query.Function, stmts []query.Cursor) (*Steps, error) {
+	s := new(Steps)
+	for _, c := range stmts {
+		s.Stmts = append(s.Stmts, c.Node().(ast.Stmt))
+		if len(query.Own[*ast.ReturnStmt](c)) > 0 || f.JumpsOut(c) || query.Is[*ast.LabeledStmt](c.Node()) {
+			return nil, Withhold("line %d can leave the statements", f.File.Line(c.Node().Pos()))
+		}
+	}
+	var seen []types.Object
+	for _, c := range stmts {
+		for name := range c.Preorder((*ast.Ident)(nil)) {
+			id := name.Node().(*ast.Ident)
+			obj := f.Info.ObjectOf(id)
+			if obj == nil || !query.DeclaredIn(obj, f.Decl) || obj == f.Info.Defs[f.Decl.Name] || slices.Contains(seen, obj) {
+				continue
+			}
+			seen = append(seen, obj)
+			if err := s.add(f, id, obj); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if query.HasGoto(stmts[0]) {
+		return nil, Withhold("the function has a goto")
+	}
+	return s, nil
+}
+
+// add takes note of a local name that the statements have.
+func (s *Steps) add(f *query.Function, id *ast.Ident, obj types.Object) error {
+	_, uses := f.References(obj)
+	inside := slices.DeleteFunc(slices.Clone(uses), func(use query.Cursor) bool { return !s.has(use.Node()) })
+	isOwn := s.has(&ast.Ident{NamePos: obj.Pos()})
+	if isOwn && len(inside) == len(uses) {
+		return nil
+	}
+	v := f.Variable(id)
+	if v == nil {
+		return Withhold("%s is declared inside the function, and is used on both sides of these lines", id.Name)
+	}
+	if isOwn || slices.ContainsFunc(inside, func(use query.Cursor) bool {
+		return query.IsWrite(use) || f.IsAddressed(use) && query.IsKeyType(v.Type())
+	}) {
+		if f.Shared(v) || v.Kind() == types.ResultVar {
+			return Withhold("%s is a result, or is shared with a pointer or a closure", v.Name())
+		}
+		s.outputs = append(s.outputs, v)
+	}
+	if isOwn {
+		return nil
+	}
+	return s.addInputs(f, v, inside)
+}
+
+// CanRemember checks that what the statements work out can be used again for equal inputs.
+func (s *Steps) CanRemember(f *query.Function) error {
+	_, err := s.plan(f)
+	return err
+}
+
+func (s *Steps) plan(f *query.Function) (found facts, err error) {
+	if len(s.outputs) == 0 {
+		return found, Withhold("the statements work nothing out")
+	}
+	analysis := f.Analysis(s.Stmts[0])
+	if found.varying, err = analysis.In(s.Nodes()...).CanRemember(); err != nil {
+		return found, Withhold("what they work out cannot be kept, because %v", err)
+	}
+	if s.namesLocalType(f) {
+		return found, Withhold("they may depend on a type parameter, or on a type that the function declares")
+	}
+	for _, v := range s.outputs {
+		found.results = append(found.results, v.Type())
+		for _, use := range v.Uses {
+			if s.has(use.Node()) || query.IsWrite(use) {
+				continue
+			}
+			e := use.Node().(ast.Expr)
+			if !isPlainValue(v.Type()) {
+				found.changed = cmp.Or(found.changed, analysis.IsOnlyRead(e))
+			}
+			if i := slices.IndexFunc(s.Inputs, func(in Input) bool { return in.isTextField() && analysis.Value(e).MayHold(in.Variable.Var) }); i >= 0 {
+				return found, Withhold("%s may be part of %s, and would keep all of that text in memory", v.Name(), s.Inputs[i])
+			}
+		}
+	}
+	if _, err := s.operator(); err != nil {
+		return found, err
+	}
+	return found, found.checkResults(f, false)
+}
+
+// operator returns the one that sets all the outputs in one statement.
+func (s *Steps) operator() (string, error) {
+	var scope *types.Scope
+	for _, v := range s.outputs {
+		if s.has(v.Def.Node()) {
+			scope = v.Parent()
+		}
+	}
+	// In a function of their own, the statements share a scope with their inputs.
+	for _, stmt := range s.Stmts {
+		assign, _ := stmt.(*ast.AssignStmt)
+		for _, v := range s.variables {
+			isUse := func(name ast.Expr) bool { return len(v.UsesIn(name)) > 0 }
+			if assign != nil && slices.ContainsFunc(assign.Lhs, func(name ast.Expr) bool { return query.Mentions(name, v.Name()) && !isUse(name) }) {
+				return "", Withhold("the statements declare a second %s", v.Name())
+			}
+		}
+	}
+	switch {
+	case scope == nil:
+		return "=", nil
+	case slices.ContainsFunc(s.outputs, func(v *query.Variable) bool { return v.Parent() != scope }):
+		return "", Withhold("the statements both declare variables and assign to outer ones")
+	}
+	return ":=", nil
+}
+
+// RememberSteps moves the statements to a function of their own, and calls it through a cache.
+//
+//	index := map[string]int{}            index := cachedIndex(t)
+//	for i := range t.NumField() {
+//		index[t.Field(i).Name] = i
+//	}
+func (r *Rewriter) RememberSteps(s *Steps) error {
+	found, err := s.plan(r.Function)
+	if err != nil {
+		return err
+	}
+	if err := r.keepsInitOrder(); err != nil {
+		return err
+	}
+	var outputs []string
+	for _, v := range s.outputs {
+		outputs = append(outputs, v.Name())
+	}
+	m := r.newMemo(found, s.keys(), r.Decl.Pos())
+	m.nilTests = s.nilTests
+	params, args := s.parameters(m)
+	start, end := s.Stmts[0].Pos(), s.Stmts[len(s.Stmts)-1].End()
+	if comment := r.commentBeside(s.Stmts[len(s.Stmts)-1]); comment != nil {
+		end = comment.End()
+	}
+	moved := r.File.Content[r.File.Offset(start):r.File.Offset(end)]
+	name, err := r.declareShared(query.LowerFirst(r.Decl.Name.Name)+query.UpperFirst(outputs[0]), start, func(name string) string {
+		m.subject, m.compute = name+"Uncached", name+"Uncached("+args+")"
+		decls, body := m.write(name, nil)
+		return fmt.Sprintf("%s// %s is %s, except that it keeps its results, which callers must not change.\nfunc %[2]s(%[4]s) %s {\n%s}\n\n"+
+			"// %[3]s must depend on nothing but %[7]s, since its results are cached.\nfunc %[3]s(%[4]s) %[5]s {\n%[8]s\nreturn %s\n}",
+			decls, cachedName(name), m.subject, params, m.resultsText(), body, keyList(m.keys), moved, strings.Join(outputs, ", "))
+	})
+	if err != nil {
+		return err
+	}
+	operator, _ := s.operator()
+	r.ReplaceMoved(start, end, fmt.Sprintf("%s %s %s(%s)", strings.Join(outputs, ", "), operator, cachedName(name), args))
+	return r.remembered(m, s.Subject())
+}
+
+// Subject names the statements by what they work out.
+func (s *Steps) Subject() string { return "the code for " + s.outputs[0].Name() }
