@@ -37,6 +37,7 @@ var all = []*Rule{
 	needless.NeedlessConversion,
 	needless.EagerWork,
 	repeated.LoopInvariant,
+	repeated.RepeatedComputation,
 	repeated.ConcatLoop,
 	needless.RegexpForSimpleParse,
 	memory.PoolMisuse,
