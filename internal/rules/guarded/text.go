@@ -1,6 +1,7 @@
 package guarded
 
 import (
+	"cmp"
 	"fmt"
 	"go/ast"
 	"go/types"
@@ -29,35 +30,48 @@ func textSites(f *query.Function) []*engine.Site {
 		return !query.HasInfo(f.TypeOf(s.expr), types.IsString)
 	})
 	counts := f.Counted()
-	var proofs []func() (*guard, error)
-	var asked []subject
-	for _, s := range subjects {
-		if counts == nil || (s.counts != nil && s.counts.ASCII >= usualShare && s.counts.Empty < usualShare) {
-			proofs, asked = append(proofs, firstOf(func() (*guard, error) { return textGuard(f, s) })), append(asked, s)
-		}
-	}
-	if len(proofs) == 0 || f.OwnSignature().Results().Len() == 0 {
+	subjects = slices.DeleteFunc(subjects, func(s subject) bool {
+		return counts != nil && (s.counts == nil || s.counts.ASCII < usualShare || s.counts.Empty >= usualShare)
+	})
+	if len(subjects) == 0 || f.OwnSignature().Results().Len() == 0 {
 		return nil
 	}
 	if counts == nil {
+		var proofs []func() (*guard, error)
+		for _, s := range subjects {
+			proofs = append(proofs, func() (*guard, error) {
+				g, _, err := textGuard(f, s)
+				return g, err
+			})
+		}
 		return []*engine.Site{uncounted(f.Decl.Body, firstOf(proofs...))}
 	}
 	function, isUnchanged := f.Decl.Name.Name, counts.Unchanged >= usualShare
 	changes := fmt.Sprintf("%s builds a new text, though it mostly returns what it was given", function)
 	const scanFirst = "scan the text first, and return it as it is if no byte has to change"
 	unchangedFact := fmt.Sprintf("%s, and returns its text unchanged %s of the time.", calledFact(f), values.Percent(counts.Unchanged))
-	for i, prove := range proofs {
-		g, err := prove()
-		switch name := asked[i].name(); {
-		case err == nil && isUnchanged:
-			return []*engine.Site{g.site(f, changes, scanFirst, unchangedFact)}
-		case err == nil:
-			return []*engine.Site{g.site(f, fmt.Sprintf("%s is written for any text, and %s is mostly plain ASCII", function, name),
-				fmt.Sprintf("scan %s first, and return at once if it has only bytes that need no work", name),
-				fmt.Sprintf("%s, and %s is ASCII %s of the time.", calledFact(f), name, values.Percent(asked[i].counts.ASCII)))}
+	var err error
+	for _, s := range subjects {
+		g, o, failed := textGuard(f, s)
+		if failed != nil {
+			err = cmp.Or(err, failed)
+			continue
 		}
+		site := g.site(f, changes, scanFirst, unchangedFact)
+		if !isUnchanged {
+			site = g.site(f, fmt.Sprintf("%s is written for any text, and %s is mostly plain ASCII", function, s.name()),
+				fmt.Sprintf("scan %s first, and return at once if it has only bytes that need no work", s.name()),
+				fmt.Sprintf("%s, and %s is ASCII %s of the time.", calledFact(f), s.name(), values.Percent(s.counts.ASCII)))
+		}
+		// One guard is enough. The helper's serves more callers, unless this one lets more text through, or skips more.
+		if inner := helperOutcome(f, s); inner != nil {
+			if o.Bytes == inner.Bytes && o.Work <= inner.Work {
+				return nil
+			}
+			site.Yields = false
+		}
+		return []*engine.Site{site}
 	}
-	_, err := proofs[0]()
 	if !isUnchanged || isCheap(err) {
 		return nil
 	}
@@ -67,6 +81,27 @@ func textSites(f *query.Function) []*engine.Site {
 		// With no allocation for each call, the cost may be that of the few texts that do change.
 		Confirm: func(costs []evidence.Cost) bool { return allocatesOnMostCalls(costs, counts) },
 	}}
+}
+
+// helperOutcome returns the outcome for plain text of the package's function that the subject is passed to, or nil.
+func helperOutcome(f *query.Function, s subject) *partial.Outcome {
+	for _, c := range query.Own[*ast.CallExpr](f.Cursor) {
+		call := c.Node().(*ast.CallExpr)
+		helper := f.CalledBy(call)
+		if helper == nil || helper.Decl == f.Decl || helper.Counted() == nil {
+			continue
+		}
+		for _, param := range parameters(helper) {
+			arg := query.PassedFor(call, helper, helper.Root(param.expr))
+			if arg == nil || !f.Same(arg, s.expr) || !query.HasInfo(helper.TypeOf(param.expr), types.IsString) {
+				continue
+			}
+			if _, o, err := textGuard(helper, param); err == nil {
+				return o
+			}
+		}
+	}
+	return nil
 }
 
 func allocatesOnMostCalls(costs []evidence.Cost, counts *values.Call) bool {
@@ -106,7 +141,7 @@ func fitsCounts(o *partial.Outcome, s subject, counts *values.Call) bool {
 	return true
 }
 
-func textGuard(f *query.Function, s subject) (*guard, error) {
+func textGuard(f *query.Function, s subject) (*guard, *partial.Outcome, error) {
 	function := f.Decl.Name.Name
 	var o *partial.Outcome
 	assumed, err := withFlags(f, s, func(q partial.Question) (err error) {
@@ -114,14 +149,14 @@ func textGuard(f *query.Function, s subject) (*guard, error) {
 		return err
 	})
 	if err != nil {
-		return nil, engine.Withhold("whet cannot tell which texts %s leaves as they are, because %v", function, err)
+		return nil, nil, engine.Withhold("whet cannot tell which texts %s leaves as they are, because %v", function, err)
 	}
 	if !o.IsCostly() {
-		return nil, errCheap
+		return nil, nil, errCheap
 	}
 	outside, ok := outsideTest("c", o.Bytes)
 	if !ok {
-		return nil, engine.Withhold("the bytes that need no work are too few, or too scattered for a short test")
+		return nil, nil, engine.Withhold("the bytes that need no work are too few, or too scattered for a short test")
 	}
 	return &guard{o.Visited, func(r *engine.Rewriter) error {
 		pos, operand := s.position(f), s.name()
@@ -135,7 +170,7 @@ func textGuard(f *query.Function, s subject) (*guard, error) {
 		test += scanHelper(r, o, s, outside) + "(" + operand + ")" + assumed.tests()
 		s.insert(r, fmt.Sprintf("if %s {\n%s\n}", test, returnStatement(r, o, pos)))
 		return r.Done("return at once if %s has only bytes that need no work", s.name())
-	}}, nil
+	}}, o, nil
 }
 
 const scanCode = `func NAME(s string) bool {
