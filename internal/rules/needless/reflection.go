@@ -11,6 +11,7 @@ import (
 
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/rules/engine"
+	"whet.example/whet/internal/rules/guarded"
 	"whet.example/whet/internal/rules/query"
 	"whet.example/whet/internal/rules/remember"
 )
@@ -22,14 +23,20 @@ var ReflectionHotPath = &engine.Rule{
 	Manual: engine.Manual{
 		Mechanism: "Reflection finds out at run time what the compiler knew: fields, methods and sizes. Each step checks kinds, and " +
 			"values that pass through it often move to the heap. Looking up a field, a tag or a method is a search by name. " +
-			"encoding/json, encoding/xml and binary.Write do this for every value, where generated or written code does not.",
+			"Value.Interface copies a field or an element to the heap, also if it is only asked for its type. " +
+			"encoding/json, encoding/xml and binary.Write do all this for every value, where generated or written code does not.",
 		Gain:   "68 times faster on two slices of 100 small structs",
 		Before: "same := reflect.DeepEqual(old, current)",
-		After:  "same := slices.Equal(old, current)",
+		After:  "same := (old == nil) == (current == nil) && slices.Equal(old, current)",
 		RewrittenWhen: "work depends only on a reflect.Type and on settings, as a struct's fields, its tags or a look-up by name do. " +
-			"Its results are kept in a cache, as `whet explain repeated-computation` describes.",
+			"Its results are kept in a cache, as `whet explain repeated-computation` describes. " +
+			"Also where Value.Interface makes a copy only for an assertion, for its type or for a test against zero; a function has a simple " +
+			"result for the basic types that it mostly gets; DeepEqual compares flat values, or mostly basic ones; Convert mostly gets the wanted " +
+			"type; a map is mostly a map[string]any; or the same field is described several times.",
 		WithheldWhen: []string{
-			"it takes code for one type: that differs on nil, on pointers and on types that no test has, and a generator is a new dependency",
+			"it would take typed code for a whole struct, which differs on nil, on pointers and on types that no test has, or a generator, which is a new dependency",
+			"a type switch on the boxed value tells named types apart, which a switch on its kind would not",
+			"MapKeys is followed by MapIndex: MapRange would see changes that the loop makes to the map",
 		},
 	},
 	SharesState: true,
@@ -65,7 +72,7 @@ func inReflection(beneath []stack.Frame) bool {
 }
 
 func findReflection(f *query.Function) []*engine.Site {
-	var sites []*engine.Site
+	var sites, shortcuts []*engine.Site
 	var uses, questions []ast.Node
 	var subject ast.Expr // the first value that is reflected on
 	for c := range f.Cursor.Preorder((*ast.CallExpr)(nil)) {
@@ -73,6 +80,11 @@ func findReflection(f *query.Function) []*engine.Site {
 		callee, _ := typeutil.Callee(f.Info, call).(*types.Func)
 		if callee == nil || callee.Pkg() == nil {
 			continue
+		}
+		if find := shortcutFor[callee.FullName()]; find != nil {
+			if s := find(f, call); s != nil {
+				shortcuts = append(shortcuts, s)
+			}
 		}
 		var s *engine.Site
 		switch name, path := callee.FullName(), callee.Pkg().Path(); {
@@ -100,13 +112,23 @@ func findReflection(f *query.Function) []*engine.Site {
 			sites = append(sites, s)
 		}
 	}
-	if s := reflectingSite(f, subject, uses, questions); s != nil {
+	if s := guarded.TypeSite(f); s != nil {
+		shortcuts = append(shortcuts, s)
+	} else if s := reflectingSite(f, subject, uses, questions); s != nil {
 		sites = append(sites, s)
 	}
 	for _, s := range sites {
 		s.Confirm = engine.CpuAtLeast(leastReflection)
+		if s.Rewrite == nil {
+			s.Rewrite = engine.Refuse("it takes code for each type, written by hand or generated")
+		}
 	}
-	return append(remember.ByType(f), sites...)
+	return slices.Concat(remember.ByType(f), boxingSites(f), shortcuts, repeatedFieldSites(f), sites)
+}
+
+// shortcutFor has the calls whose common case needs less reflection.
+var shortcutFor = map[string]func(*query.Function, *ast.CallExpr) *engine.Site{
+	"reflect.DeepEqual": dynamicEqualSite, "(reflect.Value).Convert": sameTypeSite, "(reflect.Value).MapKeys": mapKeysSite,
 }
 
 // reflectedValue returns the value that n hands to reflect, unless it is only there to name a type.
@@ -173,6 +195,9 @@ func reflectingSite(f *query.Function, subject ast.Expr, uses, questions []ast.N
 	if len(s.Nodes) == 0 {
 		return nil
 	}
+	if subject != nil && f.IsParameter(subject) && guarded.IsAny(f.TypeOf(subject)) {
+		s.Rewrite, s.Facts = guarded.SwitchOnType, guarded.ParameterTypes(f, subject)
+	}
 	return s
 }
 
@@ -219,6 +244,10 @@ func reflectingHelperSite(f *query.Function, call *ast.CallExpr) *engine.Site {
 		return nil
 	}
 	s := &engine.Site{Nodes: []ast.Node{call}, Mechanism: engine.Enters(helper.Decl.Name.Name), Lifts: true}
+	s.Rewrite = func(r *engine.Rewriter) error { return guarded.SwitchOnType(r.In(helper.Func)) }
+	if counts := f.CountedCall(call).Arg(0); counts != nil {
+		_, s.Facts = shareOfTypes(query.ShortExpr(call.Args[0]), counts, isBasicType)
+	}
 	s.Message, s.Advice = reflectsBeforeSwitch(query.ShortExpr(call.Args[0]), "the reflection in "+helper.Decl.Name.Name)
 	return s
 }
@@ -245,6 +274,7 @@ func deepEqualSite(f *query.Function, call *ast.CallExpr) *engine.Site {
 	}
 	return &engine.Site{
 		Nodes: []ast.Node{call}, Mechanism: engine.Calling("reflect.DeepEqual", "runtime.convT"), Allocates: true, Advice: advice,
+		Rewrite: func(r *engine.Rewriter) error { return compareByType(r, call) },
 		Message: fmt.Sprintf("reflect.DeepEqual compares two values that are always a %s", f.TypeLabel(t)),
 	}
 }
