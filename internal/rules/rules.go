@@ -6,7 +6,7 @@
 //   - query has the questions that a rule asks of a function, about its syntax and its effects;
 //   - guess has the looser ones, which may word a finding and never make a rewrite safe;
 //   - engine has the types of a rule and a site, the rewriter, and the transformations that rules share;
-//   - repeated, needless, memory, system and scheduling have the rules, one family each.
+//   - repeated, needless, unused, memory, system and scheduling have the rules, one family each.
 package rules
 
 import (
@@ -18,6 +18,7 @@ import (
 	"whet.example/whet/internal/rules/repeated"
 	"whet.example/whet/internal/rules/scheduling"
 	"whet.example/whet/internal/rules/system"
+	"whet.example/whet/internal/rules/unused"
 )
 
 // all is in order of precedence: where several rules recognise one cost, the first gets it, so the larger fault comes first.
@@ -39,6 +40,7 @@ var all = []*Rule{
 	repeated.LoopInvariant,
 	repeated.RepeatedComputation,
 	repeated.ConcatLoop,
+	unused.Result,
 	needless.RegexpForSimpleParse,
 	memory.PoolMisuse,
 	needless.NeedlessCopy,

@@ -319,6 +319,14 @@ func (f *Func) valueOf(e ast.Expr) ssa.Value {
 			return ref.X
 		}
 	}
+	// A call with several results has no debug reference.
+	if syntax, ok := e.(*ast.CallExpr); ok {
+		for _, instr := range f.instrs {
+			if call, ok := instr.(*ssa.Call); ok && call.Pos() == syntax.Lparen && is[*types.Tuple](call.Type()) {
+				return call
+			}
+		}
+	}
 	return nil
 }
 

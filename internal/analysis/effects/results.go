@@ -149,6 +149,26 @@ func (f *Func) CanServeTwice(first, second ast.Expr) error {
 	return nil
 }
 
+// CanDropAfter is CanDrop for the turns of a loop that follow a run of one of its statements. A pointer from
+// outside the loop that was followed on the way to each of them is not nil.
+func (c Code) CanDropAfter(stmts ...ast.Node) error {
+	wasFollowed := func(v ssa.Value) bool {
+		made, isMade := origin(v).(ssa.Instruction)
+		return (!isMade || !slices.Contains(c.Func.In(c.nodes...).instrs, made)) && !slices.ContainsFunc(stmts, func(stmt ast.Node) bool {
+			entries := c.In(stmt).entries()
+			return len(entries) == 0 || !c.notNil(v, entries[0])
+		})
+	}
+	risky := c.without(func(instr ssa.Instruction) bool {
+		act := c.actionOf(instr)
+		return len(act.needs) > 0 && len(act.effects) == 0 && !slices.ContainsFunc(act.needs, func(n need) bool { return !wasFollowed(n.value) })
+	})
+	if err := risky.Lacks(Anything &^ (Loops | Varies | SeesCallers)); err != nil {
+		return err
+	}
+	return c.ChangesNoMemory()
+}
+
 // libraryError stands for the type of any error that the library makes from text and numbers. Formatting one runs
 // none of the program's code. Nothing is known of its other methods, or of what it holds.
 var libraryError = types.NewNamed(types.NewTypeName(token.NoPos, nil, "libraryError", nil), types.Typ[types.UnsafePointer], nil)

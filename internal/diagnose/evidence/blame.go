@@ -98,7 +98,7 @@ type judge struct {
 }
 
 // mostAbove is how many of the user's calls above a site are kept, for the rules that see through helpers.
-const mostAbove = 3
+const mostAbove = 5
 
 // noteCaller notes a frame above the site.
 func (j *judge) noteCaller(line stack.Line, r *role, left *int) {

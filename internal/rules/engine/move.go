@@ -3,6 +3,7 @@ package engine
 import (
 	"go/ast"
 	"go/types"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -54,7 +55,7 @@ func (r *Rewriter) MoveBeforeLoop(c query.Cursor, loops []query.Cursor) error {
 			}
 		}
 	}
-	names := r.Local(resultNames(r.Function, call)...)
+	names := r.Local(r.ResultNames(call)...)
 	if isPair {
 		names += ", " + r.Local(names+"Err")
 	}
@@ -75,9 +76,17 @@ func errorOnlyEnds(f *query.Function, c query.Cursor, loop ast.Node) bool {
 	})
 }
 
-// resultNames proposes names for the result of a call, as in lowerQuery for strings.ToLower(query).
-func resultNames(f *query.Function, call *ast.CallExpr) []string {
+// ResultNames proposes names for the result of a call, as in lowerQuery for strings.ToLower(query),
+// elementName for normaliseElementName(tag), and urlString for url.String().
+func (r *Rewriter) ResultNames(call *ast.CallExpr) (names []string) {
+	f := r.Function
 	verb := query.LowerFirst(strings.TrimPrefix(f.CalleeName(call), "To"))
+	if m := verbAndNoun.FindStringSubmatch(verb); m != nil {
+		names = append(names, query.LowerFirst(m[1]))
+	}
+	if receiver := query.MethodOperand(call); receiver != nil && len(call.Args) == 0 && f.NamedBy(receiver) != nil {
+		return append(names, query.LowerFirst(f.NamedBy(receiver).Name())+query.UpperFirst(verb))
+	}
 	switch {
 	case verb == "atoi" || strings.HasPrefix(verb, "parse"):
 		verb = "parsed"
@@ -92,8 +101,11 @@ func resultNames(f *query.Function, call *ast.CallExpr) []string {
 			subject = query.UpperFirst(id.Name)
 		}
 	}
-	return []string{verb + subject}
+	return append(names, verb+subject)
 }
+
+// verbAndNoun matches the name of a function whose later words name its result.
+var verbAndNoun = regexp.MustCompile(`^(?:get|make|new|build|compute|calc|calculate|find|lookup|resolve|extract|normali[sz]e)([A-Z]\w+)$`)
 
 // Move deletes a statement, and puts code in front of another. The statement's comments go with it.
 func (r *Rewriter) Move(stmt, to ast.Node, code string) {

@@ -69,7 +69,7 @@ type Site struct {
 	// Waits is set if time spent waiting for a lock or a channel can be the fault's too.
 	Waits bool
 	// Lifts is set if the fault's cost shows in the user's own functions that its lines call, up to
-	// three calls down. The mechanism then gets those frames too, and the cost moves up to here.
+	// five calls down. The mechanism then gets those frames too, and the cost moves up to here.
 	Lifts bool
 	// Yields is set if it leaves those functions the cost that a rule explains in them.
 	Yields bool

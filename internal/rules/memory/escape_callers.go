@@ -33,15 +33,16 @@ func takeFromCallers(r *engine.Rewriter, v *query.Variable) error {
 	if err != nil {
 		return err
 	}
-	fields := r.Decl.Type.Params
-	if declared := param + " *" + array; len(fields.List) == 0 {
-		r.Splice(fields.Closing, fields.Closing, declared)
-	} else {
-		r.Splice(fields.List[len(fields.List)-1].End(), fields.List[len(fields.List)-1].End(), ", "+declared)
-	}
+	r.AddParameter(r.Decl.Type, param, "*"+array)
 	name := r.Decl.Name.Name
 	if others {
-		name = keepSignature(r, param, array)
+		name, err = r.KeepSignature(engine.Twin{
+			Names: []string{query.LowerFirst(name) + "Using"}, Argument: r.Builtin("new", r.Decl.Body.Lbrace) + "(" + array + ")",
+			Doc: "with " + param + " as its working memory",
+		})
+		if err != nil {
+			return err
+		}
 	}
 	arrays := map[query.Cursor]string{} // by loop
 	for _, c := range calls {
@@ -55,11 +56,7 @@ func takeFromCallers(r *engine.Rewriter, v *query.Variable) error {
 			r.Locals = append(r.Locals, source.DeclName(caller.Decl)+" "+arrays[loop])
 			r.Before(loop.Node(), "var "+arrays[loop]+" "+array)
 		}
-		if len(call.Args) == 0 {
-			r.Splice(call.Rparen, call.Rparen, "&"+arrays[loop])
-		} else {
-			r.Splice(call.Args[len(call.Args)-1].End(), call.Args[len(call.Args)-1].End(), ", &"+arrays[loop])
-		}
+		r.AddArgument(call, "&"+arrays[loop])
 		if method, ok := call.Fun.(*ast.SelectorExpr); ok {
 			r.Replace(method.Sel, name)
 		} else if others {
@@ -160,28 +157,4 @@ func declareAsParameter(r *engine.Rewriter, v *query.Variable) (param, array str
 		r.Replace(stmt.Node(), "*"+v.Name()+" = ", value)
 	}
 	return v.Name(), t.String(), nil
-}
-
-// keepSignature renames the function, puts a wrapper with the old name and comment in front of it, and returns the new name.
-func keepSignature(r *engine.Rewriter, param, array string) string {
-	old := r.Decl.Name.Name
-	name := engine.FirstFree([]string{query.LowerFirst(old) + "Using"}, func(name string) bool {
-		return slices.ContainsFunc(r.Package.Program.Siblings(r.Package.Dir), func(file *source.File) bool { return query.Mentions(file.Syntax, name) })
-	})
-	signature := r.Info.Defs[r.Decl.Name].(*types.Func).Signature()
-	var args []string
-	for v := range signature.Params().Variables() {
-		args = append(args, v.Name())
-	}
-	call := fmt.Sprintf("%s(%s)", name, strings.Join(append(args, r.Builtin("new", r.Decl.Body.Lbrace)+"("+array+")"), ", "))
-	if signature.Recv() != nil {
-		call = signature.Recv().Name() + "." + call
-	}
-	if signature.Results().Len() > 0 {
-		call = "return " + call
-	}
-	head := r.File.Content[r.File.Offset(r.Decl.Pos()):r.File.Offset(r.Decl.Body.Lbrace)]
-	r.Splice(r.Decl.Pos(), r.Decl.Pos(), fmt.Sprintf("%s{\n%s\n}\n\n// %s is %s, with %s as its working memory.\n", head, call, name, old, param))
-	r.Replace(r.Decl.Name, name)
-	return name
 }
