@@ -339,6 +339,17 @@ func (v Value) SeemsOnlyRead(making ...ast.Node) bool {
 // CanReadOriginal reports whether the code that reads a copy could read the original in its place.
 // The nodes are the code that makes the copy, in order.
 func (v Value) CanReadOriginal(original ast.Expr, making ...ast.Node) error {
+	return v.canReadInstead(original, v.Elements(original), making...)
+}
+
+// CanReadSource is CanReadOriginal for a copy that a call makes, of something that one of its inputs leads to.
+func (v Value) CanReadSource(input ast.Expr, call *ast.CallExpr) error {
+	reads := v.In(call).Reads()
+	reads.variables = nil // the original is named only once, where the call was
+	return v.canReadInstead(input, reads, call)
+}
+
+func (v Value) canReadInstead(original ast.Expr, elements Memory, making ...ast.Node) error {
 	v = v.New()
 	if err := v.StaysInCall(); err != nil {
 		return err
@@ -358,7 +369,7 @@ func (v Value) CanReadOriginal(original ast.Expr, making ...ast.Node) error {
 		return err
 	}
 	inUse := v.whileInUse(making...)
-	if err := inUse.Preserves(v.Elements(original)); err != nil {
+	if err := inUse.Preserves(elements); err != nil {
 		return err
 	}
 	return v.Value(original).CanLiveThrough(inUse)

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"fmt"
 	"go/ast"
+	"go/token"
 	"go/types"
 	"regexp"
 	"slices"
@@ -19,6 +21,9 @@ import (
 func (r *Rewriter) MoveBeforeLoop(c query.Cursor, loops []query.Cursor) error {
 	call := c.Node().(*ast.CallExpr)
 	if err := r.CanHoist(call, query.WithLabels(loops[0]).Node()); err != nil {
+		if r.keepFromFirstUse(c, loops[0]) {
+			return r.Done("work out %s once, where the loop first needs it", query.ShortExpr(call))
+		}
 		return Withhold("%s cannot move in front of the loop, where it would run even when no turn does: %v", query.ShortExpr(call.Fun), err)
 	}
 	for i, loop := range loops {
@@ -62,6 +67,55 @@ func (r *Rewriter) MoveBeforeLoop(c query.Cursor, loops []query.Cursor) error {
 	r.Before(front, names+" := "+r.Text(call))
 	r.ReplaceMoved(call.Pos(), call.End(), names)
 	return r.Done("work out %s once, before the loop", query.ShortExpr(call))
+}
+
+// keepFromFirstUse keeps the result of a call that may panic for the later turns of a loop. The call first runs
+// when it did before. It reports false, and makes no edit, if that is not safe.
+func (r *Rewriter) keepFromFirstUse(c, loop query.Cursor) bool {
+	call := c.Node().(*ast.CallExpr)
+	code, value := r.CodeOf(call), r.TypeOf(call)
+	front, err := FrontOf(loop)
+	if err != nil || query.Is[*types.Tuple](value) || c.ParentEdgeKind() == edge.ExprStmt_X || query.IsPostponed(c) {
+		return false
+	}
+	if !r.IsPure(call) || !r.MeansSameAt(call, front.Pos()) || r.CodeOf(front).Except(call).Preserves(code.Reads()) != nil {
+		return false
+	}
+	if !effects.Immutable(value) && r.ValueOf(call).New().CanShare(call) != nil {
+		return false
+	}
+	place, err := PlaceFor(r.Function, c, nil)
+	if err != nil {
+		return false
+	}
+	// The test of a loop runs at least once, just after the statement that starts the loop.
+	if stmt, ok := loop.Node().(*ast.ForStmt); ok && place.kind == atTopOfLoop && place.stmt == loop {
+		if stmt.Init != nil && r.CodeOf(stmt.Init).CanDrop() != nil {
+			return false
+		}
+		name := r.Local(r.ResultNames(call)...)
+		r.Before(front, name+" := "+r.Text(call))
+		r.ReplaceMoved(call.Pos(), call.End(), name)
+		return true
+	}
+	if (place.kind != beforeStatement && place.kind != inHeader) || !query.InList(place.stmt) {
+		return false
+	}
+	name := r.Local(r.ResultNames(call)...)
+	known := r.Local("have" + query.UpperFirst(name))
+	r.Before(front, fmt.Sprintf("var %s %s\n%s := false", name, r.SpellType(value, front.Pos()), known))
+	r.Before(place.stmt.Node(), fmt.Sprintf("if !%s {\n%s, %[1]s = %[3]s, true\n}", known, name, r.Text(call)))
+	r.ReplaceMoved(call.Pos(), call.End(), name)
+	return true
+}
+
+// SpellType returns the text of a type for new code at pos, and fails the rewrite if it cannot be named there.
+func (r *Rewriter) SpellType(t types.Type, pos token.Pos) string {
+	text := r.TypeLabel(t)
+	if meant, err := types.Eval(r.Package.Program.Fset, r.Package.Types, pos, text); err != nil || !types.Identical(meant.Type, t) {
+		r.Fail("the type %s cannot be named on line %d", text, r.File.Line(pos))
+	}
+	return text
 }
 
 // errorOnlyEnds reports whether the error of the call at c is dropped, compared with nil, or used on the way out of the loop.
@@ -113,19 +167,24 @@ func (r *Rewriter) Move(stmt, to ast.Node, code string) {
 	r.Before(to, above+code+beside)
 }
 
-// Sink moves the declaration of v down to just before a later statement.
-func (r *Rewriter) Sink(v *query.Variable, target query.Cursor) error {
+// Sink moves the declaration of v down to just before a later statement, or repeats it before each of several.
+func (r *Rewriter) Sink(v *query.Variable, targets ...query.Cursor) error {
 	stmt, value, _ := query.Declaration(v.Def)
-	if err := r.Analysis(value).CanSink(stmt.Node(), target.Node()); err != nil {
-		return Withhold("%s cannot be built later, because %v", v.Name(), err)
-	}
-	to, scope := target.Node().Pos(), r.Info.Scopes[target.Parent().Node()]
 	spec, _ := v.Def.Parent().Node().(*ast.ValueSpec)
-	if !r.MeansSameAt(value, to) || (spec != nil && spec.Type != nil && !r.MeansSameAt(spec.Type, to)) ||
-		(target.Parent() != stmt.Parent() && scope != nil && scope.Lookup(v.Name()) != nil) {
-		return Withhold("a name in the declaration of %s means something else where it is used", v.Name())
+	for _, target := range targets {
+		if err := r.Analysis(value).CanSink(stmt.Node(), target.Node()); err != nil {
+			return Withhold("%s cannot be built later, because %v", v.Name(), err)
+		}
+		to, scope := target.Node().Pos(), r.Info.Scopes[target.Parent().Node()]
+		if !r.MeansSameAt(value, to) || (spec != nil && spec.Type != nil && !r.MeansSameAt(spec.Type, to)) ||
+			(target.Parent() != stmt.Parent() && scope != nil && scope.Lookup(v.Name()) != nil) {
+			return Withhold("a name in the declaration of %s means something else where it is used", v.Name())
+		}
 	}
-	r.Move(stmt.Node(), target.Node(), r.Text(stmt.Node()))
+	r.Move(stmt.Node(), targets[0].Node(), r.Text(stmt.Node()))
+	for _, target := range targets[1:] {
+		r.Before(target.Node(), r.Text(stmt.Node()))
+	}
 	return nil
 }
 

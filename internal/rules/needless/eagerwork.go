@@ -26,16 +26,17 @@ var EagerWork = &engine.Rule{
 	Manual: engine.Manual{
 		Mechanism: "The compiler does not move a call down to where its result is needed. A message for an error that does not happen, or " +
 			"a key for a path that an early return skips, is paid for every time. whet names it when the path that uses the value " +
-			"is one of failure or of a miss, or when the profile shows next to no work on it.",
-		Gain:          "about 140 times faster where the message is all the work",
-		Before:        "where := fmt.Sprintf(\"%s:%d\", file, line)\nif n < 0 {\n\treturn errors.New(where + \": negative\")\n}",
-		After:         "if n < 0 {\n\twhere := fmt.Sprintf(\"%s:%d\", file, line)\n\treturn errors.New(where + \": negative\")\n}",
-		RewrittenWhen: "the work has no effect and cannot panic, one place comes before all its uses, and its inputs stay the same until there.",
+			"is one of failure or of a miss, or when the counts or the profile show that it seldom runs.",
+		Gain:   "about 140 times faster where the message is all the work",
+		Before: "where := fmt.Sprintf(\"%s:%d\", file, line)\nif n < 0 {\n\treturn errors.New(where + \": negative\")\n}",
+		After:  "if n < 0 {\n\twhere := fmt.Sprintf(\"%s:%d\", file, line)\n\treturn errors.New(where + \": negative\")\n}",
+		RewrittenWhen: "the work has no effect and cannot panic, and its inputs stay the same until it is used. Up to three branches each get " +
+			"a copy of it. The call of a helper that does nothing unless one argument says so gets that test in front of it.",
 		WithheldWhen: []string{
 			"the work could panic or have an effect, which the other paths would lose",
 			"its inputs could change before the branch, or would stay in memory through a long wait",
-			"several branches use it, or a loop does: it takes a small function",
-			"it is an argument of a helper that seldom uses it: the helper has to take the parts",
+			"many branches use it, or a loop does: it takes a small function",
+			"it is an argument of a helper that seldom uses it, and always does something: the helper has to take the parts",
 		},
 	},
 	Find: findEagerWork,
@@ -209,6 +210,11 @@ func eagerLocal(f *query.Function, v *query.Variable, stmt query.Cursor, value a
 		len(query.LoopsAround(f.CursorOf(path.stmts[0]))) > len(query.LoopsAround(stmt)) {
 		return nil
 	}
+	const seldom = 4
+	if built, used := countedUse(f, value, path); used*seldom < built {
+		s.Facts = []string{fmt.Sprintf("Of %d counted runs that built %s, %d went on to line %d.", built, v.Name(), used, f.File.Line(path.stmts[0].Pos()))}
+		return s
+	}
 	byBytes := slices.ContainsFunc(path.stmts, func(stmt ast.Stmt) bool { return growsWith(f, stmt, v) })
 	if !byBytes && !slices.ContainsFunc(path.stmts, func(stmt ast.Stmt) bool {
 		return query.Has(stmt, func(x ast.Node) bool { return showsInProfile(f, x) })
@@ -291,26 +297,66 @@ func eagerArgument(f *query.Function, c query.Cursor) *engine.Site {
 		Mechanism: func(beneath []stack.Frame) bool { return !own(beneath) && m(beneath) },
 		Message:   fmt.Sprintf("%s is always built, but %s uses it only %s", f.Brief(e, "an argument"), name, paths[0].when),
 		Advice:    fmt.Sprintf("make that test before the call, or let %s take the parts and build %s itself", name, read.Holder.Name()),
-		Rewrite:   engine.Refuse("the test is inside " + name),
+		Rewrite:   func(r *engine.Rewriter) error { return testBeforeCall(r, c.Parent(), helper) },
 	}
 }
 
+// mostCopies is how many branches may each get their own copy of a declaration.
+const mostCopies = 3
+
 // buildWhereUsed moves a declaration down to the last statement that comes before all its uses, outside any further loop.
+// If that is on every path, each branch gets its own.
 func buildWhereUsed(r *engine.Rewriter, v *query.Variable, stmt query.Cursor) error {
-	var target query.Cursor
-	last := v.Uses[len(v.Uses)-1].Node()
-	for c := range v.Uses[0].Enclosing() {
-		if query.InList(c) && !query.Is[*ast.CaseClause](c.Node()) && !query.Is[*ast.CommClause](c.Node()) &&
-			query.Inside(last, c.Parent().Node()) && len(query.LoopsAround(c)) == len(query.LoopsAround(stmt)) {
-			target = c
-			break
+	isRare := func(target query.Cursor) bool { return target.Valid() && pathTo(r.Function, target, stmt) != nil }
+	targets := []query.Cursor{frontOfUses(v.Uses[0], v.Uses[len(v.Uses)-1], stmt)}
+	if !isRare(targets[0]) {
+		targets = nil
+		for _, use := range v.Uses {
+			if len(targets) == 0 || !query.Inside(use.Node(), targets[len(targets)-1].Parent().Node()) {
+				targets = append(targets, frontOfUses(use, use, stmt))
+			}
+		}
+		// Two branches that both run would no longer share one value.
+		isPlain := effects.Immutable(v.Type()) && !r.Shared(v) && !slices.ContainsFunc(v.Uses, r.IsWrittenInPlace)
+		if !isPlain || len(targets) > mostCopies || slices.ContainsFunc(targets, func(c query.Cursor) bool { return !isRare(c) }) {
+			return engine.Withhold("%s is used in several branches or in a loop: build it in each, by a small function", v.Name())
 		}
 	}
-	if !target.Valid() || pathTo(r.Function, target, stmt) == nil {
-		return engine.Withhold("%s is used in several branches or in a loop: build it in each, by a small function", v.Name())
-	}
-	if err := r.Sink(v, target); err != nil {
+	if err := r.Sink(v, targets...); err != nil {
 		return err
 	}
 	return r.Done("build %s only where it is used", v.Name())
+}
+
+// frontOfUses returns the innermost statement before which a declaration reaches from one use to another, in no more loops than stmt is.
+func frontOfUses(first, last, stmt query.Cursor) query.Cursor {
+	for c := range first.Enclosing() {
+		if query.InList(c) && !query.Is[*ast.CaseClause](c.Node()) && !query.Is[*ast.CommClause](c.Node()) &&
+			query.Inside(last.Node(), c.Parent().Node()) && len(query.LoopsAround(c)) == len(query.LoopsAround(stmt)) {
+			return c
+		}
+	}
+	return query.Cursor{}
+}
+
+// countedUse returns how often a value was built, and how often the first call on a path ran. Both are 0 if that was not counted.
+func countedUse(f *query.Function, value ast.Expr, path *rarePath) (built, used int64) {
+	call, ok := value.(*ast.CallExpr)
+	if !ok || f.CountedCall(call) == nil || f.CountedCall(call).Capped {
+		return 0, 0
+	}
+	for c := range f.CursorOf(path.stmts[0]).Preorder((*ast.CallExpr)(nil)) {
+		first := c.Node().(*ast.CallExpr)
+		if f.CalleeName(first) == "" {
+			continue
+		}
+		if place, err := engine.PlaceFor(f, c, nil); err != nil || !place.IsAt(path.stmts[0]) {
+			break // it may not run whenever the path does
+		}
+		if counted := f.CountedCall(first); counted != nil {
+			used = counted.N
+		}
+		return f.CountedCall(call).N, used
+	}
+	return 0, 0
 }

@@ -12,6 +12,7 @@ import (
 	"whet.example/whet/internal/rules/guess"
 	"whet.example/whet/internal/rules/identity"
 	"whet.example/whet/internal/rules/query"
+	"whet.example/whet/internal/rules/unused"
 )
 
 var TransformToInspect = &engine.Rule{
@@ -33,7 +34,7 @@ var TransformToInspect = &engine.Rule{
 			"the value is a []byte, which can change while it is read",
 			"the go line of go.mod is too old for Cut, min or SplitSeq",
 			"the loop over the pieces looks at its callers, as log.Output does, and Cut cannot stand in for the iterator",
-			"a helper builds the value: it takes a second helper that answers the question",
+			"a helper builds the value, and is too long or does too much for whet to derive one that counts or stops early",
 		},
 	},
 	Find: findInspections,
@@ -326,6 +327,9 @@ func helperInspection(f *query.Function, c query.Cursor) *engine.Site {
 		}
 	case helper.CallTo(made, textSplitters...) != nil && len(helper.Decl.Body.List) <= 2, gathers(helper, result):
 		s = listInspection(f, c, engine.Entering(helper))
+		if s != nil && gathers(helper, result) {
+			s.Rewrite = func(r *engine.Rewriter) error { return unused.AnswerWithoutList(r, c) }
+		}
 	}
 	if s != nil {
 		s.Lifts = true

@@ -27,12 +27,13 @@ var NeedlessCopy = &engine.Rule{
 		After:  "limits := c.limits\nreturn limits[user]",
 		RewrittenWhen: "a clone is only indexed, measured, searched or ranged over, and nothing that runs meanwhile can change the original. " +
 			"A concatenation or a joined list that is only written to a buffer is written piece by piece, a list that is filled only to be joined " +
-			"becomes one []byte, and three or more calls of Replace for one byte each become one Replacer.",
+			"becomes one []byte, and three or more calls of Replace for one byte each become one Replacer. A value that was taken out " +
+			"of an interface is passed on as that interface, and not copied to the heap again.",
 		WithheldWhen: []string{
 			"a call between the copy and its last reader could change the original",
 			"the copy is still read on a later turn of a loop, which may have refilled the original",
 			"the copy is still read after a long wait, and lets a larger original be freed",
-			"a helper makes the copy, and its other callers may need one",
+			"a helper makes the copy, and does more than that, such as take a lock",
 			"lists are joined to be read once: reading the parts in turn changes the shape of the code",
 			"a piece of a text could panic, or read the buffer, when the pieces before it have been written",
 		},
@@ -148,7 +149,7 @@ func findNeedlessCopies(f *query.Function) []*engine.Site {
 			sites = append(sites, s)
 		}
 	}
-	return identity.Add(f, identity.Copy, slices.Concat(sites, findStagedText(f), findReplaceChains(f)))
+	return identity.Add(f, identity.Copy, slices.Concat(sites, findReboxing(f), findStagedText(f), findReplaceChains(f)))
 }
 
 func needlessClone(f *query.Function, d *duplicate) *engine.Site {
@@ -238,10 +239,52 @@ func needlessCloneByHelper(f *query.Function, c query.Cursor) *engine.Site {
 		Nodes: []ast.Node{call}, Mechanism: engine.Entering(helper), Lifts: true,
 		Message: fmt.Sprintf("%s copies all of %s, and this caller only reads the copy", name, subject),
 		Advice:  fmt.Sprintf("read %s here without %s, or through a variant that does not copy", subject, name),
-		Rewrite: engine.Refuse(name + " makes the copy, and its other callers may need one"),
+		Rewrite: func(r *engine.Rewriter) error { return bypassCopier(r, c, helper, d) },
 	}
 	if takesLock(helper) {
 		s.Advice = fmt.Sprintf("add a variant of %s that does the look-up in %s under the lock", name, subject)
 	}
 	return s
+}
+
+// bypassCopier replaces the call of a helper that only copies a field by that field. The helper stays, for its other callers.
+func bypassCopier(r *engine.Rewriter, c query.Cursor, helper *query.Function, d *duplicate) error {
+	call, name := c.Node().(*ast.CallExpr), helper.Decl.Name.Name
+	statements := len(d.nodes())
+	if d.read.Holder != nil {
+		statements++ // the return
+	}
+	field, isField := d.original.(*ast.SelectorExpr)
+	if !isField || len(helper.Decl.Body.List) != statements || len(r.InputsOf(call)) != 1 || !query.Is[*ast.Ident](field.X) {
+		return engine.Withhold("%s does more than copy a field, and its other callers may need the copy", name)
+	}
+	owner, made := query.PassedFor(call, helper, helper.Root(field)), d.made.Node().(ast.Expr)
+	// With another type, the owner would only embed the receiver, and could have a field of the same name.
+	if owner == nil || !r.IsNamePath(owner) || !types.Identical(pointee(r.TypeOf(owner)), pointee(helper.TypeOf(field.X))) {
+		return engine.Withhold("whet cannot name here the field that %s copies", name)
+	}
+	if !types.Identical(r.TypeOf(call), helper.TypeOf(field)) || helper.CodeOf(made).Except(field).LacksSeen(effects.Anything&^effects.Panics) != nil {
+		return engine.Withhold("making the copy does more than copy")
+	}
+	if err := r.ValueOf(call).CanReadSource(owner, call); err != nil {
+		return engine.Withhold("the field %s cannot stand in for the copy, because %v", field.Sel.Name, err)
+	}
+	// Within one statement, the compiler may read the field after calls that are written later.
+	for _, use := range append(r.ReadingOf(c).At, c) {
+		if query.BodyOf(use) != query.BodyOf(c) {
+			continue
+		}
+		if err := r.CodeOf(query.WholeExpr(use)).Except(call).Preserves(r.CodeOf(call).Reads()); err != nil {
+			return engine.Withhold("the field %s cannot stand in for the copy, because %v", field.Sel.Name, err)
+		}
+	}
+	r.Replace(call, owner, "."+field.Sel.Name)
+	return r.Done("read the field %s without the copy that "+name+" makes", field.Sel.Name)
+}
+
+func pointee(t types.Type) types.Type {
+	if pointer, ok := t.(*types.Pointer); ok {
+		return pointer.Elem()
+	}
+	return t
 }

@@ -203,7 +203,11 @@ func (d *decision) leave(r *engine.Rewriter) error {
 	}
 	if d.open != nil {
 		body := query.LoopBlock(d.loop.Node())
-		r.Before(body.List[0], fmt.Sprintf("if %s {\nbreak\n}", negation(r.Function, *d.open, r.Text(d.open.Test))))
+		known := r.Text(d.open.Test)
+		if d.open.Held {
+			known = r.Negation(d.open.Test, known)
+		}
+		r.Before(body.List[0], "if "+known+" {\nbreak\n}")
 		return r.Done("leave the loop once %s is known", d.answer.Name())
 	}
 	var label string
@@ -248,23 +252,4 @@ func (d *decision) label(r *engine.Rewriter) string {
 	label := r.Local("search")
 	r.Splice(d.loop.Node().Pos(), d.loop.Node().Pos(), label+":\n")
 	return label
-}
-
-// negation spells the opposite of a known condition, whose test has the text given.
-func negation(f *query.Function, known query.KnownCondition, text string) string {
-	if !known.Held {
-		return text
-	}
-	test, ok := known.Test.(*ast.BinaryExpr)
-	if !ok {
-		return "!" + text
-	}
-	opposites := map[token.Token]string{token.EQL: "!=", token.NEQ: "=="}
-	if !query.HasInfo(f.TypeOf(test.X), types.IsFloat) && !query.Is[*types.TypeParam](f.TypeOf(test.X)) { // NaN is neither below nor above
-		opposites[token.LSS], opposites[token.GEQ], opposites[token.GTR], opposites[token.LEQ] = ">=", "<", "<=", ">"
-	}
-	if opposite, ok := opposites[test.Op]; ok && text == f.Text(test) {
-		return f.Text(test.X) + " " + opposite + " " + f.Text(test.Y)
-	}
-	return "!(" + text + ")"
 }

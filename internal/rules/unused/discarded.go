@@ -337,20 +337,22 @@ func (d *discard) reached() (bodies []*resultBody) {
 // buildUnder returns the build that a stack goes to from one of the calls, through functions that pass the result on, or nil.
 func (d *discard) buildUnder(beneath []stack.Frame) *build {
 	for targets := d.root.targets; len(beneath) > 0; beneath = beneath[1:] {
-		i := slices.IndexFunc(targets, func(b *resultBody) bool { return engine.Entering(b.Function)(beneath) && b.mayBeAt(beneath[0], b.Decl) })
+		i := slices.IndexFunc(targets, func(b *resultBody) bool {
+			return engine.Entering(b.Function)(beneath) && mayBeAt(b.Function, beneath[0], b.Decl)
+		})
 		if i < 0 {
 			return nil
 		}
 		b := targets[i]
 		targets = nil
 		for _, link := range b.relays {
-			if b.mayBeAt(beneath[0], link.call.Node()) {
+			if mayBeAt(b.Function, beneath[0], link.call.Node()) {
 				targets = append(targets, link.targets...)
 			}
 		}
 		// A call that is a build too, as one of a function that makes errors, counts as a whole only once it is known to be one.
 		for _, each := range b.builds {
-			if b.mayBeAt(beneath[0], each.expr()) && (each.guardable || !b.isRelay(each.at)) {
+			if mayBeAt(b.Function, beneath[0], each.expr()) && (each.guardable || !b.isRelay(each.at)) {
 				return each
 			}
 		}
@@ -359,8 +361,8 @@ func (d *discard) buildUnder(beneath []stack.Frame) *build {
 }
 
 // mayBeAt reports whether a frame of the function can be on the lines of a node. Not every profile has lines.
-func (b *resultBody) mayBeAt(frame stack.Frame, n ast.Node) bool {
-	return frame.Line == 0 || b.File.Covers(n, frame.Line)
+func mayBeAt(f *query.Function, frame stack.Frame, n ast.Node) bool {
+	return frame.Line == 0 || f.File.Covers(n, frame.Line)
 }
 
 func (b *resultBody) isRelay(c query.Cursor) bool {

@@ -116,10 +116,10 @@ func repetitionsAmong(f *query.Function, calls []query.Cursor) (all []*repetitio
 	return slices.DeleteFunc(all, func(r *repetition) bool { return len(r.seconds) == 0 })
 }
 
-// working matches the cost of a call, and of the calls among its arguments.
-func working(f *query.Function, call *ast.CallExpr) engine.Mechanism {
+// working matches the cost of the calls in an expression.
+func working(f *query.Function, e ast.Expr) engine.Mechanism {
 	var parts []engine.Mechanism
-	for n := range ast.Preorder(call) {
+	for n := range ast.Preorder(e) {
 		if inner, ok := n.(*ast.CallExpr); ok && f.CalleeName(inner) != "" {
 			parts = append(parts, engine.Enters(f.CalleeName(inner)))
 		}
@@ -204,12 +204,12 @@ func (p *repetition) reuse(r *engine.Rewriter) error {
 	}
 	name := holderFor(r.Function, p.first, seconds)
 	if name == "" {
-		place, err := placeFor(r.Function, p.first, seconds)
+		place, err := engine.PlaceFor(r.Function, p.first, seconds)
 		if err != nil {
 			return err
 		}
 		name = r.Local(r.ResultNames(first)...)
-		place.declare(r, name+" := "+r.Text(first), name)
+		place.Declare(r, name+" := "+r.Text(first), name)
 	}
 	for _, c := range seconds {
 		if left, _, op := query.Single(c.Parent().Node()); op == token.ASSIGN && types.ExprString(left) == name && query.InList(c.Parent()) {
@@ -304,12 +304,12 @@ func findOnce(r *engine.Rewriter, first, second query.Cursor) error {
 	if !r.MeansSameAt(find, match.Pos()) {
 		return engine.Withhold("a name in the search means something else at the match")
 	}
-	place, err := placeFor(r.Function, first, []query.Cursor{second})
+	place, err := engine.PlaceFor(r.Function, first, []query.Cursor{second})
 	if err != nil {
 		return err
 	}
 	var name string
-	if v := r.Holder(second); v != nil && place.canTake(r.Function, v, second) {
+	if v := r.Holder(second); v != nil && place.CanTake(r.Function, v, second) {
 		name = v.Name()
 		r.Remove(second.Parent().Node(), second.Parent().Node())
 	} else {
@@ -318,10 +318,10 @@ func findOnce(r *engine.Rewriter, first, second query.Cursor) error {
 	}
 	test := name + " != " + r.Builtin("nil", match.Pos())
 	if not, ok := first.Parent().Node().(*ast.UnaryExpr); ok && not.Op == token.NOT {
-		place.replaced, test = not, name+" == nil"
+		place.Replaced, test = not, name+" == nil"
 	} else if first.ParentEdgeKind() == edge.ParenExpr_X && first.Parent().ParentEdgeKind() == edge.UnaryExpr_X {
-		place.replaced, test = first.Parent().Parent().Node(), name+" == nil"
+		place.Replaced, test = first.Parent().Parent().Node(), name+" == nil"
 	}
-	place.declare(r, name+" := "+r.Text(find), test)
+	place.Declare(r, name+" := "+r.Text(find), test)
 	return r.Done("run %s once, to match and to find", r.Brief(query.MethodOperand(find), "the pattern"))
 }

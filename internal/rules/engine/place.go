@@ -1,4 +1,4 @@
-package unused
+package engine
 
 import (
 	"go/ast"
@@ -7,18 +7,17 @@ import (
 
 	"golang.org/x/tools/go/ast/edge"
 
-	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/query"
 )
 
 // This file finds where a call can be put into a variable, so that it runs just when it did.
 
-// place is such a spot, at one of the statements around the call.
-type place struct {
+// Place is such a spot, at one of the statements around the call.
+type Place struct {
 	kind placeKind
 	stmt query.Cursor
-	// replaced is the code that gives way to the variable.
-	replaced ast.Node
+	// Replaced is the code that gives way to the variable.
+	Replaced ast.Node
 	// and is the && in front of the call, for a nested place.
 	and *ast.BinaryExpr
 }
@@ -32,10 +31,10 @@ const (
 	atTopOfLoop                      // for { v := f(x); if !(v > 0) { break }
 )
 
-// placeFor returns the place for a variable that takes the call at first, and is in scope at the later ones.
-func placeFor(f *query.Function, first query.Cursor, later []query.Cursor) (*place, error) {
-	p, whole := &place{replaced: first.Node()}, first
-	for query.Is[ast.Expr](whole.Parent().Node()) && !isShortCircuited(whole) {
+// PlaceFor returns the place for a variable that takes the call at first, and is in scope at the later ones.
+func PlaceFor(f *query.Function, first query.Cursor, later []query.Cursor) (*Place, error) {
+	p, whole := &Place{Replaced: first.Node()}, first
+	for query.Is[ast.Expr](whole.Parent().Node()) && !query.IsShortCircuited(whole) {
 		whole = whole.Parent()
 	}
 	allIn := func(n ast.Node) bool {
@@ -43,27 +42,22 @@ func placeFor(f *query.Function, first query.Cursor, later []query.Cursor) (*pla
 	}
 	evaluated := p.locate(whole, allIn)
 	if evaluated == nil || query.HasGoto(first) || (p.kind == beforeStatement && (!query.InList(p.stmt) || !allIn(p.stmt.Parent().Node()))) {
-		return nil, engine.Withhold("line %d has no place for a variable that is set just when the call runs", f.File.Line(first.Node().Pos()))
+		return nil, Withhold("line %d has no place for a variable that is set just when the call runs", f.File.Line(first.Node().Pos()))
 	}
 	for n := range ast.Preorder(evaluated) {
 		if n.End() > first.Node().Pos() || !f.IsCallOrReceive(n) {
 			continue
 		}
 		if err := f.CodeOf(n).CanDrop(); err != nil {
-			return nil, engine.Withhold("the call would have to run before another in its statement, and %v", err)
+			return nil, Withhold("the call would have to run before another in its statement, and %v", err)
 		}
 	}
 	return p, nil
 }
 
-func isShortCircuited(c query.Cursor) bool {
-	both, ok := c.Parent().Node().(*ast.BinaryExpr)
-	return ok && c.ParentEdgeKind() == edge.BinaryExpr_Y && (both.Op == token.LAND || both.Op == token.LOR)
-}
-
 // locate sets the kind and the statement, given the largest expression that always works out the call.
 // It returns the code that the call is to move ahead of, or nil if there is no place.
-func (p *place) locate(whole query.Cursor, allIn func(ast.Node) bool) ast.Node {
+func (p *Place) locate(whole query.Cursor, allIn func(ast.Node) bool) ast.Node {
 	p.stmt = whole.Parent()
 	switch parent := p.stmt.Node().(type) {
 	case *ast.BinaryExpr:
@@ -114,7 +108,7 @@ func isAnd(n ast.Node) bool {
 	return ok && both.Op == token.LAND
 }
 
-func (p *place) inHeader(whole query.Cursor, init ast.Stmt, allIn func(ast.Node) bool) ast.Node {
+func (p *Place) inHeader(whole query.Cursor, init ast.Stmt, allIn func(ast.Node) bool) ast.Node {
 	if init != nil {
 		return nil
 	}
@@ -124,17 +118,20 @@ func (p *place) inHeader(whole query.Cursor, init ast.Stmt, allIn func(ast.Node)
 	return whole.Node()
 }
 
-// canTake reports whether the declaration of v, which the call at c sets, can move to the place with its name.
-func (p *place) canTake(f *query.Function, v *query.Variable, c query.Cursor) bool {
+// IsAt reports whether the call runs whenever a statement does.
+func (p *Place) IsAt(stmt ast.Node) bool { return p.stmt.Node() == stmt && p.kind != inNestedIf }
+
+// CanTake reports whether the declaration of v, which the call at c sets, can move to the place with its name.
+func (p *Place) CanTake(f *query.Function, v *query.Variable, c query.Cursor) bool {
 	stmt, _, alone := query.Declaration(v.Def)
-	if !alone || stmt != c.Parent() || f.Lookup(v.Name(), p.replaced.Pos()) != nil || slices.ContainsFunc(v.Uses, query.IsWrite) {
+	if !alone || stmt != c.Parent() || f.Lookup(v.Name(), p.Replaced.Pos()) != nil || slices.ContainsFunc(v.Uses, query.IsWrite) {
 		return false
 	}
 	return p.kind == inHeader || p.kind == inNestedIf || (p.kind == beforeStatement && stmt.Parent() == p.stmt.Parent())
 }
 
-// declare puts a declaration at the place, and new text where the call was.
-func (p *place) declare(r *engine.Rewriter, declaration, use string) {
+// Declare puts a declaration at the place, and new text where the call was.
+func (p *Place) Declare(r *Rewriter, declaration, use string) {
 	stmt := p.stmt.Node()
 	switch p.kind {
 	case beforeStatement:
@@ -151,12 +148,12 @@ func (p *place) declare(r *engine.Rewriter, declaration, use string) {
 		r.Splice(stmt.End(), stmt.End(), "\n}")
 	case atTopOfLoop:
 		loop := stmt.(*ast.ForStmt)
-		before := r.Text(&ast.BadExpr{From: loop.Cond.Pos(), To: p.replaced.Pos()})
-		after := r.Text(&ast.BadExpr{From: p.replaced.End(), To: loop.Cond.End()})
-		ended := negation(r.Function, query.KnownCondition{Test: loop.Cond, Held: true}, before+use+after)
+		before := r.Text(&ast.BadExpr{From: loop.Cond.Pos(), To: p.Replaced.Pos()})
+		after := r.Text(&ast.BadExpr{From: p.Replaced.End(), To: loop.Cond.End()})
+		ended := r.Negation(loop.Cond, before+use+after)
 		r.Replace(loop.Cond)
 		r.Before(loop.Body.List[0], declaration+"\nif "+ended+" {\nbreak\n}")
 		return
 	}
-	r.ReplaceMoved(p.replaced.Pos(), p.replaced.End(), use)
+	r.ReplaceMoved(p.Replaced.Pos(), p.Replaced.End(), use)
 }
