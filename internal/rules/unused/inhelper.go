@@ -47,7 +47,6 @@ func derivationsIn(f *query.Function, c query.Cursor) (all []*derivation) {
 			d := &derivation{helper: helper, work: inner, call: c}
 			if query.Is[*ast.CallExpr](inner.Node()) && yieldsOneValue(helper, inner) && d.findInputs(f) {
 				all = append(all, d)
-				return false
 			}
 			return true
 		})
@@ -129,10 +128,15 @@ func InvariantInHelpers(f *query.Function) (sites []*engine.Site) {
 		if len(loops) == 0 || f.EndsLoop(c, loops[0]) {
 			continue
 		}
+		var outer ast.Node
 		for _, d := range derivationsIn(f, c) {
+			if outer != nil && query.Inside(d.work.Node(), outer) {
+				continue
+			}
 			if slices.ContainsFunc(d.inputs(), func(arg ast.Expr) bool { return f.FollowsLoop(arg, loops[0].Node()) }) {
 				continue
 			}
+			outer = d.work.Node()
 			s, text, name := d.site(f), query.ShortExpr(callAt(d.work)), d.helper.Decl.Name.Name
 			s.Message = fmt.Sprintf("%s works out %s, with the same result on every turn of the loop", name, text)
 			s.Advice = fmt.Sprintf("work it out once, before the loop, and pass it to %s", name)

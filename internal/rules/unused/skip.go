@@ -353,7 +353,9 @@ func (s *skipping) changeSignature(b *resultBody) error {
 			Doc: "except that its error may have no message unless " + s.flag + " is set",
 		}
 		if !s.isError {
-			twin.Doc = fmt.Sprintf("except that result %d may be left empty unless %s is set", b.index+1, s.flag)
+			result := b.OwnSignature().Results().At(b.index)
+			what := cmp.Or(result.Name(), "the "+b.TypeLabel(result.Type())+" that it returns")
+			twin.Doc = "except that " + what + " may be left empty unless " + s.flag + " is set"
 		}
 		var err error
 		if renamed, err = r.KeepSignature(twin); err != nil {
