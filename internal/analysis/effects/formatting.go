@@ -3,7 +3,11 @@ package effects
 import (
 	"go/token"
 	"go/types"
+	"regexp"
 	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
 )
 
 // This file finds the methods that fmt and the encoders call by reflection.
@@ -19,12 +23,36 @@ var decodingMethods = []string{"UnmarshalJSON", "UnmarshalJSONFrom", "UnmarshalT
 // formatAll formats a value, or each of a call's variadic arguments by itself.
 func (f *flow) formatAll(arg argument, decodes bool) {
 	if values, ok := variadicArguments(arg.value); ok && arg.value != nil && is[*types.Slice](arg.value.Type().Underlying()) {
-		for _, v := range values {
-			f.format(f.argument(v), decodes)
+		verbs := f.verbsFor(arg.value)
+		for i, v := range values {
+			if len(verbs) != len(values) || verbs[i] != "%T" { // that verb only names the type
+				f.format(f.argument(v), decodes)
+			}
 		}
 		return
 	}
 	f.format(arg, decodes)
+}
+
+var verbPattern = regexp.MustCompile(`%[-+# 0-9.]*[^-+# 0-9.]`)
+
+// verbsFor returns the verbs for a list of values, if the current call is one of package fmt with a constant format
+// that takes them one by one.
+func (f *flow) verbsFor(list ssa.Value) []string {
+	call, ok := f.current.(*ssa.Call)
+	if !ok || call.Call.StaticCallee() == nil {
+		return nil
+	}
+	name, args := call.Call.StaticCallee().String(), call.Call.Args
+	if !strings.HasPrefix(name, "fmt.") || !strings.HasSuffix(name, "f") || args[len(args)-1] != list {
+		return nil
+	}
+	format, _ := constText(args[len(args)-2])
+	verbs := slices.DeleteFunc(verbPattern.FindAllString(format, -1), func(verb string) bool { return strings.HasSuffix(verb, "%") })
+	if strings.ContainsAny(format, "[*") {
+		return nil
+	}
+	return verbs
 }
 
 func (f *flow) format(arg argument, decodes bool) {

@@ -119,6 +119,19 @@ func (f *Func) evaluated(e ast.Expr) ssa.Instruction {
 			return ref
 		}
 	}
+	// An expression with several values has no debug reference.
+	var at token.Pos
+	switch e := ast.Unparen(e).(type) {
+	case *ast.CallExpr:
+		at = e.Lparen
+	case *ast.IndexExpr:
+		at = e.Lbrack
+	}
+	for _, instr := range f.instrs {
+		if (is[*ssa.Call](instr) || is[*ssa.Lookup](instr)) && at.IsValid() && instr.Pos() == at {
+			return instr
+		}
+	}
 	return nil
 }
 

@@ -95,7 +95,7 @@ func sameCode(f *query.Function, a, b ast.Node) bool {
 }
 
 // seemsRepeated reports whether a later call is likely to find the inputs of an earlier one. It trusts code that whet cannot see.
-func seemsRepeated(f *query.Function, first, second *ast.CallExpr) bool {
+func seemsRepeated(f *query.Function, first, second ast.Expr) bool {
 	analysis := f.Analysis(first)
 	return analysis.Precedes(first, second) && guess.OnlyComputes(f, first) && f.CodeOf(first).LacksSeen(effects.Varies) == nil &&
 		analysis.Between(first, second).Except(second).PreservesSeen(f.CodeOf(first).Reads()) == nil
@@ -227,26 +227,31 @@ func holderFor(f *query.Function, first query.Cursor, seconds []query.Cursor) st
 		return ""
 	}
 	v := f.Holder(first)
-	if v == nil || !f.Private(v) || !types.Identical(v.Type(), f.TypeOf(callAt(first))) || query.HasGoto(first) {
+	if v == nil || !types.Identical(v.Type(), f.TypeOf(callAt(first))) {
 		return ""
 	}
-	set := first.Parent().Node()
-	for _, second := range seconds {
-		end := query.WholeExpr(second).Pos()
-		for _, loop := range query.LoopsAround(second) {
-			if !query.Inside(set, loop.Node()) {
-				end = max(end, loop.Node().End())
-			}
-		}
-		if end < set.End() || f.Lookup(v.Name(), second.Node().Pos()) != v.Var || slices.ContainsFunc(v.UsesBetween(set.End(), end), f.IsWrittenInPlace) {
-			return ""
-		}
-		// The test and the step of a loop are written before its body, and run after it.
-		if loops := query.LoopsAround(first); len(loops) > 0 && !query.Inside(set, query.LoopBlock(loops[0].Node())) {
-			return ""
-		}
+	if slices.ContainsFunc(seconds, func(second query.Cursor) bool { return !stillHolds(f, v, first.Parent().Node(), second) }) {
+		return ""
 	}
 	return v.Name()
+}
+
+// stillHolds reports whether a variable can be named at c, and has there what a statement that always runs before gave it.
+func stillHolds(f *query.Function, v *query.Variable, set ast.Node, c query.Cursor) bool {
+	if !f.Private(v) || query.HasGoto(c) || f.Lookup(v.Name(), c.Node().Pos()) != v.Var {
+		return false
+	}
+	// The test and the step of a loop are written before its body, and run after it.
+	if loops := query.LoopsAround(f.CursorOf(set)); len(loops) > 0 && !query.Inside(set, query.LoopBlock(loops[0].Node())) {
+		return false
+	}
+	end := query.WholeExpr(c).Pos()
+	for _, loop := range query.LoopsAround(c) {
+		if !query.Inside(set, query.LoopBlock(loop.Node())) {
+			end = max(end, loop.Node().End())
+		}
+	}
+	return end >= set.End() && !slices.ContainsFunc(v.UsesBetween(set.End(), end), f.IsWrittenInPlace)
 }
 
 // finders are the methods of a Regexp that return nil just if nothing matches.

@@ -17,7 +17,7 @@ var Result = &engine.Rule{
 	Advice:  "leave it out",
 	Manual: engine.Manual{
 		Mechanism: "The compiler removes no call, because it does not know which calls only compute. So a function formats an error " +
-			"for a caller that drops it or only compares it with nil, a second call repeats one whose result is at hand, a pattern is " +
+			"for a caller that drops it or only compares it with nil, a second call or look-up repeats one whose result is at hand, a pattern is " +
 			"matched and then searched for again, a loop goes on after its answer is known, a list is built only for its length, " +
 			"and a costly operand comes before the cheap test that the counts show to decide. A function that builds a result for " +
 			"nothing gains a parameter that says whether the caller reads it. Its other callers get what they got before, " +
@@ -38,7 +38,7 @@ var Result = &engine.Rule{
 	},
 	LeastShare: leastShare,
 	Find: func(f *query.Function) []*engine.Site {
-		return slices.Concat(findDiscarded(f), findSecondCalls(f), findRepeatedInHelpers(f), findDecidedLoops(f),
+		return slices.Concat(findDiscarded(f), findSecondCalls(f), findTestThenUse(f), findRepeatedInHelpers(f), findDecidedLoops(f),
 			findCountedLists(f), findSeldomNeeded(f))
 	},
 }
