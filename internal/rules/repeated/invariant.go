@@ -13,6 +13,7 @@ import (
 	"whet.example/whet/internal/rules/guess"
 	"whet.example/whet/internal/rules/query"
 	"whet.example/whet/internal/rules/remember"
+	"whet.example/whet/internal/rules/unused"
 )
 
 var LoopInvariant = &engine.Rule{
@@ -26,12 +27,12 @@ var LoopInvariant = &engine.Rule{
 		Gain:   "16 times faster on 100 short names",
 		Before: "for _, name := range names {\n\tif name == strings.ToLower(query) {\n\t\tn++\n\t}\n}",
 		After:  "lowerQuery := strings.ToLower(query)\nfor _, name := range names {\n\tif name == lowerQuery {\n\t\tn++\n\t}\n}",
-		RewrittenWhen: "a call that cannot fail works on plain values that the loop does not change, or a map of constants " +
-			"is only looked up in. A call on settings is also kept in a cache, as `whet explain repeated-computation` describes.",
+		RewrittenWhen: "a call only computes, from values that the loop does not change, or a map of constants is only looked up in. " +
+			"A call that may panic runs where it first did, and its result is kept. Work at the start of a helper becomes a parameter. A call on settings is also kept in a cache, as `whet explain repeated-computation` describes.",
 		WithheldWhen: []string{
 			"it reads the clock or the system: only you know whether one reading will do",
-			"the call may panic or not end: in front of the loop it would run even when no turn does",
-			"its arguments are read through a pointer, or its result, or something that this points to, may be changed or kept",
+			"the call may panic, and lies in a helper or behind && or ||, where no statement can go in front of it",
+			"its result, or something that this points to, may be changed or kept",
 			"it is repeated by calls, and not by a loop, and its inputs cannot be the key of a cache",
 		},
 	},
@@ -68,6 +69,12 @@ func findInvariants(f *query.Function) []*engine.Site {
 		}
 		return s == nil
 	})
+	// A call that is the same on every turn moves as a whole.
+	for _, s := range unused.InvariantInHelpers(f) {
+		if !slices.ContainsFunc(sites, func(whole *engine.Site) bool { return query.Inside(s.Nodes[0], whole.Nodes[0]) }) {
+			sites = append(sites, s)
+		}
+	}
 	return sites
 }
 
