@@ -29,7 +29,7 @@ func (c *comparison) blame(reached []int, op int) *target {
 		switch {
 		case t.difference != nil:
 			return 0
-		case t.absorbed > 0 || slices.ContainsFunc(t.leads, func(l *lead) bool { return !l.madeUp }):
+		case t.absorbed != [aspectKinds]int{} || slices.ContainsFunc(t.leads, func(l *lead) bool { return !l.madeUp }):
 			return 1
 		case len(t.leads) > 0:
 			return 2

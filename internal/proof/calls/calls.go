@@ -118,7 +118,7 @@ type target struct {
 	difference         *difference // that counts against it
 	leads              []*lead
 	// absorbed counts its calls that differed inside calls that did not.
-	absorbed      int
+	absorbed      [aspectKinds]int
 	whyNot        string
 	notes, doubts []string
 	checks        []result.Check // besides those of its calls

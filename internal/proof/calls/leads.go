@@ -29,6 +29,22 @@ type lead struct {
 	classes []wire.Classes
 }
 
+// aspectKind tells two kinds of difference apart, since callers that are indifferent to one may not be to the other.
+type aspectKind int
+
+const (
+	inResults aspectKind = iota
+	inEffects
+	aspectKinds
+)
+
+func kindOf(aspect string) aspectKind {
+	if aspect == wire.Results || aspect == wire.Ending || aspect == wire.Opaque {
+		return inResults
+	}
+	return inEffects
+}
+
 // classesGiven is what real callers were seen to pass to a private function.
 type classesGiven struct {
 	calls   int
@@ -65,10 +81,12 @@ func (s *search) wantsLead(t *target, found suspect) bool {
 	if found.name == crash || s.session == nil || !s.session.serves() {
 		return false
 	}
-	if t.absorbed >= enoughAbsorbed && len(t.leads) > 0 {
+	kind := kindOf(found.name)
+	hasKind := slices.ContainsFunc(t.leads, func(l *lead) bool { return kindOf(l.name) == kind })
+	if t.absorbed[kind] >= enoughAbsorbed && hasKind {
 		return false
 	}
-	if len(t.leads) < fewLeads {
+	if len(t.leads) < fewLeads || !hasKind {
 		return true
 	}
 	if len(t.leads) >= mostLeads || s.generator.MadeUp(found.script) || slices.ContainsFunc(t.leads, s.isOpen) {
@@ -135,17 +153,30 @@ func (s *search) follow(l *lead) {
 
 // noteAbsorbed looks inside a public script that agreed, for private calls that did not.
 func (s *search) noteAbsorbed(got traces) {
-	var counted []int
+	type count struct {
+		op   int
+		kind aspectKind
+	}
+	counted := map[count]bool{}
 	for _, old := range got[change.Old].Inner {
-		sameInput := func(now wire.InnerCall) bool { return now.Op == old.Op && now.Given == old.Given }
-		differs := slices.ContainsFunc(got[change.New].Inner, sameInput) && !slices.Contains(got[change.New].Inner, old)
-		if differs && !slices.Contains(counted, old.Op) {
-			counted = append(counted, old.Op)
-			s.ownTarget(old.Op).absorbed++
+		i := slices.IndexFunc(got[change.New].Inner, func(now wire.InnerCall) bool { return now.Op == old.Op && now.Given == old.Given })
+		if i < 0 || slices.Contains(got[change.New].Inner, old) {
+			continue
+		}
+		if got[change.New].Inner[i].Results != old.Results {
+			counted[count{old.Op, inResults}] = true
+		} else {
+			counted[count{old.Op, inEffects}] = true
 		}
 	}
+	for c := range counted {
+		s.ownTarget(c.op).absorbed[c.kind]++
+	}
 	// What has been seen often enough need not be noted any more.
-	s.options.Follow = slices.DeleteFunc(s.options.Follow, func(op int) bool { return s.ownTarget(op).absorbed >= enoughAbsorbed })
+	s.options.Follow = slices.DeleteFunc(s.options.Follow, func(op int) bool {
+		t := s.ownTarget(op)
+		return len(t.leads) > 0 && !slices.ContainsFunc(t.leads, func(l *lead) bool { return t.absorbed[kindOf(l.name)] < enoughAbsorbed })
+	})
 }
 
 // enoughAbsorbed is how often callers have to agree where a private function differs, for that to be taken as their way.
@@ -166,9 +197,13 @@ func (c *comparison) excuse(l *lead) string {
 	return ""
 }
 
+// isAbsorbed reports whether a function's callers are taken to be indifferent to a lead. A caller that was not edited
+// still expects the old results, and may agree with the old code only because some later check failed in both.
 func (c *comparison) isAbsorbed(l *lead) bool {
-	own := c.ownTarget(l.op)
-	return own != nil && own.absorbed >= enoughAbsorbed || l.blamed.absorbed >= enoughAbsorbed
+	kind := kindOf(l.name)
+	return slices.ContainsFunc([]*target{c.ownTarget(l.op), l.blamed}, func(t *target) bool {
+		return t != nil && t.absorbed[kind] >= enoughAbsorbed && (kind == inEffects || t.Op >= 0 && c.plan.Ops[t.Op].CallersEdited)
+	})
 }
 
 func (c *comparison) isOpen(l *lead) bool { return c.excuse(l) == "" }

@@ -225,7 +225,7 @@ func (h *host) compareTest(before, after []*wire.RealCall) {
 		case v.name != "" && op.Public:
 			h.real.suspects = append(h.real.suspects, p)
 		case v.name != "" && !old.Outermost() && h.ownTarget(old.ID.Op) != nil:
-			h.ownTarget(old.ID.Op).absorbed++
+			h.ownTarget(old.ID.Op).absorbed[kindOf(v.name)]++
 		case v.name == "" && v.compared && (!v.stateDiffers || op.Public && old.Outermost() && isFollowed):
 			h.creditRealCall(p)
 			continue

@@ -59,6 +59,7 @@ func (p *planner) add(o *op) {
 		return
 	}
 	o.Public = p.isPublic(o)
+	o.CallersEdited = !o.Public && p.allCallersEdited(o.Key)
 	o.chosen = true
 	o.Constants = p.constantArguments(o)
 	p.ops = append(p.ops, o)

@@ -48,6 +48,8 @@ type Op struct {
 	// Public is set if it answers for itself, since code that scripts cannot call in its place may
 	// give it any arguments. Any other may change its ways, so long as its callers do not.
 	Public bool
+	// CallersEdited is set if the change edits all that call it, so that they may expect other results of it.
+	CallersEdited bool
 	// Hidden is set on an exported method of a private type. It is public on a receiver that a public call returned.
 	Hidden bool
 	// Constants has, by argument, the only values that its callers pass, where all are known and pass constants.

@@ -70,6 +70,15 @@ func (p *planner) answersForItself(key string) bool {
 	return slices.ContainsFunc(p.graph.values[key], func(use valueUse) bool { return p.isHandedOut(d, use) })
 }
 
+func (p *planner) allCallersEdited(key string) bool {
+	d := p.Decls[change.New][key]
+	if d == nil {
+		return false
+	}
+	callers := p.actualCallers(d, slices.Concat(p.graph.users(key), p.graph.interfaceUsers(d)))
+	return !slices.ContainsFunc(callers, func(caller string) bool { return !p.wasEdited(caller) })
+}
+
 // actualCallers replaces the users that only put a function in a table, as it is or inside a
 // literal, with those that may call it from there.
 func (p *planner) actualCallers(fn *change.Decl, users []string) []string {

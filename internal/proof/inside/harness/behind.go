@@ -119,8 +119,10 @@ func withoutAddresses(text string) string {
 		n, _ := strconv.ParseUint(hex, 0, 64)
 		isNear := func(address uintptr, span uint64) bool { return max(n, uint64(address))-min(n, uint64(address)) < span }
 		fn := runtime.FuncForPC(uintptr(n))
-		isVariable := n%8 == 0 && isNear(uintptr(unsafe.Pointer(&inHeap)), variablesSpan)
-		if isNear(uintptr(unsafe.Pointer(&inHeap[0])), heapSpan) && n > math.MaxUint32 || isVariable || fn != nil && uint64(fn.Entry()) == n {
+		// Types and constants lie between the code and the variables.
+		code, variable := reflect.ValueOf(withoutPlaces).Pointer(), uintptr(unsafe.Pointer(&inHeap))
+		isStatic := n%8 == 0 && (isNear(variable, variablesSpan) || uint64(code) < n && n < uint64(variable))
+		if isNear(uintptr(unsafe.Pointer(&inHeap[0])), heapSpan) && n > math.MaxUint32 || isStatic || fn != nil && uint64(fn.Entry()) == n {
 			return "0x?"
 		}
 		return hex

@@ -66,11 +66,11 @@ func (g *classesGiven) add(op int, args []any) *RealCall {
 
 func (g *classesGiven) addOutcome(c *RealCall, results []any) {
 	outcome := c.observe(results, "result", false)
-	outcome.add(c.observe(c.args, "argument", false).sum)
 	outcome.truth("", isPanicking())
+	arguments := c.observe(c.args, "argument", false).sum
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.inner = append(g.inner, wire.InnerCall{Op: c.record.ID.Op, Given: c.record.Given, Outcome: outcome.sum})
+	g.inner = append(g.inner, wire.InnerCall{Op: c.record.ID.Op, Given: c.record.Given, Results: outcome.sum, Arguments: arguments})
 }
 
 func (g *classesGiven) end(t *wire.Trace) {

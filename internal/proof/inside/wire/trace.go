@@ -50,10 +50,11 @@ const (
 	Asks                              // it asked something of the outside, or of a callback that can fail
 )
 
-// InnerCall is a call of a private function that a step led to, with sums of what it was given and of its outcome.
+// InnerCall is a call of a private function that a step led to, with sums of what it was given, of how it
+// ended, and of its arguments afterwards.
 type InnerCall struct {
-	Op             int
-	Given, Outcome uint64
+	Op                        int
+	Given, Results, Arguments uint64
 }
 
 // Operands are the two sides of one comparison: numbers, or texts if IsText is set.
