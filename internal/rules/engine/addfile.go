@@ -91,3 +91,11 @@ func (r *Rewriter) shareName(name, code string) {
 	}
 	r.declares = append(r.declares, key, key+"="+code)
 }
+
+// SharedName returns the name for a declaration that AddFile is to get, and whose code depends on its name. That is
+// the name under which the package or a plan has the very same code, or else a free one.
+func (r *Rewriter) SharedName(name string, code func(name string) string) string {
+	return FirstFree([]string{name}, func(name string) bool {
+		return r.isTaken(name) && !r.isPlanned(r.Package.Dir+"/"+name+"="+code(name)) && !r.hasCode(code(name))
+	})
+}

@@ -1,368 +1,280 @@
 package needless
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"go/ast"
-	"go/token"
 	"go/types"
-	"regexp/syntax"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
-
-	"golang.org/x/tools/go/ast/edge"
+	"sync"
 
 	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/values"
 	"whet.example/whet/internal/rules/engine"
+	"whet.example/whet/internal/rules/patterns"
 	"whet.example/whet/internal/rules/query"
 )
 
 var RegexpForSimpleParse = &engine.Rule{
 	Name:    "regexp-for-simple-parse",
-	Message: "a regular expression does a job that the strings package can do",
+	Message: "the regexp engine does a job that a little code can do",
 	Advice:  "match the text with strings functions or a short loop",
 	Manual: engine.Manual{
 		Mechanism: "Package regexp interprets its pattern, one instruction for each character, takes its state from a pool, and allocates " +
-			"what it captures. Fixed text, one class of characters, or a few fields between fixed separators need none of that: " +
-			"strings searches with vector instructions, and returns slices of its input.",
-		Gain:          "47 times faster on a file name and two endings",
-		Before:        "if imagePattern.MatchString(name) { // `\\.(png|jpg)$`\n\tshow(name)\n}",
-		After:         "if strings.HasSuffix(name, \".png\") || strings.HasSuffix(name, \".jpg\") {\n\tshow(name)\n}",
-		RewrittenWhen: "a private variable's constant pattern is a few fixed texts or one class of characters that a string is tested for, or one fixed text that is replaced or split at.",
+			"what it captures. Code for one pattern needs none of that. Where such code would be long, a cheap test can still keep most " +
+			"texts from the engine: one for a character that every match has, or for the plainest matches.",
+		Gain:   "47 times faster on a file name and two endings",
+		Before: "if imagePattern.MatchString(name) { // `\\.(png|jpg)$`\n\tshow(name)\n}",
+		After:  "func matchImage(s string) bool {\n\treturn strings.HasSuffix(s, \".png\") || strings.HasSuffix(s, \".jpg\")\n}",
+		RewrittenWhen: "the package compiles the pattern from constants: for a variable, a field, a table or a helper's parameter, at once or on first use. " +
+			"The new functions go to matchers.go, and fuzz tests that hold them equal to the regexps go to matchers_test.go. They hand back to " +
+			"the regexp if other code has replaced it, and for long text on which they could take more than linear time. For any regexp, a test and a " +
+			"search of the same text become one call.",
 		WithheldWhen: []string{
-			"the pattern has fields or ignores case: the parser is yours to write, and the advice lists the steps",
-			"the variable is exported, so another package could set it",
-			"the replacement can refer to the match",
+			"the code would be too long for what the call costs, and no cheap test settles most texts",
+			"other code could put in the regexp's place one from CompilePOSIX, which reads the same pattern in another way",
 		},
 	},
-	Find: findSimplePatterns,
+	// No call can take the way back to a regexp that other code has replaced. The steps of a matcher are compared
+	// with the regexp when they are planned, and again by their fuzz test.
+	IdleBranches: true,
+	Find:         findSimplePatterns,
 }
 
-// patternOf returns the constant pattern that e, a package-level variable, was compiled from and keeps.
-func patternOf(f *query.Function, e ast.Expr) (pattern string, v *types.Var) {
-	id, _ := ast.Unparen(e).(*ast.Ident)
-	v, _ = f.Info.Uses[id].(*types.Var)
-	if v == nil || v.Parent() != f.Package.Types.Scope() {
-		return "", nil
-	}
-	i := slices.IndexFunc(f.Info.InitOrder, func(init *types.Initializer) bool { return len(init.Lhs) == 1 && init.Lhs[0] == v })
-	if i < 0 || f.CallTo(f.Info.InitOrder[i].Rhs, "regexp.MustCompile") == nil {
-		return "", nil
-	}
-	pattern, ok := f.ConstString(f.CallTo(f.Info.InitOrder[i].Rhs, "regexp.MustCompile").Args[0])
+// regexpCall is a call of a method that searches a text.
+type regexpCall struct {
+	query.Cursor
+	receiver ast.Expr
+	method   string
+	args     []ast.Expr
+}
+
+func regexpCallAt(f *query.Function, c query.Cursor) (call regexpCall, ok bool) {
+	node, ok := c.Node().(*ast.CallExpr)
 	if !ok {
-		return "", nil
+		return call, false
 	}
-	return pattern, v
+	call = regexpCall{Cursor: c, receiver: query.MethodOperand(node), args: node.Args}
+	if call.method, ok = strings.CutPrefix(f.Callee(node), "(*regexp.Regexp)."); !ok || !patterns.Handles(call.method) {
+		return call, false
+	}
+	isPlain := call.receiver != nil && f.Info.Types[call.receiver].IsValue() && query.IsRegexp(f.TypeOf(call.receiver))
+	if !isPlain || len(call.args) == 0 || query.Is[*types.Tuple](f.TypeOf(call.args[0])) {
+		return call, false
+	}
+	// These methods give the same for a string as for a copy of it.
+	operand, from, _ := f.TextConversion(call.args[0])
+	if from == query.AsString && query.IsPlain(f.TypeOf(operand), types.String) && len(call.args) == 1 && !strings.Contains(call.method, "String") {
+		if call.method == "Match" || strings.HasSuffix(call.method, "Index") {
+			call.method = strings.NewReplacer("Find", "FindString", "Match", "MatchString").Replace(call.method)
+			call.args = []ast.Expr{operand}
+		}
+	}
+	return call, true
 }
 
-// onlyMatchedWith reports whether the package does nothing with a Regexp variable but call methods that leave it as it is.
-func onlyMatchedWith(f *query.Function, v *types.Var) bool {
-	return !slices.ContainsFunc(f.PackageUses(v), func(use query.Cursor) bool {
-		if use.ParentEdgeKind() != edge.SelectorExpr_X || use.Parent().ParentEdgeKind() != edge.CallExpr_Fun {
-			return true
-		}
-		user := f.FunctionAround(use)
-		return user == nil || user.ValueOf(use.Node().(ast.Expr)).UnchangedBy(user.CodeOf(use.Parent().Parent().Node())) != nil
-	})
+// patternSite is a use of a regexp that can be made cheaper.
+type patternSite struct {
+	*engine.Site
+	f    *query.Function
+	flow func() *query.PackageFlow
+	regexpUse
+	// costs are nil if the site was never weighed.
+	costs   []evidence.Cost
+	targets func() ([]*target, error)
+	origins query.RegexpOrigins
 }
 
-// flatPattern is a pattern with no choice to go back on but what is optional: a row of steps.
-type flatPattern struct {
-	atStart, atEnd bool
-	steps          []*syntax.Regexp
+// target is a regexp that the site uses, with the ways to do its work.
+type target struct {
+	query.RegexpOrigin
+	isUnchanged bool
+	matchers    []*patterns.Matcher
 }
 
-// mostSteps is the longest pattern that is still short to write out as code.
-const mostSteps = 9
-
-func flatten(pattern string) (p flatPattern, ok bool) {
-	parsed, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return p, false
-	}
-	var add func(*syntax.Regexp)
-	add = func(re *syntax.Regexp) {
-		if re.Op != syntax.OpConcat && re.Op != syntax.OpCapture {
-			p.steps = append(p.steps, re)
-			return
-		}
-		for _, sub := range re.Sub {
-			add(sub)
-		}
-	}
-	add(parsed)
-	if p.steps[0].Op == syntax.OpBeginText {
-		p.atStart, p.steps = true, p.steps[1:]
-	}
-	if n := len(p.steps); n > 0 && p.steps[n-1].Op == syntax.OpEndText {
-		p.atEnd, p.steps = true, p.steps[:n-1]
-	}
-	count, open := 0, 0
-	for _, step := range p.steps {
-		count += stepCount(step)
-		if len(step.Sub) == 1 && (step.Sub[0].Op == syntax.OpAnyCharNotNL || step.Sub[0].Op == syntax.OpAnyChar) {
-			open++
-		}
-	}
-	// A search has to find its start: at fixed text, or at any character of its one class.
-	findable := p.atStart || count <= 2 || len(p.texts()) > 0 ||
-		(len(p.steps) > 0 && p.steps[0].Op == syntax.OpLiteral && count <= 5)
-	return p, count > 0 && count <= mostSteps && open <= 2 && findable
-}
-
-func isOneCharacter(re *syntax.Regexp) bool {
-	return re.Op == syntax.OpCharClass || re.Op == syntax.OpAnyChar || re.Op == syntax.OpAnyCharNotNL ||
-		(re.Op == syntax.OpLiteral && len(re.Rune) == 1)
-}
-
-// stepCount returns how many fixed texts and runs of one class re is, or too many if it is more than that.
-func stepCount(re *syntax.Regexp) (n int) {
-	switch {
-	case re.Op == syntax.OpLiteral || isOneCharacter(re) || len(fixedTexts(re)) > 0:
-		return 1
-	case re.Op == syntax.OpStar || re.Op == syntax.OpPlus || re.Op == syntax.OpRepeat:
-		if isOneCharacter(re.Sub[0]) {
-			return 1
-		}
-	case re.Op == syntax.OpQuest || re.Op == syntax.OpCapture || re.Op == syntax.OpConcat:
-		for _, sub := range re.Sub {
-			n += stepCount(sub)
-		}
-		return n
-	}
-	return mostSteps + 1
-}
-
-// mostTexts is the most alternatives that are tested one by one.
-const mostTexts = 4
-
-// fixedTexts returns all that re matches, if that is a few texts. U+FFFD is not fixed: it matches any invalid byte.
-func fixedTexts(re *syntax.Regexp) (texts []string) {
-	switch re.Op {
-	case syntax.OpEmptyMatch:
-		return []string{""}
-	case syntax.OpLiteral:
-		if re.Flags&syntax.FoldCase == 0 {
-			texts = []string{string(re.Rune)}
-		}
-	case syntax.OpCharClass:
-		for i := 0; i < len(re.Rune); i += 2 {
-			for r := re.Rune[i]; r <= re.Rune[i+1] && len(texts) <= mostTexts; r++ {
-				texts = append(texts, string(r))
-			}
-		}
-	case syntax.OpCapture:
-		return fixedTexts(re.Sub[0])
-	case syntax.OpQuest:
-		texts = fixedTexts(re.Sub[0])
-		if texts != nil {
-			texts = append(texts, "")
-		}
-	case syntax.OpAlternate:
-		for _, sub := range re.Sub {
-			if fixedTexts(sub) == nil {
-				return nil
-			}
-			texts = append(texts, fixedTexts(sub)...)
-		}
-	case syntax.OpConcat:
-		texts = []string{""}
-		for _, sub := range re.Sub {
-			var longer []string
-			for _, head := range texts[:min(len(texts), mostTexts+1)] {
-				for _, tail := range fixedTexts(sub) {
-					longer = append(longer, head+tail)
-				}
-			}
-			texts = longer
-		}
-	}
-	if len(texts) > mostTexts || strings.ContainsRune(strings.Join(texts, ""), utf8.RuneError) {
+func findSimplePatterns(f *query.Function) (sites []*engine.Site) {
+	// What a matcher leaves to its regexp is what could not be done better.
+	if bytes.HasPrefix(f.File.Content, []byte(matchersHeader)) {
 		return nil
 	}
-	return texts
-}
-
-func (p flatPattern) texts() []string {
-	return fixedTexts(&syntax.Regexp{Op: syntax.OpConcat, Sub: p.steps})
-}
-
-// recipe says how to do by hand what a method does with the pattern.
-func (p flatPattern) recipe(method string) string {
-	switch {
-	case len(p.steps) == 1 && strings.HasPrefix(method, "Replace") && len(p.texts()) == 0 && !p.atStart && !p.atEnd:
-		return "go through the text once, with strings.Map or a Builder, and return it as it is if nothing matches"
-	case len(p.steps) == 1 && method == "Split" && len(p.texts()) == 0:
-		return "split with strings.FieldsFunc, which differs in dropping empty fields"
-	case len(p.steps) == 1 && p.atStart != p.atEnd && strings.HasPrefix(method, "Replace"):
-		return "trim the text with the Trim functions of strings"
-	}
-	var steps []string
-	for _, step := range p.steps {
-		switch texts := fixedTexts(step); {
-		case step.Op == syntax.OpLiteral && texts == nil:
-			steps = append(steps, strconv.Quote(strings.ToLower(string(step.Rune)))+" in any case")
-		case len(texts) == 1:
-			steps = append(steps, strconv.Quote(texts[0]))
-		case len(step.String()) > 30:
-			steps = append(steps, "a field")
-		default:
-			steps = append(steps, step.String())
-		}
-	}
-	return "use strings.Cut, CutPrefix or Index for fixed text and a loop for the rest, to read " + strings.Join(steps, ", then ")
-}
-
-func findSimplePatterns(f *query.Function) []*engine.Site {
-	var sites []*engine.Site
-	for c := range f.Cursor.Preorder((*ast.CallExpr)(nil)) {
-		call := c.Node().(*ast.CallExpr)
-		method, ok := strings.CutPrefix(f.Callee(call), "(*regexp.Regexp).")
-		if !ok || len(call.Args) == 0 || strings.Contains(method, "Reader") || query.MethodOperand(call) == nil {
-			continue
-		}
-		pattern, v := patternOf(f, query.MethodOperand(call))
-		if v == nil {
-			continue
-		}
-		// A callback's own work would be counted as the engine's.
-		if p, ok := flatten(pattern); ok && !strings.HasSuffix(method, "Func") {
-			sites = append(sites, &engine.Site{
-				Nodes: []ast.Node{call}, Mechanism: engine.Calling("regexp.(*Regexp)." + method),
-				Message: fmt.Sprintf("%s runs the regexp engine for a pattern that strings can match: `%s`", v.Name(), pattern),
-				Advice:  p.recipe(method),
-				Confirm: func([]evidence.Cost) bool { return onlyMatchedWith(f, v) },
-				Rewrite: func(r *engine.Rewriter) error { return matchByHand(r, c, method, p, v) },
-			})
-		}
+	flow := sync.OnceValue(func() *query.PackageFlow { return query.NewPackageFlow(f) })
+	for _, use := range regexpUses(f) {
+		s := &patternSite{f: f, flow: flow, regexpUse: use}
+		s.targets = sync.OnceValues(s.findTargets)
+		s.Site = &engine.Site{Nodes: use.nodes, Mechanism: engine.Calling("regexp.(*Regexp)."), Confirm: s.confirm, Rewrite: s.variant(0)}
+		sites = append(sites, s.Site)
 	}
 	return sites
 }
 
-func matchByHand(r *engine.Rewriter, c query.Cursor, method string, p flatPattern, v *types.Var) error {
-	call, texts := c.Node().(*ast.CallExpr), p.texts()
-	oneText := len(texts) == 1 && texts[0] != "" && !p.atStart && !p.atEnd
-	switch {
-	case v.Exported() || setInOtherFiles(r, v):
-		return engine.Withhold("%s could be set to another pattern by code that is not in this build", v.Name())
-	case !onlyMatchedWith(r.Function, v):
-		return engine.Withhold("%s is changed or passed on, so it could come to hold another pattern", v.Name())
-	case query.Is[*types.Tuple](r.TypeOf(call.Args[0])):
-		return engine.Withhold("its arguments come from one call")
-	case method == "MatchString":
-		if err := testByHand(r, c, p); err != nil {
-			return err
-		}
-	case oneText && r.Allows("go1.12") && (method == "ReplaceAllString" || method == "ReplaceAllLiteralString"):
-		if with, ok := r.ConstString(call.Args[1]); method == "ReplaceAllString" && (!ok || strings.Contains(with, "$")) {
-			return engine.Withhold("the replacement can refer to the match with $")
-		}
-		// With no match, ReplaceAll returns the text itself.
-		r.ReplaceCopy(call, r.Pkg("strings", call.Pos())+"ReplaceAll(", call.Args[0], ", "+strconv.Quote(texts[0])+", ", call.Args[1], ")")
-	case oneText && method == "Split" && types.ExprString(call.Args[1]) == "-1":
-		r.Replace(call, r.Pkg("strings", call.Pos())+"Split(", call.Args[0], ", "+strconv.Quote(texts[0])+")")
-	default:
-		return engine.Withhold("it takes a small parser, which whet leaves to you")
+func (s *patternSite) confirm(costs []evidence.Cost) bool {
+	s.costs = costs
+	targets, err := s.targets()
+	s.Message, s.Advice, s.Variants, s.Facts = s.waste, s.remedy, nil, s.facts()
+	if err != nil {
+		return s.waste != "" || len(s.origins.List) == 1 && s.hasMatcher(s.origins.List[0])
 	}
-	r.Warn("%s may now be unused", v.Name())
-	return r.Done("do the work of %s with strings", v.Name())
+	variants := 0
+	for _, t := range targets {
+		variants = max(variants, len(t.matchers))
+	}
+	for i := 1; i < variants; i++ {
+		s.Variants = append(s.Variants, s.variant(i))
+	}
+	if s.waste != "" {
+		s.Variants = append(s.Variants, s.simplifyOnly)
+	}
+	first, name := targets[0], s.f.Brief(s.receiver, "the regexp")
+	s.Message = fmt.Sprintf("%s runs the regexp engine for a constant pattern: `%s`", name, patterns.Brief(first.Pattern, 60))
+	if len(targets) > 1 {
+		s.Message = fmt.Sprintf("%s runs the regexp engine for %d constant patterns", name, len(targets))
+	}
+	s.Advice = [...]string{
+		patterns.Scanner:  "read the text with a few lines of code that do what the pattern says",
+		patterns.Filter:   "first look for what every match must have, and run the regexp only if it is there",
+		patterns.Shortcut: "accept the plainest matches with a few lines of code, and run the regexp only for other text",
+	}[first.matchers[0].Kind]
+	return true
 }
 
-// setInOtherFiles looks for an assignment to v's name in tests, and in files for other systems.
-func setInOtherFiles(r *engine.Rewriter, v *types.Var) bool {
-	for _, file := range r.Package.Program.Siblings(r.Package.Dir) {
-		if query.Has(file.Syntax, func(n ast.Node) bool {
-			assign, ok := n.(*ast.AssignStmt)
-			return ok && assign.Tok == token.ASSIGN && slices.ContainsFunc(assign.Lhs, func(e ast.Expr) bool { return types.ExprString(e) == v.Name() })
-		}) {
+func (s *patternSite) hasMatcher(origin query.RegexpOrigin) bool {
+	_, err := patterns.Compile(s.request(origin.Pattern, false))
+	return err == nil
+}
+
+// matchShare returns the share of the counted calls that found a match.
+func (s *patternSite) matchShare() (share float64, known bool) {
+	call := s.nodes[0].(*ast.CallExpr)
+	counts := s.f.CountedCall(call)
+	switch result, method := counts.Result(0), query.LastName(s.f.Callee(call)); {
+	case result == nil || method == "Split":
+		return 0, false
+	case strings.HasPrefix(method, "Match"):
+		return result.True, true
+	case strings.HasPrefix(method, "Replace"):
+		return 1 - counts.Unchanged, true
+	default:
+		return 1 - result.Empty, true
+	}
+}
+
+func (s *patternSite) facts() []string {
+	share, known := s.matchShare()
+	if !known {
+		return nil
+	}
+	times := s.f.CountedCall(s.nodes[0].(*ast.CallExpr)).Times()
+	return []string{fmt.Sprintf("The regexp runs %s, and finds a match in %s of those calls.", times, values.Percent(share))}
+}
+
+// mostTargets is the most regexps for which one site gets code.
+const mostTargets = 8
+
+func (s *patternSite) findTargets() (targets []*target, err error) {
+	s.origins = s.flow().RegexpsOf(s.receiver)
+	origins := s.busiest(s.origins.List)
+	switch {
+	case len(origins) == 0:
+		return nil, engine.Withhold("the pattern is not a constant")
+	case len(origins) > mostTargets:
+		return nil, engine.Withhold("it runs %d patterns, and code for them all would be long", len(origins))
+	}
+	for _, origin := range origins {
+		t := &target{RegexpOrigin: origin, isUnchanged: s.flow().StaysAsCompiled(origin.Compile)}
+		// Any regexp with this source passes a test of the source, and that one could be changed.
+		isKnown := t.isUnchanged && (t.Global != "" || s.origins.Complete && len(s.origins.List) == 1)
+		if patterns.Reserved(strings.TrimSuffix(t.Global, "()")) && !s.isDirect(t) {
+			t.Global, isKnown = "", false
+		}
+		matchers, why := patterns.Compile(s.request(origin.Pattern, !isKnown || len(s.origins.List) > 1 && !s.allHaveNames(origins)))
+		if t.matchers = s.worthwhile(matchers, len(origins)); len(t.matchers) > 0 {
+			targets = append(targets, t)
+		}
+		err = cmp.Or(err, why)
+	}
+	if len(targets) == 0 {
+		return nil, cmp.Or(err, engine.Withhold("code for the pattern would be long for what it saves"))
+	}
+	return targets, nil
+}
+
+// allHaveNames reports whether code can tell the regexps by their identity alone.
+func (s *patternSite) allHaveNames(origins []query.RegexpOrigin) bool {
+	return !slices.ContainsFunc(origins, func(o query.RegexpOrigin) bool {
+		return o.Global == "" || patterns.Reserved(strings.TrimSuffix(o.Global, "()")) || !s.flow().StaysAsCompiled(o.Compile)
+	})
+}
+
+// busiest returns one origin for each pattern. Of those that callers pass, it keeps the ones whose calls bear the cost.
+func (s *patternSite) busiest(origins []query.RegexpOrigin) (kept []query.RegexpOrigin) {
+	const leastPart = 0.03
+	parts := map[string]float64{}
+	for _, o := range origins {
+		if o.Passed == nil || s.costs == nil || len(origins) == 1 {
+			parts[o.Pattern] = 1
+			continue
+		}
+		position := s.f.Package.Program.Fset.PositionFor(o.Passed.Lparen, false)
+		parts[o.Pattern] += engine.PartOfCosts(s.costs, func(c evidence.Cost) bool {
+			return slices.ContainsFunc(c.Above, func(frame stack.Frame) bool {
+				return frame.Line == position.Line && s.f.Package.Program.Locate(frame).File == position.Filename
+			})
+		})
+	}
+	for _, o := range origins {
+		if parts[o.Pattern] >= leastPart && !slices.ContainsFunc(kept, func(other query.RegexpOrigin) bool { return other.Pattern == o.Pattern }) {
+			kept = append(kept, o)
+		}
+	}
+	if len(kept) > mostTargets && !slices.ContainsFunc(kept, func(o query.RegexpOrigin) bool { return o.Passed == nil }) {
+		slices.SortStableFunc(kept, func(a, b query.RegexpOrigin) int { return cmp.Compare(parts[b.Pattern], parts[a.Pattern]) })
+		return kept[:mostTargets]
+	}
+	return kept
+}
+
+func (s *patternSite) request(pattern string, mayBeLongest bool) patterns.Request {
+	req := patterns.Request{Pattern: pattern, Method: s.method, MayBeLongest: mayBeLongest}
+	if len(s.args) < 2 {
+		return req
+	}
+	second := s.args[1]
+	if operand, from, to := s.f.TextConversion(ast.Unparen(second)); from == query.AsString && to == query.AsBytes {
+		second = operand
+	}
+	req.Template, req.HasTemplate = s.f.ConstString(second)
+	if limit, ok := s.f.ConstInt(second); ok {
+		req.NoLimit = limit < 0
+	}
+	return req
+}
+
+// worthwhile leaves out the matchers that are long for the site's cost, or that the counted calls would not gain from.
+func (s *patternSite) worthwhile(matchers []*patterns.Matcher, targets int) []*patterns.Matcher {
+	// A site with a hundredth of the cost may get 30 lines, and one with a tenth the longest.
+	const freeLines, linesForAll, rare = 20, 1000, 0.1
+	shares := map[int]float64{}
+	heaviest := 0.0
+	for _, c := range s.costs {
+		shares[c.Workload] += c.Share
+		heaviest = max(heaviest, shares[c.Workload])
+	}
+	matches, counted := s.matchShare()
+	text := s.f.CountedCall(s.nodes[0].(*ast.CallExpr)).Arg(0)
+	return slices.DeleteFunc(slices.Clone(matchers), func(m *patterns.Matcher) bool {
+		switch {
+		case s.costs != nil && float64(m.Lines) > freeLines+linesForAll*heaviest/float64(targets):
+			return true
+		case targets > 1 || len(s.origins.List) > 1:
+			return false // the counts are those of all the patterns together
+		case counted && m.Kind == patterns.Filter:
+			return matches > 1-rare
+		case counted && m.Kind == patterns.Shortcut && matches < rare:
 			return true
 		}
-	}
-	return false
-}
-
-func testByHand(r *engine.Rewriter, c query.Cursor, p flatPattern) error {
-	call := c.Node().(*ast.CallExpr)
-	s, at, texts := r.Text(call.Args[0]), call.Pos(), p.texts()
-	var yes, no []string
-	add := func(holds, fails string) { yes, no = append(yes, holds), append(no, fails) }
-	joiners := [2]string{" || ", " && "}
-	if texts != nil {
-		for _, text := range texts {
-			text = strconv.Quote(text)
-			if p.atStart && p.atEnd {
-				r.TakeOutOfCall(c, call.Args[0])
-				add(s+" == "+text, s+" != "+text)
-				continue
-			}
-			name := "Contains"
-			if p.atStart {
-				name = "HasPrefix"
-			} else if p.atEnd {
-				name = "HasSuffix"
-			}
-			test := fmt.Sprintf("%s%s(%s, %s)", r.Pkg("strings", at), name, s, text)
-			add(test, "!"+test)
-		}
-	} else {
-		class, op := p.steps[0], p.steps[0].Op
-		if op == syntax.OpPlus || op == syntax.OpStar {
-			class = class.Sub[0]
-		}
-		if len(p.steps) > 1 || class.Op != syntax.OpCharClass || len(class.Rune) == 0 || len(class.Rune) > 16 {
-			return engine.Withhold("it takes a small parser, which whet leaves to you")
-		}
-		search := func(member bool) string {
-			return fmt.Sprintf("%sIndexFunc(%s, func(r %s) %s { return %s })", r.Pkg("strings", at), s, r.Builtin("rune", at), r.Builtin("bool", at), classTest(class.Rune, member))
-		}
-		switch {
-		case !p.atStart && !p.atEnd && op != syntax.OpStar:
-			add(search(true)+" >= 0", search(true)+" < 0")
-		case p.atStart && p.atEnd && op != syntax.OpCharClass:
-			joiners = [2]string{" && ", " || "}
-			if op == syntax.OpPlus {
-				add(s+` != ""`, s+` == ""`)
-			}
-			add(search(false)+" < 0", search(false)+" >= 0")
-		default:
-			return engine.Withhold("it takes a small parser, which whet leaves to you")
-		}
-	}
-	if len(yes) > 1 && !r.IsNamePath(call.Args[0]) {
-		return engine.Withhold("the text would be computed twice: put it in a variable first")
-	}
-	r.ReplaceTest(c, strings.Join(yes, joiners[0]), strings.Join(no, joiners[1]))
-	return nil
-}
-
-// classTest is the condition that r lies within the ranges, or outside them.
-func classTest(ranges []rune, member bool) string {
-	if ranges[0] == 0 && ranges[len(ranges)-1] == unicode.MaxRune && len(ranges) > 2 { // a negated class reads better as what it leaves out
-		gaps := slices.Clone(ranges[1 : len(ranges)-1])
-		for i := 0; i < len(gaps); i += 2 {
-			gaps[i], gaps[i+1] = gaps[i]+1, gaps[i+1]-1
-		}
-		ranges, member = gaps, !member
-	}
-	quote := func(r rune) string {
-		if !utf8.ValidRune(r) {
-			return fmt.Sprintf("%#x", r)
-		}
-		return strconv.QuoteRune(r)
-	}
-	var tests []string
-	for i := 0; i < len(ranges); i += 2 {
-		if ranges[i] == ranges[i+1] {
-			tests = append(tests, "r == "+quote(ranges[i]))
-		} else {
-			tests = append(tests, quote(ranges[i])+" <= r && r <= "+quote(ranges[i+1]))
-		}
-	}
-	if member {
-		return strings.Join(tests, " || ")
-	}
-	return "!(" + strings.Join(tests, " || ") + ")"
+		return text != nil && !m.MayRead(text.MedianLen)
+	})
 }

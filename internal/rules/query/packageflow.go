@@ -1,0 +1,455 @@
+package query
+
+import (
+	"fmt"
+	"go/ast"
+	"go/constant"
+	"go/token"
+	"go/types"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/tools/go/ast/edge"
+
+	"whet.example/whet/internal/toolchain/source"
+)
+
+// PackageFlow follows values through the variables, fields and functions of one package, whatever the order of its
+// statements. Unlike the analysis of effects, it gives the expressions that a value comes from.
+type PackageFlow struct {
+	*Function
+	mentions map[types.Object][]Cursor // each declaration and use
+}
+
+// NewPackageFlow reads the whole of f's package.
+func NewPackageFlow(f *Function) *PackageFlow {
+	p := &PackageFlow{Function: f, mentions: map[types.Object][]Cursor{}}
+	for c := range f.Package.Root.Preorder((*ast.Ident)(nil)) {
+		object := f.Info.ObjectOf(c.Node().(*ast.Ident))
+		switch generic := object.(type) {
+		case *types.Var:
+			object = generic.Origin()
+		case *types.Func:
+			object = generic.Origin()
+		}
+		if c.ParentEdgeKind() == edge.SelectorExpr_Sel {
+			c = c.Parent()
+		}
+		p.mentions[object] = append(p.mentions[object], c)
+	}
+	return p
+}
+
+func (p *PackageFlow) cursorOf(n ast.Node) Cursor {
+	c, _ := p.Package.Root.FindNode(n)
+	return c
+}
+
+// boundExpr is an expression, with the arguments of the call by which its function was entered.
+type boundExpr struct {
+	ast.Expr
+	arguments map[*types.Var]boundExpr
+}
+
+func (e boundExpr) with(other ast.Expr) boundExpr { return boundExpr{other, e.arguments} }
+
+// bind returns the arguments of a call, for the parameters that keep them.
+func (p *PackageFlow) bind(call *ast.CallExpr, caller boundExpr) map[*types.Var]boundExpr {
+	arguments := map[*types.Var]boundExpr{}
+	for i := range call.Args {
+		if param := p.parameterFor(call, i); param != nil && !slices.ContainsFunc(p.mentions[param], p.maySet) {
+			arguments[param] = caller.with(call.Args[i])
+		}
+	}
+	return arguments
+}
+
+// parameterFor returns the parameter of the package's own function that takes an argument as it is, or nil.
+func (p *PackageFlow) parameterFor(call *ast.CallExpr, i int) *types.Var {
+	helper := p.CalledBy(call)
+	if helper == nil {
+		return nil
+	}
+	if method, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok && p.Info.Types[method.X].IsType() {
+		return nil
+	}
+	signature := helper.OwnSignature()
+	if last := signature.Params().Len() - 1; i > last || signature.Variadic() && i == last || Is[*types.Tuple](p.TypeOf(call.Args[0])) {
+		return nil
+	}
+	return signature.Params().At(i)
+}
+
+func (p *PackageFlow) maySet(c Cursor) bool {
+	c = c.UnparenEnclosing()
+	address, ok := c.Parent().Node().(*ast.UnaryExpr)
+	return IsWrite(c) || ok && address.Op == token.AND
+}
+
+// A store gives a variable a value. For the first of several results, value is their call. For the element of a
+// range, it is what is ranged over.
+type store struct {
+	value ast.Expr
+	call  *ast.CallExpr // if the variable is a parameter
+}
+
+// storesTo returns the stores to a variable or a field, and reports whether it can get no other value but zero.
+func (p *PackageFlow) storesTo(v *types.Var) (stores []store, complete bool) {
+	isShared := v.IsField() || v.Parent() == p.Package.Types.Scope()
+	stores, complete = p.storesInPackage(v)
+	return stores, complete && v.Pkg() == p.Package.Types && !(isShared && v.Exported())
+}
+
+// storesInPackage is storesTo for the code of the package itself, on any system.
+func (p *PackageFlow) storesInPackage(v *types.Var) (stores []store, complete bool) {
+	complete = true
+	for _, c := range p.mentions[v] {
+		c = c.UnparenEnclosing()
+		var values []ast.Expr
+		i := c.ParentEdgeIndex()
+		switch parent := c.Parent().Node(); c.ParentEdgeKind() {
+		case edge.ValueSpec_Names:
+			values = parent.(*ast.ValueSpec).Values
+		case edge.AssignStmt_Lhs:
+			assign := parent.(*ast.AssignStmt)
+			values, complete = assign.Rhs, complete && (assign.Tok == token.ASSIGN || assign.Tok == token.DEFINE)
+		case edge.KeyValueExpr_Key:
+			if v.IsField() {
+				values, i = []ast.Expr{parent.(*ast.KeyValueExpr).Value}, 0
+			}
+		case edge.RangeStmt_Value:
+			values, i, complete = []ast.Expr{parent.(*ast.RangeStmt).X}, 0, false
+		default:
+			complete = complete && !p.maySet(c)
+		}
+		if i >= 0 && i < len(values) {
+			stores = append(stores, store{value: values[i]})
+		} else if len(values) > 0 {
+			complete = false
+		}
+	}
+	switch v.Kind() {
+	case types.FieldVar:
+		unkeyed, isConverted := p.storesByPosition(v)
+		stores, complete = append(stores, unkeyed...), complete && !isConverted && !p.isSetOutsideBuild(v.Name())
+	case types.PackageVar:
+		complete = complete && !p.isSetOutsideBuild(v.Name())
+	case types.ParamVar:
+		stores, complete = append(stores, p.argumentsFor(v)...), false
+	case types.LocalVar:
+		complete = complete && len(stores) > 0 // the variable of a type switch has none
+	default:
+		complete = false
+	}
+	return stores, complete
+}
+
+// storesByPosition returns the values that literals without keys give a field. It also reports whether a
+// conversion makes or takes its struct, by which a field of another type could set it.
+func (p *PackageFlow) storesByPosition(field *types.Var) (stores []store, isConverted bool) {
+	indexIn := func(t types.Type) int {
+		if pointer, ok := t.Underlying().(*types.Pointer); ok {
+			t = pointer.Elem()
+		}
+		if fields, ok := t.Underlying().(*types.Struct); ok {
+			return slices.IndexFunc(slices.Collect(fields.Fields()), func(v *types.Var) bool { return v.Origin() == field })
+		}
+		return -1
+	}
+	for c := range p.Package.Root.Preorder((*ast.CompositeLit)(nil), (*ast.CallExpr)(nil)) {
+		e := c.Node().(ast.Expr)
+		if literal, ok := e.(*ast.CompositeLit); ok {
+			if i := indexIn(p.TypeOf(e)); i >= 0 && i < len(literal.Elts) && !Is[*ast.KeyValueExpr](literal.Elts[i]) {
+				stores = append(stores, store{value: literal.Elts[i]})
+			}
+		} else if operand := p.Conversion(e); operand != nil {
+			isConverted = isConverted || (indexIn(p.TypeOf(e)) >= 0) != (indexIn(p.TypeOf(operand)) >= 0)
+		}
+	}
+	return stores, isConverted
+}
+
+// argumentsFor returns what the package's own calls pass for a parameter.
+func (p *PackageFlow) argumentsFor(param *types.Var) (stores []store) {
+	if len(p.mentions[param]) == 0 {
+		return nil
+	}
+	owner := p.FunctionAround(p.mentions[param][0])
+	if owner == nil {
+		return nil
+	}
+	for _, c := range p.mentions[p.Info.Defs[owner.Decl.Name]] {
+		if call, ok := c.Parent().Node().(*ast.CallExpr); ok && c.ParentEdgeKind() == edge.CallExpr_Fun {
+			for i, argument := range call.Args {
+				if p.parameterFor(call, i) == param {
+					stores = append(stores, store{argument, call})
+				}
+			}
+		}
+	}
+	return stores
+}
+
+// inFilesOutsideBuild looks for a node in the tests, and in the files for other systems. Those have no types.
+func (p *PackageFlow) inFilesOutsideBuild(match func(ast.Node) bool) bool {
+	return slices.ContainsFunc(p.Package.Program.Siblings(p.Package.Dir), func(file *source.File) bool {
+		inBuild := slices.ContainsFunc(p.Package.Syntax, func(own *source.File) bool { return own.Path == file.Path })
+		return !inBuild && Has(file.Syntax, match)
+	})
+}
+
+func (p *PackageFlow) isSetOutsideBuild(name string) bool {
+	isNamed := func(e ast.Expr) bool { return LastName(types.ExprString(ast.Unparen(e))) == name }
+	return p.MentionedOutsideBuild(name) && p.inFilesOutsideBuild(func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.AssignStmt:
+			return n.Tok != token.DEFINE && slices.ContainsFunc(n.Lhs, isNamed)
+		case *ast.ValueSpec:
+			return slices.ContainsFunc(n.Names, func(id *ast.Ident) bool { return id.Name == name })
+		case *ast.KeyValueExpr:
+			return isNamed(n.Key)
+		case *ast.UnaryExpr:
+			return n.Op == token.AND && isNamed(n.X)
+		}
+		return false
+	})
+}
+
+// namesAnywhere reports whether any file in the package's folder has one of the names.
+func (p *PackageFlow) namesAnywhere(names ...string) bool {
+	return slices.ContainsFunc(p.Package.Program.Siblings(p.Package.Dir), func(file *source.File) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return Mentions(file.Syntax, name) })
+	})
+}
+
+// returnedBy returns the first result of each return statement of a function. A nil expression stands for a result
+// that is not known: that of a bare return, or one that a deferred call could set.
+func (p *PackageFlow) returnedBy(function ast.Node) (results []ast.Expr) {
+	for _, c := range Own[*ast.ReturnStmt](p.cursorOf(function)) {
+		results = append(results, nil)
+		if list := c.Node().(*ast.ReturnStmt).Results; len(list) > 0 {
+			results[len(results)-1] = list[0]
+		}
+	}
+	if Has(function, func(n ast.Node) bool { return Is[*ast.DeferStmt](n) }) && Has(function, func(n ast.Node) bool {
+		id, _ := n.(*ast.Ident)
+		v, ok := p.Info.Defs[id].(*types.Var)
+		return ok && v.Kind() == types.ResultVar
+	}) {
+		return append(results, nil)
+	}
+	return results
+}
+
+// runsAtStart reports whether e is evaluated once, while its package is initialized.
+func (p *PackageFlow) runsAtStart(e ast.Expr) bool {
+	for c := range p.cursorOf(e).Parent().Enclosing() {
+		switch n := c.Node().(type) {
+		case *ast.FuncDecl:
+			return n.Name.Name == "init" && n.Recv == nil
+		case *ast.FuncLit, *ast.IfStmt, *ast.ForStmt, *ast.RangeStmt, *ast.CaseClause, *ast.CommClause:
+			return false
+		}
+	}
+	return true
+}
+
+// SoleInitializer returns the value that a package variable is declared with, if its package gives it no other.
+func (p *PackageFlow) SoleInitializer(v *types.Var) ast.Expr {
+	stores, complete := p.storesInPackage(v)
+	if v.Kind() != types.PackageVar || !complete || len(stores) != 1 || p.cursorOf(stores[0].value).ParentEdgeKind() != edge.ValueSpec_Values {
+		return nil
+	}
+	return stores[0].value
+}
+
+// text returns the string that e is sure to be. It follows variables that keep the value that they are declared
+// with, concatenation, and the library functions by which patterns are put together.
+func (p *PackageFlow) text(e boundExpr, depth int) (string, bool) {
+	text, ok := p.fixedValue(e, depth).(string)
+	return text, ok
+}
+
+// fixedValue returns a string, an int64, or nil.
+func (p *PackageFlow) fixedValue(e boundExpr, depth int) any {
+	const deepest = 200
+	x := ast.Unparen(e.Expr)
+	if value := p.Info.Types[x].Value; value != nil {
+		// A type of its own could have a String method, which formatting would call.
+		if basic, ok := types.Unalias(p.TypeOf(x)).(*types.Basic); !ok || basic.Info()&(types.IsString|types.IsInteger) == 0 {
+			return nil
+		}
+		return constant.Val(value)
+	}
+	if depth++; depth > deepest {
+		return nil
+	}
+	switch x := x.(type) {
+	case *ast.BinaryExpr:
+		left, ok := p.text(e.with(x.X), depth)
+		if !ok || x.Op != token.ADD {
+			return nil
+		}
+		if right, ok := p.text(e.with(x.Y), depth); ok {
+			return left + right
+		}
+	case *ast.Ident:
+		return p.fixedVariable(x, e, depth)
+	case *ast.CallExpr:
+		return p.fixedResult(x, e, depth)
+	}
+	return nil
+}
+
+func (p *PackageFlow) fixedVariable(id *ast.Ident, e boundExpr, depth int) any {
+	v, ok := p.Info.Uses[id].(*types.Var)
+	if !ok || !Is[*types.Basic](types.Unalias(v.Type())) {
+		return nil
+	}
+	if argument, ok := e.arguments[v]; ok {
+		return p.fixedValue(argument, depth)
+	}
+	if v.Kind() == types.PackageVar {
+		// An importer can set an exported variable, but only once the package has been initialized.
+		if value := p.SoleInitializer(v); value != nil && (!v.Exported() || p.runsAtStart(id)) {
+			return p.fixedValue(boundExpr{value, nil}, depth)
+		}
+		return nil
+	}
+	stores, complete := p.storesTo(v)
+	if !complete || len(stores) != 1 || !Inside(stores[0].value, p.mentions[v][0].Parent().Node()) {
+		return nil
+	}
+	return p.fixedValue(e.with(stores[0].value), depth)
+}
+
+func (p *PackageFlow) fixedResult(call *ast.CallExpr, e boundExpr, depth int) any {
+	if helper := p.CalledBy(call); helper != nil {
+		if results := p.returnedBy(helper.Decl); len(results) == 1 && results[0] != nil && Is[*types.Basic](types.Unalias(p.TypeOf(call))) {
+			return p.fixedValue(boundExpr{results[0], p.bind(call, e)}, depth)
+		}
+		return nil
+	}
+	arguments, name := call.Args, p.Callee(call)
+	if name == "strings.Join" && len(arguments) == 2 && Is[*ast.CompositeLit](arguments[0]) {
+		arguments = append(slices.Clone(arguments[0].(*ast.CompositeLit).Elts), arguments[1])
+	}
+	var values []any
+	var texts []string
+	for _, argument := range arguments {
+		value := p.fixedValue(e.with(argument), depth)
+		if value == nil {
+			return nil
+		}
+		values = append(values, value)
+		if text, ok := value.(string); ok {
+			texts = append(texts, text)
+		}
+	}
+	if len(values) == 0 {
+		return nil
+	}
+	switch number, isNumber := values[0].(int64); {
+	case name == "strconv.Itoa" && isNumber:
+		return strconv.FormatInt(number, 10)
+	case name == "regexp.QuoteMeta":
+		return regexp.QuoteMeta(texts[0])
+	case name == "strings.Join":
+		return strings.Join(texts[:len(texts)-1], texts[len(texts)-1])
+	case name == "fmt.Sprintf":
+		// These show the types of the arguments, which are not known here.
+		if text := fmt.Sprintf(texts[0], values[1:]...); !strings.Contains(text, "%!") && !strings.Contains(text, "int64") {
+			return text
+		}
+	}
+	return nil
+}
+
+// isConfined reports whether the value at c stays within the package, where only the allowed methods are called on
+// it. A function that returns the value, and a list that holds it, are followed as the value itself.
+func (p *PackageFlow) isConfined(c Cursor, seen map[types.Object]bool, allows func(method string) bool) bool {
+	follow := func(c Cursor) bool { return p.isConfined(c, seen, allows) }
+	followAll := func(object types.Object) bool {
+		if v, ok := object.(*types.Var); ok && v != nil {
+			object = v.Origin()
+		}
+		if seen[object] {
+			return true
+		}
+		seen[object] = true
+		return p.isPrivate(object) && !slices.ContainsFunc(p.mentions[object], func(use Cursor) bool { return !follow(use) })
+	}
+	into := func(target ast.Expr) bool {
+		if id, ok := target.(*ast.Ident); ok {
+			return id.Name == "_" || followAll(p.Info.ObjectOf(id))
+		}
+		return p.NamedBy(target) != nil && followAll(p.NamedBy(target))
+	}
+	c = c.UnparenEnclosing()
+	i := c.ParentEdgeIndex()
+	switch parent := c.Parent().Node(); c.ParentEdgeKind() {
+	case edge.AssignStmt_Lhs, edge.ValueSpec_Names, edge.Field_Names, edge.FuncDecl_Name, edge.RangeStmt_Value,
+		edge.BinaryExpr_X, edge.BinaryExpr_Y, edge.SwitchStmt_Tag, edge.CaseClause_List, edge.ExprStmt_X:
+		return true
+	case edge.KeyValueExpr_Key:
+		return p.NamedBy(c.Node().(ast.Expr)) != nil && p.NamedBy(c.Node().(ast.Expr)).IsField() && Is[*ast.Ident](c.Node())
+	case edge.SelectorExpr_X:
+		return allows(parent.(*ast.SelectorExpr).Sel.Name) && p.Info.Selections[parent.(*ast.SelectorExpr)].Obj().Pkg() != p.Package.Types
+	case edge.CallExpr_Fun, edge.IndexExpr_X:
+		return follow(c.Parent())
+	case edge.RangeStmt_X:
+		value := parent.(*ast.RangeStmt).Value
+		return !Is[*types.Signature](p.TypeOf(c.Node().(ast.Expr)).Underlying()) && (value == nil || into(value))
+	case edge.AssignStmt_Rhs:
+		return into(parent.(*ast.AssignStmt).Lhs[i])
+	case edge.ValueSpec_Values:
+		return into(parent.(*ast.ValueSpec).Names[i])
+	case edge.KeyValueExpr_Value:
+		if key, ok := parent.(*ast.KeyValueExpr).Key.(*ast.Ident); ok && p.NamedBy(key) != nil && p.NamedBy(key).IsField() {
+			return into(key)
+		}
+		return follow(c.Parent().Parent())
+	case edge.CompositeLit_Elts:
+		t := p.TypeOf(parent.(ast.Expr)).Underlying()
+		if fields, ok := t.(*types.Struct); ok {
+			return followAll(fields.Field(i))
+		}
+		return !Is[*types.Pointer](t) && follow(c.Parent())
+	case edge.CallExpr_Args:
+		call := parent.(*ast.CallExpr)
+		if param := p.parameterFor(call, i); param != nil {
+			return followAll(param)
+		}
+		return p.Callee(call) == "len" || p.Callee(call) == "sync.OnceValue" && follow(c.Parent())
+	case edge.ReturnStmt_Results:
+		if i > 0 {
+			return false
+		}
+		body := BodyOf(c.Parent())
+		if decl, ok := body.Node().(*ast.FuncDecl); ok {
+			return followAll(p.Info.Defs[decl.Name])
+		}
+		return follow(body)
+	}
+	return false
+}
+
+// isPrivate reports whether only the package's own mentions of a variable or a function can get at its value.
+func (p *PackageFlow) isPrivate(object types.Object) bool {
+	switch object := object.(type) {
+	case *types.Func:
+		// A method can be called through an interface.
+		return !object.Exported() && object.Signature().Recv() == nil
+	case *types.Var:
+		switch object.Kind() {
+		case types.ResultVar:
+			return false
+		case types.FieldVar, types.PackageVar:
+			return !object.Exported() && !object.Embedded()
+		}
+		return true
+	}
+	return false
+}
