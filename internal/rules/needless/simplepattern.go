@@ -175,6 +175,10 @@ const mostTargets = 8
 
 func (s *patternSite) findTargets() (targets []*target, err error) {
 	s.origins = s.flow().RegexpsOf(s.receiver)
+	if slices.ContainsFunc(s.origins.List, s.isCompiledEachTime) {
+		s.origins.List = nil
+		return nil, engine.Withhold("the pattern is compiled for each use, which is to be mended first")
+	}
 	origins := s.busiest(s.origins.List)
 	switch {
 	case len(origins) == 0:
@@ -199,6 +203,16 @@ func (s *patternSite) findTargets() (targets []*target, err error) {
 		return nil, cmp.Or(err, engine.Withhold("code for the pattern would be long for what it saves"))
 	}
 	return targets, nil
+}
+
+// isCompiledEachTime reports whether the function compiles the regexp, and then uses it here only once.
+func (s *patternSite) isCompiledEachTime(o query.RegexpOrigin) bool {
+	isKept := o.Holder != nil && (o.Holder.IsField() || o.Holder.Kind() == types.PackageVar)
+	if isKept || !query.Inside(o.Compile, s.f.Decl) || !query.Inside(o.Compile, query.BodyOf(s.Cursor).Node()) {
+		return false
+	}
+	loops := query.LoopsAround(s.Cursor)
+	return len(loops) == 0 || query.Inside(o.Compile, loops[0].Node())
 }
 
 // allHaveNames reports whether code can tell the regexps by their identity alone.
