@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/ast"
 	"go/types"
+	"slices"
 	"strings"
 
 	"whet.example/whet/internal/rules/engine"
@@ -62,7 +63,7 @@ func copyWithPooledBuffer(dst io.Writer, src io.Reader) (int64, error) {
 	return io.CopyBuffer(dst, src, buf[:])
 }`}
 
-// borrower returns the variable that a constructor's result is declared in, if neither that nor its buffer outlives the call.
+// borrower returns the variable that a constructor's result is declared in, if it is never set again.
 func borrower(r *engine.Rewriter, c query.Cursor) (*query.Variable, error) {
 	call := c.Node().(*ast.CallExpr)
 	v := r.Holder(c)
@@ -71,9 +72,6 @@ func borrower(r *engine.Rewriter, c query.Cursor) (*query.Variable, error) {
 	}
 	if _, _, alone := query.Declaration(v.Def); !alone || !r.Private(v) || len(v.Writes()) > 0 {
 		return nil, engine.Withhold("%s is also set elsewhere", v.Name())
-	}
-	if err := r.ValueOf(call).New().CanReuseWithContents(); err != nil {
-		return nil, engine.Withhold("%s cannot be reused, because %v", v.Name(), err)
 	}
 	return v, nil
 }
@@ -87,6 +85,9 @@ func poolBufio(r *engine.Rewriter, c query.Cursor) error {
 	v, err := borrower(r, c)
 	if err != nil {
 		return err
+	}
+	if err := r.ValueOf(call).New().CanReuseWithContents(); err != nil {
+		return engine.Withhold("%s cannot be reused, because %v", v.Name(), err)
 	}
 	helper := pooledBufio(strings.TrimPrefix(r.Callee(call), "bufio.New"))
 	// The stream is compared with the result when that goes back. One of another type than theirs never equals it.
@@ -113,12 +114,37 @@ func poolScanner(r *engine.Rewriter, c query.Cursor) error {
 		return err
 	}
 	call, buffer := c.Node().(*ast.CallExpr), r.Local("scanBuffer", v.Name()+"Buffer")
+	if i := slices.IndexFunc(v.Uses, func(use query.Cursor) bool { return v.Captured(use) || !keepsNoToken(r.Function, use) }); i >= 0 {
+		return engine.Withhold("the buffer of %s cannot be reused, because line %d may keep a part of it", v.Name(), r.File.Line(v.Uses[i].Node().Pos()))
+	}
+	if err := r.Analysis(call).CanLendTo("Read"); err != nil {
+		return engine.Withhold("the buffer of %s cannot be reused, because %v", v.Name(), err)
+	}
 	r.Need(pooledScanning, call.Pos())
 	r.After(c.Parent().Node(), buffer+" := lendScannerBuffer("+v.Name()+")")
 	if err := r.GiveBack(c.Parent(), r.ValueOf(call).Deep(), "idleScannerBuffers.Put("+buffer+")"); err != nil {
 		return err
 	}
 	return r.Done("take the buffer of %s from a pool", v.Name())
+}
+
+// keepsNoToken reports whether a use of a scanner calls a method by which its buffer stays its own. The analysis of
+// effects cannot tell, since it takes the function in a scanner's field to be any.
+func keepsNoToken(f *query.Function, use query.Cursor) bool {
+	call, ok := use.Parent().Parent().Node().(*ast.CallExpr)
+	if !ok || call.Fun != use.Parent().Node() || query.IsPostponed(use.Parent().Parent()) {
+		return false
+	}
+	switch query.LastName(f.Callee(call)) {
+	case "Scan", "Text", "Err":
+		return true
+	case "Split":
+		sel, _ := call.Args[0].(*ast.SelectorExpr)
+		return sel != nil && f.Info.Uses[sel.Sel].Pkg().Path() == "bufio"
+	case "Bytes":
+		return readsOnlyBytes(f, use.Parent().Parent())
+	}
+	return false
 }
 
 func poolCopy(r *engine.Rewriter, call *ast.CallExpr) error {

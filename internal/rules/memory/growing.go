@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"go/ast"
 	"slices"
+	"strings"
 
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/diagnose/evidence"
@@ -17,12 +18,19 @@ import (
 // This file has the bytes.Buffers and strings.Builders that a function grows from nothing on every call. A small one
 // that only the function sees moves to the stack, another bytes.Buffer comes from a pool, and the rest get a first size.
 
-// Since Go 1.21: bytes.growSlice.
-var growingBuffer = engine.Through("bytes.(*Buffer).grow", "bytes.growSlice")
+var growingBuffer = engine.Through("bytes.(*Buffer).grow")
 
-var growingBuilder = engine.Either(engine.Calling("strings.(*Builder).Write"), func(beneath []stack.Frame) bool {
-	return engine.Through("strings.(*Builder).Write")(beneath) && !engine.Calling("strings.", "strconv.", "regexp.", "net/url.", "path")(beneath)
-})
+// growingBuilder leaves out the Builders that the standard library makes for itself, and the copying of the text.
+func growingBuilder(beneath []stack.Frame) bool {
+	const writing = "strings.(*Builder).Write"
+	if !engine.Through(writing)(beneath) {
+		return false
+	}
+	i := slices.IndexFunc(beneath, func(f stack.Frame) bool { return strings.HasPrefix(f.Function, writing) })
+	// A heap profile has no frames of the runtime.
+	allocates := engine.Mallocs(beneath) || engine.Calling(writing, "unicode/utf8.")(beneath[len(beneath)-1:])
+	return allocates && !engine.Through("strings.", "strconv.", "regexp.", "net/url.", "html.", "path")(beneath[:i])
+}
 
 // growth is such a buffer, and the size that it was seen to reach.
 type growth struct {
@@ -32,7 +40,7 @@ type growth struct {
 
 func growthOf(f *query.Function, v *query.Variable) *growth {
 	b := textbuild.LocalBuffer(f, v)
-	if b == nil || len(b.CallsOf("Grow")) > 0 {
+	if b == nil || len(b.CallsOf("Grow")) > 0 || (b.Room != nil && f.IsConst(b.Room)) {
 		return nil
 	}
 	return &growth{b, textbuild.RoundUp(0)}
@@ -45,9 +53,9 @@ func (g *growth) site(f *query.Function, accepts func(costs []evidence.Cost) boo
 		Lifts: len(g.Others) > 0, Yields: true,
 	}
 	if g.IsBuilder {
-		s.Mechanism = func(beneath []stack.Frame) bool {
-			return growingBuilder(beneath) && (engine.Mallocs(beneath) || engine.Calling("strings.(*Builder).Write", "unicode/utf8.")(beneath[len(beneath)-1:]))
-		}
+		s.Mechanism = growingBuilder
+	} else if g.Room != nil {
+		s.Mechanism, s.Allocates, s.Nodes = engine.MakingObject, true, []ast.Node{g.Made}
 	}
 	s.Confirm = func(costs []evidence.Cost) bool {
 		g.size = textbuild.UsualSize(costs)
@@ -73,6 +81,9 @@ func findSmallBuffers(f *query.Function) (sites []*engine.Site) {
 		}
 		s := g.site(f, func([]evidence.Cost) bool { return g.IsBuilder || g.size <= textbuild.StackLimit(f) })
 		s.Message = v.Name() + " starts with no room on each call, and grows step by step"
+		if g.Room != nil {
+			s.Message = v.Name() + " is on the heap only because its size varies, and its text is then copied"
+		}
 		s.Advice = "build the text in a []byte of the usual size, which stays on the stack, or call " + v.Name() + ".Grow first"
 		s.Rewrite, s.Variants = g.moveToStack, []func(*engine.Rewriter) error{g.growFirst}
 		sites = append(sites, s)
@@ -84,7 +95,7 @@ func findSmallBuffers(f *query.Function) (sites []*engine.Site) {
 func findLargeBuffers(f *query.Function) (sites []*engine.Site) {
 	for _, v := range f.DeclaredLocals() {
 		g := growthOf(f, v)
-		if g == nil || g.IsBuilder {
+		if g == nil || g.IsBuilder || g.Room != nil {
 			continue
 		}
 		var s *engine.Site
@@ -119,62 +130,70 @@ func trimmedBuilderText(b *strings.Builder) string {
 	return b.String()
 }`}
 
+var trimmedBytes = engine.Helper{Name: "trimmedBufferBytes", Code: `// trimmedBufferBytes returns the bytes of b, as a copy if most of b's room is unused and would stay in memory with them.
+func trimmedBufferBytes(b *bytes.Buffer) []byte {
+	if b.Len() < b.Cap()/2 {
+		return append([]byte(nil), b.Bytes()...)
+	}
+	return b.Bytes()
+}`}
+
 // growFirst calls Grow where the buffer is made. The text that comes out keeps at most twice the memory that it uses.
 func (g *growth) growFirst(r *engine.Rewriter) error {
-	if len(g.CallsOf("Bytes", "Cap", "Available", "AvailableBuffer", "Next")) > 0 {
-		return engine.Withhold("the function can see how much room %s has, or hands that room on", g.Name())
+	size := min(g.size, mostFirstRoom)
+	if g.Room != nil || (!g.IsBuilder && size <= textbuild.RoundUp(0)) {
+		return engine.Withhold("%s gets that much room at once as it is", g.Name())
 	}
-	memory := g.memory(r.Function)
+	returned, err := g.returnedBytes(r.Function)
+	if err != nil {
+		return err
+	}
+	memory := g.memory(r.Function).ReturnedAsCopy(returned...)
 	if !g.IsBuilder {
 		memory = memory.Deep()
 	}
-	if err := memory.StaysInCall(); err != nil {
+	// Room changes no result. Code that whet cannot see could keep it, and then the caveat gives the bound.
+	if err := memory.StaysInCall(); err != nil && !memory.SeemsDropped() {
 		return engine.Withhold("%s could be kept with far more room than it uses, because %v", g.Name(), err)
+	} else if err != nil {
+		r.Warn("if code that it is passed to keeps %s, that keeps "+unit.Bytes(float64(size)), g.Name())
 	}
-	size := min(g.size, mostFirstRoom)
 	if g.IsBuilder {
-		if err := g.trimEachString(r); err != nil {
-			return err
-		}
-	} else if size <= textbuild.RoundUp(0) {
-		return engine.Withhold("%s gets that much room with its first write", g.Name())
+		err = g.trimEachString(r)
+	} else if len(returned) > 0 && !g.StartsNil {
+		err = engine.Withhold("the bytes of an empty %s are not nil, and a trimmed copy of them would be", g.Name())
+	}
+	if err != nil {
+		return err
+	}
+	for _, bytes := range returned {
+		r.Need(trimmedBytes, bytes.Pos())
+		r.Replace(bytes, trimmedBytes.Name+"("+g.pointer()+")")
 	}
 	r.After(g.Declaration.Node(), fmt.Sprintf("%s.Grow(%d)", g.Name(), size))
 	return r.Done("give %s its usual size at once", g.Name())
+}
+
+func (g *growth) pointer() string {
+	if g.IsPointer() {
+		return g.Name()
+	}
+	return "&" + g.Name()
 }
 
 func (g *growth) trimEachString(r *engine.Rewriter) error {
 	if err := g.CanCopyEachString(r.Function); err != nil {
 		return err
 	}
-	if len(g.CallsOf("String")) == 0 || !r.Allows("go1.12") || slices.ContainsFunc(g.Others, func(use query.Cursor) bool { return mayTakeText(r.Function, use, 0) }) {
-		return engine.Withhold("other code may take the text of %s, which would keep all its room in memory", g.Name())
+	if len(g.CallsOf("String")) == 0 || !r.Allows("go1.12") {
+		return engine.Withhold("the text of %s cannot be trimmed to its size here", g.Name())
 	}
-	pointer := g.Name()
-	if !g.IsPointer() {
-		pointer = "&" + pointer
+	if use := g.otherThanWriting(r.Function); use.Valid() {
+		return engine.Withhold("line %d may lead to code that takes the text of %s, which would keep all its room in memory", r.File.Line(use.Node().Pos()), g.Name())
 	}
 	for _, call := range g.CallsOf("String") {
 		r.Need(trimmedText, call.Node().Pos())
-		r.Replace(call.Node(), trimmedText.Name+"("+pointer+")")
+		r.Replace(call.Node(), trimmedText.Name+"("+g.pointer()+")")
 	}
 	return nil
-}
-
-// mayTakeText reports whether a use of a Builder may lead to a call of its String or Cap. A use as an io.Writer does not.
-func mayTakeText(f *query.Function, use query.Cursor, depth int) bool {
-	if sel, ok := use.Parent().Node().(*ast.SelectorExpr); ok {
-		return sel.Sel.Name == "String" || sel.Sel.Name == "Cap"
-	}
-	if isPassedAsWriter(f, use) {
-		return false
-	}
-	helper, read := f.ParameterReading(use)
-	if helper == nil {
-		return true
-	}
-	if helper.Decl == f.Decl && depth > 0 {
-		return false // these uses are being looked at
-	}
-	return depth == query.DeepestHelper || slices.ContainsFunc(read.At, func(inner query.Cursor) bool { return mayTakeText(helper, inner, depth+1) })
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/ast/edge"
+	"golang.org/x/tools/go/types/typeutil"
 
 	"whet.example/whet/internal/analysis/effects"
 	"whet.example/whet/internal/rules/engine"
@@ -46,23 +47,17 @@ func (g *growth) takeFromPool(r *engine.Rewriter) error {
 	if g.First != nil || query.HasGoto(g.Def) {
 		return engine.Withhold("%s starts with a text, or the function uses goto", g.Name())
 	}
-	if len(g.CallsOf("Cap", "Available", "AvailableBuffer")) > 0 {
-		return engine.Withhold("the function can see how much room %s has, and what an earlier call left there", g.Name())
-	}
-	var copies []ast.Expr
-	for _, call := range g.CallsOf("Bytes") {
-		if call.ParentEdgeKind() == edge.ReturnStmt_Results && len(g.UsesIn(call.Parent().Node())) == 1 {
-			copies = append(copies, call.Node().(ast.Expr))
-		} else if !readsOnlyBytes(r.Function, call.Cursor) {
-			return engine.Withhold("line %d could tell the bytes of a used buffer from those of a new one", r.File.Line(call.Node().Pos()))
-		}
+	copies, err := g.returnedBytes(r.Function)
+	if err != nil {
+		return err
 	}
 	memory := g.memory(r.Function).ReturnedAsCopy(copies...)
 	if err := memory.CanReuseWithContents(); err != nil {
 		return engine.Withhold("%s cannot be reused, because %v", g.Name(), err)
 	}
-	if err := g.returnCopies(r, copies); err != nil {
-		return err
+	for _, bytes := range copies {
+		template, _ := g.CopyOfBytes() // returnedBytes has asked
+		r.Replace(bytes, r.Fill(template, bytes.Pos(), engine.Operands{"BYTES": bytes}))
 	}
 	if !g.IsPointer() {
 		if err := g.usePointer(r); err != nil {
@@ -77,22 +72,30 @@ func (g *growth) takeFromPool(r *engine.Rewriter) error {
 	return r.Done("take %s from a pool", g.Name())
 }
 
-func (g *growth) returnCopies(r *engine.Rewriter, copies []ast.Expr) error {
-	if len(copies) == 0 {
-		return nil
+// returnedBytes returns the calls of Bytes that are results of the function. It fails if the function can
+// tell in any other way how much room the buffer has.
+func (g *growth) returnedBytes(f *query.Function) (returned []ast.Expr, err error) {
+	if len(g.CallsOf("Cap", "Available", "AvailableBuffer", "Next")) > 0 {
+		return nil, engine.Withhold("the function can see how much room %s has, and what is in that room", g.Name())
 	}
-	template, err := g.CopyOfBytes()
-	if err != nil {
-		return err
+	for _, call := range g.CallsOf("Bytes") {
+		// A later write reaches bytes that are still in use only if it finds room.
+		isAlone := len(g.UsesIn(query.WholeExpr(call.Cursor))) == 1 && (f.ReadingOf(call.Cursor).Holder == nil || f.IsLastUse(g.Variable, call.Cursor))
+		if call.ParentEdgeKind() == edge.ReturnStmt_Results && isAlone {
+			returned = append(returned, call.Node().(ast.Expr))
+		} else if !isAlone || call.ParentEdgeKind() == edge.RangeStmt_X || !readsOnlyBytes(f, call.Cursor) {
+			return nil, engine.Withhold("line %d could tell the bytes of a larger buffer from those of a new one", f.File.Line(call.Node().Pos()))
+		}
+	}
+	if len(returned) == 0 {
+		return nil, nil
 	}
 	// Code that gets the buffer may grow it and write nothing, and its bytes are then empty and not nil.
-	if i := slices.IndexFunc(g.Others, func(use query.Cursor) bool { return !isPassedAsWriter(r.Function, use) || mayReadInto(r.Function, use) }); i >= 0 && g.StartsNil {
-		return engine.Withhold("whether the bytes of an empty %s are nil depends on line %d", g.Name(), r.File.Line(g.Others[i].Node().Pos()))
+	if use := g.otherThanWriting(f); use.Valid() && g.StartsNil {
+		return nil, engine.Withhold("whether the bytes of an empty %s are nil depends on line %d", g.Name(), f.File.Line(use.Node().Pos()))
 	}
-	for _, bytes := range copies {
-		r.Replace(bytes, r.Fill(template, bytes.Pos(), engine.Operands{"BYTES": bytes}))
-	}
-	return nil
+	_, err = g.CopyOfBytes()
+	return returned, err
 }
 
 // usePointer makes the uses of a buffer right for a pointer to it.
@@ -109,35 +112,55 @@ func (g *growth) usePointer(r *engine.Rewriter) error {
 	return nil
 }
 
-// readsOnlyBytes reports whether the slice at c is converted, measured, copied or passed to a call that only reads it.
+// readsOnlyBytes reports whether the slice at c, or the variable that takes it, is only measured, indexed, converted, copied
+// or passed to calls that do not keep it.
 func readsOnlyBytes(f *query.Function, c query.Cursor) bool {
-	if call := f.ArgumentOf(c, "append", "copy", "len"); call != nil {
-		return c.ParentEdgeIndex() == len(call.Args)-1 && (f.Callee(call) != "append" || call.Ellipsis.IsValid())
-	}
-	if call, ok := c.Parent().Node().(*ast.CallExpr); ok {
-		if sel, ok := call.Fun.(*ast.SelectorExpr); ok && f.Info.Selections[sel] != nil {
-			if method, ok := f.Info.Selections[sel].Obj().(*types.Func); ok && query.IsTransfer(method) && method.Name() == "Write" {
-				return true // whether it is kept is asked of the whole buffer
+	read := f.ReadingOf(c)
+	return read.Exact && read.All(func(use query.Cursor) bool {
+		if read.Holder != nil && read.Holder.Captured(use) {
+			return false
+		}
+		if call := f.ArgumentOf(use, "append", "copy", "len"); call != nil {
+			return use.ParentEdgeIndex() == len(call.Args)-1 && (f.Callee(call) != "append" || call.Ellipsis.IsValid())
+		}
+		if call, ok := use.Parent().Node().(*ast.CallExpr); ok {
+			if method, ok := typeutil.Callee(f.Info, call).(*types.Func); ok && query.IsTransfer(method) && method.Name() == "Write" {
+				return f.ValueOf(use.Node().(ast.Expr)).NotKeptBy(call) == nil
 			}
 		}
-	}
-	return onlyReadsItems(f, c)
+		return f.ElementRead(use) != nil || use.ParentEdgeKind() == edge.RangeStmt_X || onlyReadsItems(f, use)
+	})
 }
 
-// isPassedAsWriter reports whether the value at c is the argument for a parameter of the type io.Writer.
-func isPassedAsWriter(f *query.Function, c query.Cursor) bool {
-	call, ok := c.Parent().Node().(*ast.CallExpr)
-	if !ok || c.ParentEdgeKind() != edge.CallExpr_Args {
+// otherThanWriting returns a use by which other code may do more than write to the buffer, if there is one.
+func (g *growth) otherThanWriting(f *query.Function) query.Cursor {
+	for _, use := range g.Others {
+		if !onlyWritesTo(f, use, map[*types.Var]bool{}) {
+			return use
+		}
+	}
+	return query.Cursor{}
+}
+
+// onlyWritesTo reports whether a use of a buffer, as itself or as an io.Writer, leads to nothing but its Write methods and Len.
+// Those make room only for what they write, and hand out none of the text. It adds the parameters that it follows to seen.
+func onlyWritesTo(f *query.Function, use query.Cursor, seen map[*types.Var]bool) bool {
+	if sel, ok := use.Parent().Node().(*ast.SelectorExpr); ok {
+		return slices.Contains([]string{"Write", "WriteString", "WriteByte", "WriteRune", "Len"}, sel.Sel.Name)
+	}
+	call, ok := use.Parent().Node().(*ast.CallExpr)
+	if !ok {
 		return false
 	}
-	signature, ok := f.TypeOf(call.Fun).Underlying().(*types.Signature)
-	return ok && c.ParentEdgeIndex() < signature.Params().Len() && signature.Params().At(c.ParentEdgeIndex()).Type().String() == "io.Writer"
-}
-
-// mayReadInto reports whether a writer goes to code that may call its ReadFrom, which makes room before it reads.
-// Of the standard library, that is the packages that copy.
-func mayReadInto(f *query.Function, c query.Cursor) bool {
-	call := c.Parent().Node().(*ast.CallExpr)
-	name := strings.TrimLeft(f.Callee(call), "(*")
-	return !query.StartsWithAny(name, "fmt.", "encoding/", "compress/", "image/", "text/template.", "html/template.", "go/")
+	helper, read := f.ParameterReading(use)
+	if helper == nil {
+		// The standard packages that encode or print never copy by way of ReadFrom.
+		return query.StartsWithAny(strings.TrimLeft(f.Callee(call), "(*"),
+			"fmt.Fprint", "io.WriteString", "encoding/", "compress/", "image/", "text/template.", "html/template.", "strings.Replacer)")
+	}
+	if seen[read.Holder.Var] {
+		return true
+	}
+	seen[read.Holder.Var] = true
+	return !slices.ContainsFunc(read.At, func(inner query.Cursor) bool { return !onlyWritesTo(helper, inner, seen) })
 }

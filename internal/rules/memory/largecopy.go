@@ -23,15 +23,16 @@ var LargeValueCopy = &engine.Rule{
 		Mechanism: "A range loop copies each element into its variable, a map look-up copies the whole value, and so does every " +
 			"argument, value receiver and append. From 128 bytes on that can cost more than the work on the few fields that are " +
 			"read. The time shows as the line's own, with no call beneath it, so whet asks the compiler whether the line copies.",
-		Gain:          "10 times faster on 100 structs of 528 bytes",
-		Before:        "for _, o := range orders {\n\ttotal += o.Price\n}",
-		After:         "for i := range orders {\n\to := &orders[i]\n\ttotal += o.Price\n}",
-		RewrittenWhen: "an element of a slice is copied to a variable that is only read, and nothing can change the element meanwhile.",
+		Gain:   "10 times faster on 100 structs of 528 bytes",
+		Before: "for _, o := range orders {\n\ttotal += o.Price\n}",
+		After:  "for i := range orders {\n\to := &orders[i]\n\ttotal += o.Price\n}",
+		RewrittenWhen: "an element of a slice is copied to a variable that is only read, and nothing can change the element meanwhile. The same " +
+			"goes for a parameter or the receiver of a private function, whose calls all change with it.",
 		WithheldWhen: []string{
 			"the copy is changed, captured or has its address taken: the change would reach the original",
 			"code in between could change the slice or its elements: the copy would not have seen that",
 			"the copy is still read after a long wait: a pointer would keep the whole slice in memory",
-			"it is a map value, an argument, a receiver or an append: a pointer there changes a type that other code uses",
+			"it is a map value, an append, or a parameter of a function that is exported, tested directly or in an interface: a pointer there changes a type that other code uses",
 		},
 	},
 	Find: findLargeCopies,
@@ -111,11 +112,13 @@ func findLargeCopies(f *query.Function) []*engine.Site {
 			if sel, ok := ast.Unparen(n.Fun).(*ast.SelectorExpr); ok && f.Info.Selections[sel] != nil &&
 				f.Info.Selections[sel].Kind() == types.MethodVal {
 				add(sel.Sel, f.Info.Selections[sel].Obj().(*types.Func).Signature().Recv().Type(),
-					fmt.Sprintf("the call of %s copies its receiver", name), fmt.Sprintf("give %s a pointer receiver", sel.Sel.Name))
+					fmt.Sprintf("the call of %s copies its receiver", name), fmt.Sprintf("give %s a pointer receiver", sel.Sel.Name)).
+					Rewrite = func(r *engine.Rewriter) error { return passByPointer(r, n, receiverIndex) }
 			}
-			for _, arg := range n.Args {
+			for i, arg := range n.Args {
 				if f.IsStoredValue(arg) {
-					add(n, f.TypeOf(arg), fmt.Sprintf("%s is passed to %s by value", types.ExprString(arg), name), fmt.Sprintf("let %s take a pointer", name))
+					add(n, f.TypeOf(arg), fmt.Sprintf("%s is passed to %s by value", types.ExprString(arg), name), fmt.Sprintf("let %s take a pointer", name)).
+						Rewrite = func(r *engine.Rewriter) error { return passByPointer(r, n, i) }
 				}
 			}
 		}

@@ -82,7 +82,7 @@ func findSlices(f *query.Function) []*engine.Site {
 			if short != nil {
 				short.size = textbuild.UsualSize(costs)
 			}
-			return grewTwice(f, a.Target, costs) || (short != nil && short.followUses(f) == nil && len(short.exits) == 0)
+			return grewTwice(f, a.Target, costs) || (short != nil && short.followUses(f) == nil && !short.isHandedOn())
 		}
 		sites = append(sites, site)
 	}

@@ -73,6 +73,9 @@ func findFormatting(f *query.Function) []*engine.Site {
 				s.Variants = append(s.Variants, func(r *engine.Rewriter) error { return printToBuffer(r, call, w) })
 			}
 			printCommonTypes(f, c, s)
+			if name == "fmt.Sprintf" {
+				s.Variants = append(s.Variants, func(r *engine.Rewriter) error { return sprintOnStack(r, c) })
+			}
 			if table, parts := keyedBy(f, c); table != nil {
 				s.Message = "fmt builds a key of " + query.ShortExpr(table) + " for every access"
 				s.Advice = "key " + query.ShortExpr(table) + " by " + parts + ", so that no string is built; or else join the pieces with + and strconv"
@@ -227,6 +230,38 @@ func sprint(r *engine.Rewriter, c query.Cursor, pieces []textbuild.Piece) error 
 	}
 	r.Replace(call, text)
 	return nil
+}
+
+// sprintOnStack appends the pieces to a []byte in front of the statement, where + would allocate a string for each number.
+//
+//	return fmt.Sprintf("%d.%d", major, minor)    b := make([]byte, 0, 64)
+//	                                             b = strconv.AppendInt(b, major, 10)
+//	                                             ...
+//	                                             return string(b)
+func sprintOnStack(r *engine.Rewriter, c query.Cursor) error {
+	call, stmt := c.Node().(*ast.CallExpr), c.Parent()
+	pieces, namedFormat, err := textbuild.Printed(r.Function, call)
+	if err != nil || namedFormat != nil || textbuild.Allocating(pieces) < 2 {
+		return engine.Withhold("a concatenation allocates no more")
+	}
+	var others []ast.Expr
+	switch n := stmt.Node().(type) {
+	case *ast.ReturnStmt:
+		others = n.Results
+	case *ast.AssignStmt:
+		others = slices.Concat(n.Lhs, n.Rhs)
+	}
+	isEvaluated := func(e ast.Expr) bool { return e != call && !r.IsConst(e) && !query.Is[*ast.Ident](e) }
+	if len(others) == 0 || !query.InList(stmt) || query.HasGoto(c) || slices.ContainsFunc(others, isEvaluated) {
+		return engine.Withhold("the statement does more than format the text")
+	}
+	if slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return r.HasCallOrReceive(arg) && !r.IsPure(arg) }) {
+		return engine.Withhold("an argument could change what else the statement reads")
+	}
+	operands := engine.Operands{"B": r.Local("b", "text")}
+	r.Before(stmt.Node(), r.Source(r.Fill("B := make([]byte, 0, 64)\n", call.Pos(), operands), textbuild.Appends(r, operands["B"].(string), pieces, call.Pos())))
+	r.Replace(call, r.Fill("string(B)", call.Pos(), operands))
+	return r.Done("format without fmt")
 }
 
 // writeSingly writes the pieces to a buffer in memory one by one, and reports whether it could.

@@ -23,6 +23,7 @@ type Buffer struct {
 	Declaration query.Cursor
 	Made        ast.Expr // nil if it is declared with no value
 	First       ast.Expr // the string that it starts with, if any
+	Room        ast.Expr // the capacity that it is made with, if any
 	IsBuilder   bool
 	// StartsNil is set if Bytes returns nil until something is written.
 	StartsNil bool
@@ -69,7 +70,7 @@ func LocalBuffer(f *query.Function, v *query.Variable) *Buffer {
 	return b
 }
 
-// readStart reports whether the declaration makes a new buffer that has no room to spare.
+// readStart reports whether the declaration makes a new buffer.
 func (b *Buffer) readStart(f *query.Function) bool {
 	value := b.Made
 	if address, ok := value.(*ast.UnaryExpr); ok && address.Op == token.AND {
@@ -83,6 +84,12 @@ func (b *Buffer) readStart(f *query.Function) bool {
 		b.StartsNil = f.Info.Types[call.Args[0]].IsNil()
 		if operand := f.Conversion(call.Args[0]); operand != nil && query.IsPlain(f.TypeOf(operand), types.String) {
 			b.startWith(f, operand)
+			return true
+		}
+		if made := f.CallTo(call.Args[0], "make"); made != nil && types.ExprString(made.Args[1]) == "0" {
+			if len(made.Args) == 3 {
+				b.Room = made.Args[2]
+			}
 			return true
 		}
 		return b.StartsNil || isEmptyLiteral(call.Args[0])
@@ -152,9 +159,10 @@ func (b *Buffer) MoveToStack(r *engine.Rewriter, size int64) error {
 	if !b.IsPrivate(r.Function) {
 		return engine.Withhold("other code gets %s or its bytes, so it cannot stay on the stack", b.Name())
 	}
-	if len(b.CallsOf("Grow")) > 0 {
+	if len(b.CallsOf("Grow")) > 0 || (b.Room != nil && (r.IsConst(b.Room) || !r.IsLength(b.Room))) {
 		return engine.Withhold("%s is given a size already", b.Name())
 	}
+	r.Before(b.Declaration.Node(), "// A constant capacity keeps this on the stack for as long as the text fits.")
 	var err error
 	// A bytes.Buffer works in memory from the stack, unless WriteRune or an interface hides its use from the compiler.
 	if !b.IsBuilder && b.First == nil && len(b.CallsOf("Fprint", "WriteRune", "Bytes")) == 0 && !b.stagesText(r.Function) {
@@ -265,11 +273,7 @@ func (b *Buffer) piecesOf(f *query.Function, c BufferCall) []Piece {
 	case c.Method == "WriteByte", c.Method == "WriteRune" && isConst && char >= 0 && char < utf8.RuneSelf && query.Is[*ast.BasicLit](last):
 		return []Piece{pieceOf(last, ofByte)}
 	case c.Method == "WriteRune":
-		piece := pieceOf(last, ofRune)
-		if isConst {
-			piece.text = "string(rune(ARG))"
-		}
-		return []Piece{piece}
+		return []Piece{pieceOf(last, ofRune)}
 	case c.Method == "Fprint":
 		printed, namedFormat, err := Printed(f, call)
 		if err != nil || namedFormat != nil || !f.OrderFree(Sources(printed), call) {

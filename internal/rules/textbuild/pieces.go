@@ -13,6 +13,7 @@ import (
 	"go/types"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"whet.example/whet/internal/rules/engine"
@@ -35,7 +36,10 @@ type form struct {
 	appended string // DST with the text appended, if that can be had without the string
 	written  string // the same for a method of bytes.Buffer and strings.Builder
 	since    string // the release that appended needs
-	helper   engine.Helper
+	// These are what text and appended call.
+	helper, appendHelper engine.Helper
+	// older is a helper that stands in for appended before that release, and takes DST and the same value.
+	older engine.Helper
 
 	borrowed    bool // the string is the value's own memory
 	mayBeEmpty  bool
@@ -45,9 +49,17 @@ type form struct {
 var (
 	ofString = form{text: "ARG", borrowed: true, mayBeEmpty: true}
 	ofBytes  = form{text: "string(ARG)", appended: "append(DST, ARG...)", written: "Write(ARG)", mayBeEmpty: true}
-	ofRune   = form{text: "string(ARG)", appended: "utf8.AppendRune(DST, ARG)", since: "go1.18", written: "WriteRune(ARG)"}
+	ofRune   = form{text: "string(ARG)", appended: "utf8.AppendRune(DST, ARG)", since: "go1.18", older: appendRune, written: "WriteRune(ARG)"}
 	ofByte   = form{appended: "append(DST, ARG)", written: "WriteByte(ARG)"}
 )
+
+var appendRune = engine.Helper{Name: "appendEncodedRune", Code: `// appendEncodedRune is utf8.AppendRune, which needs Go 1.18.
+func appendEncodedRune(b []byte, r rune) []byte {
+	if uint32(r) < utf8.RuneSelf {
+		return append(b, byte(r))
+	}
+	return append(b, string(r)...)
+}`}
 
 func pieceOf(e ast.Expr, f form) Piece {
 	return Piece{Source: e, form: f, operands: engine.Operands{"ARG": e}}
@@ -162,6 +174,16 @@ func Sources(pieces []Piece) (sources []ast.Expr) {
 	return sources
 }
 
+// Allocating counts the pieces for which a concatenation may allocate a string, and Appends does not.
+func Allocating(pieces []Piece) (count int) {
+	for _, p := range pieces {
+		if p.appended != "" && p.written == "" && !strings.Contains(p.appended, "Bool") {
+			count++
+		}
+	}
+	return count
+}
+
 // MayBorrow reports whether a concatenation of the pieces can be part of an old string. It returns its
 // only operand that is not empty as it is, where fmt makes a copy.
 func MayBorrow(pieces []Piece) bool {
@@ -214,8 +236,12 @@ func Appends(r *engine.Rewriter, dst string, pieces []Piece, pos token.Pos) (cod
 		if char, ok := p.asByte(); ok {
 			appended = r.Fill(ofByte.appended, pos, engine.Operands{"DST": dst, "ARG": char})
 		} else if p.appended != "" && (p.since == "" || r.Allows(p.since)) {
-			p.operands["DST"] = dst
+			p.operands["DST"], p.helper = dst, p.appendHelper
 			appended = p.fill(r, p.appended, pos)
+		} else if p.older.Name != "" {
+			_, arguments, _ := strings.Cut(p.appended, "(")
+			p.operands["DST"], p.helper = dst, p.older
+			appended = p.fill(r, p.older.Name+"("+arguments, pos)
 		} else {
 			appended = r.Fill("append(DST, ARG...)", pos, engine.Operands{"DST": dst, "ARG": p.asString(r, pos)})
 		}

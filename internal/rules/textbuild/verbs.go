@@ -47,6 +47,7 @@ var verbRows = []verbRow{
 	{"q", query.IsBytes, "string", viaStrconv("Quote", "ARG")},
 	{"x", query.IsBytes, "", form{text: "hex.EncodeToString(ARG)", appended: "hex.AppendEncode(DST, ARG)", since: "go1.22", mayBeEmpty: true}},
 	{"x", having(types.IsString), "[]byte", form{text: "hex.EncodeToString(ARG)", mayBeEmpty: true}},
+	{"X", query.IsBytes, "", form{text: "strings.ToUpper(hex.EncodeToString(ARG))", mayBeEmpty: true}},
 	{"tv", having(types.IsBoolean), "bool", viaStrconv("FormatBool", "ARG")},
 	{"c", ofKind(types.Int32, types.Uint8, types.Uint16), "rune", ofRune},
 	{"q", ofKind(types.Int32, types.Uint8, types.Uint16), "rune", viaStrconv("QuoteRune", "ARG")},
@@ -81,6 +82,15 @@ func zeroPadNumber(number string, width int) string {
 	}
 	return number
 }`}
+	appendZeros = engine.Helper{Name: "appendZeroPadded", Code: `// appendZeroPadded appends a number, with zeros after its sign until it has width characters, as %0*d does.
+func appendZeroPadded(b []byte, number string, width int) []byte {
+	digits := strings.TrimPrefix(number, "-")
+	b = append(b, number[:len(number)-len(digits)]...)
+	for n := len(number); n < width; n++ {
+		b = append(b, '0')
+	}
+	return append(b, digits...)
+}`}
 )
 
 var verbParts = regexp.MustCompile(`^%(?:([-0]?)([1-9]\d?))?(?:\.(0|[1-9]\d?))?([a-zA-Z])$`)
@@ -92,7 +102,8 @@ func formOf(f *query.Function, verb string, arg ast.Expr) (form, error) {
 	if types.IsInterface(t) {
 		return form{}, engine.Withhold("%s has the type %s, whose nil value and methods only fmt knows how to print", f.Text(arg), f.TypeLabel(t))
 	}
-	parts := verbParts.FindStringSubmatch(verb)
+	// The flag of %+v only adds the names of a struct's fields.
+	parts := verbParts.FindStringSubmatch(strings.Replace(verb, "%+v", "%v", 1))
 	if parts == nil {
 		return form{}, unknown
 	}
@@ -135,7 +146,12 @@ func formOf(f *query.Function, verb string, arg ast.Expr) (form, error) {
 	if flag == "0" && (!query.HasInfo(t, types.IsInteger) || strings.Contains("cq", letter)) {
 		return form{}, unknown
 	}
-	return form{text: pad.Name + "(" + printed.text + ", " + width + ")", helper: pad, borrowed: printed.borrowed, callsMethod: printed.callsMethod}, nil
+	arguments := printed.text + ", " + width + ")"
+	padded := form{text: pad.Name + "(" + arguments, helper: pad, borrowed: printed.borrowed, callsMethod: printed.callsMethod}
+	if flag == "0" {
+		padded.appended, padded.appendHelper = appendZeros.Name+"(DST, "+arguments, appendZeros
+	}
+	return padded, nil
 }
 
 func predeclared(name string) types.Type {
