@@ -10,7 +10,7 @@ import (
 )
 
 // leastLifted is the share of a workload that must pass through a call before its function's source is loaded.
-const leastLifted = 0.02
+const leastLifted = 0.01
 
 // Lift moves costs up to the callers whose fault they are, as when a helper is called for nothing.
 // funcAt returns the function around a line, or nil.

@@ -111,6 +111,8 @@ type diagnoser struct {
 	run     *run.Run
 
 	goroutineFindings map[string]string // their ids, by lineOf
+	allocs            map[int]float64   // per operation, by workload
+	small             []smallHit
 }
 
 func (d *diagnoser) gapOnce(gap result.Gap) {
@@ -212,9 +214,12 @@ func (d *diagnoser) name(f stack.Frame) string {
 func (d *diagnoser) explainAll(costs []evidence.Cost) {
 	// nameFailures reports what these return.
 	_ = d.program.Try("the search for causes in callers", func() { costs = Lift(d.program, costs) })
+	d.noteAllocations(costs)
+	d.small = nil
 	for _, group := range groupBy(costs, d.declaration) {
 		_ = d.program.Try("the diagnosis of "+d.declared(group[0].Site), func() { d.explain(group) })
 	}
+	_ = d.program.Try("the diagnosis of small sites", d.explainSmall)
 }
 
 // Lift is rules.Lift with a program's source.
@@ -227,7 +232,8 @@ func Lift(program *source.Program, costs []evidence.Cost) []evidence.Cost {
 
 // explain makes the findings of one declared function.
 func (d *diagnoser) explain(costs []evidence.Cost) {
-	if !significant(costs, minRuleShare) {
+	isLight := !significant(costs, minRuleShare)
+	if isLight && !d.mayBeSmall(costs) {
 		return // its package need not be loaded
 	}
 	site := costs[0].Site
@@ -236,7 +242,7 @@ func (d *diagnoser) explain(costs []evidence.Cost) {
 	if err == nil && fn != nil && len(fn.Package.CgoFiles) == 0 {
 		err = fn.Package.Err
 	}
-	if err != nil {
+	if err != nil && !isLight {
 		d.gapOnce(result.Gap{
 			What: "the source of " + place.Package.Path(), Why: "cannot be analysed, so causes may be missed: " + err.Error(),
 			Remedy: "if your Go is newer than the one that built whet, build whet again with it",
@@ -248,6 +254,8 @@ func (d *diagnoser) explain(costs []evidence.Cost) {
 		if significant(hit.Costs, minRuleShare) {
 			d.add(hit, d.identity(fn, site))
 			least = minLeftoverShare
+		} else if hit.Rule.Rewrites() && d.mayBeSmall(hit.Costs) {
+			d.small = append(d.small, smallHit{hit, d.identity(fn, site)})
 		}
 	}
 	for _, group := range groupBy(rest, func(c evidence.Cost) string { return stack.Plain(d.name(c.Site)) }) {
