@@ -13,7 +13,8 @@ import (
 )
 
 // A trap is ordinary code that a careless rewrite would break. testdata/traps/NAME.txtar has the code in
-// NAME.go, and tests that notice a wrong rewrite in oracle_test.go. A file "stated" may give counts of values.
+// NAME.go, and tests that notice a wrong rewrite in oracle_test.go. A file "stated" may give counts of values,
+// and a file "rules" may name the only rules to try, so that no other gets to the code first.
 //
 // Every site in the code is rewritten as if it were hot, with no proof to catch a mistake, and the oracle must
 // still pass. So that withholding everything does not pass too, these are the functions that must be rewritten.
@@ -60,11 +61,15 @@ func TestTraps(t *testing.T) {
 // rewriteEverything applies one plan to each function of a file, again and again, and writes the result.
 func rewriteEverything(t *testing.T, m *fixture.Module, name string) (rewritten []string) {
 	const passes = 3
+	rules := slices.Clone(All())
+	if only, err := os.ReadFile(m.Path("rules")); err == nil {
+		rules = slices.DeleteFunc(rules, func(rule *Rule) bool { return !slices.Contains(strings.Fields(string(only)), rule.Name) })
+	}
 	for range passes {
 		var plans []*Plan
 		names := Names{}
 		for _, fn := range m.Funcs(name) {
-			if plan := firstPlan(t, fn, names); plan != nil {
+			if plan := firstPlan(t, rules, fn, names); plan != nil {
 				plans, rewritten = append(plans, plan), append(rewritten, fn.Decl.Name.Name)
 			}
 		}
@@ -79,8 +84,8 @@ func rewriteEverything(t *testing.T, m *fixture.Module, name string) (rewritten 
 	return rewritten
 }
 
-func firstPlan(t *testing.T, fn *source.Func, names Names) *Plan {
-	for _, rule := range All() {
+func firstPlan(t *testing.T, rules []*Rule, fn *source.Func, names Names) *Plan {
+	for _, rule := range rules {
 		if !rule.Rewrites() {
 			continue
 		}
