@@ -15,6 +15,7 @@ import (
 // A trap is ordinary code that a careless rewrite would break. testdata/traps/NAME.txtar has the code in
 // NAME.go, and tests that notice a wrong rewrite in oracle_test.go. A file "stated" may give counts of values,
 // and a file "rules" may name the only rules to try, so that no other gets to the code first.
+// The oracle runs with the build tag "other", whose files the rules do not see, as they do not see another system's.
 //
 // Every site in the code is rewritten as if it were hot, with no proof to catch a mistake, and the oracle must
 // still pass. So that withholding everything does not pass too, these are the functions that must be rewritten.
@@ -49,7 +50,7 @@ func TestTraps(t *testing.T) {
 					t.Errorf("%s was not rewritten", want)
 				}
 			}
-			oracle := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-ldflags=-w", "-timeout=2m", ".")
+			oracle := exec.CommandContext(t.Context(), "go", "test", "-tags=other", "-vet=off", "-ldflags=-w", "-timeout=2m", ".")
 			oracle.Dir = m.Dir
 			if out, err := oracle.CombinedOutput(); err != nil {
 				t.Errorf("after rewrites of %s: %v\n%s", rewritten, err, out)
@@ -78,8 +79,10 @@ func rewriteEverything(t *testing.T, m *fixture.Module, name string) (rewritten 
 		}
 		files, err := Apply(m.Program, plans)
 		fixture.Must(t, err)
-		fixture.Must(t, os.WriteFile(m.Path(name), files[m.Path(name)], 0o644))
 		m.Program = m.Program.With(files)
+		for path, content := range files {
+			fixture.Must(t, os.WriteFile(path, content, 0o644))
+		}
 	}
 	return rewritten
 }
