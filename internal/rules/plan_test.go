@@ -76,7 +76,7 @@ package m
 func TestAFieldIsAddedOnlyWhereNoCodeCanTell(t *testing.T) {
 	cases := []struct{ code, want string }{
 		{"type t0 struct{ n int }\nfunc f0() *t0 { v := t0{n: 1}; v.n++; return &v }", ""},
-		{"type T1 struct {\n\tn []int // some\n}", ""},
+		{"type t1 struct {\n\tn []int // some\n}", ""},
 		{"type t2[E any] struct{ e E }", ""},
 		{"type t3 struct{ n int }\nvar _ = []*t3{{1}}", "without names"},
 		{"type t4 struct{ n int }\nfunc f4(a, b *t4) bool { return *a == *b }", "compares"},
@@ -85,8 +85,8 @@ func TestAFieldIsAddedOnlyWhereNoCodeCanTell(t *testing.T) {
 		{"type t7 struct{ n int }\nfunc (t7) m() {}", "receiver"},
 		{"type t8 struct{ n int }\nfunc f8(a *t8) { _ = (*struct{ n int })(a) }", "converts"},
 		{"type t9 struct{ n int }\nfunc f9(a []*t9) bool { return reflect.DeepEqual(a, a) }", "reflect"},
-		{"type T10 struct{ N []int }", "only exported"},
-		{"type T11 struct{ n int }", "importers can compare"},
+		{"type T10 struct{ N []int }", "importers can copy"},
+		{"type t11 struct{ n int }\ntype T11 struct{ inner t11 }", "importers can copy"},
 		{"type t12 struct{ n int }\ntype u12 t12", "another type"},
 		{"type t13 []int", "not a struct"},
 		{"type t14 struct{ n int }", "a test"},

@@ -266,7 +266,8 @@ func (w *readersWalk) hold(r route, instr ssa.Instruction, target ssa.Value) {
 	}
 	field, isField := target.(*ssa.FieldAddr)
 	switch {
-	case isField && u.slotName(field) != "" && !fieldOf(field).Exported() && !isLocalStruct(root):
+	// An embedded field is not private: other packages can use the fields and methods that it promotes.
+	case isField && u.slotName(field) != "" && !fieldOf(field).Exported() && !fieldOf(field).Embedded() && !isLocalStruct(root):
 		if u.namedForOtherSystems(fieldOf(field).Name()) {
 			w.stop(instr.Pos(), "stores it in a field that a file for another system uses")
 		}
@@ -374,6 +375,9 @@ func (w *readersWalk) passToModel(r route, instr ssa.CallInstruction, m *model, 
 	isReceiver := index == 0 && call.StaticCallee().Signature.Recv() != nil
 	hasCallback := slices.ContainsFunc(call.Args, func(arg ssa.Value) bool { return mayBe[*types.Signature](arg.Type()) })
 	isLent := slices.ContainsFunc(contracts, func(c contract) bool { return is(c.method) })
+	if m.effects&(Blocks|Synchronises) != 0 {
+		w.compares(instr) // two equal locks are still two locks
+	}
 	switch {
 	case is("writes"), is("changes"):
 		w.stop(instr.Pos(), "may change it")

@@ -86,7 +86,7 @@ func isError(t types.Type) bool { return types.Identical(t, types.Universe.Looku
 func (w *readersWalk) protectVariable(global *ssa.Global) {
 	u := w.analysis.unitOf[global.Pkg.Prog]
 	switch {
-	case u.slotName(global) == "":
+	case u.slotName(global) == "", u.HasLinkname(global.Name()):
 		w.stop(global.Pos(), "in another package can assign to it")
 	case u.assignedOutsideBuild(global.Name()), u.namedForOtherSystems(global.Name()):
 		w.stop(global.Pos(), "in a test, or in a file for another system, may assign to it")

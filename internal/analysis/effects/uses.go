@@ -114,7 +114,7 @@ func (u *unit) callsOf(fn *ssa.Function) (calls []ssa.CallInstruction, known boo
 		return nil, false
 	case fn.Signature.Recv() != nil && u.uses().invoked[obj.Name()]:
 		return nil, false
-	case u.namedForOtherSystems(obj.Name()):
+	case u.namedForOtherSystems(obj.Name()), u.HasLinkname(obj.Name()):
 		return nil, false
 	default:
 		uses = u.uses().functions[obj]

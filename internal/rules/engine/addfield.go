@@ -54,7 +54,7 @@ func (r *Rewriter) isMemberName(name string) bool {
 //
 // It refuses a struct that code could tell from the old one: by an unkeyed literal, a conversion, a
 // comparison, a map's key, a copy or reflection. It looks in the package, and in those of the
-// user's own that import it. For other importers, it keeps the exported API as it is.
+// user's own that import it. Other importers cannot be seen, so no exported type may contain the struct.
 func (r *Rewriter) AddField(t *types.Named, decl string) error {
 	t = t.Origin()
 	parsed, err := parser.ParseExpr("struct {\n" + decl + "\n}")
@@ -66,7 +66,7 @@ func (r *Rewriter) AddField(t *types.Named, decl string) error {
 	if spec == nil {
 		return Withhold("%s is not a struct that this package declares, so it cannot get a field", t.Obj().Name())
 	}
-	if err := keepsAPI(t, fields); err != nil {
+	if err := r.isHiddenFromImporters(t); err != nil {
 		return err
 	}
 	if err := r.canGrow(t); err != nil {
@@ -109,22 +109,16 @@ func (r *Rewriter) structOf(t *types.Named) *ast.StructType {
 	return nil
 }
 
-// keepsAPI checks that code which compiles against an exported struct goes on compiling.
-func keepsAPI(t *types.Named, added []*ast.Field) error {
-	if !t.Obj().Exported() || t.Obj().Pkg().Name() == "main" {
+// isHiddenFromImporters checks that no other package can copy or compare the struct, alone or as part of another.
+func (r *Rewriter) isHiddenFromImporters(t *types.Named) error {
+	if r.Package.Name == "main" {
 		return nil
 	}
-	fields := slices.Collect(t.Underlying().(*types.Struct).Fields())
-	if !slices.ContainsFunc(fields, func(f *types.Var) bool { return !f.Exported() }) {
-		return Withhold("%s has only exported fields, so an importer may list them without names, and a new field would break that", t.Obj().Name())
-	}
-	isComparable := func(f *ast.Field) bool {
-		id, _ := f.Type.(*ast.Ident)
-		name := types.ExprString(f.Type)
-		return id != nil && types.Universe.Lookup(id.Name) != nil || query.StartsWithAny(name, "*", "atomic.", "sync.Mutex", "sync.RWMutex", "sync.Once")
-	}
-	if types.Comparable(t) && slices.ContainsFunc(added, func(f *ast.Field) bool { return !isComparable(f) }) {
-		return Withhold("importers can compare values of %s, and the new field would take that away", t.Obj().Name())
+	scope, uses := r.Package.Types.Scope(), structUses{r.Info, t.Obj()}
+	for _, name := range scope.Names() {
+		if obj := scope.Lookup(name); obj.Exported() && uses.holds(obj.Type(), false) {
+			return Withhold("importers can copy or compare a %s, and a new field would show", name)
+		}
 	}
 	return nil
 }
@@ -205,6 +199,16 @@ func (u structUses) holds(t types.Type, deep bool) bool {
 	return visit(t)
 }
 
+// mayBeBehind reports whether t is an interface with methods that a pointer to the struct has, or a list or a map of such.
+// An empty interface is left out, since nearly all that it holds is data.
+func (u structUses) mayBeBehind(t types.Type) bool {
+	if list, ok := t.Underlying().(interface{ Elem() types.Type }); ok {
+		t = list.Elem()
+	}
+	methods, ok := t.Underlying().(*types.Interface)
+	return ok && methods.NumMethods() > 0 && types.Implements(types.NewPointer(u.name.Type()), methods)
+}
+
 // dependence says how a node depends on the struct's fields, or returns "".
 func (u structUses) dependence(c query.Cursor) string {
 	switch n := c.Node().(type) {
@@ -281,7 +285,7 @@ func (u structUses) inCall(call *ast.CallExpr) string {
 		if prints && slices.ContainsFunc([]string{"String", "Error", "Format"}, func(method string) bool { return types.NewMethodSet(t).Lookup(nil, method) != nil }) {
 			continue
 		}
-		if u.holds(t, true) {
+		if u.holds(t, true) || (callee.Name() == "DeepEqual" && u.mayBeBehind(t)) {
 			return "hands it to package " + callee.Pkg().Name() + ", which sees private fields"
 		}
 	}

@@ -60,6 +60,8 @@ type memo struct {
 	slot string
 	// clonesResult is set if the result is a text that may be part of a field's.
 	clonesResult bool
+	// isConcatenation is set if the result only joins the keys and some constants, so that the bounds on the keys bound it too.
+	isConcatenation bool
 
 	name  string
 	taken []string
@@ -336,7 +338,7 @@ func (m *memo) tooLarge(results []string) []string {
 		return slices.ContainsFunc(m.keys, func(k Key) bool { return query.HasInfo(k.Type, info) })
 	}
 	byType := slices.ContainsFunc(m.keys, func(k Key) bool { return query.IsReflectType(k.Type) })
-	if byType || !hasKey(types.IsInteger|types.IsString) {
+	if byType || m.isConcatenation || !hasKey(types.IsInteger|types.IsString) {
 		return nil
 	}
 	var sizes, missing []string

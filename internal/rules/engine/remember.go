@@ -65,6 +65,10 @@ func planComputation(f *query.Function, c Computation) (found facts, err error) 
 			return found, Withhold("%s does more than compute, and would run in another order", query.ShortExpr(input))
 		}
 	}
+	// Go reads the operands of a concatenation after the calls in its statement, and the arguments of a call in their turn.
+	if query.Is[*ast.BinaryExpr](c.Expr) && !f.OrderFree(c.Inputs, query.WholeExpr(f.CursorOf(c.Expr))) {
+		return found, Withhold("another call in the statement may change its inputs")
+	}
 	if found.varying, err = f.CodeOf(c.Expr).Except(inputs...).CanRemember(); err != nil {
 		return found, Withhold("its result cannot be kept, because %v", err)
 	}
@@ -125,8 +129,9 @@ func (r *Rewriter) newMemo(found facts, keys []Key, pos token.Pos) *memo {
 	if found.changed != nil {
 		switch found.results[0].Underlying().(type) {
 		case *types.Slice:
-			// This keeps nil apart from empty, and leaves no spare capacity for two appends to share.
-			m.copyOf = fmt.Sprintf("%s(%%[1]s[:0:0], %%[1]s...)[:%s(%%[1]s):%[2]s(%%[1]s)]", r.Builtin("append", pos), r.Builtin("len", pos))
+			// This keeps nil apart from empty, and keeps the capacity, which a caller may slice up to.
+			m.copyOf = fmt.Sprintf("%s(%%[1]s[:0:0], %%[1]s[:%s(%%[1]s)]...)[:%s(%%[1]s):%[2]s(%%[1]s)]",
+				r.Builtin("append", pos), r.Builtin("cap", pos), r.Builtin("len", pos))
 		case *types.Map:
 			m.copyOf = r.Pkg("maps", pos) + "Clone(%s)"
 		default:
@@ -187,6 +192,9 @@ func (r *Rewriter) Remember(c Computation) error {
 	keys, args, compute := r.parameterize(c)
 	m := r.newMemo(found, keys, r.Decl.Pos())
 	m.compute, m.subject = compute, strings.Join(strings.Fields(compute), " ")
+	m.isConcatenation = query.Is[*ast.BinaryExpr](c.Expr) && !slices.ContainsFunc(r.Operands(c.Expr), func(operand ast.Expr) bool {
+		return !r.IsConst(operand) && !slices.Contains(c.Inputs, operand)
+	})
 	if len(m.subject) > 60 {
 		m.subject = query.ShortExpr(c.Expr)
 	}
@@ -323,9 +331,6 @@ func (r *Rewriter) addSlot(owner ast.Expr, name string) (string, error) {
 		return "", Withhold("%s is not a pointer to a struct", query.ShortExpr(owner))
 	}
 	t := pointer.Elem().(*types.Named)
-	if t.Obj().Pkg() != r.Package.Types || (t.Obj().Exported() && r.Package.Name != "main") {
-		return "", Withhold("importers can copy or compare a %s, and a new field would show", t.Obj().Name())
-	}
 	field := r.FieldName(t, "last"+query.UpperFirst(name))
 	atomic := r.InFile(t.Obj().Pos()).Pkg("sync/atomic", t.Obj().Pos())
 	if err := r.AddField(t, fmt.Sprintf("%s %sValue // a cached result, with the inputs that it is for", field, atomic)); err != nil {

@@ -75,9 +75,6 @@ func (r *Rewriter) KeepSignature(twin Twin) (string, error) {
 	if r.CanRunDeeper(r.Decl.Body) != nil {
 		return "", Withhold("%s depends on who calls it, so its body cannot be moved", old)
 	}
-	if r.Decl.Doc != nil && slices.ContainsFunc(r.Decl.Doc.List, func(c *ast.Comment) bool { return strings.HasPrefix(c.Text, "//go:linkname") }) {
-		return "", Withhold("%s is known outside its package by a linkname", old)
-	}
 	name := r.UnusedName(twin.Names...)
 	call := name
 	if signature.Recv() != nil {

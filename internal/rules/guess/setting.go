@@ -44,9 +44,24 @@ var settingUses = map[string]int{
 
 // These match the names of the texts and the numbers for which an importer is asked to give a setting.
 var (
-	settingName   = regexp.MustCompile(`(?i)(pattern|layout|format|glob|regexp?|tag|tagname|template|tmpl|selector|locale|timezone)$`)
-	settingNumber = regexp.MustCompile(`(?i)(degree|precision|radix|level|version)$`)
+	settingName   = endsInWord("pattern layout format glob regex regexp tag tagName template tmpl selector locale timezone timeZone")
+	settingNumber = endsInWord("degree precision radix level version")
 )
+
+// secretName matches the names of values that no cache at package level should keep alive.
+var secretName = regexp.MustCompile(`(?i)passw|passphrase|secret|credential|(api|private|signing|access)_?key|(auth|access|session|bearer|refresh)_?token`)
+
+// IsNamedAsSecret reports whether the code for a value names a password or the like.
+func IsNamedAsSecret(code string) bool { return secretName.MatchString(code) }
+
+// endsInWord matches the names in camel case whose last word is one of these, so that "structTag" is a tag and "etag" is not.
+func endsInWord(words string) *regexp.Regexp {
+	var choices []string
+	for word := range strings.FieldsSeq(words) {
+		choices = append(choices, "(^|_)"+word, "(^|[^A-Z])"+query.UpperFirst(word))
+	}
+	return regexp.MustCompile("(" + strings.Join(choices, "|") + ")$")
+}
 
 // IsNamedAsSetting reports whether the name of a parameter or a field says that it is a setting.
 func IsNamedAsSetting(v *types.Var) bool {
@@ -58,10 +73,21 @@ func IsNamedAsSetting(v *types.Var) bool {
 func OriginOf(f *query.Function, e ast.Expr) Origin {
 	t := &tracer{seen: map[*types.Var]bool{}}
 	origin := t.source(f, e, 0)
-	if origin != Setting && !FromInput(f, e) && t.isUsedAsSetting(f, f.CursorOf(e), 0) {
+	if origin != Setting && !FromInput(f, e) && (isIndexInType(f, e) || t.isUsedAsSetting(f, f.CursorOf(e), 0)) {
 		return Setting
 	}
 	return origin
+}
+
+// isIndexInType reports whether a number selects a field, a method or a parameter of a type.
+func isIndexInType(f *query.Function, e ast.Expr) bool {
+	uses := []query.Cursor{f.CursorOf(e)}
+	if v := f.Variable(e); v != nil {
+		uses = v.Uses
+	}
+	return slices.ContainsFunc(uses, func(use query.Cursor) bool {
+		return f.ArgumentOf(use, "(reflect.Type).Field", "(reflect.Type).Method", "(reflect.Type).In", "(reflect.Type).Out") != nil
+	})
 }
 
 // BecomesPattern reports whether a text is used to make a regular expression.
@@ -90,6 +116,7 @@ func FromInput(f *query.Function, e ast.Expr) bool {
 }
 
 // HasFewValues reports whether a program has only so many values of a type: it describes a type, or has declared constants.
+// One constant alone is more likely to be the empty value of an identifier.
 func HasFewValues(t types.Type) bool {
 	if query.HasInfo(t, types.IsBoolean) {
 		return true
@@ -101,11 +128,13 @@ func HasFewValues(t types.Type) bool {
 	if slices.Contains([]string{"reflect.Type", "reflect.StructField", "reflect.StructTag", "reflect.Method"}, named.String()) {
 		return true
 	}
-	scope := named.Obj().Pkg().Scope()
-	return query.IsKeyType(t) && slices.ContainsFunc(scope.Names(), func(name string) bool {
-		constant, ok := scope.Lookup(name).(*types.Const)
-		return ok && types.Identical(constant.Type(), t)
-	})
+	scope, constants := named.Obj().Pkg().Scope(), 0
+	for _, name := range scope.Names() {
+		if constant, ok := scope.Lookup(name).(*types.Const); ok && types.Identical(constant.Type(), t) {
+			constants++
+		}
+	}
+	return query.IsKeyType(t) && constants > 1
 }
 
 type tracer struct {

@@ -52,6 +52,9 @@ func testBeforeCall(r *engine.Rewriter, c query.Cursor, helper *query.Function) 
 	if index < 0 || !query.Is[*ast.Ident](tested) || (signature.Variadic() && index == signature.Params().Len()-1) {
 		return engine.Withhold("the test inside %s is of more than one argument", name)
 	}
+	if r.IsConst(call.Args[index]) {
+		return engine.Withhold("the call is behind a test already")
+	}
 	// Each costly argument of the call is a site, and one test serves them all.
 	key := "the call at " + strconv.Itoa(int(call.Pos()))
 	if slices.Contains(r.Locals, key) {

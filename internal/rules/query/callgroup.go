@@ -67,8 +67,8 @@ func (f *Function) CallGroupOf(call *ast.CallExpr) *CallGroup {
 		g.fix("there are more than %d", largestGroup)
 	}
 	for _, member := range g.Funcs {
-		if name := member.Decl.Name; name.IsExported() {
-			g.fix("%s is exported", name)
+		if name := member.Decl.Name; name.IsExported() || f.Package.HasLinkname(name.Name) {
+			g.fix("other packages can call %s", name)
 		} else if f.neededOutsideBuild(name.Name) {
 			g.fix("a test or a file for another system needs %s as it is", name)
 		}
@@ -219,7 +219,8 @@ func (f *Function) Mentioned() (names []Cursor) {
 // HasUnseenCallers reports whether code that Mentioned does not return may use the function.
 func (f *Function) HasUnseenCallers() bool {
 	name := f.Decl.Name
-	return name.IsExported() || f.MentionedOutsideBuild(name.Name) || (f.Decl.Recv != nil && f.InterfaceNames(name.Name))
+	return name.IsExported() || f.Package.HasLinkname(name.Name) || f.MentionedOutsideBuild(name.Name) ||
+		(f.Decl.Recv != nil && f.InterfaceNames(name.Name))
 }
 
 // InterfaceNames reports whether an interface in the package lists a method of this name.

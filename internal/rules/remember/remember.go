@@ -60,12 +60,26 @@ func hasCache(f *query.Function) bool {
 // onlyIf makes a site claim cost only if a slow test passes, and enough of it to be worth a cache.
 func onlyIf(f *query.Function, s *engine.Site, test func() bool) {
 	passes := sync.OnceValue(func() (yes bool) {
-		_ = f.Try("the search for work to remember", func() { yes = test() }) // the diagnosis names a panic in a gap
+		// The diagnosis names a panic in a gap.
+		_ = f.Try("the search for work to remember", func() {
+			isInLoop := len(query.LoopsAround(f.CursorOf(s.Nodes[0]).Parent())) > 0
+			yes = (isInLoop || !isCalledOnlyAtStart(f)) && test()
+		})
 		return yes
 	})
 	mechanism := s.Mechanism
 	s.Mechanism = func(beneath []stack.Frame) bool { return mechanism(beneath) && passes() }
 	s.Confirm = func(costs []evidence.Cost) bool { return engine.CpuAtLeast(LeastShare)(costs) && passes() }
+}
+
+// isCalledOnlyAtStart reports whether only main or init calls a function, and in no loop.
+func isCalledOnlyAtStart(f *query.Function) bool {
+	names := f.Mentioned()
+	return len(names) > 0 && !f.HasUnseenCallers() && !slices.ContainsFunc(names, func(name query.Cursor) bool {
+		caller := f.FunctionAround(name)
+		return caller == nil || strings.HasSuffix(caller.File.Path, "_test.go") || !query.CallAround(name).Valid() ||
+			!guess.RunsOnce(caller, name) || len(query.LoopsAround(name)) > 0
+	})
 }
 
 // key is one input of some work.
@@ -124,15 +138,23 @@ func checkKeys(keys []key, counts repetition) error {
 	byType, table := slices.ContainsFunc(keyTypes, query.IsReflectType), engine.TableKey(keyTypes)
 	for i, k := range keys {
 		switch {
+		case guess.IsNamedAsSecret(k.text):
+			return engine.Withhold("%s may be a secret, which a cache would keep in memory", k.text)
 		case k.origin == guess.Setting:
 		case k.origin == guess.Held && (counts.Call == nil || byType || counts.repeatsInOneOperation()):
-		case i == table && (isCharacter(k.typ) || counts.repeatsInOneOperation()):
-		case byType && query.HasInfo(k.typ, types.IsInteger): // the index of a field or a method
+		case i == table && (isCharacter(k.typ) || seemsSmall(k.typ, counts)):
 		default:
 			return engine.Withhold("%s is not seen to be a setting, a type or a small number, and a benchmark repeats data that production does not", k.text)
 		}
 	}
 	return nil
+}
+
+// seemsSmall reports whether a number is likely to fit a table. The counts have no magnitudes, so it must be
+// a plain int or a narrow one, and nearly every call must repeat one of a few values.
+func seemsSmall(t types.Type, counts repetition) bool {
+	return query.IsKind(t, types.Int, types.Uint, types.Int8, types.Int16, types.Uint16) &&
+		counts.Call != nil && counts.Repeated >= 0.9 && !counts.Many && counts.Distinct <= engine.SmallIntegers/4
 }
 
 func isCharacter(t types.Type) bool {
@@ -156,7 +178,7 @@ func describe(s *engine.Site, subject string, keys []key) {
 
 // cheapCalls are the starts of the names of library functions that take no longer than a look-up would.
 var cheapCalls = strings.Fields(`strings.Has strings.Contains strings.Index strings.LastIndex strings.Trim strings.Cut strings.EqualFold
-	strings.Compare strings.Count strings.Clone strconv.Itoa strconv.Atoi strconv.ParseBool strconv.FormatBool unicode/ unicode.To unicode.IsControl
+	strings.Compare strings.Count strings.Clone strconv.Itoa strconv.FormatInt strconv.FormatUint strconv.Atoi strconv.ParseBool strconv.FormatBool unicode/ unicode.To unicode.IsControl
 	unicode.IsDigit unicode.IsGraphic unicode.IsL unicode.IsN unicode.IsP unicode.IsS unicode.IsUpper math. math/bits. errors. fmt.Errorf reflect.TypeOf reflect.TypeFor
 	math/big.NewInt reflect.ValueOf (reflect.Value). (reflect.Kind). (reflect.StructField). (*strings.Builder). (*bytes.Buffer). time. (time.`)
 

@@ -207,7 +207,11 @@ func (d *discard) relayAt(f *query.Function, c query.Cursor, index, depth int) *
 		targets = link.group.Funcs
 	}
 	for _, target := range targets {
-		if b := d.bodyOf(target, index, depth); b != nil {
+		b := d.bodyOf(target, index, depth)
+		if b != nil && b.index != index {
+			return &relay{call: c, index: index} // one parameter cannot stand for two results
+		}
+		if b != nil {
 			link.targets = append(link.targets, b)
 		}
 	}
@@ -225,11 +229,9 @@ func (d *discard) groupOf(f *query.Function, call *ast.CallExpr) *query.CallGrou
 	return g
 }
 
+// bodyOf returns what is known of a function, which may be about another of its results if it was reached before.
 func (d *discard) bodyOf(f *query.Function, index, depth int) *resultBody {
 	if i := slices.IndexFunc(d.bodies, func(b *resultBody) bool { return b.Decl == f.Decl }); i >= 0 {
-		if d.bodies[i].index != index {
-			return nil
-		}
 		return d.bodies[i]
 	}
 	hasFlag := query.Mentions(f.Decl.Type.Params, explainFlag) || query.Mentions(f.Decl.Type.Params, wantFlag)

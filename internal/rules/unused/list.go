@@ -218,7 +218,8 @@ func (g *gathering) questionAt(r, in *engine.Rewriter, c query.Cursor) (q listQu
 		q.suffix, q.doc, q.result, q.empty, q.asking = "Include", "reports whether "+wanted+" is in what", "bool", "false", search
 		q.param, q.argument = wanted+" "+in.SpellType(element, g.Decl.Pos()), r.Text(search.Args[1])
 		for _, stmt := range g.appends {
-			q.changes = append(q.changes, replacement{stmt.Node(), fmt.Sprintf("if %s == %s {\nreturn true\n}", g.Text(g.element(stmt)), wanted)})
+			test := in.Source(in.Fill("element == wanted", stmt.Node().Pos(), engine.Operands{"element": g.element(stmt), "wanted": wanted}))
+			q.changes = append(q.changes, replacement{stmt.Node(), "if " + test + " {\nreturn true\n}"})
 		}
 	default:
 		return q, engine.Withhold("the list is kept in a variable, or searched by a function")

@@ -191,7 +191,9 @@ type skipping struct {
 // skip leaves out every build that it can, or only those that were seen to cost something. The proof has to reach each.
 func (d *discard) skip(r *engine.Rewriter, onlyHot bool) error {
 	s := &skipping{Rewriter: r, discard: d, flag: wantFlag, passed: map[ast.Node]string{}}
-	s.chosen = func(b *build) bool { return b.blocked == nil && (b.isHot || !onlyHot) }
+	s.chosen = func(b *build) bool {
+		return b.blocked == nil && (!onlyHot || b.isHot || (!d.isError && b.followsHot()))
+	}
 	if d.isError {
 		s.flag = explainFlag
 	}
@@ -218,6 +220,14 @@ func (d *discard) skip(r *engine.Rewriter, onlyHot bool) error {
 		return r.Done("build no message for an error of %s that is not read", query.ShortExpr(d.calls[0].Node().(*ast.CallExpr).Fun))
 	}
 	return r.Done("do not build the result of %s that is dropped", query.ShortExpr(d.calls[0].Node().(*ast.CallExpr).Fun))
+}
+
+// followsHot reports whether a build may read the value of a hot one, and so cannot run without it.
+func (b *build) followsHot() bool {
+	return slices.ContainsFunc(b.body.builds, func(other *build) bool {
+		isReturned := other.at.ParentEdgeKind() == edge.ReturnStmt_Results
+		return other.isHot && !isReturned && other.expr().Pos() < b.expr().Pos()
+	})
 }
 
 // obstacle returns the first reason for which nothing can be left out.
