@@ -398,10 +398,14 @@ func followedBefore(v ssa.Value, at ssa.Instruction) bool {
 	}
 }
 
-// followsReceiver recognises the methods of a URL, which are the usual first use of a request's.
+// followsReceiver recognises the methods that are the usual first use of a request's URL, and of a buffer.
 func followsReceiver(call *ssa.Call) bool {
 	callee := call.Call.StaticCallee()
-	return callee != nil && callee.String() == "(*net/url.URL).Query"
+	if callee == nil {
+		return false
+	}
+	name := callee.String()
+	return name == "(*net/url.URL).Query" || strings.HasPrefix(name, "(*bytes.Buffer).Write") || strings.HasPrefix(name, "(*strings.Builder).Write")
 }
 
 // same reports whether two values are sure to be equal.

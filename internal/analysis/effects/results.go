@@ -95,6 +95,12 @@ func (f *Func) NeverNil(e ast.Expr) bool {
 	return v != nil && f.neverNil(v, 0)
 }
 
+// NotNilHere is NeverNil that also counts a test, or a use that would have panicked, on every way to the expression.
+func (f *Func) NotNilHere(e ast.Expr) bool {
+	v, at := f.valueOf(e), f.evaluated(e)
+	return v != nil && at != nil && f.notNil(v, at)
+}
+
 // OnlyCall keeps the call itself, and leaves out the code that works out its arguments.
 func (c Code) OnlyCall(call *ast.CallExpr) Code {
 	return c.without(func(instr ssa.Instruction) bool { return !is[*ssa.Call](instr) || instr.Pos() != call.Lparen })

@@ -63,6 +63,14 @@ func (v Value) Deep() Value {
 	return v.New()
 }
 
+// MadeBy returns the memory that a call allocates and its result leads to. It leaves out what the call is passed.
+func (f *Func) MadeBy(call *ast.CallExpr) Value {
+	v, own := f.Value(call).Deep(), f.In(call).OnlyCall(call).instrs
+	v.objects = slices.DeleteFunc(v.objects, func(r ref) bool { return !slices.Contains(own, r.to.made) })
+	v.found = v.found && len(v.objects) > 0
+	return v
+}
+
 // ReturnedAsCopy leaves out of the questions some results of the function, which a rewrite replaces by copies.
 func (v Value) ReturnedAsCopy(results ...ast.Expr) Value {
 	for _, e := range results {

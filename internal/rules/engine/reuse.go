@@ -80,32 +80,37 @@ func (r *Rewriter) TakeFromPool(call query.Cursor, name, pool, kind string) (tak
 	if lasts == nil {
 		return take + "\ndefer " + put, loop, nil
 	}
-	if r.putAfterLastUse(call.Parent(), made, value, put) {
+	if r.putAfterLastUse(call.Parent(), made, value, put, token.NoPos) {
 		return take, query.Cursor{}, nil
 	}
 	return "", loop, Withhold("it would stay in memory after its last use, while %v", lasts)
 }
 
 // GiveBack adds the call that ends the use of a value which a statement borrows. It is deferred, unless the statement
-// is in a loop or that would hold the value through a long wait.
-func (r *Rewriter) GiveBack(stmt query.Cursor, value effects.Value, put string) error {
+// is in a loop or that would hold the value through a long wait. The call comes after the uses given, also if
+// the analysis does not see that they lead to the value.
+func (r *Rewriter) GiveBack(stmt query.Cursor, value effects.Value, put string, uses ...query.Cursor) error {
+	usedUntil := token.NoPos
+	for _, use := range uses {
+		usedUntil = max(usedUntil, use.Node().End())
+	}
 	lasts := errors.New("its loop goes on")
 	if len(query.LoopsAround(stmt)) == 0 {
 		lasts = value.CanBeHeldThrough(value.From(stmt.Node()), stmt.Node())
 	}
 	if lasts == nil {
 		r.After(stmt.Node(), "defer "+put)
-	} else if !r.putAfterLastUse(stmt, stmt.Node(), value, put) {
+	} else if !r.putAfterLastUse(stmt, stmt.Node(), value, put, usedUntil) {
 		return Withhold("it would stay in memory after its last use, while %v", lasts)
 	}
 	return nil
 }
 
 // putAfterLastUse adds a call behind the statement of the same block that last uses a value, and reports whether there is one.
-func (r *Rewriter) putAfterLastUse(stmt query.Cursor, making ast.Node, value effects.Value, put string) bool {
+func (r *Rewriter) putAfterLastUse(stmt query.Cursor, making ast.Node, value effects.Value, put string, usedUntil token.Pos) bool {
 	for last, ok := stmt.NextSibling(); ok; last, ok = last.NextSibling() {
 		held := value.In(&ast.BadStmt{From: stmt.Node().Pos(), To: last.Node().End()})
-		if !value.IsUsedOnlyIn(held, making) {
+		if last.Node().End() < usedUntil || !value.IsUsedOnlyIn(held, making) {
 			continue
 		}
 		if r.EndsByLeaving([]ast.Stmt{last.Node().(ast.Stmt)}) || value.CanBeHeldThrough(held, making) != nil {

@@ -179,12 +179,32 @@ func (m *Match) checkOperands() error {
 	if !slices.Equal(before, after) || slices.ContainsFunc(p.usedInLoop, isWork) {
 		return engine.Withhold("an operand would be worked out twice or in another order: put it in a variable first")
 	}
+	if err := m.checkLoop(); err != nil {
+		return err
+	}
 	// A helper with the same arguments reads them when the call did.
 	if m.Helper.Name != "" && m.Conversion(m.Expr) == nil {
 		return nil
 	}
 	if !m.OrderFree(m.ordered(), query.WholeExpr(m.at)) {
 		return engine.Withhold("another call in the statement could change an operand, and the rewrite could read it at a different moment")
+	}
+	return nil
+}
+
+// checkLoop checks the operands that a loop in After evaluates any number of times, or never.
+func (m *Match) checkLoop() error {
+	for _, name := range m.pattern().usedInLoop {
+		e := m.Operands[name]
+		if m.IsConst(e) {
+			continue
+		}
+		if m.HasCallOrReceive(e) || m.MayPanic(e) {
+			return engine.Withhold("%s would be worked out on each turn of a loop: put it in a variable first", query.ShortExpr(e))
+		}
+		if query.Is[*types.Pointer](m.TypeOf(e).Underlying()) && !m.Analysis(e).NotNilHere(e) {
+			return engine.Withhold("%s could be nil, and a loop with no turn would not panic on that", query.ShortExpr(e))
+		}
 	}
 	return nil
 }

@@ -196,7 +196,7 @@ func splitIntoRoom(room []string, s, sep string) []string {
 	return room[:n:n]
 }`},
 	}, {
-		Rule: Escape, Fault: listIsOnHeap, Fix: listOnStack, Where: staysInCall,
+		Rule: Escape, Fault: listIsOnHeap, Fix: listOnStack, Where: usesNoSpareRoom,
 		Params: "s, sep string", Before: "strings.SplitN(s, sep, 2)", After: "splitInTwo(new([2]string), s, sep)", Constants: Constants{"sep": isNotEmpty},
 		Helper: engine.Helper{Name: "splitInTwo", Code: `// splitInTwo is strings.SplitN(s, sep, 2) into room, which a caller can keep on its stack. sep must not be empty.
 func splitInTwo(room *[2]string, s, sep string) []string {
@@ -277,6 +277,14 @@ func staysInCall(m *Match) error {
 		return engine.Withhold("the result cannot stay on the stack, because %v", err)
 	}
 	return nil
+}
+
+// usesNoSpareRoom is staysInCall for a result that may get one more item of capacity.
+func usesNoSpareRoom(m *Match) error {
+	if m.UsesSpareRoom(m.at) {
+		return engine.Withhold("the code can see the capacity of the result")
+	}
+	return staysInCall(m)
 }
 
 // hidesItsRoom is staysInCall for a result whose capacity changes too.

@@ -56,7 +56,9 @@ var pooledCopy = engine.Helper{Name: "PooledBuffer", Code: `var idlePooledBuffer
 // copyWithPooledBuffer is io.Copy with a reused buffer.
 func copyWithPooledBuffer(dst io.Writer, src io.Reader) (int64, error) {
 	buf, ok := idlePooledBuffers.Get().(*[32 << 10]byte)
-	if !ok {
+	if ok {
+		*buf = [32 << 10]byte{}
+	} else {
 		buf = new([32 << 10]byte)
 	}
 	defer idlePooledBuffers.Put(buf)
@@ -86,7 +88,8 @@ func poolBufio(r *engine.Rewriter, c query.Cursor) error {
 	if err != nil {
 		return err
 	}
-	if err := r.ValueOf(call).New().CanReuseWithContents(); err != nil {
+	made := r.Analysis(call).MadeBy(call)
+	if err := made.CanReuse(); err != nil {
 		return engine.Withhold("%s cannot be reused, because %v", v.Name(), err)
 	}
 	helper := pooledBufio(strings.TrimPrefix(r.Callee(call), "bufio.New"))
@@ -94,14 +97,17 @@ func poolBufio(r *engine.Rewriter, c query.Cursor) error {
 	stream := r.Builtin("nil", call.Pos())
 	if t := r.TypeOf(call.Args[0]); types.IsInterface(t) || types.Identical(t, r.TypeOf(call)) {
 		held := r.Variable(call.Args[0])
-		if held == nil || !r.Private(held) || len(held.Writes()) > 0 || held.Name() == v.Name() {
+		if held == nil || !r.Private(held) || len(held.Writes()) > 0 {
 			return engine.Withhold("%s may have a buffer already, and is not in a variable that is set once", query.ShortExpr(call.Args[0]))
+		}
+		if other := v.Parent().Lookup(held.Name()); other != nil && other != held.Var {
+			return engine.Withhold("the name %s has two meanings in the block", held.Name())
 		}
 		stream = held.Name()
 	}
 	r.Need(helper, call.Pos())
 	r.Replace(call.Fun, "get"+helper.Name)
-	if err := r.GiveBack(c.Parent(), r.ValueOf(call).New().Deep(), "put"+helper.Name+"("+v.Name()+", "+stream+")"); err != nil {
+	if err := r.GiveBack(c.Parent(), made, "put"+helper.Name+"("+v.Name()+", "+stream+")", v.Uses...); err != nil {
 		return err
 	}
 	return r.Done("take the buffer of %s from a pool", v.Name())
@@ -120,9 +126,15 @@ func poolScanner(r *engine.Rewriter, c query.Cursor) error {
 	if err := r.Analysis(call).CanLendTo("Read"); err != nil {
 		return engine.Withhold("the buffer of %s cannot be reused, because %v", v.Name(), err)
 	}
+	uses := slices.Clone(v.Uses)
+	for _, use := range v.Uses {
+		if method := use.Parent().Parent(); r.CallTo(method.Node(), "(*bufio.Scanner).Bytes") != nil {
+			uses = append(uses, r.ReadingOf(method).At...)
+		}
+	}
 	r.Need(pooledScanning, call.Pos())
 	r.After(c.Parent().Node(), buffer+" := lendScannerBuffer("+v.Name()+")")
-	if err := r.GiveBack(c.Parent(), r.ValueOf(call).Deep(), "idleScannerBuffers.Put("+buffer+")"); err != nil {
+	if err := r.GiveBack(c.Parent(), r.ValueOf(call).Deep(), "idleScannerBuffers.Put("+buffer+")", uses...); err != nil {
 		return err
 	}
 	return r.Done("take the buffer of %s from a pool", v.Name())

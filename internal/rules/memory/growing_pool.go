@@ -12,6 +12,7 @@ import (
 	"whet.example/whet/internal/analysis/effects"
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/query"
+	"whet.example/whet/internal/rules/textbuild"
 )
 
 // This file takes a bytes.Buffer from a pool.
@@ -78,9 +79,16 @@ func (g *growth) returnedBytes(f *query.Function) (returned []ast.Expr, err erro
 	if len(g.CallsOf("Cap", "Available", "AvailableBuffer", "Next")) > 0 {
 		return nil, engine.Withhold("the function can see how much room %s has, and what is in that room", g.Name())
 	}
+	other := g.otherThanWriting(f)
+	if other.Valid() && !g.IsBuilder {
+		if err := g.roomIsUnseen(f); err != nil {
+			return nil, err
+		}
+	}
 	for _, call := range g.CallsOf("Bytes") {
 		// A later write reaches bytes that are still in use only if it finds room.
-		isAlone := len(g.UsesIn(query.WholeExpr(call.Cursor))) == 1 && (f.ReadingOf(call.Cursor).Holder == nil || f.IsLastUse(g.Variable, call.Cursor))
+		isWrittenNoMore := f.IsLastUse(g.Variable, call.Cursor) && !other.Valid()
+		isAlone := len(g.UsesIn(query.WholeExpr(call.Cursor))) == 1 && (f.ReadingOf(call.Cursor).Holder == nil || isWrittenNoMore)
 		if call.ParentEdgeKind() == edge.ReturnStmt_Results && isAlone {
 			returned = append(returned, call.Node().(ast.Expr))
 		} else if !isAlone || call.ParentEdgeKind() == edge.RangeStmt_X || !readsOnlyBytes(f, call.Cursor) {
@@ -91,11 +99,43 @@ func (g *growth) returnedBytes(f *query.Function) (returned []ast.Expr, err erro
 		return nil, nil
 	}
 	// Code that gets the buffer may grow it and write nothing, and its bytes are then empty and not nil.
-	if use := g.otherThanWriting(f); use.Valid() && g.StartsNil {
-		return nil, engine.Withhold("whether the bytes of an empty %s are nil depends on line %d", g.Name(), f.File.Line(use.Node().Pos()))
+	if other.Valid() && g.StartsNil {
+		return nil, engine.Withhold("whether the bytes of an empty %s are nil depends on line %d", g.Name(), f.File.Line(other.Node().Pos()))
 	}
 	_, err = g.CopyOfBytes()
 	return returned, err
+}
+
+// roomIsUnseen checks that none of the package's code which could get a pointer to the buffer can tell a used
+// array from a new one: by its size, by what is left in it, or because a new buffer has none.
+func (g *growth) roomIsUnseen(f *query.Function) error {
+	for c := range f.Package.Root.Preorder((*ast.CallExpr)(nil)) {
+		call := f.CallTo(c.Node(), "(*bytes.Buffer).Cap", "(*bytes.Buffer).Available", "(*bytes.Buffer).AvailableBuffer", "(*bytes.Buffer).Bytes", "(*bytes.Buffer).Next")
+		if call == nil || query.MethodOperand(call) == nil {
+			continue
+		}
+		in := f.FunctionAround(c)
+		if in == nil || !g.mayBe(in, query.MethodOperand(call)) {
+			continue
+		}
+		isComparedWithNil := slices.ContainsFunc(in.ReadingOf(c).At, func(use query.Cursor) bool {
+			other, _ := query.ComparedWith(use)
+			return other != nil
+		})
+		if !query.IsBytes(f.TypeOf(call)) || isComparedWithNil || in.UsesSpareRoom(c) {
+			return engine.Withhold("%s could tell a used buffer from a new one, and may get %s", in.PlaceOf(call), g.Name())
+		}
+	}
+	return nil
+}
+
+// mayBe reports whether the receiver of a method could be the buffer.
+func (g *growth) mayBe(f *query.Function, receiver ast.Expr) bool {
+	v := f.Variable(receiver)
+	if v != nil && v.Var == g.Var {
+		return true
+	}
+	return query.Is[*types.Pointer](f.TypeOf(receiver).Underlying()) && textbuild.LocalBuffer(f, v) == nil
 }
 
 // usePointer makes the uses of a buffer right for a pointer to it.
@@ -149,13 +189,13 @@ func onlyWritesTo(f *query.Function, use query.Cursor, seen map[*types.Var]bool)
 		return slices.Contains([]string{"Write", "WriteString", "WriteByte", "WriteRune", "Len"}, sel.Sel.Name)
 	}
 	call, ok := use.Parent().Node().(*ast.CallExpr)
-	if !ok {
-		return false
+	if !ok || query.Is[*types.Struct](f.TypeOf(use.Node().(ast.Expr)).Underlying()) {
+		return false // a copy of a Builder can be written to only if the original has no room
 	}
 	helper, read := f.ParameterReading(use)
 	if helper == nil {
 		// The standard packages that encode or print never copy by way of ReadFrom.
-		return query.StartsWithAny(strings.TrimLeft(f.Callee(call), "(*"),
+		return takesWriter(f, use) && query.StartsWithAny(strings.TrimLeft(f.Callee(call), "(*"),
 			"fmt.Fprint", "io.WriteString", "encoding/", "compress/", "image/", "text/template.", "html/template.", "strings.Replacer)")
 	}
 	if seen[read.Holder.Var] {
@@ -163,4 +203,11 @@ func onlyWritesTo(f *query.Function, use query.Cursor, seen map[*types.Var]bool)
 	}
 	seen[read.Holder.Var] = true
 	return !slices.ContainsFunc(read.At, func(inner query.Cursor) bool { return !onlyWritesTo(helper, inner, seen) })
+}
+
+// takesWriter reports whether the argument at c is for a parameter of the type io.Writer.
+func takesWriter(f *query.Function, c query.Cursor) bool {
+	signature, ok := f.TypeOf(c.Parent().Node().(*ast.CallExpr).Fun).(*types.Signature)
+	return ok && c.ParentEdgeKind() == edge.CallExpr_Args && c.ParentEdgeIndex() < signature.Params().Len() &&
+		signature.Params().At(c.ParentEdgeIndex()).Type().String() == "io.Writer"
 }

@@ -62,6 +62,24 @@ func findLargeCopies(f *query.Function) []*engine.Site {
 		sites = append(sites, s)
 		return s
 	}
+	// addPassing makes one site of all the calls that pass a value for one parameter, since one rewrite changes them all.
+	type parameter struct {
+		callee *ast.FuncDecl
+		index  int
+	}
+	passings := map[parameter]*engine.Site{}
+	addPassing := func(n ast.Node, call *ast.CallExpr, index int, t types.Type, message, advice string) {
+		key := parameter{index: index}
+		if callee := f.CalledBy(call); callee != nil {
+			key.callee = callee.Decl
+		}
+		if s := passings[key]; key.callee != nil && s != nil && len(s.Nodes) > 0 {
+			s.Nodes = append(s.Nodes, n)
+			return
+		}
+		passings[key] = add(n, t, message, advice)
+		passings[key].Rewrite = func(r *engine.Rewriter) error { return passByPointer(r, call, index) }
+	}
 	for c := range f.Cursor.Preorder((*ast.RangeStmt)(nil), (*ast.AssignStmt)(nil), (*ast.CallExpr)(nil)) {
 		switch n := c.Node().(type) {
 		case *ast.RangeStmt:
@@ -111,14 +129,12 @@ func findLargeCopies(f *query.Function) []*engine.Site {
 			}
 			if sel, ok := ast.Unparen(n.Fun).(*ast.SelectorExpr); ok && f.Info.Selections[sel] != nil &&
 				f.Info.Selections[sel].Kind() == types.MethodVal {
-				add(sel.Sel, f.Info.Selections[sel].Obj().(*types.Func).Signature().Recv().Type(),
-					fmt.Sprintf("the call of %s copies its receiver", name), fmt.Sprintf("give %s a pointer receiver", sel.Sel.Name)).
-					Rewrite = func(r *engine.Rewriter) error { return passByPointer(r, n, receiverIndex) }
+				addPassing(sel.Sel, n, receiverIndex, f.Info.Selections[sel].Obj().(*types.Func).Signature().Recv().Type(),
+					fmt.Sprintf("the call of %s copies its receiver", name), fmt.Sprintf("give %s a pointer receiver", sel.Sel.Name))
 			}
 			for i, arg := range n.Args {
 				if f.IsStoredValue(arg) {
-					add(n, f.TypeOf(arg), fmt.Sprintf("%s is passed to %s by value", types.ExprString(arg), name), fmt.Sprintf("let %s take a pointer", name)).
-						Rewrite = func(r *engine.Rewriter) error { return passByPointer(r, n, i) }
+					addPassing(n, n, i, f.TypeOf(arg), fmt.Sprintf("%s is passed to %s by value", types.ExprString(arg), name), fmt.Sprintf("let %s take a pointer", name))
 				}
 			}
 		}

@@ -1,7 +1,9 @@
 package memory
 
 import (
+	"cmp"
 	"go/ast"
+	"go/token"
 	"go/types"
 	"slices"
 
@@ -22,7 +24,7 @@ func passByPointer(r *engine.Rewriter, call *ast.CallExpr, index int) error {
 		return engine.Withhold("a pointer here changes a type that other code uses, and lets writes be shared")
 	}
 	name, signature := callee.Decl.Name.Name, callee.OwnSignature()
-	if signature.Recv() != nil && isInInterface(r.Function, name) {
+	if signature.Recv() != nil && r.InterfaceNames(name) {
 		return engine.Withhold("an interface has a method %s, which a pointer here would no longer fit", name)
 	}
 	param := signature.Recv()
@@ -47,22 +49,13 @@ func passByPointer(r *engine.Rewriter, call *ast.CallExpr, index int) error {
 			}
 		}
 	}
-	inCallee, at := r.In(callee.Func), v.Def.Parent().Node().(*ast.Field).Type.Pos()
+	inCallee, declared := r.In(callee.Func), v.Def.Parent().Node().(*ast.Field).Type
 	if err := pointInstead(inCallee, v, nil); err != nil {
 		return err
 	}
-	inCallee.Splice(at, at, "*")
+	// An insertion would not conflict with the same one in another caller's plan.
+	inCallee.Replace(declared, "*"+callee.Text(declared))
 	return r.Done("pass %s by pointer", param.Name()+" to "+name)
-}
-
-// isInInterface reports whether one of the package's interfaces has a method of this private name. No other interface can.
-func isInInterface(f *query.Function, method string) bool {
-	for id, obj := range f.Info.Defs {
-		if fn, ok := obj.(*types.Func); ok && id.Name == method && fn.Signature().Recv() != nil && types.IsInterface(fn.Signature().Recv().Type()) {
-			return true
-		}
-	}
-	return false
 }
 
 // passAddress changes one use of the function, which must be a call during which the argument stays as it is.
@@ -85,7 +78,9 @@ func passAddress(r *engine.Rewriter, use query.Cursor, callee *query.Function, i
 		return engine.Withhold("%s calls %s through an embedded field", caller.PlaceOf(call), callee.Decl.Name)
 	}
 	if index == receiverIndex && query.Is[*types.Pointer](r.TypeOf(arg).Underlying()) {
-		// A nil pointer now panics later in the call, which must have done nothing by then.
+		if !caller.Analysis(arg).NotNilHere(arg) && !startsByReadingReceiver(callee) {
+			return engine.Withhold("%s calls %s on a pointer that could be nil, which would no longer panic", caller.PlaceOf(call), callee.Decl.Name)
+		}
 		if !caller.IsPure(call) {
 			return engine.Withhold("%s calls %s on a pointer, and the call does more than compute", caller.PlaceOf(call), callee.Decl.Name)
 		}
@@ -105,4 +100,36 @@ func passAddress(r *engine.Rewriter, use query.Cursor, callee *query.Function, i
 		r.In(caller.Func).Splice(arg.Pos(), arg.Pos(), "&")
 	}
 	return nil
+}
+
+// startsByReadingReceiver reports whether a method is sure to read a field of its receiver in its first statement.
+func startsByReadingReceiver(method *query.Function) bool {
+	var first ast.Node
+	switch stmt := method.Decl.Body.List[0].(type) {
+	case *ast.ReturnStmt, *ast.AssignStmt:
+		first = stmt
+	case *ast.IfStmt:
+		first = cmp.Or[ast.Node](stmt.Init, stmt.Cond)
+	default:
+		return false
+	}
+	reads := false
+	var visit func(ast.Node) bool
+	visit = func(n ast.Node) bool {
+		if e, ok := n.(ast.Expr); ok && method.IsConst(e) {
+			return false // such as the length of an array
+		}
+		switch n := n.(type) {
+		case *ast.BinaryExpr:
+			if n.Op == token.LAND || n.Op == token.LOR {
+				ast.Inspect(n.X, visit)
+				return false
+			}
+		case *ast.SelectorExpr:
+			reads = reads || method.Root(n) == method.OwnSignature().Recv()
+		}
+		return true
+	}
+	ast.Inspect(first, visit)
+	return reads
 }

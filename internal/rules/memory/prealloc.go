@@ -307,7 +307,7 @@ func checkSliceUses(r *engine.Rewriter, fill *sliceFill) (escapes bool, err erro
 			use.ParentEdgeIndex() == 0:
 		case r.CallTo(parent, "append") != nil && use.ParentEdgeIndex() == 0:
 			return false, engine.Withhold("a second append to %s shares its spare capacity or not, depending on how it grew", name)
-		case kind == edge.SliceExpr_X && !withinLength(r.Function, use.Parent(), name):
+		case kind == edge.SliceExpr_X && !r.WithinLength(use.Parent()):
 			return false, engine.Withhold("%s is sliced to a bound that may lie past its length, where the capacity decides what happens", name)
 		case kind == edge.IndexExpr_X:
 			if early && r.IsAddressed(use.Parent()) {
@@ -340,28 +340,4 @@ func onlyReadsItems(f *query.Function, use query.Cursor) bool {
 	}
 	slice := f.ValueOf(use.Node().(ast.Expr))
 	return slice.NotKeptBy(call) == nil && slice.NotInspectedBy(f.CodeOf(call)) == nil
-}
-
-// withinLength reports whether a slice expression is sure to end within the length of name.
-func withinLength(f *query.Function, c query.Cursor, name string) bool {
-	slice := c.Node().(*ast.SliceExpr)
-	if high, isConst := f.ConstInt(slice.High); slice.High == nil || (isConst && high == 0 && slice.Max == nil) {
-		return true
-	}
-	high, length := types.ExprString(slice.High), "len("+name+")"
-	if slice.Max != nil && types.ExprString(slice.Max) != high {
-		return false
-	}
-	if shorter, ok := slice.High.(*ast.BinaryExpr); ok && shorter.Op == token.SUB && types.ExprString(shorter.X) == length {
-		n, isConst := f.ConstInt(shorter.Y)
-		return isConst && n >= 0
-	}
-	for around := range c.Enclosing((*ast.IfStmt)(nil)) {
-		guard := around.Node().(*ast.IfStmt)
-		if cond := types.ExprString(guard.Cond); len(guard.Body.List) == 1 && query.Inside(slice, guard.Body) &&
-			slices.Contains([]string{length + " > " + high, length + " >= " + high, high + " < " + length, high + " <= " + length}, cond) {
-			return f.IsPure(slice.High)
-		}
-	}
-	return high == length
 }

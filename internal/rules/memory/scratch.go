@@ -284,6 +284,9 @@ func (s *scratch) followWrite(f *query.Function, use query.Cursor) error {
 	}
 	left, right, op := query.Single(use.Parent().Node())
 	if part, ok := right.(*ast.SliceExpr); ok && op == token.ASSIGN && f.Same(part.X, left) {
+		if part.Slice3 {
+			return engine.Withhold("line %d limits the capacity of %s, and a copy could have more", f.File.Line(part.Pos()), s.Name())
+		}
 		s.isCut = true
 		return nil
 	}
@@ -302,7 +305,7 @@ func (s *scratch) isOnlyRead(f *query.Function, c query.Cursor) bool {
 	case edge.SliceExpr_X:
 		left, _, _ := query.Single(parent.Parent().Node())
 		isCut := left != nil && f.Root(left) == s.Var && query.Is[*ast.Ident](left)
-		return withinLength(f, parent, s.Name()) && (isCut || s.isOnlyRead(f, parent))
+		return f.WithinLength(parent) && (isCut || s.isOnlyRead(f, parent))
 	}
 	if isAppendedTo(f, c, nil) {
 		// A helper that gets the slice twice could see through one what it adds to the other.
@@ -322,7 +325,7 @@ func (s *scratch) isOnlyRead(f *query.Function, c query.Cursor) bool {
 func (s *scratch) isExit(f *query.Function, use query.Cursor) bool {
 	kind := use.ParentEdgeKind()
 	if !slices.Contains([]edge.Kind{edge.ReturnStmt_Results, edge.AssignStmt_Rhs, edge.KeyValueExpr_Value, edge.CompositeLit_Elts, edge.CallExpr_Args}, kind) ||
-		f.ArgumentOf(use, "cap") != nil || (f.ArgumentOf(use, "append") != nil && use.ParentEdgeIndex() == 0) {
+		(f.ArgumentOf(use, "append") != nil && use.ParentEdgeIndex() == 0) || f.UsesSpareRoom(use) {
 		return false
 	}
 	// A named result may be returned after any use that is not itself in a return statement.

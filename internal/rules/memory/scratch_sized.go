@@ -16,7 +16,7 @@ import (
 // This file has the slices that are on the heap only because their size is not a constant, for avoidable-escape.
 //
 //	row := make([]int, n)    var row []int
-//	                         if n <= 32 { row = make([]int, 32)[:n:n] } else { row = make([]int, n) }
+//	                         if 0 <= n && n <= 32 { row = make([]int, 32)[:n:n] } else { row = make([]int, n) }
 
 func findSizedScratch(f *query.Function) (sites []*engine.Site) {
 	for _, c := range f.Calls("make") {
@@ -64,7 +64,10 @@ func (s *sized) check(f *query.Function) error {
 	if s.size > textbuild.StackLimit(f) || s.items(f) == 0 || f.BytesOf(s.Type().Underlying().(*types.Slice).Elem()) == 0 {
 		return engine.Withhold("%s is too large for the stack", s.Name())
 	}
-	if query.Mentions(call, s.Name()) || (len(call.Args) == 3 && !f.IsPure(call.Args[1])) || !query.IsPlain(f.TypeOf(call.Args[len(call.Args)-1]), types.Int) {
+	if len(call.Args) == 3 && types.ExprString(call.Args[1]) != "0" {
+		return engine.Withhold("the length of %s could exceed its capacity, and would then cause another panic", s.Name())
+	}
+	if query.Mentions(call, s.Name()) || !query.IsPlain(f.TypeOf(call.Args[len(call.Args)-1]), types.Int) {
 		return engine.Withhold("the size of %s cannot be worked out in front of its declaration", s.Name())
 	}
 	// The compiler keeps it on the stack only if no turn of a loop leaves it to the next.
@@ -82,15 +85,15 @@ func (s *sized) moveToStack(r *engine.Rewriter) error {
 	size := call.Args[len(call.Args)-1]
 	operands := engine.Operands{"S": s.Name(), "T": r.Text(call.Args[0]), "N": r.Text(size), "ROOM": fmt.Sprint(s.items(r.Function))}
 	head := "N <= ROOM"
-	if r.HasCallOrReceive(size) || query.Is[*ast.BinaryExpr](size) {
-		if len(call.Args) == 3 && !r.IsConst(call.Args[1]) {
-			return engine.Withhold("the capacity of %s would be worked out before its length", s.Name())
-		}
+	if !r.IsLength(size) {
+		head = "0 <= N && " + head // make panics on a negative size, in its own words
+	}
+	if !r.IsNamePath(size) && (r.CallTo(size, "len") == nil || r.HasCallOrReceive(size)) {
 		head, operands["SIZE"], operands["N"] = "N := SIZE; "+head, r.Text(size), r.Local("n", "size")
 	}
 	sizes, bounds := "N", ":N:N"
 	if len(call.Args) == 3 {
-		sizes, bounds, operands["LEN"] = "LEN, N", ":LEN:N", r.Text(call.Args[1])
+		sizes, bounds = "0, N", ":0:N"
 	}
 	template := fmt.Sprintf("var S T\nif %s {\nS = make(T, ROOM)[%s] // a constant size stays on the stack\n} else {\nS = make(T, %s)\n}", head, bounds, sizes)
 	r.Replace(s.made.Parent().Node(), r.Fill(template, call.Pos(), operands))

@@ -33,7 +33,11 @@ func findStagedText(f *query.Function) (sites []*engine.Site) {
 			Nodes: []ast.Node{text}, Mechanism: engine.Either(makingString, convertingText), Allocates: true,
 			Message: "strings are concatenated only to be copied into " + buffer, Advice: "write them to " + buffer + " one after another",
 			Rewrite: func(r *engine.Rewriter) error {
-				if err := textbuild.WriteSingly(r, c, w.Buffer, textbuild.Of(r.Function, w.Text)); err != nil {
+				pieces := textbuild.Of(r.Function, w.Text)
+				if len(pieces) < 2 {
+					return engine.Withhold("a call in the text could change another of its pieces")
+				}
+				if err := textbuild.WriteSingly(r, c, w.Buffer, pieces); err != nil {
 					return err
 				}
 				return r.Done("write the pieces of a text one by one")

@@ -140,7 +140,7 @@ func poolDecompressor(r *engine.Rewriter, c query.Cursor, format string) error {
 	helper := pooledDecompressors[format]
 	r.Need(helper, call.Pos())
 	r.Replace(call.Fun, "get"+helper.Name)
-	if err := r.GiveBack(c.Parent(), r.ValueOf(call).New(), "idle"+helper.Name+"s.Put("+v.Name()+")"); err != nil {
+	if err := r.GiveBack(c.Parent(), r.ValueOf(call).New(), "idle"+helper.Name+"s.Put("+v.Name()+")", v.Uses...); err != nil {
 		return err
 	}
 	r.Warn("a pooled %s refers to its last stream until it is reused or collected", "reader")

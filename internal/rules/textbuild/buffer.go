@@ -224,6 +224,9 @@ func (b *Buffer) onSlice(r *engine.Rewriter, c BufferCall) error {
 			r.Replace(call, b.Name())
 			return nil
 		}
+		if r.UsesSpareRoom(c.Cursor) {
+			return engine.Withhold("line %d depends on the spare room behind the bytes of %s", r.File.Line(call.Pos()), b.Name())
+		}
 		copied, err := b.CopyOfBytes()
 		r.Replace(call, r.Fill(copied, call.Pos(), engine.Operands{"BYTES": b.Name()}))
 		return err
@@ -258,7 +261,8 @@ func (b *Buffer) CopyOfBytes() (string, error) {
 	if !b.StartsNil {
 		return "append([]byte{}, BYTES...)", nil
 	}
-	if len(b.CallsOf("Reset", "Truncate", "Grow", "ReadFrom")) > 0 {
+	// Any other method may leave the buffer empty though it has an array.
+	if len(b.CallsOf("Write", "WriteString", "WriteByte", "WriteRune", "Fprint", "Len", "String", "Bytes")) < len(b.Calls) {
 		return "", engine.Withhold("whether the bytes of an empty %s are nil depends on what it held before", b.Name())
 	}
 	return "append([]byte(nil), BYTES...)", nil

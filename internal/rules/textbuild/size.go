@@ -2,6 +2,7 @@ package textbuild
 
 import (
 	"go/ast"
+	"go/types"
 	"maps"
 	"slices"
 
@@ -42,13 +43,37 @@ func RoundUp(bytes int64) int64 {
 }
 
 // StackLimit returns the most bytes that a function's scratch may take on the stack, which clears them on every call.
+// Input decides how deep a recursion goes, so there each frame has to stay small.
 func StackLimit(f *query.Function) int64 {
-	isRecursive := query.Has(f.Decl.Body, func(n ast.Node) bool {
-		call, ok := n.(*ast.CallExpr)
-		return ok && f.CalledBy(call) != nil && f.CalledBy(call).Decl == f.Decl
-	})
-	if isRecursive {
+	if mayRecurse(f) {
 		return 256
 	}
 	return 2048
+}
+
+// mayRecurse reports whether the package's calls lead from a function back to it. A call through an interface counts
+// if it is of a method with the function's name, as in a walk over a tree.
+func mayRecurse(f *query.Function) bool {
+	seen := map[*ast.FuncDecl]bool{}
+	var leadsBack func(*query.Function) bool
+	leadsBack = func(from *query.Function) bool {
+		return query.Has(from.Decl.Body, func(n ast.Node) bool {
+			call, ok := n.(*ast.CallExpr)
+			if !ok {
+				return false
+			}
+			callee := from.CalledBy(call)
+			if callee == nil {
+				receiver := query.MethodOperand(call)
+				return f.Decl.Recv != nil && receiver != nil && query.CalledName(call).Name == f.Decl.Name.Name &&
+					types.IsInterface(from.TypeOf(receiver))
+			}
+			if seen[callee.Decl] {
+				return false
+			}
+			seen[callee.Decl] = true
+			return callee.Decl == f.Decl || leadsBack(callee)
+		})
+	}
+	return leadsBack(f)
 }
