@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"whet.example/whet/internal/rules/engine"
+	"whet.example/whet/internal/rules/guarded"
 	"whet.example/whet/internal/rules/memory"
 	"whet.example/whet/internal/rules/needless"
 	"whet.example/whet/internal/rules/repeated"
@@ -42,6 +43,7 @@ var all = []*Rule{
 	repeated.ConcatLoop,
 	unused.Result,
 	needless.RegexpForSimpleParse,
+	guarded.MissingFastPath,
 	memory.PoolMisuse,
 	needless.NeedlessCopy,
 	memory.MissingPrealloc,

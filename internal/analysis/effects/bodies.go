@@ -43,6 +43,9 @@ func (b Bodies) Body(fn *ssa.Function) *ssa.Function {
 	return b.a.withBody(fn)
 }
 
+// PackageOf returns the package in whose SSA form a function is declared or named.
+func (b Bodies) PackageOf(fn *ssa.Function) *source.Package { return b.a.unitOf[fn.Prog].Package }
+
 // OnlyComputes reports whether a function, given arguments that hold no pointer, function or interface, always
 // returns and has no effect.
 func (b Bodies) OnlyComputes(fn *ssa.Function) bool {
@@ -72,14 +75,14 @@ func (b Bodies) OnlyComputes(fn *ssa.Function) bool {
 }
 
 // Initializer returns the expression that a package variable is declared with, if neither the variable nor
-// anything that it leads to can change afterwards. Otherwise it returns nil.
+// anything that it leads to can change afterwards, or differ in another build. Otherwise it returns nil.
 func (b Bodies) Initializer(g *ssa.Global) (ast.Expr, *types.Info) {
 	state := b.a.stateOf(PackageVariable{g.Pkg.Pkg.Path(), g.Name()})
 	if state.unit == nil || state.changes != "" || state.setByInit {
 		return nil, nil
 	}
 	for _, init := range state.unit.Info.InitOrder {
-		if len(init.Lhs) == 1 && init.Lhs[0].Name() == g.Name() {
+		if len(init.Lhs) == 1 && init.Lhs[0].Name() == g.Name() && state.unit.VaryingConstant(init.Rhs) == nil {
 			return init.Rhs, state.unit.Info
 		}
 	}

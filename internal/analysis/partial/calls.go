@@ -66,6 +66,9 @@ func (e *evaluator) apply(p *path, target *closure, args []value) []stop {
 			return returning(p, result)
 		}
 	}
+	if e.bodies.PackageOf(fn).VariesByBuild(fn.Object()) {
+		panic(obstacle("calls " + fn.Name() + ", which other builds define in another way"))
+	}
 	var failed *failure
 	// The types in an instance's body would be those of the generic function.
 	if body := e.bodies.Body(fn); body != nil && len(fn.TypeArgs()) == 0 && len(e.calling) < deepestCall && !slices.Contains(e.calling, body) {
@@ -84,6 +87,7 @@ func (e *evaluator) apply(p *path, target *closure, args []value) []stop {
 }
 
 func (e *evaluator) runBody(p *path, fn *ssa.Function, bindings, args []value) []stop {
+	e.needSameInAllBuilds(fn)
 	for i, param := range fn.Params {
 		p.values[param] = args[i]
 	}
@@ -95,6 +99,17 @@ func (e *evaluator) runBody(p *path, fn *ssa.Function, bindings, args []value) [
 	stops := e.run(p, fn.Blocks[0], 0, nil)
 	e.calling = outer
 	return stops
+}
+
+// needSameInAllBuilds checks that a function has no constant such as runtime.GOOS. Its SSA form has only the value for this build.
+func (e *evaluator) needSameInAllBuilds(fn *ssa.Function) {
+	if e.checked[fn] || fn.Syntax() == nil {
+		return
+	}
+	if constant := e.bodies.PackageOf(fn).VaryingConstant(fn.Syntax()); constant != nil {
+		panic(failure{obstacle("depends on " + constant.Name() + ", which differs from one build to another"), fn.Pos()})
+	}
+	e.checked[fn] = true
 }
 
 // takesOnlyData reports whether a function's parameters are all basic types, or slices of them.

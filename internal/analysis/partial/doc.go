@@ -41,5 +41,6 @@
 // # Assumptions
 //
 // Those of package effects hold here too. Also, a length plus a small constant does not overflow, and the
-// standard library treats ASCII as the release that built whet does.
+// standard library treats ASCII as the release that built whet does. Code that another system or build tag
+// could change is not evaluated.
 package partial

@@ -40,6 +40,8 @@ type evaluator struct {
 	// until, if set, is the last instruction of the code.
 	until   ssa.Instruction
 	calling []*ssa.Function
+	// checked has the functions that are the same in all builds.
+	checked map[*ssa.Function]bool
 	// visited has the positions in the outermost function that the probe can reach.
 	visited map[token.Pos]bool
 }

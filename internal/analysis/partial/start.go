@@ -25,7 +25,7 @@ func (q Question) run(probe byte, assume func(*evaluator, *path) value, conclude
 	}
 	e := &evaluator{
 		bodies: bodies, allowed: ASCII, probe: probe, outer: map[ssa.Value]value{}, visited: map[token.Pos]bool{},
-		flags: q.Flags, unsettled: q.Unsettled,
+		flags: q.Flags, unsettled: q.Unsettled, checked: map[*ssa.Function]bool{},
 		subject: subjectCode{name: types.ExprString(q.Subject), typ: q.Func.Package.Info.TypeOf(q.Subject)},
 	}
 	p := &path{values: map[ssa.Value]value{}, heap: map[*cell]value{}, set: map[*unknown]bool{}}
@@ -35,7 +35,10 @@ func (q Question) run(probe byte, assume func(*evaluator, *path) value, conclude
 		return errors.New("whet cannot tell where the code starts")
 	}
 	e.calling = []*ssa.Function{first.Parent()}
-	failed := e.attempt(func() { conclude(e, e.run(p, first.Block(), slices.Index(first.Block().Instrs, first), nil)) })
+	failed := e.attempt(func() {
+		e.needSameInAllBuilds(fn)
+		conclude(e, e.run(p, first.Block(), slices.Index(first.Block().Instrs, first), nil))
+	})
 	if failed == nil {
 		return nil
 	}
@@ -72,7 +75,10 @@ func (q Question) prepare(e *evaluator, fn *ssa.Function) (first ssa.Instruction
 		}
 	case ref == nil:
 	case q.After:
-		first, holder = ref, ref.X
+		// A composite literal is built in place, so the reference would be to the variable's value before it.
+		if !q.isAssignedLiteral() {
+			first, holder = ref, ref.X
+		}
 	default:
 		holder, isAddress = ref.X, ref.IsAddr
 		if q.Expr != nil {
@@ -89,6 +95,11 @@ func (q Question) prepare(e *evaluator, fn *ssa.Function) (first ssa.Instruction
 		return nil
 	}
 	return first
+}
+
+func (q Question) isAssignedLiteral() bool {
+	c, _ := q.Func.Cursor.FindNode(q.Subject)
+	return slices.ContainsFunc(c.Parent().Node().(*ast.AssignStmt).Rhs, func(e ast.Expr) bool { return is[*ast.CompositeLit](ast.Unparen(e)) })
 }
 
 func (q Question) prepareExpr(e *evaluator, fn *ssa.Function) ssa.Instruction {

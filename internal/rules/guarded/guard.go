@@ -254,10 +254,15 @@ func copyOf(r *engine.Rewriter, name string, t types.Type, pos token.Pos) string
 	if callersCanBorrow(r) {
 		return name
 	}
-	label := r.TypeLabel(t)
+	// In an interface, the copy needs the type of the variable. One that is an interface itself has been switched to string.
 	if types.IsInterface(t) {
-		label = "string"
-	} else if !r.NamesTypeAt(t, pos) {
+		t = r.Lookup(name, pos).Type()
+	}
+	if types.IsInterface(t) {
+		t = types.Typ[types.String]
+	}
+	label := r.TypeLabel(t)
+	if !r.NamesTypeAt(t, pos) {
 		r.Fail("the type %s cannot be named here", label)
 	}
 	if label == "string" && r.Allows("go1.18") {

@@ -92,7 +92,7 @@ func makeOnFirstUse(r *engine.Rewriter, v *query.Variable, adds []query.Cursor) 
 		return engine.Withhold("%s is added to in %d places, and each would need the test", v.Name(), len(adds))
 	case r.Shared(v) || !types.Identical(v.Type(), r.TypeOf(made)):
 		return engine.Withhold("a closure, a pointer or an interface shares %s", v.Name())
-	case size != nil && !r.IsConst(size) && (r.CallTo(size, "len") == nil || !query.Is[*ast.Ident](r.CallTo(size, "len").Args[0])):
+	case size != nil && !r.IsConst(size) && !canMeasureLater(r.Function, size, adds):
 		return engine.Withhold("the size %s cannot be worked out later", query.ShortExpr(size))
 	}
 	for _, use := range v.Uses {
@@ -109,6 +109,29 @@ func makeOnFirstUse(r *engine.Rewriter, v *query.Variable, adds []query.Cursor) 
 	}
 	r.Replace(declaration.Node(), "var "+v.Name()+" ", typ)
 	return r.Done("make %s on its first use", v.Name())
+}
+
+// canMeasureLater reports whether a size is a length that each addition can take. A lock that guards what is measured
+// may have been given up by then, so that must be a local slice or string, or else what the addition's loop ranges over.
+func canMeasureLater(f *query.Function, size ast.Expr, adds []query.Cursor) bool {
+	length := f.CallTo(size, "len")
+	if length == nil || !query.Is[*ast.Ident](length.Args[0]) {
+		return false
+	}
+	measured := length.Args[0]
+	if !query.Is[*types.Map](f.TypeOf(measured).Underlying()) {
+		v := f.Variable(measured)
+		return v != nil && f.Private(v)
+	}
+	for _, stmt := range adds {
+		if !slices.ContainsFunc(query.LoopsAround(stmt), func(c query.Cursor) bool {
+			loop, ok := c.Node().(*ast.RangeStmt)
+			return ok && f.Same(loop.X, measured)
+		}) {
+			return false
+		}
+	}
+	return true
 }
 
 // ignoresNil checks that a use does the same with nil as with an empty map or slice, and keeps no reference to it.

@@ -29,7 +29,7 @@ var MissingFastPath = &engine.Rule{
 			"package big parses what is mostly a short integer; or a sync.Map is cleared.",
 		WithheldWhen: []string{
 			"in the usual case the code has an effect, may panic, may not end, or calls what whet cannot see",
-			"its result in that case depends on a setting other than one or two bools, or on a table that other code can change",
+			"its result in that case depends on a setting other than one or two bools, on a table that other code can change, or on the system or a build tag",
 			"what it does to a byte depends on the bytes before it",
 			"the bytes that it leaves alone are too scattered for a short test",
 			"a map that is mostly left empty is in a field, where a copy of the struct or a comparison could tell nil from empty",

@@ -31,10 +31,10 @@ var RegexpForSimpleParse = &engine.Rule{
 		After:  "func matchImage(s string) bool {\n\treturn strings.HasSuffix(s, \".png\") || strings.HasSuffix(s, \".jpg\")\n}",
 		RewrittenWhen: "the package compiles the pattern from constants: for a variable, a field, a table or a helper's parameter, at once or on first use. " +
 			"The new functions go to matchers.go, and fuzz tests that hold them equal to the regexps go to matchers_test.go. They hand back to " +
-			"the regexp if other code has replaced it, and for long text on which they could take more than linear time. For any regexp, a test and a " +
-			"search of the same text become one call.",
+			"the regexp if other code has replaced it, and for long text on which they could take more than linear time.",
 		WithheldWhen: []string{
 			"the code would be too long for what the call costs, and no cheap test settles most texts",
+			"the pattern depends on the system or on a build tag",
 			"other code could put in the regexp's place one from CompilePOSIX, which reads the same pattern in another way",
 		},
 	},
@@ -81,7 +81,7 @@ type patternSite struct {
 	*engine.Site
 	f    *query.Function
 	flow func() *query.PackageFlow
-	regexpUse
+	regexpCall
 	// costs are nil if the site was never weighed.
 	costs   []evidence.Cost
 	targets func() ([]*target, error)
@@ -101,10 +101,14 @@ func findSimplePatterns(f *query.Function) (sites []*engine.Site) {
 		return nil
 	}
 	flow := sync.OnceValue(func() *query.PackageFlow { return query.NewPackageFlow(f) })
-	for _, use := range regexpUses(f) {
-		s := &patternSite{f: f, flow: flow, regexpUse: use}
+	for c := range f.Cursor.Preorder((*ast.CallExpr)(nil)) {
+		call, ok := regexpCallAt(f, c)
+		if !ok {
+			continue
+		}
+		s := &patternSite{f: f, flow: flow, regexpCall: call}
 		s.targets = sync.OnceValues(s.findTargets)
-		s.Site = &engine.Site{Nodes: use.nodes, Mechanism: engine.Calling("regexp.(*Regexp)."), Confirm: s.confirm, Rewrite: s.variant(0)}
+		s.Site = &engine.Site{Nodes: []ast.Node{c.Node()}, Mechanism: engine.Calling("regexp.(*Regexp)."), Confirm: s.confirm, Rewrite: s.variant(0)}
 		sites = append(sites, s.Site)
 	}
 	return sites
@@ -113,9 +117,9 @@ func findSimplePatterns(f *query.Function) (sites []*engine.Site) {
 func (s *patternSite) confirm(costs []evidence.Cost) bool {
 	s.costs = costs
 	targets, err := s.targets()
-	s.Message, s.Advice, s.Variants, s.Facts = s.waste, s.remedy, nil, s.facts()
+	s.Message, s.Advice, s.Variants, s.Facts = "", "", nil, s.facts()
 	if err != nil {
-		return s.waste != "" || len(s.origins.List) == 1 && s.hasMatcher(s.origins.List[0])
+		return len(s.origins.List) == 1 && s.hasMatcher(s.origins.List[0])
 	}
 	variants := 0
 	for _, t := range targets {
@@ -123,9 +127,6 @@ func (s *patternSite) confirm(costs []evidence.Cost) bool {
 	}
 	for i := 1; i < variants; i++ {
 		s.Variants = append(s.Variants, s.variant(i))
-	}
-	if s.waste != "" {
-		s.Variants = append(s.Variants, s.simplifyOnly)
 	}
 	first, name := targets[0], s.f.Brief(s.receiver, "the regexp")
 	s.Message = fmt.Sprintf("%s runs the regexp engine for a constant pattern: `%s`", name, patterns.Brief(first.Pattern, 60))
@@ -147,7 +148,7 @@ func (s *patternSite) hasMatcher(origin query.RegexpOrigin) bool {
 
 // matchShare returns the share of the counted calls that found a match.
 func (s *patternSite) matchShare() (share float64, known bool) {
-	call := s.nodes[0].(*ast.CallExpr)
+	call := s.Node().(*ast.CallExpr)
 	counts := s.f.CountedCall(call)
 	switch result, method := counts.Result(0), query.LastName(s.f.Callee(call)); {
 	case result == nil || method == "Split":
@@ -166,7 +167,7 @@ func (s *patternSite) facts() []string {
 	if !known {
 		return nil
 	}
-	times := s.f.CountedCall(s.nodes[0].(*ast.CallExpr)).Times()
+	times := s.f.CountedCall(s.Node().(*ast.CallExpr)).Times()
 	return []string{fmt.Sprintf("The regexp runs %s, and finds a match in %s of those calls.", times, values.Percent(share))}
 }
 
@@ -277,7 +278,7 @@ func (s *patternSite) worthwhile(matchers []*patterns.Matcher, targets int) []*p
 		heaviest = max(heaviest, shares[c.Workload])
 	}
 	matches, counted := s.matchShare()
-	text := s.f.CountedCall(s.nodes[0].(*ast.CallExpr)).Arg(0)
+	text := s.f.CountedCall(s.Node().(*ast.CallExpr)).Arg(0)
 	return slices.DeleteFunc(slices.Clone(matchers), func(m *patterns.Matcher) bool {
 		switch {
 		case s.costs != nil && float64(m.Lines) > freeLines+linesForAll*heaviest/float64(targets):

@@ -52,9 +52,7 @@ func filesOf(r *engine.Rewriter) (code, tests matcherFile) {
 func (s *patternSite) variant(number int) func(*engine.Rewriter) error {
 	return func(r *engine.Rewriter) error {
 		targets, err := s.targets()
-		if err != nil && s.waste != "" {
-			return s.simplifyOnly(r)
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 		function, err := s.declare(r, targets, number)
@@ -71,7 +69,7 @@ func (s *patternSite) variant(number int) func(*engine.Rewriter) error {
 		if call = engine.Join(call, s.args[0]); function.TakesSecond {
 			call = engine.Join(call, ", ", s.args[1])
 		}
-		s.place(r, engine.Join(call, ")"))
+		r.Replace(s.Node(), engine.Join(call, ")"))
 		for _, t := range targets {
 			what := [...]string{
 				patterns.Scanner:  "do the work of %s in plain code",
@@ -82,15 +80,6 @@ func (s *patternSite) variant(number int) func(*engine.Rewriter) error {
 		}
 		return nil
 	}
-}
-
-func (s *patternSite) simplifyOnly(r *engine.Rewriter) error {
-	call := engine.Join(s.receiver, "."+s.method+"(", s.args[0])
-	if len(s.args) > 1 {
-		call = engine.Join(call, ", ", s.args[1])
-	}
-	s.place(r, engine.Join(call, ")"))
-	return r.Done("%s", s.remedy)
 }
 
 func (t *target) matcher(number int) *patterns.Matcher {

@@ -256,10 +256,13 @@ func (p *PackageFlow) runsAtStart(e ast.Expr) bool {
 	return true
 }
 
-// SoleInitializer returns the value that a package variable is declared with, if its package gives it no other.
+// SoleInitializer returns the value that a package variable is declared with in every build, if its package gives it no other.
 func (p *PackageFlow) SoleInitializer(v *types.Var) ast.Expr {
 	stores, complete := p.storesInPackage(v)
 	if v.Kind() != types.PackageVar || !complete || len(stores) != 1 || p.cursorOf(stores[0].value).ParentEdgeKind() != edge.ValueSpec_Values {
+		return nil
+	}
+	if !p.Package.AlwaysDeclares(v) {
 		return nil
 	}
 	return stores[0].value
@@ -279,6 +282,9 @@ func (p *PackageFlow) fixedValue(e boundExpr, depth int) any {
 	if value := p.Info.Types[x].Value; value != nil {
 		// A type of its own could have a String method, which formatting would call.
 		if basic, ok := types.Unalias(p.TypeOf(x)).(*types.Basic); !ok || basic.Info()&(types.IsString|types.IsInteger) == 0 {
+			return nil
+		}
+		if p.Package.VaryingConstant(x) != nil {
 			return nil
 		}
 		return constant.Val(value)
@@ -327,6 +333,9 @@ func (p *PackageFlow) fixedVariable(id *ast.Ident, e boundExpr, depth int) any {
 
 func (p *PackageFlow) fixedResult(call *ast.CallExpr, e boundExpr, depth int) any {
 	if helper := p.CalledBy(call); helper != nil {
+		if p.Package.VariesByBuild(p.Info.Defs[helper.Decl.Name]) {
+			return nil
+		}
 		if results := p.returnedBy(helper.Decl); len(results) == 1 && results[0] != nil && Is[*types.Basic](types.Unalias(p.TypeOf(call))) {
 			return p.fixedValue(boundExpr{results[0], p.bind(call, e)}, depth)
 		}

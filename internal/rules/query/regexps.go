@@ -94,7 +94,7 @@ func (p *PackageFlow) regexpsFromCall(call *ast.CallExpr, e boundExpr, path []ty
 		return p.regexps(e.with(call.Fun), path)
 	}
 	object := p.Info.Defs[helper.Decl.Name]
-	if slices.Contains(path, object) {
+	if slices.Contains(path, object) || p.Package.VariesByBuild(object) {
 		return RegexpOrigins{}
 	}
 	found := noRegexp
@@ -134,7 +134,8 @@ func (p *PackageFlow) regexpsIn(v *types.Var, e boundExpr, path []types.Object) 
 	if len(found.List) == 1 && (v.Parent() == p.Package.Types.Scope() || found.List[0].Holder == nil || v.IsField() && found.List[0].Global == "") {
 		found.List[0].Holder = v
 	}
-	if len(found.List) == 1 && found.Complete && len(stores) == 1 && v.Parent() == p.Package.Types.Scope() && p.runsAtStart(stores[0].value) {
+	isGlobal := v.Parent() == p.Package.Types.Scope() && p.Package.AlwaysDeclares(v)
+	if isGlobal && len(found.List) == 1 && found.Complete && len(stores) == 1 && p.runsAtStart(stores[0].value) {
 		if IsRegexp(v.Type()) {
 			found.List[0].Global = v.Name()
 		} else if p.isPlainGetter(stores[0].value) {

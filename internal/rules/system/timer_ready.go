@@ -101,6 +101,25 @@ func (w *timedWait) isCleanUp(f *query.Function, call *ast.CallExpr) bool {
 	return len(w.locals) == 2 || f.CallTo(call, "(*time.Timer).Stop") != nil
 }
 
+// onlyCleansUp reports whether a statement is such a call, or is `if !timer.Stop() { <-timer.C }`.
+func (w *timedWait) onlyCleansUp(f *query.Function, stmt ast.Stmt) bool {
+	switch stmt := stmt.(type) {
+	case *ast.ExprStmt:
+		call, ok := stmt.X.(*ast.CallExpr)
+		return ok && w.isCleanUp(f, call)
+	case *ast.IfStmt:
+		if len(w.locals) != 1 || stmt.Init != nil || stmt.Else != nil || len(stmt.Body.List) != 1 {
+			return false
+		}
+		timer := w.locals[0].Name()
+		if f.Lookup(timer, stmt.Pos()) != w.locals[0].Var {
+			return false
+		}
+		return f.Text(stmt.Cond) == "!"+timer+".Stop()" && f.Text(stmt.Body.List[0]) == "<-"+timer+".C"
+	}
+	return false
+}
+
 // isTriedFirst reports whether the wait comes only after a select with a default.
 func (w *timedWait) isTriedFirst() bool {
 	hasDefault := func(n ast.Node) bool {
@@ -122,10 +141,7 @@ func (w *timedWait) readyCases(r *engine.Rewriter) (text string, allReturn bool,
 		if evaluatesWithEffect(r.Function, clause.Comm, nil) {
 			return "", false, engine.Withhold("another case calls a function or receives an operand, which would then happen twice")
 		}
-		body := slices.DeleteFunc(slices.Clone(clause.Body), func(stmt ast.Stmt) bool {
-			only, ok := stmt.(*ast.ExprStmt)
-			return ok && query.Is[*ast.CallExpr](only.X) && w.isCleanUp(r.Function, only.X.(*ast.CallExpr))
-		})
+		body := slices.DeleteFunc(slices.Clone(clause.Body), func(stmt ast.Stmt) bool { return w.onlyCleansUp(r.Function, stmt) })
 		text += "case " + r.Text(clause.Comm) + ":\n"
 		for i, part := range append([]ast.Stmt{clause.Comm}, body...) {
 			if slices.ContainsFunc(w.locals, func(v *query.Variable) bool { return len(v.UsesIn(part)) > 0 }) {

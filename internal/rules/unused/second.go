@@ -255,12 +255,19 @@ func stillHolds(f *query.Function, v *query.Variable, set ast.Node, c query.Curs
 }
 
 // finders are the methods of a Regexp that return nil just if nothing matches.
-var finders = regexp.MustCompile(`^\(\*regexp\.Regexp\)\.Find(String)?(Index|Submatch|SubmatchIndex)$`)
+var finders = regexp.MustCompile(`^\(\*regexp\.Regexp\)\.Find(All(String)?|(All)?(String)?(Index|Submatch|SubmatchIndex))$`)
 
 // matchThenFind recognises a search by a pattern that has just been matched against the same text.
 func matchThenFind(f *query.Function, c query.Cursor) *engine.Site {
 	find := callAt(c)
-	if !finders.MatchString(f.Callee(find)) || len(find.Args) != 1 {
+	if !finders.MatchString(f.Callee(find)) {
+		return nil
+	}
+	if strings.Contains(f.Callee(find), "All") {
+		if limit, ok := f.ConstInt(find.Args[len(find.Args)-1]); !ok || limit == 0 {
+			return nil
+		}
+	} else if len(find.Args) != 1 {
 		return nil
 	}
 	for _, known := range f.ConditionsAt(c) {

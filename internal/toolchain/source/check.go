@@ -28,6 +28,9 @@ type Package struct {
 	Memo any
 
 	decls map[types.Object]*Func
+	// These are filled by the questions in builds.go.
+	varying   map[types.Object]bool
+	elsewhere map[string]bool
 }
 
 // Func is a declared function with a body, or a function literal that a package variable stores.
@@ -85,7 +88,7 @@ func (p *Program) Check(meta *gotool.Package) (*Package, error) {
 }
 
 func (pkg *Package) index() {
-	pkg.decls = map[types.Object]*Func{}
+	pkg.decls, pkg.varying = map[types.Object]*Func{}, map[types.Object]bool{}
 	i := 0
 	for file := range pkg.Root.Children() {
 		for c := range file.Children() {
