@@ -59,9 +59,14 @@ func textSites(f *query.Function) []*engine.Site {
 		}
 		site := g.site(f, changes, scanFirst, unchangedFact)
 		if !isUnchanged {
+			// No count shows that the texts have only the plain bytes. A cache or a matcher serves all texts.
+			if counts.Repeated >= usualShare {
+				continue
+			}
 			site = g.site(f, fmt.Sprintf("%s is written for any text, and %s is mostly plain ASCII", function, s.name()),
 				fmt.Sprintf("scan %s first, and return at once if it has only bytes that need no work", s.name()),
 				fmt.Sprintf("%s, and %s is ASCII %s of the time.", calledFact(f), s.name(), values.Percent(s.counts.ASCII)))
+			site.Mechanism = func(beneath []stack.Frame) bool { return !engine.Through("regexp.")(beneath) }
 		}
 		// One guard is enough. The helper's serves more callers, unless this one lets more text through, or skips more.
 		if inner := helperOutcome(f, s); inner != nil {
