@@ -59,6 +59,8 @@
 //   - Code in a dependency keeps the documented contracts of io.Reader, io.Writer, http.Handler and the
 //     unmarshalers, unless a call is known to lead to it. The user's own code is checked: see contracts.go.
 //   - A reflect.Type is package reflect's own, and no one assigns to the tables that unicode and the encodings export.
+//   - If an importer replaces a sentinel error such as ErrNotFound, the new one is not nil, its Error method only
+//     computes, and no result other than an error depends on which it is.
 //   - Unknown code does not count the frames above the function that calls it.
 //   - The standard library panics only where its documentation says so, and the table in
 //     library.txt is right about the parts of it that cannot be analysed.

@@ -25,13 +25,29 @@ func (f *flow) formatAll(arg argument, decodes bool) {
 	if values, ok := variadicArguments(arg.value); ok && arg.value != nil && is[*types.Slice](arg.value.Type().Underlying()) {
 		verbs := f.verbsFor(arg.value)
 		for i, v := range values {
-			if len(verbs) != len(values) || verbs[i] != "%T" { // that verb only names the type
+			namesOnlyType := len(verbs) == len(values) && verbs[i] == "%T"
+			if !namesOnlyType && !f.wrapsSentinel(v) {
 				f.format(f.argument(v), decodes)
 			}
 		}
 		return
 	}
 	f.format(arg, decodes)
+}
+
+// wrapsSentinel reports whether the current call is of fmt.Errorf, and one of its arguments is a sentinel error.
+func (f *flow) wrapsSentinel(arg ssa.Value) bool {
+	call, isCall := f.current.(*ssa.Call)
+	boxed, isBoxed := arg.(*ssa.ChangeInterface)
+	if !isCall || !isBoxed || call.Call.StaticCallee() == nil || call.Call.StaticCallee().String() != "fmt.Errorf" {
+		return false
+	}
+	load, ok := boxed.X.(*ssa.UnOp)
+	if !ok {
+		return false
+	}
+	global, ok := load.X.(*ssa.Global)
+	return ok && f.analysis.isSentinel(PackageVariable{global.Pkg.Pkg.Path(), global.Name()})
 }
 
 var verbPattern = regexp.MustCompile(`%[-+# 0-9.]*[^-+# 0-9.]`)

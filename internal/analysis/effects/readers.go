@@ -266,6 +266,7 @@ func (w *readersWalk) hold(r route, instr ssa.Instruction, target ssa.Value) {
 	}
 	field, isField := target.(*ssa.FieldAddr)
 	switch {
+	case w.isOnlyPrinted(r.value, root):
 	// An embedded field is not private: other packages can use the fields and methods that it promotes.
 	case isField && u.slotName(field) != "" && !fieldOf(field).Exported() && !fieldOf(field).Embedded() && !isLocalStruct(root):
 		if u.namedForOtherSystems(fieldOf(field).Name()) {
@@ -281,6 +282,26 @@ func (w *readersWalk) hold(r route, instr ssa.Instruction, target ssa.Value) {
 	default:
 		w.containers = append(w.containers, container{target, instr.Pos()})
 	}
+}
+
+// isOnlyPrinted reports whether a value goes into the arguments of fmt.Sprintf or the like, which runs no method on it.
+func (w *readersWalk) isOnlyPrinted(v, array ssa.Value) bool {
+	boxed, isBoxed := v.(*ssa.MakeInterface)
+	arguments, isMade := array.(*ssa.Alloc)
+	if !isBoxed || !isMade || arguments.Comment != "varargs" || isTypeParam(boxed.X.Type()) || !FormatsPlainly(boxed.X.Type()) {
+		return false
+	}
+	for _, instr := range *arguments.Referrers() {
+		if list, ok := instr.(*ssa.Slice); ok && len(*list.Referrers()) == 1 {
+			call, ok := (*list.Referrers())[0].(*ssa.Call)
+			if !ok || call.Call.StaticCallee() == nil {
+				return false
+			}
+			m := w.analysis.modelOf(call.Call.StaticCallee())
+			return m != nil && m.recovers
+		}
+	}
+	return false
 }
 
 // isLocalStruct reports whether an address is that of a variable on the stack, all of whose uses are in one function.

@@ -64,7 +64,7 @@ func (a *analysis) findState(v PackageVariable) variableState {
 	global := u.ssa.Var(v.Name)
 	t := global.Object().Type()
 	switch {
-	case meta.Standard && isError(t):
+	case a.isSentinel(v):
 		return variableState{}
 	case u.slotName(global) == "" && hasInfo(t, types.IsBoolean|types.IsInteger|types.IsString):
 		return variableState{assignable: true}
@@ -81,6 +81,29 @@ func (a *analysis) findState(v PackageVariable) variableState {
 }
 
 func isError(t types.Type) bool { return types.Identical(t, types.Universe.Lookup("error").Type()) }
+
+// isSentinel reports whether a package variable is an error of the library, or one that errors.New or
+// fmt.Errorf makes in its declaration and that its package never sets again.
+func (a *analysis) isSentinel(v PackageVariable) bool {
+	meta := a.source.Graph.Package(v.Path)
+	if meta == nil {
+		return false
+	}
+	u := a.unit(meta)
+	if u == nil || u.ssa.Var(v.Name) == nil || !isError(u.ssa.Var(v.Name).Object().Type()) {
+		return false
+	}
+	writes := slices.DeleteFunc(slices.Clone(u.uses().variables[u.ssa.Var(v.Name)]), func(instr ssa.Instruction) bool { return is[*ssa.UnOp](instr) })
+	if meta.Standard || len(writes) != 1 {
+		return meta.Standard
+	}
+	store, ok := writes[0].(*ssa.Store)
+	if !ok || store.Parent() != u.ssa.Func("init") || !is[*ssa.Call](store.Val) || u.assignedOutsideBuild(v.Name) {
+		return false
+	}
+	callee := store.Val.(*ssa.Call).Call.StaticCallee()
+	return callee != nil && (callee.String() == "errors.New" || callee.String() == "fmt.Errorf")
+}
 
 // protectVariable follows every use of a package variable.
 func (w *readersWalk) protectVariable(global *ssa.Global) {

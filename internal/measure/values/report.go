@@ -81,6 +81,7 @@ func describe(v *counter.Value, static types.Type) *Value {
 	out := &Value{
 		N: v.N, Distinct: v.Distinct.Count, Many: v.Distinct.Many, MaxLen: v.MaxLen,
 		Empty: share(v.Lengths[0], v.N), ASCII: share(v.ASCII, v.N), Nil: share(v.Nil, v.N), True: share(v.True, v.N),
+		Small:     share(v.Small, v.N),
 		MedianLen: min(covering(v.Lengths, 0.5), v.MaxLen), UsualLen: min(covering(v.Lengths, usualShare), v.MaxLen),
 	}
 	if !types.IsInterface(static) && static.String() != "reflect.Value" {

@@ -18,6 +18,7 @@ type Value struct {
 	ASCII float64 `json:"ascii,omitempty"` // of text, runes and bytes
 	Nil   float64 `json:"nil,omitempty"`
 	True  float64 `json:"true,omitempty"`
+	Small float64 `json:"small,omitempty"` // of integers: from 0 to 255
 	// UsualLen covers 99% of the values. Above 16, it and MedianLen are rounded up by at most a quarter.
 	MedianLen int `json:"median_len,omitempty"`
 	UsualLen  int `json:"usual_len,omitempty"`

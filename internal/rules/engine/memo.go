@@ -232,13 +232,14 @@ func (m *memo) declareTable() (slot string, stored []Key) {
 
 // miss writes the computation, and returns the code for the keys and the results that are to be stored.
 func (m *memo) miss(keys []Key) (stored, results []string) {
+	why := " // so that the cache keeps no larger text alive"
 	for _, k := range keys {
 		switch {
 		case !k.isText() || k.Type.String() == "reflect.StructTag":
 			stored = append(stored, k.Value)
 		case k.isVariable:
-			m.line("%s = %s // so that the cache keeps no larger text alive", k.Value, m.clone(k.Value, k.Type))
-			stored = append(stored, k.Value)
+			m.line("%s = %s%s", k.Value, m.clone(k.Value, k.Type), why)
+			stored, why = append(stored, k.Value), ""
 		default:
 			stored = append(stored, m.clone(k.Value, k.Type))
 		}

@@ -1,8 +1,10 @@
 package guess
 
 import (
+	"cmp"
 	"fmt"
 	"go/ast"
+	"strings"
 	"testing"
 
 	"whet.example/whet/internal/measure/fixture"
@@ -47,6 +49,32 @@ func TestSettled(t *testing.T) {
 		f, e, c := query.NewFunction(fn), fn.Decl.Body.List[0].(*ast.ReturnStmt).Results[0], cases[i]
 		if always, withFields := Settled(f, e, false), Settled(f, e, true); always != c.always || withFields != c.withFields {
 			t.Errorf("%s: got %t, and %t with fields", c.expr, always, withFields)
+		}
+	}
+}
+
+func TestOriginOfAParameter(t *testing.T) {
+	cases := []struct {
+		param, use string
+		want       Origin
+	}{
+		{"structTag string", "", Setting},
+		{"etag string", "", Data},
+		{"conversion int", "", Data},
+		{"k kind", "", Setting},
+		{"id userID", "", Data},
+		{"i int", "t.Field(i)", Setting},
+		{"s string", "t.Field(0).Name == s", Setting},
+		{"s string", `"name" == s`, Data},
+	}
+	code := "-- m.go --\npackage m\nimport \"reflect\"\ntype kind int\ntype userID string\nconst a, b, nobody = kind(0), kind(1), userID(\"\")\n"
+	for i, c := range cases {
+		name, _, _ := strings.Cut(c.param, " ")
+		code += fmt.Sprintf("func F%d(t reflect.Type, %s) { _, _ = %s, %s }\n", i, c.param, name, cmp.Or(c.use, "0"))
+	}
+	for i, fn := range fixture.New(t, code).Funcs("m.go") {
+		if got := OriginOf(query.NewFunction(fn), fn.Decl.Body.List[0].(*ast.AssignStmt).Rhs[0]); got != cases[i].want {
+			t.Errorf("%v: got %d", cases[i], got)
 		}
 	}
 }

@@ -44,7 +44,8 @@ var settingUses = map[string]int{
 
 // These match the names of the texts and the numbers for which an importer is asked to give a setting.
 var (
-	settingName   = endsInWord("pattern layout format glob regex regexp tag tagName template tmpl selector locale timezone timeZone")
+	settingName = endsInWord(`pattern layout format glob regex regexp tag tagName template tmpl selector locale timezone timeZone
+		expr expression xpath spec sep separator delim delimiter`)
 	settingNumber = endsInWord("degree precision radix level version")
 )
 
@@ -313,6 +314,9 @@ func (t *tracer) isUsedAsSetting(f *query.Function, c query.Cursor, steps int) b
 	}
 	switch parent := c.Parent().Node().(type) {
 	case *ast.BinaryExpr:
+		if other, _ := query.ComparedWith(c); other != nil {
+			return t.isNameOfField(f, other)
+		}
 		return t.isUsedAsSetting(f, c.Parent(), steps)
 	case *ast.AssignStmt, *ast.ValueSpec:
 		if query.IsWrite(c) || f.Holder(c) == nil {
@@ -320,15 +324,20 @@ func (t *tracer) isUsedAsSetting(f *query.Function, c query.Cursor, steps int) b
 		}
 		return t.anyUsedAsSetting(f, f.Holder(c), parent.End(), steps)
 	case *ast.ReturnStmt:
-		// One caller's use says nothing of another's.
-		calls := t.callsOf(f)
-		return len(calls) > 0 && !f.Decl.Name.IsExported() && !slices.ContainsFunc(calls, func(call query.Cursor) bool {
-			caller := f.FunctionAround(call)
-			return caller == nil || !t.isUsedAsSetting(caller, call, steps+2)
-		})
+		// One caller's use says little of another's, so most of them have to agree.
+		calls, agreeing := t.callsOf(f), 0
+		for _, call := range calls {
+			if caller := f.FunctionAround(call); caller != nil && t.isUsedAsSetting(caller, call, steps+2) {
+				agreeing++
+			}
+		}
+		return !f.Decl.Name.IsExported() && 2*agreeing > len(calls)
 	case *ast.CallExpr:
 		if c.ParentEdgeKind() != edge.CallExpr_Args || f.Callee(parent) == "regexp.QuoteMeta" {
 			return false
+		}
+		if f.Callee(parent) == "strings.EqualFold" && len(parent.Args) == 2 {
+			return t.isNameOfField(f, parent.Args[1-c.ParentEdgeIndex()])
 		}
 		if index, ok := settingUses[f.Callee(parent)]; ok {
 			return index == c.ParentEdgeIndex() && strings.HasPrefix(f.Callee(parent), t.onlyUse)
@@ -339,6 +348,17 @@ func (t *tracer) isUsedAsSetting(f *query.Function, c query.Cursor, steps int) b
 		return t.isUsedAsSetting(f, c.Parent(), steps)
 	}
 	return false
+}
+
+// isNameOfField reports whether a text is the name or the tag of a struct's field. What is compared with that is such a name too.
+func (t *tracer) isNameOfField(f *query.Function, e ast.Expr) bool {
+	if value := f.InitialValue(e); value != nil {
+		e = value
+	}
+	return t.onlyUse == "" && query.Has(e, func(n ast.Node) bool {
+		part, ok := n.(*ast.SelectorExpr)
+		return ok && f.Info.Selections[part] != nil && f.TypeOf(part.X).String() == "reflect.StructField"
+	})
 }
 
 func (t *tracer) anyUsedAsSetting(f *query.Function, v *query.Variable, after token.Pos, steps int) bool {

@@ -236,10 +236,11 @@ func countsOf(f *query.Function, e ast.Expr, inputs []ast.Expr) repetition {
 	if len(inputs) == 1 {
 		at := f.CursorOf(inputs[0])
 		if at.ParentEdgeKind() == edge.CallExpr_Args && !isVariadic(f, at.Parent().Node().(*ast.CallExpr)) {
-			return repetition{ofArgument(f.CountedCall(at.Parent().Node().(*ast.CallExpr)), at.ParentEdgeIndex()), true}
+			counted := f.CountedCall(at.Parent().Node().(*ast.CallExpr))
+			return ofKey(counted, counted.Arg(at.ParentEdgeIndex()))
 		}
 		if getter, ok := inputs[0].(*ast.CallExpr); ok {
-			return repetition{ofValue(f.CountedCall(getter), f.CountedCall(getter).Result(0)), true}
+			return ofKey(f.CountedCall(getter), f.CountedCall(getter).Result(0))
 		}
 	}
 	call, ok := e.(*ast.CallExpr)
@@ -247,7 +248,7 @@ func countsOf(f *query.Function, e ast.Expr, inputs []ast.Expr) repetition {
 		return repetition{}
 	}
 	// Pointers are counted by address, so those that the expression makes itself never repeat.
-	return repetition{f.CountedCall(call), !slices.ContainsFunc(f.InputsOf(call), func(part ast.Expr) bool {
+	return repetition{Call: f.CountedCall(call), isExact: !slices.ContainsFunc(f.InputsOf(call), func(part ast.Expr) bool {
 		return !query.IsKeyType(f.TypeOf(part)) && f.HasCallOrReceive(part)
 	})}
 }

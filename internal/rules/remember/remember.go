@@ -94,6 +94,8 @@ type repetition struct {
 	*values.Call // nil if it was not counted
 	// isExact is set if the counted arguments are just the keys. If not, they may differ where the keys do not.
 	isExact bool
+	// key has the counts of the key, if there is only one.
+	key *values.Value
 }
 
 // repeatsInOneOperation is false if that is not known.
@@ -111,19 +113,20 @@ func (r repetition) fitsStore() error {
 	return nil
 }
 
-// ofArgument returns the counts of a call as if it had only one of its arguments.
-func ofArgument(call *values.Call, i int) *values.Call { return ofValue(call, call.Arg(i)) }
+// isMostlySmall reports whether the one key is a number that nearly always fits a table.
+func (r repetition) isMostlySmall() bool { return r.key != nil && r.key.Small >= 0.9 }
 
-func ofValue(call *values.Call, arg *values.Value) *values.Call {
-	if arg == nil {
-		return nil
+// ofKey returns the counts of a call as if one of its arguments or results were its only input.
+func ofKey(call *values.Call, key *values.Value) repetition {
+	if key == nil {
+		return repetition{}
 	}
 	only := *call
-	only.Distinct, only.Many = arg.Distinct, arg.Many
-	if only.PerOp > 0 && !arg.Many {
-		only.Repeated = max(only.Repeated, 1-float64(arg.Distinct)/only.PerOp)
+	only.Distinct, only.Many = key.Distinct, key.Many
+	if only.PerOp > 0 && !key.Many {
+		only.Repeated = max(only.Repeated, 1-float64(key.Distinct)/only.PerOp)
 	}
-	return &only
+	return repetition{Call: &only, isExact: true, key: key}
 }
 
 // checkKeys returns the reason, if there is one, to doubt that the keys repeat in production.
@@ -142,19 +145,12 @@ func checkKeys(keys []key, counts repetition) error {
 			return engine.Withhold("%s may be a secret, which a cache would keep in memory", k.text)
 		case k.origin == guess.Setting:
 		case k.origin == guess.Held && (counts.Call == nil || byType || counts.repeatsInOneOperation()):
-		case i == table && (isCharacter(k.typ) || seemsSmall(k.typ, counts)):
+		case i == table && (isCharacter(k.typ) || counts.isMostlySmall()):
 		default:
 			return engine.Withhold("%s is not seen to be a setting, a type or a small number, and a benchmark repeats data that production does not", k.text)
 		}
 	}
 	return nil
-}
-
-// seemsSmall reports whether a number is likely to fit a table. The counts have no magnitudes, so it must be
-// a plain int or a narrow one, and nearly every call must repeat one of a few values.
-func seemsSmall(t types.Type, counts repetition) bool {
-	return query.IsKind(t, types.Int, types.Uint, types.Int8, types.Int16, types.Uint16) &&
-		counts.Call != nil && counts.Repeated >= 0.9 && !counts.Many && counts.Distinct <= engine.SmallIntegers/4
 }
 
 func isCharacter(t types.Type) bool {

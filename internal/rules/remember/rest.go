@@ -175,9 +175,9 @@ func countsOfRest(f *query.Function, rest *engine.Rest) repetition {
 	switch {
 	case slices.Contains(used, -1):
 	case len(used) == 1 && query.IsKeyType(params[used[0]].Type()):
-		return repetition{ofArgument(f.Counted(), used[0]), true}
+		return ofKey(f.Counted(), f.Counted().Arg(used[0]))
 	case len(used) == len(params) && f.Decl.Recv == nil:
-		return repetition{f.Counted(), !slices.ContainsFunc(params, func(p *types.Var) bool { return !query.IsKeyType(p.Type()) })}
+		return repetition{Call: f.Counted(), isExact: !slices.ContainsFunc(params, func(p *types.Var) bool { return !query.IsKeyType(p.Type()) })}
 	}
 	return repetition{Call: f.Counted()}
 }

@@ -189,7 +189,7 @@ func isRealWork(f *query.Function, call *ast.CallExpr, depth int) bool {
 	if helper == nil {
 		return f.CalleeName(call) != "" &&
 			!query.StartsWithAny(f.Callee(call), "math/bits.", "math.Abs", "math.Float", "math.Inf", "math.Is", "math.NaN", "(time.Duration).",
-				"(time.Time).IsZero", "(time.Time).Unix", "time.Unix")
+				"(time.Time).IsZero", "(time.Time).Unix", "time.Unix", "(reflect.Value).")
 	}
 	return depth < query.DeepestHelper && query.Has(helper.Decl.Body, func(n ast.Node) bool {
 		inner, ok := n.(*ast.CallExpr)

@@ -72,7 +72,10 @@ func yieldsOneValue(f *query.Function, c query.Cursor) bool {
 		return false
 	}
 	helper := f.CalledBy(call)
-	return helper == nil || len(helper.Decl.Body.List) > 2 || query.Has(helper.Decl.Body, func(n ast.Node) bool {
+	if helper == nil {
+		return !strings.HasPrefix(f.Callee(call), "(reflect.Value).")
+	}
+	return len(helper.Decl.Body.List) > 2 || query.Has(helper.Decl.Body, func(n ast.Node) bool {
 		e, ok := n.(ast.Expr)
 		return (ok && isCostly(helper, e)) || query.Is[*ast.ForStmt](n) || query.Is[*ast.RangeStmt](n)
 	})

@@ -20,11 +20,11 @@ type Value struct {
 	Distinct Distinct
 	// NilInterface counts interfaces with no type. Nil counts nil pointers, slices and the like, which
 	// an interface may hold without being nil itself.
-	NilInterface, Nil int64
-	ASCII, True       int64
-	Lengths           map[int]int64 // by Bucket
-	MaxLen            int
-	Types             map[string]int64
+	NilInterface, Nil  int64
+	ASCII, True, Small int64
+	Lengths            map[int]int64 // by Bucket
+	MaxLen             int
+	Types              map[string]int64
 }
 
 const mostTypes = 32
@@ -55,6 +55,9 @@ func (v *Value) add(l *look, weight int64) {
 	if l.isTrue {
 		v.True += weight
 	}
+	if l.isSmall {
+		v.Small += weight
+	}
 	if l.hasLen {
 		v.Lengths[Bucket(l.length)] += weight
 		v.MaxLen = max(v.MaxLen, l.length)
@@ -63,10 +66,10 @@ func (v *Value) add(l *look, weight int64) {
 
 // look is what one value was like.
 type look struct {
-	typ                                    reflect.Type // nil for a nil interface
-	hash                                   uint64
-	length                                 int
-	hasLen, isNil, isText, isASCII, isTrue bool
+	typ                                             reflect.Type // nil for a nil interface
+	hash                                            uint64
+	length                                          int
+	hasLen, isNil, isText, isASCII, isTrue, isSmall bool
 
 	pointers []unsafe.Pointer // whose addresses are in the hash
 	scanned  int              // bytes
@@ -139,6 +142,7 @@ func (l *look) describe(v reflect.Value) {
 	case reflect.Pointer, reflect.Func, reflect.Chan:
 		l.isNil = v.IsNil()
 	}
+	l.isSmall = (v.CanInt() && uint64(v.Int()) <= math.MaxUint8) || (v.CanUint() && v.Uint() <= math.MaxUint8)
 	if text, ok := textOf(v); ok {
 		l.isText, l.isASCII = true, len(text) <= mostText && isASCII(text)
 	} else if v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Int32 {
