@@ -22,11 +22,14 @@ import (
 var mustRewrite = map[string]string{
 	"cheaper": "Missing Greet Offset OwnOffset Latin Words Packed Page Quoted Evens Codes Numbers Counts List Pairs Escape Piece " +
 		"CountLines FirstWord Header Send Inflate Corners Last Thumbnail Indent Titles Pour Mended Tail Doubled",
-	"everyday":   "Collect Archive Hosts Summary",
-	"failing":    "Sum",
+	"everyday": "Collect Archive Hosts Summary",
+	"failing":  "Sum",
+	"guards": "Slug Clean Quoted Width Cells HasHan Columns Shorten Normal Flush Shadowed notifyAll Notify Known Missing Reset Joined Visit " +
+		"Deref Text Describe Whole Ratio Reboxed Label Stamp Name Kind IsEmpty Entry Same SameKeys SamePoint Convert Tagged Acquire Take Offer Call",
 	"held":       "Greet Push Handshake Fetch Follow Reverse Describe Blocked Alert Route Decode ByOffset Sensors",
 	"lists":      "Unchanged Doubles HasFilter Squares Partition Period Groups Size Lines Watch Key ByID IsTitle",
 	"motion":     "Retries",
+	"patterns":   "FirstKeyword Operator Shortest Mocked Starred IsAmount Setting Numbers Masked Squeezed Swapped Counted matches Kind locate Count Second",
 	"remembered": "Matches Must Compile Header fieldNames Get Missing Field Method Render VariantMatch VariantFind VariantField",
 	"retain":     "Title Subject Failures",
 	"wrappers":   "Beacon Match",
