@@ -47,7 +47,7 @@ func (c Code) CanRemember() (varying []PackageVariable, err error) {
 				varying = append(varying, v)
 			case state.changes != "":
 				return nil, c.obstacle(site{instr, state.within}, "reads "+v.Name+", which "+state.changes)
-			case state.unit == c.unit && c.mayRunDuringInit(state.setByInit):
+			case state.unit == c.unit && c.mayRunDuringInit(v, state.setByInit):
 				return nil, c.obstacle(site{instr: instr}, "reads "+v.Name+", and may run before that is set")
 			}
 		}

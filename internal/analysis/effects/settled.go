@@ -220,33 +220,25 @@ func (a *analysis) returnsOwnMemory(call *ssa.Call) bool {
 
 // mayRunDuringInit reports whether the function may read a variable of its package before that is set. Go orders
 // declarations by what they name, so only a call through an interface comes too early, or else any call if an init function sets it.
-func (f *Func) mayRunDuringInit(setByInit bool) bool {
+func (f *Func) mayRunDuringInit(v PackageVariable, setByInit bool) bool {
 	outer := f.fn
 	for outer.Parent() != nil {
 		outer = outer.Parent()
 	}
-	for _, file := range f.unit.Syntax {
-		for _, decl := range file.Syntax.Decls {
-			var starts []ast.Node
-			switch decl := decl.(type) {
-			case *ast.FuncDecl:
-				if setByInit && decl.Recv == nil && decl.Name.Name == "init" && decl.Body != nil {
-					starts = append(starts, decl.Body)
-				}
-			case *ast.GenDecl:
-				for _, spec := range decl.Specs {
-					if decl.Tok == token.VAR {
-						starts = append(starts, spec)
-					}
-				}
-			}
-			for _, start := range starts {
-				named, dispatched := mayRun(start, f.unit.Package, outer.Object())
-				if (named && setByInit) || (dispatched && !named) {
-					return true
-				}
-			}
+	var starts []ast.Node
+	for _, initializer := range f.unit.Info.InitOrder {
+		if !setByInit && slices.ContainsFunc(initializer.Lhs, func(set *types.Var) bool { return set.Name() == v.Name }) {
+			break
+		}
+		starts = append(starts, initializer.Rhs)
+	}
+	for c := range f.unit.Root.Preorder((*ast.FuncDecl)(nil)) {
+		if decl := c.Node().(*ast.FuncDecl); setByInit && decl.Recv == nil && decl.Name.Name == "init" && decl.Body != nil {
+			starts = append(starts, decl.Body)
 		}
 	}
-	return false
+	return slices.ContainsFunc(starts, func(start ast.Node) bool {
+		named, dispatched := mayRun(start, f.unit.Package, outer.Object())
+		return (named && setByInit) || (dispatched && !named)
+	})
 }

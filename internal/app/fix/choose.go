@@ -160,7 +160,7 @@ func (o *Optimizer) contests(batch, cluster []*candidate) (contests []*contest, 
 		}
 		contests, versions = append(contests, c), append(versions, c.without)
 		for _, plan := range group[0].options {
-			if len(group) > 1 || plan == group[0].plan || variants == mostVariants {
+			if len(group) > 1 || plan == group[0].plan || plan.DoesLess || variants == mostVariants {
 				continue
 			}
 			if c.variants[plan], err = o.versionOf(append(slices.Clone(others), plan)); err != nil {

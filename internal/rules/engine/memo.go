@@ -56,6 +56,8 @@ type memo struct {
 	copyOf string
 	// missing, if set, is the result that says that nothing was found. The cache does not keep it, since any name gives it.
 	missing string
+	// search, if set, has the statements of a function that works the result out from the keys. compute is then its call.
+	search string
 	// slot, if set, is the *atomic.Value in which an object keeps its last result.
 	slot string
 	// clonesResult is set if the result is a text that may be part of a field's.
@@ -187,12 +189,10 @@ func (m *memo) writeSlot() {
 	m.line("if %s {", strings.Join(matches, " && "))
 	m.returns(m.unpack(found, !isPlain))
 	m.line("}")
-	skips := m.tooLong(keys)
 	// An object's keys can change, so its slot follows them. In a table, keys that take turns would allocate each time.
 	if m.slot == "" && len(keys) > 0 {
-		skips = append(skips, ok)
+		m.computeIf(ok)
 	}
-	m.computeIf(skips...)
 	stored, results := m.miss(keys)
 	if isPlain {
 		m.line("%s.Store(%s)", slot, results[0])
@@ -235,6 +235,8 @@ func (m *memo) miss(keys []Key) (stored, results []string) {
 	why := " // so that the cache keeps no larger text alive"
 	for _, k := range keys {
 		switch {
+		case m.slot != "": // the object holds its texts already
+			stored = append(stored, k.Value)
 		case !k.isText() || k.Type.String() == "reflect.StructTag":
 			stored = append(stored, k.Value)
 		case k.isVariable:
@@ -333,13 +335,13 @@ func (m *memo) tooLong(keys []Key) (conditions []string) {
 }
 
 // tooLarge returns the condition under which the results are not worth their memory. What is
-// worked out from types alone is as small as the program's source.
+// worked out from types alone is as small as the program's source, and an object keeps only one result.
 func (m *memo) tooLarge(results []string) []string {
 	hasKey := func(info types.BasicInfo) bool {
 		return slices.ContainsFunc(m.keys, func(k Key) bool { return query.HasInfo(k.Type, info) })
 	}
 	byType := slices.ContainsFunc(m.keys, func(k Key) bool { return query.IsReflectType(k.Type) })
-	if byType || m.isConcatenation || !hasKey(types.IsInteger|types.IsString) {
+	if byType || m.slot != "" || m.isConcatenation || !hasKey(types.IsInteger|types.IsString) {
 		return nil
 	}
 	var sizes, missing []string

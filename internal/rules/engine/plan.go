@@ -19,6 +19,8 @@ type Plan struct {
 	Caveat  string     // what it could cost on other inputs
 	// Variants are other plans for the same finding. At most one of them all can be applied.
 	Variants []*Plan
+	// DoesLess is set for a variant that makes only a part of the first plan's change.
+	DoesLess bool
 
 	declares   []string // keys of Names
 	footprints []footprint
@@ -105,6 +107,7 @@ func Rewrite(fn *source.Func, sites []*Site, names Names, requested bool) (plans
 			}
 		}
 		if plan := r.plan(); len(r.summaries) > 0 && !slices.ContainsFunc(plans, plan.editsAs) {
+			plan.DoesLess = choice > 0 && !slices.ContainsFunc(sites, func(s *Site) bool { return len(s.Variants) >= choice && !s.VariantsDoLess })
 			plans = append(plans, plan)
 		}
 	}

@@ -59,9 +59,8 @@ func planComputation(f *query.Function, c Computation) (found facts, err error) 
 	for _, input := range c.Inputs {
 		inputs = append(inputs, input)
 	}
-	// An input now comes before the calls that it followed, and the cache may leave those out.
 	for _, input := range c.Inputs {
-		if f.HasCallOrReceive(input) && !f.IsPure(input) {
+		if f.HasCallOrReceive(input) && !f.IsPure(input) && !c.runsFirst(f, input) {
 			return found, Withhold("%s does more than compute, and would run in another order", query.ShortExpr(input))
 		}
 	}
@@ -75,6 +74,13 @@ func planComputation(f *query.Function, c Computation) (found facts, err error) 
 	found.results, found.fails = splitResults(f.TypeOf(c.Expr))
 	found.changed = f.Analysis(c.Expr).IsOnlyRead(c.Expr)
 	return found, found.checkResults(f, f.CallTo(c.Expr, regexpCompilers...) != nil)
+}
+
+// runsFirst reports whether an input has the first calls of the computation, so that as an argument it runs just when it did.
+func (c Computation) runsFirst(f *query.Function, input ast.Expr) bool {
+	isTwin := func(other ast.Expr) bool { return other != input && f.Same(other, input) }
+	isEarlierCall := func(n ast.Node) bool { return n.End() <= input.Pos() && f.IsCallOrReceive(n) }
+	return !slices.ContainsFunc(c.Inputs, isTwin) && !query.Has(c.Expr, isEarlierCall) && f.OrderFree(c.Inputs, c.Expr)
 }
 
 var regexpCompilers = []string{"regexp.Compile", "regexp.CompilePOSIX", "regexp.MustCompile", "regexp.MustCompilePOSIX"}
@@ -230,9 +236,15 @@ func (m *memo) declareWrapper(choice string, params []Key, owner ast.Expr, use t
 		list = append(list, k.Name+" "+m.typeText(k.Type))
 	}
 	name, err := m.declareShared(choice, use, func(name string) string {
+		search := ""
+		if m.search != "" {
+			m.subject, m.compute = name+"Uncached", name+"Uncached("+strings.Join(valuesOf(params), ", ")+")"
+			search = fmt.Sprintf("\n\n// %s returns %s if it finds nothing.\nfunc %[1]s(%[3]s) %s {\n%s\n}",
+				m.subject, m.missing, strings.Join(list, ", "), m.resultsText(), m.search)
+		}
 		decls, body := m.write(name, nil)
-		return fmt.Sprintf("%s// %s is %s, except that it keeps %s.\nfunc %[2]s(%[5]s%s) %s {\n%s}",
-			decls, cachedName(name), m.subject, keeps, w.slotParameter, strings.Join(list, ", "), m.resultsText(), body)
+		return fmt.Sprintf("%s// %s is %s, except that it keeps %s.\nfunc %[2]s(%[5]s%s) %s {\n%s}%s",
+			decls, cachedName(name), m.subject, keeps, w.slotParameter, strings.Join(list, ", "), m.resultsText(), body, search)
 	})
 	w.name = cachedName(name)
 	return w, err
@@ -333,7 +345,7 @@ func (r *Rewriter) addSlot(owner ast.Expr, name string) (string, error) {
 	t := pointer.Elem().(*types.Named)
 	field := r.FieldName(t, "last"+query.UpperFirst(name))
 	atomic := r.InFile(t.Obj().Pos()).Pkg("sync/atomic", t.Obj().Pos())
-	if err := r.AddField(t, fmt.Sprintf("%s %sValue // a cached result, with the inputs that it is for", field, atomic)); err != nil {
+	if err := r.AddField(t, fmt.Sprintf("%s %sValue // caches a result, with the inputs that it is for", field, atomic)); err != nil {
 		return "", err
 	}
 	return "&" + r.Text(owner) + "." + field, nil

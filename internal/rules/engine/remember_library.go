@@ -92,20 +92,7 @@ func (r *Rewriter) RememberLookup(call *ast.CallExpr, owner ast.Expr) error {
 			return Withhold("with a constant name the linker keeps only the methods of that name, and with an index it would keep all")
 		}
 	}
-	// The search is a function of its own, since it takes more than one statement.
-	search, err := r.declareShared(what+"Search", call.Pos(), func(name string) string {
-		return fmt.Sprintf(`// %sUncached returns the index of a %s, or %s if the type has none of that name.
-func %[1]sUncached(t %[4]sType, name string) %s {
-	if found, ok := t.%s(name); ok {
-		return found.Index
-	}
-	return %[3]s
-}`, name, what, m.missing, reflect, m.typeText(m.results[0]), method)
-	})
-	if err != nil {
-		return err
-	}
-	m.compute, m.subject = search+"Uncached(t, name)", search+"Uncached"
+	m.search = fmt.Sprintf("if found, ok := t.%s(name); ok {\nreturn found.Index\n}\nreturn %s", method, m.missing)
 	w, err := m.declareWrapper(what+"Index", keys, owner, call.Pos())
 	if err != nil {
 		return err

@@ -89,6 +89,8 @@ type Site struct {
 	// Variants are other rewrites of the site. A fix times them against Rewrite, and keeps the best.
 	// If Rewrite is withheld, the first of them that is not takes its place.
 	Variants []func(*Rewriter) error
+	// VariantsDoLess is set if they are parts of Rewrite. They are then not timed, and are tried only if that fails the proof.
+	VariantsDoLess bool
 }
 
 // Refuse is the rewrite of a site that has none.

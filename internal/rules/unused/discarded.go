@@ -57,7 +57,8 @@ type build struct {
 	blocked error
 	// guardable is set if its whole statement can be left out, and formats if it is a call of fmt.Errorf that can.
 	guardable, formats bool
-	isHot              bool
+	// share is the sum of the costs that were seen under it, of time and of memory.
+	share float64
 }
 
 func (b *build) expr() ast.Expr { return b.at.Node().(ast.Expr) }
@@ -167,7 +168,7 @@ func (d *discard) site(f *query.Function) *engine.Site {
 		return true
 	})
 	check := lazily(f, func() bool { return follow() && d.check(f) })
-	s := &engine.Site{Nodes: nodesOf(d.calls), Lifts: true}
+	s := &engine.Site{Nodes: nodesOf(d.calls), Lifts: true, VariantsDoLess: true}
 	// The check leaves out the lines whose values do have a reader, so the stack is tested again after it.
 	s.Mechanism = func(beneath []stack.Frame) bool {
 		return len(beneath) > 0 && follow() && d.buildUnder(beneath) != nil && check() && d.buildUnder(beneath) != nil
@@ -175,7 +176,7 @@ func (d *discard) site(f *query.Function) *engine.Site {
 	s.Confirm = func(costs []evidence.Cost) bool {
 		for _, c := range costs {
 			if b := d.buildUnder(c.Beneath); b != nil {
-				b.isHot = true
+				b.share += c.Share
 			}
 		}
 		d.describe(f, s)

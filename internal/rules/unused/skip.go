@@ -43,7 +43,8 @@ func errorfIf(explain bool, format string, args ...interface{}) error {
 	return %sErrorf(format, args...)
 }`
 
-// mostGuards is how many calls of fmt.Errorf get a test of their own. A helper makes a shorter patch for more, but still boxes its arguments.
+// mostGuards is how many calls of fmt.Errorf get a test of their own. If there are more, a helper makes a shorter
+// patch. It still boxes its arguments, so the costliest calls that would allocate for that keep their tests.
 const mostGuards = 4
 
 // check keeps the builds and relays whose values are only returned, and decides how each build can be left out.
@@ -192,7 +193,7 @@ type skipping struct {
 func (d *discard) skip(r *engine.Rewriter, onlyHot bool) error {
 	s := &skipping{Rewriter: r, discard: d, flag: wantFlag, passed: map[ast.Node]string{}}
 	s.chosen = func(b *build) bool {
-		return b.blocked == nil && (!onlyHot || b.isHot || (!d.isError && b.followsHot()))
+		return b.blocked == nil && (!onlyHot || b.share > 0 || (!d.isError && b.followsHot()))
 	}
 	if d.isError {
 		s.flag = explainFlag
@@ -226,7 +227,7 @@ func (d *discard) skip(r *engine.Rewriter, onlyHot bool) error {
 func (b *build) followsHot() bool {
 	return slices.ContainsFunc(b.body.builds, func(other *build) bool {
 		isReturned := other.at.ParentEdgeKind() == edge.ReturnStmt_Results
-		return other.isHot && !isReturned && other.expr().Pos() < b.expr().Pos()
+		return other.share > 0 && !isReturned && other.expr().Pos() < b.expr().Pos()
 	})
 }
 
@@ -394,6 +395,9 @@ func (s *skipping) skipBuilds() {
 			}
 		}
 	}
+	costliest := slices.DeleteFunc(slices.Clone(builds), func(b *build) bool { return b.share < leastShare || !b.boxesArgument() })
+	slices.SortStableFunc(costliest, func(a, b *build) int { return cmp.Compare(b.share, a.share) })
+	costliest = costliest[:min(len(costliest), mostGuards)]
 	standIns := map[*resultBody]string{}
 	for _, b := range builds {
 		r := s.In(b.body.Func)
@@ -401,7 +405,9 @@ func (s *skipping) skipBuilds() {
 			standIns[b.body] = s.standIn(r, b.expr().Pos())
 		}
 		standIn := cmp.Or(standIns[b.body], zeroOf(r.Function, b.body.index))
-		if call, _ := b.expr().(*ast.CallExpr); b.formats && (!b.guardable || (formats > mostGuards && !slices.ContainsFunc(call.Args, b.needsGuard))) {
+		call, _ := b.expr().(*ast.CallExpr)
+		prefersHelper := b.formats && formats > mostGuards && !slices.Contains(costliest, b) && !slices.ContainsFunc(call.Args, b.needsGuard)
+		if prefersHelper || !b.guardable {
 			r.Replace(call.Fun, r.DeclareHelper("errorfIf", fmt.Sprintf(errorfIfHelper, standIn, r.Pkg("fmt", r.Decl.Pos())), call.Pos()))
 			r.Splice(call.Lparen+1, call.Lparen+1, s.flag+", ")
 		} else {
@@ -428,6 +434,14 @@ func (s *skipping) standIn(r *engine.Rewriter, pos token.Pos) string {
 // needsGuard reports whether an argument of fmt.Errorf should not be worked out, as it would be for the helper.
 func (b *build) needsGuard(arg ast.Expr) bool {
 	return isCostly(b.body.Function, arg) || b.body.mayCallOnError(arg)
+}
+
+// boxesArgument reports whether the build is a call of fmt.Errorf that copies one of its arguments to the heap.
+func (b *build) boxesArgument() bool {
+	return b.formats && slices.ContainsFunc(b.expr().(*ast.CallExpr).Args, func(arg ast.Expr) bool {
+		t := b.body.TypeOf(arg)
+		return !b.body.IsConst(arg) && !types.IsInterface(t) && !query.Is[*types.Pointer](t.Underlying())
+	})
 }
 
 func (s *skipping) guard(r *engine.Rewriter, b *build, standIn string) {
