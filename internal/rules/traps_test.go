@@ -27,11 +27,14 @@ var mustRewrite = map[string]string{
 	"guards": "Slug Clean Quoted Width Cells HasHan Columns Shorten Normal Flush Shadowed notifyAll Notify Known Missing Reset Joined Visit " +
 		"Deref Text Describe Whole Ratio Reboxed Label Stamp Name Kind IsEmpty Entry Same SameKeys SamePoint Convert Tagged Acquire Take Offer Call",
 	"held":       "Greet Push Handshake Fetch Follow Reverse Describe Blocked Alert Route Decode ByOffset Sensors",
+	"later":      "Positive Rulers Search Framed HowMany AnyLong Listed AnyFails Sizes Strict Ahead Title",
 	"lists":      "Unchanged Doubles HasFilter Squares Partition Period Groups Size Lines Watch Key ByID IsTitle",
 	"motion":     "Retries",
 	"patterns":   "FirstKeyword Operator Shortest Mocked Starred IsAmount Setting Numbers Masked Squeezed Swapped Counted matches Kind locate Count Second",
-	"remembered": "Matches Must Compile Header fieldNames Get Missing Field Method Render VariantMatch VariantFind VariantField",
+	"remembered": "Matches Must Compile Header fieldNames Get Missing Field Method Options Width Expand Powers Row Scale Count Render VariantMatch VariantFind VariantField",
 	"retain":     "Title Subject Failures",
+	"twice":      "Marked Guarded Pieces Age Number Key Has First Short Long",
+	"unread":     "Numbers Blank Valid Passes Allowed Clean Fits",
 	"wrappers":   "Beacon Match",
 }
 
@@ -75,7 +78,7 @@ func rewriteEverything(t *testing.T, m *fixture.Module, name string) (rewritten 
 		var plans []*Plan
 		names := Names{}
 		for _, fn := range m.Funcs(name) {
-			if plan := firstPlan(t, rules, fn, names); plan != nil {
+			if plan := firstPlan(t, rules, fn, names); plan != nil && !slices.ContainsFunc(plans, plan.Conflicts) {
 				plans, rewritten = append(plans, plan), append(rewritten, fn.Decl.Name.Name)
 			}
 		}
