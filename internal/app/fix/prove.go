@@ -74,7 +74,7 @@ func (o *Optimizer) check(ctx context.Context, batch []*candidate) (*proof.Repor
 			if len(owners) == 0 {
 				owners = batch
 			}
-			return !slices.ContainsFunc(owners, func(c *candidate) bool { return !c.rule.IdleBranches })
+			return !slices.ContainsFunc(owners, func(c *candidate) bool { return !c.rule.IdleBranches && !c.plan.AddsCache(function) })
 		},
 	})
 }

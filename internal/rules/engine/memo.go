@@ -50,6 +50,8 @@ type memo struct {
 	results []types.Type // without the error
 	fails   bool         // it also returns an error, and then nothing is stored
 	compute string
+	// resultNames, if set, are the variables that take the results.
+	resultNames []string
 	// nilTests are conditions under which the keys cannot be read.
 	nilTests []string
 	// copyOf, if set, is a format that copies the one result for a caller that may change it.
@@ -130,6 +132,14 @@ func (m *memo) local(choices ...string) string {
 	return name
 }
 
+// hitFlag proposes a name for the variable that says whether the store has the result.
+func (m *memo) hitFlag() string {
+	if slices.Contains(m.resultNames, "ok") || slices.Contains(m.taken, "ok") {
+		return "isKnown"
+	}
+	return "ok"
+}
+
 // computeIf leaves the store alone if any of the conditions holds.
 func (m *memo) computeIf(conditions ...string) {
 	if len(conditions) > 0 {
@@ -151,7 +161,7 @@ func (m *memo) writeMap() {
 	fmt.Fprintf(&m.decls, "// %s holds up to %d results of %s.\n// Its map is replaced and never changed, so readers need no lock.\nvar %s %sValue // %s\n\n",
 		cache, MostEntries, m.subject, cache, m.Pkg("sync/atomic", m.pos), mapType)
 
-	known, found, ok := m.local("known", "cached"), m.local("hit", "found"), m.local("ok", "isKnown")
+	known, found, ok := m.local("known", "cached"), m.local("hit", "found"), m.local(m.hitFlag())
 	m.line("%s, _ := %s.Load().(%s)", known, cache, mapType)
 	m.line("if %s, %s := %s[%s]; %s {", found, ok, known, key(valuesOf(m.keys)), ok)
 	m.returns(m.unpack(found, len(m.results) > 1))
@@ -180,7 +190,7 @@ func (m *memo) writeSlot() {
 	if !isPlain {
 		entryType = m.declareStruct("Entry", slices.Concat(keys, m.resultFields()))
 	}
-	found, ok := m.local("hit", "found"), m.local("ok", "filled")
+	found, ok := m.local("hit", "found"), m.local(m.hitFlag())
 	matches := []string{ok}
 	for _, k := range keys {
 		matches = append(matches, fmt.Sprintf("%s.%s == %s", found, k.Name, k.Value))
@@ -284,12 +294,16 @@ func (m *memo) returns(results []string) {
 
 func (m *memo) resultFields() (fields []Key) {
 	for i, t := range m.results {
-		name := FirstFree([]string{"result"}, func(name string) bool {
+		choices := []string{"result"}
+		switch {
+		case len(m.results) > 1 && m.resultNames != nil:
+			choices = []string{m.resultNames[i], "result"}
+		case len(m.results) == 2 && i == 1 && query.HasInfo(t, types.IsBoolean):
+			choices = []string{"found", "result"}
+		}
+		name := FirstFree(choices, func(name string) bool {
 			return slices.ContainsFunc(slices.Concat(m.keys, fields), func(k Key) bool { return k.Name == name })
 		})
-		if i == 1 && len(m.results) == 2 && query.HasInfo(t, types.IsBoolean) && !slices.ContainsFunc(m.keys, func(k Key) bool { return k.Name == "found" }) {
-			name = "found"
-		}
 		fields = append(fields, Key{Name: name, Type: t})
 	}
 	return fields

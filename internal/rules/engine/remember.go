@@ -257,6 +257,10 @@ func IsCacheName(name string) bool {
 	return strings.HasPrefix(name, "cached") || strings.HasSuffix(name, "Uncached")
 }
 
+// AddsCache reports whether a function is one that the plan adds for a cache. Few calls take its
+// branches for a full store or a large result, and those only run the old code.
+func (p *Plan) AddsCache(function string) bool { return IsCacheName(function) && p.Adds(function) }
+
 func (m *memo) resultsText() string {
 	var texts []string
 	for _, t := range m.results {

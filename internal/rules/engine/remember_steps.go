@@ -4,18 +4,23 @@ import (
 	"cmp"
 	"fmt"
 	"go/ast"
+	"go/token"
 	"go/types"
 	"slices"
 	"strings"
 
+	"golang.org/x/tools/go/ast/edge"
+
 	"whet.example/whet/internal/rules/query"
 )
 
-// Steps are consecutive statements that work some variables out, and that control leaves only at their end.
+// Steps are consecutive statements that work some variables out. Control leaves them at their end, or for the next turn of a loop.
 type Steps struct {
 	Rest
 	// outputs are the variables that they declare for later code, and the earlier ones that they assign to.
 	outputs []*query.Variable
+	// skips are the continue statements that leave them.
+	skips []*ast.BranchStmt
 }
 
 func (s *Steps) has(n ast.Node) bool {
@@ -27,7 +32,17 @@ func StepsOf(f *query.Function, stmts []query.Cursor) (*Steps, error) {
 	s := new(Steps)
 	for _, c := range stmts {
 		s.Stmts = append(s.Stmts, c.Node().(ast.Stmt))
-		if len(query.Own[*ast.ReturnStmt](c)) > 0 || f.JumpsOut(c) || query.Is[*ast.LabeledStmt](c.Node()) {
+		leaves := len(query.Own[*ast.ReturnStmt](c)) > 0 || query.Is[*ast.LabeledStmt](c.Node())
+		for _, jump := range query.Own[*ast.BranchStmt](c) {
+			switch branch := jump.Node().(*ast.BranchStmt); {
+			case query.Inside(f.Target(jump), c.Node()):
+			case branch.Tok == token.CONTINUE && branch.Label == nil && jump != c:
+				s.skips = append(s.skips, branch)
+			default:
+				leaves = true
+			}
+		}
+		if leaves {
 			return nil, Withhold("line %d can leave the statements", f.File.Line(c.Node().Pos()))
 		}
 	}
@@ -101,18 +116,39 @@ func (s *Steps) plan(f *query.Function) (found facts, err error) {
 				continue
 			}
 			e := use.Node().(ast.Expr)
-			if !isPlainValue(v.Type()) {
-				found.changed = cmp.Or(found.changed, analysis.IsOnlyRead(e))
+			if part := selectedPart(f, use); !isPlainValue(f.TypeOf(part)) {
+				found.changed = cmp.Or(found.changed, analysis.IsOnlyRead(part))
 			}
 			if i := slices.IndexFunc(s.Inputs, func(in Input) bool { return in.isTextField() && analysis.Value(e).MayHold(in.Variable.Var) }); i >= 0 {
 				return found, Withhold("%s may be part of %s, and would keep all of that text in memory", v.Name(), s.Inputs[i])
 			}
 		}
 	}
-	if _, err := s.operator(); err != nil {
+	operator, err := s.operator()
+	if err != nil {
 		return found, err
 	}
+	if len(s.skips) > 0 {
+		// A turn that is skipped gets zero values, so they must end with that turn.
+		if operator != ":=" {
+			return found, Withhold("the statements assign to outer variables, and can skip the turn")
+		}
+		found.results = append(found.results, types.Typ[types.Bool])
+	}
 	return found, found.checkResults(f, false)
+}
+
+// selectedPart returns the field that a use takes from a struct, or else the use. A caller's struct is a copy of
+// the cached one, so only what its fields lead to is shared.
+func selectedPart(f *query.Function, use query.Cursor) ast.Expr {
+	for use.ParentEdgeKind() == edge.SelectorExpr_X {
+		selection := f.Info.Selections[use.Parent().Node().(*ast.SelectorExpr)]
+		if selection.Kind() != types.FieldVal || selection.Indirect() {
+			break
+		}
+		use = use.Parent()
+	}
+	return use.Node().(ast.Expr)
 }
 
 // operator returns the one that sets all the outputs in one statement.
@@ -167,21 +203,46 @@ func (r *Rewriter) RememberSteps(s *Steps) error {
 	if comment := r.commentBeside(s.Stmts[len(s.Stmts)-1]); comment != nil {
 		end = comment.End()
 	}
-	moved := r.File.Content[r.File.Offset(start):r.File.Offset(end)]
-	name, err := r.declareShared(query.LowerFirst(r.Decl.Name.Name)+query.UpperFirst(outputs[0]), start, func(name string) string {
+	moved, returned, skip := s.asBody(m, start, end), slices.Clone(outputs), ""
+	if len(s.skips) > 0 {
+		flag := r.Local("ok", "isWanted")
+		returned, outputs, skip = append(returned, "true"), append(outputs, flag), "\nif !"+flag+" {\ncontinue\n}"
+	}
+	m.resultNames = outputs
+	name, err := r.declareShared(query.LowerFirst(r.Decl.Name.Name)+query.UpperFirst(s.chiefOutput()), start, func(name string) string {
 		m.subject, m.compute = name+"Uncached", name+"Uncached("+args+")"
 		decls, body := m.write(name, nil)
 		return fmt.Sprintf("%s// %s is %s, except that it keeps its results, which callers must not change.\nfunc %[2]s(%[4]s) %s {\n%s}\n\n"+
 			"// %[3]s must depend on nothing but %[7]s, since its results are cached.\nfunc %[3]s(%[4]s) %[5]s {\n%[8]s\nreturn %s\n}",
-			decls, cachedName(name), m.subject, params, m.resultsText(), body, keyList(m.keys), moved, strings.Join(outputs, ", "))
+			decls, cachedName(name), m.subject, params, m.resultsText(), body, keyList(m.keys), moved, strings.Join(returned, ", "))
 	})
 	if err != nil {
 		return err
 	}
 	operator, _ := s.operator()
-	r.ReplaceMoved(start, end, fmt.Sprintf("%s %s %s(%s)", strings.Join(outputs, ", "), operator, cachedName(name), args))
+	r.ReplaceMoved(start, end, fmt.Sprintf("%s %s %s(%s)%s", strings.Join(outputs, ", "), operator, cachedName(name), args, skip))
 	return r.remembered(m, s.Subject())
 }
 
+// asBody returns the text of the statements, in which each jump to the next turn returns false.
+func (s *Steps) asBody(m *memo, start, end token.Pos) string {
+	var text strings.Builder
+	for _, skip := range s.skips {
+		var zeros []string
+		for _, t := range m.results {
+			zeros = append(zeros, query.ZeroOf(t, m.typeText(t)))
+		}
+		text.WriteString(m.Text(&ast.BadExpr{From: start, To: skip.Pos()}) + "return " + strings.Join(zeros, ", "))
+		start = skip.End()
+	}
+	return text.String() + m.Text(&ast.BadExpr{From: start, To: end})
+}
+
 // Subject names the statements by what they work out.
-func (s *Steps) Subject() string { return "the code for " + s.outputs[0].Name() }
+func (s *Steps) Subject() string { return "the code for " + s.chiefOutput() }
+
+// chiefOutput returns the first name among the outputs that is a word.
+func (s *Steps) chiefOutput() string {
+	i := slices.IndexFunc(s.outputs, func(v *query.Variable) bool { return len(v.Name()) > 2 })
+	return s.outputs[max(i, 0)].Name()
+}

@@ -117,3 +117,20 @@ func ArrayOf(t types.Type) *types.Array {
 	array, _ := t.Underlying().(*types.Array)
 	return array
 }
+
+// ZeroOf spells the zero value of a type, given how the type is spelled. It returns "" for a type parameter.
+func ZeroOf(t types.Type, spelled string) string {
+	switch {
+	case Is[*types.TypeParam](types.Unalias(t)):
+		return ""
+	case HasInfo(t, types.IsString):
+		return `""`
+	case HasInfo(t, types.IsNumeric):
+		return "0"
+	case HasInfo(t, types.IsBoolean):
+		return "false"
+	case Is[*types.Struct](t.Underlying()), Is[*types.Array](t.Underlying()):
+		return spelled + "{}"
+	}
+	return "nil"
+}

@@ -47,6 +47,10 @@ func isCandidate(f *query.Function, c query.Cursor) bool {
 	if parent, ok := c.UnparenEnclosing().Parent().Node().(*ast.BinaryExpr); ok && query.Is[*ast.BinaryExpr](e) && isConcatenation(f, parent) {
 		return false
 	}
+	// A look-up by two texts takes as long as reading one tag does.
+	if call := f.CallTo(e, "(reflect.StructTag).Get", "(reflect.StructTag).Lookup"); call != nil && !f.IsConst(call.Args[0]) {
+		return false
+	}
 	if !isRepeated(f, c) {
 		return false
 	}

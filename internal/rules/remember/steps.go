@@ -44,7 +44,7 @@ func stepSites(f *query.Function, byType bool) (sites []*engine.Site) {
 
 // stepsOf returns the runs of statements that have plain inputs, and a loop or more than one piece of work. The longest come first.
 func stepsOf(f *query.Function) (all []*engine.Steps) {
-	const mostStatements, mostRuns = 6, 16
+	const mostStatements, mostRuns = 10, 24
 	isWorking := func(c query.Cursor) bool {
 		return query.Has(c.Node(), func(n ast.Node) bool { return isWork(f, n, 0) })
 	}

@@ -12,7 +12,7 @@ var RepeatedComputation = &engine.Rule{
 	Advice:  "keep its results, in a table or a small cache",
 	Manual: engine.Manual{
 		Mechanism: "A name that is derived from a setting, a polynomial of some degree or the width of a rune is the same each time, " +
-			"and a program uses only a few of them. The rewrite keeps the results: in a table for a rune or a number below 256, " +
+			"and a program uses only a few of them. The rewrite keeps the results: in a table for a rune or a number that was counted to stay below 256, " +
 			"else in a map of at most 512 entries, or in the private object whose field is the input, if that is faster. " +
 			"A hit takes no lock. Errors and panics are not kept, nor are long keys or large results, and a full cache stays as it is. " +
 			"A benchmark repeats its data and production does not, so a key must be a type, a rune, a small number or a setting: " +
@@ -22,11 +22,12 @@ var RepeatedComputation = &engine.Rule{
 		Before: "func width(r rune) int {\n\tif unicode.In(r, unicode.Han, unicode.Hangul) {\n\t\treturn 2\n\t}\n\treturn 1\n}",
 		After: "var widthCache [2048]atomic.Value\n\nfunc width(r rune) int {\n\tslot := &widthCache[r&2047]\n\thit, ok := slot.Load().(widthEntry)\n" +
 			"\tif ok && hit.r == r {\n\t\treturn hit.result\n\t}\n\tresult := widthUncached(r)\n\tif !ok {\n\t\tslot.Store(widthEntry{r, result})\n\t}\n\treturn result\n}",
-		RewrittenWhen: "an expression, or a function from some statement on, only computes from such keys and from package variables " +
+		RewrittenWhen: "an expression, some statements, or a function from some statement on, only computes from such keys and from package variables " +
 			"that never change, and no code changes its result. A caller that does change a plain list or map gets a copy.",
 		WithheldWhen: []string{
 			"an input may be data, such as a request's text: a cache would win on the benchmark and only cost in production",
 			"an input is a list, a map, a float or an object: it cannot be a key",
+			"an input is named as a password or another secret: the cache would keep it in memory",
 			"it reads a package variable that some code changes or is given, or time.Local",
 			"its result is changed, compared by address, or passed to code that whet cannot see, and is not cheap to copy",
 			"more than 512 distinct inputs were counted",

@@ -158,21 +158,11 @@ func (b *build) canGuard(isError bool) error {
 // zeroOf spells the zero value of one of a function's results, or returns "".
 func zeroOf(f *query.Function, index int) string {
 	t := f.OwnSignature().Results().At(index).Type()
-	switch {
-	case query.Is[*types.TypeParam](types.Unalias(t)):
+	zero := query.ZeroOf(t, f.TypeLabel(t))
+	if strings.HasSuffix(zero, "{}") && !f.NamesTypeAt(t, f.Decl.Body.Rbrace) {
 		return ""
-	case query.HasInfo(t, types.IsString):
-		return `""`
-	case query.HasInfo(t, types.IsNumeric):
-		return "0"
-	case query.HasInfo(t, types.IsBoolean):
-		return "false"
-	case !query.Is[*types.Struct](t.Underlying()) && !query.Is[*types.Array](t.Underlying()):
-		return "nil"
-	case f.NamesTypeAt(t, f.Decl.Body.Rbrace):
-		return f.TypeLabel(t) + "{}"
 	}
-	return ""
+	return zero
 }
 
 // skipping is one rewrite under way.
