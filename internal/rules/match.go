@@ -36,19 +36,25 @@ func (s *hotSite) weight() float64 {
 	return heaviest
 }
 
-// sitesIn returns every rule's sites in a function. A rule that panics has none, and the diagnosis names it in a gap.
-func sitesIn(fn *source.Func) (sites []*hotSite) {
+// sitesIn returns every rule's sites in a function, in order of precedence. A rule that panics has none, and the
+// diagnosis names it in a gap.
+func sitesIn(fn *source.Func) []*hotSite {
+	var sites, last []*hotSite
 	for _, rule := range All() {
 		if fn == nil || rule.Find == nil {
 			continue
 		}
 		_ = fn.Try("the rule "+rule.Name, func() {
 			for _, s := range rule.Find(query.NewFunction(fn)) {
-				sites = append(sites, &hotSite{Site: s, rule: rule, fn: fn})
+				if site := (&hotSite{Site: s, rule: rule, fn: fn}); s.ComesLast {
+					last = append(last, site)
+				} else {
+					sites = append(sites, site)
+				}
 			}
 		})
 	}
-	return sites
+	return append(sites, last...)
 }
 
 func (s *hotSite) confirmed(costs []evidence.Cost) (yes bool) {

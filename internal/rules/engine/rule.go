@@ -73,6 +73,8 @@ type Site struct {
 	Lifts bool
 	// Yields is set if it leaves those functions the cost that a rule explains in them.
 	Yields bool
+	// ComesLast is set if the site has no rewrite and covers much, so that it gets only what no other site in the function explains.
+	ComesLast bool
 	// Mended is set if the fault is put right here. What is left of its cost is then no finding of the rule, whatever its signature.
 	Mended bool
 	// Rare are statements that must bear little cost, for the fault to be one.

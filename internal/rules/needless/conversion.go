@@ -21,18 +21,21 @@ var NeedlessConversion = &engine.Rule{
 	Manual: engine.Manual{
 		Mechanism: "A conversion between string, []byte and []rune copies every byte, and allocates unless the result is small and stays " +
 			"in its function. A []rune is also decoded, and takes four bytes a character. The strings, bytes and utf8 packages do " +
-			"the same jobs on either form. A number that is formatted only to be parsed or copied wastes work in the same way.",
+			"the same jobs on either form. A number that is formatted only to be parsed or copied wastes work in the same way, " +
+			"and so does a value that is encoded as JSON only to be decoded.",
 		Gain:   "3.6 times faster on 110 characters",
 		Before: "runes := []rune(title)\nif len(runes) > 80 {\n\treturn errTooLong\n}",
 		After:  "if utf8.RuneCountInString(title) > 80 {\n\treturn errTooLong\n}",
 		RewrittenWhen: "the copy goes straight to a function that has a twin for the original form, or straight back; or runes are only " +
-			"counted, ranged over or taken in part. Invalid UTF-8 gives the same result as before.",
+			"counted, ranged over or taken in part. A number or a character goes straight into the slice or the buffer that its string was for. " +
+			"Invalid UTF-8 gives the same result as before.",
 		WithheldWhen: []string{
 			"the result would share memory with a []byte that can change",
 			"the runes are still read after a long wait, and let a larger text be freed",
 			"the runes are changed, or indexed by their place in a loop",
 			"the other conversion is in a helper, whose signature has to change",
 			"parsing a formatted number rounds or fails in ways that arithmetic does not",
+			"the value goes through JSON, which follows its tags and methods",
 		},
 	},
 	IdleBranches: true,
@@ -62,7 +65,7 @@ func findConversions(f *query.Function) []*engine.Site {
 			sites = append(sites, s)
 		}
 	}
-	return identity.Add(f, identity.Conversion, sites)
+	return identity.Add(f, identity.Conversion, append(sites, findRoundTrips(f)...))
 }
 
 // queryTwins are in both strings and bytes, and return nothing that shares memory with their arguments.

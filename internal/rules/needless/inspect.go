@@ -34,6 +34,7 @@ var TransformToInspect = &engine.Rule{
 			"the value is a []byte, which can change while it is read",
 			"the go line of go.mod is too old for Cut, min or SplitSeq",
 			"the loop over the pieces looks at its callers, as log.Output does, and Cut cannot stand in for the iterator",
+			"a URL, an address or an encoded text is parsed only to be validated: a quicker test has to be written for the forms that you get",
 			"a helper builds the value, and is too long or does too much for whet to derive one that counts or stops early",
 		},
 	},
@@ -62,6 +63,8 @@ func findInspections(f *query.Function) []*engine.Site {
 			s = replaceInspection(f, c)
 		case strings.HasPrefix(name, "(*regexp.Regexp).Find"):
 			s = matchInspection(f, c)
+		case slices.Contains(buildingParsers, name):
+			s = parseInspection(f, c)
 		case name == "slices.Collect" || name == "slices.Sorted":
 			s = listInspection(f, c, engine.Calling(name))
 		default:

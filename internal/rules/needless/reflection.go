@@ -71,6 +71,10 @@ func inReflection(beneath []stack.Frame) bool {
 	})
 }
 
+func callingReflect(beneath []stack.Frame) bool {
+	return engine.Calling("reflect.")(beneath) && inReflection(beneath)
+}
+
 func findReflection(f *query.Function) []*engine.Site {
 	var sites, shortcuts []*engine.Site
 	var uses, questions []ast.Node
@@ -117,13 +121,17 @@ func findReflection(f *query.Function) []*engine.Site {
 	} else if s := reflectingSite(f, subject, uses, questions); s != nil {
 		sites = append(sites, s)
 	}
+	specific := slices.Concat(remember.ByType(f), boxingSites(f), shortcuts, repeatedFieldSites(f))
+	if s := fewTypesSite(f, uses, specific, sites); s != nil {
+		sites = append(sites, s)
+	}
 	for _, s := range sites {
 		s.Confirm = engine.CpuAtLeast(leastReflection)
 		if s.Rewrite == nil {
 			s.Rewrite = engine.Refuse("it takes code for each type, written by hand or generated")
 		}
 	}
-	return slices.Concat(remember.ByType(f), boxingSites(f), shortcuts, repeatedFieldSites(f), sites)
+	return append(specific, sites...)
 }
 
 // shortcutFor has the calls whose common case needs less reflection.
@@ -167,9 +175,7 @@ func isConcrete(t types.Type) bool {
 
 // reflectingSite judges a function's own uses of reflect together.
 func reflectingSite(f *query.Function, subject ast.Expr, uses, questions []ast.Node) *engine.Site {
-	s := &engine.Site{Nodes: uses, Mechanism: func(beneath []stack.Frame) bool {
-		return engine.Calling("reflect.")(beneath) && inReflection(beneath)
-	}}
+	s := &engine.Site{Nodes: uses, Mechanism: callingReflect}
 	switch later := typeSwitchOn(f, subject); {
 	case subject != nil && isConcrete(f.TypeOf(subject)):
 		s.Message = fmt.Sprintf("%s is inspected by reflection, though it is always a %s", query.ShortExpr(subject), f.TypeLabel(f.TypeOf(subject)))
@@ -305,19 +311,25 @@ func codecSite(f *query.Function, call *ast.CallExpr, callee *types.Func) *engin
 		method, _, _ := types.LookupFieldOrMethod(t, true, nil, name)
 		return method != nil
 	})
-	if !isConcrete(t) || hasOwn || query.Is[*types.Basic](t.Underlying()) || query.IsBytes(t) {
+	label, facts := f.TypeLabel(t), []string(nil)
+	if types.IsInterface(f.TypeOf(call.Args[i])) {
+		label, facts = usualType(query.ShortExpr(call.Args[i]), f.CountedCall(call).Arg(i))
+	} else if !isConcrete(t) || hasOwn || query.Is[*types.Basic](t.Underlying()) || query.IsBytes(t) {
 		return nil
 	}
-	// What the stream and a field's own encoder cost stays, whatever encodes the rest.
+	if label == "" {
+		return nil
+	}
+	// What the stream, the tokens of XML and a field's own encoder cost stays, whatever encodes the rest.
 	// Until Go 1.26: marshalerEncoder, addrMarshalerEncoder. Since Go 1.27: encoding/json/v2.
 	other := engine.Through("syscall.", "internal/poll.", "net.", "net/http.", "os.", "compress/", "crypto/", "encoding/base64.", "time.",
-		"encoding/json.marshalerEncoder", "encoding/json.addrMarshalerEncoder", "encoding/json/v2.makeMethod")
+		"encoding/json.marshalerEncoder", "encoding/json.addrMarshalerEncoder", "encoding/json/v2.makeMethod", "encoding/xml.(*Decoder).rawToken")
 	s := &engine.Site{
 		Nodes: []ast.Node{call}, Mechanism: func(beneath []stack.Frame) bool {
 			return engine.Calling(path+".")(beneath) && !other(beneath)
 		},
-		Message: fmt.Sprintf("%s goes through %s by reflection, though it is always a %s", path, query.ShortExpr(call.Args[i]), f.TypeLabel(t)),
-		Advice:  fmt.Sprintf("for %s, %s", f.TypeLabel(t), reflectiveCodecs[path]),
+		Message: fmt.Sprintf("%s goes through %s by reflection, though it is always a %s", path, query.ShortExpr(call.Args[i]), label),
+		Advice:  fmt.Sprintf("for %s, %s", label, reflectiveCodecs[path]), Facts: facts,
 	}
 	if slice, ok := t.Underlying().(*types.Slice); ok && path == "encoding/binary" && query.Is[*types.Basic](slice.Elem()) &&
 		query.Is[*types.Slice](t) {
