@@ -6,6 +6,7 @@
 //   - query has the questions that a rule asks of a function, about its syntax and its effects;
 //   - guess has the looser ones, which may word a finding and never make a rewrite safe;
 //   - engine has the types of a rule and a site, the rewriter, and the transformations that rules share;
+//   - identity has a table of cheaper equivalents, and textbuild takes texts apart, for several rules;
 //   - repeated, needless, unused, memory, system and scheduling have the rules, one family each.
 package rules
 

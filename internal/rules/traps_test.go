@@ -21,7 +21,8 @@ import (
 // still pass. So that withholding everything does not pass too, these are the functions that must be rewritten.
 var mustRewrite = map[string]string{
 	"cheaper": "Missing Greet Offset OwnOffset Latin Words Packed Page Quoted Evens Codes Numbers Counts List Pairs Escape Piece " +
-		"CountLines FirstWord Header Send Inflate Corners Last Thumbnail Indent Titles Pour Mended Tail Doubled",
+		"CountLines FirstWord Header Send Inflate Corners Last Thumbnail Indent Titles Pour Mended Tail Doubled " +
+		"Setting Tag Item Cell Grouped Depth Opened Dotted Table",
 	"everyday": "Collect Archive Hosts Summary",
 	"failing":  "Sum",
 	"guards": "Slug Clean Quoted Width Cells HasHan Columns Shorten Normal Flush Shadowed notifyAll Notify Known Missing Reset Joined Visit " +

@@ -35,7 +35,7 @@ var BufferNotPooled = &engine.Rule{
 			"the size of a slice varies: a pool would come to hold the largest, so it needs a limit that only you can choose",
 			"it is passed to code that may keep it: two calls could come to share it",
 			"the function waits for long or recurses after its last use, and there is no place to put it back before that",
-			"the function can see a bytes.Buffer's capacity, or whether its bytes are nil",
+			"the function, or code of its package that may get a bytes.Buffer, can see its capacity, what is left in its spare room, or whether its bytes are nil",
 			"a bufio reader or writer is made with a size, or the copy is by io.CopyN",
 		},
 	},

@@ -30,10 +30,13 @@ var AvoidableEscape = &engine.Rule{
 		Before: "for _, n := range numbers {\n\tvar b [8]byte\n\tbinary.BigEndian.PutUint64(b[:], n)\n\tw.Write(b[:])\n}",
 		After:  "var b [8]byte\nfor _, n := range numbers {\n\tb = [8]byte{}\n\tbinary.BigEndian.PutUint64(b[:], n)\n\tw.Write(b[:])\n}",
 		RewrittenWhen: "an array or a number is declared in a loop, and lent only to code that must not keep it. If the loop is in a caller " +
-			"in the same file, the array is declared there and passed in; other callers keep the old signature, through a wrapper.",
+			"in the same file, the array is declared there and passed in; other callers keep the old signature, through a wrapper. " +
+			"A slice that stays in the call, and was seen to be short, gets that room on the stack: one from make with a size that varies, from " +
+			"strings.Split or Fields, or from converting a string. A longer one goes to the heap as before.",
 		WithheldWhen: []string{
 			"there is no loop in the function, or around a call of it in the same file: the memory has to come from the caller or the receiver",
 			"it is passed to code that may keep it",
+			"the code could see that a slice has another capacity",
 			"it is boxed in an interface: the callee's signature has to change",
 		},
 	},

@@ -74,7 +74,7 @@ func (g *growth) site(f *query.Function, accepts func(costs []evidence.Cost) boo
 
 // findSmallBuffers finds those for missing-prealloc: every Builder, and a bytes.Buffer that can move to the stack.
 func findSmallBuffers(f *query.Function) (sites []*engine.Site) {
-	for _, v := range f.DeclaredLocals() {
+	for _, v := range f.SeparateLocals() {
 		g := growthOf(f, v)
 		if g == nil || (!g.IsBuilder && !g.IsPrivate(f)) {
 			continue
@@ -93,7 +93,7 @@ func findSmallBuffers(f *query.Function) (sites []*engine.Site) {
 
 // findLargeBuffers finds the other bytes.Buffers, for buffer-not-pooled.
 func findLargeBuffers(f *query.Function) (sites []*engine.Site) {
-	for _, v := range f.DeclaredLocals() {
+	for _, v := range f.SeparateLocals() {
 		g := growthOf(f, v)
 		if g == nil || g.IsBuilder || g.Room != nil {
 			continue

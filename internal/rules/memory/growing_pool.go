@@ -45,8 +45,11 @@ func (g *growth) memory(f *query.Function) effects.Value {
 
 // takeFromPool borrows the buffer. Bytes that the function returns become a copy of their own size.
 func (g *growth) takeFromPool(r *engine.Rewriter) error {
-	if g.First != nil || query.HasGoto(g.Def) {
-		return engine.Withhold("%s starts with a text, or the function uses goto", g.Name())
+	if query.HasGoto(g.Def) {
+		return engine.Withhold("the function uses goto")
+	}
+	if _, _, alone := query.Declaration(g.Def); g.First != nil && (!alone || query.Mentions(g.First, g.Name())) {
+		return engine.Withhold("the text that %s starts with cannot be written after its declaration", g.Name())
 	}
 	copies, err := g.returnedBytes(r.Function)
 	if err != nil {
@@ -66,9 +69,12 @@ func (g *growth) takeFromPool(r *engine.Rewriter) error {
 		}
 	}
 	r.Need(scratchBuffers, g.Pos())
-	r.Replace(g.Declaration.Node(), g.Name()+" := getScratchBuffer()")
+	r.Redeclare(g.Variable, "", g.Name(), "getScratchBuffer()")
 	if err := r.GiveBack(g.Declaration, memory.Deep(), "putScratchBuffer("+g.Name()+")"); err != nil {
 		return err
+	}
+	if g.First != nil {
+		r.After(g.Declaration.Node(), g.Name()+".WriteString("+r.Text(g.First)+")")
 	}
 	return r.Done("take %s from a pool", g.Name())
 }

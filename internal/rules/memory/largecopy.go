@@ -31,6 +31,7 @@ var LargeValueCopy = &engine.Rule{
 		WithheldWhen: []string{
 			"the copy is changed, captured or has its address taken: the change would reach the original",
 			"code in between could change the slice or its elements: the copy would not have seen that",
+			"a method is called on a pointer that may be nil, and would no longer panic",
 			"the copy is still read after a long wait: a pointer would keep the whole slice in memory",
 			"it is a map value, an append, or a parameter of a function that is exported, tested directly or in an interface: a pointer there changes a type that other code uses",
 		},

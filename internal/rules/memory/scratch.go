@@ -24,10 +24,11 @@ import (
 //	words = append(words, word)    words = append(words, word)
 //	return words                   return append([]string(nil), words...)
 
-// scratch is a local slice that starts empty, and to which the function appends.
+// scratch is a local slice that starts empty or with a few items, and to which the function appends.
 type scratch struct {
 	*query.Variable
 	typeExpr ast.Expr
+	first    []ast.Expr // the items that it starts with
 	appends  []ast.Node
 	size     int64 // in bytes, as it was seen
 
@@ -41,7 +42,8 @@ func scratchOf(f *query.Function, v *query.Variable) *scratch {
 		return nil
 	}
 	s := &scratch{Variable: v, size: 2 * textbuild.RoundUp(0)}
-	_, value, alone := query.Declaration(v.Def)
+	_, value, _ := query.Declaration(v.Def)
+	alone := v.HasOwnDeclaration()
 	switch parent := v.Def.Parent().Node().(type) {
 	case *ast.Field:
 		alone = v.Kind() == types.ResultVar && query.BodyOf(v.Def) == f.Cursor
@@ -49,7 +51,9 @@ func scratchOf(f *query.Function, v *query.Variable) *scratch {
 	case *ast.ValueSpec:
 		s.typeExpr = parent.Type
 	}
-	if value != nil {
+	if literal, ok := value.(*ast.CompositeLit); ok && !slices.ContainsFunc(literal.Elts, isKeyed) {
+		s.typeExpr, s.first = literal.Type, literal.Elts
+	} else if value != nil {
 		s.typeExpr = emptyValue(f, value)
 	}
 	if !alone || s.typeExpr == nil || !types.Identical(f.TypeOf(s.typeExpr), v.Type()) || s.itemSize(f) == 0 {
@@ -65,6 +69,8 @@ func scratchOf(f *query.Function, v *query.Variable) *scratch {
 	}
 	return s
 }
+
+func isKeyed(e ast.Expr) bool { return query.Is[*ast.KeyValueExpr](e) }
 
 // appendsTo reports whether the variable at c is assigned the result of a call that appends to it.
 func appendsTo(f *query.Function, c query.Cursor, seen []*types.Var) bool {
@@ -147,7 +153,7 @@ func growingInHelper(f *query.Function, appends []ast.Node) engine.Mechanism {
 
 // findScratch finds the slices that could move to the stack, other than those that have a site already.
 func findScratch(f *query.Function, known []*engine.Site) (sites []*engine.Site) {
-	variables := f.DeclaredLocals()
+	variables := f.SeparateLocals()
 	for result := range f.OwnSignature().Results().Variables() {
 		if def, uses := f.References(result); def.Valid() {
 			variables = append(variables, &query.Variable{Var: result, Def: def, Uses: uses})
@@ -168,7 +174,7 @@ func findScratch(f *query.Function, known []*engine.Site) (sites []*engine.Site)
 		}
 		site.Confirm = func(costs []evidence.Cost) bool {
 			s.size = textbuild.UsualSize(costs)
-			site.Message = fmt.Sprintf("%s starts empty on each call, and grows on the heap though it seldom needs more than %s", v.Name(), unit.Bytes(float64(s.size)))
+			site.Message = fmt.Sprintf("%s is made on each call, and grows on the heap though it seldom needs more than %s", v.Name(), unit.Bytes(float64(s.size)))
 			return s.size <= textbuild.StackLimit(f) && s.followUses(f) == nil &&
 				(!s.isHandedOn() || grewTwice(f, v.Def.Node().(ast.Expr), costs))
 		}
@@ -179,7 +185,7 @@ func findScratch(f *query.Function, known []*engine.Site) (sites []*engine.Site)
 
 func (s *scratch) moveToStack(r *engine.Rewriter) error {
 	items := s.size / s.itemSize(r.Function)
-	if s.size > textbuild.StackLimit(r.Function) || items == 0 {
+	if s.size > textbuild.StackLimit(r.Function) || items <= int64(len(s.first)) {
 		return engine.Withhold("%s is too large for the stack", s.Name())
 	}
 	if err := s.followUses(r.Function); err != nil {
@@ -195,16 +201,17 @@ func (s *scratch) moveToStack(r *engine.Rewriter) error {
 	if s.isHandedOn() {
 		comment = "// This starts on the stack, and is copied to the heap once, at its final size."
 	}
-	made := fmt.Sprintf("S := make(T, 0, %d)", items)
+	made := fmt.Sprintf("make(T, 0, %d)", items)
+	if len(s.first) > 0 {
+		made, operands["FIRST"] = "append("+made+", FIRST)", &ast.BadExpr{From: s.first[0].Pos(), To: s.first[len(s.first)-1].End()}
+	}
 	if s.Kind() == types.ResultVar {
 		if err := s.standInForResult(r, operands, copied); err != nil {
 			return err
 		}
-		r.Before(r.Decl.Body.List[0], comment+"\n"+r.Source(r.Fill(made, r.Decl.Body.Lbrace, operands)))
+		r.Before(r.Decl.Body.List[0], comment+"\n"+r.Source(r.Fill("S := "+made, r.Decl.Body.Lbrace, operands)))
 	} else {
-		stmt, _, _ := query.Declaration(s.Def)
-		r.Before(stmt.Node(), comment)
-		r.Replace(stmt.Node(), r.Fill(made, s.Pos(), operands))
+		r.Redeclare(s.Variable, comment, s.Name(), r.Fill(made, s.Pos(), operands))
 	}
 	for _, use := range s.nilTests {
 		_, op := query.ComparedWith(use)
@@ -271,6 +278,9 @@ func (s *scratch) followUses(f *query.Function) error {
 		default:
 			return engine.Withhold("line %d could tell which array %s has, or keep it", f.File.Line(use.Node().Pos()), s.Name())
 		}
+	}
+	if s.isHandedOn() && len(s.first) > 0 {
+		return engine.Withhold("%s starts with no spare room, and a copy could have some", s.Name())
 	}
 	if (len(s.nilTests) > 0 && (s.isCut || !s.StartsZero())) || (s.isHandedOn() && s.isCut && s.StartsZero()) {
 		return engine.Withhold("an empty %s may be nil or not, and the function can tell", s.Name())

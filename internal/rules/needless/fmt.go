@@ -11,6 +11,7 @@ import (
 
 	"whet.example/whet/internal/analysis/effects"
 	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/query"
@@ -29,10 +30,11 @@ var FmtHotPath = &engine.Rule{
 		Before: "key := fmt.Sprintf(\"%s:%d\", host, port)",
 		After:  "key := host + \":\" + strconv.Itoa(port)",
 		RewrittenWhen: "the format is a constant with plain verbs, widths and precisions, and each argument is a string, a number, a bool, bytes, " +
-			"or a value whose String method cannot panic and changes nothing. A buffer in memory takes the pieces one by one, any other writer " +
+			"or a value whose String method cannot panic and changes nothing. An empty interface under %v goes to a helper with a case for each " +
+			"common type. A buffer in memory takes the pieces one by one, any other writer " +
 			"still gets one Write, and Errorf becomes errors.New.",
 		WithheldWhen: []string{
-			"an argument is an interface or a composite value, or has a Format method or a String method that could panic: fmt honours methods and nil, and + does not",
+			"an argument is an interface with methods or a composite value, or has a Format method or a String method that could panic: fmt honours methods and nil, and + does not",
 			"a verb has a flag other than - or 0, or is %w, which makes another type of error",
 			"it prints to standard output",
 			"it only joins strings that may be empty, and the result is kept: fmt always makes a copy, which lets a larger text be freed",
@@ -63,14 +65,17 @@ func findFormatting(f *query.Function) []*engine.Site {
 		switch {
 		case name == "fmt.Errorf":
 			s.Advice = "return an error value that is made once, or an error type that formats its message only when asked"
-			s.Rewrite = func(r *engine.Rewriter) error { return rewriteFormat(r, c) }
+			s.Rewrite = func(r *engine.Rewriter) error { return rewriteFormat(r, c, textbuild.Printed) }
 		case strings.HasPrefix(name, "fmt.Print"):
 			s.Advice = "collect the output in a bufio.Writer, and write its pieces without fmt"
 			s.Rewrite = engine.Refuse("it writes to standard output, where the write costs more than the formatting")
 		default:
-			s.Rewrite = func(r *engine.Rewriter) error { return rewriteFormat(r, c) }
+			s.Rewrite = func(r *engine.Rewriter) error { return rewriteFormat(r, c, textbuild.Printed) }
 			if w := textbuild.WriteOf(f, c); w != nil && strings.HasPrefix(name, "fmt.Sprint") {
 				s.Variants = append(s.Variants, func(r *engine.Rewriter) error { return printToBuffer(r, call, w) })
+			}
+			if printedValue(f, call) == nil {
+				printByType(c, s)
 			}
 			printCommonTypes(f, c, s)
 			if name == "fmt.Sprintf" {
@@ -84,6 +89,27 @@ func findFormatting(f *query.Function) []*engine.Site {
 		sites = append(sites, s)
 	}
 	return sites
+}
+
+// printByType gives a site the variant for %v of an empty interface, unless the profile shows that fmt often goes
+// past its own cases for the basic types.
+func printByType(c query.Cursor, s *engine.Site) {
+	const most = 0.1
+	pastBasicTypes, share := engine.Through("fmt.(*pp).printValue", "fmt.(*pp).handleMethods"), 0.0
+	s.Confirm = func(costs []evidence.Cost) bool {
+		share = engine.PartOfCosts(costs, func(c evidence.Cost) bool { return pastBasicTypes(c.Beneath) })
+		return true
+	}
+	s.Variants = append(s.Variants, func(r *engine.Rewriter) error {
+		call := c.Node().(*ast.CallExpr)
+		if share > most || slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return typeSwitchOn(r.Function, arg) != nil }) {
+			return engine.Withhold("the values that it prints are often not of the basic types")
+		}
+		if !strings.HasPrefix(r.Callee(call), "fmt.Sprint") && !fixedPlace(r.Function, call.Args[0]) {
+			return engine.Withhold("a method that fmt calls could change where the text goes")
+		}
+		return rewriteFormat(r, c, textbuild.PrintedByType)
+	})
 }
 
 // keyedBy returns the map, if the text that is formatted at c serves only as its key, and what could be the key instead.
@@ -121,12 +147,15 @@ func keyedBy(f *query.Function, c query.Cursor) (table ast.Expr, parts string) {
 	return table, "a struct of " + unit.List(names)
 }
 
-func rewriteFormat(r *engine.Rewriter, c query.Cursor) error {
+// printer takes a call of fmt apart, as textbuild.Printed does.
+type printer func(*query.Function, *ast.CallExpr) ([]textbuild.Piece, *types.Const, error)
+
+func rewriteFormat(r *engine.Rewriter, c query.Cursor, takeApart printer) error {
 	call := c.Node().(*ast.CallExpr)
 	if query.IsPostponed(c) {
 		return engine.Withhold("the call is deferred or started as a goroutine, so it reads its arguments later")
 	}
-	pieces, namedFormat, err := textbuild.Printed(r.Function, call)
+	pieces, namedFormat, err := takeApart(r.Function, call)
 	if err != nil {
 		return err
 	}
@@ -280,7 +309,7 @@ func writeSingly(r *engine.Rewriter, call query.Cursor, buffer ast.Expr, pieces 
 //	fmt.Fprintf(conn, "%s;", s)    conn.Write([]byte(s + ";"))
 func fprint(r *engine.Rewriter, c query.Cursor, dest ast.Expr, pieces []textbuild.Piece) {
 	at, template := c.Node().Pos(), "W.Write([]byte(TEXT))"
-	if textbuild.IsInMemory(r.TypeOf(dest)) {
+	if textbuild.WritesToMemory(r.Function, r.TypeOf(dest)) {
 		if writeSingly(r, c, dest, pieces) {
 			return
 		}

@@ -35,7 +35,7 @@ var NeedlessCopy = &engine.Rule{
 			"the copy is still read after a long wait, and lets a larger original be freed",
 			"a helper makes the copy, and does more than that, such as take a lock",
 			"lists are joined to be read once: reading the parts in turn changes the shape of the code",
-			"a piece of a text could panic, or read the buffer, when the pieces before it have been written",
+			"several pieces of a text could panic, or read the buffer, when the pieces before it have been written",
 		},
 	},
 	Find: findNeedlessCopies,

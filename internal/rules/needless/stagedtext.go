@@ -44,7 +44,7 @@ func findStagedText(f *query.Function) (sites []*engine.Site) {
 			},
 		})
 	}
-	for _, v := range f.DeclaredLocals() {
+	for _, v := range f.SeparateLocals() {
 		if list := textbuild.JoinedList(f, v); list != nil {
 			sites = append(sites, joinedSite(f, list))
 		}

@@ -44,9 +44,9 @@ func LocalBuffer(f *query.Function, v *query.Variable) *Buffer {
 	if v == nil || v.Kind() != types.LocalVar || !IsInMemory(v.Type()) || slices.ContainsFunc(v.Uses, query.IsWrite) {
 		return nil
 	}
-	stmt, value, alone := query.Declaration(v.Def)
+	stmt, value, _ := query.Declaration(v.Def)
 	b := &Buffer{Variable: v, Declaration: stmt, Made: value, IsBuilder: strings.HasSuffix(v.Type().String(), "Builder")}
-	if !alone || !b.readStart(f) {
+	if !v.HasOwnDeclaration() || !b.readStart(f) {
 		return nil
 	}
 	for _, use := range v.Uses {
@@ -150,6 +150,8 @@ func (b *Buffer) CanCopyEachString(f *query.Function) error {
 	return nil
 }
 
+const onStack = "// A constant capacity keeps this on the stack for as long as the text fits."
+
 // MoveToStack gives a private buffer so many bytes on the stack. Only its result is then allocated, at its own size.
 //
 //	var b strings.Builder    b := make([]byte, 0, 64)
@@ -162,11 +164,10 @@ func (b *Buffer) MoveToStack(r *engine.Rewriter, size int64) error {
 	if len(b.CallsOf("Grow")) > 0 || (b.Room != nil && (r.IsConst(b.Room) || !r.IsLength(b.Room))) {
 		return engine.Withhold("%s is given a size already", b.Name())
 	}
-	r.Before(b.Declaration.Node(), "// A constant capacity keeps this on the stack for as long as the text fits.")
 	var err error
 	// A bytes.Buffer works in memory from the stack, unless WriteRune or an interface hides its use from the compiler.
 	if !b.IsBuilder && b.First == nil && len(b.CallsOf("Fprint", "WriteRune", "Bytes")) == 0 && !b.stagesText(r.Function) {
-		r.Substitute(b.Declaration.Node(), r.Fill(fmt.Sprintf("B := bytes.NewBuffer(make([]byte, 0, %d))", size), b.Pos(), engine.Operands{"B": b.Name()}))
+		r.Redeclare(b.Variable, onStack, b.Name(), r.Fill(fmt.Sprintf("bytes.NewBuffer(make([]byte, 0, %d))", size), b.Pos(), nil))
 	} else {
 		err = b.becomeSlice(r, size)
 	}
@@ -195,7 +196,7 @@ func (b *Buffer) becomeSlice(r *engine.Rewriter, size int64) error {
 	if b.First != nil {
 		made = "append(" + made + ", FIRST...)"
 	}
-	r.Substitute(b.Declaration.Node(), r.Fill("B := "+made, b.Pos(), engine.Operands{"B": b.Name(), "FIRST": b.First}))
+	r.Redeclare(b.Variable, onStack, b.Name(), r.Fill(made, b.Pos(), engine.Operands{"FIRST": b.First}))
 	for _, call := range b.Calls {
 		if err := b.onSlice(r, call); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package textbuild
 
 import (
+	"cmp"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -20,6 +21,39 @@ import (
 // Printed returns the pieces of the text that a call of fmt prints. If the format is a named constant, it returns
 // that too: the pieces repeat its text, and would not follow a change to it.
 func Printed(f *query.Function, call *ast.CallExpr) (pieces []Piece, namedFormat *types.Const, err error) {
+	return printedBy(formOf, f, call)
+}
+
+// PrintedByType is Printed that also takes %v of an empty interface, by a helper that has a case for each common type.
+// That is slower than fmt for values of other types.
+func PrintedByType(f *query.Function, call *ast.CallExpr) (pieces []Piece, namedFormat *types.Const, err error) {
+	if name := f.Callee(call); !strings.HasSuffix(name, "f") && !strings.HasSuffix(name, "ln") {
+		return nil, nil, engine.Withhold("the spaces between the operands depend on their types")
+	}
+	pieces, namedFormat, err = printedBy(dynamicFormOf, f, call)
+	first := slices.IndexFunc(pieces, func(p Piece) bool { return p.helper == anyValueText })
+	if err != nil || first < 0 {
+		return nil, nil, cmp.Or(err, engine.Withhold("no argument is an empty interface"))
+	}
+	// The helper may run any method, and does so before the other arguments have all been read.
+	formatting := f.CodeOf(call).OnlyCall(call)
+	for i, p := range pieces {
+		if p.Source == nil || i == first || f.IsConst(p.Source) {
+			continue
+		}
+		code := f.CodeOf(p.Source)
+		if p.callsMethod && p.helper != anyValueText || code.CanDrop() != nil ||
+			formatting.Preserves(code.Reads().And(f.Analysis(call).Elements(p.Source))) != nil {
+			return nil, nil, engine.Withhold("a method of %s could change %s", query.ShortExpr(pieces[first].Source), query.ShortExpr(p.Source))
+		}
+	}
+	return pieces, namedFormat, nil
+}
+
+// formChooser returns the form that prints an argument as fmt would.
+type formChooser func(f *query.Function, verb string, arg ast.Expr) (form, error)
+
+func printedBy(choose formChooser, f *query.Function, call *ast.CallExpr) (pieces []Piece, namedFormat *types.Const, err error) {
 	if call.Ellipsis.IsValid() || (len(call.Args) == 1 && query.Is[*types.Tuple](f.TypeOf(call.Args[0]))) {
 		return nil, nil, engine.Withhold("the arguments are passed as a list, so their types are not known here")
 	}
@@ -28,7 +62,7 @@ func Printed(f *query.Function, call *ast.CallExpr) (pieces []Piece, namedFormat
 		args = args[1:]
 	}
 	if !strings.HasSuffix(name, "f") {
-		pieces, err = expand(f, impliedFormat(f, args, strings.HasSuffix(name, "ln")), false, args)
+		pieces, err = expand(choose, f, impliedFormat(f, args, strings.HasSuffix(name, "ln")), false, args)
 		return pieces, nil, err
 	}
 	format, isConst := f.ConstString(args[0])
@@ -44,7 +78,7 @@ func Printed(f *query.Function, call *ast.CallExpr) (pieces []Piece, namedFormat
 			return nil, nil, err
 		}
 	}
-	pieces, err = expand(f, format, strings.HasPrefix(f.Text(args[0]), "`"), args[1:])
+	pieces, err = expand(choose, f, format, strings.HasPrefix(f.Text(args[0]), "`"), args[1:])
 	return pieces, namedFormat, err
 }
 
@@ -106,7 +140,7 @@ func declaresConstant(file *source.File, name string) bool {
 var verbSyntax = regexp.MustCompile(`%[^a-zA-Z%]*[a-zA-Z%]?`)
 
 // expand splits a format into literal text and converted arguments.
-func expand(f *query.Function, format string, backquoted bool, args []ast.Expr) ([]Piece, error) {
+func expand(choose formChooser, f *query.Function, format string, backquoted bool, args []ast.Expr) ([]Piece, error) {
 	var pieces []Piece
 	literal, end := "", 0
 	flush := func() {
@@ -124,7 +158,7 @@ func expand(f *query.Function, format string, backquoted bool, args []ast.Expr) 
 		if len(args) == 0 {
 			return nil, engine.Withhold("the format has more verbs than arguments")
 		}
-		printed, err := formOf(f, verb, args[0])
+		printed, err := choose(f, verb, args[0])
 		if err != nil {
 			return nil, err
 		}

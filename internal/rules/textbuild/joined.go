@@ -130,14 +130,14 @@ func (j *Joined) WriteInPlace(r *engine.Rewriter, size int64) error {
 			return err
 		}
 		separator = nil
-	} else if j.room != nil && !r.IsLength(j.room) {
+	} else if j.room != nil && !r.IsLength(j.room) && j.loopOver(r.Function, j.room) == nil {
 		return engine.Withhold("working out the capacity of %s could panic, or do more than that", j.Name())
 	} else if j.separator != "" {
 		result = "strings.TrimSuffix(string(B), SEP)" // each string is followed by a separator
 	} else if len(j.emptyTests) > 0 {
 		return engine.Withhold("with no separator, an empty text does not show that %s is empty", j.Name())
 	}
-	r.Replace(j.declaration.Node(), r.Fill(fmt.Sprintf("B := make([]byte, 0, %d)", size), j.Pos(), operands))
+	r.Redeclare(j.Variable, "", name, r.Fill(fmt.Sprintf("make([]byte, 0, %d)", size), j.Pos(), nil))
 	for _, fill := range j.Fills {
 		var pieces []Piece
 		for _, e := range elements(r.Function, fill) {
@@ -155,14 +155,27 @@ func (j *Joined) WriteInPlace(r *engine.Rewriter, size int64) error {
 	return r.Done("write the strings of %s straight into their joined text", j.Name())
 }
 
+// loopOver returns the statement after the list's declaration, if size is a length and that ranges over the same thing.
+// If working out the size panics, so does the loop.
+func (j *Joined) loopOver(f *query.Function, size ast.Expr) *ast.RangeStmt {
+	_, _, alone := query.Declaration(j.Def)
+	next, found := j.declaration.NextSibling()
+	length := f.CallTo(size, "len")
+	if !alone || !found || length == nil {
+		return nil
+	}
+	if loop, ok := next.Node().(*ast.RangeStmt); ok && f.Same(length.Args[0], loop.X) {
+		return loop
+	}
+	return nil
+}
+
 // separateTurns writes the separator at the top of the loop that sets the elements. That loop must have one turn
 // for each element, and set it at most once.
 func (j *Joined) separateTurns(r *engine.Rewriter, name string, separator []Piece) error {
 	next, _ := j.declaration.NextSibling()
-	loop, ok := next.Node().(*ast.RangeStmt)
-	length := r.CallTo(j.length, "len")
-	if !ok || length == nil || !r.Same(length.Args[0], loop.X) || !query.Is[*types.Slice](r.TypeOf(loop.X).Underlying()) ||
-		loop.Tok != token.DEFINE || r.Jumps(next, token.BREAK) || r.JumpsOut(next) {
+	loop := j.loopOver(r.Function, j.length)
+	if loop == nil || !query.Is[*types.Slice](r.TypeOf(loop.X).Underlying()) || loop.Tok != token.DEFINE || r.Jumps(next, token.BREAK) || r.JumpsOut(next) {
 		return engine.Withhold("the statement after the one that makes %s is not a loop with one turn for each of its strings", j.Name())
 	}
 	index := r.Variable(loop.Key)

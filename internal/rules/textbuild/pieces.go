@@ -243,6 +243,9 @@ func Appends(r *engine.Rewriter, dst string, pieces []Piece, pos token.Pos) (cod
 			p.operands["DST"], p.helper = dst, p.older
 			appended = p.fill(r, p.older.Name+"("+arguments, pos)
 		} else {
+			if p.text == ofString.text {
+				r.KeepAsBytes(p.Source)
+			}
 			appended = r.Fill("append(DST, ARG...)", pos, engine.Operands{"DST": dst, "ARG": p.asString(r, pos)})
 		}
 		code = engine.Join(code, dst+" = ", appended)

@@ -154,6 +154,32 @@ func formOf(f *query.Function, verb string, arg ast.Expr) (form, error) {
 	return padded, nil
 }
 
+var anyValueText = engine.Helper{Name: "anyValueText", Code: `// anyValueText is fmt.Sprint(v), with a shortcut for the common types.
+func anyValueText(v interface{}) string {
+	switch v := v.(type) {
+	case string:
+		return v
+	case int:
+		return strconv.Itoa(v)
+	case int64:
+		return strconv.FormatInt(v, 10)
+	case float64:
+		return strconv.FormatFloat(v, 'g', -1, 64)
+	case bool:
+		return strconv.FormatBool(v)
+	}
+	return fmt.Sprint(v)
+}`}
+
+// dynamicFormOf is formOf with a form for %v of an empty interface.
+func dynamicFormOf(f *query.Function, verb string, arg ast.Expr) (form, error) {
+	t := types.Unalias(f.TypeOf(arg))
+	if methods, ok := t.Underlying().(*types.Interface); ok && methods.Empty() && verb == "%v" && !query.Is[*types.TypeParam](t) {
+		return form{text: "anyValueText(ARG)", helper: anyValueText, borrowed: true, mayBeEmpty: true, callsMethod: true}, nil
+	}
+	return formOf(f, verb, arg)
+}
+
 func predeclared(name string) types.Type {
 	if name == "[]byte" {
 		return types.NewSlice(types.Typ[types.Byte])

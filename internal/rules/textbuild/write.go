@@ -1,6 +1,7 @@
 package textbuild
 
 import (
+	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -21,6 +22,21 @@ func IsInMemory(t types.Type) bool {
 	return name == "bytes.Buffer" || name == "strings.Builder"
 }
 
+// WritesToMemory reports whether a type is one of those, or has all its methods for writing from one that it embeds.
+func WritesToMemory(f *query.Function, t types.Type) bool {
+	var paths [][]int
+	for _, name := range []string{"Write", "WriteString", "WriteByte", "WriteRune"} {
+		found, path, _ := types.LookupFieldOrMethod(t, true, nil, name)
+		method, ok := found.(*types.Func)
+		// A type between this one and the buffer could declare the method in another build.
+		if !ok || len(path) > 2 || !IsInMemory(method.Signature().Recv().Type()) || f.MethodDeclarations(t, name) > 0 {
+			return false
+		}
+		paths = append(paths, path[:len(path)-1])
+	}
+	return len(slices.CompactFunc(paths, slices.Equal)) == 1
+}
+
 // Write is a call that adds one text to such a buffer.
 type Write struct {
 	Call   query.Cursor
@@ -36,7 +52,7 @@ func WriteAt(f *query.Function, c query.Cursor) *Write {
 		return nil
 	}
 	inputs := f.InputsOf(call)
-	if len(inputs) != 2 || !IsInMemory(f.TypeOf(inputs[0])) || f.Info.Types[inputs[1]].IsNil() {
+	if len(inputs) != 2 || !WritesToMemory(f, f.TypeOf(inputs[0])) || f.Info.Types[inputs[1]].IsNil() {
 		return nil
 	}
 	return &Write{c, inputs[0], inputs[1]}
@@ -81,15 +97,16 @@ func WriteSingly(r *engine.Rewriter, call query.Cursor, buffer ast.Expr, pieces 
 	}
 	local := LocalBuffer(r.Function, r.Variable(named))
 	private := local != nil && local.IsPrivate(r.Function) && !slices.ContainsFunc(Sources(pieces), local.ReadBy)
+	var code engine.Code
 	if !private {
 		if !r.IsNamePath(named) || !r.OrderFree([]ast.Expr{named}, call.Node()) {
 			return engine.Withhold("%s would be worked out again for each piece", query.ShortExpr(named))
 		}
-		if i := slices.IndexFunc(pieces[1:], func(p Piece) bool { return !p.isHarmless(r.Function) }); i >= 0 {
-			return engine.Withhold("%s could panic, or look at %s, when half of the text is written", query.ShortExpr(pieces[1+i].Source), query.ShortExpr(named))
+		var err error
+		if code, pieces, err = workOutFirst(r, pieces, stmt.Pos()); err != nil {
+			return engine.Withhold("%v, or look at %s, when half of the text is written", err, query.ShortExpr(named))
 		}
 	}
-	var code engine.Code
 	for i, p := range pieces {
 		if i > 0 {
 			code = engine.Join(code, "\n")
@@ -106,6 +123,27 @@ func WriteSingly(r *engine.Rewriter, call query.Cursor, buffer ast.Expr, pieces 
 	}
 	r.Substitute(stmt, code)
 	return nil
+}
+
+// workOutFirst makes sure that only harmless pieces are worked out after the first write. If one other piece is
+// not the first, it returns a statement that puts it in a variable, and the pieces with that variable in its place.
+func workOutFirst(r *engine.Rewriter, pieces []Piece, pos token.Pos) (engine.Code, []Piece, error) {
+	var risky []int
+	for i, p := range pieces {
+		if !p.isHarmless(r.Function) {
+			risky = append(risky, i)
+		}
+	}
+	if len(risky) > 1 {
+		return nil, nil, fmt.Errorf("%s could panic", query.ShortExpr(pieces[risky[1]].Source))
+	}
+	if len(risky) == 0 || risky[0] == 0 {
+		return nil, pieces, nil
+	}
+	name, piece := r.Local("text", "piece"), pieces[risky[0]]
+	pieces = slices.Clone(pieces)
+	pieces[risky[0]] = Piece{Source: piece.Source, form: ofString, operands: engine.Operands{"ARG": name}}
+	return engine.Join(name+" := ", piece.asString(r, pos), "\n"), pieces, nil
 }
 
 // isHarmless reports whether a piece cannot panic, and cannot read or change a buffer.
