@@ -32,10 +32,10 @@ var mustRewrite = map[string]string{
 	"lists":      "Unchanged Doubles HasFilter Squares Partition Period Groups Size Lines Watch Key ByID IsTitle",
 	"motion":     "Retries",
 	"patterns":   "FirstKeyword Operator Shortest Mocked Starred IsAmount Setting Numbers Masked Squeezed Swapped Counted matches Kind locate Count Second",
-	"remembered": "Matches Must Compile Header fieldNames Get Missing Field Method Options Width Expand Powers Row Scale Count Render VariantMatch VariantFind VariantField",
+	"remembered": "Matches Must Compile Header fieldNames Get Missing Field Method Options Width Expand Powers Row Scale Count Encode Render VariantMatch VariantFind VariantField",
 	"retain":     "Title Subject Failures",
 	"twice":      "Marked Guarded Pieces Age Number Key Has First Short Long",
-	"unread":     "Numbers Blank Valid Passes Allowed Clean Fits",
+	"unread":     "Numbers Blank Valid Passes Allowed Clean Fits Filled",
 	"wrappers":   "Beacon Match",
 }
 

@@ -213,35 +213,24 @@ func (f *flow) recovering(steps func()) {
 	act.effects, act.needs = append(act.effects[:effects], found...), act.needs[:needs]
 }
 
-// BoxesFunctions reports whether a package puts functions with this signature, or a table of them, into an
-// interface, or takes one out. Code that the compiler does not check may then rely on the signature.
-func BoxesFunctions(pkg *source.Package, signature *types.Signature) bool {
+// BoxedTypes returns the types that a package puts into an interface, or takes out of one. Code that the compiler
+// does not check may rely on what they are. It reports false if the package cannot be analysed.
+func BoxedTypes(pkg *source.Package) (boxed []types.Type, known bool) {
 	u := analysisOf(pkg.Program).unit(pkg.Package)
 	if u == nil {
-		return true
+		return nil, false
 	}
 	for _, fn := range u.functions() {
 		for _, block := range fn.Blocks {
-			if slices.ContainsFunc(block.Instrs, func(instr ssa.Instruction) bool { return boxes(instr, signature) }) {
-				return true
+			for _, instr := range block.Instrs {
+				switch in := instr.(type) {
+				case *ssa.MakeInterface:
+					boxed = append(boxed, in.X.Type())
+				case *ssa.TypeAssert:
+					boxed = append(boxed, in.AssertedType)
+				}
 			}
 		}
 	}
-	return false
-}
-
-func boxes(instr ssa.Instruction, signature *types.Signature) bool {
-	var t types.Type
-	switch in := instr.(type) {
-	case *ssa.MakeInterface:
-		t = in.X.Type().Underlying()
-	case *ssa.TypeAssert:
-		t = in.AssertedType.Underlying()
-	default:
-		return false
-	}
-	if table, ok := t.(interface{ Elem() types.Type }); ok {
-		t = table.Elem().Underlying()
-	}
-	return types.Identical(t, signature)
+	return boxed, true
 }

@@ -277,7 +277,7 @@ func (r *Rewriter) remembered(m *memo, subject string) error {
 		return r.Done("keep the result of %s in the object that has its input", subject)
 	}
 	if len(m.keys) > 0 && m.tableKey() < 0 {
-		r.Warn("the cache for %s keeps the first "+strconv.Itoa(MostEntries)+" results, and other inputs cost one look-up more than before", subject)
+		r.Warn("only the first "+strconv.Itoa(MostEntries)+" results of %s are kept, and other inputs cost one look-up more than before", subject)
 	}
 	return r.Done("remember the results of %s", subject)
 }

@@ -5,7 +5,6 @@ import (
 	"go/ast"
 	"go/types"
 	"slices"
-	"strings"
 
 	"golang.org/x/tools/go/ast/edge"
 
@@ -109,9 +108,7 @@ func takesOneMoreParameter(f *query.Function) error {
 		return engine.Withhold("%s depends on who calls it, so its body cannot be moved", name)
 	case f.Stored != nil:
 		return engine.Withhold("it is called through %s, so its callers are not known", f.Stored.Variable.Name)
-	case f.Decl.Doc != nil && slices.ContainsFunc(f.Decl.Doc.List, func(c *ast.Comment) bool {
-		return strings.HasPrefix(c.Text, "//go:linkname")
-	}):
+	case f.Package.HasLinkname(name):
 		return engine.Withhold("%s is known outside its package by a linkname", name)
 	}
 	return nil

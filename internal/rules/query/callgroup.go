@@ -118,8 +118,15 @@ func (f *Function) findFunctionValues(g *CallGroup) {
 			f.noteFunctionValue(g, c, has)
 		}
 	}
-	if effects.BoxesFunctions(f.Package, g.signature) {
+	isCarrier := func(t types.Type) bool { return carries(t, g.signature, 0) }
+	if boxed, known := effects.BoxedTypes(f.Package); !known || slices.ContainsFunc(boxed, isCarrier) {
 		g.fix("some are kept in an interface")
+	}
+	for id, instance := range f.Info.Instances {
+		isContainer := slices.Contains([]string{"slices", "maps"}, f.Info.Uses[id].Pkg().Path())
+		if !isContainer && slices.ContainsFunc(slices.Collect(instance.TypeArgs.Types()), isCarrier) {
+			g.fix("some are given to generic code, which may put them in an interface")
+		}
 	}
 }
 
@@ -155,30 +162,32 @@ func (f *Function) noteFunctionValue(g *CallGroup, c Cursor, has func(ast.Expr) 
 // carriesSignature reports whether function values with a signature can be put into an object, or got from it, in one step.
 // The fields and methods of a named type are objects of their own.
 func carriesSignature(obj types.Object, signature *types.Signature) bool {
-	var carries func(t types.Type, depth int) bool
-	inParts := func(s *types.Signature, depth int) bool {
-		parts := slices.Concat(slices.Collect(s.Params().Variables()), slices.Collect(s.Results().Variables()))
-		return slices.ContainsFunc(parts, func(v *types.Var) bool { return carries(v.Type(), depth+1) })
-	}
-	carries = func(t types.Type, depth int) bool {
-		const deepest = 6 // a named type can be its own element
-		if named, ok := types.Unalias(t).(*types.Named); ok && depth < deepest {
-			if slices.ContainsFunc(slices.Collect(named.TypeArgs().Types()), func(arg types.Type) bool { return carries(arg, depth+1) }) {
-				return true
-			}
-		}
-		switch u := t.Underlying().(type) {
-		case *types.Signature:
-			return types.Identical(u, signature) || (depth < deepest && inParts(u, depth))
-		case interface{ Elem() types.Type }:
-			return depth < deepest && carries(u.Elem(), depth+1)
-		}
-		return false
-	}
 	if fn, ok := obj.(*types.Func); ok {
-		return inParts(fn.Signature(), 0)
+		return passes(fn.Signature(), signature, 0)
 	}
-	return obj.Type() != nil && carries(obj.Type(), 0)
+	return obj.Type() != nil && carries(obj.Type(), signature, 0)
+}
+
+// carries is carriesSignature for a value of a type.
+func carries(t types.Type, signature *types.Signature, depth int) bool {
+	const deepest = 6 // a named type can be its own element
+	isCarrier := func(part types.Type) bool { return depth < deepest && carries(part, signature, depth+1) }
+	if named, ok := types.Unalias(t).(*types.Named); ok && slices.ContainsFunc(slices.Collect(named.TypeArgs().Types()), isCarrier) {
+		return true
+	}
+	switch u := t.Underlying().(type) {
+	case *types.Signature:
+		return types.Identical(u, signature) || (depth < deepest && passes(u, signature, depth))
+	case interface{ Elem() types.Type }:
+		return isCarrier(u.Elem())
+	}
+	return false
+}
+
+// passes reports whether a parameter or a result of a function carries the signature.
+func passes(function, signature *types.Signature, depth int) bool {
+	parts := slices.Concat(slices.Collect(function.Params().Variables()), slices.Collect(function.Results().Variables()))
+	return slices.ContainsFunc(parts, func(v *types.Var) bool { return carries(v.Type(), signature, depth+1) })
 }
 
 func (f *Function) positionOf(n ast.Node) string {
