@@ -83,27 +83,44 @@ func (k *shrinker) dropSteps() {
 	})
 }
 
-// dropFirstUsers tries without the steps that are needed only because a later one uses their first argument.
+// dropFirstUsers tries without the steps that are needed only because later ones use their arguments.
 func (k *shrinker) dropFirstUsers() {
 	for i := 0; i < len(k.script.Steps); i++ {
-		first := k.script.Steps[i]
-		name := argName(first.ID, 0)
 		rest := clone(k.script)
-		rest.Steps = slices.Delete(rest.Steps, i, i+1)
-		next := slices.IndexFunc(rest.Steps, func(s wire.Step) bool { return s.Op >= 0 && len(s.Args) > 0 && s.Args[0].Ref == name })
-		if next < 0 || at(k.argTypes(k.script.Steps, i), 0) != at(k.signature(rest.Steps[next].Op).In, 0) {
-			continue
+		moved := false
+		for arg := range rest.Steps[i].Args {
+			moved = k.moveArgument(rest, i, arg) || moved
 		}
-		rest.Steps[next].Args[0] = cloneNode(first.Args[0])
-		rest.Walk(func(n *wire.Node) {
-			if trimOperator(n.Ref) == name {
-				n.Ref = strings.TrimSuffix(n.Ref, name) + argName(rest.Steps[next].ID, 0)
-			}
-		})
-		if try(&k.script.Steps, k.playable(rest.Steps), k.holds) {
+		if moved && try(&k.script.Steps, k.playable(slices.Delete(rest.Steps, i, i+1)), k.holds) {
 			i--
 		}
 	}
+}
+
+// moveArgument spells out an argument of one step in the next step that takes it as it is, and reports whether there is one.
+func (k *shrinker) moveArgument(s wire.Script, step, arg int) bool {
+	name := argName(s.Steps[step].ID, arg)
+	for next := step + 1; next < len(s.Steps); next++ {
+		place := slices.IndexFunc(s.Steps[next].Args, func(n *wire.Node) bool { return n.Ref == name })
+		if place < 0 {
+			continue
+		}
+		// These two kinds of step need their first argument in a variable.
+		if s.Steps[next].Op < 0 && place == 0 {
+			return false
+		}
+		if at(k.argTypes(s.Steps, step), arg) != at(k.argTypes(s.Steps, next), place) {
+			return false
+		}
+		s.Steps[next].Args[place] = cloneNode(s.Steps[step].Args[arg])
+		s.Walk(func(n *wire.Node) {
+			if trimOperator(n.Ref) == name {
+				n.Ref = strings.TrimSuffix(n.Ref, name) + argName(s.Steps[next].ID, place)
+			}
+		})
+		return true
+	}
+	return false
 }
 
 func (k *shrinker) dropOptions() {

@@ -297,12 +297,12 @@ func TestReplace(t *testing.T) {
 	Replace = func(v reflect.Value) (reflect.Value, bool) {
 		return reflect.ValueOf(new(bytes.Buffer)), v.Interface() == os.Stdout
 	}
-	fresh := copyOf(t, state{os.Stdout, os.Stdout, os.Stdout, os.Stderr, map[string]io.Writer{"a": os.Stdout}})
+	fresh := copyOf(t, state{os.Stdout, os.Stdout, os.Stdout, os.Stdin, map[string]io.Writer{"a": os.Stdout}})
 	equal(t, "the replacement", fmt.Sprintf("%T", fresh.out), "*bytes.Buffer")
 	equal(t, "its second place", fresh.again == fresh.out, true)
 	equal(t, "its place in a map", fresh.byName["a"] == fresh.out, true)
 	equal(t, "an interface that it does not implement", fresh.closer, io.Closer(os.Stdout))
-	equal(t, "another value", fresh.anything, any(os.Stderr))
+	equal(t, "another value", fresh.anything, any(os.Stdin))
 
 	Replace = func(reflect.Value) (reflect.Value, bool) { panic("broken") }
 	_, ok := Values(valuesOf(fresh), 10)
