@@ -1,7 +1,6 @@
 package textbuild
 
 import (
-	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -103,8 +102,8 @@ func WriteSingly(r *engine.Rewriter, call query.Cursor, buffer ast.Expr, pieces 
 			return engine.Withhold("%s would be worked out again for each piece", query.ShortExpr(named))
 		}
 		var err error
-		if code, pieces, err = workOutFirst(r, pieces, stmt.Pos()); err != nil {
-			return engine.Withhold("%v, or look at %s, when half of the text is written", err, query.ShortExpr(named))
+		if code, pieces, err = workOutFirst(r, pieces, named, stmt.Pos()); err != nil {
+			return err
 		}
 	}
 	for i, p := range pieces {
@@ -127,7 +126,7 @@ func WriteSingly(r *engine.Rewriter, call query.Cursor, buffer ast.Expr, pieces 
 
 // workOutFirst makes sure that only harmless pieces are worked out after the first write. If one other piece is
 // not the first, it returns a statement that puts it in a variable, and the pieces with that variable in its place.
-func workOutFirst(r *engine.Rewriter, pieces []Piece, pos token.Pos) (engine.Code, []Piece, error) {
+func workOutFirst(r *engine.Rewriter, pieces []Piece, buffer ast.Expr, pos token.Pos) (engine.Code, []Piece, error) {
 	var risky []int
 	for i, p := range pieces {
 		if !p.isHarmless(r.Function) {
@@ -135,12 +134,19 @@ func workOutFirst(r *engine.Rewriter, pieces []Piece, pos token.Pos) (engine.Cod
 		}
 	}
 	if len(risky) > 1 {
-		return nil, nil, fmt.Errorf("%s could panic", query.ShortExpr(pieces[risky[1]].Source))
+		return nil, nil, engine.Withhold("%s could panic, or look at %s, when half of the text is written",
+			query.ShortExpr(pieces[risky[1]].Source), query.ShortExpr(buffer))
 	}
 	if len(risky) == 0 || risky[0] == 0 {
 		return nil, pieces, nil
 	}
-	name, piece := r.Local("text", "piece"), pieces[risky[0]]
+	piece := pieces[risky[0]]
+	for _, earlier := range Sources(pieces[:risky[0]]) {
+		if !r.IsConst(earlier) && r.CodeOf(piece.Source).Preserves(r.CodeOf(earlier).Reads()) != nil {
+			return nil, nil, engine.Withhold("%s would be worked out first, and could change %s", query.ShortExpr(piece.Source), query.ShortExpr(earlier))
+		}
+	}
+	name := r.Local("text", "piece")
 	pieces = slices.Clone(pieces)
 	pieces[risky[0]] = Piece{Source: piece.Source, form: ofString, operands: engine.Operands{"ARG": name}}
 	return engine.Join(name+" := ", piece.asString(r, pos), "\n"), pieces, nil
