@@ -39,12 +39,13 @@ type growth struct {
 }
 
 func growthOf(f *query.Function, v *query.Variable) *growth {
-	b := textbuild.LocalBuffer(f, v)
-	if b == nil || len(b.CallsOf("Grow")) > 0 || (b.Room != nil && f.IsConst(b.Room)) {
-		return nil
+	if b := textbuild.LocalBuffer(f, v); b != nil {
+		return &growth{b, textbuild.RoundUp(0)}
 	}
-	return &growth{b, textbuild.RoundUp(0)}
+	return nil
 }
+
+func (g *growth) isGrownFirst() bool { return len(g.CallsOf("Grow")) > 0 }
 
 // site returns the buffer's site. It stands if accepts does, once the size is known.
 func (g *growth) site(f *query.Function, accepts func(costs []evidence.Cost) bool) *engine.Site {
@@ -76,7 +77,7 @@ func (g *growth) site(f *query.Function, accepts func(costs []evidence.Cost) boo
 func findSmallBuffers(f *query.Function) (sites []*engine.Site) {
 	for _, v := range f.SeparateLocals() {
 		g := growthOf(f, v)
-		if g == nil || (!g.IsBuilder && !g.IsPrivate(f)) {
+		if g == nil || g.isGrownFirst() || (g.Room != nil && f.IsConst(g.Room)) || (!g.IsBuilder && !g.IsPrivate(f)) {
 			continue
 		}
 		s := g.site(f, func([]evidence.Cost) bool { return g.IsBuilder || g.size <= textbuild.StackLimit(f) })
@@ -95,18 +96,26 @@ func findSmallBuffers(f *query.Function) (sites []*engine.Site) {
 func findLargeBuffers(f *query.Function) (sites []*engine.Site) {
 	for _, v := range f.SeparateLocals() {
 		g := growthOf(f, v)
-		if g == nil || g.IsBuilder || g.Room != nil {
+		if g == nil || g.IsBuilder {
 			continue
 		}
+		isSized := g.Room != nil || g.isGrownFirst()
 		var s *engine.Site
 		s = g.site(f, func(costs []evidence.Cost) bool {
 			size := engine.MeanAllocation(costs)
+			if isSized {
+				s.Message = fmt.Sprintf("%s is allocated for each use and then dropped, about %s at a time", v.Name(), unit.Bytes(size))
+				return size >= largeBuffer && guess.MemoryBehind(f, v).Deep().SeemsToStayInCall()
+			}
 			s.Message = fmt.Sprintf("%s is a new bytes.Buffer that grows from nothing on each use, about %s at a time", v.Name(), unit.Bytes(size))
 			// One that is handed on as the result is this fault only if it grows more than once.
 			return size > 0 && (guess.MemoryBehind(f, v).Deep().SeemsToStayInCall() || (len(g.CallsOf("Bytes")) > 0 && g.size > textbuild.RoundUp(0)))
 		})
 		s.Advice = fmt.Sprintf("take %s from a sync.Pool and Reset it, and do not put back one that has grown very large", v.Name())
-		s.Rewrite, s.Variants = g.takeFromPool, []func(*engine.Rewriter) error{g.growFirst}
+		s.Rewrite = g.takeFromPool
+		if !isSized {
+			s.Variants = append(s.Variants, g.growFirst)
+		}
 		sites = append(sites, s)
 	}
 	return sites

@@ -48,6 +48,9 @@ func (g *growth) takeFromPool(r *engine.Rewriter) error {
 	if query.HasGoto(g.Def) {
 		return engine.Withhold("the function uses goto")
 	}
+	if g.Room != nil && !r.IsLength(g.Room) {
+		return engine.Withhold("working out the capacity of %s could panic, or do more than that", g.Name())
+	}
 	if _, _, alone := query.Declaration(g.Def); g.First != nil && (!alone || query.Mentions(g.First, g.Name())) {
 		return engine.Withhold("the text that %s starts with cannot be written after its declaration", g.Name())
 	}
