@@ -7,6 +7,7 @@ import (
 	"go/types"
 	"slices"
 	"strings"
+	"unicode"
 
 	"whet.example/whet/internal/analysis/partial"
 	"whet.example/whet/internal/diagnose/evidence"
@@ -24,6 +25,9 @@ func transforming(beneath []stack.Frame) bool {
 	builds := engine.Through("runtime.mallocgc", "strconv.Quote", "runtime.concatstring", "runtime.slicerunetostring", "runtime.stringtoslicerune")
 	return builds(beneath) && !engine.Through("runtime.growslice", "strings.(*Builder).", "bytes.(*Buffer).")(beneath)
 }
+
+// wordBytes are the letters and digits of ASCII.
+var wordBytes = partial.BytesWhere(func(c byte) bool { return unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c)) })
 
 func textSites(f *query.Function) []*engine.Site {
 	subjects := slices.DeleteFunc(slices.Concat(parameters(f), assignedLocals(f)), func(s subject) bool {
@@ -59,13 +63,15 @@ func textSites(f *query.Function) []*engine.Site {
 		}
 		site := g.site(f, changes, scanFirst, unchangedFact)
 		if !isUnchanged {
-			// No count shows that the texts have only the plain bytes. A cache or a matcher serves all texts.
-			if counts.Repeated >= usualShare {
-				continue
-			}
 			site = g.site(f, fmt.Sprintf("%s is written for any text, and %s is mostly plain ASCII", function, s.name()),
 				fmt.Sprintf("scan %s first, and return at once if it has only bytes that need no work", s.name()),
 				fmt.Sprintf("%s, and %s is ASCII %s of the time.", calledFact(f), s.name(), values.Percent(s.counts.ASCII)))
+		}
+		// Nothing shows that the texts would pass such a guard, whereas a cache or a matcher serves them all.
+		if !isUnchanged && (o.Results[0].IsConstant || o.Bytes.And(wordBytes) != wordBytes) {
+			if counts.Repeated >= usualShare {
+				continue
+			}
 			site.Mechanism = func(beneath []stack.Frame) bool { return !engine.Through("regexp.")(beneath) }
 		}
 		// One guard is enough. The helper's serves more callers, unless this one lets more text through, or skips more.

@@ -187,14 +187,14 @@ func (s *patternSite) findTargets() (targets []*target, err error) {
 	case len(origins) > mostTargets:
 		return nil, engine.Withhold("it runs %d patterns, and code for them all would be long", len(origins))
 	}
+	// Any regexp with a target's source passes a test of the source. Unless all are known, that could be one that was changed.
+	mayBeLongest := !s.allHaveNames(origins) && !s.allStayAsCompiled()
 	for _, origin := range origins {
 		t := &target{RegexpOrigin: origin, isUnchanged: s.flow().StaysAsCompiled(origin.Compile)}
-		// Any regexp with this source passes a test of the source, and that one could be changed.
-		isKnown := t.isUnchanged && (t.Global != "" || s.origins.Complete && len(s.origins.List) == 1)
 		if patterns.Reserved(strings.TrimSuffix(t.Global, "()")) && !s.isDirect(t) {
-			t.Global, isKnown = "", false
+			t.Global = ""
 		}
-		matchers, why := patterns.Compile(s.request(origin.Pattern, !isKnown || len(s.origins.List) > 1 && !s.allHaveNames(origins)))
+		matchers, why := patterns.Compile(s.request(origin.Pattern, mayBeLongest))
 		if t.matchers = s.worthwhile(matchers, len(origins)); len(t.matchers) > 0 {
 			targets = append(targets, t)
 		}
@@ -214,6 +214,11 @@ func (s *patternSite) isCompiledEachTime(o query.RegexpOrigin) bool {
 	}
 	loops := query.LoopsAround(s.Cursor)
 	return len(loops) == 0 || query.Inside(o.Compile, loops[0].Node())
+}
+
+// allStayAsCompiled reports whether the site can get only regexps that the package compiles, and that nothing changes.
+func (s *patternSite) allStayAsCompiled() bool {
+	return s.origins.Complete && !slices.ContainsFunc(s.origins.List, func(o query.RegexpOrigin) bool { return !s.flow().StaysAsCompiled(o.Compile) })
 }
 
 // allHaveNames reports whether code can tell the regexps by their identity alone.

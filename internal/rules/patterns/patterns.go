@@ -141,8 +141,14 @@ func Compile(req Request) (matchers []*Matcher, err error) {
 	if first := matchers[0]; first.Lines > mostLines/2 && len(matchers) > 1 {
 		matchers = append(matchers[1:], first)
 	}
-	for i, m := range matchers[1:] {
-		m.suffix = [...]string{Scanner: "Scanned", Filter: "Filtered"}[m.Kind] + strings.Repeat("ByClass", min(i, len(m.needs.set)))
+	for _, m := range matchers {
+		switch {
+		case m.Kind != Filter || len(matchers) == 1:
+		case m.needs.texts != nil:
+			m.suffix = "Filtered"
+		default:
+			m.suffix = "Screened"
+		}
 	}
 	return matchers, nil
 }

@@ -63,7 +63,28 @@ func (p *PackageFlow) bind(call *ast.CallExpr, caller boundExpr) map[*types.Var]
 			arguments[param] = caller.with(call.Args[i])
 		}
 	}
+	if rest, first := p.joinedParameter(call); rest != nil {
+		arguments[rest] = caller.with(&ast.CompositeLit{Elts: call.Args[first:]})
+	}
 	return arguments
+}
+
+// joinedParameter returns the variadic parameter of the package's function that a call lists values for, and the index of the
+// first of those. It returns nil unless the function only passes that parameter to strings.Join.
+func (p *PackageFlow) joinedParameter(call *ast.CallExpr) (rest *types.Var, first int) {
+	helper := p.CalledBy(call)
+	if helper == nil || helper.Decl.Recv != nil || !helper.OwnSignature().Variadic() || call.Ellipsis.IsValid() {
+		return nil, 0
+	}
+	first = helper.OwnSignature().Params().Len() - 1
+	rest = helper.OwnSignature().Params().At(first)
+	hasOtherUse := slices.ContainsFunc(p.mentions[rest], func(c Cursor) bool {
+		return c.ParentEdgeKind() != edge.Field_Names && p.CallTo(c.Parent().Node(), "strings.Join") == nil
+	})
+	if hasOtherUse || first > len(call.Args) {
+		return nil, 0
+	}
+	return rest, first
 }
 
 // parameterFor returns the parameter of the package's own function that takes an argument as it is, or nil.
@@ -137,7 +158,8 @@ func (p *PackageFlow) storesInPackage(v *types.Var) (stores []store, complete bo
 	case types.PackageVar:
 		complete = complete && !p.isSetOutsideBuild(v.Name())
 	case types.ParamVar:
-		stores, complete = append(stores, p.argumentsFor(v)...), false
+		arguments, areAll := p.argumentsFor(v)
+		stores, complete = append(stores, arguments...), complete && areAll
 	case types.LocalVar:
 		complete = complete && len(stores) > 0 // the variable of a type switch has none
 	default:
@@ -171,16 +193,21 @@ func (p *PackageFlow) storesByPosition(field *types.Var) (stores []store, isConv
 	return stores, isConverted
 }
 
-// argumentsFor returns what the package's own calls pass for a parameter.
-func (p *PackageFlow) argumentsFor(param *types.Var) (stores []store) {
+// argumentsFor returns what the package's own calls pass for a parameter, and reports whether it can get nothing else.
+func (p *PackageFlow) argumentsFor(param *types.Var) (stores []store, complete bool) {
 	if len(p.mentions[param]) == 0 {
-		return nil
+		return nil, false
 	}
 	owner := p.FunctionAround(p.mentions[param][0])
 	if owner == nil {
-		return nil
+		return nil, false
 	}
-	for _, c := range p.mentions[p.Info.Defs[owner.Decl.Name]] {
+	function := p.Info.Defs[owner.Decl.Name]
+	uses := 0
+	for _, c := range p.mentions[function] {
+		if c.Node() != owner.Decl.Name {
+			uses++
+		}
 		if call, ok := c.Parent().Node().(*ast.CallExpr); ok && c.ParentEdgeKind() == edge.CallExpr_Fun {
 			for i, argument := range call.Args {
 				if p.parameterFor(call, i) == param {
@@ -189,7 +216,8 @@ func (p *PackageFlow) argumentsFor(param *types.Var) (stores []store) {
 			}
 		}
 	}
-	return stores
+	isOnlyCalled := uses > 0 && len(stores) == uses && owner.Stored == nil
+	return stores, isOnlyCalled && p.isPrivate(function) && !p.MentionedOutsideBuild(function.Name())
 }
 
 // inFilesOutsideBuild looks for a node in the tests, and in the files for other systems. Those have no types.
@@ -341,14 +369,11 @@ func (p *PackageFlow) fixedResult(call *ast.CallExpr, e boundExpr, depth int) an
 		}
 		return nil
 	}
-	arguments, name := call.Args, p.Callee(call)
-	if name == "strings.Join" && len(arguments) == 2 && Is[*ast.CompositeLit](arguments[0]) {
-		arguments = append(slices.Clone(arguments[0].(*ast.CompositeLit).Elts), arguments[1])
-	}
+	name := p.Callee(call)
 	var values []any
 	var texts []string
-	for _, argument := range arguments {
-		value := p.fixedValue(e.with(argument), depth)
+	for _, argument := range p.spreadArguments(call, e) {
+		value := p.fixedValue(argument, depth)
 		if value == nil {
 			return nil
 		}
@@ -365,6 +390,8 @@ func (p *PackageFlow) fixedResult(call *ast.CallExpr, e boundExpr, depth int) an
 		return strconv.FormatInt(number, 10)
 	case name == "regexp.QuoteMeta":
 		return regexp.QuoteMeta(texts[0])
+	case name == "strings.ReplaceAll" && len(texts) == 3:
+		return strings.ReplaceAll(texts[0], texts[1], texts[2])
 	case name == "strings.Join":
 		return strings.Join(texts[:len(texts)-1], texts[len(texts)-1])
 	case name == "fmt.Sprintf":
@@ -374,6 +401,26 @@ func (p *PackageFlow) fixedResult(call *ast.CallExpr, e boundExpr, depth int) an
 		}
 	}
 	return nil
+}
+
+// spreadArguments returns the arguments of a call. For strings.Join, the elements of a list that is spelled out stand in its place.
+func (p *PackageFlow) spreadArguments(call *ast.CallExpr, e boundExpr) (arguments []boundExpr) {
+	for i, argument := range call.Args {
+		bound := e.with(argument)
+		if i == 0 && p.Callee(call) == "strings.Join" {
+			if passed, ok := e.arguments[p.NamedBy(argument)]; ok && passed.Pos() == token.NoPos {
+				bound = passed // the list that bind has made
+			}
+			if list, ok := bound.Expr.(*ast.CompositeLit); ok {
+				for _, element := range list.Elts {
+					arguments = append(arguments, bound.with(element))
+				}
+				continue
+			}
+		}
+		arguments = append(arguments, bound)
+	}
+	return arguments
 }
 
 // isConfined reports whether the value at c stays within the package, where only the allowed methods are called on
