@@ -133,11 +133,15 @@ return string([]rune(s))
 
 // validCopy returns the name of a helper that does what a conversion to runes and back does.
 func validCopy(r *engine.Rewriter, pos token.Pos) string {
-	clone := "string([]byte(s))"
+	return r.Helper(fmt.Sprintf(validCopyCode, cloneCode(r, "s")), pos, "validCopy", "validUTF8Copy")
+}
+
+// cloneCode returns the code by which a helper copies a string.
+func cloneCode(r *engine.Rewriter, name string) string {
 	if r.Allows("go1.18") {
-		clone = "strings.Clone(s)"
+		return "strings.Clone(" + name + ")"
 	}
-	return r.Helper(fmt.Sprintf(validCopyCode, clone), pos, "validCopy", "validUTF8Copy")
+	return "string([]byte(" + name + "))"
 }
 
 // replaceString replaces a part of the runes by a call that gives it as a string, along with its conversion if that is to string.

@@ -266,51 +266,65 @@ func describeFieldOnce(r *engine.Rewriter, stmt query.Cursor, calls []ast.Node) 
 	return r.Done("describe the field %s once", query.ShortExpr(first))
 }
 
-// printedValue returns the interface that a call prints alone in the default format, or nil.
-func printedValue(f *query.Function, call *ast.CallExpr) ast.Expr {
-	args := call.Args
+// printedValue returns the interface that a call prints alone, and the verb, which is %v, %s or %d. It returns nil for any other call.
+func printedValue(f *query.Function, call *ast.CallExpr) (value ast.Expr, verb string) {
+	args, verb := call.Args, "%v"
 	if f.Callee(call) == "fmt.Sprintf" {
-		if format, _ := f.ConstString(args[0]); format != "%v" {
-			return nil
-		}
+		verb, _ = f.ConstString(args[0])
 		args = args[1:]
 	}
-	if f.CallTo(call, "fmt.Sprint", "fmt.Sprintf") == nil || call.Ellipsis.IsValid() || len(args) != 1 || !guarded.IsAny(f.TypeOf(args[0])) || isFallback(f, args[0]) {
-		return nil
+	if f.CallTo(call, "fmt.Sprint", "fmt.Sprintf") == nil || printerNames[verb] == nil || call.Ellipsis.IsValid() || len(args) != 1 {
+		return nil, ""
 	}
-	return args[0]
+	if !guarded.IsAny(f.TypeOf(args[0])) || isFallback(f, args[0]) {
+		return nil, ""
+	}
+	return args[0], verb
+}
+
+// printerNames are the names for the helper that stands for a verb.
+var printerNames = map[string][]string{
+	"%v": {"sprintValue", "formatValue", "valueText"},
+	"%s": {"sprintString", "formatString"},
+	"%d": {"sprintInteger", "formatInteger"},
+}
+
+// printsPlainly reports whether a verb prints a basic type as %v does.
+func printsPlainly(verb, typeName string) bool {
+	return isBasicType(typeName) && (verb == "%v" || verb == "%s" && typeName == "string" || verb == "%d" && strings.Contains(typeName, "int"))
 }
 
 // printCommonTypes gives a site of fmt-hot-path a type switch in front of fmt, if it prints an interface that mostly holds basic values.
 func printCommonTypes(f *query.Function, c query.Cursor, s *engine.Site) {
 	call := c.Node().(*ast.CallExpr)
-	value := printedValue(f, call)
+	value, verb := printedValue(f, call)
 	if value == nil || query.IsPostponed(c) {
 		return
 	}
 	name, counts := query.ShortExpr(value), printedCounts(f, value)
-	share, facts := shareOfTypes(name, counts, isBasicType)
+	share, facts := shareOfTypes(name, counts, func(typeName string) bool { return printsPlainly(verb, typeName) })
 	if counts != nil && share < commonEnough {
 		return
 	}
 	s.Facts, s.Advice = append(s.Facts, facts...), "format the basic types of "+name+" with strconv in a type switch, and leave the others to fmt"
 	s.Variants = nil
 	s.Rewrite = func(r *engine.Rewriter) error {
-		code, borrows := "// NAME is fmt.Sprint(v), with a shortcut for the common types.\nfunc NAME(v any) string {\nswitch v := v.(type) {\n", r.CanBorrow(call)
-		for _, t := range guarded.CommonTypes(counts) {
-			form := strings.Replace(partial.PrintedForm(t.Name), "%s", "v", 1)
-			if form == "v" && !borrows {
-				// fmt makes a copy, which lets a larger text be freed.
-				form = "string([]byte(v))"
-				if r.Allows("go1.18") {
-					form = "strings.Clone(v)"
-				}
-			}
-			if form != "" {
-				code += "case " + t.Name + ":\nreturn " + form + "\n"
-			}
+		general := "fmt.Sprint(v)"
+		if verb != "%v" {
+			general = fmt.Sprintf("fmt.Sprintf(%q, v)", verb)
 		}
-		r.Replace(call, r.Helper(code+"}\nreturn fmt.Sprint(v)\n}", call.Pos(), "sprintValue", "formatValue", "valueText")+"(", value, ")")
+		code := "// NAME is " + general + ", with a shortcut for the common types.\nfunc NAME(v any) string {\nswitch v := v.(type) {\n"
+		for _, t := range guarded.CommonTypes(counts) {
+			if !printsPlainly(verb, t.Name) {
+				continue
+			}
+			form := strings.Replace(partial.PrintedForm(t.Name), "%s", "v", 1)
+			if form == "v" && !r.CanBorrow(call) {
+				form = cloneCode(r, "v") // fmt makes a copy, which lets a larger text be freed
+			}
+			code += "case " + t.Name + ":\nreturn " + form + "\n"
+		}
+		r.Replace(call, r.Helper(code+"}\nreturn "+general+"\n}", call.Pos(), printerNames[verb]...)+"(", value, ")")
 		return r.Done("format the common types of %s without fmt", name)
 	}
 }

@@ -25,7 +25,8 @@ var RegexpForSimpleParse = &engine.Rule{
 	Manual: engine.Manual{
 		Mechanism: "Package regexp interprets its pattern, one instruction for each character, takes its state from a pool, and allocates " +
 			"what it captures. Code for one pattern needs none of that. Where such code would be long, a cheap test can still keep most " +
-			"texts from the engine: one for a character that every match has, or for the plainest matches.",
+			"texts from the engine: one for a character that every match has, or for the plainest matches, such as " +
+			"an everyday address or version number.",
 		Gain:   "47 times faster on a file name and two endings",
 		Before: "if imagePattern.MatchString(name) { // `\\.(png|jpg)$`\n\tshow(name)\n}",
 		After:  "func matchImage(s string) bool {\n\treturn strings.HasSuffix(s, \".png\") || strings.HasSuffix(s, \".jpg\")\n}",
@@ -117,9 +118,18 @@ func findSimplePatterns(f *query.Function) (sites []*engine.Site) {
 func (s *patternSite) confirm(costs []evidence.Cost) bool {
 	s.costs = costs
 	targets, err := s.targets()
-	s.Message, s.Advice, s.Variants, s.Facts = "", "", nil, s.facts()
+	s.Advice, s.Variants, s.Facts = "", nil, s.facts()
+	origins := s.busiest(s.origins.List)
+	if len(origins) == 0 {
+		return false
+	}
+	name := s.f.Brief(s.receiver, "the regexp")
+	s.Message = fmt.Sprintf("%s runs the regexp engine for a constant pattern: `%s`", name, patterns.Brief(origins[0].Pattern, 60))
+	if len(origins) > 1 {
+		s.Message = fmt.Sprintf("%s runs the regexp engine for %d constant patterns", name, len(origins))
+	}
 	if err != nil {
-		return len(s.origins.List) == 1 && s.hasMatcher(s.origins.List[0])
+		return true
 	}
 	variants := 0
 	for _, t := range targets {
@@ -128,22 +138,12 @@ func (s *patternSite) confirm(costs []evidence.Cost) bool {
 	for i := 1; i < variants; i++ {
 		s.Variants = append(s.Variants, s.variant(i))
 	}
-	first, name := targets[0], s.f.Brief(s.receiver, "the regexp")
-	s.Message = fmt.Sprintf("%s runs the regexp engine for a constant pattern: `%s`", name, patterns.Brief(first.Pattern, 60))
-	if len(targets) > 1 {
-		s.Message = fmt.Sprintf("%s runs the regexp engine for %d constant patterns", name, len(targets))
-	}
 	s.Advice = [...]string{
 		patterns.Scanner:  "read the text with a few lines of code that do what the pattern says",
 		patterns.Filter:   "first look for what every match must have, and run the regexp only if it is there",
 		patterns.Shortcut: "accept the plainest matches with a few lines of code, and run the regexp only for other text",
-	}[first.matchers[0].Kind]
+	}[targets[0].matchers[0].Kind]
 	return true
-}
-
-func (s *patternSite) hasMatcher(origin query.RegexpOrigin) bool {
-	_, err := patterns.Compile(s.request(origin.Pattern, false))
-	return err == nil
 }
 
 // matchShare returns the share of the counted calls that found a match.
@@ -194,14 +194,20 @@ func (s *patternSite) findTargets() (targets []*target, err error) {
 		if patterns.Reserved(strings.TrimSuffix(t.Global, "()")) && !s.isDirect(t) {
 			t.Global = ""
 		}
-		matchers, why := patterns.Compile(s.request(origin.Pattern, mayBeLongest))
-		if t.matchers = s.worthwhile(matchers, len(origins)); len(t.matchers) > 0 {
+		req := s.request(origin.Pattern)
+		req.MayBeLongest, req.MostLines = mayBeLongest, s.linesWorth(len(origins))
+		matchers, why := patterns.Compile(req)
+		// With several patterns, the counts are those of all together.
+		if len(origins) == 1 {
+			matchers = s.helpful(matchers)
+		}
+		if t.matchers = matchers; len(matchers) > 0 {
 			targets = append(targets, t)
 		}
 		err = cmp.Or(err, why)
 	}
 	if len(targets) == 0 {
-		return nil, cmp.Or(err, engine.Withhold("code for the pattern would be long for what it saves"))
+		return nil, cmp.Or(err, engine.Withhold("the code that whet can write would help only on texts that this call seldom gets"))
 	}
 	return targets, nil
 }
@@ -256,8 +262,8 @@ func (s *patternSite) busiest(origins []query.RegexpOrigin) (kept []query.Regexp
 	return kept
 }
 
-func (s *patternSite) request(pattern string, mayBeLongest bool) patterns.Request {
-	req := patterns.Request{Pattern: pattern, Method: s.method, MayBeLongest: mayBeLongest}
+func (s *patternSite) request(pattern string) patterns.Request {
+	req := patterns.Request{Pattern: pattern, Method: s.method}
 	if len(s.args) < 2 {
 		return req
 	}
@@ -272,24 +278,29 @@ func (s *patternSite) request(pattern string, mayBeLongest bool) patterns.Reques
 	return req
 }
 
-// worthwhile leaves out the matchers that are long for the site's cost, or that the counted calls would not gain from.
-func (s *patternSite) worthwhile(matchers []*patterns.Matcher, targets int) []*patterns.Matcher {
-	// A site with a hundredth of the cost may get 30 lines, and one with a tenth the longest.
-	const freeLines, linesForAll, rare = 20, 1000, 0.1
+// linesWorth returns how long the code for each of the site's patterns may be, or 0 if the site was never weighed.
+func (s *patternSite) linesWorth(targets int) int {
+	// A site with a hundredth of the cost may get 30 lines, and one with a twelfth the longest.
+	const freeLines, linesForAll = 20, 1000
+	if s.costs == nil {
+		return 0
+	}
 	shares := map[int]float64{}
 	heaviest := 0.0
 	for _, c := range s.costs {
 		shares[c.Workload] += c.Share
 		heaviest = max(heaviest, shares[c.Workload])
 	}
+	return freeLines + int(linesForAll*heaviest)/targets
+}
+
+// helpful leaves out the matchers that the counted calls would not gain from.
+func (s *patternSite) helpful(matchers []*patterns.Matcher) []*patterns.Matcher {
+	const rare = 0.1
 	matches, counted := s.matchShare()
 	text := s.f.CountedCall(s.Node().(*ast.CallExpr)).Arg(0)
-	return slices.DeleteFunc(slices.Clone(matchers), func(m *patterns.Matcher) bool {
+	return slices.DeleteFunc(matchers, func(m *patterns.Matcher) bool {
 		switch {
-		case s.costs != nil && float64(m.Lines) > freeLines+linesForAll*heaviest/float64(targets):
-			return true
-		case targets > 1 || len(s.origins.List) > 1:
-			return false // the counts are those of all the patterns together
 		case counted && m.Kind == patterns.Filter:
 			return matches > 1-rare
 		case counted && m.Kind == patterns.Shortcut && matches < rare:

@@ -69,6 +69,24 @@ func (p program) advance(list threads, previous, next rune, preferred bool) (aft
 	return after, matched
 }
 
+// countMatches returns in how many of some texts a pattern matches.
+func countMatches(n *node, texts []string) (count int) {
+	p := compile(n)
+	for _, text := range texts {
+		var list threads
+		previous := rune(endOfText)
+		for _, next := range append([]rune(text), endOfText) {
+			var matched bool
+			if list, matched = p.advance(append(list, p.start()...), previous, next, false); matched {
+				count++
+				break
+			}
+			previous = next
+		}
+	}
+	return count
+}
+
 // state is where a search stands after some text. Each question gives the lists and flags its own meaning.
 type state struct {
 	lists    [4]threads

@@ -31,6 +31,7 @@ func setOf(bounds ...rune) charset {
 var (
 	everything = setOf(0, unicode.MaxRune)
 	ascii      = setOf(0, unicode.MaxASCII)
+	printable  = setOf(' ', '~')
 	digits     = setOf('0', '9')
 	lower      = setOf('a', 'z')
 	upper      = setOf('A', 'Z')

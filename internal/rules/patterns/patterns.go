@@ -5,6 +5,7 @@
 //   - A scanner reads the text itself, with about one line for each part of the pattern.
 //   - A filter looks for a text or a character that every match has, and calls the regexp only if that is there.
 //   - A shortcut is a scanner for the simple texts among those that match. It calls the regexp for all others.
+//     It can also find groups, if the pattern allows only one place for them in those texts (groups.go).
 //
 // For ^[-+]?\d+(\.\d+)?$, the scanner of MatchString is:
 //
@@ -43,6 +44,8 @@ type Request struct {
 	NoLimit bool
 	// MayBeLongest is set if other code could call Longest on the regexp.
 	MayBeLongest bool
+	// MostLines, if it is not 0, is the longest body that the gain would be worth.
+	MostLines int
 }
 
 // Kind is the way in which a matcher saves the regexp's work.
@@ -88,8 +91,12 @@ type problem struct {
 	samples  []string
 }
 
-// mostLines is the longest body that a maintainer is asked to read.
-const mostLines = 90
+const (
+	// mostLines is the longest body that a maintainer is asked to read.
+	mostLines = 100
+	// fewLines is the longest for which no shorter kind of matcher is offered too.
+	fewLines = 45
+)
 
 // Compile returns the matchers for a request, the most promising first. The error says why there is none.
 func Compile(req Request) (matchers []*Matcher, err error) {
@@ -121,24 +128,20 @@ func Compile(req Request) (matchers []*Matcher, err error) {
 	}
 	var knowsTables bool
 	if p.tables, knowsTables = tablesIn(req.Pattern); knowsTables && p.mayScan(tree) && offer(p.scanner(Scanner, tree)) {
-		if matchers[0].longest == 0 && matchers[0].Lines <= mostLines/2 {
+		if matchers[0].longest == 0 && matchers[0].Lines <= fewLines {
 			return matchers, nil
 		}
-	} else if p.method.result == yesOrNo {
-		for part := range simplerParts(tree) {
-			if offer(p.scanner(Shortcut, part)) {
-				break
-			}
-		}
+	} else if m := p.shortcut(tree); m != nil {
+		matchers = append(matchers, m)
 	}
 	for _, needs := range requirements(tree) {
 		offer(&Matcher{Kind: Filter, problem: p, needs: needs})
 	}
 	if len(matchers) == 0 {
-		return nil, errors.New("code for the pattern would be long, and no cheap test rules a text in or out")
+		return nil, errors.New("code for the pattern would be long for what it saves, and no cheap test rules a text in or out")
 	}
 	// A long scanner has to be faster than a filter to be worth its lines.
-	if first := matchers[0]; first.Lines > mostLines/2 && len(matchers) > 1 {
+	if first := matchers[0]; first.Kind == Scanner && first.Lines > fewLines && len(matchers) > 1 {
 		matchers = append(matchers[1:], first)
 	}
 	for _, m := range matchers {
@@ -147,7 +150,7 @@ func Compile(req Request) (matchers []*Matcher, err error) {
 		case m.needs.texts != nil:
 			m.suffix = "Filtered"
 		default:
-			m.suffix = "Screened"
+			m.suffix = "Prechecked"
 		}
 	}
 	return matchers, nil
@@ -223,7 +226,7 @@ func withoutAnchor(n *node) *node {
 func (m *Matcher) isShort() bool {
 	w := &writer{Matcher: m, scope: discard{}}
 	m.Lines = strings.Count(w.body(Site{}), "\n") + 1
-	return !w.tooLong && m.Lines <= mostLines && (m.Kind != Shortcut || m.Lines <= mostLines/2)
+	return !w.tooLong && m.Lines <= mostLines && (m.MostLines == 0 || m.Lines <= m.MostLines)
 }
 
 type discard struct{}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -94,6 +95,7 @@ var everydayPatterns = []struct {
 	{`\{\{.*?\}\}`, "ReplaceAllStringFunc", Scanner, 0},
 	{`\s*,\s*`, "Split", Scanner, 0},
 	{`\s*$`, "ReplaceAllLiteral", Scanner, 0},
+	{`^(\d+(\.\d+)*?)(-[a-z]+)??$`, "FindStringSubmatch", Scanner, 0},
 	// These can read a character again for each place at which they try.
 	{`<\w+ [^>]*>`, "FindString", Scanner, 256},
 	{`^(.*)a(.*)b$`, "FindStringSubmatch", Scanner, 256},
@@ -101,6 +103,7 @@ var everydayPatterns = []struct {
 	{`^(.*)a(.*)a(.*)b$`, "FindStringSubmatch", Scanner, 64},
 	{`^(.*)a(.*)a(.*)a(.*)b$`, "FindStringSubmatch", Filter, 0},
 	{`^(?:[a-z]+|"(?:\s*\w+)*\w")@(?:(?:[a-z]|[a-z][a-z.-]*[a-z])\.)+[a-z]+$`, "MatchString", Shortcut, 0},
+	{`^(\d+)(?:-((?:0|\d*[a-z]\w*)(?:\.(?:0|\d*[a-z]\w*))*))?(\+\w+)?$`, "FindStringSubmatch", Shortcut, 0},
 	{`(?:(\d+)[.,]?)+\d(?:px|%)`, "FindStringSubmatch", Filter, 0},
 }
 
@@ -112,6 +115,21 @@ func TestEverydayPatternsGetTheirKindOfMatcher(t *testing.T) {
 		} else if m := matchers[0]; m.Kind != want.kind || m.longest != want.longest {
 			t.Errorf("%s: got kind %d for up to %d bytes, want %d and %d", want.pattern, m.Kind, m.longest, want.kind, want.longest)
 		}
+	}
+}
+
+func TestShortcutKeepsEverydayTexts(t *testing.T) {
+	const (
+		number  = `(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)`
+		label   = `([a-z\d]+-*)*[a-z\d]+`
+		pattern = `^(https?://)?(\S+(:\S*)?@)?(` + number + `(\.` + number + `){3}|` + label + `(\.[a-z\d]+(-[a-z\d]+)*)*)(:\d+)?([/?#]\S*)?$`
+	)
+	matchers, err := Compile(Request{Pattern: pattern, Method: "MatchString"})
+	if err != nil || matchers[0].Kind != Shortcut {
+		t.Fatalf("got %v and %v, want a shortcut", matchers, err)
+	}
+	if texts := []string{"https://shop.test/cart", "a.b.test:80"}; matchers[0].countAccepted(texts) < len(texts) {
+		t.Errorf("%s does not accept all of %q", matchers[0].tree, texts)
 	}
 }
 
@@ -136,6 +154,37 @@ func TestPlansAreRightWithoutTheirCheck(t *testing.T) {
 	}
 	if planned < *randomPatterns/3 {
 		t.Errorf("only %d patterns of %d have steps", planned, *randomPatterns)
+	}
+}
+
+// A shortcut's own check on samples could hide a wrong answer, so this compares the groups on all short texts.
+func TestSimplerPatternsWithTheSameGroups(t *testing.T) {
+	t.Parallel()
+	random, same := rand.New(rand.NewPCG(*randomSeed, 3)), 0
+	texts := []string{""}
+	for i := 0; len(texts) < 400; i++ {
+		texts = append(texts, texts[i]+"a", texts[i]+"b", texts[i]+"-", texts[i]+"k")
+	}
+	for range *randomPatterns {
+		p := &problem{Request: Request{Pattern: "^(" + randomPattern(random, 1) + ")(" + randomPattern(random, 1) + ")?$"}}
+		p.regexp, p.method = regexp.MustCompile(p.Pattern), method{result: firstMatch, groups: true}
+		parsed, _ := syntax.Parse(p.Pattern, syntax.Perl)
+		tree := normalize(parsed, p.wants)
+		part := withoutOneOption(tree, func(*node) int { return random.IntN(3) }, 2)
+		m := p.scanner(Shortcut, part)
+		if m == nil || !haveSameGroups(tree, part) {
+			continue
+		}
+		same++
+		for _, text := range texts {
+			got := m.find(&trial{text: text, seen: map[event]bool{}})
+			if want := p.regexp.FindStringSubmatchIndex(text); got != nil && !slices.Equal(got, want) {
+				t.Fatalf("%#q on %q: got %v, want %v", p.Pattern, text, got, want)
+			}
+		}
+	}
+	if same < *randomPatterns/10 {
+		t.Errorf("only %d patterns of %d have a part with the same groups", same, *randomPatterns)
 	}
 }
 
@@ -180,7 +229,7 @@ func TestGeneratedCodeEqualsTheRegexp(t *testing.T) {
 		requests = append(requests, req)
 	}
 	for range *randomPatterns {
-		pattern := pick(random, "", "", "^") + randomPattern(random, random.IntN(3)) + pick(random, "", "", "$")
+		pattern := fmt.Sprintf(pick(random, "%s", "%s", "^%s", "%s$", "^%s$"), randomPattern(random, random.IntN(3)))
 		requests = append(requests, randomRequest(random, pattern))
 	}
 

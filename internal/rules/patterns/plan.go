@@ -48,6 +48,9 @@ func (p *planner) sequence(n *node) (steps []*step, ok bool) {
 			return nil, false
 		}
 		rest := concat(items[i+1:]...)
+		if isLazy(item) && excludes(item.Sub[0], rest) {
+			item = repeat(item.Sub[0], item.Min, item.Max, 0)
+		}
 		if !isAtomic(item, rest) && (!p.mayMiss || item.Op == syntax.OpAlternate || item.Max == 1 || isRun(item)) {
 			last, ok := p.withRest(item, rest)
 			return append(steps, last), ok
@@ -59,6 +62,12 @@ func (p *planner) sequence(n *node) (steps []*step, ok bool) {
 		steps = append(steps, next...)
 	}
 	return steps, true
+}
+
+// excludes reports whether the next character allows only one of two things: a turn of a loop, or what follows the loop.
+// It then does not matter which the loop prefers.
+func excludes(turn, rest *node) bool {
+	return !mayBeEmpty(turn) && !mayBeEmptyBeforeEnd(rest) && len(firstChars(turn).intersect(firstChars(rest))) == 0
 }
 
 func isRun(n *node) bool {

@@ -1,10 +1,10 @@
 package patterns
 
 import (
-	"cmp"
 	"iter"
 	"regexp/syntax"
 	"slices"
+	"strings"
 )
 
 // This file makes a pattern simpler by leaving out the matches that seem rare. Whatever the simpler pattern
@@ -13,30 +13,100 @@ import (
 // plainChars are those of which ordinary names, numbers and addresses are made.
 var plainChars = alnum.union(setOf(' ', ' ', '(', ')', '+', '/', ':', ':', '@', '@', '_', '_'))
 
-// simplerParts yields ever smaller parts of a pattern.
-func simplerParts(n *node) iter.Seq[*node] {
-	const mostTried = 12
-	return func(yield func(*node) bool) {
-		part := plainPart(n)
-		for i := 0; i < mostTried && part != nil && matchesWithin(part, ascii) && yield(part); i++ {
-			part = withoutLargestOption(part)
+// everydayTexts are of the kinds that programs check with long patterns. whet does not see the texts of a workload, so
+// it makes a pattern simpler in the way that keeps most of these. They decide nothing about what is safe.
+var everydayTexts = []string{
+	"ann", "Ann Lee", "order_id", "red-wine", "userName2", "42", "-17", "3.25", "1,250.00", "80%", "12px", "1.5h",
+	"ann@example.com", "ann.lee2@mail.example.org", "example.com", "api.example.com", "example.com:8080", "192.168.0.12",
+	"https://example.com", "https://www.example.com/a/b?c=1", "http://api.example.org/v2/12", "/usr/local/bin", "docs/index.html", `C:\Users\ann`,
+	"1.2.3", "0.12.0", "3.0.1-rc1", "v2.10.0", "1.4.0-beta.2", ">= 1.2", "2024-03-15", "2024-03-15T10:30:00Z", "15/03/2024", "10:30", "10:30:45",
+	"+1 415 555 0134", "(415) 555-0134", "+442079460958", "4111111111111111", "#1a2b3c", "en-US", "text/html",
+	"0b5c9e2a-41d7-4f63-9a88-7c1e5d3f20b4", "aGVsbG8gd29ybGQh", "aGVsbG8=", "key=value", "library/redis:7.2",
+}
+
+// shortcut returns the scanner for a part of a pattern that accepts most everyday texts, or nil if none is short.
+func (p *problem) shortcut(tree *node) (best *Matcher) {
+	needsGroups := p.method.result != yesOrNo
+	if needsGroups && (p.method.result != firstMatch || !coversText(tree)) {
+		return nil
+	}
+	wanted := slices.DeleteFunc(slices.Clone(everydayTexts), func(text string) bool { return !p.regexp.MatchString(text) })
+	mostAccepted := -1
+	for m, part := range p.simplerScanners(tree, wanted) {
+		// A larger part also accepts more of the texts that are not listed, which is worth some lines but not many.
+		accepted := m.countAccepted(wanted)
+		if accepted < mostAccepted || !m.isShort() {
+			continue
+		}
+		if accepted == mostAccepted && (best.Lines <= fewLines || best.Lines <= m.Lines) {
+			continue
+		}
+		if needsGroups && !haveSameGroups(tree, part) || !m.agrees() {
+			continue
+		}
+		best, mostAccepted = m, accepted
+		if accepted == len(wanted) && m.Lines <= fewLines {
+			break
+		}
+	}
+	return best
+}
+
+// simplerScanners yields the scanners of ever smaller parts of a pattern, with those parts. It goes down twice: first by
+// what each part matches, and then by what its steps accept. Those differ where a loop takes too much, as in (a+-?)*a+.
+func (p *problem) simplerScanners(tree *node, wanted []string) iter.Seq2[*Matcher, *node] {
+	const mostParts = 40
+	plain := plainChars
+	for _, c := range strings.Join(wanted, "") {
+		plain = plain.union(setOf(c, c))
+	}
+	matched := func(n *node) int { return countMatches(n, wanted) }
+	accepted := func(n *node) int { return p.scanner(Shortcut, n).countAccepted(wanted) }
+	return func(yield func(*Matcher, *node) bool) {
+		largest := withRuns(plainPart(tree, plain), wanted)
+		for _, oncePlanned := range []func(*node) int{matched, accepted} {
+			part := largest
+			for i := 0; i < mostParts && part != nil && matchesWithin(part, ascii); i++ {
+				count := matched
+				if m := p.scanner(Shortcut, part); m != nil {
+					if count = oncePlanned; !yield(m, part) {
+						return
+					}
+				}
+				part = withoutOneOption(part, count, len(wanted))
+			}
 		}
 	}
 }
 
+// countAccepted returns in how many of some texts the steps find a match. A nil matcher finds none.
+func (m *Matcher) countAccepted(texts []string) (n int) {
+	for _, text := range texts {
+		if m != nil && m.find(&trial{text: text, seen: map[event]bool{}}) != nil {
+			n++
+		}
+	}
+	return n
+}
+
 // plainPart keeps the ASCII of each class, and the options that plain characters can match.
-func plainPart(n *node) *node {
+func plainPart(n *node, plain charset) *node {
 	if isOneLine(n) {
 		return n
 	}
 	var subs []*node
 	for _, sub := range n.Sub {
-		subs = append(subs, plainPart(sub))
+		subs = append(subs, plainPart(sub, plain))
 	}
-	isRare := func(option *node) bool { return !matchesWithin(option, plainChars) }
+	isRare := func(option *node) bool { return !matchesWithin(option, plain) }
 	switch n.Op {
 	case syntax.OpCharClass:
-		return class(setOf(n.Rune...).intersect(ascii))
+		set := setOf(n.Rune...)
+		// Without the control characters, the test for a class such as \S is one range.
+		if part := set.intersect(printable); len(part) > 0 && !set.within(ascii) && !ascii.within(set) {
+			return class(part)
+		}
+		return class(set.intersect(ascii))
 	case syntax.OpConcat:
 		// The parser has made a|a[a-]*a into a(|[a-]*a).
 		for i := 1; i < len(subs); i++ {
@@ -56,9 +126,7 @@ func plainPart(n *node) *node {
 		if !every(subs, isRare) {
 			subs = slices.DeleteFunc(subs, isRare)
 		}
-		if n = alternate(subs...); n.Op == syntax.OpAlternate {
-			return cmp.Or(runWithin(n), n)
-		}
+		return alternate(subs...)
 	}
 	return n
 }
@@ -69,8 +137,48 @@ func isOneLine(n *node) bool {
 	return texts != nil
 }
 
+// withRuns puts a run of characters in the place of each choice that allows one, unless some of the texts need the choice.
+func withRuns(tree *node, texts []string) *node {
+	matches := countMatches(tree, texts)
+	var visit func(n *node)
+	visit = func(n *node) {
+		if isOneLine(n) {
+			return
+		}
+		if n.Op == syntax.OpAlternate {
+			if run := runWithin(n); run != nil && countMatches(replaced(tree, n, run), texts) == matches {
+				tree = replaced(tree, n, run)
+				return
+			}
+		}
+		for _, sub := range n.Sub {
+			visit(sub)
+		}
+	}
+	visit(tree)
+	return tree
+}
+
+// replaced copies only the nodes above the old one, so that the others can still be found.
+func replaced(n, old, other *node) *node {
+	if n == old {
+		return other
+	}
+	for i, sub := range n.Sub {
+		if changed := replaced(sub, old, other); changed != sub {
+			above := *n
+			above.Sub = slices.Replace(slices.Clone(n.Sub), i, i+1, changed)
+			return &above
+		}
+	}
+	return n
+}
+
 // runWithin returns a run of characters that choices such as a|a[a-]*a allow at any length, or nil.
 func runWithin(n *node) *node {
+	if contains(n, isMark) {
+		return nil
+	}
 	for _, set := range []charset{allChars(n), firstChars(n), alnum, letters, digits} {
 		if run := repeat(class(set), 1, unbounded, 0); len(set) > 0 && includes(n, run) {
 			return run
@@ -79,29 +187,47 @@ func runWithin(n *node) *node {
 	return nil
 }
 
-// withoutLargestOption drops the largest alternative or optional group, or returns nil if there is none.
-// An option goes before one that holds it, if it makes up most of that.
-func withoutLargestOption(n *node) *node {
+// withoutOneOption drops an alternative or an optional group, or returns nil if there is none. It takes the largest of
+// those that leave the highest count, which cannot be above all.
+func withoutOneOption(n *node, count func(*node) int, all int) (best *node) {
+	highest := -1
+	for _, option := range optionsIn(n) {
+		rest := without(n, option)
+		if left := count(rest); left > highest {
+			best, highest = rest, left
+		}
+		if highest == all {
+			break
+		}
+	}
+	return best
+}
+
+// optionsIn returns the alternatives and the optional groups of a pattern, largest first. An option goes before one that
+// holds it, if it makes up most of that.
+func optionsIn(n *node) (options []*node) {
 	size := func(n *node) int { return len(charSets(n)) }
-	var largest *node
-	var visit func(n *node)
-	visit = func(n *node) {
+	rank := map[*node]int{}
+	var visit func(n, around *node)
+	visit = func(n, around *node) {
 		if isOneLine(n) {
 			return
 		}
 		for _, sub := range n.Sub {
-			isOption := n.Op == syntax.OpAlternate || n.Op == syntax.OpRepeat && n.Min == 0 && !isRun(n)
-			isMostOfLargest := largest != nil && 2*size(sub) > size(largest) && contains(largest, func(n *node) bool { return n == sub })
-			if isOption && (largest == nil || size(sub) > size(largest) || isMostOfLargest && n.Op == syntax.OpRepeat) {
-				largest = sub
+			if n.Op != syntax.OpAlternate && (n.Op != syntax.OpRepeat || n.Min > 0 || isRun(n)) {
+				visit(sub, around)
+				continue
 			}
-			visit(sub)
+			options, rank[sub] = append(options, sub), size(sub)
+			if around != nil && n.Op == syntax.OpRepeat && 2*size(sub) > size(around) {
+				rank[sub] = rank[around] + 1
+			}
+			visit(sub, sub)
 		}
 	}
-	if visit(n); largest == nil {
-		return nil
-	}
-	return without(n, largest)
+	visit(n, nil)
+	slices.SortStableFunc(options, func(a, b *node) int { return rank[b] - rank[a] })
+	return options
 }
 
 func without(n, option *node) *node {

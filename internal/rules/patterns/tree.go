@@ -202,6 +202,17 @@ func every[T any](list []T, holds func(T) bool) bool {
 
 func mayBeEmpty(n *node) bool { return matchesWithin(n, nil) }
 
+// mayBeEmptyBeforeEnd reports whether n may match without reading a character, where the text has another.
+func mayBeEmptyBeforeEnd(n *node) bool {
+	switch n.Op {
+	case syntax.OpAlternate:
+		return slices.ContainsFunc(n.Sub, mayBeEmptyBeforeEnd)
+	case syntax.OpConcat:
+		return every(n.Sub, mayBeEmptyBeforeEnd)
+	}
+	return n.Op != syntax.OpEndText && mayBeEmpty(n)
+}
+
 // cannotFail reports whether n matches at every position of every text.
 func cannotFail(n *node) bool {
 	switch n.Op {
