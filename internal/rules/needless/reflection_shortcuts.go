@@ -266,20 +266,27 @@ func describeFieldOnce(r *engine.Rewriter, stmt query.Cursor, calls []ast.Node) 
 	return r.Done("describe the field %s once", query.ShortExpr(first))
 }
 
-// printedValue returns the interface that a call prints alone, and the verb, which is %v, %s or %d. It returns nil for any other call.
-func printedValue(f *query.Function, call *ast.CallExpr) (value ast.Expr, verb string) {
-	args, verb := call.Args, "%v"
-	if f.Callee(call) == "fmt.Sprintf" {
-		verb, _ = f.ConstString(args[0])
-		args = args[1:]
+// loneVerb returns the format with which a call prints its last argument, if it prints nothing else. Otherwise it returns "".
+func loneVerb(f *query.Function, call *ast.CallExpr) (format string) {
+	switch {
+	case call.Ellipsis.IsValid():
+	case f.Callee(call) == "fmt.Sprint" && len(call.Args) == 1:
+		format = "%v"
+	case f.Callee(call) == "fmt.Sprintf" && len(call.Args) == 2:
+		format, _ = f.ConstString(call.Args[0])
 	}
-	if f.CallTo(call, "fmt.Sprint", "fmt.Sprintf") == nil || printerNames[verb] == nil || call.Ellipsis.IsValid() || len(args) != 1 {
-		return nil, ""
+	return format
+}
+
+// printedValue returns the interface that a call prints alone, with %v, %s or %d. It returns nil for any other call.
+func printedValue(f *query.Function, call *ast.CallExpr) ast.Expr {
+	if printerNames[loneVerb(f, call)] == nil {
+		return nil
 	}
-	if !guarded.IsAny(f.TypeOf(args[0])) || isFallback(f, args[0]) {
-		return nil, ""
+	if value := call.Args[len(call.Args)-1]; guarded.IsAny(f.TypeOf(value)) && !isFallback(f, value) {
+		return value
 	}
-	return args[0], verb
+	return nil
 }
 
 // printerNames are the names for the helper that stands for a verb.
@@ -297,7 +304,7 @@ func printsPlainly(verb, typeName string) bool {
 // printCommonTypes gives a site of fmt-hot-path a type switch in front of fmt, if it prints an interface that mostly holds basic values.
 func printCommonTypes(f *query.Function, c query.Cursor, s *engine.Site) {
 	call := c.Node().(*ast.CallExpr)
-	value, verb := printedValue(f, call)
+	value, verb := printedValue(f, call), loneVerb(f, call)
 	if value == nil || query.IsPostponed(c) {
 		return
 	}

@@ -52,29 +52,25 @@ func (p *problem) shortcut(tree *node) (best *Matcher) {
 	return best
 }
 
-// simplerScanners yields the scanners of ever smaller parts of a pattern, with those parts. It goes down twice: first by
-// what each part matches, and then by what its steps accept. Those differ where a loop takes too much, as in (a+-?)*a+.
+// simplerScanners yields the scanners of ever smaller parts of a pattern, with those parts.
 func (p *problem) simplerScanners(tree *node, wanted []string) iter.Seq2[*Matcher, *node] {
 	const mostParts = 40
 	plain := plainChars
 	for _, c := range strings.Join(wanted, "") {
 		plain = plain.union(setOf(c, c))
 	}
-	matched := func(n *node) int { return countMatches(n, wanted) }
-	accepted := func(n *node) int { return p.scanner(Shortcut, n).countAccepted(wanted) }
 	return func(yield func(*Matcher, *node) bool) {
-		largest := withRuns(plainPart(tree, plain), wanted)
-		for _, oncePlanned := range []func(*node) int{matched, accepted} {
-			part := largest
-			for i := 0; i < mostParts && part != nil && matchesWithin(part, ascii); i++ {
-				count := matched
-				if m := p.scanner(Shortcut, part); m != nil {
-					if count = oncePlanned; !yield(m, part) {
-						return
-					}
+		part := withWords(plainPart(tree, plain), wanted)
+		for i := 0; i < mostParts && part != nil && matchesWithin(part, ascii); i++ {
+			count := func(n *node) int { return countMatches(n, wanted) }
+			if m := p.scanner(Shortcut, part); m != nil {
+				if !yield(m, part) {
+					return
 				}
-				part = withoutOneOption(part, count, len(wanted))
+				// Steps miss what their pattern matches where a loop takes too much, as in (a+-?)*a+.
+				count = func(n *node) int { return p.scanner(Shortcut, n).countAccepted(wanted) }
 			}
+			part = withoutOneOption(part, count, len(wanted))
 		}
 	}
 }
@@ -137,18 +133,22 @@ func isOneLine(n *node) bool {
 	return texts != nil
 }
 
-// withRuns puts a run of characters in the place of each choice that allows one, unless some of the texts need the choice.
-func withRuns(tree *node, texts []string) *node {
-	matches := countMatches(tree, texts)
+// withWords puts a word, or words with dots or dashes between them, in the place of each choice that allows all of those,
+// unless that loses many of the texts.
+func withWords(tree *node, texts []string) *node {
+	const leastKept = 0.8
+	enough := leastKept * float64(countMatches(tree, texts))
 	var visit func(n *node)
 	visit = func(n *node) {
 		if isOneLine(n) {
 			return
 		}
-		if n.Op == syntax.OpAlternate {
-			if run := runWithin(n); run != nil && countMatches(replaced(tree, n, run), texts) == matches {
-				tree = replaced(tree, n, run)
-				return
+		if n.Op == syntax.OpAlternate && !contains(n, isMark) {
+			for _, simple := range []*node{runWithin(n), wordsWithin(n)} {
+				if simple != nil && float64(countMatches(replaced(tree, n, simple), texts)) >= enough {
+					tree = replaced(tree, n, simple)
+					return
+				}
 			}
 		}
 		for _, sub := range n.Sub {
@@ -157,6 +157,23 @@ func withRuns(tree *node, texts []string) *node {
 	}
 	visit(tree)
 	return tree
+}
+
+// wordsWithin returns a pattern for names such as those of hosts, if some choices allow all of them. Otherwise it returns nil.
+func wordsWithin(n *node) *node {
+	chars := alnum.intersect(allChars(n))
+	if len(chars) == 0 {
+		return nil
+	}
+	for _, between := range []charset{setOf('-', '.'), setOf('.', '.')} {
+		for shortest := 1; shortest <= 2; shortest++ {
+			word := repeat(class(chars), shortest, unbounded, 0)
+			if words := concat(word, repeat(concat(class(between), word), 0, unbounded, 0)); includes(n, words) {
+				return words
+			}
+		}
+	}
+	return nil
 }
 
 // replaced copies only the nodes above the old one, so that the others can still be found.
@@ -168,6 +185,9 @@ func replaced(n, old, other *node) *node {
 		if changed := replaced(sub, old, other); changed != sub {
 			above := *n
 			above.Sub = slices.Replace(slices.Clone(n.Sub), i, i+1, changed)
+			if n.Op == syntax.OpConcat {
+				return concat(above.Sub...)
+			}
 			return &above
 		}
 	}
