@@ -117,6 +117,10 @@ func BenchmarkParallel(b *testing.B) { b.RunParallel(func(pb *testing.PB) { for 
 
 func BenchmarkReads(b *testing.B) { each(b, func(int) { os.ReadFile("go.mod") }) }
 
+var load = sync.OnceFunc(func() { os.ReadFile("go.mod") })
+
+func BenchmarkReadsOnce(b *testing.B) { for b.Loop() { load() } }
+
 func BenchmarkOwnTime(b *testing.B) { b.StopTimer(); b.ReportMetric(5, "ns/op") }
 
 func untimed(b *testing.B, f func()) {
@@ -159,6 +163,7 @@ func TestOnlyABenchmarkThatComputesRunsBesideAnother(t *testing.T) {
 		{name: "LocksAlone"},
 		{name: "SetUp"},
 		{name: "Sub/computes"},
+		{name: "ReadsOnce"},
 		{name: "Sub/sleeps", unfit: "it waits (sleep)"},
 		{name: "SleepsOnce", unfit: "it waits (sleep)"},
 		{name: "WaitsForLock", unfit: "waits"},

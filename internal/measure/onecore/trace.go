@@ -82,7 +82,7 @@ func (t *timedPart) judge(e *exectrace.Event) Unfit {
 		}
 	case e.G != t.goroutine:
 		t.beside[e.G] = true
-	case e.State == exectrace.Syscall:
+	case e.State == exectrace.Syscall && !isLazySetUp(frames):
 		return "it makes a system call"
 	case e.State == exectrace.Waiting && slices.Contains(waits, e.Text) && !isMemoryManagement(frames):
 		return Unfit("it waits (" + e.Text + ")")
@@ -99,6 +99,11 @@ func isMemoryManagement(frames []stack.Frame) bool {
 	return slices.ContainsFunc(frames, func(f stack.Frame) bool {
 		return strings.HasPrefix(f.Function, "runtime.mallocgc") || f.Function == "runtime.gcStart" || f.Function == "runtime.ReadMemStats"
 	})
+}
+
+// isLazySetUp reports whether a stack is in code that runs only once, as when the first time.Parse reads the local time zone.
+func isLazySetUp(frames []stack.Frame) bool {
+	return slices.ContainsFunc(frames, func(f stack.Frame) bool { return f.Function == "sync.(*Once).doSlow" })
 }
 
 // identify learns what a goroutine is from the function in which it begins. For one that is older
