@@ -97,13 +97,14 @@ func (c *studyCopy) judgeByAllocations() {
 	fixture.Must(c, os.WriteFile(filepath.Join(dir, "fixedtime_test.go"), []byte(fixedTime), 0o644))
 }
 
-// fixes runs whet fix --write, and fails unless it accepts a fix of each of the rules, and of no other.
+// fixes runs whet fix --write for some rules, and fails unless it accepts a fix of each. Which other rules
+// would get a fix depends on the samples of small costs.
 func (c *studyCopy) fixes(rules ...string) {
 	c.Helper()
 	fixing := *c
 	fixing.env = []string{"STUDY_FIXED_TIME=1"}
 	// With no budget, the number of passes would depend on how busy the machine is.
-	d := fixing.whet("fix", "--write", "--budget", "1h")
+	d := fixing.whet("fix", "--write", "--budget", "1h", "--only", strings.Join(rules, ","))
 	var accepted []string
 	for _, fix := range d.Fixes {
 		if fix.Verdict == result.Accepted {
