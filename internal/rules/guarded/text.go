@@ -87,7 +87,7 @@ func textSites(f *query.Function) []*engine.Site {
 		return nil
 	}
 	return []*engine.Site{{
-		Nodes: []ast.Node{f.Decl.Body}, Mechanism: transforming, Allocates: true,
+		Nodes: []ast.Node{f.Decl.Body}, Mechanism: transforming, Allocates: true, ComesLast: true,
 		Message: changes, Advice: scanFirst, Facts: []string{unchangedFact}, Rewrite: engine.Refuse(err.Error()),
 		// With no allocation for each call, the cost may be that of the few texts that do change.
 		Confirm: func(costs []evidence.Cost) bool { return allocatesOnMostCalls(costs, counts) },

@@ -42,7 +42,7 @@ func PrintedByType(f *query.Function, call *ast.CallExpr) (pieces []Piece, named
 			continue
 		}
 		code := f.CodeOf(p.Source)
-		if p.callsMethod && p.helper != anyValueText || code.CanDrop() != nil ||
+		if (p.callsMethod && p.helper != anyValueText) || code.CanDrop() != nil ||
 			formatting.Preserves(code.Reads().And(f.Analysis(call).Elements(p.Source))) != nil {
 			return nil, nil, engine.Withhold("a method of %s could change %s", query.ShortExpr(pieces[first].Source), query.ShortExpr(p.Source))
 		}
