@@ -62,6 +62,9 @@ func needlessRunes(f *query.Function, c query.Cursor, operand ast.Expr) *engine.
 		(u.changes > 0 && readOnEachTurn(c, read)) {
 		return nil
 	}
+	if isLastResort(f, c, operand) {
+		return nil
+	}
 	s := &engine.Site{Rewrite: func(r *engine.Rewriter) error { return dropRunes(r, c, operand, read, u) }}
 	switch {
 	case len(u.picks)+len(u.parts)+len(u.tails)+u.changes > 0:
@@ -87,40 +90,53 @@ func needlessRunes(f *query.Function, c query.Cursor, operand ast.Expr) *engine.
 // These read no further into the string than they must. Out of range they do what the old code
 // did, which is not always a panic: a slice can reach into spare capacity.
 const (
-	runeRangeCode = `%[1]s := func(%[3]s, %[4]s int) string {
-%[5]s, %[6]s := 0, 0
-for %[7]s := range %[2]s {
-if %[6]s == %[3]s {
-%[5]s = %[7]s
+	runeRangeCode = `// NAME is string([]rune(s)[from:to]). It decodes no more of s than it must.
+func NAME(s string, from, to int) string {
+start, n := 0, 0
+for i := range s {
+if n == from {
+start = i
 }
-if %[6]s == %[4]s && 0 <= %[3]s && %[3]s <= %[4]s {
-return %[8]s(%[2]s[%[5]s:%[7]s])
+if n == to && 0 <= from && from <= to {
+return %s(s[start:i])
 }
-%[6]s++
+n++
 }
-return string([]rune(%[2]s)[%[3]s:%[4]s])
+return string([]rune(s)[from:to])
 }`
-	runesFromCode = `%[1]s := func(%[3]s int) string {
-%[4]s := 0
-for %[5]s := range %[2]s {
-if %[4]s == %[3]s {
-return %[6]s(%[2]s[%[5]s:])
+	runesFromCode = `// NAME is string([]rune(s)[from:]). It decodes no more of s than it must.
+func NAME(s string, from int) string {
+n := 0
+for i := range s {
+if n == from {
+return %s(s[i:])
 }
-%[4]s++
+n++
 }
-return string([]rune(%[2]s)[%[3]s:])
+return string([]rune(s)[from:])
 }`
-	runeAtCode = `%[1]s := func(%[3]s int) rune {
-%[4]s := 0
-for _, %[5]s := range %[2]s {
-if %[4]s == %[3]s {
-return %[5]s
+	runeAtCode = `// NAME is []rune(s)[i]. It decodes no more of s than it must.
+func NAME(s string, i int) rune {
+n := 0
+for _, r := range s {
+if n == i {
+return r
 }
-%[4]s++
+n++
 }
-return []rune(%[2]s)[%[3]s] // out of range
+return []rune(s)[i] // out of range
 }`
 )
+
+// isLastResort reports whether a function ends by converting a string that it has ranged over, as those helpers do.
+func isLastResort(f *query.Function, c query.Cursor, operand ast.Expr) bool {
+	stmts := f.Decl.Body.List
+	if len(stmts) < 2 || !query.Inside(c.Node(), stmts[len(stmts)-1]) {
+		return false
+	}
+	loop, ok := stmts[len(stmts)-2].(*ast.RangeStmt)
+	return ok && f.Same(loop.X, operand)
+}
 
 const validCopyCode = `// NAME returns a copy of s in which invalid bytes have become U+FFFD.
 // Only text that has some needs the trip through runes.
@@ -155,7 +171,6 @@ func replaceString(r *engine.Rewriter, part query.Cursor, call ...any) {
 
 func dropRunes(r *engine.Rewriter, c query.Cursor, operand ast.Expr, read query.Reading, u runeUse) error {
 	subject, at := r.Brief(operand, "the string"), c.Node().Pos()
-	isInt := func(e ast.Expr) bool { return e == nil || query.IsPlain(r.TypeOf(e), types.Int) }
 	switch {
 	case u.changes > 0 || !read.Exact:
 		return engine.Withhold("the runes, or their variable, are changed")
@@ -178,87 +193,69 @@ func dropRunes(r *engine.Rewriter, c query.Cursor, operand ast.Expr, read query.
 		if err := r.IsLastUsedSoon(read.Holder, stmt); err != nil {
 			return engine.Withhold("%s may be part of a larger text, which would stay in memory while %v", subject, err)
 		}
-	} else {
-		for around := range c.Enclosing() {
-			stmt = around.Node()
-			if query.InList(around) {
-				break
-			}
-		}
 	}
 	v := r.Variable(operand)
-	if v == nil || !r.Private(v) || !r.MeansSameAt(operand, stmt.Pos()) || query.HasGoto(c) || query.Is[*ast.CaseClause](stmt) ||
-		query.Is[*ast.CommClause](stmt) ||
+	if v == nil || !r.Private(v) || query.HasGoto(c) ||
 		slices.ContainsFunc(v.Uses, func(use query.Cursor) bool { return query.IsWrite(use) && !leavesRunesAlone(use, read) }) ||
 		slices.ContainsFunc(read.At, func(use query.Cursor) bool { return !r.MeansSameAt(operand, use.Node().Pos()) }) {
 		return engine.Withhold("%s is not a local that stays the same while its runes are read", subject)
 	}
-	for _, name := range []string{"string", "rune", "int"} {
-		r.Builtin(name, at)
-	}
-	text, declarations := v.Name(), ""
+	text, declaration := v.Name(), ""
 	if !query.IsPlain(v.Type(), types.String) {
-		text = "string(" + text + ")"
+		text = r.Builtin("string", at) + "(" + text + ")"
 	}
 	if len(u.counts) > 0 {
 		count := r.Pkg("unicode/utf8", at) + "RuneCountInString(" + text + ")"
 		if len(u.counts) > 1 || readOnEachTurn(c, read) {
 			name := r.Local("runeCount")
-			declarations, count = name+" := "+count+"\n", name
+			declaration, count = name+" := "+count, name
 		}
 		for _, use := range u.counts {
 			r.Replace(use.Parent().Node(), count)
 		}
 	}
+	if err := readInPlace(r, u, text, subject); err != nil {
+		return err
+	}
+	if declaration != "" {
+		r.Replace(stmt, declaration)
+	} else if read.Holder != nil {
+		r.DropHolder(read.Holder)
+	}
+	return r.Done("read the characters of %s in place", subject)
+}
+
+// readInPlace has the readers of some runes, other than those that count them, read the text that they were made from.
+func readInPlace(r *engine.Rewriter, u runeUse, text, subject string) error {
+	isInt := func(e ast.Expr) bool { return e == nil || query.IsPlain(r.TypeOf(e), types.Int) }
 	for _, use := range u.ranges {
 		r.Replace(use.Node(), text)
 	}
-	if len(u.picks) > 0 {
-		name := r.Local("runeAt")
-		declarations += fmt.Sprintf(runeAtCode, name, text, r.Local("place"), r.Local("n", "seen"), r.Local("r", "char")) + "\n"
-		for _, use := range u.picks {
-			index := r.ElementRead(use)
-			if !isInt(index) || !r.IsConst(index) {
-				return engine.Withhold("a rune is read at a place that is computed, which could be far into %s", subject)
-			}
-			r.Replace(use.Parent().Node(), name+"(", index, ")")
+	for _, use := range u.picks {
+		index := r.ElementRead(use)
+		if !isInt(index) || !r.IsConst(index) {
+			return engine.Withhold("a rune is read at a place that is computed, which could be far into %s", subject)
 		}
+		r.Replace(use.Parent().Node(), r.Helper(runeAtCode, index.Pos(), "runeAt", "nthRune")+"("+text+", ", index, ")")
 	}
-	if len(u.parts) > 0 {
-		name := r.Local("runeRange")
-		declarations += fmt.Sprintf(runeRangeCode, name, text, r.Local("from", "first"), r.Local("to", "limit"), r.Local("start", "startByte"), r.Local("n", "seen"), r.Local("i", "at"), validCopy(r, at)) + "\n"
-		for _, use := range u.parts {
-			part := use.Parent().Node().(*ast.SliceExpr)
-			if part.Slice3 || !isInt(part.Low) || !isInt(part.High) {
-				return engine.Withhold("a part of %s has a capacity, or a bound that is not an int", subject)
-			}
-			replaceString(r, use.Parent(), name+"(", lowOf(part), ", ", part.High, ")")
+	for _, use := range slices.Concat(u.parts, u.tails) {
+		part := use.Parent().Node().(*ast.SliceExpr)
+		if part.Slice3 || !isInt(part.Low) || !isInt(part.High) {
+			return engine.Withhold("a part of %s has a capacity, or a bound that is not an int", subject)
 		}
-	}
-	if len(u.tails) > 0 {
-		name := r.Local("runesFrom")
-		declarations += fmt.Sprintf(runesFromCode, name, text, r.Local("from", "first"), r.Local("n", "seen"), r.Local("i", "at"), validCopy(r, at)) + "\n"
-		for _, use := range u.tails {
-			part := use.Parent().Node().(*ast.SliceExpr)
-			if !isInt(part.Low) {
-				return engine.Withhold("a part of %s has a bound that is not an int", subject)
-			}
-			replaceString(r, use.Parent(), name+"(", lowOf(part), ")")
+		pos := part.Pos()
+		if part.High == nil {
+			name := r.Helper(fmt.Sprintf(runesFromCode, validCopy(r, pos)), pos, "runesFrom", "skipRunes")
+			replaceString(r, use.Parent(), name+"("+text+", ", lowOf(part), ")")
+		} else {
+			name := r.Helper(fmt.Sprintf(runeRangeCode, validCopy(r, pos)), pos, "runeRange", "sliceRunes")
+			replaceString(r, use.Parent(), name+"("+text+", ", lowOf(part), ", ", part.High, ")")
 		}
 	}
 	for _, use := range u.wholes {
 		replaceString(r, use, validCopy(r, use.Node().Pos())+"("+text+")")
 	}
-	switch {
-	case read.Holder == nil && declarations == "":
-	case read.Holder == nil:
-		r.Before(stmt, declarations[:len(declarations)-1])
-	case declarations == "":
-		r.DropHolder(read.Holder)
-	default:
-		r.Replace(stmt, declarations[:len(declarations)-1])
-	}
-	return r.Done("read the characters of %s in place", subject)
+	return nil
 }
 
 func lowOf(part *ast.SliceExpr) any {
