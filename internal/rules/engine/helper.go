@@ -22,17 +22,34 @@ func (r *Rewriter) Helper(template string, pos token.Pos, choices ...string) str
 		}
 		return string(code)
 	}
-	has := func(files []*source.File, text string) bool {
-		return slices.ContainsFunc(files, func(f *source.File) bool { return bytes.Contains(f.Content, []byte(text)) })
-	}
 	key := func(name string) string { return r.Package.Dir + "/" + name }
 	name := FirstFree(choices, func(name string) bool {
 		// Plans that give one name to two helpers could not be combined.
 		isPlanned := r.isPlanned(key(name)) && !r.isPlanned(key(name)+"="+codeFor(name))
-		return !has(r.Package.Syntax, codeFor(name)) && (isPlanned || has(r.Package.Program.Siblings(r.Package.Dir), name))
+		return !r.canUse(codeFor(name)) && (isPlanned || r.isUsedForOther(name))
 	})
 	r.declares = append(r.declares, key(name), key(name)+"="+codeFor(name))
 	return r.DeclareHelper(name, codeFor(name), pos)
+}
+
+// canUse reports whether the package has some code, word for word, in every build that has the function.
+func (r *Rewriter) canUse(code string) bool {
+	return slices.ContainsFunc(r.Package.Syntax, func(f *source.File) bool {
+		return bytes.Contains(f.Content, []byte(code)) && (f == r.File || f.IsAlwaysBuilt())
+	})
+}
+
+// isUsedForOther reports whether a file has the name of a helper, or a plan declares it for other builds than the function's.
+func (r *Rewriter) isUsedForOther(name string) bool {
+	if forAny, forThese := r.helperKeys(name); r.isPlanned(forAny) && !r.isPlanned(forThese) {
+		return true
+	}
+	return slices.ContainsFunc(r.Package.Program.Siblings(r.Package.Dir), func(f *source.File) bool { return bytes.Contains(f.Content, []byte(name)) })
+}
+
+// helperKeys returns the keys of Names which say that a helper is planned at all, and for the builds that have the function.
+func (r *Rewriter) helperKeys(name string) (forAny, forThese string) {
+	return r.Package.Dir + "/helper " + name, r.sharedKey("helper " + name)
 }
 
 // Any returns the name of the empty interface, as the module's version of Go allows it.

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"go/ast"
 	"go/token"
@@ -12,7 +11,6 @@ import (
 	"unicode"
 
 	"whet.example/whet/internal/rules/query"
-	"whet.example/whet/internal/toolchain/source"
 )
 
 // This file chooses the names in new code, and checks that they mean what they should.
@@ -188,18 +186,16 @@ func (r *Rewriter) NameChoices(kind HoistKind, holder *query.Variable, uses []qu
 
 // DeclareHelper has the package declare a type or a function that many rewrites can share, unless it does already.
 func (r *Rewriter) DeclareHelper(name, code string, pos token.Pos) string {
-	siblings := r.Package.Program.Siblings(r.Package.Dir)
-	declared := slices.ContainsFunc(r.Package.Syntax, func(f *source.File) bool {
-		return bytes.Contains(f.Content, []byte(code))
-	})
-	if !declared && slices.ContainsFunc(siblings, func(f *source.File) bool { return bytes.Contains(f.Content, []byte(name)) }) {
+	declared := r.canUse(code)
+	if !declared && r.isUsedForOther(name) {
 		r.Fail("the rewrite needs the name %s, and the package uses it already", name)
 	}
 	if obj := r.Lookup(name, pos); obj != nil && obj.Parent() != r.Package.Types.Scope() {
 		r.Fail("the rewrite needs the name %s, and that means something else here", name)
 	}
 	if !declared {
-		r.helpers = append(r.helpers, Helper{name, code})
+		forAny, forThese := r.helperKeys(name)
+		r.helpers, r.declares = append(r.helpers, Helper{name, code}), append(r.declares, forAny, forThese)
 	}
 	return name
 }

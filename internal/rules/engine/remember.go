@@ -1,15 +1,11 @@
 package engine
 
 import (
-	"bytes"
 	"fmt"
 	"go/ast"
-	"go/build"
 	"go/format"
 	"go/token"
 	"go/types"
-	"io"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +13,6 @@ import (
 	"whet.example/whet/internal/analysis/effects"
 	"whet.example/whet/internal/base/edit"
 	"whet.example/whet/internal/rules/query"
-	"whet.example/whet/internal/toolchain/source"
 )
 
 // This file has the transformation that remembers pure work across calls. It has two forms: an expression goes through
@@ -373,9 +368,7 @@ func (r *Rewriter) declareShared(choice string, use token.Pos, code func(name st
 		if obj := r.Lookup(cachedName(name), use); obj != nil && obj.Parent() != r.Package.Types.Scope() {
 			return true
 		}
-		isDeclared = slices.ContainsFunc(r.Package.Syntax, func(file *source.File) bool {
-			return (file == r.File || isAlwaysBuilt(file)) && bytes.Contains(file.Content, text)
-		})
+		isDeclared = r.canUse(texts[name])
 		return !isDeclared && !r.isPlanned(r.sharedKey(texts[name])) && r.isCacheNameTaken(name)
 	})
 	if err == nil && !isDeclared {
@@ -397,19 +390,10 @@ func firstStem(choice string, taken func(string) bool) string {
 
 // sharedKey is the key of Names by which plans share some code. A file that only some systems build shares with no other.
 func (r *Rewriter) sharedKey(code string) string {
-	if isAlwaysBuilt(r.File) {
+	if r.File.IsAlwaysBuilt() {
 		return r.Package.Dir + "=" + code
 	}
 	return r.File.Path + "=" + code
-}
-
-func isAlwaysBuilt(file *source.File) bool {
-	nowhere := build.Context{GOOS: "none", GOARCH: "none", OpenFile: func(string) (io.ReadCloser, error) {
-		return io.NopCloser(strings.NewReader("package p")), nil
-	}}
-	anyName, _ := nowhere.MatchFile("", filepath.Base(file.Path))
-	header := file.Content[:file.Offset(file.Syntax.Package)]
-	return anyName && !bytes.Contains(header, []byte("go:build")) && !bytes.Contains(header, []byte("+build"))
 }
 
 func cacheNames(name string) []string {
