@@ -73,6 +73,21 @@ package m
 	}
 }
 
+func TestALaterFixAddsToTheFileOfAnEarlierOne(t *testing.T) {
+	const header = "// These are helpers.\n\npackage m\n\n"
+	m := fixture.New(t, "-- a.go --\npackage m\n\nfunc A() {}\n-- extra.go --\n"+header+"var first int\n")
+	plan, _ := hitOf(m.Funcs("a.go")[0], func(r *engine.Rewriter) error {
+		r.Replace(r.Decl.Body, "{ second++ }")
+		r.AddFile("extra.go", header+"var second int\n")
+		return r.Done("count")
+	}).Plan(Names{})
+	files, err := Apply(m.Program, []*Plan{plan})
+	fixture.Must(t, err)
+	if got, want := string(files[m.Path("extra.go")]), header+"var first int\n\nvar second int\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestAFieldIsAddedOnlyWhereNoCodeCanTell(t *testing.T) {
 	cases := []struct{ code, want string }{
 		{"type t0 struct{ n int }\nfunc f0() *t0 { v := t0{n: 1}; v.n++; return &v }", ""},

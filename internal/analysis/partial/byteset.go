@@ -1,6 +1,9 @@
 package partial
 
-import "unicode/utf8"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 // ByteSet is a set of ASCII characters.
 type ByteSet [2]uint64
@@ -14,6 +17,14 @@ func BytesWhere(test func(c byte) bool) (s ByteSet) {
 	}
 	return s
 }
+
+// OneOf returns the ASCII characters of a text.
+func OneOf(chars string) ByteSet {
+	return BytesWhere(func(c byte) bool { return strings.IndexByte(chars, c) >= 0 })
+}
+
+// Alphanumeric has the letters and the digits.
+var Alphanumeric = BytesWhere(func(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' })
 
 // ASCII is the set of all.
 var ASCII = ByteSet{1<<64 - 1, 1<<64 - 1}

@@ -86,12 +86,12 @@ func defineMappings() {
 	define("strings.TrimSpace", 0, keeping(changedBy(strings.TrimSpace)))
 	define("strings.ToValidUTF8", cheapWork, keeping(ByteSet{}))
 	define("html.EscapeString", cheapWork, keeping(changedBy(html.EscapeString)))
-	define("html.UnescapeString", cheapWork, keeping(oneOf("&")))
+	define("html.UnescapeString", cheapWork, keeping(OneOf("&")))
 	define("net/url.QueryEscape", cheapWork, keeping(changedBy(url.QueryEscape)))
 	define("net/url.PathEscape", cheapWork, keeping(changedBy(url.PathEscape)))
 	define("regexp.QuoteMeta", cheapWork, keeping(changedBy(regexp.QuoteMeta)))
 	define("net/url.QueryUnescape net/url.PathUnescape", cheapWork, func(c call) value {
-		if t := c.unchanged(0, oneOf("%+")); t != nil {
+		if t := c.unchanged(0, OneOf("%+")); t != nil {
 			return tuple{t, null{}}
 		}
 		return nil
@@ -215,7 +215,7 @@ func defineSearches() {
 		})
 		define(qualify(s.sets), cheapWork, func(c call) value {
 			if chars, ok := c.word(1); ok {
-				return found(c.unchanged(0, oneOf(chars)))
+				return found(c.unchanged(0, OneOf(chars)))
 			}
 			return nil
 		})
@@ -289,7 +289,7 @@ func trimming(left, right func(s, cut string) string) model {
 		trim(left, 0)
 		trim(right, len(pieces)-1)
 		t.pieces = pieces
-		if isAffix := strings.HasSuffix(c.name, "fix"); isAffix && (trimmed || c.withoutWord() != nil) || !isAffix && c.avoid(t, oneOf(cut)) {
+		if isAffix := strings.HasSuffix(c.name, "fix"); isAffix && (trimmed || c.withoutWord() != nil) || !isAffix && c.avoid(t, OneOf(cut)) {
 			return t
 		}
 		return nil

@@ -295,5 +295,5 @@ func (e *evaluator) neededBy(re *syntax.Regexp) (needed ByteSet, ok bool) {
 // Commonness rates how much of ordinary text a set covers. Letters and digits count for more than signs.
 func Commonness(s ByteSet) int {
 	const weight = 8
-	return len(s.List()) + weight*len(s.And(alphanumeric).List())
+	return len(s.List()) + weight*len(s.And(Alphanumeric).List())
 }

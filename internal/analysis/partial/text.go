@@ -176,15 +176,9 @@ func (e *evaluator) avoid(t text, unwanted ByteSet) bool {
 // a set that few texts fit.
 func (e *evaluator) avoidWord(t text, word string) bool {
 	for _, c := range []byte(word) {
-		if (len(word) == 1 || !alphanumeric.Has(c)) && e.avoid(t, oneOf(string([]byte{c}))) {
+		if (len(word) == 1 || !Alphanumeric.Has(c)) && e.avoid(t, OneOf(string([]byte{c}))) {
 			return true
 		}
 	}
 	return false
-}
-
-var alphanumeric = BytesWhere(func(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z' })
-
-func oneOf(chars string) ByteSet {
-	return BytesWhere(func(c byte) bool { return strings.IndexByte(chars, c) >= 0 })
 }

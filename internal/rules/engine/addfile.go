@@ -19,7 +19,7 @@ import (
 //
 // Rewrites that name the same file share it: it gets the imports and the declarations of all, and one
 // copy of a declaration that several spell alike. FreeName gives the names of those that are not shared.
-// If the package has a file of that name already, the new one gets a number.
+// If the package has a file of that name already, the new one gets a number, unless both start with the same comment.
 func (r *Rewriter) AddFile(name, content string) {
 	fset := token.NewFileSet()
 	file, err := parser.ParseFile(fset, name, content, parser.ParseComments|parser.SkipObjectResolution)
@@ -29,7 +29,7 @@ func (r *Rewriter) AddFile(name, content string) {
 	}
 	offset := fset.File(file.FileStart).Offset
 	from := offset(file.Name.End())
-	part := Part{File: r.freeFile(name), Header: content[:from] + "\n"}
+	part := Part{File: r.freeFile(name, content[:offset(file.Package)]), Header: content[:from] + "\n"}
 	for _, spec := range file.Imports {
 		importPath, _ := strconv.Unquote(spec.Path.Value) // it parsed
 		if r.declaredInPackage(importName(importPath)) {
@@ -58,8 +58,9 @@ func (r *Rewriter) AddFile(name, content string) {
 	}
 }
 
-// freeFile returns the path for a new file. One that an earlier rewrite added is not on the disk, so it is used again.
-func (r *Rewriter) freeFile(name string) string {
+// freeFile returns the path for a new file. One that an earlier rewrite added is used again: either it is not on
+// the disk, or it starts with the same comments.
+func (r *Rewriter) freeFile(name, comments string) string {
 	suffix := ".go"
 	if strings.HasSuffix(name, "_test.go") {
 		suffix = "_test.go"
@@ -67,6 +68,9 @@ func (r *Rewriter) freeFile(name string) string {
 	for n, free := 2, name; ; n++ {
 		path := filepath.Join(r.Package.Dir, free)
 		if _, err := os.Lstat(path); err != nil {
+			return path
+		}
+		if old, err := r.Package.Program.Parse(path); err == nil && comments != "" && bytes.HasPrefix(old.Content, []byte(comments+"package "+r.Package.Name+"\n")) {
 			return path
 		}
 		free = strings.TrimSuffix(name, suffix) + strconv.Itoa(n) + suffix

@@ -22,22 +22,17 @@ func testedPart(set partial.ByteSet) partial.ByteSet {
 	if controls := partial.ASCII.Without(printable); set.And(controls) != controls {
 		set = set.And(printable)
 	}
-	// The signs that names and numbers have are given up last.
-	const usualSigns = "_-. "
 	for len(set.Ranges()) > mostRanges {
-		least := slices.MinFunc(set.Ranges(), func(a, b partial.Range) int {
-			rate := func(r partial.Range) int {
-				return partial.Commonness(r.Set()) + 8*strings.Count(string(r.Set().List()), "_") + 4*len(r.Set().And(oneOf(usualSigns)).List())
-			}
-			return rate(a) - rate(b)
-		})
+		least := slices.MinFunc(set.Ranges(), func(a, b partial.Range) int { return worth(a.Set()) - worth(b.Set()) })
 		set = set.Without(least.Set())
 	}
 	return set
 }
 
-func oneOf(chars string) partial.ByteSet {
-	return partial.BytesWhere(func(c byte) bool { return strings.IndexByte(chars, c) >= 0 })
+// worth rates a part of a set, so that the signs which names and numbers have are given up last.
+func worth(part partial.ByteSet) int {
+	count := func(chars string) int { return len(part.And(partial.OneOf(chars)).List()) }
+	return partial.Commonness(part) + 12*count("_") + 4*count("-. ")
 }
 
 // isUseful reports whether ordinary words or numbers can be made of a set.

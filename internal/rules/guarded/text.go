@@ -7,7 +7,6 @@ import (
 	"go/types"
 	"slices"
 	"strings"
-	"unicode"
 
 	"whet.example/whet/internal/analysis/partial"
 	"whet.example/whet/internal/diagnose/evidence"
@@ -25,9 +24,6 @@ func transforming(beneath []stack.Frame) bool {
 	builds := engine.Through("runtime.mallocgc", "strconv.Quote", "runtime.concatstring", "runtime.slicerunetostring", "runtime.stringtoslicerune")
 	return builds(beneath) && !engine.Through("runtime.growslice", "strings.(*Builder).", "bytes.(*Buffer).")(beneath)
 }
-
-// wordBytes are the letters and digits of ASCII.
-var wordBytes = partial.BytesWhere(func(c byte) bool { return unicode.IsLetter(rune(c)) || unicode.IsDigit(rune(c)) })
 
 func textSites(f *query.Function) []*engine.Site {
 	subjects := slices.DeleteFunc(slices.Concat(parameters(f), assignedLocals(f)), func(s subject) bool {
@@ -68,7 +64,7 @@ func textSites(f *query.Function) []*engine.Site {
 				fmt.Sprintf("%s, and %s is ASCII %s of the time.", calledFact(f), s.name(), values.Percent(s.counts.ASCII)))
 		}
 		// Nothing shows that the texts would pass such a guard, whereas a cache or a matcher serves them all.
-		if !isUnchanged && (o.Results[0].IsConstant || o.Bytes.And(wordBytes) != wordBytes) {
+		if !isUnchanged && (o.Results[0].IsConstant || o.Bytes.And(partial.Alphanumeric) != partial.Alphanumeric) {
 			if counts.Repeated >= usualShare {
 				continue
 			}

@@ -50,7 +50,7 @@ func dynamicEqualSite(f *query.Function, call *ast.CallExpr) *engine.Site {
 	if len(call.Args) != 2 || !guarded.IsAny(f.TypeOf(call.Args[0])) || isFallback(f, call.Args[0]) {
 		return nil
 	}
-	if query.Has(call, func(n ast.Node) bool { return f.CallTo(n, "reflect.Zero") != nil }) {
+	if slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return f.CallTo(arg, boxValue) != nil && comparesWithZero(f, f.CursorOf(arg)) }) {
 		return nil // see zeroTestSite
 	}
 	name := query.ShortExpr(call.Args[0])

@@ -22,6 +22,8 @@ const matchersHeader = `// The functions in this file do the work of regexps in 
 
 `
 
+const matcherTestsHeader = "// These tests hold each function that stands for a regexp equal to that regexp.\n\n"
+
 // matcherFile is a patterns.Scope for one of the two files that a package gets.
 type matcherFile struct {
 	*engine.Rewriter
@@ -41,9 +43,9 @@ func (f matcherFile) Declare(name string, code func(string) string) string {
 }
 
 func filesOf(r *engine.Rewriter) (code, tests matcherFile) {
-	code, tests = matcherFile{r, "matchers.go", matchersHeader}, matcherFile{r, "matchers_test.go", ""}
+	code, tests = matcherFile{r, "matchers.go", matchersHeader}, matcherFile{r, "matchers_test.go", matcherTestsHeader}
 	if !r.Allows("go1.18") {
-		tests.header = "//go:build go1.18\n// +build go1.18\n\n"
+		tests.header = "//go:build go1.18\n// +build go1.18\n\n" + tests.header
 	}
 	return code, tests
 }
