@@ -34,6 +34,15 @@ func (e *evaluator) call(p *path, in *ssa.Call) []stop {
 		if result := e.applyModel(p, in.Call.Method, nil, append([]value{callee}, args...)); result != nil {
 			return returning(p, result)
 		}
+		// A builder that is passed as a writer keeps its models.
+		if held, ok := callee.(boxed); ok && is[pointer](held.value) {
+			name := "(" + held.typ.String() + ")." + in.Call.Method.Name()
+			if m := modelOf(name); m != nil {
+				if result := m(call{e, p, name, nil, append([]value{held.value}, args...)}); result != nil {
+					return returning(p, result)
+				}
+			}
+		}
 		panic(obstacle("calls " + in.Call.Method.Name() + ", whose code is not known"))
 	}
 	target, ok := callee.(*closure)

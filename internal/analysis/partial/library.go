@@ -322,6 +322,12 @@ func defineBuilders() {
 		}
 		return nil
 	})
+	define("unicode/utf8.AppendRune", costlyWork, func(c call) value {
+		if added, ok := c.character(c.p, c.args[1]); ok {
+			return c.appended(c.p, c.args[0], added, c.fn.Signature.Results().At(0).Type())
+		}
+		return nil
+	})
 	define("bytes.NewBuffer bytes.NewBufferString", costlyWork, func(c call) value {
 		t, ok := asText(c.args[0])
 		if ok && (c.name == "bytes.NewBufferString" || is[null](c.args[0]) || c.p.spend(t.buffer)) {

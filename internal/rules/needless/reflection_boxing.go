@@ -20,15 +20,30 @@ import (
 
 const boxValue = "(reflect.Value).Interface"
 
-// boxIfMethodsCode leaves an interface to Interface, since the methods that count are those of the value in it.
-const boxIfMethodsCode = `// NAME is v.Interface() for an assertion that needs a method. A value
-// without methods would fail that, so it returns nil in place of a copy on the heap.
+// A standIn is a helper that takes the place of Interface where the result is only asked for its type. For a value that
+// cannot have any of those types, it returns an empty struct, which has none of them either and needs no copy.
+type standIn struct{ name, code string }
+
+// Both leave an interface to Interface, since what counts is the value in it.
+var (
+	boxIfMethods = &standIn{"boxIfMethods", `// NAME is v.Interface() for an assertion that needs a method. A value without
+// methods would fail that, so an empty struct stands in for its copy on the heap.
 func NAME(v reflect.Value) any {
 if v.CanAddr() && v.CanInterface() && v.Kind() != reflect.Interface && v.Type().NumMethod() == 0 {
-return nil
+return struct{}{}
 }
 return v.Interface()
-}`
+}`}
+	boxUnlessBasic = &standIn{"boxUnlessBasic", `// NAME is v.Interface() for an assertion that no string, number or bool without
+// methods can pass. An empty struct stands in for such a value's copy on the heap.
+func NAME(v reflect.Value) any {
+kind := v.Kind()
+if v.CanAddr() && v.CanInterface() && (kind <= reflect.Complex128 || kind == reflect.String) && v.Type().NumMethod() == 0 {
+return struct{}{}
+}
+return v.Interface()
+}`}
+)
 
 const assertInPlaceCode = `// NAME is v.Interface().(%[1]s), without the copy that Interface puts on the heap.
 func NAME(v reflect.Value) %[1]s {
@@ -92,8 +107,8 @@ func boxingSites(f *query.Function) (sites []*engine.Site) {
 		var s *engine.Site
 		if f.CallTo(call, boxValue) != nil && isReflectValue(f, query.MethodOperand(call)) && !testsAddress(f, query.MethodOperand(call)) {
 			s = boxingSite(f, c)
-		} else if wrapper := f.CalledBy(call); wrapper != nil && len(returnedBoxes(wrapper)) > 0 && needsMethods(f, c) {
-			s = wrappedBoxingSite(c, wrapper)
+		} else if wrapper := f.CalledBy(call); wrapper != nil && len(returnedBoxes(wrapper)) > 0 && standInAt(f, c) != nil {
+			s = wrappedBoxingSite(c, wrapper, standInAt(f, c))
 		}
 		if s == nil {
 			continue
@@ -140,13 +155,14 @@ func boxingSite(f *query.Function, c query.Cursor) *engine.Site {
 			Advice:  "read it through its address, or with the method of its kind, such as String or Int",
 			Rewrite: func(r *engine.Rewriter) error { return assertInPlace(r, assertion, value) },
 		}
-	case needsMethods(f, c):
+	case standInAt(f, c) != nil:
+		helper := standInAt(f, c)
 		return &engine.Site{
-			Message: name + " is copied to the heap only to ask whether it has a method",
-			Advice:  "skip the assertion if " + name + ".Type().NumMethod() is 0",
+			Message: name + " is copied to the heap only to be tested for types that a plain value cannot have",
+			Advice:  "rule those out first, by " + name + ".Type().NumMethod() and its kind",
 			Rewrite: func(r *engine.Rewriter) error {
-				r.Replace(call, r.Helper(boxIfMethodsCode, call.Pos(), "boxIfMethods")+"(", value, ")")
-				return r.Done("box %s only if it has methods", name)
+				r.Replace(call, r.Helper(helper.code, call.Pos(), helper.name)+"(", value, ")")
+				return r.Done("box %s only if it can pass the test", name)
 			},
 		}
 	case assertion != nil && assertion.Type == nil:
@@ -207,27 +223,60 @@ func hasExportedMethod(t types.Type) bool {
 	return slices.ContainsFunc(slices.Collect(types.NewMethodSet(t).Methods()), func(m *types.Selection) bool { return m.Obj().Exported() })
 }
 
-// needsMethods reports whether the interface at c is only tested for types with methods, so that nil does as well as a value that has none.
-func needsMethods(f *query.Function, c query.Cursor) bool {
+// standInAt returns the helper that can make the interface at c, or nil.
+func standInAt(f *query.Function, c query.Cursor) *standIn {
+	uses := []query.Cursor{c}
+	if left, _, op := query.Single(c.Parent().Node()); op == token.DEFINE && f.Variable(left) != nil {
+		uses = f.Variable(left).Uses
+	}
+	var asked []types.Type
+	for _, use := range uses {
+		more, ok := typesAskedOf(f, use)
+		if !ok {
+			return nil
+		}
+		asked = append(asked, more...)
+	}
+	if len(asked) == 0 {
+		return nil
+	}
+	helper := boxIfMethods
+	for _, t := range asked {
+		switch {
+		case hasExportedMethod(t) || query.IsKind(t, types.UntypedNil):
+		case types.IsInterface(t) || query.Is[*types.Basic](t.Underlying()) || types.Identical(t, types.NewStruct(nil, nil)):
+			return nil
+		default:
+			helper = boxUnlessBasic
+		}
+	}
+	return helper
+}
+
+// typesAskedOf returns the types that the interface at c is tested for. It fails for a use that depends on more than the answers.
+func typesAskedOf(f *query.Function, c query.Cursor) (asked []types.Type, ok bool) {
+	if test, ok := c.Parent().Node().(*ast.BinaryExpr); ok {
+		return nil, f.Info.Types[test.Y].IsNil()
+	}
 	assertion, ok := c.Parent().Node().(*ast.TypeAssertExpr)
 	if !ok || c.ParentEdgeKind() != edge.TypeAssertExpr_X {
-		return false
+		return nil, false
 	}
 	if assertion.Type != nil {
-		return query.Is[*types.Tuple](f.TypeOf(assertion)) && hasExportedMethod(f.TypeOf(assertion.Type))
+		return []types.Type{f.TypeOf(assertion.Type)}, query.Is[*types.Tuple](f.TypeOf(assertion))
 	}
 	for _, stmt := range c.Parent().Parent().Parent().Node().(*ast.TypeSwitchStmt).Body.List {
 		clause := stmt.(*ast.CaseClause)
-		if slices.ContainsFunc(clause.List, func(t ast.Expr) bool { return !hasExportedMethod(f.TypeOf(t)) }) {
-			return false
+		for _, t := range clause.List {
+			asked = append(asked, f.TypeOf(t))
 		}
 		if bound := f.Info.Implicits[clause]; clause.List == nil && bound != nil {
 			if _, uses := f.References(bound); len(uses) > 0 {
-				return false
+				return nil, false
 			}
 		}
 	}
-	return true
+	return asked, true
 }
 
 // returnedBoxes returns the calls of Interface that a short function returns as they are.
@@ -248,18 +297,18 @@ func returnedBoxes(f *query.Function) (calls []*ast.CallExpr) {
 }
 
 // wrappedBoxingSite is for a function of the package that stands for Interface.
-func wrappedBoxingSite(c query.Cursor, wrapper *query.Function) *engine.Site {
+func wrappedBoxingSite(c query.Cursor, wrapper *query.Function, helper *standIn) *engine.Site {
 	call, name := c.Node().(*ast.CallExpr), wrapper.Decl.Name.Name
 	return &engine.Site{
 		Nodes: []ast.Node{call}, Mechanism: engine.Enters(name), Lifts: true,
-		Message: query.ShortExpr(call) + " copies a value to the heap only to ask whether it has a method",
-		Advice:  "skip the assertion if the value's type has no methods",
-		Rewrite: func(r *engine.Rewriter) error { return callWithoutBox(r, call, wrapper) },
+		Message: query.ShortExpr(call) + " copies a value to the heap only to test it for types that a plain value cannot have",
+		Advice:  "rule those out first, by the number of its methods and its kind",
+		Rewrite: func(r *engine.Rewriter) error { return callWithoutBox(r, call, wrapper, helper) },
 	}
 }
 
 // callWithoutBox calls a copy of the wrapper that boxes only a value with methods.
-func callWithoutBox(r *engine.Rewriter, call *ast.CallExpr, wrapper *query.Function) error {
+func callWithoutBox(r *engine.Rewriter, call *ast.CallExpr, wrapper *query.Function, helper *standIn) error {
 	callee, ok := call.Fun.(*ast.Ident)
 	if method, isMethod := call.Fun.(*ast.SelectorExpr); isMethod {
 		callee, ok = method.Sel, true
@@ -271,14 +320,14 @@ func callWithoutBox(r *engine.Rewriter, call *ast.CallExpr, wrapper *query.Funct
 	between := func(from, to token.Pos) string {
 		return string(wrapper.File.Content[wrapper.File.Offset(from):wrapper.File.Offset(to)])
 	}
-	code := fmt.Sprintf("// NAME is %s for an assertion that needs a method.\n", decl.Name.Name) + between(decl.Pos(), decl.Name.Pos()) + "NAME"
+	code := fmt.Sprintf("// NAME is %s for an assertion, with %s in place of Interface.\n", decl.Name.Name, helper.name) + between(decl.Pos(), decl.Name.Pos()) + "NAME"
 	at := decl.Name.End()
 	for _, box := range returnedBoxes(wrapper) {
-		code += between(at, box.Pos()) + in.Helper(boxIfMethodsCode, box.Pos(), "boxIfMethods") + "(" + wrapper.Text(query.MethodOperand(box)) + ")"
+		code += between(at, box.Pos()) + in.Helper(helper.code, box.Pos(), helper.name) + "(" + wrapper.Text(query.MethodOperand(box)) + ")"
 		at = box.End()
 	}
-	r.Replace(callee, in.Helper(code+between(at, decl.End()), decl.Pos(), query.LowerFirst(decl.Name.Name)+"IfMethods"))
-	return r.Done("box the value of %s only if it has methods", query.ShortExpr(call))
+	r.Replace(callee, in.Helper(code+between(at, decl.End()), decl.Pos(), query.LowerFirst(decl.Name.Name)+strings.TrimPrefix(helper.name, "box")))
+	return r.Done("box the value of %s only if it can pass the test", query.ShortExpr(call))
 }
 
 // comparesWithZero reports whether v.Interface() at c is compared with reflect.Zero(v.Type()).Interface().
