@@ -16,8 +16,8 @@ var (
 		"Align", "Comparable", "FieldAlign", "Kind", "MethodByName", "Name", "NumMethod", "PkgPath", "Size", "String",
 	}
 	partialTypeMethods = []string{
-		"AssignableTo", "Bits", "ChanDir", "ConvertibleTo", "Elem", "Field", "FieldByIndex", "FieldByName", "Implements",
-		"In", "IsVariadic", "Key", "Len", "Method", "NumField", "NumIn", "NumOut", "Out",
+		"AssignableTo", "Bits", "ChanDir", "ConvertibleTo", "Elem", "Field", "FieldByIndex", "FieldByName", "FieldByNameFunc",
+		"Implements", "In", "IsVariadic", "Key", "Len", "Method", "NumField", "NumIn", "NumOut", "Out",
 	}
 )
 
@@ -38,6 +38,11 @@ func (f *flow) describeType(receiver argument, method *types.Func, args []argume
 	}
 	signature := method.Signature()
 	for i, arg := range args {
+		// FieldByNameFunc calls its argument with the names of the fields.
+		if match, ok := signature.Params().At(i).Type().(*types.Signature); ok {
+			f.callValue(arg, match, make([]argument, match.Params().Len()))
+			continue
+		}
 		f.reads(arg.refs, reachableCells(signature.Params().At(i).Type(), 0)...)
 	}
 	results := make([]refs, signature.Results().Len())

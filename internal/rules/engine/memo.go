@@ -56,10 +56,11 @@ type memo struct {
 	nilTests []string
 	// copyOf, if set, is a format that copies the one result for a caller that may change it.
 	copyOf string
-	// missing, if set, is the result that says that nothing was found. The cache does not keep it, since any name gives it.
+	// missing, if set, is the result that says that nothing was found, where the cache is not to keep that.
 	missing string
-	// search, if set, has the statements of a function that works the result out from the keys. compute is then its call.
-	search string
+	// search, if set, has the statements of a function that works the result out from the keys. compute is then its call,
+	// and searchDoc is the rest of the sentence that its comment starts with its name.
+	search, searchDoc string
 	// slot, if set, is the *atomic.Value in which an object keeps its last result.
 	slot string
 	// clonesResult is set if the result is a text that may be part of a field's.

@@ -38,6 +38,23 @@ func CanRemember(f *query.Function, c Computation) error {
 	return err
 }
 
+// CapturedKeys returns the places where a closure reads the variables around it. It reports false unless each of
+// those has a key type and keeps its first value, so that the closure is the same whenever they are equal.
+func CapturedKeys(f *query.Function, closure *ast.FuncLit) (inputs []ast.Expr, ok bool) {
+	for n := range ast.Preorder(closure) {
+		id, _ := n.(*ast.Ident)
+		if !f.IsLocal(n) || query.DeclaredIn(f.Info.Uses[id], closure) {
+			continue
+		}
+		v := f.Variable(id)
+		if v == nil || !query.IsKeyType(v.Type()) || slices.ContainsFunc(v.Uses, query.IsWrite) || slices.ContainsFunc(v.Uses, f.IsAddressed) {
+			return nil, false
+		}
+		inputs = append(inputs, id)
+	}
+	return inputs, true
+}
+
 // facts are what the analysis says about a computation that can be remembered.
 type facts struct {
 	varying []effects.PackageVariable
@@ -199,6 +216,10 @@ func (r *Rewriter) Remember(c Computation) error {
 	if len(m.subject) > 60 {
 		m.subject = query.ShortExpr(c.Expr)
 	}
+	// The look-up has the computation twice, and a closure is too long for that.
+	if query.Has(c.Expr, func(n ast.Node) bool { return query.Is[*ast.FuncLit](n) }) {
+		m.search, m.searchDoc = "return "+compute, "must depend on nothing but "+keyList(m.keys)+", since its results are cached"
+	}
 	w, err := m.declareWrapper(c.Name, keys, c.Owner, c.Expr.Pos())
 	if err != nil {
 		return err
@@ -234,8 +255,8 @@ func (m *memo) declareWrapper(choice string, params []Key, owner ast.Expr, use t
 		search := ""
 		if m.search != "" {
 			m.subject, m.compute = name+"Uncached", name+"Uncached("+strings.Join(valuesOf(params), ", ")+")"
-			search = fmt.Sprintf("\n\n// %s returns %s if it finds nothing.\nfunc %[1]s(%[3]s) %s {\n%s\n}",
-				m.subject, m.missing, strings.Join(list, ", "), m.resultsText(), m.search)
+			search = fmt.Sprintf("\n\n// %s %s.\nfunc %[1]s(%[3]s) %s {\n%s\n}",
+				m.subject, m.searchDoc, strings.Join(list, ", "), m.resultsText(), m.search)
 		}
 		decls, body := m.write(name, nil)
 		return fmt.Sprintf("%s// %s is %s, except that it keeps %s.\nfunc %[2]s(%[5]s%s) %s {\n%s}%s",
@@ -324,7 +345,7 @@ func (r *Rewriter) inputNames(c Computation, input ast.Expr) (names []string) {
 		names = append(names, "pattern")
 	}
 	at := r.CursorOf(input)
-	if call, ok := at.Parent().Node().(*ast.CallExpr); ok {
+	if call, ok := at.Parent().Node().(*ast.CallExpr); ok && query.BodyOf(at) == query.BodyOf(r.CursorOf(c.Expr).Parent()) {
 		if signature, ok := r.TypeOf(call.Fun).(*types.Signature); ok && at.ParentEdgeIndex() < signature.Params().Len() && !signature.Variadic() {
 			names = append(names, signature.Params().At(at.ParentEdgeIndex()).Name())
 		}

@@ -4,6 +4,7 @@ package guess
 
 import (
 	"go/ast"
+	"go/token"
 	"go/types"
 	"slices"
 	"strings"
@@ -51,6 +52,7 @@ func MemoryBehind(f *query.Function, v *query.Variable) effects.Value {
 func SetOnce(f *query.Function, v *types.Var) bool { return setOnlyBy(f, v) }
 
 // setOnlyBy is SetOnce, where the functions whose names start with one of the verbs set things up too.
+// With any verb, so does a copy of a field from one object to another.
 func setOnlyBy(f *query.Function, v *types.Var, verbs ...string) bool {
 	if v.Pkg() != f.Package.Types {
 		return v.Kind() == types.PackageVar && !strings.Contains(v.Pkg().Path(), ".")
@@ -72,6 +74,9 @@ func setOnlyBy(f *query.Function, v *types.Var, verbs ...string) bool {
 			c = c.Parent()
 		}
 		if !addressed && !query.IsWrite(c) {
+			continue
+		}
+		if _, from, op := query.Single(c.Parent().Node()); len(verbs) > 0 && op == token.ASSIGN && v.IsField() && f.NamedBy(from) == v.Origin() {
 			continue
 		}
 		for decl := range c.Enclosing((*ast.FuncDecl)(nil)) {

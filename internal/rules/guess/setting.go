@@ -140,7 +140,7 @@ func HasFewValues(t types.Type) bool {
 
 type tracer struct {
 	seen map[*types.Var]bool // on the way to the current expression
-	// onlyUse, if set, is the start of the names of the settingUses that count.
+	// onlyUse, if set, is the start of the names of the settingUses that count, or vocabularyUse.
 	onlyUse string
 	scans   int // of the whole package
 }
@@ -190,6 +190,9 @@ func (t *tracer) source(f *query.Function, e ast.Expr, steps int) Origin {
 		}
 		if !v.IsField() {
 			return Setting // another package's variable
+		}
+		if IsNamedAsSetting(v) {
+			return Setting
 		}
 		if origin := all(e.X); origin != Data && (HasFewValues(f.TypeOf(e.X)) || IsSetUp(f, v)) {
 			return origin
@@ -313,6 +316,8 @@ func (t *tracer) isUsedAsSetting(f *query.Function, c query.Cursor, steps int) b
 		return true
 	}
 	switch parent := c.Parent().Node().(type) {
+	case *ast.SwitchStmt, *ast.IndexExpr:
+		return t.onlyUse == vocabularyUse && isLookedUp(f, c)
 	case *ast.BinaryExpr:
 		if other, _ := query.ComparedWith(c); other != nil {
 			return t.isNameOfField(f, other)

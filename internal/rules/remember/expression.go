@@ -73,7 +73,8 @@ func expressionSite(f *query.Function, c query.Cursor) *engine.Site {
 	}
 	onlyIf(f, s, func() bool {
 		w, err := check(f, c)
-		if err != nil && (!s.Lifts || !repeatsPlainly(f, call)) {
+		isPlainFault := func() bool { return isCall && ((s.Lifts && repeatsPlainly(f, call)) || repeatsForSettings(f, call, w)) }
+		if err != nil && !isPlainFault() {
 			return false
 		}
 		s.Yields = err != nil // there is no rewrite here, and there may be one in the callee
@@ -94,6 +95,21 @@ func isLibraryCall(f *query.Function, call *ast.CallExpr) bool {
 func repeatsPlainly(f *query.Function, call *ast.CallExpr) bool {
 	counts := f.CountedCall(call)
 	return counts != nil && counts.Repeated >= 0.8 && guess.OnlyComputes(f, call) && f.CodeOf(call).LacksSeen(effects.Varies) == nil
+}
+
+// repeatsForSettings reports whether a call only computes from types and settings, which were counted to repeat. That is
+// a fault even if no rewrite is safe, as when a caller could change the syntax tree that a parser returns.
+func repeatsForSettings(f *query.Function, call *ast.CallExpr, w work) bool {
+	isOpen := func(k key) bool { return k.origin != guess.Setting }
+	// A call with only flags and kinds for inputs is a constructor, and its caller wants a new object.
+	isParsed := func(k key) bool { return query.IsReflectType(k.typ) || query.HasInfo(k.typ, types.IsString) }
+	if slices.ContainsFunc(w.keys, isOpen) || !slices.ContainsFunc(w.keys, isParsed) || hasCache(f) || checkKeys(w.keys, w.counts) != nil {
+		return false
+	}
+	if callee := f.CalledBy(call); (callee != nil && hasCache(callee)) || query.StartsWithAny(query.LowerFirst(f.CalleeName(call)), "new", "make") {
+		return false
+	}
+	return w.counts.Call != nil && w.counts.fitsStore() == nil && guess.Repeatable(f, call) && f.CodeOf(call).LacksSeen(effects.Unknown) == nil
 }
 
 // isCovered reports whether code around this expression, or its callee itself, can be remembered in its place.
@@ -222,7 +238,7 @@ func split(f *query.Function, c query.Cursor) (w work, err error) {
 	}
 	for i, input := range w.Inputs {
 		if !f.IsConst(input) && !slices.ContainsFunc(w.Inputs[:i], func(earlier ast.Expr) bool { return f.Same(earlier, input) }) {
-			w.keys = append(w.keys, key{query.ShortExpr(input), f.TypeOf(input), guess.OriginOf(f, input)})
+			w.keys = append(w.keys, key{query.ShortExpr(input), f.TypeOf(input), guess.OriginOf(f, input), func() bool { return guess.IsWord(f, input) }})
 		}
 	}
 	w.counts = countsOf(f, e, w.Inputs)
@@ -237,7 +253,8 @@ func split(f *query.Function, c query.Cursor) (w work, err error) {
 
 // countsOf returns the counts that say most about an expression's inputs.
 func countsOf(f *query.Function, e ast.Expr, inputs []ast.Expr) repetition {
-	if len(inputs) == 1 {
+	// What a closure does with an input is counted for each call of the closure, and says nothing of the expression.
+	if len(inputs) == 1 && query.BodyOf(f.CursorOf(inputs[0])) == query.BodyOf(f.CursorOf(e)) {
 		at := f.CursorOf(inputs[0])
 		if at.ParentEdgeKind() == edge.CallExpr_Args && !isVariadic(f, at.Parent().Node().(*ast.CallExpr)) {
 			counted := f.CountedCall(at.Parent().Node().(*ast.CallExpr))
@@ -330,6 +347,9 @@ func (s *splitter) operands(e ast.Expr) (inputs []ast.Expr, ok bool) {
 }
 
 func (s *splitter) inputs(e ast.Expr) ([]ast.Expr, bool) {
+	if closure, ok := ast.Unparen(e).(*ast.FuncLit); ok {
+		return engine.CapturedKeys(s.Function, closure)
+	}
 	isKey := query.IsKeyType(types.Default(s.TypeOf(e)))
 	if s.isFixed(e, isKey) {
 		return nil, true

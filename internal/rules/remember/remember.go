@@ -2,7 +2,8 @@
 //
 // The engine decides whether a cache is exact. This package decides whether it would pay in production, which a
 // benchmark cannot show, because it repeats its data. So a key has to be a type, a setting, a rune or a small number,
-// by where it comes from or by what it is used for. Counts then confirm that it repeats.
+// by where it comes from or by what it is used for. Counts then confirm that it repeats. A word of a vocabulary, such
+// as the name of an element, is a key only if counts show that it repeats within one operation.
 //
 // A site is found by syntax alone. All else is asked when it is first offered a cost, since few sites ever are.
 package remember
@@ -87,6 +88,8 @@ type key struct {
 	text   string
 	typ    types.Type
 	origin guess.Origin
+	// isWord reports whether it is a word of a vocabulary. That is slow to find out, and seldom asked.
+	isWord func() bool
 }
 
 // repetition is what the counts say about the keys of some work.
@@ -100,6 +103,20 @@ type repetition struct {
 
 // repeatsInOneOperation is false if that is not known.
 func (r repetition) repeatsInOneOperation() bool { return r.Call != nil && r.Repeated >= 0.5 }
+
+// isVocabulary reports whether the keys are a few short texts, each of which one operation has several times.
+// A benchmark that only repeats its payload does not show that.
+func (r repetition) isVocabulary() bool {
+	const leastRepeated, mostWords, longestWord = 0.75, 128, 64
+	if r.Call == nil || !r.isExact || r.Many || r.Distinct > mostWords || r.Repeated < leastRepeated {
+		return false
+	}
+	texts := r.Args
+	if r.key != nil {
+		texts = []*values.Value{r.key}
+	}
+	return !slices.ContainsFunc(texts, func(text *values.Value) bool { return text != nil && text.UsualLen > longestWord })
+}
 
 // fitsStore checks the counts against the size of a store.
 func (r repetition) fitsStore() error {
@@ -146,6 +163,7 @@ func checkKeys(keys []key, counts repetition) error {
 		case k.origin == guess.Setting:
 		case k.origin == guess.Held && (counts.Call == nil || byType || counts.repeatsInOneOperation()):
 		case i == table && (isCharacter(k.typ) || counts.isMostlySmall()):
+		case counts.isVocabulary() && k.isWord():
 		default:
 			return engine.Withhold("%s is not seen to be a setting, a type or a small number, and a benchmark repeats data that production does not", k.text)
 		}
@@ -179,7 +197,7 @@ var cheapCalls = strings.Fields(`strings.Has strings.Contains strings.Index stri
 	math/big.NewInt reflect.ValueOf (reflect.Value). (reflect.Kind). (reflect.StructField). (*strings.Builder). (*bytes.Buffer). time. (time.`)
 
 // slowTypeMethods are those of reflect.Type that search or allocate.
-var slowTypeMethods = strings.Fields("FieldByName Method MethodByName Implements AssignableTo ConvertibleTo")
+var slowTypeMethods = strings.Fields("FieldByName FieldByNameFunc Method MethodByName Implements AssignableTo ConvertibleTo")
 
 // isWork reports whether a node takes longer than a look-up: it loops, joins texts, or calls what does.
 func isWork(f *query.Function, n ast.Node, depth int) bool {

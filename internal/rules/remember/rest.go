@@ -151,6 +151,12 @@ func isTable(rest *engine.Rest) bool {
 func keysOfRest(f *query.Function, rest *engine.Rest) (keys []key) {
 	for _, in := range rest.Inputs {
 		k := key{text: in.String(), typ: in.Type(), origin: guess.OriginOf(f, in.Use.Node().(ast.Expr))}
+		k.isWord = func() bool {
+			if len(in.Path) > 0 {
+				return guess.IsNamedAsWord(in.Path[len(in.Path)-1])
+			}
+			return guess.IsWord(f, in.Use.Node().(ast.Expr))
+		}
 		switch {
 		case guess.HasFewValues(k.typ), len(in.Path) > 0 && guess.IsNamedAsSetting(in.Path[len(in.Path)-1]):
 			k.origin = guess.Setting
