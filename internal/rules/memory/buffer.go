@@ -29,13 +29,13 @@ var BufferNotPooled = &engine.Rule{
 		Before: "buf := make([]byte, 32<<10)",
 		After:  "pooled := bufPool.Get().(*[32 << 10]byte)\ndefer bufPool.Put(pooled)\nclear(pooled[:])\nbuf := pooled[:]",
 		RewrittenWhen: "its use ends in the function that makes it, and it is a slice of numbers of a constant size, a bytes.Buffer, or the buffer " +
-			"of io.Copy or of a bufio reader, writer or scanner. A slice is cleared, as a new one is. A bytes.Buffer of over 64 KB is not kept, " +
+			"of io.Copy or of a bufio reader, writer or scanner. A slice, and room that a reader or a writer could see, is cleared, as a new one is. A bytes.Buffer of over 64 KB is not kept, " +
 			"and bytes that the function returns from one are copied. One that cannot be pooled gets a first size.",
 		WithheldWhen: []string{
 			"the size of a slice varies: a pool would come to hold the largest, so it needs a limit that only you can choose",
 			"it is passed to code that may keep it: two calls could come to share it",
 			"the function waits for long or recurses after its last use, and there is no place to put it back before that",
-			"the function, or code of its package that may get a bytes.Buffer, can see its capacity, what is left in its spare room, or whether its bytes are nil",
+			"the function, or code that may get a bytes.Buffer, can see its capacity, what is left in its spare room, or whether its bytes are nil",
 			"a bufio reader or writer is made with a size, or the copy is by io.CopyN",
 		},
 	},

@@ -13,6 +13,25 @@ import (
 
 // This file takes the buffers of bufio and io.Copy from pools, for buffer-not-pooled.
 
+// zeroingBufio has, for a Reader and a Writer, the function that makes a used buffer as blank as a new one. Code can see what
+// is left in it by slicing a result past its length, or through a Read that reports bytes which it did not set.
+var zeroingBufio = map[string]string{
+	"Reader": `// zeroBufferedReader wipes what the last user left in the buffer of an idle reader.
+func zeroBufferedReader(b *bufio.Reader) {
+	room, _ := b.Peek(0)
+	room = room[:cap(room)]
+	for i := range room {
+		room[i] = 0
+	}
+}`,
+	"Writer": `var zerosForBufferedWriter [4096]byte
+
+// zeroBufferedWriter wipes what the last user left in the buffer of an idle writer. The zeros fit, so nothing is flushed.
+func zeroBufferedWriter(b *bufio.Writer) {
+	_, _ = b.Write(zerosForBufferedWriter[:b.Available()])
+}`,
+}
+
 // pooledBufio returns the helper for a Reader or a Writer.
 func pooledBufio(kind string) engine.Helper {
 	return engine.Helper{Name: "Buffered" + kind, Code: fmt.Sprintf(`var idleBuffered%[1]ss sync.Pool
@@ -21,6 +40,7 @@ func pooledBufio(kind string) engine.Helper {
 func getBuffered%[1]s(stream io.%[1]s) *bufio.%[1]s {
 	if _, hasBuffer := stream.(*bufio.%[1]s); !hasBuffer {
 		if b, ok := idleBuffered%[1]ss.Get().(*bufio.%[1]s); ok {
+			zeroBuffered%[1]s(b)
 			b.Reset(stream)
 			return b
 		}
@@ -34,7 +54,9 @@ func putBuffered%[1]s(b *bufio.%[1]s, stream io.%[1]s) {
 		b.Reset(nil)
 		idleBuffered%[1]ss.Put(b)
 	}
-}`, kind)}
+}
+
+%[2]s`, kind, zeroingBufio[kind])}
 }
 
 var pooledScanning = engine.Helper{Name: "ScannerBuffer", Code: `var idleScannerBuffers sync.Pool

@@ -140,11 +140,12 @@ func trimmedBuilderText(b *strings.Builder) string {
 }`}
 
 var trimmedBytes = engine.Helper{Name: "trimmedBufferBytes", Code: `// trimmedBufferBytes returns the bytes of b, as a copy if most of b's room is unused and would stay in memory with them.
+// They have no more spare capacity than a buffer that grew to fit them.
 func trimmedBufferBytes(b *bytes.Buffer) []byte {
 	if b.Len() < b.Cap()/2 {
 		return append([]byte(nil), b.Bytes()...)
 	}
-	return b.Bytes()
+	return b.Bytes()[:b.Len():b.Len()]
 }`}
 
 // growFirst calls Grow where the buffer is made. The text that comes out keeps at most twice the memory that it uses.

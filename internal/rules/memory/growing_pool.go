@@ -12,7 +12,6 @@ import (
 	"whet.example/whet/internal/analysis/effects"
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/query"
-	"whet.example/whet/internal/rules/textbuild"
 )
 
 // This file takes a bytes.Buffer from a pool.
@@ -33,6 +32,15 @@ func putScratchBuffer(b *bytes.Buffer) {
 		b.Reset()
 		idleScratchBuffers.Put(b)
 	}
+}`}
+
+var zeroedRoom = engine.Helper{Name: "withZeroedRoom", Code: `// withZeroedRoom wipes what the last user left in an empty buffer, since ReadFrom hands that room to a reader.
+func withZeroedRoom(b *bytes.Buffer) *bytes.Buffer {
+	room := b.Bytes()[:b.Cap()]
+	for i := range room {
+		room[i] = 0
+	}
+	return b
 }`}
 
 // memory returns the buffer itself, without the array that it leads to.
@@ -64,7 +72,7 @@ func (g *growth) takeFromPool(r *engine.Rewriter) error {
 	}
 	for _, bytes := range copies {
 		template, _ := g.CopyOfBytes() // returnedBytes has asked
-		r.Replace(bytes, r.Fill(template, bytes.Pos(), engine.Operands{"BYTES": bytes}))
+		r.Replace(bytes, r.Fill(template, bytes.Pos(), engine.Operands{"BYTES": bytes, "LENGTH": g.Name() + ".Len()"}))
 	}
 	if !g.IsPointer() {
 		if err := g.usePointer(r); err != nil {
@@ -72,7 +80,12 @@ func (g *growth) takeFromPool(r *engine.Rewriter) error {
 		}
 	}
 	r.Need(scratchBuffers, g.Pos())
-	r.Redeclare(g.Variable, "", g.Name(), "getScratchBuffer()")
+	taken := "getScratchBuffer()"
+	if g.mayReadFrom(r.Function) {
+		r.Need(zeroedRoom, g.Pos())
+		taken = zeroedRoom.Name + "(" + taken + ")"
+	}
+	r.Redeclare(g.Variable, "", g.Name(), taken)
 	if err := r.GiveBack(g.Declaration, memory.Deep(), "putScratchBuffer("+g.Name()+")"); err != nil {
 		return err
 	}
@@ -115,38 +128,6 @@ func (g *growth) returnedBytes(f *query.Function) (returned []ast.Expr, err erro
 	return returned, err
 }
 
-// roomIsUnseen checks that none of the package's code which could get a pointer to the buffer can tell a used
-// array from a new one: by its size, by what is left in it, or because a new buffer has none.
-func (g *growth) roomIsUnseen(f *query.Function) error {
-	for c := range f.Package.Root.Preorder((*ast.CallExpr)(nil)) {
-		call := f.CallTo(c.Node(), "(*bytes.Buffer).Cap", "(*bytes.Buffer).Available", "(*bytes.Buffer).AvailableBuffer", "(*bytes.Buffer).Bytes", "(*bytes.Buffer).Next")
-		if call == nil || query.MethodOperand(call) == nil {
-			continue
-		}
-		in := f.FunctionAround(c)
-		if in == nil || !g.mayBe(in, query.MethodOperand(call)) {
-			continue
-		}
-		isComparedWithNil := slices.ContainsFunc(in.ReadingOf(c).At, func(use query.Cursor) bool {
-			other, _ := query.ComparedWith(use)
-			return other != nil
-		})
-		if !query.IsBytes(f.TypeOf(call)) || isComparedWithNil || in.UsesSpareRoom(c) {
-			return engine.Withhold("%s could tell a used buffer from a new one, and may get %s", in.PlaceOf(call), g.Name())
-		}
-	}
-	return nil
-}
-
-// mayBe reports whether the receiver of a method could be the buffer.
-func (g *growth) mayBe(f *query.Function, receiver ast.Expr) bool {
-	v := f.Variable(receiver)
-	if v != nil && v.Var == g.Var {
-		return true
-	}
-	return query.Is[*types.Pointer](f.TypeOf(receiver).Underlying()) && textbuild.LocalBuffer(f, v) == nil
-}
-
 // usePointer makes the uses of a buffer right for a pointer to it.
 func (g *growth) usePointer(r *engine.Rewriter) error {
 	for _, use := range g.Uses {
@@ -165,7 +146,12 @@ func (g *growth) usePointer(r *engine.Rewriter) error {
 // or passed to calls that do not keep it.
 func readsOnlyBytes(f *query.Function, c query.Cursor) bool {
 	read := f.ReadingOf(c)
-	return read.Exact && read.All(func(use query.Cursor) bool {
+	return read.Exact && len(read.At) > 0 && allReadOnlyBytes(f, read, 0)
+}
+
+// allReadOnlyBytes is readsOnlyBytes for the uses of a slice, so many calls deep.
+func allReadOnlyBytes(f *query.Function, read query.Reading, depth int) bool {
+	return len(read.At) == 0 || read.All(func(use query.Cursor) bool {
 		if read.Holder != nil && read.Holder.Captured(use) {
 			return false
 		}
@@ -174,7 +160,12 @@ func readsOnlyBytes(f *query.Function, c query.Cursor) bool {
 		}
 		if call, ok := use.Parent().Node().(*ast.CallExpr); ok {
 			if method, ok := typeutil.Callee(f.Info, call).(*types.Func); ok && query.IsTransfer(method) && method.Name() == "Write" {
-				return f.ValueOf(use.Node().(ast.Expr)).NotKeptBy(call) == nil
+				if f.ValueOf(use.Node().(ast.Expr)).NotKeptBy(call) != nil {
+					return false
+				}
+				// One of the package's own must also not tell nil from empty, or look at the spare room.
+				helper, inner := f.ParameterReading(use)
+				return helper == nil || onlyReadsItems(f, use) || (depth < query.DeepestHelper && allReadOnlyBytes(helper, inner, depth+1))
 			}
 		}
 		return f.ElementRead(use) != nil || use.ParentEdgeKind() == edge.RangeStmt_X || onlyReadsItems(f, use)

@@ -33,6 +33,7 @@ type scratch struct {
 	size     int64 // in bytes, as it was seen
 
 	isCut    bool           // it is set to a part of itself
+	isCutOff bool           // such a part leaves out its start, and so has less capacity
 	nilTests []query.Cursor // comparisons with nil
 	exits    []query.Cursor // last uses, which hand it on
 }
@@ -256,7 +257,7 @@ func (s *scratch) standInForResult(r *engine.Rewriter, operands engine.Operands,
 
 // followUses checks that nothing can tell which array the slice has, and sorts the uses that have to change.
 func (s *scratch) followUses(f *query.Function) error {
-	s.isCut, s.nilTests, s.exits = false, nil, nil
+	s.isCut, s.isCutOff, s.nilTests, s.exits = false, false, nil, nil
 	if f.Shared(s.Variable) || query.HasGoto(s.Def) {
 		return engine.Withhold("a closure or a pointer shares %s, or the function uses goto", s.Name())
 	}
@@ -279,8 +280,8 @@ func (s *scratch) followUses(f *query.Function) error {
 			return engine.Withhold("line %d could tell which array %s has, or keep it", f.File.Line(use.Node().Pos()), s.Name())
 		}
 	}
-	if s.isHandedOn() && len(s.first) > 0 {
-		return engine.Withhold("%s starts with no spare room, and a copy could have some", s.Name())
+	if s.isHandedOn() && (len(s.first) > 0 || s.isCutOff) {
+		return engine.Withhold("%s may have no spare room, and a copy could have some", s.Name())
 	}
 	if (len(s.nilTests) > 0 && (s.isCut || !s.StartsZero())) || (s.isHandedOn() && s.isCut && s.StartsZero()) {
 		return engine.Withhold("an empty %s may be nil or not, and the function can tell", s.Name())
@@ -297,7 +298,7 @@ func (s *scratch) followWrite(f *query.Function, use query.Cursor) error {
 		if part.Slice3 {
 			return engine.Withhold("line %d limits the capacity of %s, and a copy could have more", f.File.Line(part.Pos()), s.Name())
 		}
-		s.isCut = true
+		s.isCut, s.isCutOff = true, s.isCutOff || part.Low != nil
 		return nil
 	}
 	return engine.Withhold("line %d gives %s another array", f.File.Line(use.Node().Pos()), s.Name())

@@ -88,7 +88,8 @@ func (s *sized) moveToStack(r *engine.Rewriter) error {
 	if !r.IsLength(size) {
 		head = "0 <= N && " + head // make panics on a negative size, in its own words
 	}
-	if !r.IsNamePath(size) && (r.CallTo(size, "len") == nil || r.HasCallOrReceive(size)) {
+	// The length of a channel is not pure: it can change from one reading to the next.
+	if !r.IsNamePath(size) && (r.CallTo(size, "len") == nil || r.HasCallOrReceive(size) || !r.IsPure(size)) {
 		head, operands["SIZE"], operands["N"] = "N := SIZE; "+head, r.Text(size), r.Local("n", "size")
 	}
 	sizes, bounds := "N", ":N:N"

@@ -169,6 +169,9 @@ func rewriteFormat(r *engine.Rewriter, c query.Cursor, takeApart printer) error 
 	case 'S', 'E':
 		err = sprint(r, c, pieces)
 	case 'F':
+		if deeper := r.CodeOf(call).OnlyCall(call).CanRunDeeper(); deeper != nil {
+			return engine.Withhold("the writer would no longer be called by way of fmt, and %v", deeper)
+		}
 		fprint(r, c, call.Args[0], pieces)
 	default:
 		if !types.Identical(r.TypeOf(call.Args[0]), r.TypeOf(call)) {

@@ -229,7 +229,7 @@ func (b *Buffer) onSlice(r *engine.Rewriter, c BufferCall) error {
 			return engine.Withhold("line %d depends on the spare room behind the bytes of %s", r.File.Line(call.Pos()), b.Name())
 		}
 		copied, err := b.CopyOfBytes()
-		r.Replace(call, r.Fill(copied, call.Pos(), engine.Operands{"BYTES": b.Name()}))
+		r.Replace(call, r.Fill(copied, call.Pos(), engine.Operands{"BYTES": b.Name(), "LENGTH": fill("len(B)")}))
 		return err
 	}
 	stmt, ok := Discarding(c.Cursor)
@@ -257,10 +257,11 @@ func (b *Buffer) onSlice(r *engine.Rewriter, c BufferCall) error {
 	return nil
 }
 
-// CopyOfBytes returns a template that copies BYTES, the buffer's contents, and is nil just when Bytes is.
+// CopyOfBytes returns a template that copies BYTES, the buffer's contents, whose length is LENGTH. The copy is nil just when
+// Bytes is. It has no more spare capacity than Bytes, or two appends to it could come to share memory.
 func (b *Buffer) CopyOfBytes() (string, error) {
 	if !b.StartsNil {
-		return "append([]byte{}, BYTES...)", nil
+		return "append(make([]byte, 0, LENGTH), BYTES...)", nil // the buffer may have been made to fit
 	}
 	// Any other method may leave the buffer empty though it has an array.
 	if len(b.CallsOf("Write", "WriteString", "WriteByte", "WriteRune", "Fprint", "Len", "String", "Bytes")) < len(b.Calls) {

@@ -118,6 +118,9 @@ func (j *Joined) WriteInPlace(r *engine.Rewriter, size int64) error {
 	if !query.Is[*ast.BasicLit](join.Args[1]) && query.Has(join.Args[1], r.IsLocal) {
 		return engine.Withhold("the separator is declared inside the function")
 	}
+	if j.separator == "" && !query.Is[*ast.BasicLit](join.Args[1]) {
+		return engine.Withhold("the separator is empty here, and the rewrite would not follow a change to it")
+	}
 	name := r.Local("joined", "text", j.Name()+"Text")
 	operands := engine.Operands{"B": name, "SEP": r.Text(join.Args[1])}
 	separator := Of(r.Function, join.Args[1])

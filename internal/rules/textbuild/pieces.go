@@ -187,8 +187,10 @@ func Allocating(pieces []Piece) (count int) {
 // MayBorrow reports whether a concatenation of the pieces can be part of an old string. It returns its
 // only operand that is not empty as it is, where fmt makes a copy.
 func MayBorrow(pieces []Piece) bool {
-	return slices.ContainsFunc(pieces, func(p Piece) bool { return p.borrowed }) &&
-		!slices.ContainsFunc(pieces, func(p Piece) bool { return !p.mayBeEmpty })
+	if filled := slices.DeleteFunc(slices.Clone(pieces), func(p Piece) bool { return p.mayBeEmpty }); len(filled) > 0 {
+		return len(filled) == 1 && filled[0].borrowed
+	}
+	return slices.ContainsFunc(pieces, func(p Piece) bool { return p.borrowed })
 }
 
 func (p Piece) fill(r *engine.Rewriter, template string, pos token.Pos) engine.Code {

@@ -52,7 +52,7 @@ func StackLimit(f *query.Function) int64 {
 }
 
 // mayRecurse reports whether the package's calls lead from a function back to it. A call through an interface counts
-// if it is of a method with the function's name, as in a walk over a tree.
+// if it is of a method with the function's name, as in a walk over a tree. So does a closure that calls itself.
 func mayRecurse(f *query.Function) bool {
 	seen := map[*ast.FuncDecl]bool{}
 	var leadsBack func(*query.Function) bool
@@ -63,6 +63,9 @@ func mayRecurse(f *query.Function) bool {
 				return false
 			}
 			callee := from.CalledBy(call)
+			if v := from.Variable(call.Fun); v != nil && from == f {
+				return slices.ContainsFunc(v.Writes(), func(write query.Cursor) bool { return query.Inside(call, write.Parent().Node()) })
+			}
 			if callee == nil {
 				receiver := query.MethodOperand(call)
 				return f.Decl.Recv != nil && receiver != nil && query.CalledName(call).Name == f.Decl.Name.Name &&
