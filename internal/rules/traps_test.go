@@ -22,7 +22,7 @@ import (
 var mustRewrite = map[string]string{
 	"cheaper": "Missing Greet Offset OwnOffset Latin Words Packed Page Quoted Evens Codes Numbers Counts List Pairs Escape Piece " +
 		"CountLines FirstWord Header Send Inflate Corners Last Thumbnail Indent Titles Pour Mended Tail Doubled " +
-		"Setting Tag Item Cell Grouped Depth Opened Roomy Dotted Table",
+		"Setting Tag Item Cell Grouped Depth Opened Roomy Dotted Table KeyPrefix AfterTag Backlog Column Magic WriteName Slurp",
 	"everyday": "Collect Archive Hosts Summary",
 	"failing":  "Sum",
 	"guards": "Slug Clean Quoted Width Cells HasHan Columns Shorten Initial Normal Flush Shadowed notifyAll Notify Known Missing Reset Joined Visit " +
