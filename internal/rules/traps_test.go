@@ -30,7 +30,7 @@ var mustRewrite = map[string]string{
 	"held":       "Greet Push Handshake Fetch Follow Reverse Describe Blocked Alert Route Decode ByOffset Sensors",
 	"later":      "Positive Rulers Search Framed HowMany AnyLong Listed AnyFails Sizes Strict Ahead Title",
 	"lists":      "Unchanged Doubles HasFilter Squares Partition Period Groups Size Lines Watch Key ByID IsTitle",
-	"matched":    "Folded Prefixed Described Spaced Kind",
+	"matched":    "Folded Prefixed Described Spaced Position Tagged FirstSet Kind",
 	"motion":     "Retries",
 	"patterns":   "FirstKeyword Operator Shortest Mocked Starred IsAmount Setting Numbers Masked Squeezed Swapped Counted matches Kind IsRelease firstOf locate Count Second",
 	"remembered": "Matches Must Compile Header fieldNames Get Missing Field Method Options Width Expand Powers Row Scale Count Encode Render VariantMatch VariantFind VariantField",

@@ -49,6 +49,17 @@ func (in Input) String() string {
 	return strings.Join(names, ".")
 }
 
+// nilTest returns the condition under which no path can go on from the input, or "" if one always can.
+func (in Input) nilTest() string {
+	switch {
+	case query.Is[*types.Pointer](in.Type().Underlying()):
+		return in.String() + " == nil"
+	case query.IsReflectValue(in.Type()):
+		return "!" + in.String() + ".IsValid()"
+	}
+	return ""
+}
+
 // RestFrom returns the statements from the one at an index on, or the reason that their inputs are not plain values.
 func RestFrom(f *query.Function, index int) (*Rest, error) {
 	rest := &Rest{Stmts: f.Decl.Body.List[index:]}
@@ -105,7 +116,7 @@ func (rest *Rest) addInputs(f *query.Function, v *query.Variable, uses []query.C
 	for _, path := range paths {
 		for n := range len(path) + 1 {
 			in := Input{Variable: v, Use: uses[0], Path: path[:n]}
-			if test := in.String() + " == nil"; query.Is[*types.Pointer](in.Type().Underlying()) && !slices.Contains(rest.nilTests, test) {
+			if test := in.nilTest(); test != "" && !slices.Contains(rest.nilTests, test) {
 				rest.nilTests = append(rest.nilTests, test)
 			} else if query.IsKeyType(in.Type()) {
 				rest.Inputs = append(rest.Inputs, in)
@@ -199,8 +210,12 @@ func (rest *Rest) namesLocalType(f *query.Function) bool {
 
 func (rest *Rest) keys() (keys []Key) {
 	for _, in := range rest.Inputs {
+		name := query.LastName(in.String())
+		if strings.HasSuffix(in.String(), query.TypeOfValue) {
+			name = "t"
+		}
 		keys = append(keys, Key{
-			Name: keyName(keys, query.LastName(in.String())), Value: in.String(), Type: in.Type(),
+			Name: keyName(keys, name), Value: in.String(), Type: in.Type(),
 			IsPattern: rest.IsPattern, isVariable: len(in.Path) == 0,
 		})
 	}

@@ -179,6 +179,13 @@ func (t *tracer) source(f *query.Function, e ast.Expr, steps int) Origin {
 	case *ast.CallExpr:
 		inputs := f.InputsOf(e)
 		origin := all(inputs...)
+		// The description of a type is a setting, however the type was found.
+		if strings.HasPrefix(f.Callee(e), "(reflect.Type).") {
+			return origin
+		}
+		if f.CallTo(e, "(reflect.Value).NumField") != nil {
+			return Setting
+		}
 		if origin == Data || len(inputs) == 0 || f.CallTo(e, "make", "new") != nil || (f.IsCallOrReceive(e) && !Repeatable(f, e)) {
 			return Data
 		}

@@ -14,7 +14,7 @@ import (
 // the data, so they are no settings, but all data of one kind uses the same few.
 
 // These match the names of such words. A bare "name" or "key" may be a person's or a record's, and
-// counts only as a field of a library's own type, which describes a part of a schema or of a syntax tree.
+// counts only as a getter or a field of a library's own type, which describes a part of a schema or of a syntax tree.
 var (
 	wordName = endsInWord(`fieldName columnName tableName elementName attrName attributeName headerName headerKey helperName funcName
 		functionName methodName typeName paramName propertyName varName variableName filterName ruleName flagName optionName
@@ -28,6 +28,9 @@ func IsWord(f *query.Function, e ast.Expr) bool {
 		return false
 	}
 	if v := f.NamedBy(e); v != nil && IsNamedAsWord(v) {
+		return true
+	}
+	if getter, ok := ast.Unparen(e).(*ast.CallExpr); ok && len(getter.Args) == 0 && wordField.MatchString(query.LastName(f.Callee(getter))) {
 		return true
 	}
 	return (&tracer{seen: map[*types.Var]bool{}, onlyUse: vocabularyUse}).isUsedAsSetting(f, f.CursorOf(e), 0)

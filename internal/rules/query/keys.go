@@ -2,6 +2,7 @@ package query
 
 import (
 	"go/ast"
+	"go/token"
 	"go/types"
 	"slices"
 
@@ -20,7 +21,14 @@ func IsKeyType(t types.Type) bool {
 func IsReflectType(t types.Type) bool { return types.Unalias(t).String() == "reflect.Type" }
 
 // FieldPath leads from a variable through some fields, to a value of a key type or to a pointer that is only compared with nil.
+// From a reflect.Value it leads on to its type, as if that were a field named TypeOfValue.
 type FieldPath []*types.Var
+
+// TypeOfValue is the code that selects the type of a reflect.Value.
+const TypeOfValue = "Type()"
+
+// IsReflectValue reports whether t is reflect.Value.
+func IsReflectValue(t types.Type) bool { return types.Unalias(t).String() == "reflect.Value" }
 
 // FieldPaths returns all that some uses of a variable read from it, also in the package's functions that they pass it to.
 // If a use does more than that, it returns that use.
@@ -37,6 +45,8 @@ func (f *Function) FieldPaths(uses []Cursor) (paths []FieldPath, other ast.Node)
 type pathReader struct {
 	paths   []FieldPath
 	entered map[*types.Var]FieldPath // the parameters that are being followed, each with the path that it stands for
+	// typeField is the field that stands for the type of a reflect.Value, once a path has needed it.
+	typeField *types.Var
 }
 
 func (r *pathReader) add(path FieldPath) bool {
@@ -101,6 +111,13 @@ func (r *pathReader) readSelection(f *Function, c Cursor, path FieldPath) bool {
 	if f.Callee(call) == "(reflect.StructField).IsExported" {
 		field, _, _ := types.LookupFieldOrMethod(t, false, nil, "PkgPath")
 		return r.add(append(slices.Clip(path), field.(*types.Var)))
+	}
+	// The answers of these methods depend only on the type of a valid Value.
+	if IsReflectValue(t) && f.CallTo(call, "(reflect.Value).Type", "(reflect.Value).Kind", "(reflect.Value).NumField", "(reflect.Value).IsValid") != nil {
+		if reflect := selection.Obj().Pkg(); r.typeField == nil {
+			r.typeField = types.NewField(token.NoPos, reflect, TypeOfValue, reflect.Scope().Lookup("Type").Type(), false)
+		}
+		return r.add(append(slices.Clip(path), r.typeField))
 	}
 	callee := f.CalledBy(call)
 	return callee != nil && !IsKeyType(t) && r.enter(callee, callee.OwnSignature().Recv(), path)

@@ -126,7 +126,7 @@ func isCovered(f *query.Function, c query.Cursor) bool {
 	covers := func(steps *engine.Steps) bool {
 		return steps.Stmts[0].Pos() <= c.Node().Pos() && c.Node().End() <= end(steps)
 	}
-	if isInRememberedRest(f, c.Node().End()) || slices.ContainsFunc(rememberedSteps(f, stepsOf(f)), covers) {
+	if isInRememberedRest(f, c.Node().End()) || isInRememberedSearch(f, c.Node()) || slices.ContainsFunc(rememberedSteps(f, stepsOf(f)), covers) {
 		return true
 	}
 	callee := f.CalledBy(c.Node().(ast.Expr))

@@ -38,7 +38,7 @@ func ByType(f *query.Function) []*engine.Site {
 	if hasCache(f) {
 		return nil
 	}
-	return slices.Concat(restSites(f, true), stepSites(f, true), expressionSites(f, true), lookupSites(f))
+	return slices.Concat(restSites(f, true), stepSites(f, true), expressionSites(f, true), lookupSites(f), searchSites(f))
 }
 
 // ByValue returns all the other sites.
@@ -199,13 +199,15 @@ var cheapCalls = strings.Fields(`strings.Has strings.Contains strings.Index stri
 // slowTypeMethods are those of reflect.Type that search or allocate.
 var slowTypeMethods = strings.Fields("FieldByName FieldByNameFunc Method MethodByName Implements AssignableTo ConvertibleTo")
 
-// isWork reports whether a node takes longer than a look-up: it loops, joins texts, or calls what does.
+// isWork reports whether a node takes longer than a look-up: it loops, joins texts, fills a map, or calls what does.
 func isWork(f *query.Function, n ast.Node, depth int) bool {
 	switch n := n.(type) {
 	case *ast.ForStmt, *ast.RangeStmt:
 		return true
 	case *ast.BinaryExpr:
 		return isConcatenation(f, n)
+	case *ast.CompositeLit:
+		return query.Is[*types.Map](f.TypeOf(n).Underlying()) && len(n.Elts) > 2
 	case *ast.CallExpr:
 		if method, ok := strings.CutPrefix(f.Callee(n), "(reflect.Type)."); ok {
 			return slices.Contains(slowTypeMethods, method)
@@ -232,6 +234,9 @@ func usesType(f *query.Function, n ast.Node) bool {
 		e, ok := n.(ast.Expr)
 		if !ok {
 			return false
+		}
+		if f.CallTo(e, "(reflect.Value).NumField") != nil {
+			return true
 		}
 		named, ok := f.TypeOf(e).(*types.Named)
 		return ok && named.Obj().Pkg() != nil && named.Obj().Pkg().Path() == "reflect" && slices.Contains([]string{"Type", "StructField", "StructTag"}, named.Obj().Name())

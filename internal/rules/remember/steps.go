@@ -23,16 +23,17 @@ func stepSites(f *query.Function, byType bool) (sites []*engine.Site) {
 		if slices.ContainsFunc(steps.Nodes(), func(n ast.Node) bool { return usesType(f, n) }) != byType {
 			continue
 		}
+		isChosen := func() bool { return slices.Contains(chosen(), steps) && !isInRememberedSearch(f, steps.Stmts[0]) }
 		s := &engine.Site{Nodes: steps.Nodes(), Mechanism: engine.Anything, Allocates: true, Lifts: true}
 		onlyIf(f, s, func() bool {
-			if !slices.Contains(chosen(), steps) {
+			if !isChosen() {
 				return false
 			}
 			describe(s, steps.Subject(), keysOfRest(f, &steps.Rest))
 			return true
 		})
 		s.Rewrite = func(r *engine.Rewriter) error {
-			if !slices.Contains(chosen(), steps) {
+			if !isChosen() {
 				return cmp.Or(checkSteps(f, steps), errCovered)
 			}
 			return r.RememberSteps(steps)

@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"fmt"
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+	"strings"
+
+	"whet.example/whet/internal/rules/query"
+)
+
+// Search is a counting loop that only computes, until a test passes and it acts on what it has found.
+type Search struct {
+	Rest
+	Loop    *ast.ForStmt
+	counter *query.Variable
+	// found is the last statement of the loop, whose body acts.
+	found *ast.IfStmt
+}
+
+// Tests returns the code that runs in a turn that finds nothing.
+func (s *Search) Tests() []ast.Node {
+	nodes := []ast.Node{s.Loop.Cond}
+	for _, stmt := range s.Loop.Body.List[:len(s.Loop.Body.List)-1] {
+		nodes = append(nodes, stmt)
+	}
+	if s.found.Init != nil {
+		nodes = append(nodes, s.found.Init)
+	}
+	return append(nodes, s.found.Cond)
+}
+
+// SearchOf returns the loop at c as a search whose tests have plain inputs, or nil.
+func SearchOf(f *query.Function, c query.Cursor) *Search {
+	loop := c.Node().(*ast.ForStmt)
+	step, isCounting := loop.Post.(*ast.IncDecStmt)
+	name, start, op := query.Single(loop.Init)
+	if !isCounting || op != token.DEFINE || !f.Same(name, step.X) || loop.Cond == nil {
+		return nil
+	}
+	if !f.IsConst(start) || query.Has(start, f.IsLocal) || len(loop.Body.List) == 0 || query.HasGoto(c) {
+		return nil
+	}
+	found, ok := loop.Body.List[len(loop.Body.List)-1].(*ast.IfStmt)
+	if !ok || found.Else != nil || !endsWithLeaving(found.Body) {
+		return nil
+	}
+	s := &Search{Rest: Rest{Stmts: []ast.Stmt{loop}}, Loop: loop, counter: f.Variable(step.X), found: found}
+	if s.counter == nil || !query.IsPlain(s.counter.Type(), types.Int) || s.canLeaveEarlier(f, c) || !s.findInputs(f) {
+		return nil
+	}
+	return s
+}
+
+func endsWithLeaving(block *ast.BlockStmt) bool {
+	if len(block.List) == 0 {
+		return false
+	}
+	last := block.List[len(block.List)-1]
+	jump, isJump := last.(*ast.BranchStmt)
+	return query.Is[*ast.ReturnStmt](last) || (isJump && jump.Tok == token.BREAK)
+}
+
+// canLeaveEarlier reports whether the tests can leave their turn other than for the next one.
+func (s *Search) canLeaveEarlier(f *query.Function, loop query.Cursor) bool {
+	isInTests := func(c query.Cursor) bool { return !query.Inside(c.Node(), s.found.Body) }
+	leaves := func(c query.Cursor) bool {
+		jump := c.Node().(*ast.BranchStmt)
+		return isInTests(c) && (jump.Label != nil || (jump.Tok == token.BREAK && f.Target(c) == ast.Node(s.Loop)))
+	}
+	return slices.ContainsFunc(query.Own[*ast.ReturnStmt](loop), isInTests) || slices.ContainsFunc(query.Own[*ast.BranchStmt](loop), leaves)
+}
+
+// findInputs reports whether the tests only read plain values from the counter and from the variables outside the loop.
+func (s *Search) findInputs(f *query.Function) bool {
+	var seen []types.Object
+	for _, test := range s.Tests() {
+		for n := range ast.Preorder(test) {
+			id, _ := n.(*ast.Ident)
+			obj := f.Info.Uses[id]
+			if !f.IsLocal(n) || query.DeclaredIn(obj, s.Loop.Body) || slices.Contains(seen, obj) {
+				continue
+			}
+			seen = append(seen, obj)
+			v := f.Variable(id)
+			if v == nil {
+				return false
+			}
+			uses := slices.Concat(v.UsesIn(s.Loop.Cond), v.UsesBetween(s.Loop.Body.Pos(), s.found.Body.Pos()))
+			if slices.ContainsFunc(uses, query.IsWrite) || (query.IsKeyType(v.Type()) && slices.ContainsFunc(uses, f.IsAddressed)) {
+				return false
+			}
+			if v.Var != s.counter.Var && (v.Name() == s.counter.Name() || s.addInputs(f, v, uses) != nil) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// CanRemember checks that the same turn finds something whenever the inputs are equal.
+func (s *Search) CanRemember(f *query.Function) error {
+	_, err := s.plan(f)
+	return err
+}
+
+func (s *Search) plan(f *query.Function) (found facts, err error) {
+	if found.varying, err = f.Analysis(s.Loop).In(s.Tests()...).CanRemember(); err != nil {
+		return found, Withhold("where the search ends cannot be kept, because %v", err)
+	}
+	if s.namesLocalType(f) {
+		return found, Withhold("the search may depend on a type parameter, or on a type that the function declares")
+	}
+	found.results = []types.Type{s.counter.Type()}
+	return found, nil
+}
+
+// RememberSearch makes the loop start with the turn that finds something. The turns before it had no effect.
+//
+//	for i := 0; i < t.NumField(); i++ {    for i := cachedFindIndex(t, tag); i < t.NumField(); i++ {
+//		if tagOf(t.Field(i)) == tag {          if tagOf(t.Field(i)) == tag {
+func (r *Rewriter) RememberSearch(s *Search) error {
+	found, err := s.plan(r.Function)
+	if err != nil {
+		return err
+	}
+	if err := r.keepsInitOrder(); err != nil {
+		return err
+	}
+	m := r.newMemo(found, s.keys(), r.Decl.Pos())
+	m.nilTests = s.nilTests
+	params, args := s.parameters(m)
+	tests := r.Text(&ast.BadExpr{From: s.Loop.Cond.Pos(), To: s.found.Body.Pos()})
+	body := fmt.Sprintf("%s\nfor ; %s{\nbreak\n}\n}\nreturn %s", r.Text(s.Loop.Init), tests, s.counter.Name())
+	own := r.Decl.Name.Name
+	name, err := r.declareShared(query.LowerFirst(own)+"Start", s.Loop.Pos(), func(name string) string {
+		m.subject, m.compute = name+"Uncached", name+"Uncached("+args+")"
+		decls, lookup := m.write(name, nil)
+		return decls + strings.Join([]string{
+			fmt.Sprintf("// %s is %s, except that it keeps its results.", cachedName(name), m.subject),
+			fmt.Sprintf("func %s(%s) %s {\n%s}\n", cachedName(name), params, m.resultsText(), lookup),
+			fmt.Sprintf("// %s returns the index at which the search in %s ends, and has to make the same tests.", m.subject, own),
+			fmt.Sprintf("// It must depend on nothing but %s, since its results are cached.", keyList(m.keys)),
+			fmt.Sprintf("func %s(%s) %s {\n%s\n}", m.subject, params, m.resultsText(), body),
+		}, "\n")
+	})
+	if err != nil {
+		return err
+	}
+	_, start, _ := query.Single(s.Loop.Init)
+	r.Replace(start, cachedName(name)+"("+args+")")
+	return r.remembered(m, "the search")
+}
