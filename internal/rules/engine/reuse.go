@@ -125,7 +125,10 @@ func (r *Rewriter) putAfterLastUse(stmt query.Cursor, making ast.Node, value eff
 // ConstantOutside returns a constant as code that means the same at package level.
 func (r *Rewriter) ConstantOutside(e ast.Expr) string {
 	if query.Has(e, r.IsLocal) {
-		n, _ := r.ConstInt(e)
+		n, ok := r.PortableInt(e)
+		if !ok {
+			r.Fail("%s may have another value in another build, and cannot be named outside the function", query.ShortExpr(e))
+		}
 		return fmt.Sprint(n)
 	}
 	return r.Text(e)

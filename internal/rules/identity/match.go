@@ -113,7 +113,7 @@ func matchAt(f *query.Function, rule string, c query.Cursor) *Match {
 
 func (m *Match) hasConstants() bool {
 	for name, holds := range m.Constants {
-		if value, ok := m.ConstString(m.Operands[name]); !ok || !holds(value) {
+		if value, ok := m.PortableString(m.Operands[name]); !ok || !holds(value) {
 			return false
 		}
 	}

@@ -118,6 +118,9 @@ func takesOneMoreParameter(f *query.Function) error {
 // It returns that parameter's name, and the array's type as any function can spell it.
 func declareAsParameter(r *engine.Rewriter, v *query.Variable) (param, array string, err error) {
 	stmt, value, alone := query.Declaration(v.Def)
+	if constant := r.Package.VaryingConstant(v.Def.Parent().Node()); constant != nil {
+		return "", "", engine.Withhold("the size of %s may be another in another build, as %s is", v.Name(), constant.Name())
+	}
 	if made := r.CallTo(value, "make"); alone && made != nil && query.Is[*types.Slice](v.Type()) && r.IsConst(made.Args[1]) {
 		if err := engine.CanReuse(r.ValueOf(made), v.Name()); err != nil {
 			return "", "", err

@@ -121,7 +121,7 @@ func emptyValue(f *query.Function, e ast.Expr) ast.Expr {
 	}
 	call := f.CallTo(e, "make")
 	if call == nil || slices.ContainsFunc(call.Args[1:], func(size ast.Expr) bool {
-		n, ok := f.ConstInt(size)
+		n, ok := f.PortableInt(size)
 		return !ok || n != 0
 	}) {
 		return nil

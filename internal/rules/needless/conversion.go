@@ -178,7 +178,7 @@ func dropRoundTrip(r *engine.Rewriter, outer query.Cursor, operand ast.Expr) err
 		return engine.Withhold("%s, or the result, has a type of its own", r.Brief(operand, "the string"))
 	case query.Is[*ast.BinaryExpr](operand):
 		// The conversion to string stays, for its parentheses.
-		if !slices.ContainsFunc(r.Operands(operand), func(e ast.Expr) bool { text, _ := r.ConstString(e); return text != "" }) {
+		if !slices.ContainsFunc(r.Operands(operand), func(e ast.Expr) bool { text, _ := r.PortableString(e); return text != "" }) {
 			r.ReplaceCopy(call, call.Fun, "(", operand, ")") // a sum with empty strings is no copy
 			break
 		}

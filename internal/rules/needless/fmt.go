@@ -36,7 +36,8 @@ var FmtHotPath = &engine.Rule{
 		WithheldWhen: []string{
 			"an argument is an interface with methods or a composite value, or has a Format method or a String method that could panic: fmt honours methods and nil, and + does not",
 			"a verb has a flag other than - or 0, or is %w, which makes another type of error",
-			"it prints to standard output",
+			"an argument may have another type on another system, as the fields of syscall.Stat_t do",
+			"it prints to standard output, or to a writer that looks at its callers",
 			"it only joins strings that may be empty, and the result is kept: fmt always makes a copy, which lets a larger text be freed",
 			"the format is made at run time and might hold a %, or is a constant of another package or system",
 			"another call in the statement could change an argument, so that the order of evaluation matters",

@@ -152,7 +152,7 @@ type caseTarget struct {
 // Four letters beyond ASCII meet it. ToLower takes İ to i and the Kelvin sign to k; ToUpper takes ı to I
 // and ſ to S. EqualFold knows only the Kelvin sign and ſ.
 func caseTargetOf(f *query.Function, change *ast.CallExpr, e ast.Expr) (t caseTarget, ok bool) {
-	text, ok := f.ConstString(e)
+	text, ok := f.PortableString(e)
 	if !ok || strings.ContainsFunc(text, func(r rune) bool { return r > 127 }) {
 		return t, false
 	}
@@ -258,7 +258,7 @@ func matchInspection(f *query.Function, c query.Cursor) *engine.Site {
 		strings.Contains(method, "Reader") || (!all && !strings.Contains(method, "Submatch")) {
 		return nil
 	}
-	if limit, ok := f.ConstInt(call.Args[len(call.Args)-1]); all && (!ok || limit >= 0) {
+	if limit, ok := f.PortableInt(call.Args[len(call.Args)-1]); all && (!ok || limit >= 0) {
 		return nil
 	}
 	match := "Match"

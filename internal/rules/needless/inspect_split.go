@@ -30,7 +30,7 @@ func (t lengthTest) holds(length int64) bool {
 func lengthTestOf(f *query.Function, list query.Cursor) (lengthTest, bool) {
 	if f.ArgumentOf(list, "len") != nil {
 		if other, op := query.ComparedWith(list.Parent()); other != nil {
-			bound, ok := f.ConstInt(other)
+			bound, ok := f.PortableInt(other)
 			return lengthTest{list.Parent().UnparenEnclosing().Parent(), op, bound}, ok
 		}
 	}
@@ -67,7 +67,7 @@ func piecesUsed(f *query.Function, read query.Reading) pieceUse {
 	var lastIndex ast.Expr
 	for _, c := range read.At {
 		index := f.ElementRead(c)
-		at, isFixed := f.ConstInt(index)
+		at, isFixed := f.PortableInt(index)
 		test, isTest := lengthTestOf(f, c)
 		switch {
 		case isFixed:
@@ -103,7 +103,7 @@ func splitInspection(f *query.Function, c query.Cursor) *engine.Site {
 	pkg, splitter, _ := strings.Cut(f.Callee(call), ".")
 	sp := splitting{call: call, read: read, use: use, kind: splitter}
 	if splitter == "SplitN" {
-		sp.limit, _ = f.ConstInt(call.Args[2])
+		sp.limit, _ = f.PortableInt(call.Args[2])
 		if sp.limit < 0 {
 			sp.kind = "Split"
 		}
@@ -139,7 +139,7 @@ func splitInspection(f *query.Function, c query.Cursor) *engine.Site {
 	s := &engine.Site{
 		Message: fmt.Sprintf("%s is split into a new list only %s", subject, purpose), Advice: advice,
 		Rewrite: func(r *engine.Rewriter) error {
-			sep, _ := r.ConstString(call.Args[min(1, len(call.Args)-1)])
+			sep, _ := r.PortableString(call.Args[min(1, len(call.Args)-1)])
 			switch {
 			case pkg == "bytes":
 				return engine.Withhold("the pieces of a []byte share its memory and have their own capacity, so whet leaves this to you")
@@ -231,6 +231,10 @@ func takeLastPiece(r *engine.Rewriter, sp splitting) error {
 }
 
 func countPieces(r *engine.Rewriter, sp splitting) error {
+	if sp.use.counted && sp.read.Holder == nil {
+		r.Replace(sp.read.At[0].Parent().Node(), "("+sp.strings+"Count(", sp.call.Args[0], ", ", sp.call.Args[1], ") + 1)")
+		return r.Done("count the separators in %s", r.Brief(sp.call.Args[0], "the text"))
+	}
 	if sp.kind != "Split" || sp.read.Holder == nil {
 		return cutPieces(r, sp)
 	}

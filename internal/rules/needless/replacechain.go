@@ -35,7 +35,7 @@ func replacementAt(f *query.Function, e ast.Expr) *replacement {
 	if call == nil || call != e || len(call.Args) < 3 || !query.Is[*ast.BasicLit](call.Args[1]) || !query.Is[*ast.BasicLit](call.Args[2]) {
 		return nil
 	}
-	if limit, isConst := f.ConstInt(call.Args[len(call.Args)-1]); len(call.Args) == 4 && (!isConst || limit >= 0) {
+	if limit, isConst := f.PortableInt(call.Args[len(call.Args)-1]); len(call.Args) == 4 && (!isConst || limit >= 0) {
 		return nil
 	}
 	link := &replacement{Cursor: f.CursorOf(call), text: call.Args[0]}

@@ -133,7 +133,7 @@ func poolCompressor(r *engine.Rewriter, c query.Cursor, format, maker, role stri
 		}
 		fresh, reset = fmt.Sprintf(" return %s(%sReader) ", r.Builtin("new", r.Decl.Pos()), qualifier), r.Text(stmt.Lhs[1])+op+reset
 	case len(call.Args) == 2:
-		if level, ok := r.ConstInt(call.Args[1]); !ok || level < -2 || level > 9 {
+		if level, ok := r.PortableInt(call.Args[1]); !ok || level < -2 || level > 9 {
 			return engine.Withhold("the level is not a valid constant, and Reset keeps a writer's level: it takes a pool for each")
 		}
 		check, err := r.DeadErrorCheck(c)

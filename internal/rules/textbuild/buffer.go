@@ -107,7 +107,7 @@ func (b *Buffer) readStart(f *query.Function) bool {
 }
 
 func (b *Buffer) startWith(f *query.Function, e ast.Expr) {
-	if text, ok := f.ConstString(e); !ok || text != "" {
+	if text, ok := f.PortableString(e); !ok || text != "" {
 		b.First = e
 	}
 }

@@ -179,7 +179,7 @@ func expand(choose formChooser, f *query.Function, format string, backquoted boo
 
 // percentFree reports whether the string e cannot hold a %, so that as a format it prints itself.
 func percentFree(f *query.Function, e ast.Expr) bool {
-	if text, ok := f.ConstString(e); ok {
+	if text, ok := f.PortableString(e); ok {
 		return !strings.Contains(text, "%")
 	}
 	if parts := f.Operands(e); len(parts) > 1 {

@@ -57,7 +57,7 @@ func (j *Joined) readStart(f *query.Function, value ast.Expr) bool {
 	if len(made.Args) == 3 {
 		j.room = made.Args[2]
 	}
-	if n, isConst := f.ConstInt(made.Args[1]); !isConst || n != 0 {
+	if n, isConst := f.PortableInt(made.Args[1]); !isConst || n != 0 {
 		j.length = made.Args[1]
 	}
 	return j.length == nil || j.room == nil
@@ -66,7 +66,7 @@ func (j *Joined) readStart(f *query.Function, value ast.Expr) bool {
 func (j *Joined) addUse(f *query.Function, use query.Cursor) bool {
 	parent := use.Parent()
 	if call := f.ArgumentOf(use, "strings.Join"); call != nil && !j.Join.Valid() && !query.IsPostponed(parent) {
-		separator, isConst := f.ConstString(call.Args[1])
+		separator, isConst := f.PortableString(call.Args[1])
 		j.Join, j.separator = parent, separator
 		return isConst
 	}
@@ -81,7 +81,7 @@ func (j *Joined) addUse(f *query.Function, use query.Cursor) bool {
 	}
 	if f.ArgumentOf(use, "len") != nil {
 		other, _ := query.ComparedWith(parent)
-		n, isConst := f.ConstInt(other)
+		n, isConst := f.PortableInt(other)
 		j.emptyTests = append(j.emptyTests, use)
 		return isConst && n == 0
 	}
@@ -117,9 +117,6 @@ func (j *Joined) WriteInPlace(r *engine.Rewriter, size int64) error {
 	join := j.Join.Node().(*ast.CallExpr)
 	if !query.Is[*ast.BasicLit](join.Args[1]) && query.Has(join.Args[1], r.IsLocal) {
 		return engine.Withhold("the separator is declared inside the function")
-	}
-	if j.separator == "" && !query.Is[*ast.BasicLit](join.Args[1]) {
-		return engine.Withhold("the separator is empty here, and the rewrite would not follow a change to it")
 	}
 	name := r.Local("joined", "text", j.Name()+"Text")
 	operands := engine.Operands{"B": name, "SEP": r.Text(join.Args[1])}

@@ -102,6 +102,9 @@ func formOf(f *query.Function, verb string, arg ast.Expr) (form, error) {
 	if types.IsInterface(t) {
 		return form{}, engine.Withhold("%s has the type %s, whose nil value and methods only fmt knows how to print", f.Text(arg), f.TypeLabel(t))
 	}
+	if f.TypeMayVary(arg) {
+		return form{}, engine.Withhold("%s may have another type in another build, which fmt would follow", f.Text(arg))
+	}
 	// The flag of %+v only adds the names of a struct's fields.
 	parts := verbParts.FindStringSubmatch(strings.Replace(verb, "%+v", "%v", 1))
 	if parts == nil {
