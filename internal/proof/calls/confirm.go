@@ -21,6 +21,8 @@ const (
 	longScript  = 60 // steps
 	// After so many differences in an op that did not hold, ever fewer are looked into.
 	mostUnconfirmed = 4
+	// A whole history can take a minute to play. After so many steps of those that showed nothing, only its end is played.
+	mostStepsInVain = 3000
 	// Shrinking may take so much CPU time, of which a fresh process is taken to cost startTime.
 	shrinkTime, startTime = 2 * time.Second, 8 * time.Millisecond
 )
@@ -114,7 +116,11 @@ func (s *search) pinDown(ctx context.Context, found suspect) (*difference, error
 		}
 	}
 	history := s.history[:min(found.before, len(s.history))]
-	for _, earlier := range []int{0, 8, 100, len(history)} {
+	const recent = 100
+	for _, earlier := range []int{0, 8, recent, len(history)} {
+		if earlier > recent && s.stepsInVain > mostStepsInVain {
+			break
+		}
 		if earlier > 0 {
 			before := slices.DeleteFunc(slices.Clone(history[max(0, len(history)-earlier):]), func(each wire.Script) bool { return !s.counts(each) })
 			script = generate.Join(append(before, found.script)...)
@@ -132,6 +138,9 @@ func (s *search) pinDown(ctx context.Context, found suspect) (*difference, error
 		}
 		if d != nil {
 			return s.shrinkAndConfirm(ctx, d)
+		}
+		if earlier > recent {
+			s.stepsInVain += len(script.Steps)
 		}
 		if !s.sharesState() || earlier >= found.before || found.name == crash {
 			break

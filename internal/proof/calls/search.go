@@ -42,6 +42,8 @@ type search struct {
 	confirming time.Duration
 	// history has the scripts that ran changed code since the session started.
 	history []wire.Script
+	// stepsInVain counts the steps of whole histories that were played again and showed no difference.
+	stepsInVain int
 	// disturbed is set once the processes' package variables may be in different states.
 	disturbed bool
 	// What results were seen to have in the old code.

@@ -245,13 +245,14 @@ type traces [2]*wire.Trace
 
 // receive returns the traces of the next script that was sent.
 func (s *session) receive() (got traces) {
+	// The harness ends a call that takes too long, unless its own goroutine is starved or stuck.
+	stuckAt := time.Now().Add(time.Minute)
 	for side, p := range s.processes {
 		if p == nil || p.catalog == nil {
 			continue
 		}
-		// The harness ends a call that takes too long, unless its own goroutine is starved or stuck.
-		const stuck = time.Minute
-		timer := time.AfterFunc(stuck, p.stop)
+		const timeToRead = 5 * time.Second
+		timer := time.AfterFunc(max(time.Until(stuckAt), timeToRead), p.stop)
 		if trace := new(wire.Trace); p.decoder.Decode(trace) == nil {
 			got[side] = trace
 		} else {
