@@ -12,6 +12,7 @@ import (
 
 // This file finds, for needless-copy, the strings that are made only to be copied into a longer text.
 
+// Since Go 1.24: runtime.concatbyte.
 var makingString = engine.Calling("runtime.concatstring", "runtime.concatbyte", "runtime.intstring")
 
 // findStagedText finds the concatenations that are only written to a buffer, and the lists that are only joined.

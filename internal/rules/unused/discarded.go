@@ -143,6 +143,7 @@ func runsSame(f *query.Function, a, b query.Cursor) bool {
 	return f.Callee(one) == f.Callee(other) && types.Identical(f.TypeOf(one.Fun), f.TypeOf(other.Fun))
 }
 
+// Since Go 1.26: strconv.toError.
 var buildingError = engine.Through("fmt.Errorf", "strconv.syntaxError", "strconv.toError", "time.newParseError")
 
 // foreignErrorSite has no rewrite: the function that builds the error would need another signature.
