@@ -30,7 +30,7 @@ var mustRewrite = map[string]string{
 	"held":       "Greet Push Handshake Fetch Follow Reverse Describe Blocked Alert Route Decode ByOffset Sensors",
 	"later":      "Positive Rulers Search Framed HowMany AnyLong Listed AnyFails Sizes Strict Ahead Title",
 	"lists":      "Unchanged Doubles HasFilter Squares Partition Period Groups Size Lines Watch Key ByID IsTitle",
-	"matched":    "Folded Prefixed Described Spaced Position Tagged FirstSet Kind",
+	"matched":    "Folded Prefixed Described Spaced Position Tagged FirstSet Long Apply Unit Kind",
 	"motion":     "Retries",
 	"patterns":   "FirstKeyword Operator Shortest Mocked Starred IsAmount Setting Numbers Masked Squeezed Swapped Counted matches Kind IsRelease firstOf locate Count Second",
 	"portable":   "Widened LastCell Cells",

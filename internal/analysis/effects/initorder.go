@@ -55,6 +55,19 @@ func InitializerStandsAlone(spec *ast.ValueSpec, pkg *source.Package) bool {
 	return alone
 }
 
+// NeedsNoVariable reports whether an initializer can be the first to run: it leads to no variable of its package, not
+// even through the functions that it names.
+func NeedsNoVariable(initializer ast.Expr, pkg *source.Package) bool {
+	r := &references{Package: pkg, objects: map[types.Object]bool{}}
+	r.walk(initializer)
+	for obj := range r.objects {
+		if v, ok := obj.(*types.Var); ok && v.Kind() == types.PackageVar {
+			return false
+		}
+	}
+	return true
+}
+
 // mayRun reports whether some code leads to a function by the names in it, and whether it does so in any way.
 func mayRun(start ast.Node, pkg *source.Package, target types.Object) (named, runs bool) {
 	calls := false
@@ -103,15 +116,35 @@ func (r *references) dispatches(call *ast.CallExpr) bool {
 	}
 	callee, ok := r.Info.Uses[sel.Sel].(*types.Func)
 	if !ok || callee.Pkg() != r.Types {
-		return ok && (isAbstract(callee) || slices.ContainsFunc(call.Args, func(arg ast.Expr) bool {
+		return ok && !callsNoMethods(callee) && (isAbstract(callee) || slices.ContainsFunc(call.Args, func(arg ast.Expr) bool {
 			return !is[*types.Basic](types.Unalias(r.Info.TypeOf(arg)))
 		}))
 	}
 	return isAbstract(callee)
 }
 
+// textPackages call a method of the program only through a parameter that is an interface.
+var textPackages = []string{"bytes", "regexp", "strconv", "strings", "unicode", "unicode/utf8"}
+
+// callsNoMethods reports whether a library function is sure to call no method of what it is given.
+func callsNoMethods(fn *types.Func) bool {
+	if fn.Pkg() == nil {
+		return false
+	}
+	if fn.Pkg().Path() == "reflect" && fn.Signature().Recv() != nil {
+		return describesType(fn)
+	}
+	if fn.Pkg().Path() == "reflect" {
+		return slices.Contains([]string{"TypeOf", "PtrTo", "PointerTo", "SliceOf", "MapOf"}, fn.Name())
+	}
+	// A function that is passed may be a method of an interface.
+	takesCode := slices.ContainsFunc(slices.Collect(fn.Signature().Params().Variables()), func(p *types.Var) bool { return isDynamic(p.Type()) })
+	return slices.Contains(textPackages, fn.Pkg().Path()) && !takesCode
+}
+
+// isAbstract reports whether a call of a method may run any of the program's own.
 func isAbstract(fn *types.Func) bool {
-	return fn.Signature().Recv() != nil && types.IsInterface(fn.Signature().Recv().Type())
+	return fn.Signature().Recv() != nil && types.IsInterface(fn.Signature().Recv().Type()) && !describesType(fn)
 }
 
 func (r *references) add(obj types.Object) {

@@ -27,7 +27,7 @@ var LoopInvariant = &engine.Rule{
 		Gain:   "16 times faster on 100 short names",
 		Before: "for _, name := range names {\n\tif name == strings.ToLower(query) {\n\t\tn++\n\t}\n}",
 		After:  "lowerQuery := strings.ToLower(query)\nfor _, name := range names {\n\tif name == lowerQuery {\n\t\tn++\n\t}\n}",
-		RewrittenWhen: "a call only computes, from values that the loop does not change, or a map of constants is only looked up in. " +
+		RewrittenWhen: "a call only computes, from values that the loop does not change, or a map of constants, functions or structs of them is only looked up in. " +
 			"A call that may panic runs where it first did, and its result is kept. Work at the start of a helper becomes a parameter. A call on settings is also kept in a cache, as `whet explain repeated-computation` describes.",
 		WithheldWhen: []string{
 			"it reads the clock or the system: only you know whether one reading will do",
@@ -217,8 +217,7 @@ func makesFreshValue(f *query.Function, c query.Cursor) bool {
 // constantTableSite recognises a map of constants that is built only to be looked up in.
 func constantTableSite(f *query.Function, c query.Cursor) *engine.Site {
 	literal := c.Node().(*ast.CompositeLit)
-	table, ok := f.TypeOf(literal).Underlying().(*types.Map)
-	if !ok || literal.Type == nil || len(literal.Elts) < 2 || guess.RunsOnce(f, c) || query.Has(literal, f.IsLocal) {
+	if !query.Is[*types.Map](f.TypeOf(literal).Underlying()) || literal.Type == nil || len(literal.Elts) < 2 || guess.RunsOnce(f, c) || query.Has(literal, f.IsLocal) {
 		return nil
 	}
 	if f.HasCallOrReceive(literal) || f.ReadsVar(literal, func(v *types.Var) bool { return !guess.SetOnce(f, v) }) ||
@@ -230,18 +229,39 @@ func constantTableSite(f *query.Function, c query.Cursor) *engine.Site {
 		Mechanism: engine.Either(engine.OwnCode, engine.NewObject, engine.Calling("runtime.mapassign", "runtime.makemap", "runtime.rand", "internal/runtime/maps.NewMap")),
 		Message:   fmt.Sprintf("a map of %d fixed entries is built again for every use", len(literal.Elts)),
 		Advice:    "declare it once, at package level, or use a switch",
-		Rewrite:   func(r *engine.Rewriter) error { return hoistTable(r, c, table) },
+		Rewrite:   func(r *engine.Rewriter) error { return hoistTable(r, c) },
 	}
 }
 
-func hoistTable(r *engine.Rewriter, c query.Cursor, table *types.Map) error {
+// isFixedValue reports whether e is a constant, the name of a function, or a struct or an array of such. None of those leads to memory that can change.
+func isFixedValue(f *query.Function, e ast.Expr) bool {
+	switch e := ast.Unparen(e).(type) {
+	case *ast.CompositeLit:
+		t := f.TypeOf(e).Underlying()
+		return (query.Is[*types.Struct](t) || query.Is[*types.Array](t)) && !slices.ContainsFunc(e.Elts, func(part ast.Expr) bool {
+			if pair, ok := part.(*ast.KeyValueExpr); ok {
+				part = pair.Value
+			}
+			return !isFixedValue(f, part)
+		})
+	case *ast.SelectorExpr:
+		return f.IsConst(e) || (f.Info.Selections[e] == nil && isFixedValue(f, e.Sel))
+	case *ast.Ident:
+		return f.IsConst(e) || query.Is[*types.Func](f.Info.Uses[e]) || query.Is[*types.Nil](f.Info.Uses[e])
+	}
+	return f.IsConst(e)
+}
+
+func hoistTable(r *engine.Rewriter, c query.Cursor) error {
 	literal := c.Node().(*ast.CompositeLit)
 	for _, entry := range literal.Elts {
 		pair, ok := entry.(*ast.KeyValueExpr)
-		if !ok || !r.IsConst(pair.Key) ||
-			(!r.IsConst(pair.Value) && (table.Elem().String() != "struct{}" || !query.Is[*ast.CompositeLit](pair.Value))) {
+		if !ok || !r.IsConst(pair.Key) || !isFixedValue(r.Function, pair.Value) {
 			return engine.Withhold("not all of its keys and values are constants, so calls could come to share what one of them changes")
 		}
+	}
+	if !effects.NeedsNoVariable(literal, r.Package) {
+		return engine.Withhold("it has a function that uses a package-level variable, so the order of initialization could change")
 	}
 	if v := r.Holder(c); v != nil && !types.Identical(v.Type(), r.TypeOf(literal)) {
 		return engine.Withhold("%s has another type than the map", v.Name())
