@@ -178,7 +178,7 @@ func claims(s *engine.Site, c evidence.Cost) bool {
 func claimants(sites []*hotSite, c evidence.Cost) []*hotSite {
 	var owners []*hotSite
 	for _, s := range sites {
-		if claims(s.Site, c) && (len(owners) == 0 || owners[0].rule == s.rule) {
+		if claims(s.Site, c) && (len(owners) == 0 || (owners[0].rule == s.rule && owners[0].ComesLast == s.ComesLast)) {
 			owners = append(owners, s)
 		}
 	}

@@ -203,6 +203,8 @@ func reflectingSite(f *query.Function, subject ast.Expr, uses, questions []ast.N
 	}
 	if subject != nil && f.IsParameter(subject) && guarded.IsAny(f.TypeOf(subject)) {
 		s.Rewrite, s.Facts = guarded.SwitchOnType, guarded.ParameterTypes(f, subject)
+	} else if len(questions) > 0 {
+		s.ComesLast = true // each of the questions may have a site of its own, with a rewrite
 	}
 	return s
 }

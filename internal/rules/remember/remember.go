@@ -38,7 +38,7 @@ func ByType(f *query.Function) []*engine.Site {
 	if hasCache(f) {
 		return nil
 	}
-	return slices.Concat(restSites(f, true), stepSites(f, true), expressionSites(f, true), lookupSites(f), searchSites(f))
+	return slices.Concat(restSites(f, true), stepSites(f, true), expressionSites(f, true), lookupSites(f), searchSites(f), withheldTypeSites(f))
 }
 
 // ByValue returns all the other sites.

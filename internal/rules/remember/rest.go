@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"whet.example/whet/internal/analysis/effects"
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/guess"
 	"whet.example/whet/internal/rules/query"
@@ -41,6 +42,30 @@ func restSites(f *query.Function, byType bool) (sites []*engine.Site) {
 		sites = append(sites, s)
 	}
 	return sites
+}
+
+// withheldTypeSites names a function that loops over nothing but types and settings, where no cache would be exact: its
+// callers change its result, or it goes through another function's cache. It gets the cost that no other site explains.
+func withheldTypeSites(f *query.Function) []*engine.Site {
+	whole := wholeBody(f)
+	isType := func(in engine.Input) bool { return query.IsReflectType(in.Type()) }
+	isLoop := func(n ast.Node) bool { return query.Is[*ast.ForStmt](n) || query.Is[*ast.RangeStmt](n) }
+	if whole == nil || !slices.ContainsFunc(whole.Inputs, isType) || !query.Has(f.Decl.Body, isLoop) || guess.RunsOnce(f, f.Cursor) {
+		return nil
+	}
+	// A function that takes a lock itself is a cache or a registry.
+	if len(f.Calls("(*sync.Mutex).Lock", "(*sync.RWMutex).Lock", "(*sync.RWMutex).RLock")) > 0 {
+		return nil
+	}
+	s := &engine.Site{Nodes: whole.Nodes(), Mechanism: engine.Anything, Allocates: true, ComesLast: true}
+	onlyIf(f, s, func() bool {
+		const otherInputs = effects.Unknown | effects.Varies | effects.Outside | effects.Idles | effects.Spawns
+		describe(s, f.Decl.Name.Name, keysOfRest(f, whole))
+		return f.Counted() != nil && checkKeysOfRest(f, whole) == nil && whole.CanRemember(f) != nil &&
+			f.Analysis(whole.Stmts[0]).In(whole.Nodes()...).LacksSeen(otherInputs) == nil
+	})
+	s.Rewrite = func(*engine.Rewriter) error { return cmp.Or(whole.CanRemember(f), errCovered) }
+	return []*engine.Site{s}
 }
 
 // restsOf returns the ends of a function that do real work and have plain inputs, the longest first.
