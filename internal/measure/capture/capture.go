@@ -209,7 +209,11 @@ func (c *Capture) profile(ctx context.Context, w run.Workload, window time.Durat
 	index := len(c.Run.Workloads)
 	for _, kind := range kinds {
 		c.Progress.Step("%s: %s profile", label, kind)
-		p, err := c.record(ctx, &w, kind, index, time.Duration(windows[kind]*float64(window)))
+		p, cpu, err := c.record(ctx, &w, kind, index, time.Duration(windows[kind]*float64(window)))
+		if longer := longerWindow(window, cpu); err == nil && kind == run.CPU && longer > 0 && c.mayTakeLonger(ctx) {
+			c.Progress.Step("%s: a longer %s profile, for more samples", label, kind)
+			p, _, err = c.record(ctx, &w, kind, index, longer)
+		}
 		if err != nil {
 			return err
 		}
@@ -226,13 +230,30 @@ func (c *Capture) profile(ctx context.Context, w run.Workload, window time.Durat
 	return c.goroutines(ctx, &c.Run.Workloads[index], index)
 }
 
-// record runs one process under one profiler.
-func (c *Capture) record(ctx context.Context, w *run.Workload, kind string, index int, window time.Duration) (run.Profile, error) {
+// mayTakeLonger reports whether the user has left the time to whet.
+func (c *Capture) mayTakeLonger(ctx context.Context) bool {
+	_, hasBudget := ctx.Deadline()
+	return c.Window == 0 && !hasBudget
+}
+
+// longerWindow returns the window in which to profile again a workload that used little CPU time, as on a
+// busy machine. It returns 0 if there were samples enough, or if a longer window would still give too few.
+func longerWindow(window, cpu time.Duration) time.Duration {
+	const mostTimes = 4
+	// Short windows are for many workloads, which would all be profiled again.
+	if window < longestWindow/2 || cpu > window/3 || cpu < window/40 {
+		return 0
+	}
+	return time.Duration(min(mostTimes, float64(window)/float64(cpu)) * float64(window))
+}
+
+// record runs one process under one profiler, and also returns the CPU time of that process.
+func (c *Capture) record(ctx context.Context, w *run.Workload, kind string, index int, window time.Duration) (run.Profile, time.Duration, error) {
 	p := run.Profile{Kind: kind, Ops: workload.OpsFor(w, window)}
 	// The test binary does not write into the run, because its labels and logs are not masked yet.
 	dir, err := c.Suite.Tool.TempDir("profile")
 	if err != nil {
-		return p, err
+		return p, 0, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	file := filepath.Join(dir, kind)
@@ -257,7 +278,7 @@ func (c *Capture) record(ctx context.Context, w *run.Workload, kind string, inde
 	if err == nil {
 		p.File, err = c.store(file, fmt.Sprintf("%03d-%s", index+1, kind))
 	}
-	return p, err
+	return p, sample.CPU, err
 }
 
 // store copies a file into the run, and returns its name there. A file that is missing or empty gives "".

@@ -38,12 +38,12 @@ type timing struct {
 // work is the seconds of one operation, and no more than its part of the process's CPU time. On a busy
 // machine a short run fits in one turn on a core and a long one does not, which is no growth.
 func (t timing) work() float64 {
-	return min(t.total, cmp.Or(t.cpu.Seconds(), t.total)) / float64(t.ops)
+	return min(t.total, cmp.Or(t.CPU.Seconds(), t.total)) / float64(t.ops)
 }
 
 // waited reports whether the process was on a core for less than a share of its time.
 func (t timing) waited(share float64) bool {
-	return t.cpu > 0 && t.cpu.Seconds() < share*t.Wall.Seconds()
+	return t.CPU > 0 && t.CPU.Seconds() < share*t.Wall.Seconds()
 }
 
 // A process that is on a core for a smaller share of its time than these was held up, or did little but wait.
@@ -111,7 +111,7 @@ func (c *calibrator) quickest(ctx context.Context, ops, tries int, doubt func(ti
 		if got.total < best.total {
 			best = got
 		}
-		best.Wall, best.cpu = wall, min(best.cpu, got.cpu)
+		best.Wall, best.CPU = wall, min(best.CPU, got.CPU)
 	}
 	return best, nil
 }
@@ -138,7 +138,7 @@ func (c *calibrator) measure(ctx context.Context, ops int) (timing, error) {
 	if ops == 1 {
 		w.StartSeconds = wall - timed
 		// On a busy machine, most of a start is the wait for a core.
-		c.light = w.StartSeconds < 0.05 || (got.cpu < 50*time.Millisecond && w.StartSeconds < 0.5)
+		c.light = w.StartSeconds < 0.05 || (got.CPU < 50*time.Millisecond && w.StartSeconds < 0.5)
 	} else {
 		// Work under a stopped timer takes time too. Set-up runs twice in a b.N benchmark.
 		w.OpSeconds = max(timed, (wall-3*w.StartSeconds)/float64(ops))

@@ -30,7 +30,7 @@ func (m model) calibrate(t *testing.T, delayOf func(process int) delay) (w *run.
 		processes++
 		return Sample{
 			Metrics: map[string]float64{result.Time: (work + lost.timed) / float64(job.Ops)},
-			Wall:    duration(start + work + lost.timed + lost.untimed), cpu: duration(start + work),
+			Wall:    duration(start + work + lost.timed + lost.untimed), CPU: duration(start + work),
 		}, nil
 	}}
 	if err := c.calibrate(t.Context()); err != nil {

@@ -70,11 +70,11 @@ type Job struct {
 type Sample struct {
 	Metrics map[string]float64 // per operation, by unit
 	Wall    time.Duration
+	CPU     time.Duration // of a test binary's process
 	Exit    int
 	Output  string
 
-	cpu   time.Duration // of a test binary's process
-	stats agent.Stats   // of a program, at its end
+	stats agent.Stats // of a program, at its end
 }
 
 // Run builds the job's variant if need be, and runs the workload once. If the workload itself
@@ -132,7 +132,7 @@ func (s *Suite) Run(ctx context.Context, w *run.Workload, job Job) (Sample, erro
 	if job.Usage {
 		addUsage(metrics, res, job.Ops)
 	}
-	return Sample{Metrics: metrics, Wall: res.Wall, Exit: res.Exit, Output: res.Output, cpu: res.CPU}, nil
+	return Sample{Metrics: metrics, Wall: res.Wall, Exit: res.Exit, Output: res.Output, CPU: res.CPU}, nil
 }
 
 // oneThread makes a benchmark's panic show. With more threads, the testing package can go on to
