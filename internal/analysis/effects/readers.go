@@ -352,7 +352,8 @@ func (w *readersWalk) pass(r route, instr ssa.CallInstruction) {
 		w.passToBuiltin(r, instr, builtin.Name())
 		return
 	}
-	if call.IsInvoke() && describesType(call.Method) {
+	// FieldByNameFunc calls the function that it is given, which may change what that has captured.
+	if call.IsInvoke() && describesType(call.Method) && !is[*types.Signature](r.value.Type().Underlying()) {
 		return
 	}
 	callee := call.StaticCallee()

@@ -14,16 +14,21 @@ import (
 // Search is a counting loop that only computes, until a test passes and it acts on what it has found.
 type Search struct {
 	Rest
-	Loop    *ast.ForStmt
+	Loop    ast.Stmt
 	counter *query.Variable
+	// start is the counter's first value, and is nil in a range statement.
+	start ast.Expr
+	// limit is the loop's condition, or the number that it ranges over.
+	limit ast.Expr
+	body  *ast.BlockStmt
 	// found is the last statement of the loop, whose body acts.
 	found *ast.IfStmt
 }
 
 // Tests returns the code that runs in a turn that finds nothing.
 func (s *Search) Tests() []ast.Node {
-	nodes := []ast.Node{s.Loop.Cond}
-	for _, stmt := range s.Loop.Body.List[:len(s.Loop.Body.List)-1] {
+	nodes := []ast.Node{s.limit}
+	for _, stmt := range s.body.List[:len(s.body.List)-1] {
 		nodes = append(nodes, stmt)
 	}
 	if s.found.Init != nil {
@@ -34,24 +39,50 @@ func (s *Search) Tests() []ast.Node {
 
 // SearchOf returns the loop at c as a search whose tests have plain inputs, or nil.
 func SearchOf(f *query.Function, c query.Cursor) *Search {
-	loop := c.Node().(*ast.ForStmt)
-	step, isCounting := loop.Post.(*ast.IncDecStmt)
-	name, start, op := query.Single(loop.Init)
-	if !isCounting || op != token.DEFINE || !f.Same(name, step.X) || loop.Cond == nil {
+	var s *Search
+	switch loop := c.Node().(type) {
+	case *ast.ForStmt:
+		s = countingLoop(f, loop)
+	case *ast.RangeStmt:
+		s = rangeOverFields(f, loop)
+	}
+	if s == nil || s.counter == nil || !query.IsPlain(s.counter.Type(), types.Int) || len(s.body.List) == 0 || query.HasGoto(c) {
 		return nil
 	}
-	if !f.IsConst(start) || query.Has(start, f.IsLocal) || len(loop.Body.List) == 0 || query.HasGoto(c) {
-		return nil
-	}
-	found, ok := loop.Body.List[len(loop.Body.List)-1].(*ast.IfStmt)
-	if !ok || found.Else != nil || !endsWithLeaving(found.Body) {
-		return nil
-	}
-	s := &Search{Rest: Rest{Stmts: []ast.Stmt{loop}}, Loop: loop, counter: f.Variable(step.X), found: found}
-	if s.counter == nil || !query.IsPlain(s.counter.Type(), types.Int) || s.canLeaveEarlier(f, c) || !s.findInputs(f) {
+	s.Stmts = []ast.Stmt{s.Loop}
+	s.found, _ = s.body.List[len(s.body.List)-1].(*ast.IfStmt)
+	if s.found == nil || s.found.Else != nil || !endsWithLeaving(s.found.Body) || s.canLeaveEarlier(f, c) || !s.findInputs(f) {
 		return nil
 	}
 	return s
+}
+
+// countingLoop starts a search for a loop that counts by one from a constant.
+func countingLoop(f *query.Function, loop *ast.ForStmt) *Search {
+	step, isCounting := loop.Post.(*ast.IncDecStmt)
+	name, start, op := query.Single(loop.Init)
+	if !isCounting || op != token.DEFINE || !f.Same(name, step.X) || loop.Cond == nil || !f.IsConst(start) || query.Has(start, f.IsLocal) {
+		return nil
+	}
+	return &Search{Loop: loop, counter: f.Variable(step.X), start: start, limit: loop.Cond, body: loop.Body}
+}
+
+// rangeOverFields starts a search for "for i := range t.NumField()". That is the same as a loop with three clauses, if neither i nor t changes.
+func rangeOverFields(f *query.Function, loop *ast.RangeStmt) *Search {
+	count := f.CallTo(loop.X, "(reflect.Type).NumField", "(reflect.Value).NumField")
+	if count == nil || loop.Tok != token.DEFINE {
+		return nil
+	}
+	counter, described := f.Variable(loop.Key), f.Variable(query.MethodOperand(count))
+	for _, v := range []*query.Variable{counter, described} {
+		if v == nil || !f.Private(v) || slices.ContainsFunc(v.UsesIn(loop), query.IsWrite) {
+			return nil
+		}
+	}
+	if !query.IsReflectType(described.Type()) && !query.IsReflectValue(described.Type()) {
+		return nil
+	}
+	return &Search{Loop: loop, counter: counter, limit: loop.X, body: loop.Body}
 }
 
 func endsWithLeaving(block *ast.BlockStmt) bool {
@@ -80,7 +111,7 @@ func (s *Search) findInputs(f *query.Function) bool {
 		for n := range ast.Preorder(test) {
 			id, _ := n.(*ast.Ident)
 			obj := f.Info.Uses[id]
-			if !f.IsLocal(n) || query.DeclaredIn(obj, s.Loop.Body) || slices.Contains(seen, obj) {
+			if !f.IsLocal(n) || query.DeclaredIn(obj, s.body) || slices.Contains(seen, obj) {
 				continue
 			}
 			seen = append(seen, obj)
@@ -88,7 +119,7 @@ func (s *Search) findInputs(f *query.Function) bool {
 			if v == nil {
 				return false
 			}
-			uses := slices.Concat(v.UsesIn(s.Loop.Cond), v.UsesBetween(s.Loop.Body.Pos(), s.found.Body.Pos()))
+			uses := slices.Concat(v.UsesIn(s.limit), v.UsesBetween(s.body.Pos(), s.found.Body.Pos()))
 			if slices.ContainsFunc(uses, query.IsWrite) || (query.IsKeyType(v.Type()) && slices.ContainsFunc(uses, f.IsAddressed)) {
 				return false
 			}
@@ -132,8 +163,12 @@ func (r *Rewriter) RememberSearch(s *Search) error {
 	m := r.newMemo(found, s.keys(), r.Decl.Pos())
 	m.nilTests = s.nilTests
 	params, args := s.parameters(m)
-	tests := r.Text(&ast.BadExpr{From: s.Loop.Cond.Pos(), To: s.found.Body.Pos()})
-	body := fmt.Sprintf("%s\nfor ; %s{\nbreak\n}\n}\nreturn %s", r.Text(s.Loop.Init), tests, s.counter.Name())
+	i, start, clauses := s.counter.Name(), "0", fmt.Sprintf("%s < %s; %[1]s++", s.counter.Name(), r.Text(s.limit))
+	if loop, ok := s.Loop.(*ast.ForStmt); ok {
+		start, clauses = r.Text(s.start), r.Text(loop.Cond)+"; "+r.Text(loop.Post)
+	}
+	tests := r.Text(&ast.BadExpr{From: s.body.Pos(), To: s.found.Body.Pos()})
+	body := fmt.Sprintf("%s := %s\nfor ; %s %s{\nbreak\n}\n}\nreturn %[1]s", i, start, clauses, tests)
 	own := r.Decl.Name.Name
 	name, err := r.declareShared(query.LowerFirst(own)+"Start", s.Loop.Pos(), func(name string) string {
 		m.subject, m.compute = name+"Uncached", name+"Uncached("+args+")"
@@ -149,7 +184,10 @@ func (r *Rewriter) RememberSearch(s *Search) error {
 	if err != nil {
 		return err
 	}
-	_, start, _ := query.Single(s.Loop.Init)
-	r.Replace(start, cachedName(name)+"("+args+")")
+	if first := cachedName(name) + "(" + args + ")"; s.start != nil {
+		r.Replace(s.start, first)
+	} else {
+		r.ReplaceMoved(s.Loop.Pos(), s.body.Pos(), fmt.Sprintf("for %s := %s; %s ", i, first, clauses))
+	}
 	return r.remembered(m, "the search")
 }

@@ -105,10 +105,10 @@ type repetition struct {
 func (r repetition) repeatsInOneOperation() bool { return r.Call != nil && r.Repeated >= 0.5 }
 
 // isVocabulary reports whether the keys are a few short texts, each of which one operation has several times.
-// A benchmark that only repeats its payload does not show that.
+// A benchmark that only repeats its payload does not show that. The counts of a program cannot tell, since its load repeats too.
 func (r repetition) isVocabulary() bool {
 	const leastRepeated, mostWords, longestWord = 0.75, 128, 64
-	if r.Call == nil || !r.isExact || r.Many || r.Distinct > mostWords || r.Repeated < leastRepeated {
+	if r.Call == nil || r.PerOp == 0 || !r.isExact || r.Many || r.Distinct > mostWords || r.Repeated < leastRepeated {
 		return false
 	}
 	texts := r.Args

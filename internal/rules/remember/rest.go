@@ -178,7 +178,7 @@ func keysOfRest(f *query.Function, rest *engine.Rest) (keys []key) {
 		k := key{text: in.String(), typ: in.Type(), origin: guess.OriginOf(f, in.Use.Node().(ast.Expr))}
 		k.isWord = func() bool {
 			if len(in.Path) > 0 {
-				return guess.IsNamedAsWord(in.Path[len(in.Path)-1])
+				return guess.IsNamedAsWord(f, in.Path[len(in.Path)-1])
 			}
 			return guess.IsWord(f, in.Use.Node().(ast.Expr))
 		}

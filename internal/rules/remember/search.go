@@ -32,7 +32,7 @@ func searchSites(f *query.Function) (sites []*engine.Site) {
 
 func searchesOf(f *query.Function) (searches []*engine.Search) {
 	isType := func(in engine.Input) bool { return query.IsReflectType(in.Type()) }
-	for c := range f.Cursor.Preorder((*ast.ForStmt)(nil)) {
+	for c := range f.Cursor.Preorder((*ast.ForStmt)(nil), (*ast.RangeStmt)(nil)) {
 		if search := engine.SearchOf(f, c); search != nil && slices.ContainsFunc(search.Inputs, isType) && !guess.RunsOnce(f, c) {
 			searches = append(searches, search)
 		}
