@@ -61,7 +61,7 @@ func checkCompiler(c *studyCopy) {
 
 func checkFib(c *studyCopy) {
 	c.lesson("fib", func(d *document) bool {
-		return len(d.Findings) > 0 && strings.Contains(d.Findings[0].Advice, "compute each result once")
+		return len(d.Findings) > 0 && d.Findings[0].Rule == "repeated-computation"
 	})
 	c.apply("fib-loop")
 	c.output("go", "test", "-vet=off", c.pkg+"/fib")
@@ -136,7 +136,7 @@ func measureBasics(b *testing.B) []figure {
 		return figure{what, "no gain worth having", m.Figure(m.Old), "not advised", ofOld(m)}
 	}
 	return []figure{
-		{"`Fib(20)`, by a loop", "faster", fib.Figure(fib.Old), "advice only", fmt.Sprintf("%s, %.0f times faster", fib.Figure(fib.New), 1/fib.Ratio)},
+		{"`Fib(20)`, by a loop", "faster", fib.Figure(fib.Old), "a cache, and no loop", fmt.Sprintf("%s, %.0f times faster", fib.Figure(fib.New), 1/fib.Ratio)},
 		advice("a locked map update, without its `defer`", "BenchmarkAdd"),
 		advice("a look-up, as `m[string(b)]`", "BenchmarkPrice"),
 	}
