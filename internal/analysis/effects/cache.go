@@ -43,6 +43,12 @@ type summaryEntry struct {
 	recursive bool
 }
 
+// isUnsettled reports whether a function is being analysed for unknown targets, or waits for a recursion that is.
+func (c *summaryCache) isUnsettled(fn *ssa.Function) bool {
+	e := c.entries[summaryKey{fn: fn}]
+	return e != nil && e.reliesOn > 0
+}
+
 // isOwnFunction reports whether a function is declared in one of the user's packages.
 func (a *analysis) isOwnFunction(fn *ssa.Function) bool {
 	obj, ok := fn.Object().(*types.Func)

@@ -149,9 +149,9 @@ func (f *flow) isWorthFollowing(fn *ssa.Function, args []argument, captured refs
 		}
 		passed = passed.add(arg.refs)
 	}
-	// In a large program, this is what keeps one question from leading to all of its code.
+	// In a large program, this is what keeps one question from leading to all of its code. A recursive call leads to no more.
 	const deepestUnknown = 3
-	if f.analysis.summaries.depth > deepestUnknown && !f.unit.Standard {
+	if f.analysis.summaries.depth > deepestUnknown && !f.unit.Standard && !f.analysis.summaries.isUnsettled(fn) {
 		return false
 	}
 	return slices.ContainsFunc(f.reach(passed), func(r ref) bool { return !r.to.isShared() && !r.to.escapes() })
