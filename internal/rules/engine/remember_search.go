@@ -110,6 +110,9 @@ func (s *Search) findInputs(f *query.Function) bool {
 	for _, test := range s.Tests() {
 		for n := range ast.Preorder(test) {
 			id, _ := n.(*ast.Ident)
+			if s.isOnlyForAction(f, id) {
+				return false
+			}
 			obj := f.Info.Uses[id]
 			if !f.IsLocal(n) || query.DeclaredIn(obj, s.body) || slices.Contains(seen, obj) {
 				continue
@@ -129,6 +132,16 @@ func (s *Search) findInputs(f *query.Function) bool {
 		}
 	}
 	return true
+}
+
+// isOnlyForAction reports whether a name declares a variable that the tests do not read, so that alone they would not compile.
+func (s *Search) isOnlyForAction(f *query.Function, id *ast.Ident) bool {
+	declared, ok := f.Info.Defs[id].(*types.Var)
+	if !ok || id.Name == "_" {
+		return false
+	}
+	_, uses := f.References(declared)
+	return !slices.ContainsFunc(uses, func(use query.Cursor) bool { return use.Node().Pos() < s.found.Body.Pos() && !query.IsWrite(use) })
 }
 
 // CanRemember checks that the same turn finds something whenever the inputs are equal.
