@@ -33,6 +33,7 @@ var mustRewrite = map[string]string{
 	"matched":    "Folded Prefixed Described Spaced Position Tagged FirstSet Long Apply Unit Kind",
 	"motion":     "Retries",
 	"patterns":   "FirstKeyword Operator Shortest Mocked Starred IsAmount Setting Numbers Masked Squeezed Swapped Counted matches Kind IsRelease firstOf locate Count Second",
+	"perbuild":   "Trimmed SamePoint Printable Repeats",
 	"portable":   "Widened LastCell Cells",
 	"remembered": "Matches Must Compile Header fieldNames Get Missing Field Method Options Width Expand Powers Row Scale Count Encode Render VariantMatch VariantFind VariantField",
 	"retain":     "Title Subject Failures",

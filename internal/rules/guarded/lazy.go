@@ -94,6 +94,8 @@ func makeOnFirstUse(r *engine.Rewriter, v *query.Variable, adds []query.Cursor) 
 		return engine.Withhold("a closure, a pointer or an interface shares %s", v.Name())
 	case size != nil && !r.IsConst(size) && !canMeasureLater(r.Function, size, adds):
 		return engine.Withhold("the size %s cannot be worked out later", query.ShortExpr(size))
+	case size != nil && !r.IsConst(size) && showsCapacity(r.Function, v, adds):
+		return engine.Withhold("the size %s may be another by then, and it decides when the elements of %s move", query.ShortExpr(size), v.Name())
 	}
 	for _, use := range v.Uses {
 		if err := ignoresNil(r.Function, use, adds); err != nil {
@@ -132,6 +134,20 @@ func canMeasureLater(f *query.Function, size ast.Expr, adds []query.Cursor) bool
 		}
 	}
 	return true
+}
+
+// showsCapacity reports whether code could tell that an append has moved a slice: by a pointer to an element,
+// or by a loop over it that still reads the old elements.
+func showsCapacity(f *query.Function, v *query.Variable, adds []query.Cursor) bool {
+	return query.Is[*types.Slice](v.Type().Underlying()) && slices.ContainsFunc(v.Uses, func(use query.Cursor) bool {
+		switch use.ParentEdgeKind() {
+		case edge.IndexExpr_X:
+			return f.IsAddressed(use.Parent())
+		case edge.RangeStmt_X:
+			return slices.ContainsFunc(adds, func(add query.Cursor) bool { return query.Inside(add.Node(), use.Parent().Node()) })
+		}
+		return false
+	})
 }
 
 // ignoresNil checks that a use does the same with nil as with an empty map or slice, and keeps no reference to it.

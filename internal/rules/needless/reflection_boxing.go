@@ -243,6 +243,8 @@ func standInAt(f *query.Function, c query.Cursor) *standIn {
 	helper := boxIfMethods
 	for _, t := range asked {
 		switch {
+		case f.IsTypePerBuild(t):
+			return nil
 		case hasExportedMethod(t) || query.IsKind(t, types.UntypedNil):
 		case types.IsInterface(t) || query.Is[*types.Basic](t.Underlying()) || types.Identical(t, types.NewStruct(nil, nil)):
 			return nil
@@ -313,7 +315,7 @@ func callWithoutBox(r *engine.Rewriter, call *ast.CallExpr, wrapper *query.Funct
 	if method, isMethod := call.Fun.(*ast.SelectorExpr); isMethod {
 		callee, ok = method.Sel, true
 	}
-	if !ok || ast.IsGenerated(wrapper.File.Syntax) || strings.HasSuffix(wrapper.File.Path, "_test.go") {
+	if !ok || !canCopy(r, wrapper) {
 		return engine.Withhold("%s cannot be copied", wrapper.Decl.Name.Name)
 	}
 	in, decl := r.In(wrapper.Func), wrapper.Decl
@@ -328,6 +330,24 @@ func callWithoutBox(r *engine.Rewriter, call *ast.CallExpr, wrapper *query.Funct
 	}
 	r.Replace(callee, in.Helper(code+between(at, decl.End()), decl.Pos(), query.LowerFirst(decl.Name.Name)+strings.TrimPrefix(helper.name, "box")))
 	return r.Done("box the value of %s only if it can pass the test", query.ShortExpr(call))
+}
+
+// canCopy reports whether a function can be the template of a helper that every build of the caller has.
+func canCopy(r *engine.Rewriter, f *query.Function) bool {
+	if ast.IsGenerated(f.File.Syntax) || strings.HasSuffix(f.File.Path, "_test.go") || f.File != r.File && !f.File.IsAlwaysBuilt() {
+		return false
+	}
+	// In a template, NAME stands for the helper, and a name such as errors for the standard package.
+	return !strings.Contains(f.Text(f.Decl), "NAME") && !query.Has(f.Decl, func(n ast.Node) bool {
+		selector, ok := n.(*ast.SelectorExpr)
+		if !ok || !query.Is[*ast.Ident](selector.X) {
+			return false
+		}
+		name := selector.X.(*ast.Ident)
+		path, isStandard := engine.StandardPackages[name.Name]
+		imported, isPackage := f.Info.Uses[name].(*types.PkgName)
+		return isStandard && (!isPackage || imported.Imported().Path() != path)
+	})
 }
 
 // comparesWithZero reports whether v.Interface() at c is compared with reflect.Zero(v.Type()).Interface().

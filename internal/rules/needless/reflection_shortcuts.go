@@ -96,6 +96,13 @@ func compareByType(r *engine.Rewriter, call *ast.CallExpr) error {
 	if query.IsPostponed(c) || c.ParentEdgeKind() == edge.ExprStmt_X {
 		return engine.Withhold("the result is not used")
 	}
+	compared := []types.Type{t}
+	if container, ok := t.Underlying().(interface{ Elem() types.Type }); ok {
+		compared = append(compared, container.Elem())
+	}
+	if slices.ContainsFunc(call.Args, r.TypeMayVary) || slices.ContainsFunc(compared, func(t types.Type) bool { return query.EmbedsType(t, r.IsTypePerBuild) }) {
+		return engine.Withhold("another build may declare the type with other parts, on which == differs")
+	}
 	// The same slice or map is deeply equal to itself without a look at its elements, which matters for a NaN.
 	isExact := func(t types.Type) bool {
 		return equalsPlainly(t) && !query.EmbedsType(t, func(t types.Type) bool { return query.HasInfo(t, types.IsFloat|types.IsComplex) })
@@ -273,7 +280,7 @@ func loneVerb(f *query.Function, call *ast.CallExpr) (format string) {
 	case f.Callee(call) == "fmt.Sprint" && len(call.Args) == 1:
 		format = "%v"
 	case f.Callee(call) == "fmt.Sprintf" && len(call.Args) == 2:
-		format, _ = f.ConstString(call.Args[0])
+		format, _ = f.PortableString(call.Args[0])
 	}
 	return format
 }

@@ -271,8 +271,8 @@ func (s *patternSite) request(pattern string) patterns.Request {
 	if operand, from, to := s.f.TextConversion(ast.Unparen(second)); from == query.AsString && to == query.AsBytes {
 		second = operand
 	}
-	req.Template, req.HasTemplate = s.f.ConstString(second)
-	if limit, ok := s.f.ConstInt(second); ok {
+	req.Template, req.HasTemplate = s.f.PortableString(second)
+	if limit, ok := s.f.PortableInt(second); ok {
 		req.NoLimit = limit < 0
 	}
 	return req

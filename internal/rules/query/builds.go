@@ -26,7 +26,7 @@ func (f *Function) PortableInt(e ast.Expr) (int64, bool) {
 
 // TypeMayVary reports whether another build that has the function may give an expression another underlying type.
 func (f *Function) TypeMayVary(e ast.Expr) bool {
-	if named, ok := f.TypeOf(e).(interface{ Obj() *types.TypeName }); ok && f.isDeclaredPerBuild(named.Obj()) {
+	if f.IsTypePerBuild(f.TypeOf(e)) {
 		return true
 	}
 	if origin := f.OriginOf(e); origin != ast.Unparen(e) {
@@ -34,6 +34,12 @@ func (f *Function) TypeMayVary(e ast.Expr) bool {
 	}
 	v := f.NamedBy(e)
 	return v != nil && f.isDeclaredPerBuild(v)
+}
+
+// IsTypePerBuild reports whether another build that has the function may declare a type in another way.
+func (f *Function) IsTypePerBuild(t types.Type) bool {
+	named, ok := t.(interface{ Obj() *types.TypeName })
+	return ok && f.isDeclaredPerBuild(named.Obj())
 }
 
 // isDeclaredPerBuild reports whether a declaration is one of a system's interface, or is in another file of

@@ -46,7 +46,7 @@ func (f *Function) usesSpareRoom(read Reading, depth int) bool {
 // WithinLength reports whether the slice expression at c is sure to end within the length of its operand.
 func (f *Function) WithinLength(c Cursor) bool {
 	slice := c.Node().(*ast.SliceExpr)
-	if high, isConst := f.ConstInt(slice.High); slice.High == nil || (isConst && high == 0 && slice.Max == nil) {
+	if high, isConst := f.PortableInt(slice.High); slice.High == nil || (isConst && high == 0 && slice.Max == nil) {
 		return true
 	}
 	high, length := types.ExprString(slice.High), "len("+types.ExprString(slice.X)+")"
@@ -54,7 +54,7 @@ func (f *Function) WithinLength(c Cursor) bool {
 		return false
 	}
 	if shorter, ok := slice.High.(*ast.BinaryExpr); ok && shorter.Op == token.SUB && types.ExprString(shorter.X) == length {
-		n, isConst := f.ConstInt(shorter.Y)
+		n, isConst := f.PortableInt(shorter.Y)
 		return isConst && n >= 0
 	}
 	for around := range c.Enclosing((*ast.IfStmt)(nil)) {

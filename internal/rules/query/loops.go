@@ -111,7 +111,7 @@ func (f *Function) Trips(loop ast.Node) *Trips {
 		!HasInfo(f.TypeOf(index), types.IsInteger) {
 		return nil
 	}
-	if from, ok := f.ConstInt(start); ok && step.Tok == token.INC && from >= 0 {
+	if from, ok := f.PortableInt(start); ok && step.Tok == token.INC && from >= 0 {
 		if cond.Op == token.LSS {
 			return f.upTo(cond.Y, from, f.Variable(index))
 		} else if cond.Op == token.LEQ && from > 0 {
@@ -120,8 +120,8 @@ func (f *Function) Trips(loop ast.Node) *Trips {
 	}
 	// for i := len(x) - 1; i >= 0; i--
 	if last, ok := start.(*ast.BinaryExpr); ok && last.Op == token.SUB && step.Tok == token.DEC && cond.Op == token.GEQ {
-		one, _ := f.ConstInt(last.Y)
-		if zero, ok := f.ConstInt(cond.Y); ok && zero == 0 && one == 1 && f.CallTo(last.X, "len") != nil {
+		one, _ := f.PortableInt(last.Y)
+		if zero, ok := f.PortableInt(cond.Y); ok && zero == 0 && one == 1 && f.CallTo(last.X, "len") != nil {
 			return f.upTo(last.X, 0, f.Variable(index))
 		}
 	}

@@ -216,9 +216,9 @@ func (f *Function) Holder(call Cursor) *Variable {
 	return nil
 }
 
-// FixedValue returns the string that e is sure to be: a constant, or a local that is set once to one.
+// FixedValue returns the string that e is sure to be in every build: a constant, or a local that is set once to one.
 func (f *Function) FixedValue(e ast.Expr) (string, bool) {
-	if value, ok := f.ConstString(e); ok {
+	if value, ok := f.PortableString(e); ok {
 		return value, true
 	}
 	if parts := f.Operands(e); len(parts) > 1 {

@@ -236,7 +236,7 @@ func leavesOnlyAtEnd(f *query.Function, v *query.Variable, loop query.Cursor) er
 }
 
 func isEmpty(f *query.Function, e ast.Expr) bool {
-	value, ok := f.ConstString(e)
+	value, ok := f.PortableString(e)
 	return ok && value == ""
 }
 

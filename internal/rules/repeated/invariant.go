@@ -80,7 +80,7 @@ func findInvariants(f *query.Function) []*engine.Site {
 
 func systemReadSite(f *query.Function, c query.Cursor, call *ast.CallExpr) *engine.Site {
 	if f.CallTo(call, "runtime.GOMAXPROCS") != nil {
-		if n, ok := f.ConstInt(call.Args[0]); !ok || n > 0 {
+		if n, ok := f.PortableInt(call.Args[0]); !ok || n > 0 {
 			return nil // it sets the number
 		}
 	}

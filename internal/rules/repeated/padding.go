@@ -28,7 +28,7 @@ func repeatPadding(r *engine.Rewriter, v *query.Variable, loop query.Cursor) boo
 	}
 	piece := slices.Concat(g.prefix, g.suffix)[0]
 	length := r.CallTo(cond.X, "len")
-	if pad, _ := r.ConstString(piece); len(pad) != 1 || length == nil || !r.Same(length.Args[0], g.target) {
+	if pad, _ := r.PortableString(piece); len(pad) != 1 || length == nil || !r.Same(length.Args[0], g.target) {
 		return false
 	}
 	if !r.IsPure(cond.Y) || v.ReadBy(cond.Y) || readsString(r.Function, cond.Y) {

@@ -277,7 +277,10 @@ func hoistTemplate(r *engine.Rewriter, c query.Cursor) error {
 		return engine.Withhold("the template has functions, options or a parent, or is made from names that are declared in the function")
 	}
 	name, _ := r.ConstString(fresh.Args[0])
-	text, _ := r.ConstString(call.Args[0])
+	text, isPortable := r.PortableString(call.Args[0])
+	if !isPortable {
+		return engine.Withhold("the template's text is not a constant that is the same in every build")
+	}
 	builtins := map[string]any{}
 	for _, builtin := range templateBuiltins {
 		builtins[builtin] = true

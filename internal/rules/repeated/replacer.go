@@ -56,7 +56,7 @@ func findReplacers(f *query.Function) []*engine.Site {
 		}
 		varies := func(arg ast.Expr) bool {
 			_, fixed := f.FixedValue(arg)
-			return !fixed
+			return !fixed && !f.IsConst(arg)
 		}
 		switch {
 		case call.Ellipsis.IsValid() || slices.ContainsFunc(call.Args, varies):

@@ -147,7 +147,7 @@ func emptyUntil(f *query.Function, v *query.Variable, loop ast.Node) bool {
 	}
 	_, value, _ := query.Declaration(v.Def)
 	if made := f.CallTo(value, "make"); made != nil && len(made.Args) > 1 {
-		n, ok := f.ConstInt(made.Args[1])
+		n, ok := f.PortableInt(made.Args[1])
 		return ok && n == 0
 	}
 	literal, ok := value.(*ast.CompositeLit)

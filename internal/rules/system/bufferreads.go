@@ -53,13 +53,13 @@ func isOneByte(f *query.Function, e ast.Expr) bool {
 	switch e := f.OriginOf(e).(type) {
 	case *ast.SliceExpr:
 		if e.Low != nil {
-			low, known := f.ConstInt(e.Low)
+			low, known := f.PortableInt(e.Low)
 			if !known || low != 0 {
 				return false
 			}
 		}
 		if e.High != nil {
-			high, _ := f.ConstInt(e.High)
+			high, _ := f.PortableInt(e.High)
 			return high == 1
 		}
 		array := query.ArrayOf(f.TypeOf(e.X))
@@ -68,7 +68,7 @@ func isOneByte(f *query.Function, e ast.Expr) bool {
 		return len(e.Elts) == 1 && !query.Is[*ast.KeyValueExpr](e.Elts[0])
 	case *ast.CallExpr:
 		if f.Callee(e) == "make" {
-			length, _ := f.ConstInt(e.Args[1])
+			length, _ := f.PortableInt(e.Args[1])
 			return length == 1
 		}
 	}

@@ -168,7 +168,7 @@ func (w *timedWait) timeLeft(r *engine.Rewriter) (string, error) {
 	var tests []string
 	if value := r.Info.Types[w.duration].Value; value != nil && constant.Sign(value) <= 0 {
 		return "", engine.Withhold("the timeout is ready at once")
-	} else if value == nil {
+	} else if value == nil || r.Package.VaryingConstant(w.duration) != nil {
 		tests = append(tests, r.Text(w.duration)+" > 0")
 	}
 	operands := []ast.Expr{w.duration}

@@ -24,8 +24,8 @@ func startsEmpty(f *query.Function, v *query.Variable) bool {
 	if made := f.CallTo(value, "make"); made != nil && len(made.Args) > 1 && query.Is[*types.Slice](v.Type().Underlying()) {
 		value = made.Args[1]
 	}
-	number, isNumber := f.ConstInt(value)
-	text, isText := f.ConstString(value)
+	number, isNumber := f.PortableInt(value)
+	text, isText := f.PortableString(value)
 	return (isNumber && number == 0) || (isText && text == "")
 }
 
@@ -53,7 +53,7 @@ func isGrowth(f *query.Function, use query.Cursor) bool {
 // testsForZero reports whether the number at c is only asked whether it is above zero.
 func testsForZero(f *query.Function, c query.Cursor) bool {
 	other, op := query.ComparedWith(c)
-	bound, ok := f.ConstInt(other)
+	bound, ok := f.PortableInt(other)
 	if op == token.GEQ || op == token.LSS {
 		return ok && bound == 1
 	}
@@ -68,6 +68,6 @@ func needsOnlyFirst(f *query.Function, use query.Cursor) bool {
 	if other, _ := query.ComparedWith(use); other != nil {
 		return true // a list can be compared only with nil
 	}
-	index, ok := f.ConstInt(f.ElementRead(use))
+	index, ok := f.PortableInt(f.ElementRead(use))
 	return ok && index == 0
 }

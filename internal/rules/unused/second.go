@@ -267,7 +267,7 @@ func matchThenFind(f *query.Function, c query.Cursor) *engine.Site {
 		return nil
 	}
 	if strings.Contains(f.Callee(find), "All") {
-		if limit, ok := f.ConstInt(find.Args[len(find.Args)-1]); !ok || limit == 0 {
+		if limit, ok := f.PortableInt(find.Args[len(find.Args)-1]); !ok || limit == 0 {
 			return nil
 		}
 	} else if len(find.Args) != 1 {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"go/ast"
 	"go/build"
+	"go/token"
 	"go/types"
 	"io"
 	"path/filepath"
@@ -34,15 +35,55 @@ func (pkg *Package) AlwaysDeclares(obj types.Object) bool {
 // systemPackages are those of the standard library whose constants describe the system, as os.PathSeparator does.
 var systemPackages = []string{"os", "path/filepath", "runtime", "syscall"}
 
-// VaryingConstant returns a constant that some code names, and that another build may give another value. It returns nil if there is none.
+// wordConstants are those of other standard packages that depend on the size of an int.
+var wordConstants = []string{"math.MaxInt", "math.MinInt", "math.MaxUint", "math/bits.UintSize", "strconv.IntSize"}
+
+// VaryingConstant returns the name by which a constant in some code may get another value in another build.
+// It returns nil if there is none.
 func (pkg *Package) VaryingConstant(code ast.Node) types.Object {
 	for n := range ast.Preorder(code) {
-		id, _ := n.(*ast.Ident)
-		if constant, ok := pkg.Info.Uses[id].(*types.Const); ok && pkg.VariesByBuild(constant) {
-			return constant
+		if obj := pkg.varyingAt(n); obj != nil {
+			return obj
 		}
 	}
 	return nil
+}
+
+// varyingAt is VaryingConstant for one node.
+func (pkg *Package) varyingAt(n ast.Node) types.Object {
+	if e, ok := n.(ast.Expr); !ok || pkg.Info.Types[e].Value == nil && !isConstant(pkg.Info.Uses[identOf(n)]) {
+		return nil
+	}
+	switch n := n.(type) {
+	case *ast.Ident:
+		if constant := pkg.Info.Uses[n]; pkg.VariesByBuild(constant) {
+			return constant
+		}
+	case *ast.UnaryExpr:
+		// ^uint(0) has as many bits as a word.
+		if t, ok := pkg.Info.TypeOf(n).Underlying().(*types.Basic); ok && n.Op == token.XOR && (t.Kind() == types.Uint || t.Kind() == types.Uintptr) {
+			return types.Universe.Lookup(t.Name())
+		}
+	case *ast.CallExpr:
+		// This finds unsafe.Sizeof and its like, and the length of an array that each build declares.
+		for part := range ast.Preorder(n) {
+			obj := pkg.Info.Uses[identOf(part)]
+			if obj != nil && (obj.Pkg() == types.Unsafe || obj.Parent() == pkg.Types.Scope() && pkg.VariesByBuild(obj)) {
+				return obj
+			}
+		}
+	}
+	return nil
+}
+
+func identOf(n ast.Node) *ast.Ident {
+	id, _ := n.(*ast.Ident)
+	return id
+}
+
+func isConstant(obj types.Object) bool {
+	_, ok := obj.(*types.Const)
+	return ok
 }
 
 // VariesByBuild reports whether another build may give a constant another value, or a function outside the standard
@@ -60,7 +101,6 @@ func (pkg *Package) findVariation(obj types.Object) bool {
 	if obj == nil || obj.Pkg() == nil {
 		return false
 	}
-	_, isConstant := obj.(*types.Const)
 	home := pkg
 	if path := obj.Pkg().Path(); obj.Pkg() != pkg.Types {
 		meta := pkg.Program.Graph.Package(cmp.Or(pkg.ImportMap[path], path))
@@ -68,7 +108,7 @@ func (pkg *Package) findVariation(obj types.Object) bool {
 			return true
 		}
 		if meta.Standard {
-			return isConstant && slices.Contains(systemPackages, path)
+			return isConstant(obj) && (slices.Contains(systemPackages, path) || slices.Contains(wordConstants, path+"."+obj.Name()))
 		}
 		var err error
 		if home, err = pkg.Program.Check(meta); err != nil || home.Types == nil {
@@ -78,7 +118,7 @@ func (pkg *Package) findVariation(obj types.Object) bool {
 	if home.declaredElsewhere()[obj.Name()] {
 		return true
 	}
-	if !isConstant {
+	if !isConstant(obj) {
 		return false
 	}
 	if home != pkg {
