@@ -28,6 +28,7 @@ var mustRewrite = map[string]string{
 	"guards": "Slug Clean Quoted Width Cells HasHan Columns Shorten Initial Normal Flush Shadowed notifyAll Notify Known Missing Reset Joined Visit " +
 		"Deref Text Describe AsString AsInteger Whole Ratio Reboxed Label Encoding Stamp Name Kind IsEmpty Entry Same SameKeys SamePoint Convert Tagged Acquire Take Offer Call",
 	"held":       "Greet Push Handshake Fetch Follow Reverse Describe Blocked Alert Route Decode ByOffset Sensors",
+	"identity":   "Lengths Name copiedName",
 	"later":      "Positive Rulers Search Framed HowMany AnyLong Listed AnyFails Sizes Strict Ahead Title",
 	"lists":      "Unchanged Doubles HasFilter Squares Partition Period Groups Size Lines Watch Key ByID IsTitle",
 	"matched":    "Folded Prefixed Described Spaced Position Tagged FirstSet Long Apply Unit Kind",

@@ -223,8 +223,9 @@ func (f *flow) apply(s *summary, args []argument, results int, total bool) []ref
 		case writesFact:
 			f.accesses(&f.action().writes, resolve(fact.at), []cell{fact.cell}, within)
 		case inspectsFact:
-			// A library function that returns no slice gives the same for any two that are equal.
-			if !onlyLibrary || s.returnsLists {
+			// A library function that returns no slice gives the same for any two that are equal, unless it searches for a pointer.
+			mayCompare := func(arg argument) bool { return arg.value != nil && listsAddresses(arg.value.Type()) }
+			if !onlyLibrary || s.returnsLists || slices.ContainsFunc(args, mayCompare) {
 				f.accesses(&f.action().inspects, resolve(fact.at), []cell{anyCell}, within)
 			}
 		case storesFact:

@@ -44,6 +44,25 @@ func leaves(t types.Type, label string, yield func(types.Type, string)) {
 	}
 }
 
+// comparesByAddress reports whether == on values of a type may compare addresses.
+func comparesByAddress(t types.Type) (yes bool) {
+	leaves(t, anyLabel, func(leaf types.Type, _ string) {
+		yes = yes || types.IsInterface(leaf) || is[*types.Pointer](leaf.Underlying()) || is[*types.Chan](leaf.Underlying())
+	})
+	return yes
+}
+
+// listsAddresses reports whether t is a slice or a map in which a search may compare addresses.
+func listsAddresses(t types.Type) bool {
+	switch u := t.Underlying().(type) {
+	case *types.Slice:
+		return comparesByAddress(u.Elem())
+	case *types.Map:
+		return comparesByAddress(u.Key()) || comparesByAddress(u.Elem())
+	}
+	return false
+}
+
 // cellsOf returns the cells that an access to a whole value touches.
 func cellsOf(t types.Type, label string) (cells []cell) {
 	leaves(t, label, func(leaf types.Type, label string) {

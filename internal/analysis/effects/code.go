@@ -117,8 +117,27 @@ func (f *Func) ownSpan(instr ssa.Instruction) (span, bool) {
 			return span{store.Pos() - 1, store.Pos() + 1}, true
 		}
 	}
+	// The way to a method's receiver may have no position. It belongs to the call, and not to the argument that comes next.
+	if call := callOnReceiver(instr); call != nil && !instr.Pos().IsValid() {
+		return f.ownSpan(call)
+	}
 	// A phi has the position of its variable's declaration, which may be far away.
 	return span{instr.Pos(), instr.Pos() + 1}, instr.Pos().IsValid() && !is[*ssa.Phi](instr)
+}
+
+// callOnReceiver returns the call of a method whose receiver an instruction loads or selects, or nil.
+func callOnReceiver(instr ssa.Instruction) *ssa.Call {
+	if !is[*ssa.UnOp](instr) && !is[*ssa.FieldAddr](instr) {
+		return nil
+	}
+	receiver := instr.(ssa.Value)
+	for _, user := range *receiver.Referrers() {
+		call, ok := user.(*ssa.Call)
+		if ok && !call.Call.IsInvoke() && call.Call.Signature().Recv() != nil && call.Call.Args[0] == receiver {
+			return call
+		}
+	}
+	return nil
 }
 
 // findSpans gives an instruction that has no position the span of the next one in its block that has,

@@ -55,9 +55,11 @@ func (f *flow) step(instr ssa.Instruction) {
 		f.writes(f.of(in.Addr), cellsOf(in.Val.Type(), labelAt(in.Addr))...)
 		f.storeValue(f.of(in.Addr), f.of(in.Val), in.Val.Type(), labelAt(in.Addr))
 	case *ssa.Lookup:
+		f.hashes(in.Index)
 		f.reads(f.of(in.X), elementCells(in.X.Type())...)
 		f.set(in, f.load(f.of(in.X), elementLabel))
 	case *ssa.MapUpdate:
+		f.hashes(in.Key)
 		f.writes(f.of(in.Map), mapCell)
 		f.store(f.of(in.Map), f.of(in.Key).labelled(anyLabel).as(keyLabel), f.here(token.NoPos))
 		f.store(f.of(in.Map), f.of(in.Value).labelled(anyLabel).as(elementLabel), f.here(token.NoPos))
@@ -165,6 +167,13 @@ func (f *flow) binary(in *ssa.BinOp) {
 	}
 }
 
+// hashes records that a value is used as a map's key, which tells two pointers apart as == does.
+func (f *flow) hashes(key ssa.Value) {
+	if comparesByAddress(key.Type()) {
+		f.inspects(f.of(key))
+	}
+}
+
 func (f *flow) unary(in *ssa.UnOp) {
 	switch in.Op {
 	case token.ARROW:
@@ -221,6 +230,9 @@ func (f *flow) builtin(name string, args []ssa.Value) refs {
 		f.copyElements(first, args[1])
 		f.writes(first, elementCells(args[0].Type())...)
 	case "clear", "delete":
+		if name == "delete" {
+			f.hashes(args[1])
+		}
 		f.writes(first, elementCells(args[0].Type())...)
 	case "close":
 		f.does(Synchronises|Panics, token.NoPos)

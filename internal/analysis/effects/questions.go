@@ -186,11 +186,13 @@ type Memory struct {
 	places    []access
 	// unknown is set if it may be any memory that other code can reach.
 	unknown bool
+	// zone is set if it has time.Local, which package time reads. Only an assignment that is seen is taken to change that.
+	zone bool
 }
 
 // And returns the union of two sets.
 func (m Memory) And(other Memory) Memory {
-	return Memory{slices.Concat(m.variables, other.variables), slices.Concat(m.places, other.places), m.unknown || other.unknown}
+	return Memory{slices.Concat(m.variables, other.variables), slices.Concat(m.places, other.places), m.unknown || other.unknown, m.zone || other.zone}
 }
 
 // PackageVariables returns the qualified names of the package variables in the set, other than structs and arrays.
@@ -214,6 +216,7 @@ func (c Code) Reads() (m Memory) {
 		if v, assigns := c.variableAt(instr); v != nil && !assigns && !c.declares(v) {
 			m.variables = append(m.variables, v)
 		}
+		m.zone = m.zone || slices.Contains(c.actionOf(instr).variables, localZone)
 		for _, r := range c.actionOf(instr).reads {
 			if !c.isScratch(r.object, inputs) {
 				m.places = append(m.places, r)
@@ -272,7 +275,8 @@ func (c Code) preserves(m Memory, sure bool) error {
 					(exposedAt(w.object, instr) && exposedAt(place.object, instr) && (!w.object.isLocal() || !place.object.isLocal()))
 				return mayAlias && w.cell.overlaps(place.cell)
 			}
-			if slices.ContainsFunc(m.places, conflicts) || (m.unknown && exposedAt(w.object, instr)) {
+			setsZone := m.zone && w.cell.label == variablePrefix+"time.Local"
+			if setsZone || slices.ContainsFunc(m.places, conflicts) || (m.unknown && exposedAt(w.object, instr)) {
 				return c.obstacle(site{instr, w.within}, "may change it")
 			}
 		}

@@ -400,6 +400,9 @@ func (w *readersWalk) passToModel(r route, instr ssa.CallInstruction, m *model, 
 	if m.effects&(Blocks|Synchronises) != 0 {
 		w.compares(instr) // two equal locks are still two locks
 	}
+	if m.inspects && isError(r.value.Type()) {
+		w.compares(instr) // as errors.Is does
+	}
 	switch {
 	case is("writes"), is("changes"):
 		w.stop(instr.Pos(), "may change it")

@@ -1,6 +1,7 @@
 package effects
 
 import (
+	"cmp"
 	"go/ast"
 	"go/types"
 	"slices"
@@ -330,7 +331,7 @@ func (v Value) CanShare(making ...ast.Node) error {
 		return err
 	}
 	if !v.isFlat {
-		if err := all.StaysInCall(); err != nil {
+		if err := cmp.Or(all.StaysInCall(), all.NotInspectedBy(rest)); err != nil {
 			return err
 		}
 	}

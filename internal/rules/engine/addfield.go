@@ -54,7 +54,7 @@ func (r *Rewriter) isMemberName(name string) bool {
 //
 // It refuses a struct that code could tell from the old one: by an unkeyed literal, a conversion, a
 // comparison, a map's key, a copy or reflection. It looks in the package, and in those of the
-// user's own that import it. Other importers cannot be seen, so no exported type may contain the struct.
+// user's own that import it. Other importers cannot be seen, so nothing that is exported may lead to the struct.
 func (r *Rewriter) AddField(t *types.Named, decl string) error {
 	t = t.Origin()
 	parsed, err := parser.ParseExpr("struct {\n" + decl + "\n}")
@@ -118,6 +118,11 @@ func (r *Rewriter) isHiddenFromImporters(t *types.Named) error {
 	for _, name := range scope.Names() {
 		if obj := scope.Lookup(name); obj.Exported() && uses.holds(obj.Type(), false) {
 			return Withhold("importers can copy or compare a %s, and a new field would show", name)
+		}
+	}
+	for _, name := range scope.Names() {
+		if obj := scope.Lookup(name); obj.Exported() && uses.leadsTo(obj.Type(), map[types.Type]bool{}) {
+			return Withhold("importers can reach a %s through %s, and a new field would show in reflect.DeepEqual or in print", t.Obj().Name(), name)
 		}
 	}
 	return nil
@@ -199,6 +204,40 @@ func (u structUses) holds(t types.Type, deep bool) bool {
 	return visit(t)
 }
 
+// leadsTo reports whether another package that has a value of t may get at the struct: by reflection, or from a function or a method.
+func (u structUses) leadsTo(t types.Type, seen map[types.Type]bool) bool {
+	if seen[t] {
+		return false
+	}
+	seen[t] = true
+	if u.is(t) || u.mayBeBehind(t) {
+		return true
+	}
+	var parts []types.Type
+	if named, ok := types.Unalias(t).(*types.Named); ok && named.Obj().Pkg() == u.name.Pkg() {
+		for method := range named.Origin().Methods() {
+			if method.Exported() {
+				parts = append(parts, method.Type())
+			}
+		}
+	}
+	switch inner := t.Underlying().(type) {
+	case *types.Struct:
+		for field := range inner.Fields() {
+			parts = append(parts, field.Type())
+		}
+	case *types.Signature:
+		for result := range inner.Results().Variables() {
+			parts = append(parts, result.Type())
+		}
+	case *types.Map:
+		parts = append(parts, inner.Key(), inner.Elem())
+	case interface{ Elem() types.Type }:
+		parts = append(parts, inner.Elem())
+	}
+	return slices.ContainsFunc(parts, func(part types.Type) bool { return u.leadsTo(part, seen) })
+}
+
 // mayBeBehind reports whether t is an interface with methods that a pointer to the struct has, or a list or a map of such.
 // An empty interface is left out, since nearly all that it holds is data.
 func (u structUses) mayBeBehind(t types.Type) bool {
@@ -215,6 +254,12 @@ func (u structUses) dependence(c query.Cursor) string {
 	case *ast.TypeSpec:
 		if !n.Assign.IsValid() && u.is(u.info.TypeOf(n.Type)) {
 			return "declares another type with its fields"
+		}
+	case *ast.Ident:
+		for argument := range u.info.Instances[n].TypeArgs.Types() {
+			if u.holds(argument, false) {
+				return "gives it to generic code, which may copy or compare it"
+			}
 		}
 	case *ast.MapType:
 		if u.holds(u.info.TypeOf(n.Key), false) {
@@ -277,7 +322,7 @@ func (u structUses) inCall(call *ast.CallExpr) string {
 	}
 	callee := typeutil.Callee(u.info, call)
 	if callee == nil || callee.Pkg() == nil || !slices.Contains([]string{"reflect", "unsafe", "fmt", "log", "encoding/binary"}, callee.Pkg().Path()) {
-		return ""
+		return u.passedAsAny(call)
 	}
 	prints := callee.Pkg().Path() == "fmt" || callee.Pkg().Path() == "log"
 	for _, arg := range call.Args {
@@ -287,6 +332,25 @@ func (u structUses) inCall(call *ast.CallExpr) string {
 		}
 		if u.holds(t, true) || (callee.Name() == "DeepEqual" && u.mayBeBehind(t)) {
 			return "hands it to package " + callee.Pkg().Name() + ", which sees private fields"
+		}
+	}
+	return ""
+}
+
+// passedAsAny is dependence for a call that takes any value, and so may print or compare it in its turn.
+func (u structUses) passedAsAny(call *ast.CallExpr) string {
+	signature, ok := u.info.TypeOf(call.Fun).Underlying().(*types.Signature)
+	if !ok || signature.Params().Len() == 0 {
+		return ""
+	}
+	last := signature.Params().Len() - 1
+	for i, arg := range call.Args {
+		t := signature.Params().At(min(i, last)).Type()
+		if list, ok := t.(*types.Slice); ok && signature.Variadic() && i >= last {
+			t = list.Elem()
+		}
+		if methods, ok := t.Underlying().(*types.Interface); ok && methods.Empty() && u.holds(u.info.TypeOf(arg), true) {
+			return "passes it as an any, which may be printed or compared"
 		}
 	}
 	return ""

@@ -20,7 +20,7 @@ func IsKeyType(t types.Type) bool {
 // IsReflectType reports whether t is reflect.Type.
 func IsReflectType(t types.Type) bool { return types.Unalias(t).String() == "reflect.Type" }
 
-// FieldPath leads from a variable through some fields, to a value of a key type or to a pointer that is only compared with nil.
+// FieldPath leads from a variable through some fields, to a value of a key type or to a pointer of which it matters only whether it is nil.
 // From a reflect.Value it leads on to its type, as if that were a field named TypeOfValue.
 type FieldPath []*types.Var
 
@@ -94,6 +94,7 @@ func (r *pathReader) readSelection(f *Function, c Cursor, path FieldPath) bool {
 	for _, index := range indexes {
 		if pointer, ok := t.Underlying().(*types.Pointer); ok {
 			t = pointer.Elem()
+			r.add(path) // the selection panics if the pointer is nil, also where no plain value lies behind it
 		}
 		fields, ok := t.Underlying().(*types.Struct)
 		if !ok {
@@ -103,6 +104,9 @@ func (r *pathReader) readSelection(f *Function, c Cursor, path FieldPath) bool {
 	}
 	if selection.Kind() == types.FieldVal {
 		return r.read(f, c, path)
+	}
+	if receiver := selection.Obj().(*types.Func).Signature().Recv(); Is[*types.Pointer](t.Underlying()) && !Is[*types.Pointer](receiver.Type()) {
+		r.add(path) // a method that takes a copy follows the pointer too
 	}
 	call, ok := c.Parent().Node().(*ast.CallExpr)
 	if !ok || c.ParentEdgeKind() != edge.CallExpr_Fun {

@@ -13,7 +13,7 @@ var RepeatedComputation = &engine.Rule{
 	Manual: engine.Manual{
 		Mechanism: "A name that is derived from a setting, a polynomial of some degree or the width of a rune is the same each time, " +
 			"and a program uses only a few of them. The rewrite keeps the results: in a table for a rune or a number that was counted to stay below 256, " +
-			"else in a map of at most 512 entries, or in the private object whose field is the input, if that is faster. " +
+			"else in a map of at most 512 entries, or in the object whose field is the input, if that is faster and no importer can reach the object. " +
 			"A hit takes no lock. Errors and panics are not kept, nor are long keys or large results, and a full cache stays as it is. " +
 			"A benchmark repeats its data and production does not, so a key must be a type, a rune, a small number or a setting: " +
 			"a value that comes from constants or from a field that the receiver was set up with, or that is used as a pattern, " +
