@@ -121,8 +121,11 @@ func TestRealProfiles(t *testing.T) {
 			prover.Inputs = 300 // all of them take minutes, so they are for when a fixture changes
 		}
 		prover.Workloads = append(prover.Workloads, &r.Workloads[0])
-		idle := func(string, string) bool { return f.rule.IdleBranches }
-		report, err := prover.Check(t.Context(), proof.Change{Old: f.Program, Files: f.check(t, costs), HasIdleBranches: idle})
+		plans := f.check(t, costs)
+		idle := func(_, function string) bool {
+			return f.rule.IdleBranches || slices.ContainsFunc(plans, func(p *rules.Plan) bool { return p.AddsCache(function) })
+		}
+		report, err := prover.Check(t.Context(), proof.Change{Old: f.Program, Files: f.apply(t, plans), HasIdleBranches: idle})
 		fixture.Must(t, err)
 		if failure, failed := result.FirstFailure(report.Checks); failed || len(report.Funcs) == 0 {
 			t.Fatalf("%d functions were compared; %+v", len(report.Funcs), failure)
@@ -130,7 +133,7 @@ func TestRealProfiles(t *testing.T) {
 		for _, fn := range report.Funcs {
 			last := fn.Checks[len(fn.Checks)-1]
 			// Only an idle branch calls this helper. A fix is judged by the functions that it rewrites.
-			if fn.Name == "levelChecked.Enabled" || f.rule.IdleBranches && last.Status == result.Partial {
+			if fn.Name == "levelChecked.Enabled" || idle(fn.File, fn.Name) && last.Status == result.Partial {
 				continue
 			}
 			if last.Name != result.CheckOldNew || last.Status != result.Passed {

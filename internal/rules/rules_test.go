@@ -112,8 +112,7 @@ func (f *ruleFixture) loadCounts() {
 }
 
 // check matches the costs, compares the outcome with the comments, and returns the fixed files.
-func (f *ruleFixture) check(t *testing.T, costs []evidence.Cost) gotool.Files {
-	var plans []*rules.Plan
+func (f *ruleFixture) check(t *testing.T, costs []evidence.Cost) (plans []*rules.Plan) {
 	names := rules.Names{}
 	for _, fn := range f.Funcs("in.go") {
 		own := slices.DeleteFunc(slices.Clone(costs), func(c evidence.Cost) bool { return !fn.File.Covers(fn.Decl, c.Site.Line) })
@@ -152,13 +151,17 @@ func (f *ruleFixture) check(t *testing.T, costs []evidence.Cost) gotool.Files {
 			}
 		}
 	}
+	return plans
+}
+
+func (f *ruleFixture) apply(t *testing.T, plans []*rules.Plan) gotool.Files {
 	files, err := rules.Apply(f.Program, plans)
 	fixture.Must(t, err)
 	return files
 }
 
-func (f *ruleFixture) patch(t *testing.T, files gotool.Files) string {
-	after, changed := files[f.Path("in.go")]
+func (f *ruleFixture) patch(t *testing.T, plans []*rules.Plan) string {
+	after, changed := f.apply(t, plans)[f.Path("in.go")]
 	if !changed {
 		return ""
 	}
