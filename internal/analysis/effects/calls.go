@@ -130,6 +130,12 @@ func (f *flow) summaryFor(fn *ssa.Function, args []argument, captured refs) *sum
 	if f.isUnknown && !f.whole && !f.isWorthFollowing(fn, args, captured) {
 		return nil
 	}
+	// A rewrite has to be right in every build, and the bodies for the others cannot be analysed.
+	if body := f.analysis.withBody(fn); body != nil {
+		if u := f.analysis.unitOf[body.Prog]; u.own && u.BodyVariesFor(body.Object(), f.fn.Pos()) {
+			return nil
+		}
+	}
 	given := make([]targets, len(args))
 	for i, arg := range args {
 		given[i] = f.argumentTargets(arg)

@@ -68,6 +68,7 @@
 //   - One call of unknown code ends soon, so that memory may be kept while it runs: see lifetime.go.
 //   - Running out of memory or stack is not a panic, and any order of a map's keys is as good as another.
 //
+// One of the user's functions is Unknown to callers in other files if another build declares it in another way.
 // A package that uses cgo, does not type-check, or lies beyond the budget for loading source is
 // Unknown. The analysis can therefore say "no" to a safe rewrite, but should never say "yes" to an unsafe one.
 package effects

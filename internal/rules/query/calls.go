@@ -73,9 +73,11 @@ func (f *Function) MapEntry(n ast.Node) *ast.IndexExpr {
 }
 
 // CalledBy returns the declaration of the package's own function that e calls, or nil.
+// It is nil also if another build has another declaration in its place.
 func (f *Function) CalledBy(e ast.Expr) *Function {
 	if call, ok := ast.Unparen(e).(*ast.CallExpr); ok {
-		if helper := f.Package.Func(typeutil.StaticCallee(f.Info, call)); helper != nil {
+		callee := typeutil.StaticCallee(f.Info, call)
+		if helper := f.Package.Func(callee); helper != nil && !f.Package.BodyVariesFor(callee, call.Pos()) {
 			return NewFunction(helper)
 		}
 	}

@@ -97,6 +97,14 @@ func (pkg *Package) VariesByBuild(obj types.Object) bool {
 	return varies
 }
 
+// BodyVariesFor reports whether the code at a position may, in another build, call another body under the name of one of the package's functions.
+func (pkg *Package) BodyVariesFor(fn types.Object, at token.Pos) bool {
+	if fn == nil || fn.Pkg() != pkg.Types || !pkg.declaredElsewhere()[fn.Name()] {
+		return false
+	}
+	return !pkg.AlwaysDeclares(fn) && pkg.Program.Fset.File(fn.Pos()) != pkg.Program.Fset.File(at)
+}
+
 func (pkg *Package) findVariation(obj types.Object) bool {
 	if obj == nil || obj.Pkg() == nil {
 		return false
