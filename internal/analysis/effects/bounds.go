@@ -326,7 +326,7 @@ func (r *ranges) shows(a, b term) bool {
 // isReload reports whether second reads the field that first has read, and nothing in between can have changed it.
 func isReload(first, second ssa.Value) bool {
 	a, b := loadedField(first), loadedField(second)
-	if a == nil || b == nil || a.Field != b.Field || !types.Identical(a.X.Type(), b.X.Type()) || !(same(a.X, b.X) || isReload(a.X, b.X)) {
+	if a == nil || b == nil || a.Field != b.Field || !types.Identical(a.X.Type(), b.X.Type()) || !same(a.X, b.X) && !isReload(a.X, b.X) {
 		return false
 	}
 	start, end := first.(ssa.Instruction), second.(ssa.Instruction)

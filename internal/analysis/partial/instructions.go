@@ -479,7 +479,7 @@ func (e *evaluator) next(p *path, v value) value {
 	p.heap[it.cell] = done.offset(1)
 	more := condition{kind: sumIsNotNegative, sum: it.turns.minus(done).offset(-1)}
 	if t, ok := it.over.(text); ok {
-		if _, _, isSubject := t.bounds(); isSubject || p.knows(more.sum) {
+		if _, isSubject := t.start(); isSubject || p.knows(more.sum) {
 			return tuple{more, done, e.element(p, t, done)}
 		}
 	}

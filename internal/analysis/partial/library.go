@@ -166,7 +166,7 @@ func join(c call) value {
 func (c call) forEachByte(textArg, funcArg int, unwanted func(in varying, out value, p *path) value) value {
 	t, isText := c.text(textArg)
 	f, isKnown := c.args[funcArg].(*closure)
-	if _, _, isSubject := t.bounds(); !isText || !isKnown || !isSubject {
+	if _, isSubject := t.start(); !isText || !isKnown || !isSubject {
 		return nil
 	}
 	in := byteAt(c.newSymbol())

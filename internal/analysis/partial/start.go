@@ -104,7 +104,7 @@ func (q Question) isAssignedLiteral() bool {
 
 func (q Question) prepareExpr(e *evaluator, fn *ssa.Function) ssa.Instruction {
 	ref := referenceTo(fn, ast.Unparen(q.Expr))
-	if ref == nil || !(is[*ssa.Call](ref.X) || is[*ssa.BinOp](ref.X)) {
+	if ref == nil || !is[*ssa.Call](ref.X) && !is[*ssa.BinOp](ref.X) {
 		return nil
 	}
 	e.until = ref.X.(ssa.Instruction)

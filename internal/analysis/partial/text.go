@@ -62,12 +62,12 @@ func (t text) constant() (string, bool) {
 	return all.String(), true
 }
 
-// bounds returns the place of a text that is one part of the subject.
-func (t text) bounds() (low, high sum, ok bool) {
+// start returns where a text begins, if it is one part of the subject.
+func (t text) start() (low sum, ok bool) {
 	if len(t.pieces) != 1 || t.pieces[0].isLiteral() {
-		return low, high, false
+		return low, false
 	}
-	return t.pieces[0].low, t.pieces[0].high, true
+	return t.pieces[0].low, true
 }
 
 // literalsHaveOnly reports whether all constant bytes of a text are in a set.
@@ -126,7 +126,7 @@ func (e *evaluator) character(p *path, v value) (text, bool) {
 // element returns the byte or the rune of a text at an index that is in range.
 func (e *evaluator) element(p *path, t text, index value) value {
 	at, isSum := index.(sum)
-	if low, _, ok := t.bounds(); ok && isSum {
+	if low, ok := t.start(); ok && isSum {
 		return byteAt(low.plus(at))
 	}
 	if all, ok := t.constant(); ok {

@@ -111,16 +111,16 @@ var conversions = []*Identity{
 		Params: "re *regexp.Regexp, s, with string", Before: "string(re.ReplaceAll([]byte(s), []byte(with)))", After: "re.ReplaceAllString(s, with)",
 	}, {
 		Rule: Conversion, Fault: "{buf} is copied to a string only for its length", Fix: "ask {buf} for its length",
-		Params: "buf *bytes.Buffer", Before: "len(buf.String())", After: "buf.Len()", Where: isNoPointer("buf"),
+		Params: "buf *bytes.Buffer", Before: "len(buf.String())", After: "buf.Len()", Where: bufIsNoPointer,
 	}, {
 		Rule: Conversion, Fault: "{buf} is copied to a string only to learn whether it is empty", Fix: "ask {buf} for its length",
-		Params: "buf *bytes.Buffer", Before: `buf.String() == ""`, After: "buf.Len() == 0", Where: isNoPointer("buf"),
+		Params: "buf *bytes.Buffer", Before: `buf.String() == ""`, After: "buf.Len() == 0", Where: bufIsNoPointer,
 	}, {
 		Rule: Conversion, Fault: "{buf} is copied to a string only to learn whether it is empty", Fix: "ask {buf} for its length",
-		Params: "buf *bytes.Buffer", Before: `buf.String() != ""`, After: "buf.Len() > 0", Where: isNoPointer("buf"),
+		Params: "buf *bytes.Buffer", Before: `buf.String() != ""`, After: "buf.Len() > 0", Where: bufIsNoPointer,
 	}, {
 		Rule: Conversion, Fault: "{buf} is copied to a string, and that to a []byte", Fix: "copy the bytes of {buf} once",
-		Params: "buf *bytes.Buffer", Before: "[]byte(buf.String())", After: "append([]byte{}, buf.Bytes()...)", Where: isNoPointer("buf"),
+		Params: "buf *bytes.Buffer", Before: "[]byte(buf.String())", After: "append([]byte{}, buf.Bytes()...)", Where: bufIsNoPointer,
 	},
 }
 
@@ -251,14 +251,12 @@ func isASCII(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
-// isNoPointer is for a method that treats a nil receiver in a way of its own.
-func isNoPointer(param string) Condition {
-	return func(m *Match) error {
-		if e := m.Operands[param]; query.Is[*types.Pointer](m.TypeOf(e).Underlying()) {
-			return engine.Withhold("%s could be nil, and String differs from Len and Bytes on a nil buffer", query.ShortExpr(e))
-		}
-		return nil
+// bufIsNoPointer is for Buffer.String, which treats a nil receiver in a way of its own.
+func bufIsNoPointer(m *Match) error {
+	if e := m.Operands["buf"]; query.Is[*types.Pointer](m.TypeOf(e).Underlying()) {
+		return engine.Withhold("%s could be nil, and String differs from Len and Bytes on a nil buffer", query.ShortExpr(e))
 	}
+	return nil
 }
 
 // isLength is for a function that panics on a negative number.

@@ -79,7 +79,7 @@ func levelTest(r *engine.Rewriter, l *logCall, pos token.Pos) (string, error) {
 		return slogTest(r, call, name, global, level, pos)
 	case kind == "go.uber.org/zap.Logger" && level != "" && links():
 		return name + ".Core().Enabled(" + r.Pkg(path, pos) + level + "Level)", nil
-	case kind == "go.uber.org/zap.SugaredLogger" && level != "" && links() && r.Function.HasMethod(r.TypeOf(logger), "Level"):
+	case kind == "go.uber.org/zap.SugaredLogger" && level != "" && links() && r.HasMethod(r.TypeOf(logger), "Level"):
 		return name + ".Level().Enabled(" + r.Pkg(path, pos) + level + "Level)", nil
 	case path == "github.com/sirupsen/logrus" && level != "" && links("WithField", "WithFields", "WithError") &&
 		callee.Pkg().Scope().Lookup("IsLevelEnabled") != nil &&

@@ -158,7 +158,7 @@ func (s charset) condition(tables []table) (code, name string) {
 	switch {
 	case len(in) == 0 || min(len(in), len(out)) > mostTerms:
 		return "", ""
-	case len(out) > mostTerms || len(in) <= mostTerms && !(s.has(0) && s.has(unicode.MaxRune)):
+	case len(out) > mostTerms || len(in) <= mostTerms && (!s.has(0) || !s.has(unicode.MaxRune)):
 		return joinTerms(in, " || "), prefixed("is", inName)
 	case !slices.ContainsFunc(out, func(term string) bool { return !strings.HasPrefix(term, "r == ") }):
 		return strings.ReplaceAll(joinTerms(out, " && "), "r == ", "r != "), prefixed("isNot", outName)

@@ -22,7 +22,8 @@ func File(header string, declarations []string) (content string, names []string)
 		return header + "\n" + code, nil // whoever takes the file reports the error
 	}
 	used := map[string]bool{}
-	for _, id := range file.Unresolved { //nolint:staticcheck // The parser's resolution is wrong only for keyed literals.
+	// The parser's resolution is wrong only for keyed literals.
+	for _, id := range file.Unresolved {
 		used[id.Name] = true
 	}
 	var imports string

@@ -120,7 +120,7 @@ type store struct {
 func (p *PackageFlow) storesTo(v *types.Var) (stores []store, complete bool) {
 	isShared := v.IsField() || v.Parent() == p.Package.Types.Scope()
 	stores, complete = p.storesInPackage(v)
-	return stores, complete && v.Pkg() == p.Package.Types && !(isShared && v.Exported())
+	return stores, complete && v.Pkg() == p.Package.Types && (!isShared || !v.Exported())
 }
 
 // storesInPackage is storesTo for the code of the package itself, on any system.
