@@ -272,6 +272,9 @@ func (w *readersWalk) hold(r route, instr ssa.Instruction, target ssa.Value) {
 		if u.namedForOtherSystems(fieldOf(field).Name()) {
 			w.stop(instr.Pos(), "stores it in a field that a file for another system uses")
 		}
+		if u.uses().compared[fieldOf(field).Name()] {
+			w.compares(instr)
+		}
 		for _, use := range u.uses().fields[fieldOf(field).Name()] {
 			w.follow(route{value: use, direct: is[*ssa.Field](use)})
 		}

@@ -23,6 +23,8 @@ type useIndex struct {
 	fields map[string][]ssa.Value
 	// invoked has the names of the methods that are called through an interface, or that one lists.
 	invoked map[string]bool
+	// compared has the names of the fields that are compared as part of a whole struct, with == or as a map's key.
+	compared map[string]bool
 }
 
 func (u *unit) uses() *useIndex {
@@ -31,7 +33,7 @@ func (u *unit) uses() *useIndex {
 	}
 	u.index = &useIndex{
 		variables: map[*ssa.Global][]ssa.Instruction{}, functions: map[types.Object][]ssa.Instruction{},
-		fields: map[string][]ssa.Value{}, invoked: map[string]bool{},
+		fields: map[string][]ssa.Value{}, invoked: map[string]bool{}, compared: map[string]bool{},
 	}
 	for _, obj := range u.Info.Defs {
 		if method, ok := obj.(*types.Func); ok && isAbstract(method) {
@@ -52,6 +54,12 @@ func (x *useIndex) add(instr ssa.Instruction) {
 	switch in := instr.(type) {
 	case *ssa.DebugRef:
 		return
+	case *ssa.BinOp:
+		x.noteCompared(in.X.Type())
+	case *ssa.Lookup:
+		x.noteCompared(in.Index.Type())
+	case *ssa.MapUpdate:
+		x.noteCompared(in.Key.Type())
 	case *ssa.FieldAddr:
 		if field := fieldOf(in); field != nil {
 			x.fields[field.Name()] = append(x.fields[field.Name()], in)
@@ -73,6 +81,10 @@ func (x *useIndex) add(instr ssa.Instruction) {
 			}
 		}
 	}
+}
+
+func (x *useIndex) noteCompared(t types.Type) {
+	leaves(t, anyLabel, func(_ types.Type, label string) { x.compared[label] = true })
 }
 
 // usesOf returns the instructions that have a value as an operand. For a package variable, they are those of its own package.

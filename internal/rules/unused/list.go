@@ -98,6 +98,8 @@ func (g *gathering) withoutUsesIn(dropped []ast.Node) (changes []replacement, er
 		}
 		noKey := types.ExprString(loop.Key) == "_" || isLeftUnused(loop.Key)
 		switch noValue := loop.Value == nil || isLeftUnused(loop.Value); {
+		case noValue && loop.Value != nil && g.mayFollowPointerToArray(loop.X):
+			return nil, engine.Withhold("without its value, the loop on line %d would no longer panic on a nil pointer", g.File.Line(loop.Pos()))
 		case noKey && noValue:
 			changes = append(changes, replacement{&ast.BadExpr{From: loop.Key.Pos(), To: loop.Range}, ""})
 		case noKey:
@@ -107,6 +109,13 @@ func (g *gathering) withoutUsesIn(dropped []ast.Node) (changes []replacement, er
 		}
 	}
 	return changes, nil
+}
+
+// mayFollowPointerToArray reports whether e is an array, other than a local one, or a pointer to one. A range loop
+// that wants only the indexes does not evaluate such an expression.
+func (g *gathering) mayFollowPointerToArray(e ast.Expr) bool {
+	t := g.TypeOf(e).Underlying()
+	return query.Is[*types.Pointer](t) || (query.Is[*types.Array](t) && g.Variable(e) == nil)
 }
 
 func findCountedLists(f *query.Function) (sites []*engine.Site) {
