@@ -20,6 +20,8 @@ const (
 	leastOrderPairs, mostOrderPairs = 40, 400
 	orderTime                       = 1500 * time.Millisecond
 	mostStops                       = 24
+	// However busy the machine is, each function is set against itself so often.
+	leastOwnPairs = 6
 	// Calls that race for a counter with no site between its load and its store are made so often.
 	contendedCalls = 20_000
 )
@@ -60,10 +62,11 @@ func (s *search) checkOrders(ctx context.Context, samples []sample) error {
 	for i, p := range pairs {
 		const mostDoubtful = 4
 		spent := time.Since(began)
-		if i >= mostOrderPairs || doubtful == mostDoubtful || spent > orderTime && (i >= leastOrderPairs || spent > longestCheck) {
+		if i >= mostOrderPairs || doubtful == mostDoubtful || spent > longestCheck {
 			break
 		}
-		if p.isSettled() || spent > orderTime && p.isSlow() {
+		isOwed := i < leastOrderPairs || p.kind.first == p.kind.second && tried[p.kind] < leastOwnPairs
+		if p.isSettled() || spent > orderTime && (p.isSlow() || !isOwed) {
 			continue
 		}
 		// Only a fresh process shows the first use of a package variable.

@@ -117,8 +117,9 @@ func (s *search) pairOf(m sample, other, prepared int, kind pairKind) callPair {
 	}
 	first, second := call("first", mine[m.step]), call("second", theirs[other])
 	// Two calls that share a buffer do no harm if they fill it alike.
-	if other == m.step && prepared != asSampled && m.find(func(t *target) bool { return t.State.Pools }) != nil {
-		changeTexts(second)
+	pools := m.find(func(t *target) bool { return t.State.Pools }) != nil
+	if other == m.step && (prepared == warm || prepared == cold && pools) {
+		changeValues(second)
 	}
 	before := []int{cold: 0, asSampled: min(m.step, other), warm: max(m.step, other) + 1}[prepared]
 	isBefore := func(i int) bool { return i < before }
@@ -146,10 +147,14 @@ func (s *search) pairOf(m sample, other, prepared int, kind pairKind) callPair {
 	return p
 }
 
-func changeTexts(step wire.Step) {
+// changeValues makes each text and integer of a call a little different.
+func changeValues(step wire.Step) {
 	wire.Script{Steps: []wire.Step{step}}.Walk(func(n *wire.Node) {
 		if len(n.Text) > 0 && n.Kind == reflect.String {
 			n.Text = append([]byte{n.Text[0] ^ 1}, n.Text[1:]...)
+		}
+		if n.Kind >= reflect.Int && n.Kind <= reflect.Uint64 {
+			n.Bits ^= 1
 		}
 	})
 }
