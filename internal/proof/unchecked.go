@@ -58,14 +58,24 @@ func (t *trial) withholdUnchecked(hasIdleBranches func(file, function string) bo
 		t.add(unknown(u))
 	}
 	for i, f := range t.calls {
-		if f.WhyNot == "" && len(f.Doubts) == 0 && hasIdleBranches != nil && hasIdleBranches(f.File, f.Name) {
+		mayBeIdle := len(f.Doubts) == 0 && hasIdleBranches != nil && hasIdleBranches(f.File, f.Name)
+		if mayBeIdle && f.WhyNot == "" {
 			continue // its check is partial, and names the lines
+		}
+		if mayBeIdle && isAddedAndRun(f) {
+			continue // a helper of such a branch; its check is skipped, and says why
 		}
 		if unchecked := t.uncheckedIn(f); len(unchecked) > 0 {
 			checks := slices.DeleteFunc(t.report.Funcs[i].Checks, func(c result.Check) bool { return c.Name == result.CheckOldNew })
 			t.report.Funcs[i].Checks = append(checks, unknown(unchecked[0]))
 		}
 	}
+}
+
+// isAddedAndRun reports whether a function is new, and the tests or the workload execute all of it.
+func isAddedAndRun(f *calls.Func) bool {
+	return f.Versions[change.Old] == nil &&
+		slices.ContainsFunc(f.Checks, func(c result.Check) bool { return c.Name == result.CheckReach && c.Status == result.Passed })
 }
 
 func (t *trial) uncheckedIn(f *calls.Func) (list []result.Unchecked) {
