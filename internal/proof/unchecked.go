@@ -58,7 +58,8 @@ func (t *trial) withholdUnchecked(hasIdleBranches func(file, function string) bo
 		t.add(unknown(u))
 	}
 	for i, f := range t.calls {
-		mayBeIdle := len(f.Doubts) == 0 && hasIdleBranches != nil && hasIdleBranches(f.File, f.Name)
+		hasIdle := hasIdleBranches != nil && hasIdleBranches(f.File, f.Name)
+		mayBeIdle := hasIdle && len(f.Doubts) == 0
 		if mayBeIdle && f.WhyNot == "" {
 			continue // its check is partial, and names the lines
 		}
@@ -67,7 +68,11 @@ func (t *trial) withholdUnchecked(hasIdleBranches func(file, function string) bo
 		}
 		if unchecked := t.uncheckedIn(f); len(unchecked) > 0 {
 			checks := slices.DeleteFunc(t.report.Funcs[i].Checks, func(c result.Check) bool { return c.Name == result.CheckOldNew })
-			t.report.Funcs[i].Checks = append(checks, unknown(unchecked[0]))
+			reason := unchecked[0]
+			if hasIdle {
+				reason = unchecked[len(unchecked)-1] // a doubt comes last, and an idle branch is not the reason
+			}
+			t.report.Funcs[i].Checks = append(checks, unknown(reason))
 		}
 	}
 }

@@ -117,6 +117,8 @@ type target struct {
 	noisy              int
 	difference         *difference // that counts against it
 	leads              []*lead
+	// unconfirmed is the most differences of one kind that did not hold, and unconfirmedIn the op that showed them.
+	unconfirmed, unconfirmedIn int
 	// absorbed counts its calls that differed inside calls that did not.
 	absorbed      [aspectKinds]int
 	whyNot        string

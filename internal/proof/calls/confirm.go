@@ -81,8 +81,8 @@ func (s *search) investigate(ctx context.Context, found suspect) error {
 	}
 	if dismissed.unconfirmed >= mostUnconfirmed {
 		// Each would be as costly, but to pass over them all would be to say "the same" without looking.
-		if s.noteNoise(found); blamed != nil && dismissed.unconfirmed >= 4*mostUnconfirmed && blamed.scripts < 2*dismissed.unconfirmed {
-			blamed.doubt("old and new often differ in " + s.opName(found.op()) + ", but not when the calls are made again in fresh processes")
+		if s.noteNoise(found); blamed != nil && dismissed.unconfirmed > blamed.unconfirmed {
+			blamed.unconfirmed, blamed.unconfirmedIn = dismissed.unconfirmed, found.op()
 		}
 		if dismissed.unconfirmed++; dismissed.unconfirmed&(dismissed.unconfirmed-1) != 0 {
 			return nil
@@ -104,6 +104,14 @@ func (s *search) investigate(ctx context.Context, found suspect) error {
 		s.generator.Settle(t.number)
 	}
 	return nil
+}
+
+// settleUnconfirmed doubts a function if its differences that did not hold are many beside the calls that agreed.
+// That is known only at the end, since a search can meet much noise before its first agreements.
+func (c *comparison) settleUnconfirmed(t *target) {
+	if t.unconfirmed >= 4*mostUnconfirmed && t.scripts < 2*t.unconfirmed {
+		t.doubt("old and new often differ in " + c.opName(t.unconfirmedIn) + ", but not when the calls are made again in fresh processes")
+	}
 }
 
 // pinDown returns the smallest form of a suspect that holds in fresh processes: alone, or else

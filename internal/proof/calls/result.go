@@ -20,6 +20,7 @@ func (c *comparison) result(ctx context.Context, isWhole bool) (*Result, error) 
 	for _, t := range c.targets {
 		c.settleLeads(t)
 		c.settleSigns(t)
+		c.settleUnconfirmed(t)
 		r.Funcs = append(r.Funcs, c.funcResult(t, isWhole))
 	}
 	for _, d := range c.differences {

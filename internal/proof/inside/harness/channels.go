@@ -25,13 +25,16 @@ func (r *replay) settle(tries int) bool {
 	const yields = 20
 	sleeps := 2
 	if r.Explain {
-		sleeps = 20 // an explanation decides, so it must not depend on the machine's load
+		sleeps = 20
 	}
 	switch {
 	case runtime.NumGoroutine() <= r.goroutines || tries >= yields+sleeps:
 		return false
 	case tries < yields:
 		runtime.Gosched()
+	case r.Explain && tries == yields+sleeps-1:
+		// An explanation decides, so it must not depend on the machine's load.
+		system.Settle()
 	default:
 		system.Sleep(200 * time.Microsecond)
 	}
