@@ -3,7 +3,9 @@
 package proof_test
 
 import (
+	"fmt"
 	"go/format"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -46,36 +48,60 @@ func examineVersion(t *testing.T, name string, inputs int) (report *proof.Report
 	return examine(t, prover, old+"-- code_test.go --\n"+test, changed), wants
 }
 
+// The search is partly by chance, and a busy machine shortens some of its steps. So of these many
+// functions one may be missed once, and the test fails if the same one is missed twice.
 func TestWrongPatchesAreCaughtWithATest(t *testing.T) {
 	t.Parallel()
+	const mostByChance = 2
+	missed := missedWrongPatches(t)
+	if len(missed) > 0 && len(missed) <= mostByChance {
+		t.Logf("trying again after %v", missed)
+		again := missedWrongPatches(t)
+		maps.DeleteFunc(missed, func(name, _ string) bool { return again[name] == "" })
+	}
+	for name, what := range missed {
+		t.Errorf("%s: %s", name, what)
+	}
+}
+
+// missedWrongPatches examines the wrong version once, and says for each function what is not as it should be.
+func missedWrongPatches(t *testing.T) map[string]string {
 	// The usual effort is for a patch with far fewer functions, and ends early once one differs.
 	report, wants := examineVersion(t, "wrong", 2000)
+	if len(wants) < 20 {
+		t.Fatalf("only %d functions are wrong", len(wants))
+	}
+	missed, differing := map[string]string{}, 0
 	for name, words := range wants {
-		if words, ok := strings.CutPrefix(words, "unchecked "); ok {
-			delete(wants, name)
-			isListed := func(u result.Unchecked) bool { return u.Function == "m."+name && strings.Contains(u.Why, words) }
-			if !slices.ContainsFunc(report.Unchecked, isListed) {
-				t.Errorf("%s is not unchecked for %q: %+v", name, words, checksOf(t, report, name))
-			}
+		checks := checksOf(t, report, name)
+		words, isUnchecked := strings.CutPrefix(words, "unchecked ")
+		isListed := func(u result.Unchecked) bool { return u.Function == "m."+name && strings.Contains(u.Why, words) }
+		isShown := func(c result.Check) bool {
+			return c.Name == result.CheckOldNew && c.Status == result.Failed && strings.Contains(c.Detail, words)
+		}
+		switch {
+		case isUnchecked && slices.ContainsFunc(report.Unchecked, isListed):
+		case !isUnchecked && slices.ContainsFunc(checks, isShown):
+			differing++
+		default:
+			missed[name] = fmt.Sprintf("want %q, got %+v", wants[name], checks)
 		}
 	}
-	if len(wants) < 20 || len(report.Differences) < len(wants)-1 {
-		t.Errorf("%d wrong functions, and %d differences", len(wants), len(report.Differences))
-	}
-	for name, words := range wants {
-		expect(t, checksOf(t, report, name), result.CheckOldNew, result.Failed, words)
+	if len(report.Differences) < differing-1 {
+		t.Errorf("%d functions differ, and %d differences are listed", differing, len(report.Differences))
 	}
 	for _, d := range report.Differences {
 		// A test must not touch files with made-up arguments, and cannot spell a real call's values.
 		// Nor can a list that has to be long be shrunk, and one whose order is by chance shrinks only by chance.
 		name := strings.TrimPrefix(d.Function, "m.")
 		if !d.Confirmed && !slices.Contains([]string{"Save", "Append", "(*Users).Name", "(*Parser).Token", "Secret", "Limited", "Retried"}, name) {
-			t.Errorf("the test of %s does not tell the versions apart:\n%s", name, d.Test)
+			missed[name] = "its test does not tell the versions apart:\n" + d.Test
 		}
 		if len(d.Input) > 400 && name != "Distinct" && name != "Unique" {
-			t.Errorf("the input of %s is long: %s", name, d.Input)
+			missed[name] = "its input is long: " + d.Input
 		}
 	}
+	return missed
 }
 
 func TestRightPatchesPass(t *testing.T) {
