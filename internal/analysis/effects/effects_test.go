@@ -63,7 +63,13 @@ func subjectOn(fn *source.Func, line int) (s subject) {
 
 func TestQuestions(t *testing.T) {
 	t.Parallel()
-	archive, err := os.ReadFile("testdata/questions.txtar")
+	askAll(t, "testdata/questions.txtar", questions)
+}
+
+// askAll puts the question of each comment in an archive, and checks the answer.
+func askAll(t *testing.T, path string, ask map[string]func(subject) error) {
+	t.Helper()
+	archive, err := os.ReadFile(path)
 	fixture.Must(t, err)
 	asked := 0
 	for _, fn := range fixture.New(t, string(archive)).Funcs("m.go") {
@@ -74,7 +80,7 @@ func TestQuestions(t *testing.T) {
 				continue
 			}
 			asked++
-			answer := questions[want[1]](subjectOn(fn, line))
+			answer := ask[want[1]](subjectOn(fn, line))
 			if (answer == nil) != (want[2] == "yes") || !strings.Contains(fmt.Sprint(answer), want[3]) {
 				t.Errorf("m.go:%d: %s\n\tgot %v", line, strings.TrimSpace(text), answer)
 			}
