@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"whet.example/whet/internal/app/report/term"
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/result"
@@ -151,7 +151,7 @@ func (n *Note) Proved() bool { return n.Fix != nil && n.Fix.Verdict == result.Ac
 
 // Headline is the cost and its cause, on one line.
 func (n *Note) Headline() string {
-	text := term.Share(n.Finding)
+	text := words.Share(n.Finding)
 	switch {
 	case n.Elsewhere:
 		text += ", in " + stack.Short(n.Function) + " (" + filepath.Base(n.File) + ":" + strconv.Itoa(n.Line) + ")"

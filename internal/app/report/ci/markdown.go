@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/app/report/term"
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -100,7 +101,7 @@ func (r *Report) Markdown(to io.Writer) error {
 
 func (r *Report) answer(p *page) {
 	if r.Gate != nil {
-		p.line("**%s**\n", term.Verdict(r.Diagnosis))
+		p.line("**%s**\n", words.Gate(r.Diagnosis))
 	}
 	if c := r.Changed; c != nil {
 		p.line("The change since %s touches %s.\n", c.Ref, unit.Plural(len(c.Packages), "package"))
@@ -110,7 +111,7 @@ func (r *Report) answer(p *page) {
 	}
 	text := unit.Plural(len(r.Findings), "finding")
 	if r.Baseline != nil {
-		text += ": " + term.Standings(r.Diagnosis)
+		text += ": " + words.Standings(r.Diagnosis)
 	}
 	if len(r.Silenced) > 0 {
 		text += fmt.Sprintf("; %d more silenced", len(r.Silenced))
@@ -135,7 +136,7 @@ func (r *Report) tables(p *page) {
 		if n.Likely {
 			rule = "likely " + rule
 		}
-		switch row := []string{term.Share(n.Finding), where, rule}; {
+		switch row := []string{words.Share(n.Finding), where, rule}; {
 		case n.Silence != nil:
 			silenced = append(silenced, append(row, n.Silence.Reason))
 		case n.Answered():

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -23,25 +24,6 @@ func sideName(s result.Side) string {
 	return s.Name
 }
 
-func plainPercent(share float64) string { return fmt.Sprintf("%.3g%%", share*100) }
-
-// verdictWords says a verdict with what it rests on.
-func verdictWords(c result.Comparison, paired bool) string {
-	switch {
-	case c.Verdict == stats.Same:
-		return "same, within " + plainPercent(c.MinEffect)
-	case c.Verdict != stats.Inconclusive && !c.HasDirection():
-		return map[stats.Verdict]string{stats.Better: "lower", stats.Worse: "higher"}[c.Verdict]
-	case c.Needed > 0:
-		what := "samples"
-		if paired {
-			what = "rounds"
-		}
-		return fmt.Sprintf("inconclusive; about %s %s would settle it", unit.Count(float64(c.Needed)), what)
-	}
-	return string(c.Verdict)
-}
-
 // contrastRows is the table. A workload's first metric is always in it, and the others if they changed or may have.
 func contrastRows(c *result.Contrast, all bool) [][]string {
 	rows := [][]string{{"", "", "old", "new", "new/old", ""}}
@@ -56,40 +38,9 @@ func contrastRows(c *result.Contrast, all bool) [][]string {
 		} else if row.Verdict == stats.Same && !all {
 			continue
 		}
-		ratio := row.Interval()
-		if c.Old.Origin != nil || c.New.Origin != nil { // no rounds could give it an interval
-			ratio, _, _ = strings.Cut(ratio, " [")
-		}
-		rows = append(rows, []string{name, row.Metric, row.Figure(row.Old), row.Figure(row.New), ratio, verdictWords(row, c.Paired)})
+		rows = append(rows, []string{name, row.Metric, row.Figure(row.Old), row.Figure(row.New), words.Ratio(row, c), words.Verdict(row, c.Paired)})
 	}
 	return rows
-}
-
-const strayNote = "old and new are each side's median. new/old is from rounds side by side, which the machine's drift does not reach, so it can differ from their quotient."
-
-// ratiosDifferFromColumns reports whether a reader who divides the columns would get another figure than the ratio.
-func ratiosDifferFromColumns(c *result.Contrast) bool {
-	return c.Paired && slices.ContainsFunc(c.Comparisons, func(row result.Comparison) bool {
-		return row.IsSpeed() && row.Old > 0 && math.Abs(row.New/row.Old/row.Ratio-1) > 0.03
-	})
-}
-
-// tableNotes say what a reader needs in order to understand the table's figures.
-func tableNotes(c *result.Contrast) (notes []string) {
-	if ratiosDifferFromColumns(c) {
-		notes = append(notes, strayNote)
-	}
-	var byCPUTime []string
-	for _, row := range c.Comparisons {
-		if row.OneCore && row.IsSpeed() {
-			byCPUTime = append(byCPUTime, row.Name)
-		}
-	}
-	if len(byCPUTime) > 0 {
-		notes = append(notes, "For "+unit.List(byCPUTime)+", the time is CPU time, with both sides at once on one core. "+
-			"It includes the collector's work, so it can be above what go test prints.")
-	}
-	return notes
 }
 
 // conclusion is what can be quoted.
@@ -150,7 +101,7 @@ func speedWords(speeds []result.Comparison) string {
 		in = in.Inverse()
 		sentence = fmt.Sprintf("%s is %.2fx faster [%.2f, %.2f]", top.Name, in.Ratio, in.Low, in.High)
 	case counts[stats.Same] == len(speeds):
-		return "The speed is the same: a change of " + plainPercent(top.MinEffect) + " is ruled out."
+		return "The speed is the same: a change of " + words.Limit(top.MinEffect) + " is ruled out."
 	case len(speeds) == 1:
 		sentence += ", and none is ruled out"
 	}
@@ -224,7 +175,7 @@ func firstFew(items []string, most int) []string {
 
 func gateWords(g *result.Gate) (string, []string) {
 	const most = 20
-	limit := plainPercent(g.Limit)
+	limit := words.Limit(g.Limit)
 	switch {
 	case len(g.Failures) > 0:
 		return "The gate of " + limit + " failed:", g.Failures
@@ -247,7 +198,7 @@ func (p *Printer) Contrast(c *result.Contrast, all bool) {
 	if len(c.Comparisons) > 0 {
 		p.table(contrastRows(c, all))
 	}
-	for _, note := range tableNotes(c) {
+	for _, note := range words.TableNotes(c) {
 		p.item(dim, "", note)
 	}
 	p.put()

@@ -1,7 +1,6 @@
 package term
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/diagnose/schedule"
@@ -32,35 +32,28 @@ func (p *Printer) Diagnosis(d *result.Diagnosis, all bool) {
 	p.program(d)
 	p.traces(d, all)
 	p.benchmarks(d.Benchmarks, all)
-	// What a benchmark's own loop costs is seldom what its reader came for, so it comes last.
-	var own, inTests, traced []result.Finding
+	sections := map[words.Section][]result.Finding{}
 	for _, f := range d.Findings {
-		if f.FromTrace {
-			traced = append(traced, f)
-		} else if f.InTest && f.Rule == rules.HotSpot.Name {
-			inTests = append(inTests, f)
-		} else {
-			own = append(own, f)
-		}
+		sections[words.SectionOf(f)] = append(sections[words.SectionOf(f)], f)
 	}
-	shown := 0
-	list := func(findings []result.Finding, most int) {
-		for i, f := range findings {
+	// A finding keeps its number when others are left out, so that it is the same under --all and on the page.
+	shown, rank := 0, 0
+	list := func(section words.Section, most int) {
+		if shown > 0 && len(sections[section]) > 0 {
+			p.put(p.paint(bold, section.Heading()+":"), "\n")
+		}
+		for i, f := range sections[section] {
+			rank++
 			if all || i < most || f.Fixable {
 				shown++
-				p.finding(shown, f, len(f.Benchmarks) > 1 || (len(d.Benchmarks) > 1 && len(d.Inputs) == 0))
+				p.finding(rank, f, len(f.Benchmarks) > 1 || (len(d.Benchmarks) > 1 && len(d.Inputs) == 0))
 			}
 		}
 	}
-	list(own, mostFindings)
-	if len(own) > 0 && len(inTests) > 0 {
-		p.put(p.paint(bold, "In the test code itself:"), "\n")
-	}
-	list(inTests, max(mostInTests, mostFindings-len(own)))
-	if shown > 0 && len(traced) > 0 {
-		p.put(p.paint(bold, "From the trace:"), "\n")
-	}
-	list(traced, mostFindings)
+	list(words.Own, mostFindings)
+	list(words.InTests, max(mostInTests, mostFindings-len(sections[words.Own])))
+	list(words.FromTrace, mostFindings)
+	traced := sections[words.FromTrace]
 	hidden := len(d.Findings) - shown
 	if hidden > 0 {
 		p.Line("%s not shown; --all shows every one.\n", unit.Plural(hidden, "lighter finding"))
@@ -116,33 +109,18 @@ func (p *Printer) benchmarks(benchmarks []result.Benchmark, all bool) {
 	p.put()
 }
 
-// Share says how much a finding costs, as in "41% of CPU".
-func Share(f result.Finding) string {
-	if f.Amount > 0 && f.Cost == result.OfWaiting {
-		return unit.Percent(f.Share) + " of waiting"
-	}
-	return unit.Percent(f.Share) + map[string]string{
-		result.OfCPU: " of CPU", result.OfWaiting: " of the time", result.OfGoroutines: " of goroutines", result.OfAllocation: " of allocation", result.OfMemory: " of the live heap",
-		result.OfWall: " of the time could go with a second core", result.OfCores: " of the cores", result.OfReady: " of ready time", result.OfSyscalls: " of long system calls", result.OfSamples: " of samples",
-	}[f.Cost]
-}
-
 func (p *Printer) finding(rank int, f result.Finding, several bool) {
-	amount := map[string]string{
-		result.OfCPU: unit.Seconds(f.Amount) + " of samples", result.OfWaiting: unit.Seconds(f.Amount) + " of waiting",
-		result.OfAllocation: unit.Bytes(f.Amount) + " allocated", result.OfMemory: unit.Bytes(f.Amount) + " in use",
-	}[f.Cost]
 	rule := "[" + f.Rule + "]"
 	if f.Likely {
 		rule = "[likely " + f.Rule + "]"
 	}
-	p.put(p.paint(bold, fmt.Sprintf("%d. %s   %s", rank, Share(f), f.Message)), "   ", p.paint(cyan, rule))
+	p.put(p.paint(bold, fmt.Sprintf("%d. %s   %s", rank, words.Share(f), f.Message)), "   ", p.paint(cyan, rule))
 	p.put()
 	if f.Function != "" {
 		p.put(margin, p.paint(bold, fmt.Sprintf("%s:%d", p.path(f.File), f.Line)), "  ", p.paint(plain, stack.Short(f.Function)))
 	}
 	p.lines(f)
-	if f.Amount > 0 && amount != "" {
+	if amount := words.Amount(f); amount != "" {
 		p.item(plain, margin, amount)
 	}
 	if len(f.Mechanisms) > 0 {
@@ -175,8 +153,8 @@ func (p *Printer) finding(rank int, f result.Finding, several bool) {
 		}
 		p.item(dim, margin+"called by ", strings.Join(calls, "; "))
 	}
-	if isHotSpot && f.MostGain >= 1.05 {
-		p.item(dim, margin+"without it, ", fmt.Sprintf("the work would be at most %.2f times faster", f.MostGain))
+	if gain := words.Gain(f); gain != "" {
+		p.item(dim, margin+"without it, ", gain)
 	}
 	if c := f.ReachedFrom; c != nil && !covered {
 		p.item(dim, margin+"reached from ", p.place(*c))
@@ -215,11 +193,7 @@ func (p *Printer) lines(f result.Finding) {
 		digits = max(digits, len(strconv.Itoa(l.Line)))
 	}
 	gutter := func(label string) string { return margin + p.paint(dim, fmt.Sprintf("%*s |  ", digits, label)) }
-	memory := ""
-	if f.BytesPerOp >= 1 {
-		memory = fmt.Sprintf("%s and %s allocations per %s", unit.Bytes(f.BytesPerOp), unit.Count(f.AllocsPerOp), cmp.Or(f.Per, "operation"))
-		memory = strings.Replace(memory, " 1 allocations", " 1 allocation", 1)
-	}
+	memory := words.Memory(f)
 	for i, l := range f.Lines {
 		before, marked, after := excerpt(l, p.Width-digits-12)
 		share := ""

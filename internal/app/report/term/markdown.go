@@ -3,6 +3,7 @@ package term
 import (
 	"strings"
 
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/result"
 )
@@ -56,7 +57,7 @@ func (p *Printer) ContrastMarkdown(c *result.Contrast, all bool) {
 	if len(c.Comparisons) > 0 {
 		p.markdownTable(rows)
 	}
-	for _, note := range tableNotes(c) {
+	for _, note := range words.TableNotes(c) {
 		p.markdown("%s\n", note)
 	}
 	p.moveTables(c.Moves, func(title string, rows [][]string) {

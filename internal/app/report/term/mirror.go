@@ -7,16 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 )
-
-var uncopiedReasons = map[string]string{
-	result.UncopiedWrite:   "may change state (see --allow-writes)",
-	result.UncopiedLarge:   "sent a body past --max-body",
-	result.UncopiedStream:  "streamed or upgraded",
-	result.UncopiedNoReply: "had no reply from the old build",
-}
 
 // Mirror writes how two builds answered the same requests. Unless all is set, long lists are cut.
 func (p *Printer) Mirror(m *result.Mirror, all bool) {
@@ -76,7 +70,7 @@ func (p *Printer) mirrored(m *result.Mirror) {
 	p.item(bold, "requests  ", text)
 	label := "uncopied  "
 	for _, reason := range result.Commonest(m.Uncopied) {
-		p.item(bold, label, count(m.Uncopied[reason])+" that "+uncopiedReasons[reason])
+		p.item(bold, label, count(m.Uncopied[reason])+" that "+words.Uncopied(reason))
 		label = strings.Repeat(" ", len(label))
 	}
 	if r := m.Recording; r != nil {
@@ -90,19 +84,6 @@ func (p *Printer) mirrored(m *result.Mirror) {
 		}
 		p.item(bold, "recorded  ", text)
 	}
-}
-
-// fewestCPUSamples is the number below which a CPU profile's total is mostly chance.
-const fewestCPUSamples = 30
-
-// fewestBytes gives as many samples of allocations.
-const fewestBytes = fewestCPUSamples * 512 << 10
-
-func cpuCell(c *result.Cost) string {
-	if c.Sampled && c.CPUSamples < fewestCPUSamples {
-		return "too few samples"
-	}
-	return unit.Seconds(c.CPUPerRequest)
 }
 
 func (p *Printer) mirrorSides(m *result.Mirror) {
@@ -156,19 +137,9 @@ func (p *Printer) mirrorSides(m *result.Mirror) {
 			return count(n)
 		})
 	}
-	cost("CPU per request", cpuCell)
-	cost("allocated per request", func(c *result.Cost) string {
-		if c.BytesPerRequest*float64(c.Requests) < fewestBytes {
-			return "too few samples"
-		}
-		return unit.Bytes(c.BytesPerRequest) + " in " + unit.Count(c.AllocsPerRequest)
-	})
-	cost("live heap", func(c *result.Cost) string {
-		if c.LiveHeap == 0 {
-			return "too few samples"
-		}
-		return unit.Bytes(float64(c.LiveHeap))
-	})
+	cost("CPU per request", words.CPUPerRequest)
+	cost("allocated per request", words.AllocatedPerRequest)
+	cost("live heap", words.LiveHeap)
 	cost("peak RSS", func(c *result.Cost) string {
 		if c.PeakRSS <= 0 {
 			return ""

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -20,7 +21,7 @@ func (p *Printer) program(d *result.Diagnosis) {
 	if d.Program != nil {
 		p.usage(d.Program)
 		if d.Load == nil && d.Program.Ended != "" {
-			p.put(p.paint(dim, "(These include the profilers' own work. The time includes child processes, which are not profiled.)"))
+			p.put(p.paint(dim, "("+words.ProfiledCommand+")"))
 		}
 	}
 	if d.Load != nil || d.Program != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -93,11 +94,9 @@ func (p *Printer) dump(d result.Dump, all bool) {
 	if d.Cause != "" {
 		p.item(red, margin+"written on ", d.Cause)
 	}
-	groups := slices.Clone(d.Groups)
-	slices.SortStableFunc(groups, func(a, b result.Goroutines) int { return cmp.Compare(flag(b.Crashed), flag(a.Crashed)) })
 	var shown int
 	var ofRuntime, others int64
-	for _, g := range groups {
+	for _, g := range words.CrashedFirst(d.Groups) {
 		if !all && g.Runtime {
 			ofRuntime += g.Count
 			continue
@@ -159,12 +158,6 @@ func flag(set bool) int {
 }
 
 func (p *Printer) gcLog(s result.GCLog) {
-	bytes := func(n int64) string { // the log has whole mebibytes, which it calls MB
-		if n == 0 {
-			return "under 1 MB"
-		}
-		return count(n>>20) + " MB"
-	}
 	p.put(p.paint(bold, unit.Plural(s.Cycles, "GC cycle")), p.paint(plain, " over "+unit.Seconds(s.Seconds)+" in "+s.Source))
 	row := func(label, format string, args ...any) {
 		p.item(dim, fmt.Sprintf("%s%-11s", margin, label), fmt.Sprintf(format, args...))
@@ -185,10 +178,10 @@ func (p *Printer) gcLog(s result.GCLog) {
 	if s.LargestLive == 0 {
 		row("live heap", "under 1 MB throughout: %s", cmp.Or(trend, s.Trend))
 	} else {
-		row("live heap", "%s -> %s, %s at most: %s", bytes(s.FirstLive), bytes(s.LastLive), bytes(s.LargestLive), cmp.Or(trend, s.Trend))
+		row("live heap", "%s -> %s, %s at most: %s", words.Logged(s.FirstLive), words.Logged(s.LastLive), words.Logged(s.LargestLive), cmp.Or(trend, s.Trend))
 	}
 	if s.Allocation > 0 {
-		row("allocation", "about %s a second, towards a goal of %s", unit.Bytes(s.Allocation), bytes(s.Goal))
+		row("allocation", "about %s a second, towards a goal of %s", unit.Bytes(s.Allocation), words.Logged(s.Goal))
 	}
 	p.put()
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -55,8 +56,8 @@ func (p *Printer) trace(t *result.Trace, all bool) {
 	}
 	row("serial", "%s of the work was done with nothing else running or ready. By Amdahl's law, it could be at most %.1f times as fast on 2 cores as on one, %.1f on 8 and %.1f on 64.",
 		unit.Percent(par.Serial), par.Amdahl[0].SpeedUp, par.Amdahl[1].SpeedUp, par.Amdahl[2].SpeedUp)
-	if par.InUse() < 0.25 {
-		row("", "But the program is mostly idle, so cores are not what it lacks.")
+	if idle := words.Idle(par); idle != "" {
+		row("", "%s", idle)
 	}
 	if l := t.Latency; l.Count > 0 {
 		row("scheduler", "%s for a core: %s", unit.Plural(int(l.Count), "wait"), percentiles(l))
@@ -219,7 +220,10 @@ func (p *Printer) instance(in result.SpanInstance) string {
 		text += "; in regions " + regions
 	}
 	if w := in.Longest; w != nil && w.Duration*10 >= in.Duration {
-		text += fmt.Sprintf("; waited %s in %s", nanoseconds(w.Duration), p.place(result.Call{Function: w.Function, File: w.File, Line: w.Line}))
+		text += "; waited " + words.Waited(w)
+		if w.Function != "" {
+			text += " in " + p.place(result.Call{Function: w.Function, File: w.File, Line: w.Line})
+		}
 	}
 	if len(in.Logs) > 0 {
 		text += "; logged " + clipped(strings.Join(in.Logs, ", "), 80)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -133,17 +134,9 @@ func (p *Printer) briefVerification(v *result.Verification) {
 	p.item(dim, "--all shows ", unit.List(rest)+".")
 }
 
-func allChecks(v *result.Verification) []result.Check {
-	checks := slices.Clone(v.Checks)
-	for _, f := range v.Functions {
-		checks = append(checks, f.Checks...)
-	}
-	return checks
-}
-
 // countChecks writes how many checks there are, as in "9 checks of 2 changed functions (1 partial)".
 func countChecks(v *result.Verification) string {
-	checks := allChecks(v)
+	checks := words.Checks(v)
 	byStatus := map[result.Status]int{}
 	for _, c := range checks {
 		byStatus[c.Status]++
@@ -175,14 +168,8 @@ func (p *Printer) outcome(v *result.Verification) {
 			p.item(dim, fixMargin+"to go on: ", c.Remedy)
 		}
 	}
-	p.item(bold, "behaviour ", v.Behaviour+": "+explainBehaviour(v))
-	speed := string(v.Speed)
-	if len(v.Comparisons) == 0 {
-		speed += ": the change was not timed"
-	} else if v.RoundsNeeded > 0 {
-		speed += ": about " + unit.Plural(v.RoundsNeeded, "round") + " would settle it"
-	}
-	p.item(bold, "speed     ", speed)
+	p.item(bold, "behaviour ", v.Behaviour+": "+words.Behaviour(v))
+	p.item(bold, "speed     ", words.Speed(v))
 	if len(v.Vouched) > 0 {
 		var names []string
 		for _, name := range v.Vouched {
@@ -193,21 +180,6 @@ func (p *Printer) outcome(v *result.Verification) {
 	for _, a := range v.Assumed {
 		p.item(yellow, "assumed   ", a.Function+": "+a.Condition)
 	}
-}
-
-func explainBehaviour(v *result.Verification) string {
-	leftOut := slices.ContainsFunc(allChecks(v), func(c result.Check) bool {
-		return c.Name != result.CheckSpeed && (c.Status == result.Partial || c.Status == result.Skipped)
-	})
-	switch {
-	case v.Behaviour == result.BehaviourChanged:
-		return "the old code and the new differ"
-	case v.Behaviour == result.BehaviourUnknown:
-		return "no difference was shown, but not all of the change was compared"
-	case leftOut:
-		return "no check found a difference, but those marked partial or skipped left something out"
-	}
-	return "no check found a difference"
 }
 
 func (p *Printer) checks(indent string, checks []result.Check) {
