@@ -9,19 +9,20 @@ const Schema = 1
 
 // Diagnosis is what a run shows.
 type Diagnosis struct {
-	Program    *Usage      `json:"program,omitempty"`
-	Load       *Load       `json:"load,omitempty"`
-	Replicas   []Replica   `json:"replicas,omitempty"`
-	Inputs     []Input     `json:"inputs,omitempty"`
-	Profiles   []Totals    `json:"profiles,omitempty"`
-	Dumps      []Dump      `json:"dumps,omitempty"`
-	GCLogs     []GCLog     `json:"gc_logs,omitempty"`
-	Trace      *Trace      `json:"trace,omitempty"`  // the first
-	Traces     []*Trace    `json:"traces,omitempty"` // all, if there are several
-	Growth     []Growth    `json:"growth,omitempty"`
-	Benchmarks []Benchmark `json:"benchmarks"`
-	Findings   []Finding   `json:"findings"`
-	Gaps       []Gap       `json:"gaps"`
+	Program    *Usage        `json:"program,omitempty"`
+	Load       *Load         `json:"load,omitempty"`
+	Routes     []ServedRoute `json:"routes,omitempty"` // costliest first
+	Replicas   []Replica     `json:"replicas,omitempty"`
+	Inputs     []Input       `json:"inputs,omitempty"`
+	Profiles   []Totals      `json:"profiles,omitempty"`
+	Dumps      []Dump        `json:"dumps,omitempty"`
+	GCLogs     []GCLog       `json:"gc_logs,omitempty"`
+	Trace      *Trace        `json:"trace,omitempty"`  // the first
+	Traces     []*Trace      `json:"traces,omitempty"` // all, if there are several
+	Growth     []Growth      `json:"growth,omitempty"`
+	Benchmarks []Benchmark   `json:"benchmarks"`
+	Findings   []Finding     `json:"findings"`
+	Gaps       []Gap         `json:"gaps"`
 	// Silenced is the findings that a comment in the source answers. They are neither gated nor rewritten.
 	Silenced []Finding  `json:"silenced,omitempty"`
 	Changed  *Changed   `json:"changed,omitempty"`
@@ -85,19 +86,20 @@ type Finding struct {
 	Advice   string `json:"advice"`
 	Withheld string `json:"withheld,omitempty"` // why the rule's rewrite is not safe here
 	// OnRequest is set if the rewrite is withheld only until the user names it, which Withheld then says.
-	OnRequest   bool        `json:"-"`
-	Cost        string      `json:"cost"` // what the share is of, or most of it
-	Per         string      `json:"per"`  // what one operation is: "operation", "run", "request" or "second"
-	BytesPerOp  float64     `json:"bytes_per_op"`
-	AllocsPerOp float64     `json:"allocs_per_op"`
-	Lines       []Line      `json:"lines"` // heaviest first
-	Mechanisms  []Mechanism `json:"mechanisms"`
-	ReachedFrom *Call       `json:"reached_from,omitempty"`
-	Benchmarks  []Weight    `json:"benchmarks"` // heaviest first
-	Dependency  bool        `json:"dependency"`
-	InTest      bool        `json:"in_test"`
-	Callers     []Caller    `json:"callers,omitempty"` // heaviest first
-	Loop        *Loop       `json:"loop,omitempty"`
+	OnRequest   bool         `json:"-"`
+	Cost        string       `json:"cost"` // what the share is of, or most of it
+	Per         string       `json:"per"`  // what one operation is: "operation", "run", "request" or "second"
+	BytesPerOp  float64      `json:"bytes_per_op"`
+	AllocsPerOp float64      `json:"allocs_per_op"`
+	Lines       []Line       `json:"lines"` // heaviest first
+	Mechanisms  []Mechanism  `json:"mechanisms"`
+	ReachedFrom *Call        `json:"reached_from,omitempty"`
+	Benchmarks  []Weight     `json:"benchmarks"` // heaviest first
+	Dependency  bool         `json:"dependency"`
+	InTest      bool         `json:"in_test"`
+	Callers     []Caller     `json:"callers,omitempty"` // heaviest first
+	Routes      []RouteShare `json:"routes,omitempty"`  // heaviest first
+	Loop        *Loop        `json:"loop,omitempty"`
 	// Facts are whole sentences that show the fault, most of them from the counts of values.
 	Facts []string `json:"facts,omitempty"`
 	// MostGain is how many times faster the workload would be if this cost were gone, and nothing else changed.

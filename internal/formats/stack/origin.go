@@ -50,5 +50,10 @@ func IsStandard(f Frame) bool {
 // AgentPackage is the last element of the import path of the agent that whet adds to a program.
 const AgentPackage = "whetagent"
 
-// InAgent reports whether a function is the agent's.
-func InAgent(function string) bool { return strings.Contains(function, "/"+AgentPackage+".") }
+// HookPrefix begins the import paths of the packages that the hooks in a service's libraries call.
+const HookPrefix = "whetrequests/"
+
+// InAgent reports whether a function is the agent's, or one that a hook calls.
+func InAgent(function string) bool {
+	return strings.Contains(function, "/"+AgentPackage+".") || strings.HasPrefix(function, HookPrefix)
+}

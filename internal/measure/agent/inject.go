@@ -86,9 +86,14 @@ func add(tool *gotool.Tool, graph *gotool.Graph, p *gotool.Package, v gotool.Var
 // SaveWithStats returns a file that makes the agent call Save(path) in another package whenever it saves its statistics.
 func SaveWithStats(graph *gotool.Graph, p *gotool.Package, importPath, path string) gotool.Files {
 	const code = "package inside\n\nimport other %q\n\nfunc init() { withStats = func() { other.Save(%q) } }\n"
+	return AddFile(graph, p, "withstats.go", fmt.Appendf(nil, code, importPath, path))
+}
+
+// AddFile returns a file that lies in the agent's package, which is called inside, in a build of p.
+func AddFile(graph *gotool.Graph, p *gotool.Package, name string, content []byte) gotool.Files {
 	_, files := graph.Virtual(p, stack.AgentPackage, source, "inside")
 	dir := filepath.Dir(slices.Collect(maps.Keys(files))[0])
-	return gotool.Files{filepath.Join(dir, "withstats.go"): fmt.Appendf(nil, code, importPath, path)}
+	return gotool.Files{filepath.Join(dir, name): content}
 }
 
 // standIns are the agent's functions for those that only one caller can use at a time.

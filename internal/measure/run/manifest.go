@@ -75,13 +75,15 @@ const (
 	Trace   = "trace"
 	GCLog   = "gclog"
 	Metrics = "metrics"
+	// Requests is what a service counted of its own requests.
+	Requests = "requests"
 	// Benchmarks is saved output of go test -bench.
 	Benchmarks = "bench"
 )
 
 // HasStacks reports whether files of a kind are profiles or dumps.
 func HasStacks(kind string) bool {
-	return kind != Trace && kind != GCLog && kind != Metrics && kind != Benchmarks && kind != Shards
+	return kind != Trace && kind != GCLog && kind != Metrics && kind != Benchmarks && kind != Shards && kind != Requests
 }
 
 // IsSnapshot reports whether a profile of a kind shows one moment, and not a stretch of time.

@@ -3,14 +3,16 @@ package guard
 import (
 	"fmt"
 	"strings"
+
+	"whet.example/whet/internal/toolchain/patch"
 )
 
 // Code that is compiled with -d=libfuzzer calls functions that internal/fuzz defines as empty.
 // Programs do not link that package, so the functions move to hook.
 func init() {
 	patches = append(patches,
-		patch{pkg: "internal/fuzz", files: map[string]string{"trace.go": "package fuzz\n"}},
-		patch{pkg: Prefix + "hook", files: map[string]string{"libfuzzer.go": libfuzzerSource()}},
+		patch.Package{Path: "internal/fuzz", Files: map[string]string{"trace.go": "package fuzz\n"}},
+		patch.Package{Path: Prefix + "hook", Files: map[string]string{"libfuzzer.go": libfuzzerSource()}},
 	)
 }
 

@@ -4,17 +4,16 @@
 package guard
 
 import (
-	"bytes"
 	"context"
-	"io/fs"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 	"sync"
 
+	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/proof/inside"
 	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/patch"
 )
 
 // Prefix is how the import path of each package under inside/ begins in a guarded build.
@@ -59,12 +58,12 @@ var libraries sync.Map
 
 func libraryFor(env gotool.Env) (gotool.Files, error) {
 	library, _ := libraries.LoadOrStore(env, sync.OnceValues(func() (gotool.Files, error) {
-		files, err := insideFiles()
+		files, err := patch.Added(inside.Source, insidePrefix, Prefix)
 		if err != nil {
 			return nil, err
 		}
 		for _, p := range patches {
-			if err := p.apply(env, files); err != nil {
+			if err := apply(p, env, files); err != nil {
 				return nil, err
 			}
 		}
@@ -73,21 +72,17 @@ func libraryFor(env gotool.Env) (gotool.Files, error) {
 	return library.(func() (gotool.Files, error))()
 }
 
-// insideFiles returns the packages under inside/, as files of the standard library.
-func insideFiles() (gotool.Files, error) {
-	files := gotool.Files{}
-	err := fs.WalkDir(inside.Source, ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.Name() == "testdata":
-			return fs.SkipDir
-		case path.Dir(name) == ".", path.Ext(name) != ".go", strings.HasSuffix(name, "_test.go"):
-			return nil
-		}
-		content, err := inside.Source.ReadFile(name)
-		files[Prefix+name] = bytes.ReplaceAll(content, []byte(`"`+insidePrefix), []byte(`"`+Prefix))
-		return err
-	})
-	return files, err
+// patches are all changes to the standard library. Each file of this package adds its own in init, and so in order of
+// file name. Where two insert into one function, the code of the later runs first. Inserted code may use the packages
+// hook and oshook, and added files import "whetproof/hook".
+var patches []patch.Package
+
+// apply adds the patched files to the library, on top of any earlier patch to them.
+func apply(p patch.Package, env gotool.Env, library gotool.Files) error {
+	p.Imports = []string{Prefix + "hook", Prefix + "oshook"}
+	if err := p.ApplyToLibrary(env, library); err != nil {
+		return fault.New("whet cannot guard the standard library of %s for %s/%s: %v", env.Release(), env.GOOS, env.GOARCH, err).
+			Try("upgrade whet, or choose an earlier Go with GOTOOLCHAIN")
+	}
+	return nil
 }

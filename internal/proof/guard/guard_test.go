@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/toolchain/patch"
 )
 
 // guarded returns the package in a folder of testdata, and a variant in which it is covered.
@@ -77,7 +78,7 @@ func TestTestsAreNamed(t *testing.T) {
 
 func TestMissingFunctionIsAnError(t *testing.T) {
 	tool, _, _ := guarded(t, "course")
-	err := patch{pkg: "os", inserts: []insert{{fn: "File.Absent"}}}.apply(tool.Env, gotool.Files{})
+	err := apply(patch.Package{Path: "os", Inserts: []patch.Insert{{Func: "File.Absent"}}}, tool.Env, gotool.Files{})
 	if err == nil || !strings.Contains(err.Error(), "package os has no function File.Absent") {
 		t.Errorf("got %v", err)
 	}

@@ -1,9 +1,11 @@
 package guard
 
+import "whet.example/whet/internal/toolchain/patch"
+
 // These refuse the network and other processes with an ordinary error, and note what was asked.
 // Replayed connections are answered before they come here.
 func init() {
-	inserts := []insert{
+	inserts := []patch.Insert{
 		confined("Dialer.DialContext", `return nil, whetRefuse("dial", $2, $3)`),
 		confined("ListenConfig.Listen", `return nil, whetRefuse("listen", $2, $3)`),
 		confined("ListenConfig.ListenPacket", `return nil, whetRefuse("listen", $2, $3)`),
@@ -25,7 +27,7 @@ func init() {
 		confined("Resolver.lookupPort", `return lookupPortMap($2, $3)`),
 	}
 	patches = append(patches,
-		patch{pkg: "net", inserts: inserts, files: map[string]string{"whet.go": `package net
+		patch.Package{Path: "net", Inserts: inserts, Files: map[string]string{"whet.go": `package net
 
 import (
 	"net/netip"
@@ -59,15 +61,15 @@ func whetIsAddress(host string) bool {
 	return err == nil
 }
 `}},
-		patch{pkg: "os", inserts: []insert{
-			{fn: "StartProcess", code: `if hook.Confined() || hook.Noting() { hook.Request(true, "run", whetQuote($2)) }`},
+		patch.Package{Path: "os", Inserts: []patch.Insert{
+			{Func: "StartProcess", Code: `if hook.Confined() || hook.Noting() { hook.Request(true, "run", whetQuote($2)) }`},
 			confined("StartProcess", `return nil, whetPathError("fork/exec", $1, whetRefused)`),
 			confined("FindProcess", `hook.Request(false, "find the process", $1); return newPIDProcess($1), nil`),
 			confined("Process.Signal", `hook.Request(true, "send a process the signal", $1); return whetRefused`),
 			confined("Process.Kill", `return $0.Signal(Kill)`),
 			confined("Process.Wait", `hook.Request(false, "wait for a process"); return nil, NewSyscallError("wait", whetRefused)`),
 			confined("Getpid", `return hook.Pid`),
-		}, files: map[string]string{"whet_process.go": `package os
+		}, Files: map[string]string{"whet_process.go": `package os
 
 import "syscall"
 

@@ -1,27 +1,29 @@
 package guard
 
+import "whet.example/whet/internal/toolchain/patch"
+
 // These lead the connections that the process dialed to inside/netreplay. Without that package, and for what it
 // leaves alone, the guard's refusals below them apply.
 func init() {
 	const deadline = `if $0.whetReplayed() { return nil }`
-	patches = append(patches, patch{pkg: "net", inserts: []insert{
-		{fn: "conn.Read", code: `if $0.whetReplayed() { return whetReplay().Read($0, $1) };
+	patches = append(patches, patch.Package{Path: "net", Inserts: []patch.Insert{
+		{Func: "conn.Read", Code: `if $0.whetReplayed() { return whetReplay().Read($0, $1) };
 			if $0.whetRecorded() { defer func() { whetReplay().Received($0, $1[:max($r1, 0)]) }() }`},
-		{fn: "conn.Write", code: `if $0.whetReplayed() { return whetReplay().Write($0, $1) };
+		{Func: "conn.Write", Code: `if $0.whetReplayed() { return whetReplay().Write($0, $1) };
 			if $0.whetRecorded() { whetReplay().Sending($0, $1) }`},
-		{fn: "conn.Close", code: `if $0.whetReplayed() { return whetReplay().Close($0) };
+		{Func: "conn.Close", Code: `if $0.whetReplayed() { return whetReplay().Close($0) };
 			if $0.whetRecorded() { whetReplay().Close($0) }`},
-		{fn: "conn.SetDeadline", code: deadline},
-		{fn: "conn.SetReadDeadline", code: deadline},
-		{fn: "conn.SetWriteDeadline", code: deadline},
-		{fn: "Dialer.DialContext", code: `if replayer := whetReplay(); replayer != nil {
+		{Func: "conn.SetDeadline", Code: deadline},
+		{Func: "conn.SetReadDeadline", Code: deadline},
+		{Func: "conn.SetWriteDeadline", Code: deadline},
+		{Func: "Dialer.DialContext", Code: `if replayer := whetReplay(); replayer != nil {
 			if again := replayer.Dial($3); again != nil { return again, nil };
 			defer func() { if $r2 == nil { replayer.Dialed($3, $r1) } }() }`},
 		// Some clients look up the address themselves before they dial.
-		{fn: "Resolver.LookupHost", code: `if replayer := whetReplay(); replayer != nil {
+		{Func: "Resolver.LookupHost", Code: `if replayer := whetReplay(); replayer != nil {
 			if again := replayer.LookUp($2); again != nil { return again, nil };
 			defer func() { replayer.LookedUp($2, $r1) }() }`},
-	}, files: map[string]string{"whet_replay.go": `package net
+	}, Files: map[string]string{"whet_replay.go": `package net
 
 import "whetproof/hook"
 

@@ -1,6 +1,10 @@
 package guard
 
-import _ "embed"
+import (
+	_ "embed"
+
+	"whet.example/whet/internal/toolchain/patch"
+)
 
 //go:embed library/sql.go.txt
 var sqlSource string
@@ -16,51 +20,51 @@ func init() {
 		closing = `if whetEngaged() { return whetClose($0) }`
 		revive  = `$0.whetRevive()`
 	)
-	patches = append(patches, patch{pkg: "database/sql", files: map[string]string{"whet.go": sqlSource}, inserts: []insert{
-		{fn: "DB.QueryContext", code: query},
-		{fn: "DB.ExecContext", code: exec},
-		{fn: "DB.PrepareContext", code: prepare},
-		{fn: "DB.PingContext", code: ping},
-		{fn: "DB.BeginTx", code: begin},
-		{fn: "DB.Conn", code: `if whetEngaged() { return whetConn($1, $0) }`},
-		{fn: "DB.Close", code: closing},
+	patches = append(patches, patch.Package{Path: "database/sql", Files: map[string]string{"whet.go": sqlSource}, Inserts: []patch.Insert{
+		{Func: "DB.QueryContext", Code: query},
+		{Func: "DB.ExecContext", Code: exec},
+		{Func: "DB.PrepareContext", Code: prepare},
+		{Func: "DB.PingContext", Code: ping},
+		{Func: "DB.BeginTx", Code: begin},
+		{Func: "DB.Conn", Code: `if whetEngaged() { return whetConn($1, $0) }`},
+		{Func: "DB.Close", Code: closing},
 
-		{fn: "Conn.QueryContext", code: query},
-		{fn: "Conn.ExecContext", code: exec},
-		{fn: "Conn.PrepareContext", code: prepare},
-		{fn: "Conn.PingContext", code: ping},
-		{fn: "Conn.BeginTx", code: begin},
-		{fn: "Conn.Raw", code: `if whetEngaged() { return whetRaw() }`},
-		{fn: "Conn.Close", code: closing},
+		{Func: "Conn.QueryContext", Code: query},
+		{Func: "Conn.ExecContext", Code: exec},
+		{Func: "Conn.PrepareContext", Code: prepare},
+		{Func: "Conn.PingContext", Code: ping},
+		{Func: "Conn.BeginTx", Code: begin},
+		{Func: "Conn.Raw", Code: `if whetEngaged() { return whetRaw() }`},
+		{Func: "Conn.Close", Code: closing},
 
-		{fn: "Tx.QueryContext", code: query},
-		{fn: "Tx.ExecContext", code: exec},
-		{fn: "Tx.PrepareContext", code: prepare},
-		{fn: "Tx.StmtContext", code: `if whetEngaged() { return whetStmtIn($0, $2) }`},
-		{fn: "Tx.Commit", code: `return whetEnd($0, true, $real)`},
-		{fn: "Tx.Rollback", code: `if whetEngaged() { return whetEnd($0, false, nil) }`},
+		{Func: "Tx.QueryContext", Code: query},
+		{Func: "Tx.ExecContext", Code: exec},
+		{Func: "Tx.PrepareContext", Code: prepare},
+		{Func: "Tx.StmtContext", Code: `if whetEngaged() { return whetStmtIn($0, $2) }`},
+		{Func: "Tx.Commit", Code: `return whetEnd($0, true, $real)`},
+		{Func: "Tx.Rollback", Code: `if whetEngaged() { return whetEnd($0, false, nil) }`},
 		// A goroutine also calls this, when the context of a real transaction ends.
-		{fn: "Tx.rollback", code: `if whetEngaged() { return ErrTxDone };
+		{Func: "Tx.rollback", Code: `if whetEngaged() { return ErrTxDone };
 			return whetEnd($0, false, func() error { return $real($1) })`},
 
-		{fn: "Stmt.QueryContext", code: `return whetQuery($1, $0.whetOn(), $0, $0.query, $2,
+		{Func: "Stmt.QueryContext", Code: `return whetQuery($1, $0.whetOn(), $0, $0.query, $2,
 			func() (*Rows, error) { return $real($1, $2...) })`},
-		{fn: "Stmt.ExecContext", code: `return whetExec($1, $0.whetOn(), $0, $0.query, $2,
+		{Func: "Stmt.ExecContext", Code: `return whetExec($1, $0.whetOn(), $0, $0.query, $2,
 			func() (Result, error) { return $real($1, $2...) })`},
-		{fn: "Stmt.Close", code: closing},
+		{Func: "Stmt.Close", Code: closing},
 
-		{fn: "Rows.Next", code: revive + `; defer $0.whetRead(&$r1)`},
-		{fn: "Rows.NextResultSet", code: revive + `; $0.whetFinished()`},
-		{fn: "Rows.Columns", code: revive},
-		{fn: "Rows.ColumnTypes", code: revive},
-		{fn: "Rows.Scan", code: revive + `; if done, err := $0.whetScan($1); done { return err }`},
-		{fn: "Rows.Close", code: `defer $0.whetFinished()`},
-		{fn: "Rows.close", code: `if _, ok := $0.rowsi.(whetRows); !ok && whetEngaged() { return nil }`},
+		{Func: "Rows.Next", Code: revive + `; defer $0.whetRead(&$r1)`},
+		{Func: "Rows.NextResultSet", Code: revive + `; $0.whetFinished()`},
+		{Func: "Rows.Columns", Code: revive},
+		{Func: "Rows.ColumnTypes", Code: revive},
+		{Func: "Rows.Scan", Code: revive + `; if done, err := $0.whetScan($1); done { return err }`},
+		{Func: "Rows.Close", Code: `defer $0.whetFinished()`},
+		{Func: "Rows.close", Code: `if _, ok := $0.rowsi.(whetRows); !ok && whetEngaged() { return nil }`},
 
 		// The pool's own goroutines, and calls that were under way at Engage, get no further than these.
-		{fn: "DB.conn", code: `if whetEngaged() { return nil, whetCutOff }`},
-		{fn: "DB.openNewConnection", code: `if whetEngaged() { return }`},
-		{fn: "driverConn.finalClose", code: `if whetEngaged() { return nil }`},
-		{fn: "driverStmt.Close", code: `if whetEngaged() { return nil }`},
+		{Func: "DB.conn", Code: `if whetEngaged() { return nil, whetCutOff }`},
+		{Func: "DB.openNewConnection", Code: `if whetEngaged() { return }`},
+		{Func: "driverConn.finalClose", Code: `if whetEngaged() { return nil }`},
+		{Func: "driverStmt.Close", Code: `if whetEngaged() { return nil }`},
 	}})
 }

@@ -4,6 +4,8 @@ import (
 	_ "embed"
 	"fmt"
 	"strings"
+
+	"whet.example/whet/internal/toolchain/patch"
 )
 
 // Behind the guard, package os makes no system call that changes anything. So package syscall can refuse them all,
@@ -29,11 +31,11 @@ const (
 		WSASendTo wsaSendtoInet4 wsaSendtoInet6`
 )
 
-func refusals(names string, optional bool) []insert {
-	var inserts []insert
+func refusals(names string, optional bool) []patch.Insert {
+	var inserts []patch.Insert
 	for name := range strings.FieldsSeq(names) {
 		in := confined(name, fmt.Sprintf(`$err = whetRefuse(%q); return`, name))
-		in.optional = optional
+		in.Optional = optional
 		inserts = append(inserts, in)
 	}
 	return inserts
@@ -45,15 +47,15 @@ func init() {
 		mayNotWrite     = `if hook.UseOf(uintptr($1)) < hook.Piping { $err = whetRefuse("Write"); return }`
 	)
 	patches = append(patches,
-		patch{pkg: "syscall", inserts: append(refusals(refusedCalls, false),
+		patch.Package{Path: "syscall", Inserts: append(refusals(refusedCalls, false),
 			confined("Open", `if !whetMayOpen($1, $2) { return ^$r1, whetRefuse("Open") };
 				defer func() { if $err == nil { hook.SetUse(uintptr($r1), hook.Reading) } }()`),
 			confined("Write", mayNotWrite),
 			confined("Ftruncate", mayNotWrite),
-			insert{fn: "Setenv", code: fmt.Sprintf(setsEnvironment, `"set", $1+"="+$2`)},
-			insert{fn: "Unsetenv", code: fmt.Sprintf(setsEnvironment, `"unset", $1`)},
-			insert{fn: "Clearenv", code: fmt.Sprintf(setsEnvironment, `"clear the environment"`)},
-		), files: map[string]string{"whet.go": `package syscall
+			patch.Insert{Func: "Setenv", Code: fmt.Sprintf(setsEnvironment, `"set", $1+"="+$2`)},
+			patch.Insert{Func: "Unsetenv", Code: fmt.Sprintf(setsEnvironment, `"unset", $1`)},
+			patch.Insert{Func: "Clearenv", Code: fmt.Sprintf(setsEnvironment, `"clear the environment"`)},
+		), Files: map[string]string{"whet.go": `package syscall
 
 import "whetproof/hook"
 
@@ -68,17 +70,17 @@ func whetMayOpen(path string, flag int) bool {
 }
 `}},
 
-		patch{pkg: "syscall", systems: unixSystems, inserts: append(refusals(refusedOnUnix, true),
+		patch.Package{Path: "syscall", Systems: unixSystems, Inserts: append(refusals(refusedOnUnix, true),
 			confined("pwrite", mayNotWrite),
 			confined("Kill", `hook.Request(true, "send the process", $1, "the signal", $2); return EPERM`),
 			// A goroutine in the background may come to this at any time, so it is not noted.
 			confined("Read", `if hook.UseOf(uintptr($1)) == hook.NoUse { return -1, EPERM }`),
 			confined("Mmap", `if $3 > 0 && $4&PROT_WRITE != 0 && $5&MAP_SHARED != 0 && $1 >= 0 { return nil, whetRefuse("Mmap") }`),
 			confined("Close", `if !whetMayClose($1) { return whetRefuse("Close") }`),
-			insert{fn: "Close", code: `hook.SetUse(uintptr($1), hook.NoUse)`},
+			patch.Insert{Func: "Close", Code: `hook.SetUse(uintptr($1), hook.NoUse)`},
 			confined("Pipe", `defer whetPiped($1, &$err)`),
-			insert{fn: "Pipe2", code: `if hook.Confined() { defer whetPiped($1, &$err) }`, optional: true},
-		), files: map[string]string{"whet_unix.go": `package syscall
+			patch.Insert{Func: "Pipe2", Code: `if hook.Confined() { defer whetPiped($1, &$err) }`, Optional: true},
+		), Files: map[string]string{"whet_unix.go": `package syscall
 
 import "whetproof/hook"
 
@@ -101,20 +103,20 @@ func whetPiped(ends []int, err *error) {
 }
 `}},
 
-		patch{pkg: "syscall", systems: []string{"windows"}, inserts: append(refusals(refusedOnWindows, true),
+		patch.Package{Path: "syscall", Systems: []string{"windows"}, Inserts: append(refusals(refusedOnWindows, true),
 			confined("WriteFile", mayNotWrite),
 			confined("SetEndOfFile", mayNotWrite),
-			insert{fn: "CloseHandle", code: `hook.SetUse(uintptr($1), hook.NoUse)`},
+			patch.Insert{Func: "CloseHandle", Code: `hook.SetUse(uintptr($1), hook.NoUse)`},
 			confined("CreatePipe", `defer func() { hook.SetUse(uintptr(*$1), hook.Piping); hook.SetUse(uintptr(*$2), hook.Piping) }()`),
-		), files: map[string]string{"whet_windows.go": `package syscall
+		), Files: map[string]string{"whet_windows.go": `package syscall
 
 func whetIsDevice(path string) bool { return len(path) >= 4 && path[:4] == "\\\\.\\" }
 `}},
 
 		// On Linux nearly all raw calls, those of golang.org/x/sys/unix too, pass through this function.
-		patch{pkg: "syscall", systems: []string{"linux"}, inserts: []insert{
-			{fn: "RawSyscall6", code: `if hook.Confining && !whetAllows($1, $2, $3, $4, $5) { return ^uintptr(0), 0, EPERM }`},
-		}, files: map[string]string{
+		patch.Package{Path: "syscall", Systems: []string{"linux"}, Inserts: []patch.Insert{
+			{Func: "RawSyscall6", Code: `if hook.Confining && !whetAllows($1, $2, $3, $4, $5) { return ^uintptr(0), 0, EPERM }`},
+		}, Files: map[string]string{
 			"whet_raw.go": rawCallSource,
 			"whet_raw_other.go": `//go:build !amd64 && !arm64
 

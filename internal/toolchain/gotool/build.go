@@ -48,6 +48,8 @@ type Variant struct {
 	Alone bool
 	// Library changes and adds files of the standard library, by their slash-separated path under GOROOT/src.
 	Library Files
+	// Linked are modules of the module cache that Files changes in this variant alone. They are reached through a link.
+	Linked []*Module
 	// Compile adds flags for the compiler to the user's own, by import path.
 	Compile map[string]string
 }
@@ -176,11 +178,15 @@ func (t *Tool) invoke(ctx context.Context, p *Package, v Variant, args ...string
 		dir, env = t.Real(p.Module.Dir), []string{"GOWORK=off"}
 		args = append(args, "-mod=mod", "-modfile="+t.aloneModfile(p.Module))
 	} else {
-		replaced, err := t.replacements()
+		moved, linked, err := t.withLinked(files, v.Linked)
 		if err != nil {
 			return "", err
 		}
-		files = files.With(replaced)
+		replaced, err := t.replacements(linked...)
+		if err != nil {
+			return "", err
+		}
+		files = moved.With(replaced)
 	}
 	command := t.path
 	if len(v.Library) > 0 {

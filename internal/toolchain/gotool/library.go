@@ -12,6 +12,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/mod/modfile"
+
+	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/base/proc"
 )
 
@@ -24,17 +27,8 @@ import (
 func (t *Tool) withLibrary(library Files) (overlay Files, root string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.rootTemp == nil {
-		// The go command's index of the library is kept by path, so the path is the same in each run.
-		temp, err := proc.NewTempDirFor(t.Env.GOROOT)
-		if err != nil {
-			return nil, "", err
-		}
-		if err := linkRoot(t.Env.GOROOT, filepath.Join(temp.Path, "go")); err != nil {
-			temp.Remove()
-			return nil, "", fmt.Errorf("linking to the standard library: %w", err)
-		}
-		t.rootTemp = temp
+	if err := t.makeLinks(); err != nil {
+		return nil, "", err
 	}
 	root = filepath.Join(t.rootTemp.Path, "go")
 	overlay = Files{}
@@ -54,6 +48,77 @@ func (t *Tool) withLibrary(library Files) (overlay Files, root string, err error
 		}
 	}
 	return overlay, root, nil
+}
+
+// makeLinks makes the GOROOT of links, once. The caller holds t.mu.
+func (t *Tool) makeLinks() error {
+	if t.rootTemp != nil {
+		return nil
+	}
+	// The go command's index of the library is kept by path, so the path is the same in each run.
+	temp, err := proc.NewTempDirFor(t.Env.GOROOT)
+	if err != nil {
+		return err
+	}
+	if err := linkRoot(t.Env.GOROOT, filepath.Join(temp.Path, "go")); err != nil {
+		temp.Remove()
+		return fmt.Errorf("linking to the standard library: %w", err)
+	}
+	t.rootTemp = temp
+	return nil
+}
+
+// cacheLink is where a link to the module cache lies, beside the GOROOT of links.
+const cacheLink = "mod"
+
+// withLinked moves the files of some cached modules beneath a link to the module cache, where Go takes an overlay.
+// It also returns the folders that must replace those modules. Their paths are the same in each run, so
+// the build cache keeps what was compiled.
+func (t *Tool) withLinked(files Files, modules []*Module) (Files, []privateCopy, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var linked []privateCopy
+	for _, m := range modules {
+		rel, isCached := fspath.Within(t.Env.GOMODCACHE, m.Dir)
+		if _, isCopied := t.copies[m.Dir]; isCopied || !isCached {
+			continue
+		}
+		if err := t.makeLinks(); err != nil {
+			return nil, nil, err
+		}
+		cache := filepath.Join(t.rootTemp.Path, cacheLink)
+		if _, err := os.Lstat(cache); err != nil {
+			if err := link(t.Env.GOMODCACHE, cache); err != nil {
+				return nil, nil, err
+			}
+		}
+		dir, moved := filepath.Join(cache, rel), Files{}
+		for path, content := range files {
+			if name, ok := fspath.Within(m.Dir, path); ok {
+				path = filepath.Join(dir, name)
+			}
+			moved[path] = content
+		}
+		if _, err := os.Stat(filepath.Join(m.Dir, "go.mod")); err != nil {
+			moved[filepath.Join(dir, "go.mod")] = []byte("module " + modfile.AutoQuote(m.Path) + "\n")
+		}
+		files, linked = moved, append(linked, privateCopy{module: m.Path, dir: dir})
+	}
+	return files, linked, nil
+}
+
+// Unlinker returns what turns the paths that a variant with a Library or Linked modules records in its
+// binary into those of the real files. It is nil if no such variant was built.
+func (t *Tool) Unlinker() *strings.Replacer {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.rootTemp == nil {
+		return nil
+	}
+	links := filepath.ToSlash(t.rootTemp.Path)
+	return strings.NewReplacer(
+		links+"/go/", filepath.ToSlash(t.Env.GOROOT)+"/",
+		links+"/"+cacheLink+"/", filepath.ToSlash(t.Env.GOMODCACHE)+"/")
 }
 
 // linkRoot makes a GOROOT in which only the folder src is its own.

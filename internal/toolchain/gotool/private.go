@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/mod/modfile"
 
@@ -100,11 +101,11 @@ func (t *Tool) Logical(path string) string {
 	return path
 }
 
-// replacements returns the go.work or go.mod with a replace line for each private copy.
-func (t *Tool) replacements() (Files, error) {
+// replacements returns the go.work or go.mod with a replace line for each private copy, and for more.
+func (t *Tool) replacements(more ...privateCopy) (Files, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.copies) == 0 {
+	if len(t.copies)+len(more) == 0 {
 		return nil, nil
 	}
 	path := cmp.Or(t.Env.GOWORK, t.flags.modfile, t.Env.GOMOD)
@@ -130,7 +131,7 @@ func (t *Tool) replacements() (Files, error) {
 		}
 		syntax, replace = f.Syntax, f.AddReplace
 	}
-	for _, c := range t.copies {
+	for _, c := range slices.AppendSeq(more, maps.Values(t.copies)) {
 		if err := replace(c.module, "", c.dir, ""); err != nil {
 			return nil, err
 		}

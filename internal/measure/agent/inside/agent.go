@@ -37,6 +37,8 @@ var (
 
 	// withStats is set by a file that whet adds to a build that counts values.
 	withStats func()
+	// onRequests is set by a file that whet adds to a service whose requests it counts. It returns what to save, if anything.
+	onRequests func(command string) []byte
 
 	mutexFraction int
 	kept          []os.File // the first standard error, which a finalizer would close
@@ -106,6 +108,13 @@ func runCommands(words []string) {
 			startReadings()
 		case "save-readings":
 			saveReadings(rest)
+		case "requests":
+			if onRequests == nil {
+				break
+			}
+			if content := onRequests(rest); content != nil {
+				save("requests", content)
+			}
 		case "mark":
 			longestPause = 0
 		}

@@ -1,4 +1,6 @@
-package guard
+// Package patch inserts code into packages that are not the user's: the standard library, or a dependency.
+// It works on the source that the user's build has, so one patch serves many releases, and every line keeps its number.
+package patch
 
 import (
 	"bytes"
@@ -10,6 +12,8 @@ import (
 	"go/token"
 	"go/types"
 	"go/version"
+	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -17,28 +21,25 @@ import (
 	"slices"
 	"strings"
 
-	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/toolchain/gotool"
 )
 
-// patches are all changes to the standard library. Each file of this package adds its own in init, and so in order of
-// file name. Where two insert into one function, the code of the later runs first.
-var patches []patch
-
-// patch is a change to one package of the standard library.
-type patch struct {
-	pkg      string
-	systems  []string // the values of GOOS that it is for; none means all
-	since    string   // the first release that it is for, such as go1.24
-	until    string   // the last
-	inserts  []insert
-	rewrites []rewrite
-	// files are added to the package, or replace those of the same name. They import "whetproof/hook".
-	files map[string]string
+// Package is a change to one package.
+type Package struct {
+	Path     string   // the import path
+	Systems  []string // the values of GOOS that it is for; none means all
+	Since    string   // the first release of Go that it is for, such as go1.24
+	Until    string   // the last
+	Inserts  []Insert
+	Rewrites []Rewrite
+	// Files are added to the package, or replace those of the same name.
+	Files map[string]string
+	// Imports are the packages that inserted code may use. Each is a path, or a name, a space and a path.
+	Imports []string
 }
 
-// insert is code to run at the start of a function. It is put on one line, so that the library's
-// line numbers stay: separate statements with semicolons. It may use the packages hook and oshook, what the
+// Insert is code to run at the start of a function. It is put on one line, so that the package's
+// line numbers stay: separate statements with semicolons. It may use the patch's Imports, what the
 // function's file imports, and these:
 //
 //	$0          the receiver
@@ -49,79 +50,117 @@ type patch struct {
 //
 // A function whose code uses $real also has that form under its name with "whet" in front, as in
 // whetOpenFile, for added files to call.
-type insert struct {
-	fn       string // such as "Exit" or "File.Write"
-	code     string
-	optional bool // some releases or systems lack the function
+type Insert struct {
+	Func string // such as "Exit" or "File.Write"
+	Code string
+	// Last, if set, runs when a function with no results reaches its closing brace. It has no placeholders.
+	Last     string
+	Optional bool // some releases or systems lack the function
 }
 
-// rewrite changes a declaration that has no body to insert into. Its pattern must match in one of the package's files.
-type rewrite struct {
-	pattern *regexp.Regexp
-	with    string // as for Regexp.ReplaceAll
+// Rewrite changes what no Insert can reach. Its pattern must match in one of the package's files.
+type Rewrite struct {
+	Pattern *regexp.Regexp
+	With    string // as for Regexp.ReplaceAll
 }
 
-// apply adds the patched files to the library, on top of any earlier patch to them.
-func (p patch) apply(env gotool.Env, library gotool.Files) error {
-	if len(p.systems) > 0 && !slices.Contains(p.systems, env.GOOS) {
-		return nil
-	}
+// ApplyToLibrary patches a package of the standard library, on top of any earlier patch in library,
+// which is a variant's Library. After an error, library is as it was.
+func (p Package) ApplyToLibrary(env gotool.Env, library gotool.Files) error {
+	dir := filepath.Join(env.GOROOT, "src", filepath.FromSlash(p.Path))
+	return p.apply(env, dir, library, func(name string) string { return path.Join(p.Path, name) })
+}
+
+// ApplyInDir is ApplyToLibrary for the package in a folder. The files are a variant's Files.
+func (p Package) ApplyInDir(env gotool.Env, dir string, files gotool.Files) error {
+	return p.apply(env, dir, files, func(name string) string { return filepath.Join(dir, name) })
+}
+
+// isFor reports whether the patch is meant for a toolchain.
+func (p Package) isFor(env gotool.Env) bool {
 	release := version.Lang(env.Release())
-	if p.since != "" && version.Compare(release, p.since) < 0 {
+	switch {
+	case len(p.Systems) > 0 && !slices.Contains(p.Systems, env.GOOS):
+		return false
+	case p.Since != "" && version.Compare(release, p.Since) < 0:
+		return false
+	}
+	return p.Until == "" || version.Compare(release, p.Until) <= 0
+}
+
+// apply patches the package in dir. key gives the name under which files has one of the package's files.
+func (p Package) apply(env gotool.Env, dir string, files gotool.Files, key func(name string) string) error {
+	if !p.isFor(env) {
 		return nil
 	}
-	if p.until != "" && version.Compare(release, p.until) > 0 {
-		return nil
+	changed := gotool.Files{}
+	for name, source := range p.Files {
+		changed[key(name)] = []byte(source)
 	}
-	for name, source := range p.files {
-		library[path.Join(p.pkg, name)] = []byte(source)
-	}
-	if len(p.inserts)+len(p.rewrites) == 0 {
-		return nil
-	}
-	dir := filepath.Join(env.GOROOT, "src", filepath.FromSlash(p.pkg))
-	names, err := builtFiles(env, dir)
-	if err != nil {
-		return err
+	var names []string
+	var err error
+	if len(p.Inserts)+len(p.Rewrites) > 0 {
+		if names, err = builtFiles(env, dir); err != nil {
+			return err
+		}
 	}
 	found := map[string]bool{}
 	for _, name := range names {
-		source, patched := library[path.Join(p.pkg, name)]
+		source, patched := changed[key(name)]
+		if !patched {
+			source, patched = files[key(name)]
+		}
 		if !patched {
 			if source, err = os.ReadFile(filepath.Join(dir, name)); err != nil {
 				return err
 			}
 		}
-		for _, r := range p.rewrites {
-			if r.pattern.Match(source) {
-				source, found[r.pattern.String()] = r.pattern.ReplaceAll(source, []byte(r.with)), true
-				library[path.Join(p.pkg, name)] = source
+		for _, r := range p.Rewrites {
+			if r.Pattern.Match(source) {
+				source, found[r.Pattern.String()] = r.Pattern.ReplaceAll(source, []byte(r.With)), true
+				changed[key(name)] = source
 			}
 		}
 		edited, err := p.edit(name, source, found)
 		if err != nil {
-			return unsupported(env, err.Error())
+			return err
 		}
 		if edited != nil {
-			library[path.Join(p.pkg, name)] = edited
+			changed[key(name)] = edited
 		}
 	}
-	for _, in := range p.inserts {
-		if !found[in.fn] && !in.optional {
-			return unsupported(env, fmt.Sprintf("package %s has no function %s", p.pkg, in.fn))
+	for _, in := range p.Inserts {
+		if !found[in.Func] && !in.Optional {
+			return fmt.Errorf("package %s has no function %s", p.Path, in.Func)
 		}
 	}
-	for _, r := range p.rewrites {
-		if !found[r.pattern.String()] {
-			return unsupported(env, fmt.Sprintf("nothing in package %s matches %s", p.pkg, r.pattern))
+	for _, r := range p.Rewrites {
+		if !found[r.Pattern.String()] {
+			return fmt.Errorf("nothing in package %s matches %s", p.Path, r.Pattern)
 		}
 	}
+	maps.Copy(files, changed)
 	return nil
 }
 
-func unsupported(env gotool.Env, why string) error {
-	return fault.New("whet cannot guard the standard library of %s for %s/%s: %s", env.Release(), env.GOOS, env.GOARCH, why).
-		Try("upgrade whet, or choose an earlier Go with GOTOOLCHAIN")
+// Added returns the packages in the folders of source as a variant's Library, where any package can import them.
+// Their import paths begin with from in whet's own module, and with to in the variant.
+func Added(source fs.FS, from, to string) (gotool.Files, error) {
+	files := gotool.Files{}
+	err := fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.Name() == "testdata":
+			return fs.SkipDir
+		case path.Dir(name) == ".", path.Ext(name) != ".go", strings.HasSuffix(name, "_test.go"):
+			return nil
+		}
+		content, err := fs.ReadFile(source, name)
+		files[to+name] = bytes.ReplaceAll(content, []byte(`"`+from), []byte(`"`+to))
+		return err
+	})
+	return files, err
 }
 
 // builtFiles lists the Go files in dir that a build for the platform compiles, with cgo or without.
@@ -158,13 +197,10 @@ type replacement struct {
 	text     string
 }
 
-// hookPackages are those that inserted code may use.
-var hookPackages = regexp.MustCompile(`\b(hook|oshook)\.`)
-
 // edit returns a file with the inserts made, or nil if it has none of their functions.
-func (p patch) edit(name string, source []byte, found map[string]bool) ([]byte, error) {
-	mentioned := slices.ContainsFunc(p.inserts, func(in insert) bool {
-		return bytes.Contains(source, []byte(" "+in.fn[strings.Index(in.fn, ".")+1:]+"("))
+func (p Package) edit(name string, source []byte, found map[string]bool) ([]byte, error) {
+	mentioned := slices.ContainsFunc(p.Inserts, func(in Insert) bool {
+		return bytes.Contains(source, []byte(" "+in.Func[strings.Index(in.Func, ".")+1:]+"("))
 	})
 	if !mentioned {
 		return nil, nil
@@ -182,11 +218,15 @@ func (p patch) edit(name string, source []byte, found map[string]bool) ([]byte, 
 			continue
 		}
 		var code []string
-		for _, in := range p.inserts {
-			if in.fn == funcName(fn) {
-				found[in.fn] = true
-				code = append(code, strings.ReplaceAll(in.code, "\n", " "))
-				imports += missingImports(in.code, source, imports)
+		last := ""
+		for _, in := range p.Inserts {
+			if in.Func == funcName(fn) {
+				found[in.Func] = true
+				code = append(code, strings.ReplaceAll(in.Code, "\n", " "))
+				if in.Last != "" {
+					last += "; " + in.Last
+				}
+				imports += p.missingImports(in.Code, source, imports)
 			}
 		}
 		if len(code) == 0 {
@@ -194,11 +234,11 @@ func (p patch) edit(name string, source []byte, found map[string]bool) ([]byte, 
 		}
 		edit, err := insertInto(fn, strings.Join(code, "; "))
 		if err != nil {
-			return nil, fmt.Errorf("%s.%s %w", p.pkg, funcName(fn), err)
+			return nil, fmt.Errorf("%s.%s %w", p.Path, funcName(fn), err)
 		}
 		// A signature that took several lines now takes one.
 		edit.text += strings.Repeat("\n", bytes.Count(source[edit.from-file.FileStart:edit.to-file.FileStart], []byte("\n")))
-		edits = append(edits, edit)
+		edits = append(edits, edit, replacement{fn.Body.Rbrace, fn.Body.Rbrace, last})
 	}
 	if len(edits) == 0 {
 		return nil, nil
@@ -215,11 +255,16 @@ func (p patch) edit(name string, source []byte, found map[string]bool) ([]byte, 
 }
 
 // missingImports returns the declarations that code needs, and that are neither in a file's source nor already added.
-func missingImports(code string, source []byte, added string) string {
+func (p Package) missingImports(code string, source []byte, added string) string {
 	missing := ""
-	for _, use := range hookPackages.FindAllStringSubmatch(code, -1) {
-		declaration := `; import "` + Prefix + use[1] + `"`
-		if !bytes.Contains(source, []byte(declaration)) && !strings.Contains(added+missing, declaration) {
+	for _, spec := range p.Imports {
+		name, importPath, isNamed := strings.Cut(spec, " ")
+		if !isNamed {
+			name, importPath = path.Base(spec), spec
+		}
+		isUsed := regexp.MustCompile(`\b` + name + `\.`).MatchString(code)
+		declaration := fmt.Sprintf("; import %s %q", name, importPath)
+		if isUsed && !bytes.Contains(source, []byte(declaration)) && !strings.Contains(added, declaration) {
 			missing += declaration
 		}
 	}
