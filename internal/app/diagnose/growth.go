@@ -63,7 +63,7 @@ func (d *diagnoser) leaks(kind string, grown map[int][]evidence.Growth) {
 		for _, c := range costs {
 			d.noteGoroutines(f, c.Site, worst[c.Site].Stuck)
 		}
-		f.Likely = !g.Steady
+		f.Likely = !g.Steady || g.Released // a command may wait for them all before it ends
 		if f.Likely {
 			f.Message = "goroutines that are started here have piled up"
 		}

@@ -23,6 +23,8 @@ type Growth struct {
 	To     int64
 	Share  float64 // of all there is of its kind, at the end
 	Steady bool    // it rose all along; otherwise the last snapshot merely has more than the first
+	// Released is set if a command let go of it as it ended. To and Share are then of the snapshot before.
+	Released bool
 
 	// Where most of such goroutines are, and in what state, if that is known.
 	Stuck stack.Frame
@@ -55,13 +57,15 @@ func Grown(program *source.Program, r *run.Run, index int) []Growth {
 // amount is part of one snapshot.
 type amount struct {
 	Growth
-	n int64
+	n         int64
+	allocated int64 // bytes since the process began, of which n are live
 }
 
 func (b *blamer) grown(r *run.Run, snapshots []run.Profile) []Growth {
 	var times []float64
 	counts, largest := map[stack.Frame][]int64{}, map[stack.Frame]amount{}
-	var total int64
+	allocated := map[stack.Frame][]int64{}
+	var totals []int64
 	kind, least, creators := snapshots[0].Kind, leastGrowth[snapshots[0].Kind], true
 	if kind == run.Goroutine { // only a dump says who started one; if one snapshot is not a dump, none may rely on that
 		input.EachProfile(r, snapshots, func(_ run.Profile, set *stack.Set, err error) { creators = creators && (err != nil || dump.Is(set)) })
@@ -73,31 +77,55 @@ func (b *blamer) grown(r *run.Run, snapshots []run.Profile) []Growth {
 		if kind == run.Heap && b.workload.Kind == run.Saved {
 			least = max(4*set.Period, 64<<10)
 		}
-		times, total = append(times, p.At), 0
+		times, totals = append(times, p.At), append(totals, 0)
+		last := len(times) - 1
 		alike := map[Growth]int64{}
 		for _, a := range b.amounts(set, kind, creators) {
 			a.Site.Function = stack.Elided(a.Site.Function)
 			if counts[a.Site] == nil {
-				counts[a.Site] = make([]int64, len(snapshots))
+				counts[a.Site], allocated[a.Site] = make([]int64, len(snapshots)), make([]int64, len(snapshots))
 			}
-			counts[a.Site][len(times)-1] += a.n
-			total, alike[a.Growth] = total+a.n, alike[a.Growth]+a.n
+			counts[a.Site][last] += a.n
+			allocated[a.Site][last] += a.allocated
+			totals[last] += a.n
+			alike[a.Growth] += a.n
 			if alike[a.Growth] > largest[a.Site].n {
-				largest[a.Site] = amount{a.Growth, alike[a.Growth]}
+				largest[a.Site] = amount{Growth: a.Growth, n: alike[a.Growth]}
 			}
 		}
 	})
 	var grown []Growth
 	for site := range maps.Keys(counts) {
-		if c := counts[site][:len(times)]; grows(times, c, least) || (b.workload.Kind == run.Saved && rose(c, least)) {
-			g := largest[site].Growth
-			g.Steady = grows(times, c, least)
+		g, c := largest[site].Growth, counts[site][:len(times)]
+		g.Steady = grows(times, c, least)
+		if !g.Steady && b.workload.Kind == run.Command && grewUntilReleased(times, c, allocated[site], least) {
+			g.Steady, g.Released, c = true, true, c[:len(c)-1]
+		}
+		if g.Steady || (b.workload.Kind == run.Saved && rose(c, least)) {
 			g.Kind, g.Source, g.From, g.To = kind, snapshots[0].Source, c[0], c[len(c)-1]
-			g.Share = float64(g.To) / float64(total)
+			g.Share = float64(g.To) / float64(totals[len(c)-1])
 			grown = append(grown, g)
 		}
 	}
 	return grown
+}
+
+// grewUntilReleased reports whether counts rose all along, and fell only in the last snapshot. That of a command
+// is taken after main has returned, when its variables are dead and its deferred calls have run.
+// allocated is what the site had allocated by each snapshot, and is all zeros for what is not memory.
+func grewUntilReleased(times []float64, counts, allocated []int64, least int64) bool {
+	end := len(counts) - 1
+	if end < 1 || counts[end] >= counts[end-1] || !grows(times[:end], counts[:end], least) {
+		return false
+	}
+	made := allocated[end-1] - allocated[0]
+	if made <= 0 {
+		return true
+	}
+	// The site may have stopped before the end. What it allocated since then tells how much it would have held.
+	kept := float64(counts[end-1]-counts[0]) / float64(made)
+	wouldHold := counts[end-1] + int64(kept*float64(allocated[end]-allocated[end-1]))
+	return grows(times, append(slices.Clone(counts[:end]), wouldHold), least)
 }
 
 // rose reports whether the last count is clearly above the first.
@@ -136,8 +164,12 @@ func (b *blamer) amounts(set *stack.Set, kind string, creators bool) (amounts []
 	case kind == run.Threads:
 		amounts = []amount{{n: set.Sum("threadcreate")}}
 	case value >= 0:
+		made := set.Column("alloc_space")
 		for i, verdict := range b.judged(set) {
-			a := amount{Growth{Site: verdict.cost.Site, Own: true}, set.Row(i)[value]}
+			a := amount{Growth: Growth{Site: verdict.cost.Site, Own: true}, n: set.Row(i)[value]}
+			if made >= 0 {
+				a.allocated = set.Row(i)[made]
+			}
 			if verdict.class != charged {
 				frames := set.AppendFrames(nil, set.Stack(i))
 				if verdict.class != nobody || len(frames) == 0 {

@@ -21,3 +21,21 @@ func TestOnlyWhatRisesAllAlongGrows(t *testing.T) {
 		}
 	}
 }
+
+func TestGrowthOutlastsTheEndOfMain(t *testing.T) {
+	times := []float64{1, 2, 3, 4, 6}
+	for name, c := range map[string]struct {
+		counts, allocated []int64
+		want              bool
+	}{
+		"memory":                   {[]int64{10, 20, 30, 40, 0}, []int64{20, 40, 60, 80, 120}, true},
+		"goroutines":               {[]int64{10, 20, 30, 40, 1}, make([]int64, 5), true},
+		"a table filled early":     {[]int64{10, 30, 40, 40, 0}, []int64{10, 30, 40, 40, 40}, false},
+		"a table filled just then": {[]int64{10, 20, 30, 40, 0}, []int64{10, 20, 30, 40, 41}, false},
+		"nothing was released":     {[]int64{10, 20, 30, 40, 40}, make([]int64, 5), false},
+	} {
+		if got := grewUntilReleased(times, c.counts, c.allocated, 8); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math/bits"
 	"os"
 	"slices"
 	"strconv"
@@ -26,6 +27,8 @@ const (
 	traceBeat       = 2
 	allocsEvery     = 4
 	longestTrace    = 3 * time.Second // when it has a run of its own
+
+	longestCollection = 30 * time.Second
 
 	// A command that is too short to sample is run again, within these bounds.
 	enoughCPU   = 1.5
@@ -123,7 +126,11 @@ func (w *watch) follow(ctx context.Context, signals <-chan os.Signal) string {
 			}
 			ctx = context.WithoutCancel(ctx) // the limit is due too
 		case <-ticker.C:
-			w.Do(w.Done(), 2*time.Second, w.wordsAt(beats)...)
+			words, patience := w.wordsAt(beats), 2*time.Second
+			if slices.Contains(words, "gc") {
+				patience = longestCollection
+			}
+			w.Do(w.Done(), patience, words...)
 			beats++
 		}
 	}
@@ -134,12 +141,15 @@ func (w *watch) wordsAt(beats int) []string {
 	if beats%allocsEvery == 1 {
 		words = append(words, w.when("write:allocs:alloc", run.Alloc)...)
 	}
-	if beats&(beats-1) == 0 && w.Console != nil { // ever fewer, since it may run for hours
-		words = append(words, w.snapshot(strconv.Itoa(beats), time.Since(w.Started).Seconds())...)
-	}
 	if !w.opened.IsZero() {
 		w.contention, w.opened = w.contention+time.Since(w.opened), time.Time{}
 		words = append(words, "contention:off", "write:mutex:mutex", "write:block:block")
+	}
+	if isSnapshotBeat(beats) && w.Console != nil {
+		if w.heapProfileIsStale() {
+			words = append(words, w.when("gc", run.Heap)...)
+		}
+		words = append(words, w.snapshot(strconv.Itoa(beats), time.Since(w.Started).Seconds())...)
 	}
 	switch {
 	case !w.windows:
@@ -152,6 +162,34 @@ func (w *watch) wordsAt(beats int) []string {
 		words = append([]string{"trace:off"}, words...)
 	}
 	return words
+}
+
+// isSnapshotBeat chooses 1, 2, 3, 4, 6, 8, 12, 16 and so on. There are ever fewer, since a command may run
+// for hours, and the last one still falls in the last third of the run.
+func isSnapshotBeat(beats int) bool {
+	odd := beats >> bits.TrailingZeros(uint(beats))
+	return odd == 1 || odd == 3
+}
+
+// heapProfileIsStale reports whether the next snapshot needs a collection of its own. A heap profile shows the
+// heap as it was two collections ago, and a heap that grows is collected ever more rarely. Without one, a table
+// that was filled long ago would seem to be still growing.
+func (w *watch) heapProfileIsStale() bool {
+	const leastHeap, leastGain = 4 << 20, 1 << 20
+	n := len(w.series)
+	if n == 0 {
+		return false
+	}
+	now, last := w.Stats("metrics"), w.Stats(readingName(w.series[n-1].name))
+	if now["/memory/classes/heap/objects:bytes"] < leastHeap || now.Since(last)["gc_cycles"] >= 2 {
+		return false
+	}
+	if n == 1 {
+		return true
+	}
+	// A heap that has stopped growing is left alone, until the program's own collections show that it grows again.
+	const live = "/gc/heap/live:bytes"
+	return now.Since(w.Stats(readingName(w.series[n-2].name)))[live] >= max(leastGain, now[live]/50)
 }
 
 func (w *watch) keepWindows() (err error) {

@@ -87,8 +87,11 @@ func (s *session) when(words string, kinds ...string) []string {
 // snapshot adds a moment to the series, and returns the words that save it.
 func (s *session) snapshot(name string, at float64) []string {
 	s.series = append(s.series, moment{name, at})
-	return s.snapshotWords(name)
+	return append(s.snapshotWords(name), "stats:"+readingName(name))
 }
+
+// readingName is the file with the process's counters at a snapshot.
+func readingName(snapshot string) string { return "metrics-" + snapshot }
 
 // snapshotWords save what can grow, under a name.
 func (s *session) snapshotWords(name string) []string {
@@ -124,6 +127,7 @@ func (s *session) keepSeries(r *workload.Running) (err error) {
 		for _, kind := range []string{run.Heap, run.Goroutine, run.Threads} {
 			err = errors.Join(err, s.keep(r, kind+"-"+m.name, run.Profile{Kind: kind, At: m.at}))
 		}
+		err = errors.Join(err, s.keep(r, readingName(m.name), run.Profile{Kind: run.Metrics, At: m.at}))
 	}
 	return errors.Join(err, s.keep(r, run.Leaked, run.Profile{Kind: run.Leaked}))
 }
