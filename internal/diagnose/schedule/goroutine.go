@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"whet.example/whet/internal/formats/dump"
 	"whet.example/whet/internal/formats/exectrace"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -39,7 +38,10 @@ type goroutine struct {
 	profiled bool // its state is a wait that goes in a profile
 	created  bool // in the trace
 	hasRun   bool // in the trace
-	core     int32
+	early    bool // its state began before the trace
+	// wokenLater is set once the wait that the window cuts has ended.
+	wokenLater bool
+	core       int32
 }
 
 // record is a goroutine's past.
@@ -47,6 +49,7 @@ type record struct {
 	born, settled      int64 // parts go up to settled
 	parts              result.Parts
 	creator, lastStack *exectrace.Stack
+	stoppedAt          *exectrace.Stack // where it last stopped running
 	reason             string
 	aloneAt            int64 // the clock's, when it began to run
 	burst              int64 // of running, since it last waited for anything but a core
@@ -116,6 +119,14 @@ func (a *analyzer) learn(g *goroutine, s *exectrace.Stack) {
 			return
 		}
 	}
+}
+
+// since is when a goroutine's state began, as far as the trace shows it.
+func (g *goroutine) since() int64 {
+	if g.early {
+		return 0
+	}
+	return g.entered
 }
 
 func (g *goroutine) isProgram() bool { return g.group == nil || !g.group.Runtime }
@@ -225,6 +236,7 @@ func (a *analyzer) update(g *goroutine, change func(*goroutine)) {
 
 func (a *analyzer) enter(g *goroutine, e *exectrace.Event) {
 	g.state, g.stack, g.entered, g.waitsFor, g.holds = e.State, e.Stack, a.now, result.PartOther, false
+	g.early = e.Kind == exectrace.Status
 	if e.State == exectrace.Waiting {
 		g.waitsFor = partOf(e.Text)
 	}
@@ -259,27 +271,6 @@ func (a *analyzer) create(e *exectrace.Event) {
 	a.enter(g, e)
 }
 
-func (a *analyzer) status(e *exectrace.Event) {
-	g := a.find(e.G)
-	first := g == nil
-	if first {
-		g = &goroutine{id: e.G}
-		a.goroutines[e.G] = g
-		a.enter(g, e)
-		a.addElapsed(g)
-		g.aloneAt = a.alone
-	}
-	if e.Stack == nil {
-		return
-	}
-	if first && g.state == exectrace.Waiting { // it has waited since before the trace
-		g.reason = dump.StateOf(e.Stack.Frames)
-		g.waitsFor = partOf(g.reason)
-		g.parts[g.waitsFor], g.parts[result.PartOther] = g.parts[result.PartOther], g.parts[g.waitsFor]
-	}
-	a.learn(g, e.Stack)
-}
-
 func (a *analyzer) change(e *exectrace.Event) {
 	g := a.find(e.G)
 	if g == nil { // an old trace does not introduce every goroutine
@@ -292,6 +283,7 @@ func (a *analyzer) change(e *exectrace.Event) {
 	if e.By == e.G {
 		a.learn(g, e.Stack)
 	} else if g.state == exectrace.Waiting {
+		g.explainByWaker(e.Stack)
 		a.woken(g, e)
 	}
 	a.move(g, e)
@@ -305,10 +297,11 @@ func (a *analyzer) move(g *goroutine, e *exectrace.Event) {
 	a.addElapsed(g)
 	a.level(g, -1)
 	a.lives.left(a, g, e)
-	if span := a.clip(g.entered); g.state == exectrace.Running {
+	if g.state == exectrace.Running {
 		a.ran(g, e)
-	} else if span > 0 {
-		a.waited(g, span, e.State == exectrace.Gone)
+	} else {
+		a.profileWait(g, e.G == 0)
+		a.waited(g, e.State == exectrace.Gone)
 	}
 	switch e.State {
 	case exectrace.Gone:
@@ -324,6 +317,7 @@ func (a *analyzer) move(g *goroutine, e *exectrace.Event) {
 
 func (a *analyzer) ran(g *goroutine, e *exectrace.Event) {
 	a.timeline.ran(a, g, e.Stack)
+	g.stoppedAt = e.Stack
 	if !g.isProgram() || !a.counts() {
 		return
 	}
@@ -346,18 +340,37 @@ func (a *analyzer) ran(g *goroutine, e *exectrace.Event) {
 	g.lastStack = cmp.Or(e.Stack, g.lastStack)
 }
 
-func (a *analyzer) waited(g *goroutine, span int64, unfinished bool) {
-	p, part := a.place(g.stack), g.part()
+// waitPart is what a goroutine that is not running waits for.
+func (g *goroutine) waitPart() result.Part {
 	if g.state == exectrace.Waiting {
-		part = g.waitsFor
+		return g.waitsFor
 	}
-	if g.profiled {
-		p.waits[part].count, p.waits[part].time = p.waits[part].count+1, p.waits[part].time+span
+	return g.part()
+}
+
+// profileWait adds the wait that ends now to its profile. Go's own profiles leave out one that the
+// trace's start or end cuts. One that the window cuts is counted, whenever it began.
+func (a *analyzer) profileWait(g *goroutine, atEnd bool) {
+	part, span := g.waitPart(), a.clip(g.since())
+	cutByWindow := g.since() < a.from || a.now == a.to
+	counts := g.profiled && !atEnd
+	if cutByWindow {
+		counts = g.profiled || (g.early && (part == result.PartNet || part == result.PartSync))
 	}
+	if counts && span > 0 {
+		total := &a.place(g.stack).waits[part]
+		total.count, total.time = total.count+1, total.time+span
+	}
+}
+
+func (a *analyzer) waited(g *goroutine, unfinished bool) {
+	span := a.clip(g.entered)
+	if span == 0 {
+		return
+	}
+	p, part := a.place(g.stack), g.waitPart()
 	for _, s := range g.spans {
-		if inside := min(span, a.now-s.start); inside > s.longest && part != result.PartSched {
-			s.longest, s.longestPart, s.longestAt = inside, part, g.stack
-		}
+		s.noteWait(a.now)
 	}
 	switch {
 	case !g.isProgram():

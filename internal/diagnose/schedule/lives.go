@@ -55,10 +55,10 @@ func newLives(most int) *Lives { return &Lives{most: max(1, most/2)} }
 
 // left notes the state that a goroutine leaves now.
 func (l *Lives) left(a *analyzer, g *goroutine, e *exectrace.Event) {
-	if l == nil || a.clip(g.entered) == 0 {
+	if l == nil || a.clip(g.since()) == 0 {
 		return
 	}
-	s := Stay{Start: a.now - a.clip(g.entered), End: a.now, Goroutine: g.id, Part: g.part(), Core: -1, Stack: g.stack, group: g.group, number: l.seen}
+	s := Stay{Start: a.now - a.clip(g.since()), End: a.now, Goroutine: g.id, Part: g.part(), Core: -1, Stack: g.stack, group: g.group, number: l.seen}
 	switch {
 	case g.state == exectrace.Running:
 		s.Core, s.Stack = g.core, e.Stack
@@ -71,10 +71,7 @@ func (l *Lives) left(a *analyzer, g *goroutine, e *exectrace.Event) {
 	case g.created && !g.hasRun && g.entered >= a.from:
 		s.First, s.By, s.ByStack, s.Stack = true, g.parent, g.stack, nil
 	}
-	if !g.created && !g.hasRun && g.entered < int64(time.Millisecond) {
-		s.Start = a.from // a status says what has held since the trace began
-	}
-	l.add(s, s.Part == result.PartSched && g.isProgram())
+	l.add(s, s.Part == result.PartSched && g.isProgram() && !g.early)
 }
 
 func (l *Lives) add(s Stay, isDelay bool) {

@@ -132,6 +132,7 @@ func (a *analyzer) begin(g *goroutine, known map[string]*tally, name string) *sp
 func (a *analyzer) close(s *span, track Track) {
 	if s.g.state != exectrace.Gone {
 		a.addElapsed(s.g)
+		s.noteWait(a.now) // another goroutine can end a task while its own still waits
 	}
 	s.g.spans = slices.DeleteFunc(s.g.spans, func(other *span) bool { return other == s })
 	s.duration = a.now - s.start
@@ -148,6 +149,19 @@ func (a *analyzer) close(s *span, track Track) {
 		t.slowest = append(t.slowest, s)
 		slices.SortStableFunc(t.slowest, func(a, b *span) int { return cmp.Compare(b.duration, a.duration) })
 		t.slowest = t.slowest[:min(len(t.slowest), mostSlowest)]
+	}
+}
+
+// noteWait takes in what its goroutine has been waiting for until now, if anything.
+func (s *span) noteWait(now int64) {
+	g := s.g
+	inside := now - max(g.entered, s.start)
+	if g.state == exectrace.Running || inside <= s.longest {
+		return
+	}
+	s.longest, s.longestPart, s.longestAt = inside, g.waitPart(), g.stack
+	if g.state == exectrace.Runnable {
+		s.longestAt = g.stoppedAt // the state's own stack may be that of the goroutine that woke it
 	}
 }
 
@@ -186,9 +200,12 @@ func spans(known map[string]*tally) []result.Span {
 
 func (s *span) instance() result.SpanInstance {
 	in := result.SpanInstance{Start: s.start, Duration: s.duration, Goroutine: s.g.id, Parts: s.parts, Regions: map[string]int64{}}
+	if s.longest > 0 {
+		in.Longest = &result.Wait{Part: result.PartNames[s.longestPart], Duration: s.longest}
+	}
 	if s.longestAt != nil {
 		f := s.longestAt.Frames[max(0, slices.IndexFunc(s.longestAt.Frames, func(f stack.Frame) bool { return !stack.IsStandard(f) }))]
-		in.Longest = &result.Wait{Part: result.PartNames[s.longestPart], Duration: s.longest, Function: f.Function, File: f.File, Line: f.Line}
+		in.Longest.Function, in.Longest.File, in.Longest.Line = f.Function, f.File, f.Line
 	}
 	for _, r := range s.regions {
 		in.Regions[r.tally.name] += r.time

@@ -48,6 +48,9 @@ type analyzer struct {
 	holders    []*goroutine // by core: the goroutine that keeps it through a system call
 	threads    map[uint64]bool
 	thread     uint64
+	// introduced is set once every goroutine that is older than the trace has had its status.
+	introduced bool
+	later      map[uint64]bool // the goroutines that start after the window
 
 	latency, late, pauses durations
 	awaited               bool // someone waits for a goroutine that is late
@@ -61,11 +64,10 @@ type analyzer struct {
 	lives                 *Lives
 }
 
-// Analyze reads the trace at path. An error is the rest of a sentence about the file.
-func Analyze(ctx context.Context, name, path string, o Options) (*Analysis, error) {
+func newAnalyzer(o Options) *analyzer {
 	a := &analyzer{
 		to: cmp.Or(o.To, math.MaxInt64), goroutines: map[uint64]*goroutine{}, groups: map[string]*group{}, threads: map[uint64]bool{},
-		wakes: map[wake]*int64{}, collecting: -1, notes: newNotes(),
+		wakes: map[wake]*int64{}, later: map[uint64]bool{}, collecting: -1, notes: newNotes(),
 	}
 	a.from, a.procs = o.From, 1
 	if o.Timeline {
@@ -74,6 +76,12 @@ func Analyze(ctx context.Context, name, path string, o Options) (*Analysis, erro
 	if o.Stays > 0 {
 		a.lives = newLives(o.Stays)
 	}
+	return a
+}
+
+// Analyze reads the trace at path. An error is the rest of a sentence about the file.
+func Analyze(ctx context.Context, name, path string, o Options) (*Analysis, error) {
+	a := newAnalyzer(o)
 	info, err := exectrace.Read(ctx, path, a.event)
 	if err != nil {
 		return nil, err
@@ -108,7 +116,7 @@ func (a *analyzer) counts() bool { return a.now >= a.from }
 func (a *analyzer) event(e *exectrace.Event) error {
 	a.advance(min(e.Time, a.to))
 	if e.Time > a.to {
-		return exectrace.ErrStop
+		return a.pastWindow(e)
 	}
 	if e.Thread != a.thread && e.Thread != math.MaxUint64 && a.counts() {
 		a.thread, a.threads[e.Thread] = e.Thread, true
@@ -195,8 +203,6 @@ func (a *analyzer) endCycle() {
 func (a *analyzer) finish() *Analysis {
 	a.endCycle()
 	for _, g := range a.goroutines {
-		// Go's own profiles leave out a wait that the trace's end cuts. One that the window cuts is counted.
-		g.profiled = g.profiled && a.now == a.to
 		a.move(g, &exectrace.Event{State: exectrace.Gone, P: -1})
 	}
 	a.lives.finish(a)

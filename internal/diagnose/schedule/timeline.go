@@ -60,7 +60,7 @@ type Mark struct {
 const mostTurns = 200000
 
 func (t *Timeline) ran(a *analyzer, g *goroutine, until *exectrace.Stack) {
-	span := a.clip(g.entered)
+	span := a.clip(g.since())
 	if t == nil || span == 0 || g.core < 0 || g.core >= 1<<16 {
 		return
 	}
