@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"go/ast"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,6 +29,8 @@ type Lister struct {
 	Progress progress.Reporter
 	// Sums are those of the files that a run measured.
 	Sums map[string]string
+	// Measured, if set, has the content that the run measured of the files that have changed since.
+	Measured gotool.Files
 	// Plain leaves out the compiler's decisions, which take a build.
 	Plain bool
 
@@ -38,7 +39,7 @@ type Lister struct {
 }
 
 func (l *Lister) open(ctx context.Context, extents stack.Extents) {
-	l.program, _ = source.Foreign(l.Tool, source.Checkout(ctx, l.Tool, extents), extents)
+	l.program, _ = source.ForeignWith(l.Tool, source.Checkout(ctx, l.Tool, extents), l.Measured, extents)
 }
 
 // text returns the lines of the file that a function is in, or why they cannot be shown.
@@ -58,7 +59,7 @@ func (l *Lister) text(e stack.Extent) (place source.Place, lines []string, why s
 		l.texts = map[string][]string{}
 	}
 	if _, ok := l.texts[place.File]; !ok {
-		content, err := os.ReadFile(place.File)
+		content, err := l.Measured.Read(place.File)
 		if sum, known := l.Sums[place.File]; err != nil || (known && sum != run.Sum(content)) {
 			return place, nil, "has changed since the run: capture a new one"
 		}
@@ -166,10 +167,10 @@ func (l *Lister) compile(ctx context.Context, packages []*gotool.Package) (log *
 	log = optlog.NewLog()
 	for _, p := range packages {
 		l.Progress.Step("asking the compiler about %s", p.Path())
-		err := log.Add(ctx, l.Tool, p, nil)
+		err := log.Add(ctx, l.Tool, p, l.Measured)
 		if _, broken := errors.AsType[*gotool.BuildError](err); broken {
 			gap := result.Gap{What: p.Path(), Why: "does not build, so the compiler's decisions are missing", Remedy: "mend it until `go build` works"}
-			if plain, ok := errors.AsType[*gotool.BuildError](l.Tool.Build(ctx, p, nil)); ok {
+			if plain, ok := errors.AsType[*gotool.BuildError](l.Tool.Build(ctx, p, l.Measured)); ok {
 				gap.Detail = strings.TrimSpace(plain.Output)
 			}
 			gaps = append(gaps, gap)

@@ -21,8 +21,14 @@ import (
 // none it is empty, and without Go tool is nil. A file that does not agree with the functions'
 // extents is not used. Those of the checkout are returned.
 func Foreign(tool *gotool.Tool, graph *gotool.Graph, extents stack.Extents) (p *Program, differing []string) {
-	p = New(tool, graph, nil)
+	return ForeignWith(tool, graph, nil, extents)
+}
+
+// ForeignWith is Foreign with some files laid over the checkout.
+func ForeignWith(tool *gotool.Tool, graph *gotool.Graph, files gotool.Files, extents stack.Extents) (p *Program, differing []string) {
+	p = New(tool, graph, files)
 	p.foreign, p.distrusted = true, map[string]bool{}
+	p.unrelated = p.unrelatedMains(extents)
 	for f, last := range extents {
 		place := p.Locate(stack.Frame{Function: f.Name, File: f.File})
 		if !place.NoSource && !place.Package.Standard && !p.Agrees(stack.Extent{Function: f, Last: last}, place) {
@@ -63,6 +69,9 @@ func (p *Program) bySymbol(f stack.Frame) Place {
 	for _, pkg := range p.byName[importPath] {
 		otherVersion := p.foreign && version != "" && pkg.Module != nil && pkg.Module.Version != version && !pkg.Module.Main
 		if otherVersion || !slices.Contains(slices.Concat(pkg.GoFiles, pkg.CgoFiles, pkg.SFiles), name) {
+			continue
+		}
+		if importPath == "main" && p.unrelated[mainPair{dir, pkg}] {
 			continue
 		}
 		// A module can have several main packages.

@@ -44,6 +44,7 @@ type Program struct {
 	grown      bool // With has added files, so Graph has its own copy of some packages
 	foreign    bool // the build was not whet's
 	distrusted map[string]bool
+	unrelated  map[mainPair]bool
 	files      map[string]bool // whether each exists
 }
 
