@@ -49,6 +49,9 @@ func Run(ctx context.Context, s *project.Session, req Request) (res fix.Result, 
 	if err != nil {
 		return res, err
 	}
+	if !req.Save {
+		in.Remember(s, req.Paths)
+	}
 	res.Diagnosis, err = s.DiagnoseForeign(ctx, r, req.BuildFlags)
 	return res, err
 }

@@ -64,6 +64,7 @@ func Run(ctx context.Context, s *project.Session, req Request) (res Result, err 
 	if err != nil {
 		return res, err
 	}
+	in.Remember(s, req.Paths)
 	d.Gaps = slices.Insert(d.Gaps, 0, gaps...)
 	res.Diagnosis = d
 	if o.Timeline {
