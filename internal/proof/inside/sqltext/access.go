@@ -171,7 +171,7 @@ func (d *describer) readTable(last int, s *scope) int {
 func (d *describer) readCondition(first, last int, s *scope) {
 	before, after, function := first-1, last+1, ""
 	if at(d.tokens, after) == "::" {
-		after, function = after+2, "a cast"
+		after += 2
 	}
 	if at(d.tokens, before) == "(" && d.isName(before-1) {
 		function = at(d.tokens, before-1)
