@@ -32,6 +32,7 @@ var all = []*Rule{
 	system.LockContention,
 	system.ConnectionNotReused,
 	system.IoPerItem,
+	system.SlowQuery,
 	system.UnbufferedIO,
 	system.ReadWholeInput,
 	repeated.QuadraticScan,

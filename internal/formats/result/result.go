@@ -11,7 +11,8 @@ const Schema = 1
 type Diagnosis struct {
 	Program    *Usage        `json:"program,omitempty"`
 	Load       *Load         `json:"load,omitempty"`
-	Routes     []ServedRoute `json:"routes,omitempty"` // costliest first
+	Routes     []ServedRoute `json:"routes,omitempty"`  // costliest first
+	Queries    []Query       `json:"queries,omitempty"` // those outside any route, most time first
 	Replicas   []Replica     `json:"replicas,omitempty"`
 	Inputs     []Input       `json:"inputs,omitempty"`
 	Profiles   []Totals      `json:"profiles,omitempty"`

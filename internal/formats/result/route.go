@@ -36,18 +36,6 @@ type RouteShare struct {
 	Share float64 `json:"share"`
 }
 
-// Query is one statement, with its values removed, as one route runs it.
-type Query struct {
-	Statement  string        `json:"statement"`
-	Count      int64         `json:"count"`
-	PerRequest float64       `json:"per_request"`
-	Time       time.Duration `json:"time_ns"` // of all of them
-	// Function, File and Line are the user's call.
-	Function string `json:"function,omitempty"`
-	File     string `json:"file,omitempty"`
-	Line     int    `json:"line,omitempty"`
-}
-
 // WallTime divides the time of one request. Its parts add up to Total.
 type WallTime struct {
 	Total time.Duration `json:"total_ns"`

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/formats/sqltext"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/agent"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -36,8 +37,8 @@ type library struct {
 	patch patch.Package
 	// lost says what is missing if the patch does not fit, as in "the routes of chi".
 	lost string
-	// serves is set if requests begin in this package. A service that has no such package gets no hooks.
-	serves bool
+	// serves is set if requests begin in this package, and queries if it sends queries. A program with neither gets no hooks.
+	serves, queries bool
 }
 
 // libraries are all hooks. Each file of this package adds its own in init.
@@ -89,7 +90,7 @@ func Hook(ctx context.Context, tool *gotool.Tool, graph *gotool.Graph, main *got
 			}
 			return err != nil
 		})
-		if !slices.ContainsFunc(targets, func(t target) bool { return t.serves }) {
+		if !slices.ContainsFunc(targets, func(t target) bool { return t.serves || t.queries }) {
 			return Hooked{Variant: v, Gaps: gaps}
 		}
 		if err = build(hooked); err == nil {
@@ -201,6 +202,7 @@ func withHookPackage(tool *gotool.Tool, graph *gotool.Graph, main *gotool.Packag
 	if err != nil {
 		return v, err
 	}
+	sqltext.AddTo(added, stack.HookPrefix)
 	added[hookPath+"/labels.go"] = []byte(labelGlue)
 	words := pathWords(graph, main, v.Files)
 	v.Library = v.Library.With(added)

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/formats/sqltext"
 	"whet.example/whet/internal/proof/inside"
 	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/patch"
@@ -62,6 +63,7 @@ func libraryFor(env gotool.Env) (gotool.Files, error) {
 		if err != nil {
 			return nil, err
 		}
+		sqltext.AddTo(files, Prefix)
 		for _, p := range patches {
 			if err := apply(p, env, files); err != nil {
 				return nil, err

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"whet.example/whet/internal/base/unit"
-	"whet.example/whet/internal/measure/requests/hook"
 	"whet.example/whet/internal/formats/sqltext"
+	"whet.example/whet/internal/measure/requests/hook"
 	"whet.example/whet/internal/toolchain/source"
 )
 

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"whet.example/whet/internal/base/unit"
-	"whet.example/whet/internal/measure/requests/hook"
 	"whet.example/whet/internal/formats/sqltext"
+	"whet.example/whet/internal/measure/requests/hook"
 	"whet.example/whet/internal/rules/engine"
 )
 

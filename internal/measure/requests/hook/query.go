@@ -23,6 +23,7 @@ type Call struct {
 	time, rows      atomic.Int64
 	depth           atomic.Int32 // of the steps that are under way
 	closed, settled atomic.Bool
+	waiting         atomic.Bool // for a connection
 }
 
 // part is the statements of a call that have one text.
@@ -201,11 +202,18 @@ func WaitForPool(ctx context.Context) PoolWait {
 	if ctx != nil {
 		w.call, _ = ctx.Value(callKey{}).(*Call)
 	}
+	// database/sql may take its connections from another pool, and the wait counts once.
+	if w.call != nil && w.call.waiting.Swap(true) {
+		return PoolWait{}
+	}
 	return w
 }
 
 // End ends the wait.
 func (w PoolWait) End() {
+	if w.start.IsZero() {
+		return
+	}
 	took := time.Since(w.start)
 	if w.call == nil {
 		if Counting() {
@@ -213,6 +221,7 @@ func (w PoolWait) End() {
 		}
 		return
 	}
+	w.call.waiting.Store(false)
 	w.call.time.Add(-int64(took))
 	if w.call.counts != nil {
 		w.call.counts.addPoolWait(took)

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"whet.example/whet/internal/formats/sqltext"
 	"whet.example/whet/internal/proof/inside/replay"
-	"whet.example/whet/internal/proof/inside/sqltext"
 	"whet.example/whet/internal/proof/inside/system"
 )
 

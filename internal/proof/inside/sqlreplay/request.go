@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"whet.example/whet/internal/formats/sqltext"
 	"whet.example/whet/internal/proof/inside/replay"
-	"whet.example/whet/internal/proof/inside/sqltext"
 	"whet.example/whet/internal/proof/inside/system"
 )
 
