@@ -19,7 +19,8 @@ func Apply(src []byte, edits []Edit) ([]byte, error) {
 	return udiff.ApplyBytes(src, slices.Clone(edits))
 }
 
-// Patch returns a unified diff of one file, named by its slash-separated path. If before is nil, the file is new.
+// Patch returns a unified diff of one file, named by its slash-separated path. If before is nil, the file
+// is new, and if after is nil, it is removed.
 //
 // It has no "diff --git" line on purpose: with one, git apply reads paths from the top of the
 // repository and silently skips the patch of a module that lives in a subfolder.
@@ -28,7 +29,11 @@ func Patch(path string, before, after []byte) string {
 	if before == nil {
 		old = "/dev/null"
 	}
-	return udiff.Unified(old, label("b/"+path), string(before), string(after))
+	changed := label("b/" + path)
+	if after == nil {
+		changed = "/dev/null"
+	}
+	return udiff.Unified(old, changed, string(before), string(after))
 }
 
 func label(path string) string {

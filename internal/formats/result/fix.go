@@ -69,6 +69,7 @@ const (
 	CheckGofmt         = "gofmt"
 	CheckOwnTests      = "own-tests"
 	CheckVet           = "vet"
+	CheckHarness       = "harness" // listed only if the new code can tell that it is tested or timed
 	CheckTests         = "tests"
 	CheckRace          = "race"
 	CheckReach         = "reach"
@@ -79,6 +80,8 @@ const (
 	CheckProgram       = "whole-program"
 	CheckWorkload      = "workload" // listed only if a workload broke while it was timed
 	CheckSpeed         = "speed"
+	CheckMovedWork     = "moved-work" // listed only if a gain is work that moved out of the timed part
+	CheckKeep          = "keep"       // listed only if something stops an edit from being kept
 	CheckWholePatch    = "whole-patch"
 )
 

@@ -22,6 +22,46 @@ type Verification struct {
 	Differences []Counterexample `json:"differences"`
 	Comparisons []Comparison     `json:"comparisons"`
 	Gaps        []Gap            `json:"gaps"`
+	// Kept is set if --keep made the edit the new baseline, and Undo if it did not.
+	Kept *Kept `json:"kept,omitempty"`
+	Undo *Undo `json:"undo,omitempty"`
+}
+
+// Kept is the state of the loop after a step was kept.
+type Kept struct {
+	// Run is the id of the new baseline, and First that of the run which the first step started from.
+	Run   string `json:"run"`
+	First string `json:"first_run"`
+	Steps []Step `json:"steps"`
+	// Series are the mailboxes for git am that hold all the steps, by the folder that they apply in.
+	Series []PatchFile `json:"series"`
+	// Total compares the code as it is now with that of the first run, in fresh runs. Summary words it.
+	Total   []Comparison `json:"total"`
+	Summary string       `json:"summary"`
+	// Findings are those of the new baseline.
+	Findings []Finding `json:"findings"`
+}
+
+// Step is one kept edit.
+type Step struct {
+	Subject string      `json:"subject"`
+	Reason  string      `json:"reason"`
+	Patches []PatchFile `json:"patches"`
+	// Proof is a file with the step's verification.
+	Proof string `json:"proof"`
+}
+
+// PatchFile is a file of changes, and the folder that its names are relative to.
+type PatchFile struct {
+	Path string `json:"path"`
+	Dir  string `json:"dir"`
+}
+
+// Undo is the way back from an edit that was not kept.
+type Undo struct {
+	// Patches, for git apply, restore the baseline. Files has those that they cannot restore.
+	Patches []PatchFile `json:"patches"`
+	Files   []string    `json:"files,omitempty"`
 }
 
 // Assumption is a precondition of a function.

@@ -52,6 +52,8 @@ type Variant struct {
 	Linked []*Module
 	// Compile adds flags for the compiler to the user's own, by import path.
 	Compile map[string]string
+	// Reuse keeps the binary for a later whet, which is likely to build this variant again.
+	Reuse bool
 }
 
 // BuildError is code that does not compile or link.
@@ -107,9 +109,11 @@ func (t *Tool) link(ctx context.Context, p *Package, v Variant, suffix string, a
 	if v.Linkname {
 		ldflags += " -checklinkname=0"
 	}
+	built := t.reuseBinary(p, v, binary)
 	if _, err := t.invoke(ctx, p, v, slices.Concat(args, []string{"-o=" + binary}, t.flags.withLinker(ldflags))...); err != nil {
 		return "", err
 	}
+	built()
 	return binary, nil
 }
 

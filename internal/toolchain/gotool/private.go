@@ -12,6 +12,7 @@ import (
 	"golang.org/x/mod/modfile"
 
 	"whet.example/whet/internal/base/fspath"
+	"whet.example/whet/internal/base/proc"
 )
 
 // privateCopy stands in for a module of the module cache, where Go refuses overlays.
@@ -35,10 +36,13 @@ func (t *Tool) MakePrivate(m *Module) error {
 	if _, done := t.copies[m.Dir]; done || !t.Cached(m) {
 		return nil
 	}
-	parent, err := t.TempDir("dep")
+	// With the same path in every run, the go command finds the module's other packages in its cache.
+	temp, err := proc.NewTempDirFor(m.Dir)
 	if err != nil {
 		return err
 	}
+	t.copyTemps.Store(temp, nil)
+	parent := temp.Path
 	dir := filepath.Join(parent, "src")
 	if err := os.CopyFS(dir, os.DirFS(m.Dir)); err != nil {
 		return err
@@ -66,7 +70,7 @@ func (t *Tool) Fork() *Tool {
 	defer t.mu.Unlock()
 	return &Tool{
 		Env: t.Env, Dir: t.Dir, path: t.path, env: t.env, flags: t.flags, scratch: t.scratch, tree: t.tree,
-		copies: maps.Clone(t.copies), builds: map[string]func() (string, error){},
+		copyTemps: t.copyTemps, copies: maps.Clone(t.copies), builds: map[string]func() (string, error){},
 	}
 }
 

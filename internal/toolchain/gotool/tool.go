@@ -43,6 +43,8 @@ type Tool struct {
 	scratch  string         // the path of temp, with its links resolved
 	tree     *treecopy.Tree // nil until Isolate
 	treeTemp *proc.TempDir  // that holds it
+	// copyTemps has as its keys the *proc.TempDir of each private copy, those of the forks too.
+	copyTemps *sync.Map
 
 	mu     sync.Mutex
 	copies map[string]privateCopy // by the module's folder in the module cache
@@ -71,7 +73,7 @@ func open(ctx context.Context, t *Tool, flags []string) (*Tool, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.temp = temp
+	t.temp, t.copyTemps = temp, new(sync.Map)
 	t.scratch, t.copies, t.builds = temp.Path, map[string]privateCopy{}, map[string]func() (string, error){}
 	if err := t.readEnv(ctx, flags); err != nil {
 		t.Close()
@@ -113,6 +115,10 @@ func (t *Tool) Close() {
 	t.temp.Remove()
 	t.treeTemp.Remove()
 	t.rootTemp.Remove()
+	for temp := range t.copyTemps.Range {
+		temp.(*proc.TempDir).Remove()
+	}
+	t.copyTemps.Clear()
 }
 
 // TempDir makes a folder that lasts until Close.
