@@ -42,8 +42,9 @@ type Log struct {
 	Notes        []string // on what was left out
 
 	requests []*logged
-	header   template          // the user's, which every request gets
-	hasHost  bool              // among those
+	header   template // the user's, which every request gets
+	hasHost  bool     // among those
+	login    *Login
 	rows     int               // of the CSV file that fills them in
 	names    map[string]string // one copy of each method and host
 
@@ -197,6 +198,7 @@ type Choice struct {
 	Writes bool        // also those that change state
 	Header http.Header // replaces the recorded headers of the same names, and may hold placeholders
 	Data   *Table      // for those; may be nil
+	Login  *Login      // likewise
 }
 
 // Choose leaves only the requests that may be sent, and notes what it left out.
@@ -222,9 +224,15 @@ func (l *Log) Choose(c Choice) (err error) {
 	case l.Format == AccessLog && slices.ContainsFunc(l.requests, writes):
 		l.note("an access log has no bodies, so requests that change state are sent without theirs")
 	}
+	replaced := header
+	if c.Login != nil {
+		// The recorded cookies are of another session.
+		replaced = header.Clone()
+		replaced.Set("Cookie", "")
+	}
 	masked := 0
 	for _, r := range l.requests {
-		if r.dropHeaders(header) {
+		if r.dropHeaders(replaced) {
 			masked++
 		}
 	}
@@ -234,8 +242,8 @@ func (l *Log) Choose(c Choice) (err error) {
 	maps.DeleteFunc(header, func(name string, values []string) bool {
 		return slices.Equal(values, []string{""}) || name == "Content-Length" || name == "Transfer-Encoding" // these follow from each body
 	})
-	l.hasHost, l.rows = header["Host"] != nil, c.Data.Rows()
-	values := newPlaceholders(c.Data)
+	l.hasHost, l.rows, l.login = header["Host"] != nil, c.Data.Rows(), c.Login
+	values := newPlaceholders(c.Data, c.Login)
 	values.learnSecrets("", header, "")
 	l.header, err = values.parseHeader(header)
 	return err
@@ -280,13 +288,14 @@ func (l *Log) keepOneHost(wanted string) {
 
 // Source turns the log into a load on one server.
 func (l *Log) Source(origin *url.URL) *Source {
-	s := &Source{Requests: make([]*Request, len(l.requests)), Rows: l.rows, header: l.header}
+	s := &Source{Requests: make([]*Request, len(l.requests)), Rows: l.rows, Login: l.login, header: l.header}
 	for i, r := range l.requests {
 		r.Origin, s.Requests[i] = origin, &r.Request
 	}
 	if !l.hasHost {
 		s.header.text += "Host: " + origin.Host + "\r\n"
 	}
+	l.login.addCookies(&s.header, origin)
 	return s
 }
 

@@ -19,7 +19,7 @@ func TestRoutes(t *testing.T) {
 	for i := range 5000 {
 		r.Of("GET", "/"+string(rune('a'+i%40))+"/"+string(rune('A'+i/40)))
 	}
-	if len(r.known) > mostRoutes {
+	if len(r.known) > MostRoutes {
 		t.Errorf("there are %d routes", len(r.known))
 	}
 }

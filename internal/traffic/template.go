@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -43,6 +44,17 @@ func (t *template) addSubstitution(fill appendValue) {
 		t.substitutions = new([]substitution)
 	}
 	*t.substitutions = append(*t.substitutions, substitution{len(t.text), fill})
+}
+
+// insertSubstitution adds a placeholder at a place in the text, before any that is there. Copies of the template keep theirs.
+func (t *template) insertSubstitution(at int, fill appendValue) {
+	var all []substitution
+	if t.substitutions != nil {
+		all = slices.Clone(*t.substitutions)
+	}
+	i, _ := slices.BinarySearchFunc(all, at, func(s substitution, at int) int { return s.at - at })
+	all = slices.Insert(all, i, substitution{at, fill})
+	t.substitutions = &all
 }
 
 // syntax is where a placeholder stands, which decides how a value from a file is escaped.
@@ -95,10 +107,11 @@ func (c syntax) literal(text string) string {
 type placeholders struct {
 	seed  uint64
 	table *Table
+	login *Login
 }
 
-func newPlaceholders(table *Table) placeholders {
-	return placeholders{seed: rand.Uint64(), table: table}
+func newPlaceholders(table *Table, login *Login) placeholders {
+	return placeholders{seed: rand.Uint64(), table: table, login: login}
 }
 
 var placeholder = regexp.MustCompile(`\{\{\s*([^{}]*?)\s*\}\}`)
@@ -120,7 +133,7 @@ func (p placeholders) parse(text string, c syntax) (template, error) {
 			return t, err
 		}
 		if fill == nil && (c == inURL || c == inHeader) {
-			return t, fault.New("{{%s}} is not a placeholder", name).Try("use {{counter}}, {{random}}, {{random MIN MAX}}, {{uuid}} or {{csv.COLUMN}}")
+			return t, fault.New("{{%s}} is not a placeholder", name).Try("use {{counter}}, {{random}}, {{random MIN MAX}}, {{uuid}}, {{csv.COLUMN}} or {{login.NAME}}")
 		}
 		if fill != nil { // other braces in a body are the body's own
 			literal.WriteString(c.literal(text[end:at[0]]))
@@ -171,6 +184,8 @@ func (p placeholders) named(name string, c syntax, place uint64) (appendValue, e
 	switch column, isColumn := strings.CutPrefix(name, "csv."); {
 	case isColumn:
 		return p.column(column, c)
+	case strings.HasPrefix(name, keptPrefix):
+		return p.login.placeholder(strings.TrimPrefix(name, keptPrefix), c)
 	case name == "counter":
 		return func(b []byte, i int64) []byte { return strconv.AppendInt(b, i+1, 10) }, nil
 	case name == "random":

@@ -1,4 +1,4 @@
-// Package traffic describes the HTTP requests that whet sends, and reads and writes files of them.
+// Package traffic describes the HTTP requests and gRPC calls that whet sends, and reads and writes files of them.
 package traffic
 
 import (
@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 
@@ -24,6 +25,8 @@ type Target struct {
 	URL    string      `json:"url"`
 	Header http.Header `json:"header"`
 	Body   []byte      `json:"body"`
+	// Weight is how often it is sent, beside the other targets. Zero counts as 1.
+	Weight int `json:"-"`
 }
 
 // Origin returns the scheme and the host that the target is sent to.
@@ -52,6 +55,8 @@ func (t *Target) Inherit(header http.Header, body []byte) {
 type Request struct {
 	Method string
 	Origin *url.URL // only its scheme and host
+	// GRPC is set for a gRPC call. Its path names the method, and its body is JSON that has yet to be encoded.
+	GRPC bool
 
 	uri, header, body template
 }
@@ -61,6 +66,7 @@ type Request struct {
 type Source struct {
 	Requests []*Request // taken in turn
 	Rows     int        // of the CSV file, which are taken in turn too
+	Login    *Login     // that must come before the requests; nil if there is none
 
 	header template // that follows each request's own
 
@@ -78,6 +84,14 @@ func (r *Request) AppendURI(b []byte, i int64) []byte { return r.uri.append(b, i
 // AppendBody appends the body of request number i.
 func (r *Request) AppendBody(b []byte, i int64) []byte { return r.body.append(b, i) }
 
+// BodyVaries reports whether the body has placeholders.
+func (r *Request) BodyVaries() bool { return r.body.substitutions != nil }
+
+// HasGRPC reports whether some of the requests are gRPC calls.
+func (s *Source) HasGRPC() bool {
+	return slices.ContainsFunc(s.Requests, func(r *Request) bool { return r.GRPC })
+}
+
 // AppendHeader appends the header lines of request number i, Host among them.
 func (s *Source) AppendHeader(b []byte, i int64) []byte {
 	return s.header.append(s.Requests[s.At(i)].header.append(b, i), i)
@@ -89,32 +103,24 @@ func (s *Source) Entry(i int64) Entry {
 	return Entry{Method: r.Method, URI: string(r.AppendURI(nil, i)), Header: parseHeaderLines(string(s.AppendHeader(nil, i))), Body: r.AppendBody(nil, i)}
 }
 
-// Routes returns the names of the routes, and for each of the Requests the index of its own.
-func (s *Source) Routes() (names []string, of []uint16) {
-	s.grouped.Do(func() {
-		var routes Routes
-		index := map[string]uint16{}
-		s.routeOf = make([]uint16, len(s.Requests))
-		for n, r := range s.Requests {
-			name := routes.Of(r.Method, r.uri.withIDs())
-			if _, known := index[name]; !known {
-				index[name], s.routeNames = uint16(len(s.routeNames)), append(s.routeNames, name)
-			}
-			s.routeOf[n] = index[name]
-		}
-	})
-	return s.routeNames, s.routeOf
-}
-
 // NewSource checks the targets. data may be nil.
 func NewSource(targets []Target, data *Table) (*Source, error) {
-	s, values := &Source{Rows: data.Rows()}, newPlaceholders(data)
-	for _, t := range targets {
-		r, err := newRequest(t, values)
-		if err != nil {
+	return NewSourceAfter(nil, targets, data)
+}
+
+// NewSourceAfter is NewSource for targets that may use what a log-in keeps. login may be nil.
+func NewSourceAfter(login *Login, targets []Target, data *Table) (*Source, error) {
+	s, values := &Source{Rows: data.Rows(), Login: login}, newPlaceholders(data, login)
+	requests, weights := make([]*Request, len(targets)), make([]int, len(targets))
+	for i, t := range targets {
+		var err error
+		if requests[i], err = newRequest(t, values); err != nil {
 			return nil, err
 		}
-		s.Requests = append(s.Requests, r)
+		weights[i] = max(t.Weight, 1)
+	}
+	for _, i := range interleave(weights) {
+		s.Requests = append(s.Requests, requests[i])
 	}
 	return s, nil
 }
@@ -148,18 +154,23 @@ func ParseURL(text string) (*url.URL, error) {
 // splitURL parses a URL up to its path, which is then sent as it was typed.
 func splitURL(whole string) (origin *url.URL, uri string, err error) {
 	text, _, _ := strings.Cut(strings.TrimSpace(whole), "#")
-	start := 0
-	if scheme, _, ok := strings.Cut(text, "://"); ok && !strings.ContainsAny(scheme, "/?") {
-		start = len(scheme) + 3
-	}
-	end := len(text)
-	if i := strings.IndexAny(text[start:], "/?"); i >= 0 {
-		end = start + i
-	}
-	if origin, err = ParseURL(text[:end]); err != nil && strings.Contains(whole, "@") {
+	end := pathStart(text)
+	if origin, err = ParseURL(withHTTPScheme(text[:end])); err != nil && strings.Contains(whole, "@") {
 		err = errLogin
 	}
 	return origin, "/" + strings.TrimPrefix(text[end:], "/"), err
+}
+
+// pathStart returns where a URL's path or query begins.
+func pathStart(text string) int {
+	start := 0
+	if scheme, _, ok := strings.Cut(text, "://"); ok && !strings.ContainsAny(scheme, "/?") {
+		start = len(scheme) + len("://")
+	}
+	if i := strings.IndexAny(text[start:], "/?"); i >= 0 {
+		return start + i
+	}
+	return len(text)
 }
 
 // browserEncodings is sent by default, so that compression is measured.
@@ -169,6 +180,10 @@ func newRequest(t Target, values placeholders) (*Request, error) {
 	u, uri, err := splitURL(t.URL)
 	if err != nil {
 		return nil, err
+	}
+	isCall := IsGRPC(t.URL)
+	if isCall {
+		t.Method, uri = http.MethodPost, methodPath(uri)
 	}
 	if !httpguts.ValidHeaderFieldName(t.Method) {
 		return nil, fault.New("%q is not an HTTP method", t.Method).Try("use GET, POST or the like")
@@ -193,20 +208,29 @@ func newRequest(t Target, values placeholders) (*Request, error) {
 		setDefault(header, "Authorization", BasicAuth(u.User.Username(), password))
 	}
 	setDefault(header, "User-Agent", "whet")
-	setDefault(header, "Accept-Encoding", browserEncodings)
-	body := withoutByteOrderMark(t.Body, headerValue(header, "Content-Type"))
-	if len(body) > 0 {
-		setDefault(header, "Content-Type", sniff(body))
+	var body []byte
+	var bodySyntax syntax
+	if isCall {
+		setCallHeaders(header)
+		body, bodySyntax = withoutByteOrderMark(t.Body, "application/json"), inJSON
+	} else {
+		setDefault(header, "Accept-Encoding", browserEncodings)
+		body = withoutByteOrderMark(t.Body, headerValue(header, "Content-Type"))
+		if len(body) > 0 {
+			setDefault(header, "Content-Type", sniff(body))
+		}
+		bodySyntax = syntaxOf(headerValue(header, "Content-Type"))
 	}
 	values.learnSecrets(uri, header, string(body))
-	r := &Request{Method: t.Method, Origin: &url.URL{Scheme: u.Scheme, Host: u.Host}}
+	r := &Request{Method: t.Method, Origin: &url.URL{Scheme: u.Scheme, Host: u.Host}, GRPC: isCall}
 	if r.uri, err = values.parse(uri, inURL); err != nil {
 		return nil, err
 	}
 	if r.header, err = values.parseHeader(header); err != nil {
 		return nil, err
 	}
-	r.body, err = values.parse(string(body), syntaxOf(headerValue(header, "Content-Type")))
+	values.login.addCookies(&r.header, u)
+	r.body, err = values.parse(string(body), bodySyntax)
 	return r, err
 }
 

@@ -14,7 +14,7 @@ import (
 // Load is what a load measured.
 type Load struct {
 	Requests int64 `json:"requests"`
-	// Errors counts the requests with no whole reply, and the replies with a status of 400 or more.
+	// Errors counts the requests with no whole reply, and the replies with a status of 400 or more, or a gRPC status other than OK.
 	Errors      int64             `json:"errors"`
 	Rate        float64           `json:"rate"`
 	Statuses    map[string]int64  `json:"statuses"`
@@ -22,6 +22,7 @@ type Load struct {
 	ErrorKinds  map[string]int64  `json:"error_kinds"`
 	Examples    map[string]string `json:"error_examples"`
 	ErrorRoutes []RouteErrors     `json:"error_routes,omitempty"` // the most errors first
+	Routes      []LoadRoute       `json:"routes,omitempty"`       // the most time in all first
 	EndedEarly  string            `json:"ended_early,omitempty"`  // how far it came, and why
 	Histogram   []Bucket          `json:"histogram"`
 	Buckets     []Bucket          `json:"buckets,omitempty"` // the user's own
@@ -36,10 +37,31 @@ type Load struct {
 	BytesReceived int64         `json:"bytes_received"`
 	ClientCPU     float64       `json:"client_cpu_seconds"`
 	Unreachable   bool          `json:"-"` // no request could connect
+	HTTP2Only     bool          `json:"-"` // the requests were HTTP/1, which the server does not speak
+	// Messages has one server's message for each gRPC status. They may quote a request, so they are not stored.
+	Messages map[string]string `json:"-"`
+
+	// Driver is set if a command of the user's sent the load. Requests then counts the runs of that command.
+	Driver *Driver `json:"driver,omitempty"`
 
 	Job *LoadJob `json:"job,omitempty"` // if this is merged from shards
 	// Record is a shard's result as lines of text, which load.Reader finds in any log.
 	Record []string `json:"-"`
+}
+
+// Driver is how the runs of a command that loads a service ended.
+type Driver struct {
+	Failure string `json:"failure,omitempty"` // as in "exited with status 1"
+	Output  string `json:"output,omitempty"`  // the end of what the failed run wrote
+	Remedy  string `json:"remedy,omitempty"`
+}
+
+// LoadRoute is the part of a load that went to one route, as the client saw it.
+type LoadRoute struct {
+	Route    string  `json:"route"`
+	Requests int64   `json:"requests"`
+	Errors   int64   `json:"errors"`
+	Latency  Latency `json:"latency_ns"`
 }
 
 // RouteErrors counts the requests whose method is the same, and whose paths differ only in ids.
@@ -106,7 +128,8 @@ type Shard struct {
 	P99      time.Duration `json:"p99_ns"`
 }
 
-// The kinds of error. A reply with a status of 400 or more is an error too, as "4xx" or "5xx".
+// The kinds of error. A reply with a status of 400 or more is an error too, as "4xx" or "5xx",
+// and so is a gRPC status other than OK, by its name.
 const (
 	ErrorTimeout   = "timeout"
 	ErrorRefused   = "refused"
@@ -124,8 +147,22 @@ func Commonest(counts map[string]int64) []string {
 	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
 }
 
-// MostlyErrors says so if most requests failed, and is otherwise empty.
+// DriverFailed reports whether a driver sent the load, and one of its runs failed.
+func (r *Load) DriverFailed() bool { return r.Driver != nil && r.Driver.Failure != "" }
+
+// Remedy says what to do about MostlyErrors.
+func (r *Load) Remedy() string {
+	if r.DriverFailed() {
+		return r.Driver.Remedy
+	}
+	return "check the URL, the method and the headers"
+}
+
+// MostlyErrors says so if most requests failed, or the driver did. It is otherwise empty.
 func (r *Load) MostlyErrors() string {
+	if r.DriverFailed() {
+		return "the driver " + r.Driver.Failure
+	}
 	if r.Errors*2 <= r.Requests {
 		return ""
 	}
@@ -146,7 +183,9 @@ func (r *Load) ManyErrors() string {
 func (r *Load) describeErrors(consequence string) string {
 	const mostRoutes = 5
 	what := Commonest(r.ErrorKinds)[0]
-	if r.Examples[what] == "" {
+	if r.Statuses[what] > 0 {
+		what = "status " + what
+	} else if r.Examples[what] == "" {
 		what = "status " + slices.DeleteFunc(Commonest(r.Statuses), func(status string) bool { return status[0] != what[0] })[0]
 	}
 	text := fmt.Sprintf("%s of the requests ended in errors (mostly %s)%s", unit.Percent(r.Share(r.Errors)), what, consequence)
@@ -168,6 +207,10 @@ func (r *Load) OnlyErrors() bool { return r.Requests > 0 && r.Errors == r.Reques
 
 // Err is set if the server could not be reached at all.
 func (r *Load) Err() error {
+	if r.HTTP2Only {
+		return fault.New("the server speaks only HTTP/2, and the requests were HTTP/1").
+			Try("for gRPC, write the URL as grpc://HOST:PORT/package.Service/Method, or grpcs:// with TLS; for any other server add --http2")
+	}
 	if !r.Unreachable {
 		return nil
 	}

@@ -23,6 +23,8 @@ type Usage struct {
 	Network *Traffic `json:"network,omitempty"`
 	GC      *GC      `json:"gc,omitempty"`
 
+	// DriverRuns is how often a driver ran in the window. The figures per request are then per run of the driver.
+	DriverRuns       int64   `json:"driver_runs,omitempty"`
 	CPUPerRequest    float64 `json:"cpu_seconds_per_request,omitempty"`
 	BytesPerRequest  float64 `json:"bytes_per_request,omitempty"`
 	AllocsPerRequest float64 `json:"allocs_per_request,omitempty"`

@@ -43,9 +43,69 @@ func NewRequest(ctx context.Context, origin *url.URL, e traffic.Entry) (*http.Re
 	return request, nil
 }
 
-// clientSender serves HTTP/2 and redirects. It counts only the bytes of bodies.
+// Client sends the requests of a load through net/http, gRPC calls among them.
+type Client struct {
+	http, grpc *http.Client
+	codec      Codec
+}
+
+// NewClient returns a client that keeps up to so many connections to a server. The caller must Close it.
+func (o *Options) NewClient(connections int) *Client {
+	calls := o.Transport
+	calls.HTTP2, calls.Redirects = true, 0
+	return &Client{http: o.Client(connections), grpc: calls.Client(connections), codec: o.GRPC}
+}
+
+// Close closes the idle connections.
+func (c *Client) Close() {
+	c.http.CloseIdleConnections()
+	c.grpc.CloseIdleConnections()
+}
+
+// Outcome is what is known of a reply once its body has been read.
+type Outcome struct {
+	Status   int    // of HTTP, or a GRPCStatus
+	Message  string // that came with a gRPC status
+	Received int64
+}
+
+// Send sends an entry that was made from r. The caller must give the response to ReadBody, or close it.
+func (c *Client) Send(ctx context.Context, r *traffic.Request, e traffic.Entry) (response *http.Response, err error) {
+	client := c.http
+	if r.GRPC {
+		client = c.grpc
+		if e.Body, err = c.codec.Encode(r, e.Body); err != nil {
+			return nil, err
+		}
+	}
+	request, err := NewRequest(ctx, r.Origin, e)
+	if err != nil {
+		return nil, err
+	}
+	response, err = client.Do(request)
+	if op, ok := errors.AsType[*net.OpError](err); (ok && op.Op == "dial") || isTLS(err) {
+		return nil, &connectError{err}
+	}
+	return response, err
+}
+
+// ReadBody reads the response to r to its end, and closes it. It copies the body to w, unless that is nil.
+// The messages of a gRPC reply are written as JSON.
+func (c *Client) ReadBody(r *traffic.Request, response *http.Response, w io.Writer) (o Outcome, err error) {
+	defer func() { _ = response.Body.Close() }()
+	if r.GRPC {
+		return c.codec.Decode(r, response, w)
+	}
+	o.Received, err = io.Copy(cmp.Or(w, io.Discard), response.Body)
+	if err == nil {
+		o.Status = response.StatusCode
+	}
+	return o, err
+}
+
+// clientSender serves HTTP/2, gRPC and redirects. It counts only the bytes of bodies.
 type clientSender struct {
-	client *http.Client
+	client *Client
 	source *traffic.Source
 
 	mu     sync.Mutex
@@ -59,23 +119,13 @@ func (s *clientSender) send(i int64) reply {
 		s.ctx, s.cancel = context.WithCancel(context.Background())
 		s.mu.Unlock()
 	}
-	request, err := NewRequest(s.ctx, s.source.Requests[s.source.At(i)].Origin, s.source.Entry(i))
+	r := s.source.Requests[s.source.At(i)]
+	response, err := s.client.Send(s.ctx, r, s.source.Entry(i)) //nolint:bodyclose // ReadBody closes it
 	if err != nil {
 		return reply{err: err}
 	}
-	response, err := s.client.Do(request)
-	if op, ok := errors.AsType[*net.OpError](err); (ok && op.Op == "dial") || isTLS(err) {
-		return reply{err: &connectError{err}}
-	} else if err != nil {
-		return reply{err: err}
-	}
-	defer func() { _ = response.Body.Close() }()
-	r := reply{sent: request.ContentLength}
-	r.received, r.err = io.Copy(io.Discard, response.Body)
-	if r.err == nil {
-		r.status = response.StatusCode
-	}
-	return r
+	o, err := s.client.ReadBody(r, response, nil)
+	return reply{status: o.Status, message: o.Message, sent: response.Request.ContentLength, received: o.Received, err: err}
 }
 
 func (s *clientSender) abort() {

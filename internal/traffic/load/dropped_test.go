@@ -79,7 +79,7 @@ func TestAConnectionClosedWhileIdleIsNoError(t *testing.T) {
 			reuse.keeps.Store(true)
 			var one sender = &wireSender{wire: &wire{Transport: o.Transport, source: o.Source, reuse: reuse}}
 			if o.Redirects > 0 {
-				one = &clientSender{client: o.Client(1), source: o.Source}
+				one = &clientSender{client: o.NewClient(1), source: o.Source}
 			}
 			defer one.close()
 			for i := range int64(30) {

@@ -29,6 +29,7 @@ const (
 	recordVersion = 1
 	totals        = "totals"
 	seconds       = "seconds"
+	routesSection = "routes"
 
 	// pieceSize keeps a line within one atomic write to a pipe, and below where runtimes split lines.
 	pieceSize = 3800
@@ -52,8 +53,11 @@ func (o *outcome) lines(each []secondCounts) (lines []string) {
 		}
 	}
 	sections := map[string]string{totals: encode(o), seconds: encode(append([]secondCounts{}, each...))}
+	if len(o.routes) > 0 {
+		sections[routesSection] = encode(o.routes)
+	}
 	id := idOf(sections[totals])
-	for _, name := range []string{seconds, totals} {
+	for _, name := range []string{seconds, routesSection, totals} {
 		pieces := slices.Collect(slices.Chunk([]byte(sections[name]), pieceSize))
 		for i, data := range pieces {
 			lines = append(lines, fmt.Sprintf("%s%d:%d/%d:%s:%s:%d/%d:%s:", mark, recordVersion, o.Index, o.Plan.Shards, id, name, i+1, len(pieces), data))
@@ -177,6 +181,10 @@ func (r *Reader) gather() (all []found, newer bool) {
 			data, _ = join(byID[id], seconds)
 			if !decode(data, &o.seconds) || slices.ContainsFunc(o.seconds, unsound) {
 				o.seconds = nil
+			}
+			data, _ = join(byID[id], routesSection)
+			if !decode(data, &o.routes) || len(o.routes) != o.AllRoutes || slices.ContainsFunc(o.routes, routeCounts.isDamaged) {
+				o.routes = nil
 			}
 		}
 		all = append(all, f)

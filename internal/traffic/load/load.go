@@ -1,4 +1,4 @@
-// Package load sends HTTP requests, in a closed loop or at a fixed rate, and measures the replies.
+// Package load sends HTTP requests and gRPC calls, in a closed loop or at a fixed rate, and measures the replies.
 package load
 
 import (
@@ -48,6 +48,7 @@ func (t Transport) Dial(ctx context.Context, _, address string) (net.Conn, error
 type Options struct {
 	Transport
 	Source      *traffic.Source
+	GRPC        Codec // needed if the source has gRPC calls
 	First       int64 // the number of the first request
 	Requests    int64
 	Duration    time.Duration
@@ -77,6 +78,7 @@ type reply struct {
 	status         int
 	sent, received int64
 	err            error
+	message        string        // that came with a gRPC status
 	route          int           // among the source's
 	waited         time.Duration // by whet, which is not part of the latency
 }
@@ -89,6 +91,7 @@ type generator struct {
 	routeOf   []uint16
 	cores     *cores
 	newSender func() sender
+	http2Only func() bool // asks the server, the first time
 	stopped   atomic.Bool // no more requests start
 	abandoned atomic.Bool // and those in flight are dropped
 
@@ -127,9 +130,9 @@ func Run(ctx context.Context, o Options) *result.Load {
 	if o.Duration == 0 {
 		g.Duration = math.MaxInt64 / 2
 	}
-	if o.HTTP2 || o.Redirects > 0 {
-		client := o.Client(o.Connections)
-		defer client.CloseIdleConnections()
+	if o.HTTP2 || o.Redirects > 0 || o.Source.HasGRPC() {
+		client := o.NewClient(o.Connections)
+		defer client.Close()
 		g.newSender = func() sender { return &clientSender{client: client, source: o.Source} }
 	} else {
 		wire := &wire{Transport: o.Transport, source: o.Source, reuse: cmp.Or(o.Reuse, &Reuse{})}
@@ -138,6 +141,7 @@ func Run(ctx context.Context, o Options) *result.Load {
 	if o.OwnsProcess && o.Rate == 0 {
 		g.cores = startOnOneCore()
 	}
+	g.http2Only = sync.OnceValue(func() bool { return g.needsHTTP2(ctx) })
 	cpu := proc.OwnCPU()
 	g.start = time.Now()
 	done, watched := make(chan struct{}), make(chan struct{})
@@ -162,6 +166,7 @@ func Run(ctx context.Context, o Options) *result.Load {
 		// The last request stands for the whole gap that follows it.
 		r.Rate = float64(r.Requests) / max(elapsed, dueAt(r.Requests*g.step, o.Rate, o.Ramp)).Seconds()
 	}
+	r.HTTP2Only = g.recorder.onlyHungUp(1) && g.http2Only()
 	r.EndedEarly = g.endedEarly(ctx, r)
 	limit := generatorLimit(r, pace, runtime.GOMAXPROCS(0))
 	addWarnings(r, pace, limit)
@@ -183,6 +188,8 @@ func (g *generator) endedEarly(ctx context.Context, r *result.Load) string {
 		why = "its time ran out"
 	} else if cause != nil {
 		why = cause.Error()
+	} else if r.HTTP2Only {
+		why = "the server speaks only HTTP/2"
 	}
 	return fmt.Sprintf("the load ended early, after %s and %s: %s", unit.Seconds(r.Duration.Seconds()), unit.Plural(int(r.Requests), "request"), why)
 }
@@ -244,6 +251,7 @@ func (g *generator) route(index int64) int { return int(g.routeOf[g.Source.At(g.
 func (g *generator) watch(ctx context.Context, done <-chan struct{}) {
 	ticker := time.NewTicker(min(max(g.Timeout/20, time.Millisecond), 20*time.Millisecond))
 	defer ticker.Stop()
+	probed := false
 	for second := 1; ; {
 		select {
 		case <-done:
@@ -257,6 +265,14 @@ func (g *generator) watch(ctx context.Context, done <-chan struct{}) {
 		}
 		if ctx.Err() != nil || g.recorder.unreachable() {
 			g.stopped.Store(true)
+		}
+		if !probed && g.recorder.onlyHungUp(enoughFailures) {
+			probed = true
+			go func() {
+				if g.http2Only() {
+					g.stopped.Store(true)
+				}
+			}()
 		}
 		g.mu.Lock()
 		for _, w := range g.workers {

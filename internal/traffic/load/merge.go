@@ -165,6 +165,8 @@ func (m *merger) chooseRuns(results []found) {
 	m.flag(m.where((*outcome).unreachable), Unreachable, "reached no server", "check the address from there, and the network's rules")
 	m.flag(missing, Missing, fmt.Sprintf("left no result here, so these figures cover only %d of the %d", len(m.shards), m.plan.Shards), "check that all have ended, and "+wholeLogs)
 	m.flag(m.where(func(o *outcome) bool { return o.seconds == nil }), "", "lost the lines that give each second, so there is no series; the totals are whole", wholeLogs)
+	m.flag(m.where(func(o *outcome) bool { return o.routes == nil && o.AllRoutes > 0 }), "",
+		"lost the lines that give each route, so there are no latencies by route; the totals are whole", wholeLogs)
 }
 
 func (o *outcome) unreachable() bool {
@@ -216,7 +218,7 @@ func (m *merger) result() *result.Load {
 	r := all.result(ends[1].Sub(starts[0]))
 	m.job.Name, m.job.Subject, m.job.Merged = m.plan.Name, m.plan.Subject, len(m.shards)
 	r.Job, r.TargetRate, r.Series = &m.job, m.plan.Rate, m.series(starts[0], r.Duration)
-	r.ErrorRoutes = m.errorRoutes()
+	m.addRoutes(r)
 	var pace pacing
 	var limited []string
 	var limit string
@@ -236,6 +238,19 @@ func (m *merger) result() *result.Load {
 	}
 	addWarnings(r, pace, limit)
 	return r
+}
+
+// addRoutes gives a load its figures by route. If a shard lacks them, there are only the errors in its totals.
+func (m *merger) addRoutes(r *result.Load) {
+	table := &routeTable{}
+	for _, o := range m.shards {
+		if requests, _ := o.counts(); o.routes == nil && requests > 0 {
+			r.ErrorRoutes = m.errorRoutes()
+			return
+		}
+		table.merge(o.routes)
+	}
+	setRoutes(r, table.counts())
 }
 
 func (m *merger) errorRoutes() []result.RouteErrors {

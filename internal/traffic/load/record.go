@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"runtime"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -22,7 +21,7 @@ type recorder struct {
 	total, second *hdrhistogram.Histogram
 	flushed       result.Second // the counts at the last flush
 	series        []result.Second
-	routes        []string
+	routes        *routeTable // nil if they are not counted
 	// A shard keeps each second's latencies too, since percentiles cannot be merged.
 	keepSeconds bool
 	seconds     []secondCounts
@@ -31,6 +30,12 @@ type recorder struct {
 // longest is the highest latency that can be told apart.
 const longest = time.Hour
 
+// longestExample is how many bytes of an error's text are kept.
+const longestExample = 200
+
+// enoughFailures is after how many requests, with no success, a load may give up.
+const enoughFailures = 20
+
 func newHistogram() *hdrhistogram.Histogram { return hdrhistogram.New(64, int64(longest), 3) }
 
 type stripe struct {
@@ -38,67 +43,49 @@ type stripe struct {
 	tally
 	recent *hdrhistogram.Histogram // since the last flush
 	bounds []time.Duration
+	routes routeQueue
 }
 
 type tally struct {
 	requests, errors, unreached int64
 	sent, received              int64
-	statuses                    [1000]int64
+	statuses                    [statusCount]int64
 	kinds                       map[string]int64
 	examples                    map[string]string
+	messages                    map[int]string // by gRPC status
 	buckets                     []int64
 	slowest                     time.Duration
-	routes                      []struct{ requests, errors int64 } // empty if they are not counted
 }
 
 func newRecorder(bounds []time.Duration) *recorder {
 	r := &recorder{total: newHistogram(), second: newHistogram()}
 	for range runtime.GOMAXPROCS(0) {
 		r.stripes = append(r.stripes, &stripe{recent: newHistogram(), bounds: bounds, tally: tally{
-			kinds: map[string]int64{}, examples: map[string]string{}, buckets: make([]int64, len(bounds)+1),
+			kinds: map[string]int64{}, examples: map[string]string{}, messages: map[int]string{}, buckets: make([]int64, len(bounds)+1),
 		}})
 	}
 	return r
-}
-
-func (r *recorder) countRoutes(names []string) {
-	r.routes = names
-	for _, s := range r.stripes {
-		s.routes = make([]struct{ requests, errors int64 }, len(names))
-	}
-}
-
-// routeCounts lists the routes, those with the most errors first.
-func (r *recorder) routeCounts() []result.RouteErrors {
-	counts := make([]result.RouteErrors, len(r.routes))
-	for i, name := range r.routes {
-		counts[i].Route = redact.Text(name)
-		for _, s := range r.stripes {
-			counts[i].Requests, counts[i].Errors = counts[i].Requests+s.routes[i].requests, counts[i].Errors+s.routes[i].errors
-		}
-	}
-	slices.SortFunc(counts, mostErrorsFirst)
-	return counts
 }
 
 func (s *stripe) add(r reply, latency time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests, s.sent, s.received = s.requests+1, s.sent+r.sent, s.received+r.received
-	if r.route < len(s.routes) {
-		s.routes[r.route].requests++
-		if r.err != nil || r.status >= 400 {
-			s.routes[r.route].errors++
-		}
+	counted := routed{route: r.route, failed: r.err != nil || IsError(r.status), latency: latency}
+	if r.message != "" && IsError(r.status) && s.messages[r.status] == "" {
+		s.messages[r.status] = redact.Shorten(r.message, longestExample)
 	}
 	if r.err != nil {
 		// A timeout has a latency, and a long one. A quick failure would only flatter the rest.
 		if s.addFailure(r.err) != result.ErrorTimeout {
+			counted.latency = noLatency
+			s.routes.add(counted)
 			return
 		}
-	} else if s.statuses[r.status]++; r.status >= 400 {
+	} else if s.statuses[r.status]++; IsError(r.status) {
 		s.errors++
 	}
+	s.routes.add(counted)
 	_ = s.recent.RecordValue(int64(min(latency, longest))) // it is in range
 	bucket, _ := slices.BinarySearch(s.bounds, latency)
 	s.buckets[bucket]++
@@ -116,7 +103,7 @@ func (s *stripe) addFailure(err error) (kind string) {
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err // the URL may hold a secret
 		}
-		s.examples[kind] = redact.Shorten(err.Error(), 200)
+		s.examples[kind] = redact.Shorten(err.Error(), longestExample)
 	}
 	return kind
 }
@@ -129,7 +116,20 @@ func (r *recorder) unreachable() bool {
 		requests, unreached = requests+s.requests, unreached+s.unreached
 		s.mu.Unlock()
 	}
-	return requests >= 20 && unreached == requests
+	return requests >= enoughFailures && unreached == requests
+}
+
+// onlyHungUp reports whether at least so many requests were tried, and the server ended each of them
+// without a reply in HTTP/1.
+func (r *recorder) onlyHungUp(least int64) bool {
+	var requests, hungUp int64
+	for _, s := range r.stripes {
+		s.mu.Lock()
+		requests += s.requests
+		hungUp += s.kinds[result.ErrorClosed] + s.kinds[result.ErrorReset] + s.kinds[result.ErrorTLS] + s.kinds[result.ErrorOther]
+		s.mu.Unlock()
+	}
+	return requests >= least && hungUp == requests
 }
 
 // flush moves the recent latencies into the total, and describes them.
@@ -176,11 +176,17 @@ func (r *recorder) result(elapsed time.Duration) *result.Load {
 		out.BytesSent, out.BytesReceived, out.Latency.Max = out.BytesSent+s.sent, out.BytesReceived+s.received, max(out.Latency.Max, s.slowest)
 		for status, n := range s.statuses {
 			if n > 0 {
-				out.Statuses[strconv.Itoa(status)] += n
+				out.Statuses[StatusName(status)] += n
 			}
-			if n > 0 && status >= 400 {
-				out.ErrorKinds[strconv.Itoa(status/100)+"xx"] += n
+			if n > 0 && IsError(status) {
+				out.ErrorKinds[errorKindOf(status)] += n
 			}
+		}
+		for status, message := range s.messages {
+			if out.Messages == nil {
+				out.Messages = map[string]string{}
+			}
+			out.Messages[StatusName(status)] = message
 		}
 		for kind, n := range s.kinds {
 			out.ErrorKinds[kind], out.Examples[kind] = out.ErrorKinds[kind]+n, s.examples[kind]
@@ -194,7 +200,8 @@ func (r *recorder) result(elapsed time.Duration) *result.Load {
 		return min(time.Duration(r.total.ValueAtQuantile(percent)), out.Latency.Max)
 	}
 	out.Latency.Mean, out.Latency.P50, out.Latency.P90, out.Latency.P99, out.Latency.P999 = time.Duration(r.total.Mean()), at(50), at(90), at(99), at(99.9)
-	out.Histogram, out.Series, out.ErrorRoutes = r.histogram(), r.series, failing(r.routeCounts())
+	out.Histogram, out.Series = r.histogram(), r.series
+	setRoutes(out, r.routeCounts())
 	// Four points for each further nine, for as long as there are requests to tell them apart.
 	for i := 0.0; math.Pow(10, i/4) <= float64(r.total.TotalCount()); i++ {
 		percent := math.Round((100-100/math.Pow(10, i/4))*1e9) / 1e9

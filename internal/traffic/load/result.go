@@ -54,4 +54,7 @@ func addWarnings(r *result.Load, pace pacing, limit string) {
 	if r.Share(r.Statuses["301"]+r.Statuses["302"]+r.Statuses["303"]+r.Statuses["307"]+r.Statuses["308"]) > 0.5 {
 		add("most replies are redirects: give the final URL, or follow them with --redirects N")
 	}
+	if r.Share(r.Statuses["415"]) > 0.5 {
+		add("most replies refuse the Content-Type: give the right one with -H, or for a gRPC server write the URL as grpc://HOST:PORT/package.Service/Method")
+	}
 }

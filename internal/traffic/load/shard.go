@@ -92,7 +92,8 @@ type outcome struct {
 	Statuses  map[int]int64        `json:"statuses"`
 	Failures  map[string]int64     `json:"failures"` // requests with no whole reply, by kind
 	Examples  map[string]string    `json:"examples"`
-	Routes    []result.RouteErrors `json:"routes,omitempty"` // up to shardRoutes of them
+	Routes    []result.RouteErrors `json:"routes,omitempty"`     // up to shardRoutes of them
+	AllRoutes int                  `json:"all_routes,omitempty"` // how many its own section has
 	Unreached int64                `json:"unreached"`
 	Latencies packed               `json:"latencies"`
 	Slowest   time.Duration        `json:"slowest_ns"`
@@ -106,6 +107,7 @@ type outcome struct {
 	Limit       string  `json:"limit"` // the warning, if the generator was the limit
 
 	seconds []secondCounts // they travel apart from the rest, and are nil if they were lost
+	routes  []routeCounts  // likewise
 }
 
 // shardRoutes keeps a shard's totals within the few lines at the end of its log.
@@ -126,8 +128,8 @@ func (g *generator) outcome(r *result.Load, pace pacing, limit string) *outcome 
 		Latencies: pack(g.recorder.total), Slowest: r.Latency.Max, Buckets: make([]int64, len(g.Buckets)+1),
 		Sent: r.BytesSent, Received: r.BytesReceived, Connections: r.Connections, CPU: r.ClientCPU, Queued: pace.queued, Limit: limit,
 	}
-	routes := g.recorder.routeCounts()
-	o.Routes = routes[:min(len(routes), shardRoutes)]
+	o.routes = g.recorder.routeCounts()
+	o.Routes, o.AllRoutes = errorsByRoute(o.routes)[:min(len(o.routes), shardRoutes)], len(o.routes)
 	for _, s := range g.recorder.stripes {
 		for status, n := range s.statuses {
 			if n > 0 {
@@ -148,7 +150,7 @@ func (g *generator) outcome(r *result.Load, pace pacing, limit string) *outcome 
 func (o *outcome) counts() (requests, errors int64) {
 	for status, n := range o.Statuses {
 		requests += n
-		if status >= 400 {
+		if IsError(status) {
 			errors += n
 		}
 	}

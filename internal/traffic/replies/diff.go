@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -83,11 +82,11 @@ func (r Rules) diff(old, new *Reply) *differ {
 	switch d.obstacle = Obstacle(old, new); {
 	case d.obstacle != "", old.Err != nil && new.Err != nil:
 	case new.Err != nil:
-		d.add(place{field: fieldReply}, kindMissing, strconv.Itoa(old.Status), load.ErrorKind(new.Err))
+		d.add(place{field: fieldReply}, kindMissing, load.StatusName(old.Status), load.ErrorKind(new.Err))
 	case old.Err != nil:
-		d.add(place{field: fieldReply}, kindAdded, load.ErrorKind(old.Err), strconv.Itoa(new.Status))
+		d.add(place{field: fieldReply}, kindAdded, load.ErrorKind(old.Err), load.StatusName(new.Status))
 	case old.Status != new.Status: // the rest follows from it
-		d.add(place{field: fieldStatus, name: fieldStatus}, kindValue, strconv.Itoa(old.Status), strconv.Itoa(new.Status))
+		d.add(place{field: fieldStatus, name: fieldStatus}, kindValue, load.StatusName(old.Status), load.StatusName(new.Status))
 	default:
 		d.headers(old.Header, new.Header)
 		d.bodies(old, new)

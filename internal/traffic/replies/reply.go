@@ -2,6 +2,7 @@ package replies
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"io"
@@ -18,8 +19,8 @@ import (
 
 // Reply is how a server answered one request.
 type Reply struct {
-	Host    string // the server's own address, which may stand in the reply
-	Status  int
+	Host    string      // the server's own address, which may stand in the reply
+	Status  int         // of HTTP, or a load.GRPCStatus
 	Header  http.Header // with its trailers
 	Body    *Body       // nil for a stream, and if no head came
 	Latency time.Duration
@@ -30,7 +31,7 @@ type Reply struct {
 func (r *Reply) Stream() bool { return r.Err == nil && r.Body == nil }
 
 // Failed reports whether a load would count the reply as an error.
-func (r *Reply) Failed() bool { return r.Err != nil || r.Status >= 400 }
+func (r *Reply) Failed() bool { return r.Err != nil || load.IsError(r.Status) }
 
 // IsStream reports whether a response opens an event stream or another protocol.
 func IsStream(response *http.Response) bool {
@@ -46,6 +47,36 @@ func Read(response *http.Response, host string, keep int) *Reply {
 	body := NewBody(response, keep)
 	_, err := io.Copy(body, response.Body)
 	return Ended(response, host, body, err)
+}
+
+// Fetch sends an entry that was made from r, and keeps a body of up to so many bytes. The body of a
+// gRPC reply is its messages as JSON, since one message can be encoded in many ways.
+func Fetch(ctx context.Context, client *load.Client, r *traffic.Request, e traffic.Entry, keep int) *Reply {
+	start := time.Now()
+	response, err := client.Send(ctx, r, e) //nolint:bodyclose // both of the readers close it
+	var reply *Reply
+	switch {
+	case err != nil:
+		reply = &Reply{Host: r.Origin.Host, Err: err}
+	case r.GRPC:
+		body := NewBody(response, keep)
+		outcome, err := client.ReadBody(r, response, body)
+		reply = Ended(response, r.Origin.Host, body, err)
+		reply.Status = outcome.Status
+	default:
+		reply = Read(response, r.Origin.Host, keep)
+	}
+	reply.Latency = time.Since(start)
+	return reply
+}
+
+// OfLogin returns the exchange of one of a log-in's requests.
+func OfLogin(r load.LoginReply) Exchange {
+	body := NewBody(r.Response, len(r.Body))
+	_, _ = body.Write(r.Body) // it never fails
+	reply := Ended(r.Response, r.Response.Request.URL.Host, body, nil)
+	reply.Status = r.Status
+	return Exchange{Request: traffic.Entry{Method: r.Method, URI: r.Path}, Reply: reply}
 }
 
 // Ended makes the reply of a response whose body has passed, or has failed with err.
