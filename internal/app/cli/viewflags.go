@@ -44,7 +44,7 @@ func (f *viewFlags) register(cmd *cobra.Command, rows string, usual int) {
 		return pflag.NormalizedName(cmp.Or(pprofNames[name], name))
 	})
 	flags.IntVarP(&f.rows, "rows", "n", usual, rows)
-	flags.StringVar(&f.choice, "type", "", "a sample `type` (cpu, inuse_space, alloc_objects, delay, ...), a kind (heap, alloc, mutex, block, goroutine; of a trace: net, sync, syscall, sched), or KIND:TYPE")
+	flags.StringVar(&f.choice, "type", "", "a sample `type` (cpu, inuse_space, alloc_objects, delay, ...), a kind (heap, alloc, mutex, block, goroutine; of a trace: net, sync, syscall, sched; of a service's requests: wall), or KIND:TYPE")
 	flags.StringVar(&f.focus, "focus", "", "keep only the samples with a function or file that matches this `regexp`")
 	flags.StringVar(&f.ignore, "ignore", "", "drop the samples with one that matches this `regexp`")
 	flags.StringVar(&f.hide, "hide", "", "take the frames that match this `regexp` out of every stack")

@@ -48,6 +48,7 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 	defer d.setAside()
 	defer d.nameFailures()
 	d.Gaps = append(d.Gaps, r.Gaps...)
+	defer d.nameRoutes(d.routes())
 	if r.OfFiles() {
 		d.saved(traces)
 		return d.Diagnosis

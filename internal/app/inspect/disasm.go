@@ -15,6 +15,7 @@ import (
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/formats/unpack"
+	"whet.example/whet/internal/measure/requests"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/machine"
@@ -91,12 +92,20 @@ func rebuild(ctx context.Context, s *project.Session, r *run.Run, yield func(*ma
 		}
 		built[w.Package] = true
 		s.Progress.Step("building %s again", w.Package)
-		var binary *machine.Binary
-		path, err := p.Suite.Build(ctx, &w, gotool.Variant{})
-		if err == nil {
-			binary, err = machine.Open(path)
+		open := func(v gotool.Variant) (*machine.Binary, error) {
+			path, err := p.Suite.Build(ctx, &w, v)
+			if err != nil {
+				return nil, err
+			}
+			return machine.Open(path)
 		}
-		if !yield(binary, err) {
+		// A service is profiled with hooks, unless an earlier release captured it.
+		if w.Kind == run.Service {
+			if hooked := requests.Hook(ctx, p.Suite, &w, gotool.Variant{}); hooked.OK && !yield(open(hooked.Variant)) {
+				return false
+			}
+		}
+		if !yield(open(gotool.Variant{})) {
 			return false
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"whet.example/whet/internal/formats/exectrace"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/requests/hook"
 )
 
 // Options shape an analysis.
@@ -151,7 +152,9 @@ func (a *analyzer) event(e *exectrace.Event) error {
 	case exectrace.StopBegin, exectrace.StopEnd, exectrace.GCBegin, exectrace.GCEnd, exectrace.AssistBegin, exectrace.AssistEnd, exectrace.Label:
 		a.collection(e)
 	default:
-		a.annotation(e)
+		if e.Text != hook.BeginLog && e.Text != hook.EndLog && e.Text != hook.QueryRegion { // those are not the program's
+			a.annotation(e)
+		}
 	}
 	return nil
 }

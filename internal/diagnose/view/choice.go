@@ -8,6 +8,7 @@ import (
 
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/diagnose/schedule"
+	"whet.example/whet/internal/diagnose/walltime"
 	"whet.example/whet/internal/formats/prof"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -18,7 +19,7 @@ import (
 type Choice struct{ Kind, Type string }
 
 // kinds is the order in which a kind is chosen from a run, a folder or an archive.
-var kinds = []string{run.CPU, run.Heap, run.Alloc, run.Mutex, run.Block, run.Goroutine, run.Leaked, run.Threads, prof.Other, prof.Contention, "sync", "sched", "net", "syscall"}
+var kinds = []string{run.CPU, run.Heap, run.Alloc, run.Mutex, run.Block, run.Goroutine, run.Leaked, run.Threads, prof.Other, prof.Contention, "sync", "sched", "net", "syscall", walltime.Kind}
 
 // ParseChoice reads a type, a kind, or KIND:TYPE.
 func ParseChoice(text string) Choice {
@@ -41,7 +42,9 @@ func ParseChoice(text string) Choice {
 	return Choice{Type: text}
 }
 
-func (c Choice) isWait() bool { return slices.Contains(schedule.WaitKinds, c.Kind) }
+func (c Choice) isWait() bool {
+	return c.Kind == walltime.Kind || slices.Contains(schedule.WaitKinds, c.Kind)
+}
 
 func isMemory(kind string) bool { return kind == run.Heap || kind == run.Alloc }
 
@@ -84,6 +87,8 @@ func NoSamples(kind, name string) result.Gap {
 			fmt.Sprintf("turn it on with %s at start-up, and take it again; `whet run` does that for you", call)
 	case slices.Contains(schedule.WaitKinds, kind):
 		g.Why, g.Remedy = "has no "+kind+" waits that began and ended in it", "`whet trace` shows where the time went"
+	case kind == walltime.Kind:
+		g.Why, g.Remedy = "has no requests that whet marked", "capture a service with `whet run PKG --load URL`; for any other trace, use --type sync, net, syscall or sched"
 	case kind == run.Leaked:
 		g.Why, g.Remedy = "has no samples: the runtime found no leaked goroutine", "one that waits on something still reachable is not listed; compare two goroutine profiles for those"
 	case kind == run.CPU:

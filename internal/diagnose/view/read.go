@@ -14,6 +14,7 @@ import (
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/parallel"
 	"whet.example/whet/internal/diagnose/schedule"
+	"whet.example/whet/internal/diagnose/walltime"
 	"whet.example/whet/internal/formats/prof"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -182,8 +183,15 @@ func (r *reading[Part, Whole]) files(ctx context.Context, files []input.File, ta
 	})
 }
 
-// addWaits gives a trace its four profiles.
+// addWaits gives a trace its four profiles, or on request that of its requests' wall time.
 func (r *reading[Part, Whole]) addWaits(ctx context.Context, f input.File, c *input.Content) {
+	if r.query.Choice.Kind == walltime.Kind {
+		a, err := walltime.Analyze(ctx, f.Path, r.query.Window.From, r.query.Window.To)
+		if c.Err = err; err == nil {
+			c.Profiles = append(c.Profiles, input.Profile{Set: a.Profile()})
+		}
+		return
+	}
 	a, err := schedule.Analyze(ctx, f.Name, f.Path, r.query.Window)
 	c.Err = err
 	if err == nil {

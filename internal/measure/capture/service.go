@@ -12,12 +12,14 @@ import (
 
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/agent"
+	"whet.example/whet/internal/measure/requests"
+	"whet.example/whet/internal/measure/requests/hook"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
 )
 
-// A service gets its windows one after another: a warm-up; the CPU and allocation profiles; the
-// user's own load, from which its speed is read; then contention, a trace and exact allocations.
+// A service gets its windows one after another: a warm-up; the CPU and allocation profiles, with the counts of routes;
+// the user's own load, from which its speed is read; then contention, a trace, each route's allocation and exact allocations.
 // The CPU profiler's buffers alone make a small heap collect more often, so it is off for the speed.
 const (
 	longestCPUWindow = 10 * time.Second
@@ -31,9 +33,16 @@ type loading struct {
 	cpu     run.Profile
 	sent    int64
 	elapsed time.Duration // under load
+	// counted is the report that ended the CPU window, which alone has the route of each request.
+	counted    *hook.Report
+	oneAtATime bool
 }
 
 func (s *session) service(ctx context.Context) error {
+	var hooked requests.Hooked
+	if s.Console != nil {
+		hooked = s.addHooks(ctx)
+	}
 	signals, restore := s.catchSignals()
 	defer restore()
 	s.Progress.Step("starting %s", s.w.Name)
@@ -47,7 +56,7 @@ func (s *session) service(ctx context.Context) error {
 		defer func() { log.close(s.w.Usage == nil || s.w.Usage.Ended == run.ByItself) }()
 		output = log.file
 	}
-	r, collectLog, err := s.start(ctx, workload.Launch{Words: []string{sampledRate, "serve", "exit:cpu:off", "exit:trace:off"}}, output)
+	r, collectLog, err := s.start(ctx, workload.Launch{Words: []string{sampledRate, "serve", "exit:cpu:off", "exit:" + stopRequests, "exit:trace:off"}}, output)
 	if err != nil {
 		return err
 	}
@@ -81,7 +90,7 @@ func (s *session) service(ctx context.Context) error {
 		return err
 	}
 	s.noteEnding(r, how)
-	err = errors.Join(err, s.keepSeries(r), s.keepJoined(l.cpu, r.CPUPieces()))
+	err = errors.Join(err, s.keepSeries(r), l.keepRequests(hooked), s.keepJoined(l.cpu, r.CPUPieces()))
 	s.noteMissing()
 	return err
 }
@@ -111,6 +120,9 @@ func (l *loading) send(ctx context.Context, step string, d time.Duration) *resul
 	o.First = l.sent
 	if d > 0 {
 		o.Duration, o.Ramp, o.EachSecond = d, 0, nil
+	}
+	if l.oneAtATime {
+		o.Connections = 1
 	}
 	got := l.Send(ctx, o)
 	l.sent, l.elapsed = l.sent+got.Requests, l.elapsed+got.Duration
@@ -146,7 +158,8 @@ func (l *loading) windows(ctx context.Context) error {
 		}
 	}
 	// Its figures stand only if the service, or the user's patience, ends before the next window.
-	got := l.measure(ctx, "under load, with the CPU profiler", profiled, l.when("cpu:on", run.CPU))
+	got := l.measure(ctx, "under load, with the CPU profiler", profiled, append(l.when("cpu:on", run.CPU), countRequests))
+	l.counted = l.report()
 	if err := got.Err(); err != nil && !l.Ended() {
 		return err
 	}
@@ -169,7 +182,7 @@ func (l *loading) measure(ctx context.Context, step string, d time.Duration, wor
 	got := l.send(ctx, step, d)
 	var end agent.Stats // none if it died
 	var series []result.Moment
-	if l.Ask("stats:metrics", "cpu:off", "save-readings:series") {
+	if l.Ask("stats:metrics", "cpu:off", stopRequests, "save-readings:series") {
 		end, series = l.Stats("metrics"), l.Series("series")
 	}
 	if l.w.Usage != nil && got.Requests == 0 {
@@ -204,7 +217,11 @@ func (l *loading) sideWindows(ctx context.Context, d time.Duration) (err error) 
 			func(p run.Profile) error { return errors.Join(as(p, run.Mutex), as(p, run.Block)) })
 	}
 	if l.wants(run.Trace) {
-		window("under load, with the tracer", []string{"trace:on"}, []string{"trace:off"}, func(p run.Profile) error { return as(p, run.Trace) })
+		window("under load, with the tracer", []string{"trace:on", traceRequests}, []string{stopRequests, "trace:off"},
+			func(p run.Profile) error { return as(p, run.Trace) })
+	}
+	if l.wants(run.Alloc) {
+		l.measureAllocations(ctx, d)
 	}
 	if ctx.Err() == nil {
 		l.look()

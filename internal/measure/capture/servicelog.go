@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,6 +27,7 @@ type serviceLog struct {
 	hidden   int64
 	hiddenTo int64 // the offset at which the hidden part ends
 	timer    *time.Timer
+	paths    *strings.Replacer // nil unless the service was built with hooks
 }
 
 const (
@@ -41,7 +43,7 @@ func newServiceLog(tool *gotool.Tool, console io.Writer, report progress.Reporte
 	if err != nil {
 		return nil, err
 	}
-	l := &serviceLog{console: console, progress: report, allowed: -1}
+	l := &serviceLog{console: console, progress: report, allowed: -1, paths: tool.Unlinker()}
 	if l.file, err = os.OpenFile(filepath.Join(dir, "output"), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
 		return nil, err
 	}
@@ -65,6 +67,9 @@ func (l *serviceLog) read(from, to int64) []byte {
 }
 
 func (l *serviceLog) write(text []byte) {
+	if l.paths != nil {
+		text = []byte(l.paths.Replace(string(text)))
+	}
 	if len(text) > 0 {
 		l.progress.Pause()
 		_, _ = l.console.Write(text) // as for progress

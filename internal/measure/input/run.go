@@ -23,7 +23,7 @@ func OfRun(r *run.Run) (files []File) {
 		}
 		for _, p := range w.Profiles {
 			snapshot := p.Kind == run.Heap || p.Kind == run.Goroutine || p.Kind == run.Threads
-			if p.Kind == run.Setup || p.Kind == run.Metrics || listed[p.Kind+p.File] || (snapshot && last[[2]string{p.Kind, p.Source}].File != p.File) {
+			if p.Kind == run.Setup || p.Kind == run.Metrics || p.Kind == run.Requests || listed[p.Kind+p.File] || (snapshot && last[[2]string{p.Kind, p.Source}].File != p.File) {
 				continue
 			}
 			listed[p.Kind+p.File] = true

@@ -15,6 +15,8 @@ import (
 	"whet.example/whet/internal/formats/sqltext"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/agent"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/patch"
 )
@@ -67,13 +69,18 @@ type Hooked struct {
 	Gaps []result.Gap
 }
 
-// Hook adds hooks to a variant of a main package, and builds it. A hook that does not fit its library
+// Hook adds hooks to a variant of a service, and builds it. A hook that does not fit its library
 // is left out, with a gap. If the service does not build at all, the result is the variant as it was.
-func Hook(ctx context.Context, tool *gotool.Tool, graph *gotool.Graph, main *gotool.Package, v gotool.Variant, build func(gotool.Variant) error) Hooked {
+func Hook(ctx context.Context, suite *workload.Suite, w *run.Workload, v gotool.Variant) Hooked {
+	tool, graph, main := suite.Tool, suite.Graph, suite.Graph.Package(w.Package)
+	if main == nil {
+		return Hooked{Variant: v}
+	}
 	var targets []target
+	packages := linkedPackages(graph, main)
 	for _, l := range libraries {
-		for _, p := range graph.Packages {
-			if l.isFor(p) && graph.Imports([]string{main.ImportPath}, p.ImportPath) {
+		for _, p := range packages {
+			if l.isFor(p) && l.patch.IsFor(tool.Env) {
 				targets = append(targets, target{l, p})
 			}
 		}
@@ -93,7 +100,7 @@ func Hook(ctx context.Context, tool *gotool.Tool, graph *gotool.Graph, main *got
 		if !slices.ContainsFunc(targets, func(t target) bool { return t.serves || t.queries }) {
 			return Hooked{Variant: v, Gaps: gaps}
 		}
-		if err = build(hooked); err == nil {
+		if _, err = suite.Build(ctx, w, hooked); err == nil {
 			return Hooked{Variant: hooked, OK: true, Gaps: gaps}
 		}
 		failure, ok := errors.AsType[*gotool.BuildError](err)
@@ -119,6 +126,19 @@ func Hook(ctx context.Context, tool *gotool.Tool, graph *gotool.Graph, main *got
 	return Hooked{Variant: v, Gaps: []result.Gap{{
 		What: "routes and queries", Why: "were not counted, because the service does not build with whet's hooks", Remedy: "upgrade whet", Detail: detail,
 	}}}
+}
+
+// linkedPackages returns a main package and all that it depends on.
+func linkedPackages(graph *gotool.Graph, main *gotool.Package) []*gotool.Package {
+	all, seen := []*gotool.Package{main}, map[string]bool{}
+	for i := 0; i < len(all); i++ {
+		for _, importPath := range all[i].Imports {
+			if p := graph.Package(importPath); p != nil && !seen[importPath] {
+				all, seen[importPath] = append(all, p), true
+			}
+		}
+	}
+	return all
 }
 
 func (t target) apply(env gotool.Env, v *gotool.Variant) error {
@@ -204,7 +224,7 @@ func withHookPackage(tool *gotool.Tool, graph *gotool.Graph, main *gotool.Packag
 	}
 	sqltext.AddTo(added, stack.HookPrefix)
 	added[hookPath+"/labels.go"] = []byte(labelGlue)
-	words := pathWords(graph, main, v.Files)
+	words := pathWords(linkedPackages(graph, main), v.Files)
 	v.Library = v.Library.With(added)
 	v.Files = v.Files.With(agent.AddFile(graph, main, "withrequests.go", fmt.Appendf(nil, agentGlue, hookPath, words)))
 	return v, labelPatch.ApplyToLibrary(tool.Env, v.Library)

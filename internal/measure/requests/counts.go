@@ -2,7 +2,12 @@ package requests
 
 import (
 	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
 
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/requests/hook"
 	"whet.example/whet/internal/measure/run"
 )
@@ -19,4 +24,24 @@ func Read(r *run.Run, w *run.Workload) (*hook.Report, error) {
 		}
 	}
 	return nil, nil
+}
+
+// Latency returns the distribution of a route's latencies, or nil if none of its requests ended.
+func Latency(route *hook.Route) *result.Latency {
+	if route.Requests <= 0 {
+		return nil
+	}
+	starts := slices.Sorted(maps.Keys(route.Latencies))
+	quantile := func(q float64) time.Duration {
+		left := int64(math.Ceil(q * float64(route.Requests)))
+		for _, start := range starts {
+			if left -= route.Latencies[start]; left <= 0 {
+				return min(start+hook.BucketWidth(start)/2, route.Longest)
+			}
+		}
+		return route.Longest
+	}
+	return &result.Latency{
+		Mean: route.Time / time.Duration(route.Requests), P50: quantile(0.5), P90: quantile(0.9), P99: quantile(0.99), P999: quantile(0.999), Max: route.Longest,
+	}
 }

@@ -14,11 +14,10 @@ import (
 
 // pathWords returns the words that may name a route for which no router has a pattern: the parts of the paths in the
 // service's own source, and the strings that it compares with. Any other part of a path may be a client's data.
-func pathWords(graph *gotool.Graph, main *gotool.Package, files gotool.Files) map[string]bool {
+func pathWords(packages []*gotool.Package, files gotool.Files) map[string]bool {
 	words := map[string]bool{}
-	for _, p := range graph.Packages {
-		isOwn := p == main || (p.Module != nil && p.Module.Main)
-		if !isOwn || p.ForTest != "" || !graph.Imports([]string{main.ImportPath}, p.ImportPath) {
+	for _, p := range packages {
+		if isOwn := p.Name == "main" || (p.Module != nil && p.Module.Main); !isOwn {
 			continue
 		}
 		for _, path := range p.Files(p.GoFiles, p.CgoFiles) {

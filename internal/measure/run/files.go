@@ -38,7 +38,7 @@ func (r *Run) StoreFrom(name string, content io.Reader) (string, error) {
 	if err := os.MkdirAll(r.File("profiles"), privateFolder); err != nil {
 		return "", err
 	}
-	return name, edit.WritePrivate(r.File(name), func(to io.Writer) error { return rawfile.Copy(to, from) })
+	return name, edit.WritePrivate(r.File(name), func(to io.Writer) error { return rawfile.CopyWithPaths(to, from, r.Paths) })
 }
 
 // Keep saves a file that must stay exactly as it is, such as a patch, and returns its path.
@@ -55,6 +55,9 @@ func (r *Run) Write(name string, value any) error {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err
+	}
+	if r.Paths != nil {
+		data = []byte(r.Paths.Replace(string(data)))
 	}
 	return edit.WriteFile(r.File(name), append(redact.JSON(data), '\n'))
 }

@@ -205,6 +205,8 @@ func Failure(gaps []result.Gap) error {
 type Run struct {
 	Manifest
 	Path string
+	// Paths, if set, turns the temporary paths of a patched build into real ones, in the files that are stored.
+	Paths *strings.Replacer `json:"-"`
 }
 
 // Open reads the run in a folder.

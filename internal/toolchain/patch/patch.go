@@ -76,8 +76,8 @@ func (p Package) ApplyInDir(env gotool.Env, dir string, files gotool.Files) erro
 	return p.apply(env, dir, files, func(name string) string { return filepath.Join(dir, name) })
 }
 
-// isFor reports whether the patch is meant for a toolchain.
-func (p Package) isFor(env gotool.Env) bool {
+// IsFor reports whether the patch is meant for a toolchain.
+func (p Package) IsFor(env gotool.Env) bool {
 	release := version.Lang(env.Release())
 	switch {
 	case len(p.Systems) > 0 && !slices.Contains(p.Systems, env.GOOS):
@@ -90,7 +90,7 @@ func (p Package) isFor(env gotool.Env) bool {
 
 // apply patches the package in dir. key gives the name under which files has one of the package's files.
 func (p Package) apply(env gotool.Env, dir string, files gotool.Files, key func(name string) string) error {
-	if !p.isFor(env) {
+	if !p.IsFor(env) {
 		return nil
 	}
 	changed := gotool.Files{}

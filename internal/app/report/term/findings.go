@@ -30,6 +30,7 @@ const (
 func (p *Printer) Diagnosis(d *result.Diagnosis, all bool) {
 	p.saved(d, all)
 	p.program(d)
+	p.routes(d.Routes, all)
 	p.traces(d, all)
 	p.benchmarks(d.Benchmarks, all)
 	sections := map[words.Section][]result.Finding{}
@@ -159,6 +160,7 @@ func (p *Printer) finding(rank int, f result.Finding, several bool) {
 	if c := f.ReachedFrom; c != nil && !covered {
 		p.item(dim, margin+"reached from ", p.place(*c))
 	}
+	p.routeShares(f.Routes)
 	if several {
 		p.item(dim, margin+"in ", weights(f.Benchmarks))
 	}

@@ -9,6 +9,7 @@ import (
 
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/diagnose/schedule"
+	"whet.example/whet/internal/diagnose/walltime"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/run"
@@ -82,7 +83,7 @@ func (p *Printer) scope(s *result.Scope) {
 		line += fmt.Sprintf("; the filters keep %s (%s)", unit.Quantity(s.Kept, s.Unit), unit.Percent(float64(s.Kept)/float64(max(s.Total, 1))))
 	}
 	p.put(p.paint(bold, name(line)), p.paint(plain, "   "+name(fileList(s.Files))))
-	if len(s.Files) > 1 && s.Kind != run.CPU && !slices.Contains(schedule.WaitKinds, s.Kind) && !strings.HasPrefix(s.Files[0], "run ") {
+	if len(s.Files) > 1 && s.Kind != run.CPU && s.Kind != walltime.Kind && !slices.Contains(schedule.WaitKinds, s.Kind) && !strings.HasPrefix(s.Files[0], "run ") {
 		p.put(p.paint(yellow, "These are added together. If they are snapshots of one process, name only the last, or use --base."))
 	}
 	var more []string

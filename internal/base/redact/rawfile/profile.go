@@ -62,7 +62,7 @@ func fields(message []byte) iter.Seq[field] {
 
 // maskProfile rewrites the table of strings. A profile with no secret is returned as it came.
 // One that cannot be unpacked cannot be masked either, so only its first bytes are kept.
-func maskProfile(packed []byte) []byte {
+func maskProfile(packed []byte, realPaths func(string) string) []byte {
 	const magic = 2
 	z, err := gzip.NewReader(bytes.NewReader(packed))
 	if err != nil {
@@ -72,7 +72,7 @@ func maskProfile(packed []byte) []byte {
 	if err != nil && len(message) == 0 {
 		return packed[:magic]
 	}
-	masked := maskedStrings(message)
+	masked := maskedStrings(message, realPaths)
 	if len(masked) == 0 {
 		return packed
 	}
@@ -95,7 +95,7 @@ func maskProfile(packed []byte) []byte {
 }
 
 // maskedStrings returns the strings that must change, by their place in the table.
-func maskedStrings(message []byte) map[uint64]string {
+func maskedStrings(message []byte, realPaths func(string) string) map[uint64]string {
 	var table [][]byte
 	var comments []uint64
 	labels := map[[2]uint64]bool{}
@@ -124,6 +124,11 @@ func maskedStrings(message []byte) map[uint64]string {
 		return ""
 	}
 	masked := map[uint64]string{}
+	for index := range inCode {
+		if path := realPaths(text(index)); path != text(index) {
+			masked[index] = path
+		}
+	}
 	set := func(index uint64, to string) {
 		if to != text(index) && !inCode[index] && masked[index] != redact.Mask {
 			masked[index] = to

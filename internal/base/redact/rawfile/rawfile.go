@@ -39,27 +39,34 @@ func FormatOf(from *bufio.Reader) Format {
 }
 
 // Copy copies a file with its secrets masked. Of a trace it holds about one second at a time.
-func Copy(to io.Writer, from *bufio.Reader) error {
+func Copy(to io.Writer, from *bufio.Reader) error { return CopyWithPaths(to, from, nil) }
+
+// CopyWithPaths is Copy for a file that names source files by temporary paths, which paths replaces. It may be nil.
+func CopyWithPaths(to io.Writer, from *bufio.Reader, paths *strings.Replacer) error {
+	realPaths := func(text string) string { return text }
+	if paths != nil {
+		realPaths = paths.Replace
+	}
 	format := FormatOf(from)
 	if format == Trace {
-		return copyTrace(to, from)
+		return copyTrace(to, from, realPaths)
 	}
 	content, err := io.ReadAll(from)
 	if err != nil {
 		return err
 	}
 	if format == Profile {
-		content = maskProfile(content)
+		content = maskProfile(content, realPaths)
 	} else {
-		content = maskText(content)
+		content = maskText(realPaths(string(content)))
 	}
 	_, err = to.Write(content)
 	return err
 }
 
-func maskText(content []byte) []byte {
+func maskText(content string) []byte {
 	out := make([]byte, 0, len(content))
-	for line := range strings.Lines(redact.DumpLabels(string(content))) {
+	for line := range strings.Lines(redact.DumpLabels(content)) {
 		if strings.HasPrefix(line, "Benchmark") {
 			name, _, _ := strings.Cut(line, " ")
 			line = redact.Text(name) + line[len(name):]

@@ -67,7 +67,7 @@ func (r *roles) mask(id uint64, table map[uint64][]byte) string {
 	text := string(table[id])
 	category, isProgram := r.categories[id]
 	if !isProgram && !r.unknown {
-		return text
+		return text[:min(len(text), longestString)] // a real path can be longer than the one that it replaced
 	}
 	masked := redact.Field(string(table[category]), text)
 	if len(text) == longestString && masked != redact.Mask {
@@ -77,7 +77,7 @@ func (r *roles) mask(id uint64, table map[uint64][]byte) string {
 	return masked[:min(len(masked), longestString)]
 }
 
-func copyTrace(to io.Writer, from *bufio.Reader) error {
+func copyTrace(to io.Writer, from *bufio.Reader, realPaths func(string) string) error {
 	header := make([]byte, headerLength)
 	n, _ := io.ReadFull(from, header) // what is cut short here has nothing to mask
 	var version int
@@ -93,20 +93,20 @@ func copyTrace(to io.Writer, from *bufio.Reader) error {
 		switch {
 		case err != nil:
 			// Before Go 1.26, nothing marks the end of the last generation.
-			writeGeneration(out, generation, version < 26 && errors.Is(err, io.EOF))
+			writeGeneration(out, generation, version < 26 && errors.Is(err, io.EOF), realPaths)
 			// What cannot be read cannot be masked. Zeros keep its length, by which readers say how much is lost.
 			_, _ = out.Write(b.header)
 			_, _ = blank{out}.Write(b.data)
 			_, err = io.Copy(blank{out}, from)
 			return errors.Join(err, out.Flush())
 		case b.kind == endOfGeneration:
-			writeGeneration(out, generation, true)
+			writeGeneration(out, generation, true, realPaths)
 			generation = nil
 			if _, err := out.Write(b.header); err != nil {
 				return err
 			}
 		case len(generation) > 0 && b.generation != generation[0].generation:
-			writeGeneration(out, generation, true)
+			writeGeneration(out, generation, true, realPaths)
 			generation = []batch{b}
 		default:
 			generation = append(generation, b)
@@ -163,7 +163,7 @@ func (b batch) write(out *bufio.Writer, data []byte) {
 	_, _ = out.Write(data)
 }
 
-func writeGeneration(out *bufio.Writer, batches []batch, ended bool) {
+func writeGeneration(out *bufio.Writer, batches []batch, ended bool, realPaths func(string) string) {
 	r := roles{categories: map[uint64]uint64{}}
 	table := map[uint64][]byte{}
 	hasStacks := false
@@ -173,7 +173,7 @@ func writeGeneration(out *bufio.Writer, batches []batch, ended bool) {
 		case b.holds(stacksBatch):
 			hasStacks = true
 		case b.holds(stringsBatch):
-			eachString(b.data, func(id uint64, text []byte) { table[id] = text })
+			eachString(b.data, func(id uint64, text []byte) { table[id] = []byte(realPaths(string(text))) })
 		default:
 			r.note(b.data)
 		}

@@ -15,6 +15,7 @@ import (
 	"runtime/pprof"
 	"runtime/trace"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,8 @@ import (
 // These name a request's label, and its marks in an execution trace.
 const (
 	Label = "whet.request"
+	// LabelBase is the base in which the label spells its number.
+	LabelBase = 36
 	// BeginLog and EndLog are categories. The message of EndLog is the route.
 	BeginLog    = "whet.begin"
 	EndLog      = "whet.end"
@@ -82,7 +85,7 @@ func Begin(method, path string) *Request {
 		carrier.carrier = true
 		carrier.mu.Unlock()
 	}
-	r.label = strconv.FormatUint(r.serial, 36)
+	r.label = strconv.FormatUint(r.serial, LabelBase)
 	shard := &inFlight[r.serial%uint64(len(inFlight))]
 	shard.Lock()
 	if shard.requests == nil {
@@ -100,6 +103,9 @@ func Begin(method, path string) *Request {
 	r.start = time.Now()
 	return r
 }
+
+// BeginBytes is Begin for a server that reuses the memory of its requests.
+func BeginBytes(method, path []byte) *Request { return Begin(string(method), string(path)) }
 
 // End ends the request. It must be deferred directly. returned is false if the handler may have panicked.
 func (r *Request) End(returned *bool) {
@@ -131,7 +137,7 @@ func find(labels context.Context) *Request {
 	if !ok {
 		return nil
 	}
-	serial, _ := strconv.ParseUint(label, 36, 64) // no request has the number 0
+	serial, _ := strconv.ParseUint(label, LabelBase, 64) // no request has the number 0
 	shard := &inFlight[serial%uint64(len(inFlight))]
 	shard.Lock()
 	defer shard.Unlock()
@@ -155,6 +161,18 @@ func (r *Request) Name(pattern, path string) {
 	r.mu.Lock()
 	r.pattern, r.matched = pattern, path
 	r.mu.Unlock()
+}
+
+// NameMounted is Name for the patterns of routers that are mounted in each other. All but the last end in "/*".
+func (r *Request) NameMounted(patterns []string, path string) {
+	pattern := ""
+	for _, next := range patterns {
+		pattern = strings.TrimSuffix(strings.TrimSuffix(pattern, "*"), "/") + next
+	}
+	if len(pattern) > 1 {
+		pattern = strings.TrimSuffix(pattern, "/")
+	}
+	r.Name(pattern, path)
 }
 
 // Status notes the HTTP status of the current request's reply.

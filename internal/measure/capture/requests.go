@@ -1,0 +1,113 @@
+package capture
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"whet.example/whet/internal/formats/prof"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/requests"
+	"whet.example/whet/internal/measure/requests/hook"
+	"whet.example/whet/internal/measure/run"
+)
+
+// The agent's words for the hooks. An agent with no hooks ignores them.
+const (
+	countRequests    = "requests:" + hook.Count
+	traceRequests    = "requests:" + hook.Trace
+	measureRequests  = "requests:" + hook.Allocations
+	stopRequests     = "requests:" + hook.Off
+	requestsFileName = "requests"
+)
+
+// addHooks gives this session a build of the service that can follow its requests. No other run gets that build.
+func (s *session) addHooks(ctx context.Context) requests.Hooked {
+	s.Progress.Step("building %s with hooks for its routes", s.w.Name)
+	hooked := requests.Hook(ctx, s.Suite, s.w, s.Variant)
+	own := *s.Capture
+	own.Variant = hooked.Variant
+	s.Capture = &own
+	s.Run.Gaps, s.Run.Paths = append(s.Run.Gaps, hooked.Gaps...), s.Suite.Tool.Unlinker()
+	return hooked
+}
+
+// report reads what the hooks have counted so far, or returns nil.
+func (l *loading) report() *hook.Report {
+	content, err := os.ReadFile(l.File(requestsFileName))
+	report := new(hook.Report)
+	if err != nil || json.Unmarshal(content, report) != nil {
+		return nil
+	}
+	return report
+}
+
+// measureAllocations sends one request at a time, since the runtime counts allocation only for the whole process.
+// It goes on for a few more windows while a route has not had its turn.
+func (l *loading) measureAllocations(ctx context.Context, d time.Duration) {
+	const mostWindows = 3
+	for range mostWindows {
+		report := l.report()
+		if report == nil || !slices.ContainsFunc(report.Routes, func(r *hook.Route) bool { return r.Requests > 0 && r.Alone == 0 }) {
+			return
+		}
+		if ctx.Err() != nil || !l.Ask(measureRequests) {
+			return
+		}
+		l.oneAtATime = true
+		l.send(ctx, "one request at a time, for each route's allocation", d)
+		l.oneAtATime = false
+		l.Ask(stopRequests)
+	}
+}
+
+// keepRequests stores the hooks' report, and gives the samples in the pieces of the CPU profile their routes.
+func (l *loading) keepRequests(hooked requests.Hooked) error {
+	report := l.report()
+	if l.counted == nil { // the service ended in the first window
+		l.counted = report
+	}
+	if report == nil || len(report.Routes) == 0 {
+		l.noteNoRoutes(hooked, report)
+	}
+	if !hooked.OK {
+		return nil
+	}
+	var sets []*stack.Set
+	var paths []string
+	for _, path := range l.CPUPieces() {
+		if set, err := prof.Read(path); err == nil { // Join leaves out the others too
+			sets, paths = append(sets, set), append(paths, path)
+		}
+	}
+	requests.LabelRoutes(sets, l.counted)
+	var err error
+	for i, set := range sets {
+		err = errors.Join(err, os.WriteFile(paths[i], prof.Bytes(set), 0o600))
+	}
+	if report == nil || len(report.Routes) == 0 {
+		return err
+	}
+	report.BySerial, report.FirstSerial = nil, 0
+	p := run.Profile{Kind: run.Requests, File: "requests.json", Ops: l.cpu.Ops, Seconds: l.cpu.Seconds}
+	l.w.Profiles = append(l.w.Profiles, p)
+	return errors.Join(err, l.Run.Write(p.File, report))
+}
+
+// noteNoRoutes says why a service that answered has no routes, unless a gap in its hooks says so already.
+func (l *loading) noteNoRoutes(hooked requests.Hooked, report *hook.Report) {
+	switch {
+	case l.Console == nil, len(hooked.Gaps) > 0, l.w.Load == nil, l.w.Load.Requests == 0:
+	case hooked.OK && report == nil:
+		l.Run.Gaps = append(l.Run.Gaps, result.Gap{What: "the routes", Why: "were lost, because the service ended before it could save them", Remedy: "mend it and run whet again"})
+	default:
+		l.Run.Gaps = append(l.Run.Gaps, result.Gap{
+			What: "the routes", Why: "are missing, because no request went through net/http, gRPC or fasthttp in this process",
+			Remedy: `to see CPU time by route, serve each request under pprof.Do with a label "route"`,
+		})
+	}
+}
