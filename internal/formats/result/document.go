@@ -12,12 +12,13 @@ type Document struct {
 	Run    *Run `json:"run,omitempty"`
 	*Diagnosis
 	*Optimization
-	Catalog *Catalog     `json:"catalog,omitempty"`
-	Against *Against     `json:"against,omitempty"`
-	Pushed  *Pushed      `json:"pushed,omitempty"`
-	Export  *Export      `json:"export,omitempty"`
-	Error   *fault.Error `json:"error,omitempty"`
-	// Starter is a benchmark file to begin with, for packages that have none.
+	Catalog    *Catalog     `json:"catalog,omitempty"`
+	Against    *Against     `json:"against,omitempty"`
+	Pushed     *Pushed      `json:"pushed,omitempty"`
+	Export     *Export      `json:"export,omitempty"`
+	Error      *fault.Error `json:"error,omitempty"`
+	Extraction *Extraction  `json:"extraction,omitempty"`
+	// Starter is the source of the Extraction that bench makes for a package with no benchmark.
 	Starter string `json:"starter,omitempty"`
 }
 
