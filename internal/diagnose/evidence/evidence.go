@@ -48,6 +48,8 @@ type Cost struct {
 	Size    int64 // of each allocation, if it is known
 	// Amount is set for saved files, which have no operation to divide by: seconds, bytes or goroutines.
 	Amount float64
+	// Counted is set if the cost is beneath a query or a request, and the run has counts of those.
+	Counted bool
 }
 
 // Weigh returns the costs of one of a run's workloads, and what is missing from them.

@@ -246,3 +246,16 @@ func isValue(word string) bool {
 	}
 	return isDigit(word[0])
 }
+
+// Shorten cuts a statement to at most so many bytes. A SELECT first loses its list of columns, which says least about its speed.
+func Shorten(text string, most int) string {
+	for _, words := range [][2]string{{"SELECT ", " FROM "}, {"select ", " from "}} {
+		if _, rest, ok := strings.Cut(text, words[1]); ok && len(text) > most && strings.HasPrefix(text, words[0]) {
+			text = words[0] + cut + words[1] + rest
+		}
+	}
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most-len(cut)], "") + cut
+}

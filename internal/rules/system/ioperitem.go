@@ -22,7 +22,9 @@ var IoPerItem = &engine.Rule{
 	Manual: engine.Manual{
 		Mechanism: "A query or a request costs a round trip, parsing and bookkeeping, and a file an open, a stat and a close, however " +
 			"little it carries. A loop that makes one for each element pays that every time, and waits for each before it starts the next. " +
-			"whet follows the element into the call, also through your own functions. Retries, pages, batches, workers on a channel, " +
+			"Under `whet run`, whet counts queries and requests, and so sees them through helpers, interfaces, an ORM, goroutines and recursion: " +
+			"a request that sends one statement five times or more from one place is a finding. " +
+			"Elsewhere it follows the element into the call in the source. Retries, pages, batches, workers that wait for jobs, " +
 			"and loops over the files that a program was asked to process are not reported.",
 		Gain:          "20 times faster on 20 requests to loopback, made as one",
 		Before:        "for _, id := range ids {\n\trow := db.QueryRow(\"SELECT name FROM users WHERE id = $1\", id)\n\tnames[id] = scanName(row)\n}",
@@ -142,8 +144,11 @@ func findRoundTrips(f *query.Function) []*engine.Site {
 				Mechanism: func(beneath []stack.Frame) bool {
 					return trip.mechanism(beneath) && strings.HasSuffix(stack.Plain(beneath[0].Function), "."+callee.Name())
 				},
-				// If a helper loops itself, that loop is the one to mend.
-				Confirm: func([]evidence.Cost) bool { return !helperLoopsOverItems(f, callee) },
+				// Counts know how often the call is made. And if a helper loops itself, that loop is the one to mend.
+				Confirm: func(costs []evidence.Cost) bool {
+					isCounted := slices.ContainsFunc(costs, func(c evidence.Cost) bool { return c.Counted })
+					return !isCounted && !helperLoopsOverItems(f, callee)
+				},
 				Message: fmt.Sprintf("%s makes %s for each element of %s", types.ExprString(call.Fun), trip.noun, collection),
 				Advice:  fmt.Sprintf(trip.advice, collection),
 			})

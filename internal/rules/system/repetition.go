@@ -110,6 +110,33 @@ func IsOpenEnded(loop ast.Stmt) bool {
 	return loop.(*ast.ForStmt).Cond == nil
 }
 
+// OnlyCounts reports whether a loop just runs its body a number of times, with no item: the body does not use the counter.
+func OnlyCounts(loop ast.Stmt) bool {
+	var counter ast.Expr
+	switch loop := loop.(type) {
+	case *ast.RangeStmt:
+		if loop.Key == nil {
+			return true
+		}
+		if loop.Value == nil {
+			counter = loop.Key
+		}
+	case *ast.ForStmt:
+		if step, ok := loop.Post.(*ast.IncDecStmt); ok {
+			counter = step.X
+		}
+	}
+	if counter == nil {
+		return false
+	}
+	for n := range ast.Preorder(loopBody(loop)) {
+		if id, ok := n.(*ast.Ident); ok && id.Name == types.ExprString(counter) {
+			return false
+		}
+	}
+	return true
+}
+
 // Collection returns what a loop goes through, as the source spells it, or "".
 func Collection(loop ast.Stmt) string {
 	var over ast.Expr

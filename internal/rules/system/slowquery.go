@@ -20,7 +20,7 @@ var SlowQuery = &engine.Rule{
 	Manual: engine.Manual{
 		Mechanism: "A database that has no index for a condition reads the whole table, so the statement gets slower as the table " +
 			"grows. A profile shows only a driver that works or waits. whet times each statement, and reports one that takes " +
-			"two fifths of a route's time or the program's, and that is slow even in the quickest tenth of its calls, given the rows " +
+			"about a third of a route's time or the program's, and that is slow even in the quickest tenth of its calls, given the rows " +
 			"that it returns. A quick query is not reported, however much of a light request it is. whet reads the statement's text, " +
 			"and sends nothing to the database, so it does not know which indexes exist: check with EXPLAIN.",
 		Before:        "// orders has no index but its primary key.\nrows, err := db.Query(\"SELECT id FROM orders WHERE customer_id = $1 ORDER BY day\", id)",
@@ -40,7 +40,7 @@ const (
 	quickByKey = 50 * time.Millisecond
 	// perRow is the time that is allowed for each row that is sent or read.
 	perRow = 10 * time.Microsecond
-	// slowRoundTrips is how many times longer than the program's quickest query a statement must take. That one shows how far away the server is.
+	// slowRoundTrips is how many round trips a statement must take, so that a distant server is not taken for a slow statement.
 	slowRoundTrips = 4
 	// manyRows is more than a reply to one request commonly shows.
 	manyRows = 1000
@@ -53,7 +53,7 @@ type Slowness struct {
 }
 
 // WhySlow judges a statement that takes much of the time, and returns nil if it is as quick as such a statement can be
-// expected to be. roundTrip is the Quick of the quickest other query to the same driver, or 0.
+// expected to be. roundTrip is the time of a query that searches nothing, or 0 if there was none.
 func WhySlow(s *hook.Statement, roundTrip time.Duration) *Slowness {
 	access, total := sqltext.Describe(s.Text), s.Total()
 	rows := total.PerCall(total.Rows)
@@ -102,7 +102,9 @@ func allowedTime(s *hook.Statement, access sqltext.Access, roundTrip time.Durati
 
 func isSQLite(driver string) bool { return strings.Contains(driver, "sqlite") }
 
-// searches reports whether a statement may have to look through a table.
+// Searches reports whether a statement may have to look through a table. If not, its time is mostly the round trip.
+func Searches(s *hook.Statement) bool { return searches(sqltext.Describe(s.Text)) }
+
 func searches(access sqltext.Access) bool {
 	if len(access.Tables) == 0 || access.Verb == "copy" || access.Verb == "insert" && len(access.Tables) == 1 {
 		return false

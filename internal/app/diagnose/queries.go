@@ -1,0 +1,275 @@
+package diagnose
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"go/ast"
+	"go/types"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/formats/sqltext"
+	"whet.example/whet/internal/formats/stack"
+	"whet.example/whet/internal/measure/requests"
+	"whet.example/whet/internal/measure/requests/hook"
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/toolchain/source"
+)
+
+// sent is the queries and requests that one workload sent, joined with its source.
+type sent struct {
+	workload   int
+	statements []*hook.Statement
+	paths      []*queryPath
+	// busy is the time of each route's requests, without their waits for a connection. The route "" has the time of the window.
+	busy map[string]time.Duration
+}
+
+// queryPath is the calls of a statement that came by one way through the user's code.
+type queryPath struct {
+	*hook.Statement
+	counts hook.Counts
+	own    []stack.Frame // the user's frames, innermost first
+	// callers is how many of own may be what repeats the call. Those further out are above a handler or a template.
+	callers int
+	line    stack.Frame // the one of own to show, if there is any
+	// libraries are the packages beneath the user's code, through which the call went.
+	libraries []string
+	// neighbours has the lines on which each function sends anything, on any path.
+	neighbours map[string][]int
+}
+
+// queries makes the findings about a workload's queries. It returns the costs that those do not own.
+func (d *diagnoser) queries(index int, costs []evidence.Cost) []evidence.Cost {
+	s, err := d.readSent(index)
+	if err != nil {
+		d.gapOnce(result.Gap{What: "the counts of queries", Why: "cannot be read: " + err.Error(), Remedy: "capture the run again"})
+	}
+	if s == nil {
+		return costs
+	}
+	d.sent = s
+	if slices.ContainsFunc(s.statements, func(s *hook.Statement) bool { return s.Text == hook.OtherStatements }) {
+		d.gapOnce(result.Gap{
+			What: "some statements", Why: "were counted together as " + hook.OtherStatements + ", because there were too many to tell apart",
+			Remedy: "profile fewer routes at a time; if the program builds names of tables or columns from data, each name makes another statement",
+		})
+	}
+	// nameFailures reports what this returns.
+	_ = d.program.Try("the diagnosis of queries", func() { costs = d.slowQueries(s, d.perItemCalls(s, costs)) })
+	return s.markCounted(costs)
+}
+
+// readSent returns nil if the workload has no counts.
+func (d *diagnoser) readSent(index int) (*sent, error) {
+	w := &d.run.Workloads[index]
+	report, err := requests.Read(d.run, w)
+	if report == nil || report.Extensions[hook.QueriesName] == nil {
+		return nil, err
+	}
+	var counted hook.Queries
+	if err := json.Unmarshal(report.Extensions[hook.QueriesName], &counted); err != nil {
+		return nil, err
+	}
+	s := &sent{workload: index, statements: counted.Statements, busy: map[string]time.Duration{"": windowTime(w)}}
+	for _, route := range report.Routes {
+		s.busy[route.Name] = route.Time - counted.PoolWait[route.Name]
+	}
+	sending := map[string]time.Duration{}
+	for _, statement := range counted.Statements {
+		sending[statement.Route] += statement.Total().Time
+		s.paths = append(s.paths, d.pathsOf(statement, w)...)
+	}
+	s.noteNeighbours()
+	// Calls that are made side by side can add up to more than the time that passes.
+	for route, took := range sending {
+		s.busy[route] = max(s.busy[route], took, 1)
+	}
+	return s, nil
+}
+
+// windowTime is how long a workload's queries were counted. For a command that keeps several cores busy, it is the CPU time.
+func windowTime(w *run.Workload) time.Duration {
+	seconds := 0.0
+	if i := slices.IndexFunc(w.Profiles, func(p run.Profile) bool { return p.Kind == run.Requests }); i >= 0 {
+		seconds = w.Profiles[i].Seconds
+	}
+	if w.Kind == run.Command && w.Usage != nil {
+		seconds = max(w.Usage.Wall, w.Usage.User+w.Usage.System)
+	}
+	return time.Duration(seconds * float64(time.Second))
+}
+
+// shareOfAll returns the part that some of a route's time is of the time of all requests, or for no route of the window.
+func (s *sent) shareOfAll(route string, took time.Duration) float64 {
+	if route == "" {
+		return s.shareOfRoute(route, took)
+	}
+	var all time.Duration
+	for name, busy := range s.busy {
+		if name != "" {
+			all += max(busy, 0)
+		}
+	}
+	return float64(took) / float64(all)
+}
+
+func (s *sent) shareOfRoute(route string, took time.Duration) float64 {
+	return float64(took) / float64(s.busy[route])
+}
+
+// pathsOf merges the stacks of a statement that differ only outside the user's code.
+func (d *diagnoser) pathsOf(statement *hook.Statement, w *run.Workload) (paths []*queryPath) {
+	byFrames := map[string]*queryPath{}
+	for _, counted := range statement.Paths {
+		p := &queryPath{Statement: statement, libraries: []string{statement.Driver}}
+		isCutOff := false
+		for _, frame := range counted.Stack {
+			f := stack.Frame{Function: frame.Function, File: frame.File, Line: frame.Line}
+			place := d.program.Locate(f)
+			switch pkg, _ := stack.Split(f.Function); {
+			case isUsers(place, w):
+				f.File = place.File
+				if p.own = append(p.own, f); !isCutOff {
+					p.callers++
+				}
+			case len(p.own) == 0 && !slices.Contains(p.libraries, pkg) && pkg != "runtime":
+				p.libraries = append(p.libraries, pkg)
+			case len(p.own) > 0 && (pkg == "text/template" || f.Function == "net/http.HandlerFunc.ServeHTTP"):
+				isCutOff = true
+			}
+		}
+		key := fmt.Sprint(p.own)
+		if byFrames[key] == nil {
+			p.line = d.lineToShow(p.own)
+			byFrames[key], paths = p, append(paths, p)
+		}
+		byFrames[key].counts.Add(counted.Counts)
+	}
+	return paths
+}
+
+// isUsers reports whether a place is in the user's own modules, or in the program's main package.
+func isUsers(place source.Place, w *run.Workload) bool {
+	p := place.Package
+	return p != nil && !p.Standard && (p.Module == nil || p.Module.Main || p.Path() == w.Package)
+}
+
+// lineToShow passes over generated code, and over helpers that send whatever statement they are given.
+func (d *diagnoser) lineToShow(own []stack.Frame) stack.Frame {
+	for _, f := range own {
+		file := d.program.Source(d.program.Locate(f))
+		if file == nil || !ast.IsGenerated(file.Syntax) && !takesStatement(file.DeclAt(f.Line)) {
+			return f
+		}
+	}
+	if len(own) == 0 {
+		return stack.Frame{}
+	}
+	return own[0]
+}
+
+var statementParameter = regexp.MustCompile(`(?i)^(sql|query|stmt|statement)(text|str|string)?$`)
+
+func takesStatement(fn *ast.FuncDecl) bool {
+	if fn == nil {
+		return false
+	}
+	isNamed := func(id *ast.Ident) bool { return statementParameter.MatchString(id.Name) }
+	for _, field := range fn.Type.Params.List {
+		if types.ExprString(field.Type) == "string" && slices.ContainsFunc(field.Names, isNamed) {
+			// A function that spells out a statement has a parameter such as the text to search for.
+			return !spellsStatement(fn)
+		}
+	}
+	return false
+}
+
+var statementLiteral = regexp.MustCompile("(?i)^[\"`]\\s*(select|insert|update|delete|with)\\s|\\s(like|=) *(\\?|\\$\\d)")
+
+func spellsStatement(fn *ast.FuncDecl) bool {
+	for n := range ast.Preorder(fn.Body) {
+		if literal, ok := n.(*ast.BasicLit); ok && statementLiteral.MatchString(literal.Value) {
+			return true
+		}
+	}
+	return false
+}
+
+// tabulateQueries gives each of the diagnosis's routes its queries, and the diagnosis itself all others.
+func (d *diagnoser) tabulateQueries() {
+	if d.sent == nil {
+		return
+	}
+	type row struct {
+		route, text string
+		line        stack.Frame
+	}
+	rows := map[row]*hook.Counts{}
+	for _, p := range d.sent.paths {
+		if !p.IsQuery() {
+			continue
+		}
+		key := row{p.Route, p.Text, p.line}
+		if rows[key] == nil {
+			rows[key] = new(hook.Counts)
+		}
+		rows[key].Add(p.counts)
+	}
+	byRoute := map[string][]result.Query{}
+	for key, counts := range rows {
+		q := result.Query{Statement: key.text, Count: counts.Calls, Time: counts.Time, Rows: counts.Rows, Errors: counts.Errors}
+		if key.line.File != "" {
+			q.Function, q.File, q.Line = d.name(key.line), key.line.File, key.line.Line
+		}
+		byRoute[key.route] = append(byRoute[key.route], q)
+	}
+	for _, list := range byRoute {
+		slices.SortFunc(list, func(a, b result.Query) int {
+			return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Statement, b.Statement), cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+		})
+	}
+	d.Queries = byRoute[""]
+	for i := range d.Routes {
+		route := &d.Routes[i]
+		route.Queries = byRoute[route.Route]
+		served, queries := float64(max(route.Requests, 1)), int64(0)
+		for j, q := range route.Queries {
+			route.Queries[j].PerRequest = float64(q.Count) / served
+			if !controlsTransaction(q.Statement) {
+				queries += q.Count
+			}
+		}
+		route.QueriesPerRequest = float64(queries) / served
+	}
+}
+
+func controlsTransaction(statement string) bool {
+	return slices.Contains([]string{"begin", "start", "commit", "end", "rollback", "savepoint", "release"}, sqltext.Describe(statement).Verb)
+}
+
+// quoted returns a statement for a sentence.
+func quoted(s *hook.Statement) string {
+	const longest = 160
+	if !s.IsQuery() {
+		return strings.ToUpper(s.Kind) + " " + s.Text
+	}
+	return "`" + sqltext.Shorten(s.Text, longest) + "`"
+}
+
+// placeOf names a frame for a sentence.
+func (d *diagnoser) placeOf(f stack.Frame) string {
+	return fmt.Sprintf("%s (%s:%d)", stack.Short(d.name(f)), filepath.Base(f.File), f.Line)
+}
+
+// timeOf says what part of its route's time some time is.
+func (s *sent) timeOf(route string, took time.Duration) string {
+	return unit.Percent(s.shareOfRoute(route, took)) + " of the time of " + cmp.Or(route, "the program")
+}

@@ -1,0 +1,64 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/measure/requests/hook"
+	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/rules/system"
+)
+
+const (
+	// dominant is the part of a route's time, or a program's, from which a statement is judged.
+	dominant = 0.3
+	// Less time than this in all may be a cold cache, or one stall.
+	leastQueryTime = 100 * time.Millisecond
+)
+
+// slowQueries makes a finding of each statement that dominates and is slow. It returns the costs that those do not own.
+func (d *diagnoser) slowQueries(s *sent, costs []evidence.Cost) []evidence.Cost {
+	reported := map[string]bool{}
+	for _, statement := range s.statements { // most time first
+		counts := statement.Total()
+		if statement.Kind != hook.SQL || statement.Text == hook.OtherStatements || reported[statement.Text] {
+			continue
+		}
+		if counts.Time < leastQueryTime || s.shareOfRoute(statement.Route, counts.Time) < dominant {
+			continue
+		}
+		why := system.WhySlow(statement, s.roundTrip(statement))
+		paths := slices.DeleteFunc(slices.Clone(s.paths), func(p *queryPath) bool { return p.Text != statement.Text || len(p.own) == 0 })
+		if why == nil || len(paths) == 0 {
+			continue
+		}
+		reported[statement.Text] = true
+		heaviest := slices.MaxFunc(paths, func(a, b *queryPath) int { return cmp.Compare(a.counts.Time, b.counts.Time) })
+		q := &queryFinding{at: heaviest.line, paths: paths}
+		costs = d.take(s, q, costs)
+		f := d.addQueryFinding(s, q, rules.SlowQuery)
+		f.Message, f.Advice = why.Message, why.Advice
+		f.Facts = []string{fmt.Sprintf("%s is %s. Nine calls in ten take about %s or more, and a call returns %s rows.", quoted(statement),
+			s.timeOf(statement.Route, counts.Time), unit.Seconds(statement.Quick.Seconds()), unit.Count(counts.PerCall(counts.Rows)))}
+		if why.Fact != "" {
+			f.Facts = append(f.Facts, why.Fact)
+		}
+	}
+	return costs
+}
+
+// roundTrip returns the time of the quickest other statement that went to a statement's driver, or 0.
+func (s *sent) roundTrip(of *hook.Statement) (quickest time.Duration) {
+	for _, other := range s.statements {
+		isComparable := other.Kind == hook.SQL && other.Driver == of.Driver && other.Text != of.Text && other.Quick > 0
+		// Two slow statements must not excuse each other.
+		if isComparable && !system.Searches(other) && (quickest == 0 || other.Quick < quickest) {
+			quickest = other.Quick
+		}
+	}
+	return quickest
+}
