@@ -63,7 +63,8 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 		} else if w.Load != nil && w.Load.MostlyErrors() != "" {
 			d.Gaps = slices.Insert(d.Gaps, 0, result.Gap{What: "the load", Why: "mostly failed: " + w.Load.MostlyErrors(), Remedy: "check the URL, the method and the headers"})
 		}
-		costs, d.Gaps = append(costs, more...), append(d.Gaps, gaps...)
+		d.Gaps = append(d.Gaps, gaps...)
+		costs = append(costs, d.queries(i, more)...)
 	}
 	d.explainAll(costs)
 	d.growth(0, len(r.Workloads))

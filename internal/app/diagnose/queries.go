@@ -46,7 +46,7 @@ type queryPath struct {
 	neighbours map[string][]int
 }
 
-// queries makes the findings about a workload's queries. It returns the costs that those do not own.
+// queries makes the findings about a workload's queries. Of its costs, it returns those that they do not own.
 func (d *diagnoser) queries(index int, costs []evidence.Cost) []evidence.Cost {
 	s, err := d.readSent(index)
 	if err != nil {
@@ -55,7 +55,7 @@ func (d *diagnoser) queries(index int, costs []evidence.Cost) []evidence.Cost {
 	if s == nil {
 		return costs
 	}
-	d.sent = s
+	d.tabulateQueries(s)
 	if slices.ContainsFunc(s.statements, func(s *hook.Statement) bool { return s.Text == hook.OtherStatements }) {
 		d.gapOnce(result.Gap{
 			What: "some statements", Why: "were counted together as " + hook.OtherStatements + ", because there were too many to tell apart",
@@ -132,7 +132,7 @@ func (d *diagnoser) pathsOf(statement *hook.Statement, w *run.Workload) (paths [
 		p := &queryPath{Statement: statement, libraries: []string{statement.Driver}}
 		isCutOff := false
 		for _, frame := range counted.Stack {
-			f := stack.Frame{Function: frame.Function, File: frame.File, Line: frame.Line}
+			f := stack.Frame(frame)
 			place := d.program.Locate(f)
 			switch pkg, _ := stack.Split(f.Function); {
 			case isUsers(place, w):
@@ -158,8 +158,7 @@ func (d *diagnoser) pathsOf(statement *hook.Statement, w *run.Workload) (paths [
 
 // isUsers reports whether a place is in the user's own modules, or in the program's main package.
 func isUsers(place source.Place, w *run.Workload) bool {
-	p := place.Package
-	return p != nil && !p.Standard && (p.Module == nil || p.Module.Main || p.Path() == w.Package)
+	return isOwn(place) || place.Package != nil && place.Package.Path() == w.Package
 }
 
 // lineToShow passes over generated code, and over helpers that send whatever statement they are given.
@@ -204,16 +203,13 @@ func spellsStatement(fn *ast.FuncDecl) bool {
 }
 
 // tabulateQueries gives each of the diagnosis's routes its queries, and the diagnosis itself all others.
-func (d *diagnoser) tabulateQueries() {
-	if d.sent == nil {
-		return
-	}
+func (d *diagnoser) tabulateQueries(s *sent) {
 	type row struct {
 		route, text string
 		line        stack.Frame
 	}
 	rows := map[row]*hook.Counts{}
-	for _, p := range d.sent.paths {
+	for _, p := range s.paths {
 		if !p.IsQuery() {
 			continue
 		}

@@ -34,10 +34,6 @@ func (d *diagnoser) take(s *sent, q *queryFinding, costs []evidence.Cost) (rest 
 	}
 	w := &d.run.Workloads[s.workload]
 	for _, c := range costs {
-		if c.Workload != s.workload {
-			rest = append(rest, c)
-			continue
-		}
 		var users []stack.Frame
 		libraries := slices.Clone(c.Beneath)
 		for _, f := range slices.Concat([]stack.Frame{c.Site}, c.Above) {
@@ -156,7 +152,7 @@ func (s *sent) markCounted(costs []evidence.Cost) []evidence.Cost {
 	hasQueries := slices.ContainsFunc(s.statements, (*hook.Statement).IsQuery)
 	hasRequests := slices.ContainsFunc(s.statements, func(s *hook.Statement) bool { return s.Kind == hook.HTTP })
 	for i, c := range costs {
-		costs[i].Counted = c.Workload == s.workload && slices.ContainsFunc(c.Beneath, func(f stack.Frame) bool {
+		costs[i].Counted = slices.ContainsFunc(c.Beneath, func(f stack.Frame) bool {
 			return hasQueries && strings.HasPrefix(f.Function, "database/sql.") || hasRequests && strings.HasPrefix(f.Function, "net/http.(*Client).")
 		})
 	}

@@ -15,6 +15,7 @@ import (
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/agent"
+	"whet.example/whet/internal/measure/requests"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
 )
@@ -43,11 +44,12 @@ func (s *session) command(ctx context.Context) error {
 		rate = "rate:1"
 		s.gap("the times", "are slowed by --exact-allocs, which shared the program's only run", "add --repeat to give it a run of its own")
 	}
+	isHooked := s.Console != nil && requests.Sends(s.Suite.Graph, s.w, s.Variant) && s.addHooks(ctx).OK
 	signals, restore := s.catchSignals()
 	defer restore()
 	s.Progress.Pause()
 	machine := readNetwork()
-	words := slices.Concat([]string{rate}, s.when("cpu:on", run.CPU), []string{"serve"}, agent.AtExit(s.finalCommands()...))
+	words := slices.Concat([]string{rate}, s.when("cpu:on", run.CPU), []string{countRequests, "serve"}, agent.AtExit(s.finalCommands()...))
 	r, collectLog, err := s.start(ctx, workload.Launch{Words: words, Watched: s.Console != nil}, s.Console)
 	if err != nil {
 		return err
@@ -63,7 +65,10 @@ func (s *session) command(ctx context.Context) error {
 	s.noteEnding(r, how)
 	s.snapshot("end", ending.Wall.Seconds())
 	whole := func(kind string) run.Profile { return run.Profile{Kind: kind, Ops: 1, Seconds: ending.Wall.Seconds()} }
-	err = errors.Join(collectLog(), s.keepSeries(r), s.keep(r, "metrics", whole(run.Metrics)), first.keepWindows(),
+	if isHooked {
+		err = s.keepQueries(r, whole(run.Requests))
+	}
+	err = errors.Join(err, collectLog(), s.keepSeries(r), s.keep(r, "metrics", whole(run.Metrics)), first.keepWindows(),
 		s.keepJoined(whole(run.CPU), r.CPUPieces()), s.keepJoined(whole(run.Alloc), []string{r.File("alloc")}))
 	restore()
 	if err == nil && repeat && how != run.BySignal && ctx.Err() == nil {
@@ -77,7 +82,7 @@ func (s *session) command(ctx context.Context) error {
 
 // finalCommands save all that the agent has.
 func (s *session) finalCommands() []string {
-	return slices.Concat([]string{"stats:metrics", "cpu:off", "trace:off"}, s.when("gc", run.Alloc, run.Heap), s.when("write:allocs:alloc", run.Alloc),
+	return slices.Concat([]string{"stats:metrics", "cpu:off", stopRequests, "trace:off"}, s.when("gc", run.Alloc, run.Heap), s.when("write:allocs:alloc", run.Alloc),
 		s.when("write:mutex:mutex write:block:block", run.Mutex, run.Block), s.leakWords(), s.snapshotWords("end"))
 }
 

@@ -14,6 +14,7 @@ import (
 	"whet.example/whet/internal/measure/requests"
 	"whet.example/whet/internal/measure/requests/hook"
 	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/measure/workload"
 )
 
 // The agent's words for the hooks. An agent with no hooks ignores them.
@@ -25,9 +26,9 @@ const (
 	requestsFileName = "requests"
 )
 
-// addHooks gives this session a build of the service that can follow its requests. No other run gets that build.
+// addHooks gives this session a build of the program that can follow its requests and queries. No other run gets that build.
 func (s *session) addHooks(ctx context.Context) requests.Hooked {
-	s.Progress.Step("building %s with hooks for its routes", s.w.Name)
+	s.Progress.Step("building %s with hooks for its routes and queries", s.w.Name)
 	hooked := requests.Hook(ctx, s.Suite, s.w, s.Variant)
 	own := *s.Capture
 	own.Variant = hooked.Variant
@@ -37,8 +38,10 @@ func (s *session) addHooks(ctx context.Context) requests.Hooked {
 }
 
 // report reads what the hooks have counted so far, or returns nil.
-func (l *loading) report() *hook.Report {
-	content, err := os.ReadFile(l.File(requestsFileName))
+func (l *loading) report() *hook.Report { return readReport(l.Running) }
+
+func readReport(r *workload.Running) *hook.Report {
+	content, err := os.ReadFile(r.File(requestsFileName))
 	report := new(hook.Report)
 	if err != nil || json.Unmarshal(content, report) != nil {
 		return nil
@@ -77,25 +80,47 @@ func (l *loading) keepRequests(hooked requests.Hooked) error {
 	if !hooked.OK {
 		return nil
 	}
+	err := labelPieces(l.Running, l.counted)
+	if report == nil || len(report.Routes) == 0 {
+		return err
+	}
+	return errors.Join(err, l.storeReport(report, l.cpu))
+}
+
+// keepQueries is keepRequests for a command with hooks, which counts from its start to its end.
+func (s *session) keepQueries(r *workload.Running, whole run.Profile) error {
+	report := readReport(r)
+	err := labelPieces(r, report)
+	if report == nil {
+		s.gap("the counts of queries and requests", "were lost, because the program ended before it could save them", "if it crashed or was killed, mend it and run whet again")
+		return err
+	}
+	return errors.Join(err, s.storeReport(report, whole))
+}
+
+// labelPieces gives the samples in the pieces of the CPU profile their routes.
+func labelPieces(r *workload.Running, counted *hook.Report) error {
 	var sets []*stack.Set
 	var paths []string
-	for _, path := range l.CPUPieces() {
+	for _, path := range r.CPUPieces() {
 		if set, err := prof.Read(path); err == nil { // Join leaves out the others too
 			sets, paths = append(sets, set), append(paths, path)
 		}
 	}
-	requests.LabelRoutes(sets, l.counted)
+	requests.LabelRoutes(sets, counted)
 	var err error
 	for i, set := range sets {
 		err = errors.Join(err, os.WriteFile(paths[i], prof.Bytes(set), 0o600))
 	}
-	if report == nil || len(report.Routes) == 0 {
-		return err
-	}
+	return err
+}
+
+// storeReport adds the hooks' report to the workload. It covers what a profile does.
+func (s *session) storeReport(report *hook.Report, covered run.Profile) error {
 	report.BySerial, report.FirstSerial = nil, 0
-	p := run.Profile{Kind: run.Requests, File: "requests.json", Ops: l.cpu.Ops, Seconds: l.cpu.Seconds}
-	l.w.Profiles = append(l.w.Profiles, p)
-	return errors.Join(err, l.Run.Write(p.File, report))
+	p := run.Profile{Kind: run.Requests, File: "requests.json", Ops: covered.Ops, Seconds: covered.Seconds}
+	s.w.Profiles = append(s.w.Profiles, p)
+	return s.Run.Write(p.File, report)
 }
 
 // noteNoRoutes says why a service that answered has no routes, unless a gap in its hooks says so already.

@@ -210,10 +210,12 @@ package inside
 
 import %q
 
-func init() {
+// This runs before the agent's init, which may already start a window.
+var _ = func() bool {
 	onRequests = hook.Do
 	hook.Words = %#v
-}
+	return true
+}()
 `
 
 // withHookPackage adds package hook to a variant, and lets the agent command it.

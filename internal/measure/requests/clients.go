@@ -2,7 +2,10 @@ package requests
 
 import (
 	"regexp"
+	"slices"
 
+	"whet.example/whet/internal/measure/run"
+	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/patch"
 )
 
@@ -22,6 +25,30 @@ func init() {
 			{Func: "ClientConn.Invoke", Code: `if whethook.On() { defer whethook.BeginGRPC($2).Step().Done(&$err) }`},
 		}}},
 	)
+}
+
+var usesHTTPClient = regexp.MustCompile(`\bhttp\.(Get|Head|Post|PostForm|NewRequest|NewRequestWithContext)\(`)
+
+// Sends reports whether a command may send queries, or sends requests from its own code. Only then is it worth a build with hooks.
+func Sends(graph *gotool.Graph, w *run.Workload, v gotool.Variant) bool {
+	main := graph.Package(w.Package)
+	if main == nil {
+		return false
+	}
+	for _, p := range linkedPackages(graph, main) {
+		if slices.ContainsFunc(libraries, func(l library) bool { return l.queries && l.isFor(p) }) {
+			return true
+		}
+		if isOwn := p == main || p.Module != nil && p.Module.Main; !isOwn || !slices.Contains(p.Imports, "net/http") {
+			continue
+		}
+		for _, path := range p.Files(p.GoFiles, p.CgoFiles) {
+			if content, err := v.Files.Read(path); err == nil && usesHTTPClient.Match(content) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 const waitForPool = `if whethook.On() { defer whethook.WaitForPool($1).End() }`

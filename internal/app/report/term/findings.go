@@ -31,6 +31,7 @@ func (p *Printer) Diagnosis(d *result.Diagnosis, all bool) {
 	p.saved(d, all)
 	p.program(d)
 	p.routes(d.Routes, all)
+	p.queries(d, all)
 	p.traces(d, all)
 	p.benchmarks(d.Benchmarks, all)
 	sections := map[words.Section][]result.Finding{}
