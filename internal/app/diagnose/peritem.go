@@ -14,7 +14,6 @@ import (
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/requests/hook"
 	"whet.example/whet/internal/measure/run"
-	"whet.example/whet/internal/rules"
 	"whet.example/whet/internal/rules/system"
 )
 
@@ -69,7 +68,7 @@ func (d *diagnoser) perItemCalls(s *sent, costs []evidence.Cost) []evidence.Cost
 			continue
 		}
 		costs = rest
-		d.describePerItem(d.addQueryFinding(s, q, rules.IoPerItem), s, calls)
+		d.describePerItem(d.addQueryFinding(s, q, system.IoPerItem), s, calls)
 	}
 	return costs
 }

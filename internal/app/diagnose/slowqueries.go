@@ -9,7 +9,6 @@ import (
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/measure/requests/hook"
-	"whet.example/whet/internal/rules"
 	"whet.example/whet/internal/rules/system"
 )
 
@@ -40,7 +39,7 @@ func (d *diagnoser) slowQueries(s *sent, costs []evidence.Cost) []evidence.Cost 
 		heaviest := slices.MaxFunc(paths, func(a, b *queryPath) int { return cmp.Compare(a.counts.Time, b.counts.Time) })
 		q := &queryFinding{at: heaviest.line, paths: paths}
 		costs = d.take(s, q, costs)
-		f := d.addQueryFinding(s, q, rules.SlowQuery)
+		f := d.addQueryFinding(s, q, system.SlowQuery)
 		f.Message, f.Advice = why.Message, why.Advice
 		f.Facts = []string{fmt.Sprintf("%s is %s. Nine calls in ten take about %s or more, and a call returns %s rows.", quoted(statement),
 			s.timeOf(statement.Route, counts.Time), unit.Seconds(statement.Quick.Seconds()), unit.Count(counts.PerCall(counts.Rows)))}

@@ -103,19 +103,19 @@ func whetAttach(rows **Rows, c *whetCall) {
 }
 
 func sqlQuery(receiver, db, text string) patch.Insert {
-	return patch.Insert{Func: receiver + ".QueryContext", Code: `if whethook.On() { var c *whetCall;
-		$1, c = whethook.BeginSQL($1, whetDriver(` + db + `), ` + text + `); defer whetAttach(&$r1, c); defer c.Step().Sent(&$err) }`}
+	return patch.Insert{Func: receiver + ".QueryContext", Code: `if whethook.On() { var whetQuery *whetCall;
+		$1, whetQuery = whethook.BeginSQL($1, whetDriver(` + db + `), ` + text + `); defer whetAttach(&$r1, whetQuery); defer whetQuery.Step().Sent(&$err) }`}
 }
 
 func sqlExec(method, db, text string) patch.Insert {
-	return patch.Insert{Func: method, Code: `if whethook.On() { var c *whetCall;
-		$1, c = whethook.BeginSQL($1, whetDriver(` + db + `), ` + text + `); defer c.Step().Done(&$err) }`}
+	return patch.Insert{Func: method, Code: `if whethook.On() { var whetQuery *whetCall;
+		$1, whetQuery = whethook.BeginSQL($1, whetDriver(` + db + `), ` + text + `); defer whetQuery.Step().Done(&$err) }`}
 }
 
 // sqlEnd leaves out the deferred Rollback of a transaction that has been committed, which sends nothing.
 func sqlEnd(method, text string) patch.Insert {
 	return patch.Insert{Func: method, Code: `if whethook.On() && !$0.isDone() {
-		_, c := whethook.BeginSQL($0.ctx, whetDriver($0.db), ` + text + `); defer c.Step().Done(&$err) }`}
+		_, whetQuery := whethook.BeginSQL($0.ctx, whetDriver($0.db), ` + text + `); defer whetQuery.Step().Done(&$err) }`}
 }
 
 // pgx hooks a connection, through which pools and transactions send all that they get.
