@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,8 +20,9 @@ func (a *app) reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report [RUN | PATH...]",
 		Short: "Write one HTML page with the findings, fixes, flame graphs, source and timeline",
-		Long: `The page is one file that needs no server and no network. It is of a run, by default the latest; of any
-files that analyze reads; or of what a command printed under --json. compare, verify, mirror and load take --html FILE.
+		Long: `The page is one file that needs no server and no network. It is of a run, of any files that analyze reads,
+or of what a command printed under --json. With no path it is of the latest run, or of files that were analysed after it.
+compare, verify, mirror and load take --html FILE.
 Without -o, it goes to report.html in the run's folder, or else to whet-report.html here.`,
 		Example: `  whet report --open                             the latest run, with its fixes and tuning
   whet report -o ticket.html --no-source         to share, without the code
@@ -61,7 +63,14 @@ func (a *app) report(ctx context.Context, req page.Request, open bool) error {
 		a.progress.Pause()
 		return res.Page.Write(a.out.Out)
 	}
-	a.show(func(p *term.Printer) { p.Page(res.Export) })
+	a.show(func(p *term.Printer) {
+		p.Page(res.Export)
+		if len(res.Recent) > 0 {
+			p.Line("It is of what was analysed last: %s. `whet report latest` gives the run before that.", strings.Join(res.Recent, ", "))
+		} else if len(req.Paths) == 0 && res.Run != nil {
+			p.Line("It is of the latest run, %s: %s.", res.Run.ID, strings.Join(append([]string{res.Run.Kind}, res.Run.Patterns...), " "))
+		}
+	})
 	if open {
 		a.browse = res.Export.Path
 	}

@@ -23,7 +23,7 @@ import (
 
 // Request asks for the page of a run, of saved files, or of what a command printed under --json.
 type Request struct {
-	Paths      []string         // none for the latest run
+	Paths      []string         // none for the latest run, or for files that were analysed after it
 	Base       []string         // the old side of a differential flame graph
 	Output     string           // empty for the usual place, or "-" to write no file
 	Window     schedule.Options // of traces
@@ -39,6 +39,8 @@ type Result struct {
 	Run          *result.Run
 	Diagnosis    *result.Diagnosis
 	Optimization *result.Optimization
+	// Recent is set if no path was given, and the page is of these files and not of a run.
+	Recent []string
 }
 
 // Run makes the page, and writes it to its file.
@@ -78,7 +80,13 @@ func (j *job) find(ctx context.Context, paths []string) (*analyze.Inputs, error)
 	return in, nil
 }
 
-func (j *job) run(ctx context.Context) error {
+func (j *job) run(ctx context.Context) (err error) {
+	if len(j.req.Paths) == 0 {
+		if j.req.Paths, err = analyze.Recent(j.session); err != nil {
+			return err
+		}
+		j.Recent = j.req.Paths
+	}
 	in, err := j.find(ctx, j.req.Paths)
 	if err != nil {
 		return err
@@ -167,9 +175,11 @@ func (j *job) addEvidence(ctx context.Context, r *run.Run) error {
 			return err
 		}
 	}
+	j.Page.RoutesIn = j.routesIn
 	if err := j.Page.AddRun(ctx, r, j.req.Window); err != nil {
 		return err
 	}
+	j.addWallTime(ctx, r)
 	if j.fixed != nil && j.fixed.After != nil {
 		j.addFixed(r)
 	}
@@ -178,7 +188,7 @@ func (j *job) addEvidence(ctx context.Context, r *run.Run) error {
 	}
 	lister, done := j.session.Lister(ctx, []*run.Run{r}, j.req.BuildFlags)
 	defer done()
-	lister.Plain = j.req.NoCompiler
+	lister.Plain, lister.Measured = j.req.NoCompiler, measuredSource(r)
 	return j.Page.AddSource(ctx, lister)
 }
 

@@ -14,9 +14,9 @@ import (
 
 // New returns an empty page, which knows what the manual says of each rule.
 func New(root string, noSource bool) *html.Report {
-	page := &html.Report{Root: root, NoSource: noSource, Mechanisms: map[string]string{}}
+	page := &html.Report{Root: root, NoSource: noSource, Rules: map[string]html.Rule{}}
 	for _, rule := range rules.All() {
-		page.Mechanisms[rule.Name] = rule.Manual.Mechanism
+		page.Rules[rule.Name] = html.Rule{Message: rule.Message, Advice: rule.Advice, Mechanism: rule.Manual.Mechanism}
 	}
 	return page
 }

@@ -3,7 +3,9 @@ package html
 import (
 	"fmt"
 	"slices"
+	"time"
 
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -39,6 +41,8 @@ func (p *page) Headline() string {
 			return fmt.Sprintf("%s: %s %s, in %s", f.In, unit.Percent(f.Share), f.Of, stack.Short(f.Function))
 		}
 		return fmt.Sprintf("%s %s, in %s", unit.Percent(f.Share), f.Of, stack.Short(f.Function))
+	case p.Tuning != nil && !slices.ContainsFunc(p.Tuning.Trials, func(t result.Trial) bool { return len(t.Figures) > 0 }):
+		return "No setting was measured"
 	case p.Tuning != nil:
 		return "No setting was shown to help"
 	case p.Diagnosis != nil && p.Diagnosis.Load != nil:
@@ -51,6 +55,9 @@ func (p *page) Headline() string {
 
 func loadHeadline(l *result.Load) string {
 	text := unit.Count(l.Rate) + " requests a second, with a p99 of " + nanoseconds(l.Latency.P99)
+	if l.Latency.Max == 0 {
+		text = "No request had a reply"
+	}
 	switch {
 	case l.Job == nil:
 		return text
@@ -78,6 +85,9 @@ func contrastHeadline(c *result.Contrast) string {
 func verificationHeadline(v *result.Verification) string {
 	if v.Behaviour == result.BehaviourChanged {
 		return "The patch changes what the code does"
+	}
+	if v.Behaviour == result.BehaviourUnknown {
+		return "No difference was shown, but not all of the patch was compared"
 	}
 	if c, ok := strongest(v.Comparisons, stats.Better); ok && v.Verdict == result.Accepted {
 		return "With the patch, " + quote(c)
@@ -144,7 +154,11 @@ func (p *page) diagnosisFigures(d *result.Diagnosis) (all figures) {
 	}
 	if u := d.Program; u != nil {
 		all.add(d.Load == nil && u.Wall > 0, "Wall time", unit.Seconds(u.Wall), unit.Seconds(u.User+u.System)+" of CPU")
-		all.add(u.CPUPerRequest > 0, "CPU per request", unit.Seconds(u.CPUPerRequest), unit.Bytes(u.BytesPerRequest)+" in "+allocations(u.AllocsPerRequest))
+		per := "request"
+		if u.DriverRuns > 0 {
+			per = "run of the driver"
+		}
+		all.add(u.CPUPerRequest > 0, "CPU per "+per, unit.Seconds(u.CPUPerRequest), unit.Bytes(u.BytesPerRequest)+" in "+words.Allocations(u.AllocsPerRequest))
 		all.add(u.PeakRSS > 0, "Peak memory", unit.Bytes(float64(u.PeakRSS)), unit.Bytes(float64(u.LiveHeap))+" of live heap")
 		if u.GC != nil {
 			all.add(true, "Collector", unit.Percent(u.GC.Share), "of CPU, in "+unit.Plural(int(u.GC.Cycles), "cycle"))
@@ -161,7 +175,7 @@ func (p *page) diagnosisFigures(d *result.Diagnosis) (all figures) {
 		}
 		_, counted := b.Metrics[result.Bytes]
 		all.add(true, "Time per operation", unit.Seconds(b.Metrics[result.Time]), b.Name)
-		all.add(counted, "Memory per operation", unit.Bytes(b.Metrics[result.Bytes]), "in "+allocations(b.Metrics[result.Allocs]))
+		all.add(counted, "Memory per operation", unit.Bytes(b.Metrics[result.Bytes]), "in "+words.Allocations(b.Metrics[result.Allocs]))
 	}
 	if len(p.Traces) == 1 {
 		t := p.Traces[0]
@@ -171,7 +185,7 @@ func (p *page) diagnosisFigures(d *result.Diagnosis) (all figures) {
 	}
 	for _, log := range d.GCLogs[:min(1, len(d.GCLogs))] {
 		all.add(d.Program == nil, "Collector", unit.Percent(log.Share), "of the CPU, in "+unit.Plural(log.Cycles, "cycle"))
-		all.add(d.Program == nil, "Live heap", unit.Bytes(float64(log.LastLive)), "trend: "+log.Trend)
+		all.add(d.Program == nil, "Live heap", words.Logged(log.LastLive), "trend: "+log.Trend)
 	}
 	for _, pr := range p.data.Profiles {
 		total := 0.0
@@ -181,13 +195,6 @@ func (p *page) diagnosisFigures(d *result.Diagnosis) (all figures) {
 		all.add(len(d.Inputs) > 0 && !pr.Diff, pr.Title, unit.Quantity(int64(total), pr.Unit), "in "+unit.Plural(len(pr.Rows), "function"))
 	}
 	return all
-}
-
-func allocations(n float64) string {
-	if count := unit.Count(n); count != "1" {
-		return count + " allocations"
-	}
-	return "1 allocation"
 }
 
 // gains are the figures, with the fixes, of the benchmark that the headline quotes.
@@ -209,10 +216,19 @@ func loadFigures(l *result.Load) figures {
 	if l.Errors != 0 {
 		errors = unit.Count(float64(l.Errors)) + " failed"
 	}
+	latency := func(d time.Duration) string {
+		if l.Latency.Max == 0 {
+			return "unknown"
+		}
+		return nanoseconds(d)
+	}
+	if l.TargetRate > 0 {
+		errors += "; " + unit.Count(l.TargetRate) + " a second asked for"
+	}
 	return figures{
 		{"Requests a second", unit.Count(l.Rate), unit.Count(float64(l.Requests)) + " in all; " + errors},
-		{"Latency, p99", nanoseconds(l.Latency.P99), "p50 is " + nanoseconds(l.Latency.P50)},
-		{"Slowest", nanoseconds(l.Latency.Max), "p99.9 is " + nanoseconds(l.Latency.P999)},
+		{"Latency, p99", latency(l.Latency.P99), "p50 is " + latency(l.Latency.P50) + ", p90 " + latency(l.Latency.P90)},
+		{"Slowest", latency(l.Latency.Max), "p99.9 is " + latency(l.Latency.P999)},
 		{"Duration", nanoseconds(l.Duration), "on " + unit.Plural(l.Connections, "connection")},
 	}
 }

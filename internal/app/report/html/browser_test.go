@@ -4,19 +4,15 @@ package html_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/chromedp"
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/tools/txtar"
 
@@ -73,7 +69,8 @@ func document[T any](p *project, args ...string) (doc T) {
 	return doc
 }
 
-// needBrowser returns Chromium's path. Only outside CI may a test do without.
+// needBrowser returns the path of Chromium, or of the browser that WHET_TEST_BROWSER names, which may
+// be Firefox. Only outside CI may a test do without.
 func needBrowser(t testing.TB) string {
 	for _, name := range []string{os.Getenv("WHET_TEST_BROWSER"), "chromium", "chromium-browser", "google-chrome"} {
 		if path, err := exec.LookPath(name); err == nil {
@@ -87,75 +84,68 @@ func needBrowser(t testing.TB) string {
 	return ""
 }
 
-// browser is one tab. Any console message, exception or request fails its test.
+// patience is how long a browser may live.
+const patience = 5 * time.Minute
+
+// driver controls one tab. Any console message, exception or request fails the test that started it.
+type driver interface {
+	navigate(url string) error
+	resize(width, height int) error
+	// evaluate returns a script's value as JSON.
+	evaluate(script string) ([]byte, error)
+	// point moves the pointer to a place, and clicks there so many times.
+	point(x, y float64, clicks int) error
+	// press takes the keys as package kb writes them.
+	press(keys string) error
+	pdf() ([]byte, error)
+}
+
 type browser struct {
 	testing.TB
-	ctx context.Context
-	dir string
+	driver driver
+	dir    string
 }
 
 func (p *project) browse() *browser {
-	const patience = 5 * time.Minute
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(needBrowser(p)), chromedp.WSURLReadTimeout(patience),
-		chromedp.DisableGPU, chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"))
-	ctx, expire := context.WithTimeout(context.Background(), patience)
-	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
-	ctx, _ = chromedp.NewContext(ctx) // it ends with the browser
-	var watchers sync.WaitGroup
-	p.Cleanup(func() {
-		_ = chromedp.Cancel(ctx) // quit ends a browser that does not close
-		quit()
-		expire()
-		watchers.Wait()
-	})
-	b := &browser{p.TB, ctx, p.dir}
-	b.do(chromedp.EmulateViewport(1280, 800))
-	messages, requests := chromedp.Console(ctx), chromedp.Events(ctx, network.RequestWillBeSent)
-	watchers.Go(func() {
-		for m, err := range messages {
-			if err != nil {
-				return
-			}
-			p.Errorf("the console says: %+v", m)
-		}
-	})
-	watchers.Go(func() {
-		for r, err := range requests {
-			if err != nil {
-				return
-			}
-			if r.Type != network.ResourceTypeDocument || !strings.HasPrefix(r.Request.URL, "file:") {
-				p.Errorf("the page asks for %.200s", r.Request.URL)
-			}
-		}
-	})
+	path, start := needBrowser(p), startChromium
+	if strings.Contains(filepath.Base(path), "firefox") {
+		start = startFirefox
+	}
+	b := &browser{p.TB, start(p.TB, path), p.dir}
+	b.resize(1280)
 	return b
 }
 
-func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.Helper()
-	fixture.Must(b, chromedp.Do(b.ctx, steps...))
-}
+func (b *browser) resize(width int) { fixture.Must(b, b.driver.resize(width, 800)) }
 
 // open loads a page afresh. Its name may end in a fragment.
 func (b *browser) open(name string) {
 	b.Helper()
-	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate("file://"+filepath.ToSlash(b.dir)+"/"+name))
+	fixture.Must(b, b.driver.navigate("about:blank"))
+	fixture.Must(b, b.driver.navigate("file://"+filepath.ToSlash(b.dir)+"/"+name))
 	b.await(`document.body.classList.contains("ready")`)
 }
 
-func eval[T any](b *browser, script string, args ...any) T {
+func eval[T any](b *browser, script string, args ...any) (value T) {
 	b.Helper()
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](fmt.Sprintf(script, args...)))
+	encoded, err := b.driver.evaluate(fmt.Sprintf(script, args...))
 	fixture.Must(b, err)
+	fixture.Must(b, json.Unmarshal(encoded, &value))
 	return value
+}
+
+// run is for a script's effects.
+func (b *browser) run(script string, args ...any) {
+	b.Helper()
+	eval[bool](b, "{"+script+"; true}", args...)
 }
 
 func (b *browser) await(condition string) {
 	b.Helper()
-	for !eval[bool](b, "Boolean(%s)", condition) {
-		time.Sleep(10 * time.Millisecond)
+	for start := time.Now(); !eval[bool](b, "Boolean(%s)", condition); time.Sleep(10 * time.Millisecond) {
+		if time.Since(start) > time.Minute {
+			b.Fatalf("never true in the page: %s", condition)
+		}
 	}
 }
 
@@ -191,13 +181,19 @@ func (b *browser) click(selector string) {
 
 func (b *browser) clickAt(script string, args ...any) {
 	b.Helper()
-	at := eval[[2]float64](b, script, args...)
-	b.do(chromedp.MouseClickXY(at[0], at[1]))
+	b.pointAt(1, script, args...)
 }
 
-func (b *browser) press(keys string) { b.do(chromedp.KeyEvent(keys)) }
+// pointAt moves the pointer to the place that a script gives, and clicks so many times.
+func (b *browser) pointAt(clicks int, script string, args ...any) {
+	b.Helper()
+	at := eval[[2]float64](b, script, args...)
+	fixture.Must(b, b.driver.point(at[0], at[1], clicks))
+}
 
-// search types by the keyboard alone. The driver types the slash too, whatever the page does with its key.
+func (b *browser) press(keys string) { fixture.Must(b, b.driver.press(keys)) }
+
+// search types by the keyboard alone. Chromium's driver types the slash too, whatever the page does with its key.
 func (b *browser) search(pattern string) { b.press("/\b" + pattern) }
 
 // link is the page's address, once it has caught up, as open takes it.
@@ -220,11 +216,12 @@ const pixels = `(canvas, width, height) => {
 // tour visits every view, in a narrow window too, where none may make the page scroll sideways.
 func (b *browser) tour() {
 	b.Helper()
-	for _, width := range []int64{390, 1280} {
-		b.do(chromedp.EmulateViewport(width, 800))
+	for _, width := range []int{390, 1280} {
+		b.resize(width)
 		for view := range strings.FieldsSeq(b.tabs()) {
 			b.click("nav [data-view=" + view + "]")
 			b.holds(`byId("view-%s").checkVisibility() && document.documentElement.scrollWidth <= innerWidth`, view)
+			b.holds(`all("#choice, .document").every((e) => e.scrollWidth <= e.clientWidth)`)
 			b.await(`all("canvas").filter((c) => c.checkVisibility()).every((c) => (` + pixels + `)(c, c.width, c.height).some(Boolean))`)
 		}
 		b.click("#theme")

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/base/unit"
@@ -24,31 +25,53 @@ type chart struct {
 	// Style is "line", "dots", or "named": one dot for each series, with its name.
 	Style string `json:"style"`
 	// Charts with one Axis share their range of x, and their pointer.
-	Axis   string   `json:"axis,omitempty"`
-	Series []series `json:"series"`
+	Axis string `json:"axis,omitempty"`
+	// Missing says why a point has noValue.
+	Missing string   `json:"missing,omitempty"`
+	Series  []series `json:"series"`
 }
 
 type series struct {
 	Name string    `json:"name"`
 	X    []float64 `json:"x"`
 	Y    []float64 `json:"y"`
+	// Edges, if there are any, bound the stretch of x that each point describes. There is one more than there are points.
+	Edges []float64 `json:"edges,omitempty"`
 	// Standing is that of a named dot: 0 for the baseline, 1 for a candidate, 2 for a winner.
 	Standing int `json:"standing,omitempty"`
 }
 
 const mostPoints = 2000
 
-// plot makes a series. Of a long one it keeps the highest point in each stretch, so that no spike is lost.
+// noValue is the y of a point at which there was nothing to measure. A line is broken there.
+const noValue = -1
+
+// plot makes a series. Of a long one it keeps the highest value in each stretch, so that no spike is
+// lost. A stretch has the same x in every series of the same items, so that their points belong together.
 func plot[T any](name string, items []T, point func(T) (x, y float64)) series {
 	s := series{Name: name}
 	for stretch := range slices.Chunk(items, len(items)/mostPoints+1) {
-		x, y := point(stretch[0])
+		x, highest := point(stretch[0])
 		for _, item := range stretch[1:] {
-			if itsX, itsY := point(item); itsY > y {
-				x, y = itsX, itsY
+			if _, y := point(item); highest != noValue && (y > highest || y == noValue) {
+				highest = y
 			}
 		}
-		s.X, s.Y = append(s.X, x), append(s.Y, brief(y))
+		s.X, s.Y = append(s.X, x), append(s.Y, brief(highest))
+	}
+	return s
+}
+
+// plotPeriods is plot for items that each describe the time since the one before, or since 0. A point is in the middle of its period.
+func plotPeriods[T any](name string, items []T, point func(T) (end, y float64)) series {
+	s := plot(name, items, point)
+	s.Edges = []float64{0}
+	for stretch := range slices.Chunk(items, len(items)/mostPoints+1) {
+		end, _ := point(stretch[len(stretch)-1])
+		s.Edges = append(s.Edges, brief(end))
+	}
+	for i := range s.X {
+		s.X[i] = brief((s.Edges[i] + s.Edges[i+1]) / 2)
 	}
 	return s
 }
@@ -68,18 +91,26 @@ func (p *page) LoadCharts() (numbers []int) {
 	var charts []chart
 	if seconds := p.Diagnosis.Load.Series; len(seconds) > 0 {
 		of := func(name string, y func(result.Second) float64) series {
-			return plot(name, seconds, func(s result.Second) (float64, float64) { return float64(s.Number) - 0.5, y(s) })
+			return plotPeriods(name, seconds, func(s result.Second) (float64, float64) { return float64(s.Number), y(s) })
 		}
 		rates := []series{of("requests", func(s result.Second) float64 { return float64(s.Requests) })}
 		if p.Diagnosis.Load.Errors > 0 {
 			rates = append(rates, of("errors", func(s result.Second) float64 { return float64(s.Errors) }))
 		}
-		charts = append(charts, overTime("load", "Requests a second", "count", rates...), overTime("load", "Latency", "nanoseconds",
-			of("p50", func(s result.Second) float64 { return float64(s.P50) }), of("p99", func(s result.Second) float64 { return float64(s.P99) })))
+		measured := func(latency time.Duration) float64 {
+			if latency == 0 {
+				return noValue
+			}
+			return float64(latency)
+		}
+		latency := overTime("load", "Latency", "nanoseconds",
+			of("p50", func(s result.Second) float64 { return measured(s.P50) }), of("p99", func(s result.Second) float64 { return measured(s.P99) }))
+		latency.Missing = "no reply"
+		charts = append(charts, overTime("load", "Requests a second", "count", rates...), latency)
 	}
 	if u := p.Diagnosis.Program; u != nil && len(u.Series) > 0 {
 		of := func(name string, y func(result.Moment) float64) series {
-			return plot(name, u.Series, func(m result.Moment) (float64, float64) { return brief(m.At), y(m) })
+			return plotPeriods(name, u.Series, func(m result.Moment) (float64, float64) { return m.At, y(m) })
 		}
 		charts = append(charts,
 			overTime("load", "CPU, in cores", "count", of("cores", func(m result.Moment) float64 { return m.Cores })),
@@ -185,7 +216,8 @@ type collections struct {
 }
 
 func (r *Report) addCollections(ctx context.Context, from *run.Run) {
-	const mostLogs, mib, millisecond = 8, 1 << 20, 1e6
+	// A log counts mebibytes and calls them MB. The charts say what the log and the terminal say.
+	const mostLogs, megabyte, millisecond = 8, 1e6, 1e6
 	logs := slices.DeleteFunc(input.OfRun(from), func(f input.File) bool { return f.Kind != run.GCLog })
 	if len(logs) > mostLogs {
 		r.drop("The last %s have no chart.", unit.Plural(len(logs)-mostLogs, "GC log"))
@@ -204,7 +236,7 @@ func (r *Report) addCollections(ctx context.Context, from *run.Run) {
 				return plot(name, cycles, func(c gclog.Cycle) (float64, float64) { return c.At, y(c) })
 			}
 			heap := overTime(f.Name, "Heap", "bytes",
-				of("goal", func(c gclog.Cycle) float64 { return c.Goal * mib }), of("live", func(c gclog.Cycle) float64 { return c.Heap[2] * mib }))
+				of("goal", func(c gclog.Cycle) float64 { return c.Goal * megabyte }), of("live", func(c gclog.Cycle) float64 { return c.Heap[2] * megabyte }))
 			pauses := overTime(f.Name, "Pause in each cycle", "nanoseconds", of("paused", func(c gclog.Cycle) float64 { return (c.Clock[0] + c.Clock[2]) * millisecond }))
 			share := overTime(f.Name, "The collector's share of the CPU so far", "share", of("share", func(c gclog.Cycle) float64 { return c.Percent / 100 }))
 			pauses.Style = "dots"

@@ -44,12 +44,9 @@ func profilesOf(w run.Workload, kind string) []run.Profile {
 
 // read returns some workloads' sets of one kind. What cannot be read is a gap.
 func (r *Report) read(from *run.Run, workloads []run.Workload, kind string) (pieces []piece) {
-	severalPackages := slices.ContainsFunc(workloads, func(w run.Workload) bool { return w.Package != workloads[0].Package })
+	names := partNames(workloads)
 	for _, w := range workloads {
-		part := w.Name
-		if severalPackages {
-			part = stack.Short(stack.Symbol(w.Package, "")) + w.Name
-		}
+		part := names[workloadKey{w.Package, w.Name}]
 		input.EachProfile(from, profilesOf(w, kind), func(p run.Profile, set *stack.Set, err error) {
 			if err != nil {
 				r.Gaps = append(r.Gaps, result.Gap{What: "the flame graph", Why: "lacks " + p.File + ", which cannot be read: " + err.Error(), Remedy: "capture it again"})
@@ -88,6 +85,7 @@ func (r *Report) AddRun(ctx context.Context, from *run.Run, window schedule.Opti
 	if r.extents == nil {
 		r.extents = stack.Extents{}
 	}
+	r.parts = partNames(from.Workloads)
 	for _, k := range kinds {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -96,6 +94,7 @@ func (r *Report) AddRun(ctx context.Context, from *run.Run, window schedule.Opti
 		for _, pc := range pieces {
 			r.extents.Add(pc.Extents())
 		}
+		pieces = r.byRoute(pieces)
 		for _, t := range typesIn(pieces, k.types) {
 			r.addProfile(&profile{ID: t.id, Title: t.title}, pieces, t.valueType)
 		}

@@ -2,9 +2,11 @@ package html
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 )
@@ -13,16 +15,22 @@ import (
 type finding struct {
 	result.Finding
 	Rank    int
+	Heading string // of the section that it opens, unless that is the first
 	Of      string // what its share is of
 	In      string // the benchmark that its share is of, if there are several
 	Measure string // its cost, in units
 	Code    []excerpt
 	Why     string // it costs, from its rule's manual
+	Gain    string
+	Shares  string // why the views have other figures for it
 	Fix     *fix
-	Profile string // that shows it best, if any does
-	Symbol  string // by which that knows its function
-	Listed  bool   // it has source
+	Buttons []button
+
+	scope []string // the keys and values of the state that shows it best
+	page  *page
 }
+
+type button struct{ Title, Address string }
 
 // excerpt is a line, divided around its marked expression.
 type excerpt struct {
@@ -40,35 +48,30 @@ type marked struct {
 	Functions []int32 `json:"functions"` // its own, and the closures in that
 }
 
-var costs = map[string]struct {
-	of       string
-	profiles []string
-}{
-	result.OfCPU:        {"of CPU", []string{"cpu", "alloc"}},
-	result.OfWaiting:    {"of the time", []string{"mutex", "block", "sync"}},
-	result.OfGoroutines: {"of goroutines", []string{"goroutine"}},
-	result.OfAllocation: {"of allocation", []string{"alloc"}},
-	result.OfMemory:     {"of the live heap", []string{"heap"}},
-	result.OfWall:       {"of the time could go with a second core", nil},
-	result.OfCores:      {"of the cores", nil},
-	result.OfReady:      {"of ready time", []string{"sched"}},
-	result.OfSyscalls:   {"of long system calls", []string{"syscall"}},
-	result.OfSamples:    {"of samples", nil},
+// bestProfiles are those that show each kind of cost, the best first.
+var bestProfiles = map[string][]string{
+	result.OfCPU:        {"cpu", "alloc"},
+	result.OfWaiting:    {wallTime, "mutex", "block", "sync"},
+	result.OfGoroutines: {"goroutine"},
+	result.OfAllocation: {"alloc"},
+	result.OfMemory:     {"heap"},
+	result.OfReady:      {"sched"},
+	result.OfSyscalls:   {"syscall"},
 }
 
 func (p *page) addFindings() {
-	for i, f := range p.findings() {
-		out := finding{Finding: f, Rank: i + 1, Of: costs[f.Cost].of, Measure: measure(f), Code: excerpts(f.Lines)}
-		if f.Amount > 0 && f.Cost == result.OfWaiting {
-			out.Of = "of waiting"
+	for i, f := range words.Ordered(p.findings()) {
+		out := finding{Finding: f, Rank: i + 1, Of: words.Of(f), Code: excerpts(f.Lines), Why: p.Rules[f.Rule].Mechanism, Gain: words.Gain(f), page: p}
+		out.Measure = strings.Trim(words.Amount(f)+", "+words.Memory(f), ", ")
+		if section := words.SectionOf(f); i > 0 && section != words.SectionOf(p.Findings[i-1].Finding) {
+			out.Heading = section.Heading()
 		}
-		if len(p.Diagnosis.Benchmarks) > 1 && len(f.Benchmarks) > 0 {
+		if len(p.Diagnosis.Benchmarks) > 1 && len(p.Diagnosis.Inputs) == 0 && len(f.Benchmarks) > 0 {
 			out.In = f.Benchmarks[0].Name
 		}
 		if f.ReachedFrom != nil && slices.ContainsFunc(f.Callers, func(c result.Caller) bool { return c.Call == *f.ReachedFrom }) {
 			out.ReachedFrom = nil
 		}
-		out.Why = p.Mechanisms[f.Rule]
 		if i := slices.IndexFunc(p.Fixes, func(fix *fix) bool { return fix.ID == f.ID }); i >= 0 {
 			out.Fix, p.Fixes[i].Rank = p.Fixes[i], out.Rank
 		}
@@ -79,41 +82,86 @@ func (p *page) addFindings() {
 	}
 }
 
+// Link is a function that leads to its callers and callees in the finding's own profile and benchmark.
+func (f finding) Link(function string) named { return f.page.link(function, f.scope...) }
+
+// RouteLink is the address of one of its routes.
+func (f finding) RouteLink(route string) string { return f.page.RouteLink(route) }
+
 // locateFinding returns those of a declaration's functions that have the finding's line, or else
-// all of them, and chooses the profile to show it in.
+// all of them. It links the finding to the profile that shows it best.
 func (p *page) locateFinding(f *finding, ids []int32) []int32 {
 	profiles := slices.DeleteFunc(slices.Clone(p.data.Profiles), func(pr *profile) bool { return pr.Diff })
 	slices.SortStableFunc(profiles, func(a, b *profile) int {
-		rank := func(pr *profile) uint { return uint(slices.Index(costs[f.Cost].profiles, pr.ID)) }
+		// One that is not among the best has the index -1, and so comes last.
+		rank := func(pr *profile) uint { return uint(slices.Index(bestProfiles[f.Cost], pr.ID)) }
 		return cmp.Compare(rank(a), rank(b))
 	})
 	var found []int32
 	for _, pr := range profiles {
+		lines, in := pr.lines, p.partIn(pr, p.partOf(f.Finding))
+		if in != nil {
+			lines = in.lines
+		}
 		for _, id := range ids {
-			if t := pr.lines[line{id, f.Line}]; t != nil && t.cum.value > 0 && !slices.Contains(found, id) {
-				found, f.Profile = append(found, id), cmp.Or(f.Profile, pr.ID)
+			if t := lines[line{id, f.Line}]; t == nil || t.cum.value <= 0 || slices.Contains(found, id) {
+				continue
 			}
+			if len(found) == 0 {
+				p.linkFinding(f, pr, in, id)
+			}
+			found = append(found, id)
 		}
 	}
 	if len(found) == 0 {
-		found = ids
+		return ids
 	}
-	f.Symbol, f.Listed = p.data.Functions.Names[found[0]], slices.ContainsFunc(p.data.Listings, func(l *listed) bool { return l.Function == found[0] })
 	return found
 }
 
-func measure(f result.Finding) string {
-	var parts []string
-	if f.Amount > 0 {
-		parts = append(parts, map[string]string{
-			result.OfCPU: unit.Seconds(f.Amount) + " of samples", result.OfWaiting: unit.Seconds(f.Amount) + " of waiting",
-			result.OfAllocation: unit.Bytes(f.Amount) + " allocated", result.OfMemory: unit.Bytes(f.Amount) + " in use",
-		}[f.Cost])
+// partIn returns the part of a profile that has a name, or nil.
+func (p *page) partIn(pr *profile, name string) *part {
+	if id, ok := p.data.Functions.ids[placeholderKey(name)]; ok {
+		return pr.part(id)
 	}
-	if f.BytesPerOp >= 1 {
-		parts = append(parts, unit.Bytes(f.BytesPerOp)+" and "+allocations(f.AllocsPerOp)+" per "+f.Per)
+	return nil
+}
+
+// linkFinding gives a finding its buttons. They clear whatever an earlier look left that could hide it.
+func (p *page) linkFinding(f *finding, pr *profile, in *part, function int32) {
+	fs, partName := &p.data.Functions, ""
+	if in != nil {
+		partName = fs.Names[in.Name]
 	}
-	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ", ")
+	f.scope = []string{"profile", pr.ID, "part", partName}
+	add := func(title string, state ...string) {
+		f.Buttons = append(f.Buttons, button{title, address(slices.Concat(state, f.scope, []string{"fn", fs.Names[function], "zoom", "", "q", ""})...)})
+	}
+	add("Flame graph", "view", "flame", "mode", "")
+	add("Callers and callees", "view", "flame", "mode", "around")
+	if slices.ContainsFunc(p.data.Listings, func(l *listed) bool { return l.Function == function }) {
+		add("Source", "view", "source")
+	}
+	if share := unit.Percent(pr.shareOf(function, in)); share != unit.Percent(f.Share) {
+		f.Shares = fmt.Sprintf("The flame graph gives %s %s of %s. That is all of its lines and all that they call, against everything that was recorded. "+
+			"This finding's %s is only the cost of this one cause%s.", fs.Labels[function], share, lowerTitle(pr.Title), unit.Percent(f.Share), collectorsPart(f.Finding))
+	}
+}
+
+// collectorsPart explains what a share of CPU has that no stack in a CPU profile shows.
+func collectorsPart(f result.Finding) string {
+	if f.Cost == result.OfCPU && f.BytesPerOp >= 1 {
+		return ", with the garbage collection that its allocations bring about, which a flame graph shows apart"
+	}
+	return ""
+}
+
+// lowerTitle is a profile's title as it stands within a sentence.
+func lowerTitle(title string) string {
+	if strings.HasPrefix(title, "CPU") {
+		return "the " + title
+	}
+	return "the " + strings.ToLower(title[:1]) + title[1:]
 }
 
 func excerpts(lines []result.Line) (all []excerpt) {
@@ -123,6 +171,9 @@ func excerpts(lines []result.Line) (all []excerpt) {
 		e := excerpt{l.Line, strings.TrimLeft(l.Source[:start], " \t"), l.Source[start:end], l.Source[end:], l.Share}
 		if start == end {
 			e.Before, e.After = "", strings.TrimSpace(l.Source)
+		}
+		if len(lines) == 1 {
+			e.Share = 0 // a second figure for the one line would only puzzle
 		}
 		if l.Source != "" {
 			all = append(all, e)

@@ -136,5 +136,8 @@ func parseRange(text string) (first, count int) {
 
 // Uncovered are the fixes that no finding shows.
 func (p *page) Uncovered() []*fix {
-	return slices.DeleteFunc(slices.Clone(p.Fixes), func(f *fix) bool { return f.Rank > 0 })
+	order := []result.Verdict{result.Accepted, result.Rejected, result.Withheld}
+	fixes := slices.DeleteFunc(slices.Clone(p.Fixes), func(f *fix) bool { return f.Rank > 0 })
+	slices.SortStableFunc(fixes, func(a, b *fix) int { return slices.Index(order, a.Verdict) - slices.Index(order, b.Verdict) })
+	return fixes
 }

@@ -19,6 +19,7 @@ const (
 	standard
 	goRuntime
 	noCode // it stands for a workload, or for calls that were dropped
+	madeUp // a route, or the way in which a request spent its time
 )
 
 // functions numbers every function on the page, so that choosing one in a view chooses it in all.
@@ -43,11 +44,14 @@ func (fs *functions) id(f stack.Function) int32 {
 
 // placeholder numbers a box that is no function.
 func (fs *functions) placeholder(name string) int32 {
-	if id, ok := fs.ids["\x00"+name]; ok {
+	if id, ok := fs.ids[placeholderKey(name)]; ok {
 		return id
 	}
-	return fs.add("\x00"+name, stack.Function{Name: name}, name, noCode)
+	return fs.add(placeholderKey(name), stack.Function{Name: name}, name, noCode)
 }
+
+// placeholderKey keeps such a box apart from a function of the same name.
+func placeholderKey(name string) string { return "\x00" + name }
 
 func (fs *functions) add(key string, f stack.Function, label string, o origin) int32 {
 	if fs.ids == nil {

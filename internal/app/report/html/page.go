@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"html/template"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -58,22 +60,22 @@ func newPage(r *Report) (*page, error) {
 
 // Title names what was measured.
 func (p *page) Title() string {
-	words := p.Subject
+	parts := p.Subject
 	switch {
 	case p.Contrast != nil:
-		words = []string{"compare", p.Contrast.Old.Name, "→", p.Contrast.New.Name}
+		parts = []string{"compare", p.Contrast.Old.Name, "→", p.Contrast.New.Name}
 	case p.Mirror != nil && p.Mirror.Old != nil && p.Mirror.New != nil:
-		words = []string{"mirror", p.Mirror.Old.URL, "→", p.Mirror.New.URL}
+		parts = []string{"mirror", p.Mirror.Old.URL, "→", p.Mirror.New.URL}
 	case p.Verification != nil:
-		words = []string{"verify", filepath.Base(cmp.Or(p.Verification.Patch, "the edits since the run"))}
+		parts = []string{"verify", filepath.Base(cmp.Or(p.Verification.Patch, "the edits since the run"))}
 	case p.Run != nil:
-		words = append([]string{p.Run.Kind}, p.Run.Patterns...)
+		parts = append([]string{p.Run.Kind}, p.Run.Patterns...)
 	}
 	const most = 6
-	if len(words) > most {
-		words = append(words[:most:most], fmt.Sprintf("and %d more", len(words)-most))
+	if len(parts) > most {
+		parts = append(parts[:most:most], fmt.Sprintf("and %d more", len(parts)-most))
 	}
-	return strings.Join(words, " ")
+	return strings.Join(parts, " ")
 }
 
 // tab is one view.
@@ -87,6 +89,7 @@ func (p *page) Tabs() []tab {
 			tabs = append(tabs, tab{id, title})
 		}
 	}
+	add(p.Diagnosis != nil && len(p.Diagnosis.Routes) > 0, "routes", "Routes")
 	add(len(p.data.Profiles) > 0, "flame", "Flame graph")
 	add(len(p.data.Profiles) > 0, "top", "Top")
 	add(slices.ContainsFunc(p.data.Profiles, func(p *profile) bool { return p.Graph != nil }), "graph", "Call graph")
@@ -136,20 +139,22 @@ func over(value, base any) float64 {
 	return number(value) / number(base)
 }
 
+// length is a part of a whole, for SVG.
+func length(value, whole any) string {
+	return fmt.Sprintf("%.2f%%", 100*min(1, number(value)/max(number(whole), 1e-12)))
+}
+
 func nanoseconds(value any) string { return unit.Seconds(number(value) / 1e9) }
 
 func (p *page) helpers() template.FuncMap {
 	return template.FuncMap{
-		"ns":      nanoseconds,
-		"seconds": unit.Seconds,
-		"percent": unit.Percent,
-		"bytes":   func(value any) string { return unit.Bytes(number(value)) },
-		"count":   func(value any) string { return unit.Count(number(value)) },
-		"plural":  func(value any, noun string) string { return unit.Plural(int(number(value)), noun) },
-		// part is a length for SVG.
-		"part": func(value, whole any) string {
-			return fmt.Sprintf("%.2f%%", 100*min(1, number(value)/max(number(whole), 1e-12)))
-		},
+		"ns":       nanoseconds,
+		"seconds":  unit.Seconds,
+		"percent":  unit.Percent,
+		"bytes":    func(value any) string { return unit.Bytes(number(value)) },
+		"count":    func(value any) string { return unit.Count(number(value)) },
+		"plural":   func(value any, noun string) string { return unit.Plural(int(number(value)), noun) },
+		"part":     length,
 		"over":     over,
 		"sentence": sentence,
 		"prose":    prose,
@@ -169,18 +174,64 @@ func (p *page) helpers() template.FuncMap {
 		"utilisation": p.utilisation,
 		"loadFigures": loadFigures,
 		"partTitles":  func() []string { return partTitles[:] },
+		"partTitle":   func(name string) string { return partTitles[max(0, slices.Index(result.PartNames[:], name))] },
+		"stop":        stop,
+		"wall":        wallOf,
+
+		"allocations":         words.Allocations,
+		"share":               words.Share,
+		"limit":               words.Limit,
+		"tableNotes":          words.TableNotes,
+		"behaviour":           words.Behaviour,
+		"speed":               words.Speed,
+		"gate":                words.Gate,
+		"idle":                words.Idle,
+		"waited":              words.Waited,
+		"logged":              words.Logged,
+		"crashedFirst":        words.CrashedFirst,
+		"uncopied":            words.Uncopied,
+		"cpuPerRequest":       words.CPUPerRequest,
+		"allocatedPerRequest": words.AllocatedPerRequest,
+		"liveHeap":            words.LiveHeap,
+		"costRatios":          costRatios,
+		"profiledCommand":     func() string { return words.ProfiledCommand },
 	}
 }
 
-// named is a function as the page shows it. Linked is set if some view has it.
-type named struct {
-	Name   string
-	Linked bool
+// named is a function as the page shows it. It has an address if some view has it.
+type named struct{ Name, Address string }
+
+// link takes the keys and values of the profile and the part to show the function in. Without any, it is
+// the first profile that has the function.
+func (p *page) link(function string, scope ...string) named {
+	id, known := p.data.Functions.ids[function]
+	i := slices.IndexFunc(p.data.Profiles, func(pr *profile) bool {
+		return known && slices.ContainsFunc(pr.Rows, func(row [5]float64) bool { return int32(row[0]) == id })
+	})
+	if i < 0 {
+		return named{Name: function}
+	}
+	if len(scope) == 0 {
+		scope = []string{"profile", p.data.Profiles[i].ID, "part", ""}
+	}
+	return named{function, address(append([]string{"view", "flame", "mode", "around", "fn", function, "q", ""}, scope...)...)}
 }
 
-func (p *page) link(function string) named {
-	_, known := p.data.Functions.ids[function]
-	return named{function, known && len(p.data.Profiles) > 0}
+// address is a link that sets some of the page's state. It takes keys and values in turn.
+func address(state ...string) string {
+	values := url.Values{}
+	for pair := range slices.Chunk(state, 2) {
+		values.Set(pair[0], pair[1])
+	}
+	return "#" + values.Encode()
+}
+
+// stop ends a sentence with a full stop, unless it has its own.
+func stop(text string) string {
+	if text == "" || strings.HasSuffix(text, ".") || strings.HasSuffix(text, "…") {
+		return text
+	}
+	return text + "."
 }
 
 // sentence starts a phrase with a capital, unless it starts with a name from the code.

@@ -28,18 +28,14 @@ type profile struct {
 	Per   string   `json:"per,omitempty"` // what the values are divided by
 	Diff  bool     `json:"diff"`
 	Notes []string `json:"notes,omitempty"`
-	// Parts are workloads or replicas. If there are any, they are the first level of each tree.
-	Parts []int32 `json:"parts,omitempty"`
+	// If there are any Parts, they are the first level of each tree.
+	Parts []*part `json:"parts,omitempty"`
 	Tree  *tree   `json:"tree"`
 	// Inverted is there only if Tree is reduced. Otherwise the page turns that around.
 	Inverted *tree `json:"inverted,omitempty"`
 	// Rows are exact: a function, its flat and cumulative costs, and the same two before.
-	Rows  [][5]float64 `json:"rows"`
-	Graph *graph       `json:"graph,omitempty"`
-	// Lines has a number and the two costs for each line of the functions that have a listing.
-	Lines map[int32][][3]float64 `json:"lines"`
-
-	lines map[line]*tally
+	Rows [][5]float64 `json:"rows"`
+	detail
 }
 
 type graph struct {
@@ -50,8 +46,9 @@ type graph struct {
 // piece is a set of stacks on its way into a profile.
 type piece struct {
 	*stack.Set
-	part  string
-	scale float64 // a negative one makes it the base
+	part    string
+	isRoute bool    // it is a part even if it is the only one
+	scale   float64 // a negative one makes it the base
 }
 
 type line struct {
@@ -78,8 +75,14 @@ func (t *tally) count(sample int, c cost, isLeaf bool) {
 
 // addProfile fills p from the pieces that have a type of value, and adds it unless it is empty.
 func (r *Report) addProfile(p *profile, pieces []piece, valueType string) {
+	inParts := isInParts(pieces) // even if only one of them has samples, the page must say which
 	pieces = slices.DeleteFunc(slices.Clone(pieces), func(pc piece) bool { return pc.Column(valueType) < 0 || pc.Len() == 0 })
-	samples, rows := r.flatten(p, pieces, valueType)
+	for _, pc := range pieces {
+		for i := range pc.Functions {
+			pc.Functions[i].Name = r.symbol(pc.Functions[i].Name)
+		}
+	}
+	samples, rows := r.flatten(p, pieces, valueType, inParts)
 	if len(samples) == 0 {
 		return
 	}
@@ -91,19 +94,26 @@ func (r *Report) addProfile(p *profile, pieces []piece, valueType string) {
 	r.addRows(p, rows)
 	if !p.Diff {
 		p.Graph = r.draw(pieces, valueType, p.Unit)
+		r.drawParts(p, pieces, valueType)
 	}
 	r.data.Profiles = append(r.data.Profiles, p)
 }
 
 // flatten turns locations into functions, and adds up each function and line on the way.
-func (r *Report) flatten(p *profile, pieces []piece, valueType string) (samples []sample, rows []tally) {
+func (r *Report) flatten(p *profile, pieces []piece, valueType string, inParts bool) (samples []sample, rows []tally) {
 	p.lines = map[line]*tally{}
-	inParts := slices.ContainsFunc(pieces, func(pc piece) bool { return pc.part != pieces[0].part })
 	for _, pc := range pieces {
-		at, column := r.locate(p, pc.Set), pc.Column(valueType)
+		at, column := r.locate(&p.detail, pc.Set), pc.Column(valueType)
 		var start []int32
-		if inParts {
+		var atInPart [][]*tally
+		if inParts && pc.Sum(valueType) != 0 {
 			start = []int32{r.data.Functions.placeholder(pc.part)}
+			if p.part(start[0]) == nil {
+				p.Parts = append(p.Parts, &part{Name: start[0], detail: detail{lines: map[line]*tally{}}})
+			}
+			atInPart = r.locate(&p.part(start[0]).detail, pc.Set)
+		} else if inParts {
+			continue
 		}
 		unknown := r.data.Functions.placeholder("(no stack)")
 		rows = append(rows, make([]tally, len(r.data.Functions.Names)-len(rows))...)
@@ -117,14 +127,14 @@ func (r *Report) flatten(p *profile, pieces []piece, valueType string) (samples 
 				for inlined, l := range slices.Backward(at[location]) {
 					s.path = append(s.path, l.function)
 					l.count(len(samples), s.cost, depth+inlined == 0)
+					if inParts {
+						atInPart[location][inlined].count(len(samples), s.cost, depth+inlined == 0)
+					}
 					rows[l.function].count(len(samples), s.cost, depth+inlined == 0)
 				}
 			}
 			if len(s.path) == len(start) {
 				s.path = append(s.path, unknown)
-			}
-			if inParts && !slices.Contains(p.Parts, start[0]) {
-				p.Parts = append(p.Parts, start[0])
 			}
 			samples, p.Diff = append(samples, s), p.Diff || value < 0
 		}
@@ -133,13 +143,13 @@ func (r *Report) flatten(p *profile, pieces []piece, valueType string) (samples 
 }
 
 // locate returns the lines of each of a set's locations, innermost first.
-func (r *Report) locate(p *profile, set *stack.Set) [][]*tally {
+func (r *Report) locate(d *detail, set *stack.Set) [][]*tally {
 	tallyOf := func(f stack.Function, number int) *tally {
 		key := line{r.data.Functions.id(f), number}
-		if p.lines[key] == nil {
-			p.lines[key] = &tally{line: key}
+		if d.lines[key] == nil {
+			d.lines[key] = &tally{line: key}
 		}
-		return p.lines[key]
+		return d.lines[key]
 	}
 	at := make([][]*tally, len(set.Locations))
 	for i, location := range set.Locations {
@@ -208,10 +218,39 @@ func (r *Report) draw(pieces []piece, valueType, valueUnit string) *graph {
 	return g
 }
 
+// shareOf is a function's share, with its callees, of a profile or of one part. It is the figure that the page's script shows.
+func (p *profile) shareOf(function int32, in *part) float64 {
+	var total, own float64
+	isCounted, depthFound := in == nil, -1
+	for i, id := range p.Tree.Functions {
+		depth := p.Tree.Depths[i]
+		if depth == 0 && in != nil {
+			isCounted = id == in.Name
+		}
+		if depth <= depthFound {
+			depthFound = -1
+		}
+		if id == function && depthFound < 0 {
+			depthFound = depth
+		}
+		if isCounted {
+			total += p.Tree.Self[i]
+		}
+		if isCounted && depthFound >= 0 {
+			own += p.Tree.Self[i]
+		}
+	}
+	// The whole has exact rows, even where its tree is reduced.
+	if i := slices.IndexFunc(p.Rows, func(row [5]float64) bool { return int32(row[0]) == function }); i >= 0 && in == nil {
+		own = p.Rows[i][2]
+	}
+	return over(own, total)
+}
+
 // costlyLines returns the lines that have a cost, in order, by function.
-func (p *profile) costlyLines() map[int32][]*tally {
+func (d *detail) costlyLines() map[int32][]*tally {
 	byFunction := map[int32][]*tally{}
-	for _, t := range slices.SortedFunc(maps.Values(p.lines), func(a, b *tally) int { return a.number - b.number }) {
+	for _, t := range slices.SortedFunc(maps.Values(d.lines), func(a, b *tally) int { return a.number - b.number }) {
 		if t.cum.value > 0 && t.number > 0 {
 			byFunction[t.function] = append(byFunction[t.function], t)
 		}

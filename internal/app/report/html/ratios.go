@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/stats"
@@ -17,6 +18,8 @@ type ratio struct {
 	result.Comparison
 	Repeats          bool   // the row above is of the same workload
 	Class            string // its verdict, unless the metric has no direction
+	Words            string // its verdict, with what that rests on
+	Interval         string
 	At, From, To     string
 	OldDots, NewDots string // paths
 	Chart            int    // of the rounds, if there are dots
@@ -38,6 +41,10 @@ func (p *page) ratios(all []result.Comparison) (rows []ratio) {
 	}
 	for i, c := range all {
 		row := ratio{Comparison: c, Class: string(c.Verdict), At: place(c.Ratio), From: place(c.Low), To: place(c.High)}
+		row.Interval, row.Words = c.Interval(), string(c.Verdict)
+		if p.Contrast != nil {
+			row.Interval, row.Words = words.Ratio(c, p.Contrast), words.Verdict(c, p.Contrast.Paired)
+		}
 		row.Repeats = i > 0 && all[i-1].Name == c.Name && all[i-1].Package == c.Package
 		if !c.HasDirection() && (c.Verdict == stats.Better || c.Verdict == stats.Worse) {
 			row.Class = "changed"
@@ -62,6 +69,17 @@ func dots(samples []float64, low, high float64, y int) string {
 		points = append(points, fmt.Sprintf("M%.0f %dh0", x, y))
 	}
 	return strings.Join(slices.Compact(points), "")
+}
+
+// costRatios divides the new build's CPU time, allocation and live heap by the old one's. A ratio is 0 if either figure is mostly chance.
+func costRatios(old, fresh *result.Cost) []float64 {
+	ratios := []float64{over(fresh.CPUPerRequest, old.CPUPerRequest), over(fresh.BytesPerRequest, old.BytesPerRequest), over(fresh.LiveHeap, old.LiveHeap)}
+	for i, figure := range []func(*result.Cost) string{words.CPUPerRequest, words.AllocatedPerRequest, words.LiveHeap} {
+		if figure(old) == words.TooFewSamples || figure(fresh) == words.TooFewSamples {
+			ratios[i] = 0
+		}
+	}
+	return ratios
 }
 
 // describeMove writes a line's cost on the two sides.

@@ -29,13 +29,21 @@ type Report struct {
 	Story
 	Root     string // paths beneath it are shown from there
 	NoSource bool
-	// Mechanisms says, for each rule by name, why what it finds is costly.
-	Mechanisms map[string]string
+	Rules    map[string]Rule // by name
+	// RoutesIn, if set, names the route of each of a profile's sets of labels, or gives "" for it.
+	RoutesIn func(*stack.Set) []string
 
 	data        data
 	collections []collections
+	parts       map[workloadKey]string
 	extents     stack.Extents
 	dropped     []string // what was left out to keep the page small
+}
+
+// Rule is what is true of every finding of a rule, so it quotes no code.
+type Rule struct {
+	Message, Advice string
+	Mechanism       string // why what it finds is costly
 }
 
 // data is what the page's script gets. assets/data.js describes it too.

@@ -78,7 +78,7 @@ func checkCompare(p *project, b *browser) {
 	p.whet(0, "report", "result.json", "-o", "saved.html")
 	for _, name := range []string{"direct.html", "saved.html"} {
 		b.open(name)
-		b.shows("#view-summary", "BenchmarkParse</script> is 1.99× slower", contrast.Comparisons[0].Interval(), "The gate of 5.0% failed")
+		b.shows("#view-summary", "BenchmarkParse</script> is 1.99× slower", contrast.Comparisons[0].Interval(), "The gate of 5% failed")
 		b.click("summary.ratio")
 		b.shows(".ratios figure", "sec/op by round")
 		b.holds(`data.charts[0].series.every((s) => s.y.length === 12)`)

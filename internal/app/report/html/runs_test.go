@@ -4,15 +4,16 @@ package html_test
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -38,7 +39,7 @@ func TestService(t *testing.T) {
 	b.open(page)
 	b.dir = doc.Run.Path
 	b.lacks("secret-of-the-environment", "secret-of-a-header", "secret-of-a-flag")
-	if got := b.tabs(); !strings.HasPrefix(got, "summary flame top graph source timeline goroutines load") {
+	if got := b.tabs(); !strings.HasPrefix(got, "summary routes flame top graph source timeline goroutines load") {
 		t.Fatalf("the views are %s", got)
 	}
 	checkSummary(b, doc)
@@ -54,19 +55,30 @@ func TestService(t *testing.T) {
 	b.shows("#view-load", unit.Count(doc.Load.Rate), unit.Seconds(doc.Load.Latency.P99.Seconds()), "Latency by percentile")
 	b.holds(`charts.filter((c) => c.data.axis === "load").map((c) => c.data.title).join().match(/Requests.*Latency.*CPU.*Memory.*Collections/)`)
 	b.holds(`charts.find((c) => c.data.axis === "load").data.series[0].y[0] === %d`, doc.Load.Series[0].Requests)
+	checkWallTime(b, doc.Routes[0], document[result.View](p, "top", "--type", "wall"))
 	b.tour()
 
 	b.dir = p.dir
 	p.whet(0, "report", "--no-source", "-o", "shared.html")
 	b.open("shared.html")
-	b.lacks("MatchString(text)", "range jobs", "PRIVATE LITERAL")
+	b.lacks("MatchString(text)", "range jobs", "PRIVATE LITERAL", "private|literal", "<b>")
 	b.holds(`!byId("view-source") && all("details.finding").length === %d`, len(doc.Findings))
+}
+
+func checkWallTime(b *browser, route result.ServedRoute, top result.View) {
+	b.click("nav [data-view=routes]")
+	b.shows(".routes tbody tr:first-child", route.Route, unit.Count(float64(route.Requests)), unit.Percent(route.CPUShare))
+	b.shows("#at-route-1", "A typical request: "+unit.Seconds(route.Typical.Total.Seconds()))
+	b.click("#at-route-1 a[href*='profile=wall']")
+	b.holds(`currentTree().total === %d && labelOf(currentTree().children[0].fn) === %q`, top.Profile.Total, route.Route)
+	b.holds(`currentRows().get(functionIds.get(%q))[1] === %d`, top.Rows[0].Function, top.Rows[0].Flat)
 }
 
 func checkSummary(b *browser, doc result.Document) {
 	b.holds(`all("details.finding").length === %d`, len(doc.Findings))
-	for i, f := range doc.Findings {
-		b.shows(fmt.Sprintf("ol.findings > li:nth-child(%d)", i+1), unit.Percent(f.Share), f.Message[1:])
+	for i, f := range words.Ordered(doc.Findings) {
+		b.shows("#at-"+f.ID, unit.Percent(f.Share), strings.ReplaceAll(f.Message[1:], "`", ""))
+		b.holds(`all("details.finding")[%d].id === "at-%s"`, i, f.ID)
 	}
 	compiling := func(function string) result.Finding {
 		return doc.Findings[slices.IndexFunc(doc.Findings, func(f result.Finding) bool {
@@ -111,9 +123,9 @@ func checkFlame(b *browser, top result.View, hot result.Row) {
 	b.holds(`%s.layers[0].root.children[0].total === %d`, flame, top.Rows[0].Flat)
 	b.click("#fold")
 	b.holds(`currentTree().total === %d && currentTree().everyCall().every((call) => call.depth < 2 || originOf(call.fn) !== RUNTIME)`, top.Profile.Total)
-	b.do(chromedp.Evaluate[chromedp.Void](`history.back()`))
+	b.run(`history.back()`)
 	b.await(`state.fold === ""`)
-	b.do(chromedp.Evaluate[chromedp.Void](`adjust({q: "", mode: ""})`))
+	b.run(`adjust({q: "", mode: ""})`)
 }
 
 func checkTables(b *browser, top result.View, hot result.Row) {
@@ -201,6 +213,7 @@ func TestFix(t *testing.T) {
 	b.shows("#view-summary", "The patch changes what the code does", "func Test", "It passes on the old code and fails on the new")
 
 	// Without Go, and after the source has gone, the run still has its page.
+	fixture.Must(t, os.RemoveAll(filepath.Join(p.dir, ".whet", "sources")))
 	p.write("slug.go", "package m\n")
 	p.env = append(p.env, "GOROOT=/missing")
 	p.whet(0, "report", "-o", "bare.html", "--no-source")

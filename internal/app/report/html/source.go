@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
@@ -48,11 +49,16 @@ type Lister interface {
 
 // AddSource adds the code of the heaviest functions, and what the compiler decided outside the standard library.
 func (r *Report) AddSource(ctx context.Context, lister Lister) error {
-	costs := map[*profile]map[int32][]*tally{}
+	if r.NoSource {
+		return nil
+	}
+	costs := map[*detail]map[int32][]*tally{}
 	for _, p := range r.data.Profiles {
-		p.Lines = map[int32][][3]float64{}
-		if !p.Diff {
-			costs[p] = p.costlyLines()
+		for _, d := range p.details() {
+			d.Lines = map[int32][][3]float64{}
+			if !p.Diff {
+				costs[d] = d.costlyLines()
+			}
 		}
 	}
 	outside, inside := r.heaviest()
@@ -116,8 +122,7 @@ func (r *Report) heaviest() (outside, inside []int32) {
 			if fs.Origins[id] >= standard {
 				cum /= 10 // mere callers in the standard library are seldom worth reading
 			}
-			// go test writes a main function, and keeps no file of it.
-			if file := fs.declared[id].File; !p.Diff && file != "" && path.Base(file) != "_testmain.go" {
+			if !p.Diff && canHaveSource(fs.declared[id]) {
 				scores[id] = max(scores[id], flat+cum)
 			}
 		}
@@ -144,8 +149,18 @@ func (r *Report) heaviest() (outside, inside []int32) {
 	return outside, inside
 }
 
+// canHaveSource is false for code that the build writes and keeps no file of, and for code in C.
+func canHaveSource(f stack.Function) bool {
+	name := path.Base(strings.ReplaceAll(f.File, `\`, "/"))
+	// The go command ignores a file whose name starts with an underscore, and names its own so: _testmain.go, _cgo_gotypes.go.
+	if strings.HasPrefix(name, "_") || strings.HasSuffix(name, ".cgo1.go") {
+		return false
+	}
+	return path.Ext(name) == ".go" || path.Ext(name) == ".s"
+}
+
 // blank is a listing with no text yet, of the lines that have a cost in any profile.
-func (r *Report) blank(id int32, costs map[*profile]map[int32][]*tally) result.Listing {
+func (r *Report) blank(id int32, costs map[*detail]map[int32][]*tally) result.Listing {
 	f, numbers := r.data.Functions.declared[id], map[int]bool{}
 	for _, byFunction := range costs {
 		for _, t := range byFunction[id] {
@@ -159,7 +174,7 @@ func (r *Report) blank(id int32, costs map[*profile]map[int32][]*tally) result.L
 	return item
 }
 
-func (r *Report) addListing(id int32, item result.Listing, costs map[*profile]map[int32][]*tally) {
+func (r *Report) addListing(id int32, item result.Listing, costs map[*detail]map[int32][]*tally) {
 	out := &listed{Function: id, File: r.shortPath(item.Function, item.File)}
 	for i, l := range item.Lines {
 		near := item.Lines[max(0, i-nearCost):min(len(item.Lines), i+nearCost+1)]
@@ -177,9 +192,9 @@ func (r *Report) addListing(id int32, item result.Listing, costs map[*profile]ma
 		out.Lines = append(out.Lines, shown)
 	}
 	r.data.Listings = append(r.data.Listings, out)
-	for p, byFunction := range costs {
+	for d, byFunction := range costs {
 		for _, t := range byFunction[id] {
-			p.Lines[id] = append(p.Lines[id], [3]float64{float64(t.number), t.flat.value, t.cum.value})
+			d.Lines[id] = append(d.Lines[id], [3]float64{float64(t.number), t.flat.value, t.cum.value})
 		}
 	}
 }

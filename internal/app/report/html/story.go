@@ -3,9 +3,7 @@ package html
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
-	"strings"
 
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/redact"
@@ -103,81 +101,6 @@ func (s *Story) gatherGaps() {
 			s.Gaps = append(s.Gaps, g)
 		}
 	}
-}
-
-// removeSource clears the code, and what other programs said that may quote it.
-func (s *Story) removeSource() {
-	for i := range s.Gaps {
-		s.Gaps[i].Detail = ""
-	}
-	if s.Error != nil {
-		s.Error.Detail = ""
-	}
-	for i := range s.findings() {
-		f := &s.Diagnosis.Findings[i]
-		f.Lines, f.Loop = nil, nil
-		removeLiterals(&f.Message, &f.Advice, &f.Withheld)
-		for j := range f.Facts {
-			removeLiterals(&f.Facts[j])
-		}
-	}
-	if s.Diagnosis != nil {
-		for i := range s.Diagnosis.Silenced {
-			s.Diagnosis.Silenced[i].Silence = nil // its reason is a comment
-		}
-	}
-	if s.Contrast != nil {
-		for i := range s.Contrast.Moves {
-			s.Contrast.Moves[i].Source = ""
-		}
-	}
-	if v := s.Verification; v != nil {
-		failed := removeFailures(v.Checks)
-		for _, f := range v.Functions {
-			failed = cmp.Or(failed, removeFailures(f.Checks))
-		}
-		if failed != "" {
-			v.Reason = "it failed the check " + failed
-		}
-		for i := range v.Differences {
-			v.Differences[i].Input, v.Differences[i].Test = "", ""
-		}
-	}
-	if s.Optimization != nil {
-		s.Optimization.Patches = nil
-		for i := range s.Optimization.Fixes {
-			fix := &s.Optimization.Fixes[i]
-			if failed := removeFailures(fix.Checks); failed != "" {
-				fix.Reason = "it failed the check " + failed
-			}
-			removeLiterals(&fix.Summary, &fix.Reason, &fix.Caveat, &fix.Advice)
-		}
-	}
-}
-
-// literal matches one that was cut short too.
-var literal = regexp.MustCompile(`"(?:[^"\\]|\\.)*(?:"|$)|` + "`[^`]*(?:`|$)")
-
-// removeLiterals blanks the strings in sentences that quote an expression.
-func removeLiterals(sentences ...*string) {
-	for _, s := range sentences {
-		*s = literal.ReplaceAllStringFunc(*s, func(quoted string) string {
-			if strings.HasPrefix(quoted, "`whet ") {
-				return quoted
-			}
-			return `"…"`
-		})
-	}
-}
-
-// removeFailures clears what failed checks said, and returns the name of one.
-func removeFailures(checks []result.Check) (name string) {
-	for i, c := range checks {
-		if c.Status == result.Failed {
-			checks[i].Detail, name = "", c.Name
-		}
-	}
-	return name
 }
 
 func (s *Story) findings() []result.Finding {

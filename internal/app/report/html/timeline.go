@@ -181,7 +181,7 @@ func (x *indexer) addTurns(cores [][]schedule.Turn) {
 }
 
 func (x *indexer) function(name string) int64 {
-	return int64(x.data.Functions.id(stack.Function{Name: name}))
+	return int64(x.data.Functions.id(stack.Function{Name: x.symbol(name)}))
 }
 
 // goroutine numbers one. A sure name replaces an earlier one, since a trace may show only late what a goroutine runs.
@@ -214,7 +214,7 @@ func (x *indexer) stack(s *exectrace.Stack) int64 {
 	if _, ok := x.stacks[s]; !ok {
 		var frames [][2]int64
 		for _, f := range s.Frames {
-			id := x.data.Functions.id(stack.Function{Name: f.Function, File: f.File})
+			id := x.data.Functions.id(stack.Function{Name: x.symbol(f.Function), File: f.File})
 			frames = append(frames, [2]int64{int64(id), x.text(fmt.Sprintf("%s:%d", x.shortPath(f.Function, f.File), f.Line))})
 		}
 		x.stacks[s], x.Stacks = int64(len(x.Stacks)), append(x.Stacks, frames)

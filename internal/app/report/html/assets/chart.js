@@ -2,6 +2,7 @@
 
 const CHART_MARGIN = { left: 62, right: 18, top: 10, bottom: 24 };
 const DASHES = [[], [6, 3]];
+const NO_VALUE = -1;
 
 /** @type {Chart[]} */
 const charts = [];
@@ -15,7 +16,7 @@ class Chart {
     const keys = series.length > 1 && style !== "named" ? series : [];
     const legend = keys.map((s, i) => el("span", {}, swatch(`series${i} ${style}`), s.name));
     const caption = el("strong", {}, title, xTitle && note(style === "named" ? "" : ` by ${xTitle}`));
-    const described = series.map((s) => `${s.name} up to ${quantity(Math.max(...s.y), this.data.yUnit)}`);
+    const described = series.map((s) => `${s.name} up to ${quantity(Math.max(0, ...s.y), this.data.yUnit)}`);
     this.canvas = el("canvas", { role: "img", ariaLabel: `${title}: ${described.join(", ")}` });
     this.height = axis ? 116 : style === "named" ? 320 : 220;
     /** @type {number | undefined} */
@@ -39,14 +40,14 @@ class Chart {
    */
   range(values) {
     const [low, high] = [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
-    if (this.data.style === "line" || this.data.axis) return [0, high * 1.05 || 1];
+    if (this.data.style === "line" || this.data.axis) return [0, Math.max(high, 0) * 1.05 || 1];
     const room = (high - low || high || 1) * 0.12;
     return [Math.max(0, low - room), high + room];
   }
 
   scales() {
     const { logX, series, yUnit, axis } = this.data;
-    const xs = this.peers().flatMap((chart) => chart.data.series.flatMap((s) => s.x));
+    const xs = this.peers().flatMap((chart) => chart.data.series.flatMap((s) => s.edges ?? s.x));
     const along = logX ? Math.log10 : Number;
     const [x0, x1] = logX || axis ? [logX ? along(xs[0]) : 0, along(Math.max(...xs)) || 1] : this.range(xs);
     const [y0, y1] = yUnit === "share" && logX ? [0, 1] : this.range(series.flatMap((s) => s.y));
@@ -82,24 +83,34 @@ class Chart {
     for (const tick of xTicks) pen.fillText(quantity(tick, xUnit), x(tick), floor + 14);
     if (this.pointer !== undefined) pen.fillRect(x(this.pointer), top, 1, floor - top);
     if (style === "named") return this.drawNamed(pen, x, y);
+    this.drawMissing(pen, x);
     series.forEach((s, i) => {
       pen.strokeStyle = pen.fillStyle = colour("series" + i);
-      pen.beginPath();
-      s.x.forEach((value, j) => {
-        if (style === "line" && s.x.length > 1) return pen.lineTo(x(value), y(s.y[j]));
-        if (i > 0) return pen.rect(x(value) - 2.5, y(s.y[j]) - 2.5, 5, 5);
-        pen.moveTo(x(value), y(s.y[j]));
-        pen.arc(x(value), y(s.y[j]), s.x.length > 300 ? 1.5 : 2.8, 0, 2 * Math.PI);
-      });
-      if (style !== "line" || s.x.length === 1) return pen.fill();
       Object.assign(pen, { lineWidth: 2, lineJoin: "round" }).setLineDash(DASHES[i]);
-      pen.stroke();
-      if (series.length > 1) return;
-      pen.lineTo(x(s.x[s.x.length - 1]), floor);
-      pen.lineTo(x(s.x[0]), floor);
-      pen.globalAlpha = 0.1;
-      pen.fill();
+      for (const run of unbrokenRuns(s)) {
+        const points = run.map((j) => [x(s.x[j]), y(s.y[j])]);
+        if (style === "line" && run.length > 1) drawLine(pen, points, series.length === 1 ? floor : undefined);
+        else drawDots(pen, points, i > 0);
+      }
     });
+  }
+
+  /**
+   * Shades the periods in which there was nothing to measure, and says why.
+   * @param {CanvasRenderingContext2D} pen
+   * @param {(value: number) => number} x
+   */
+  drawMissing(pen, x) {
+    const [{ y: values, edges }] = this.data.series;
+    const { top, bottom } = CHART_MARGIN;
+    for (let from = values.indexOf(NO_VALUE), to = 0; edges && from >= 0; from = values.indexOf(NO_VALUE, to)) {
+      for (to = from; values[to] === NO_VALUE; ) to++;
+      const [left, width] = [x(edges[from]), x(edges[to]) - x(edges[from])];
+      Object.assign(pen, { fillStyle: colour("worse"), globalAlpha: 0.15 });
+      pen.fillRect(left, top, width, this.height - top - bottom);
+      pen.globalAlpha = 1;
+      writeWithin(pen, this.data.missing ?? "", left + width / 2, top + 12, width);
+    }
   }
 
   /**
@@ -153,13 +164,72 @@ class Chart {
       );
     }
     const far = (/** @type {number} */ value) => Math.abs(x(value) - event.offsetX);
-    const nearest = (/** @type {Series} */ s) =>
-      s.x.reduce((best, value, i) => (far(value) < far(s.x[best]) ? i : best), 0);
-    const at = series[0].x[nearest(series[0])];
-    const lines = this.peers().flatMap(({ data: peer }) =>
-      peer.series.map((s) => el("span", {}, note(s.name + " "), quantity(s.y[nearest(s)], peer.yUnit))),
-    );
+    const at = series[0].x.reduce((best, value) => (far(value) < far(best) ? value : best));
+    // The load and the service are measured over different periods, so each figure stands under its own.
+    /** @type {Map<string, HTMLElement[]>} */
+    const byPeriod = new Map();
+    for (const { data: peer } of new Set([this, ...this.peers()])) {
+      for (const s of peer.series) {
+        const i = pointAt(s, at);
+        if (i < 0) continue;
+        const period = (s.edges?.slice(i, i + 2) ?? [at]).map((edge) => quantity(edge, xUnit)).join(" to ");
+        const value = s.y[i] === NO_VALUE ? peer.missing : quantity(s.y[i], peer.yUnit);
+        byPeriod.set(period, [...(byPeriod.get(period) ?? []), el("span", {}, note(s.name + " "), value)]);
+      }
+    }
     this.point(at);
-    showTip(event, el("strong", {}, quantity(at, xUnit)), ...lines);
+    showTip(event, ...[...byPeriod].flatMap(([period, lines]) => [el("strong", {}, period), ...lines]));
   }
+}
+
+/**
+ * The place of the point that describes a value of x, or -1.
+ * @param {Series} series
+ * @param {number} at
+ */
+function pointAt({ x, edges }, at) {
+  return edges ? x.findIndex((_, i) => edges[i] <= at && at < edges[i + 1]) : x.indexOf(at);
+}
+
+/**
+ * The places of a series' points, divided where one has no value.
+ * @param {Series} series
+ */
+function unbrokenRuns({ y }) {
+  /** @type {number[][]} */
+  const runs = [[]];
+  y.forEach((value, i) => (value === NO_VALUE ? runs.push([]) : runs[runs.length - 1].push(i)));
+  return runs.filter((run) => run.length > 0);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number[][]} points
+ * @param {number} [floor] down to which the area beneath it is tinted
+ */
+function drawLine(pen, points, floor) {
+  pen.beginPath();
+  for (const [x, y] of points) pen.lineTo(x, y);
+  pen.stroke();
+  if (floor === undefined) return;
+  pen.lineTo(points[points.length - 1][0], floor);
+  pen.lineTo(points[0][0], floor);
+  pen.globalAlpha = 0.1;
+  pen.fill();
+  pen.globalAlpha = 1;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number[][]} points
+ * @param {boolean} square
+ */
+function drawDots(pen, points, square) {
+  pen.beginPath();
+  for (const [x, y] of points) {
+    pen.moveTo(x, y);
+    if (square) pen.rect(x - 2.5, y - 2.5, 5, 5);
+    else pen.arc(x, y, points.length > 300 ? 1.5 : 2.8, 0, 2 * Math.PI);
+  }
+  pen.fill();
 }

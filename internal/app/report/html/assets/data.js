@@ -3,6 +3,9 @@
 
 /**
  * @typedef {{functions: number[], depths: number[], self: number[], base: number[]}} PackedTree
+ * @typedef {{svg: string, functions: number[]}} Graph
+ * @typedef {?Record<number, number[][]>} LineCosts by function: a line's number, and its flat and cumulative costs
+ * @typedef {{name: number, graph?: Graph, lines: LineCosts}} Part a benchmark, a replica or a route
  * @typedef {object} Profile
  * @property {string} id
  * @property {string} title
@@ -10,12 +13,12 @@
  * @property {string} [per]
  * @property {boolean} diff
  * @property {string[]} [notes]
- * @property {number[]} [parts]
+ * @property {Part[]} [parts]
  * @property {PackedTree} tree
  * @property {PackedTree} [inverted]
  * @property {number[][]} rows a function, its flat and cumulative costs, and the same two before
- * @property {{svg: string, functions: number[]}} [graph]
- * @property {?Record<number, number[][]>} lines a line's number, and its flat and cumulative costs
+ * @property {Graph} [graph]
+ * @property {LineCosts} lines
  */
 
 /**
@@ -23,7 +26,7 @@
  * @typedef {{number: number, text: string, decisions?: Decision[]}} ListedLine
  * @typedef {{function: number, file: string, lines: ListedLine[]}} Listing
  * @typedef {{id: string, rank: number, message: string, line: number, functions: number[]}} Finding
- * @typedef {{name: string, x: number[], y: number[], standing?: number}} Series
+ * @typedef {{name: string, x: number[], y: number[], edges?: number[], standing?: number}} Series
  * @typedef {object} ChartData
  * @property {string} title
  * @property {string} xUnit
@@ -32,6 +35,7 @@
  * @property {boolean} [logX]
  * @property {string} style
  * @property {string} [axis]
+ * @property {string} [missing]
  * @property {Series[]} series
  */
 
@@ -56,6 +60,7 @@
 const STANDARD = 2;
 const RUNTIME = 3;
 const NO_CODE = 4;
+const MADE_UP = 5; // a route, or the way in which a request spent its time
 const ORIGINS = ["your code", "dependencies", "standard library", "runtime"];
 
 const data = {
@@ -99,6 +104,16 @@ function nameOf(id) {
 /** @param {number} id */
 function labelOf(id) {
   return data.functions.labels[id] ?? "all";
+}
+
+/**
+ * A function's label, and then the ever shorter forms of it for a narrow box.
+ * @param {number} id
+ */
+function labelsOf(id) {
+  const label = labelOf(id);
+  const local = label.replace(/^[^.]*\./, "");
+  return originOf(id) >= NO_CODE ? [label] : [label, local, local.replace(/[(*)]/g, "")];
 }
 
 /** @param {number} id */

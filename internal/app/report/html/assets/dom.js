@@ -96,6 +96,31 @@ function onInput(control, use) {
 }
 
 /**
+ * Handles clicks on a drawing. The first click of two can move what is under the pointer, or put
+ * something else there, so the second never acts by its own place.
+ * @param {HTMLElement} canvas
+ * @param {(event: MouseEvent) => void} single
+ * @param {() => void} [double]
+ */
+function onClicks(canvas, single, double) {
+  let beganHere = false;
+  /** @param {MouseEvent} event */
+  const clicked = (event) => {
+    if (event.detail <= 1) {
+      beganHere = event.target === canvas;
+      if (beganHere) single(event);
+    } else if (beganHere) {
+      event.preventDefault();
+      event.stopPropagation();
+      getSelection()?.removeAllRanges();
+      canvas.focus({ preventScroll: true });
+      if (event.detail === 2) double?.();
+    }
+  };
+  addEventListener("click", clicked, { capture: true });
+}
+
+/**
  * @param {MouseEvent} event
  * @param {Child[]} lines
  */

@@ -23,7 +23,7 @@ class FlameView {
     this.layersMemo = memo();
     const canvas = this.stage.canvas;
     canvas.addEventListener("pointermove", (event) => this.hover(event));
-    canvas.addEventListener("click", (event) => this.enter(this.callAt(event)));
+    onClicks(canvas, (event) => this.enter(this.callAt(event)));
     canvas.addEventListener("keydown", (event) => this.press(event.key) && event.preventDefault());
   }
 
@@ -65,6 +65,7 @@ class FlameView {
           ["more", "more"],
         ]
       : ORIGINS.map((title, origin) => ["origin" + origin, title]);
+    if (profile.id === "wall") legend.push(["origin" + MADE_UP, "a route, or how the time was spent"]);
     fill(
       byId("flame-legend"),
       ...legend.map(([className, title]) => el("span", {}, swatch(className), title)),
@@ -258,6 +259,6 @@ class FlameView {
       return this.draw();
     }
     const outside = next.depth <= this.zoomed().depth && state.zoom !== "";
-    adjust({ ...choice(next.fn), zoom: outside ? next.path().join("-") : state.zoom });
+    refine("move", { ...choice(next.fn), zoom: outside ? next.path().join("-") : state.zoom });
   }
 }

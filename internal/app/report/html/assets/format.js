@@ -54,7 +54,10 @@ function duration(nanoseconds) {
 
 /** @param {number} share */
 function percent(share) {
-  return (100 * (share || 0)).toFixed(Math.abs(share) >= 0.0995 ? 0 : 1) + "%";
+  const [value, digits] = [100 * (share || 0), Math.abs(share) >= 0.0995 ? 0 : 1];
+  // Go rounds an exact half to the even digit, and toFixed rounds it up.
+  const isHalf = Math.abs(value * 2 ** (digits + 1)) % 2 === 1;
+  return (isHalf ? (2 * Math.round((value * 10 ** digits) / 2)) / 10 ** digits : value).toFixed(digits) + "%";
 }
 
 /**

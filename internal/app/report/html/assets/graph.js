@@ -4,8 +4,8 @@ class GraphView {
   constructor() {
     this.box = byId("graph");
     this.scale = 1;
-    /** @type {Profile | undefined} */
-    this.profile = undefined;
+    /** @type {Graph | undefined} */
+    this.graph = undefined;
     /** @type {SVGSVGElement | undefined} */
     this.svg = undefined;
     for (const button of all("#view-graph [data-zoom]")) {
@@ -23,7 +23,7 @@ class GraphView {
     this.box.addEventListener("wheel", wheel, { passive: false });
   }
 
-  /** @param {NonNullable<Profile["graph"]>} graph */
+  /** @param {Graph} graph */
   load(graph) {
     const parsed = new DOMParser().parseFromString(graph.svg, "image/svg+xml");
     const svg = /** @type {SVGSVGElement} */ (document.adoptNode(parsed.querySelector("svg") ?? parsed));
@@ -68,12 +68,17 @@ class GraphView {
   }
 
   render() {
-    const [profile, matches] = [currentProfile(), currentMatches()];
-    if (!profile.graph) return;
-    const functions = profile.graph.functions;
-    if (profile !== this.profile) {
-      this.profile = profile;
-      this.svg = this.load(profile.graph);
+    const [{ graph }, matches] = [chosenPart() ?? currentProfile(), currentMatches()];
+    if (!graph) {
+      this.graph = this.svg = undefined;
+      byId("graph-notes").textContent = "";
+      const why = `The page has no room for a call graph of ${state.part}. The other views have it, and whet export draws any.`;
+      return void fill(this.box, el("p", { className: "note" }, why));
+    }
+    const functions = graph.functions;
+    if (graph !== this.graph) {
+      this.graph = graph;
+      this.svg = this.load(graph);
       this.zoom(clamp(this.box.clientWidth / this.svg.viewBox.baseVal.width - 0.02, 0.8, 1.1));
       all(".function", this.box)[0].scrollIntoView({ block: "center", inline: "center" });
     }

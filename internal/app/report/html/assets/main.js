@@ -9,7 +9,10 @@ function makeView(id) {
   return View && new View();
 }
 
+let printing = false;
+
 function isDark() {
+  if (printing) return false;
   return state.theme ? state.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
 }
 
@@ -18,6 +21,7 @@ function toggleTheme() {
 }
 
 let revealed = "";
+let opened = "";
 
 function render() {
   const tabs = all("nav [data-view]");
@@ -45,12 +49,37 @@ function render() {
   if (view) views.set(state.view, view).get(state.view)?.render();
   // A view that is made afresh would drop the keyboard's place.
   if (focused && document.activeElement === document.body) document.getElementById(focused)?.focus();
+  if (state.view !== opened) focusView();
+  opened = state.view;
   const place = state.at !== revealed && document.getElementById("at-" + state.at);
   if (place) {
     if (place instanceof HTMLDetailsElement) place.open = true;
     place.scrollIntoView({ block: "start" });
   }
   revealed = state.at;
+}
+
+/** Gives the keyboard to the part of the view that scrolls. */
+function focusView() {
+  const section = byId("view-" + state.view);
+  (all(".stage canvas, #graph, #listing", section)[0] ?? section).focus({ preventScroll: true });
+}
+
+/** Paper is light, and has nothing to click, so every finding is opened for as long as the printing lasts. */
+function preparePrinting() {
+  /** @type {HTMLElement[]} */
+  let closed = [];
+  addEventListener("beforeprint", () => {
+    closed = all(".findings > li > details:not([open])");
+    for (const details of closed) details.toggleAttribute("open", true);
+    printing = true;
+    render();
+  });
+  addEventListener("afterprint", () => {
+    for (const details of closed) details.toggleAttribute("open", false);
+    printing = false;
+    render();
+  });
 }
 
 /** @param {MouseEvent} event */
@@ -60,6 +89,7 @@ function followLink(event) {
   event.preventDefault();
   revealed = "";
   go(parseState(anchor.getAttribute("href") ?? ""));
+  if (anchor.matches("[data-view]")) focusView();
 }
 
 /** @param {KeyboardEvent} event */
@@ -67,13 +97,13 @@ function shortcut(event) {
   const typing = event.target instanceof Element && event.target.matches("input[type=search], select");
   if (typing || event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
   const { key } = event;
-  const tab = /^\d$/.test(key) && all("nav [data-view]")[Number(key) - 1];
+  const tab = /^\d$/.test(key) && all("nav [data-view]")[(Number(key) || 10) - 1];
   const ofProfile = PROFILE_VIEWS.includes(state.view);
   /** @param {string} mode */
   const toggle = (mode) => go({ view: "flame", mode: state.mode === mode && state.view === "flame" ? "" : mode });
   if (tab) {
     go({ view: tab.dataset.view });
-    all(`#view-${state.view} .stage canvas`)[0]?.focus();
+    focusView();
   } else if (key === "t") toggleTheme();
   else if (key === "?") byId("help").click();
   else if (key === "/" && ofProfile) byId("search").focus();
@@ -126,6 +156,8 @@ async function start() {
       adjust({ at: revealed });
     });
   }
+  for (const section of all("main > section")) section.tabIndex = -1;
+  preparePrinting();
   document.addEventListener("click", followLink);
   document.addEventListener("keydown", shortcut);
   addEventListener("popstate", followAddress);

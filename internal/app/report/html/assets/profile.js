@@ -14,17 +14,23 @@ function currentProfile() {
   return offered.find((p) => p.id === state.profile) ?? offered[0] ?? data.profiles[0];
 }
 
-/** Only the flame graph and the top table can be narrowed, by workload or by folding. */
-function narrows() {
+/** The chosen benchmark, replica or route, if the profile has it. The choice outlasts a profile that does not. */
+function chosenPart() {
+  return currentProfile().parts?.find((part) => nameOf(part.name) === state.part);
+}
+
+/** The chosen part's number, or -1. */
+function currentPart() {
+  return chosenPart()?.name ?? -1;
+}
+
+/** Only the flame graph and the top table can fold the runtime. */
+function folds() {
   return state.view === "flame" || state.view === "top";
 }
 
-function currentPart() {
-  return (narrows() ? currentProfile().parts?.find((part) => nameOf(part) === state.part) : undefined) ?? -1;
-}
-
 function folded() {
-  return narrows() && state.fold !== "";
+  return folds() && state.fold !== "";
 }
 
 /** @type {ReturnType<typeof memo<Call>>} */
@@ -69,15 +75,17 @@ const matchMemo = memo();
 function currentMatches() {
   return matchMemo([state.q], () => {
     if (!state.q) return undefined;
-    const text = state.q.toLowerCase();
+    const text = state.q.trim().toLowerCase();
     let pattern = /$^/;
     try {
       pattern = new RegExp(state.q, "i");
     } catch (error) {
       if (!(error instanceof SyntaxError)) throw error;
     }
+    // A person types what they see, which is seldom the whole name.
+    const matches = (/** @type {string} */ name) => name.toLowerCase().includes(text) || pattern.test(name);
     return data.functions.names.map(
-      (name, fn) => originOf(fn) !== NO_CODE && (name.toLowerCase().includes(text) || pattern.test(name)),
+      (name, fn) => originOf(fn) !== NO_CODE && (matches(name) || labelsOf(fn).some(matches)),
     );
   });
 }
@@ -103,23 +111,24 @@ function describeMatches() {
 function startToolbar() {
   onInput(byId("profile"), (profile) => go({ profile }));
   onInput(byId("part"), (part) => go({ part }));
-  onInput(byId("search"), (q) => adjust({ q }));
+  onInput(byId("search"), (q) => refine("search", { q }));
+  byId("search").onchange = () => (gesture = "");
   onInput(byId("fold"), () => go({ fold: state.fold ? "" : "1" }));
   for (const button of all("[data-mode]")) button.onclick = () => go({ mode: button.dataset.mode });
 }
 
 function renderToolbar() {
   const profile = currentProfile();
-  const parts = (narrows() && profile.parts) || [];
+  const parts = (profile.parts ?? []).map((part) => part.name);
   setOptions(
     byId("profile"),
     offeredProfiles().map((p) => [p.id, p.title]),
     profile.id,
   );
-  setOptions(byId("part"), [["", `All ${parts.length} together`], ...parts.map(nameOption)], state.part);
+  setOptions(byId("part"), [["", "All together"], ...parts.map(nameOption)], state.part);
   byId("part").hidden = parts.length === 0;
   byId("modes").hidden = state.view !== "flame";
-  byId("folding").hidden = !narrows();
+  byId("folding").hidden = !folds();
   for (const button of all("[data-mode]")) button.ariaPressed = String(button.dataset.mode === state.mode);
   Object.assign(byId("fold"), { checked: folded() });
   Object.assign(byId("search"), { value: state.q });
@@ -138,10 +147,16 @@ function nameOption(fn) {
 function renderChosen() {
   const [fn, profile, tree] = [chosenFunction(), currentProfile(), currentTree()];
   const row = currentRows().get(fn);
+  const lacksPart = state.part !== "" && !profile.diff && !chosenPart();
+  const unnarrowed = lacksPart && note(`This profile is not narrowed to ${state.part}, which has no part in it.`);
   if (fn < 0) {
     const total = profile.diff ? describeCost(tree.total, tree.base) : cost(tree.total);
-    const hint = !state.q && note("Choose a function, and every view follows it.");
-    fill(byId("chosen"), el("strong", {}, `${total} ${profile.per ? "per " + profile.per : "in all"}`), hint);
+    const hint = !state.q && el("span", { className: "note hint" }, "Choose a function, and every view follows it.");
+    fill(
+      byId("chosen"),
+      el("strong", {}, `${total} ${profile.per ? "per " + profile.per : "in all"}`),
+      unnarrowed || hint,
+    );
     return;
   }
   fill(
@@ -150,6 +165,7 @@ function renderChosen() {
     ...findingMarks(fn),
     row ? el("span", {}, note("own "), describeCost(row[1], row[3])) : note("has no cost here"),
     row && el("span", {}, note("with callees "), describeCost(row[2], row[4])),
+    unnarrowed,
     el(
       "span",
       { className: "links" },

@@ -60,7 +60,9 @@ class SourceView {
 
   /** @param {Listing} listing */
   show(listing) {
-    const costs = new Map((currentProfile().lines?.[listing.function] ?? []).map((line) => [line[0], line]));
+    const costs = new Map(
+      ((chosenPart() ?? currentProfile()).lines?.[listing.function] ?? []).map((line) => [line[0], line]),
+    );
     const most = Math.max(...[...costs.values()].map((line) => line[2]));
     const findings = findingsIn.get(listing.function) ?? [];
     const rows = listing.lines.flatMap((line, i) => {

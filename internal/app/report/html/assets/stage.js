@@ -2,6 +2,8 @@
 
 const SANS = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Liberation Sans', sans-serif";
 
+const TALLEST_PRINT = 4000; // a timeline can be far taller than a canvas may be
+
 /** @type {Map<string, string>} */
 const colours = new Map();
 
@@ -60,11 +62,8 @@ function writeWithin(pen, text, x, y, room) {
  * @param {number} room
  */
 function writeFunction(pen, fn, x, y, room) {
-  let text = labelOf(fn);
-  for (const spare of originOf(fn) === NO_CODE ? [] : [/^[^.]*\./, /[(*)]/g]) {
-    if (pen.measureText(text).width > room) text = text.replace(spare, "");
-  }
-  writeWithin(pen, text, x, y, room);
+  const labels = labelsOf(fn);
+  writeWithin(pen, labels.find((text) => pen.measureText(text).width <= room) ?? labels[labels.length - 1], x, y, room);
 }
 
 class Stage {
@@ -75,16 +74,29 @@ class Stage {
    */
   constructor(box, label, draw) {
     this.box = box;
+    this.height = 0;
     this.canvas = el("canvas", { tabIndex: 0, role: "application", ariaLabel: label });
     this.content = el("div", {}, this.canvas);
     this.canvas.addEventListener("pointerleave", hideTip);
     box.append(this.content);
     box.addEventListener("scroll", draw);
     new ResizeObserver(() => box.clientWidth && draw()).observe(box);
+    // Paper cannot scroll, so for printing the box grows to hold its content.
+    addEventListener("beforeprint", () => {
+      if (!box.clientWidth) return;
+      Object.assign(box.style, {
+        flex: "none",
+        width: box.offsetWidth + "px",
+        height: Math.min(this.height, TALLEST_PRINT) + "px",
+      });
+      draw();
+    });
+    addEventListener("afterprint", () => Object.assign(box.style, { flex: "", width: "", height: "" }));
   }
 
   /** @param {number} height of the whole content */
   begin(height) {
+    this.height = height;
     this.content.style.height = Math.max(height, this.box.clientHeight) + "px";
     return blankCanvas(this.canvas, this.box.clientWidth, this.box.clientHeight);
   }

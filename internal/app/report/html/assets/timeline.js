@@ -16,6 +16,7 @@ class TimelineView {
     this.anchor = undefined;
     /** @type {{x: number, from: number, to: number, selects: boolean, at?: number} | undefined} */
     this.drag = undefined;
+    this.dragged = false; // the button was last released after a drag, so that its click picks nothing
     /** @type {Span | undefined} */
     this.described = undefined;
     /** @type {Lane | undefined} the one in which the chosen span was picked */
@@ -30,9 +31,13 @@ class TimelineView {
       this.drag = { ...this.frame(), x: event.offsetX, selects: event.shiftKey || event.offsetY < AXIS_HEIGHT };
     });
     canvas.addEventListener("pointermove", (event) => (this.drag ? this.dragTo(event.offsetX) : this.hover(event)));
-    canvas.addEventListener("pointerup", (event) => this.release(event));
+    canvas.addEventListener("pointerup", () => this.release());
     canvas.addEventListener("pointercancel", () => (this.drag = undefined));
-    canvas.addEventListener("dblclick", () => this.press("Enter"));
+    onClicks(
+      canvas,
+      (event) => this.dragged || this.pick(event),
+      () => this.press("Enter"),
+    );
     canvas.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
     canvas.addEventListener("keydown", (event) => {
       if (!event.ctrlKey && !event.metaKey && !event.altKey && this.press(event.key)) event.preventDefault();
@@ -103,13 +108,13 @@ class TimelineView {
   zoom(factor, around) {
     const { from, to } = this.frame();
     factor = Math.max(factor, NARROWEST_WINDOW / (to - from));
-    adjust(this.showing(around - (around - from) * factor, around + (to - around) * factor));
+    refine("window", this.showing(around - (around - from) * factor, around + (to - around) * factor));
   }
 
   /** @param {number} part of the window */
   pan(part) {
     const { from, to } = this.frame();
-    adjust(this.showing(from + part * (to - from), to + part * (to - from)));
+    refine("window", this.showing(from + part * (to - from), to + part * (to - from)));
   }
 
   /** @param {WheelEvent} event */
@@ -129,19 +134,20 @@ class TimelineView {
     hideTip();
     if (drag.selects) return this.draw();
     const shift = this.timeAt(drag.x) - this.timeAt(x);
-    adjust(this.showing(drag.from + shift, drag.to + shift));
+    refine("window", this.showing(drag.from + shift, drag.to + shift));
   }
 
-  /** @param {PointerEvent} event */
-  release(event) {
+  release() {
     const { drag } = this;
     this.drag = undefined;
-    if (!drag) return;
-    if (drag.at !== undefined) {
-      const [from, to] = [drag.x, drag.at].map((x) => this.timeAt(x)).sort((a, b) => a - b);
-      if (drag.selects) go(this.showing(from, to));
-      return;
-    }
+    this.dragged = drag?.at !== undefined;
+    if (drag?.at === undefined || !drag.selects) return;
+    const [from, to] = [drag.x, drag.at].map((x) => this.timeAt(x)).sort((a, b) => a - b);
+    go(this.showing(from, to));
+  }
+
+  /** @param {MouseEvent} event */
+  pick(event) {
     const { lane, span } = this.at(event);
     this.picked = lane;
     if (lane?.goroutine && event.offsetX < this.frame().left) go({ only: state.only ? "" : String(lane.goroutine.id) });
@@ -214,7 +220,8 @@ class TimelineView {
       changes.only = state.only && String(span.goroutine.id);
     }
     if (closer) this.picked = undefined;
-    (closer ? go : adjust)(changes);
+    if (closer) go(changes);
+    else refine("move", changes);
   }
 
   /** @param {string} key */

@@ -18,6 +18,20 @@ const DIFF_COLUMNS = [
 
 const TOP_PAGE = 100;
 
+/**
+ * Orders rows as whet top does: by the first column in which they differ, and then by name.
+ * @param {Column[]} columns
+ * @param {number[]} a
+ * @param {number[]} b
+ */
+function heavierFirst(columns, a, b) {
+  for (const column of columns) {
+    const order = Math.abs(column.of(b)) - Math.abs(column.of(a));
+    if (order !== 0) return order;
+  }
+  return nameOf(a[0]) < nameOf(b[0]) ? -1 : 1;
+}
+
 class TopView {
   constructor() {
     this.shown = TOP_PAGE;
@@ -36,7 +50,7 @@ class TopView {
     const rows = this.sortedMemo([currentRows(), matches, state.sort], () => {
       const kept = [...currentRows().values()].filter((row) => matches?.[row[0]] ?? true);
       if (by === "name") kept.sort((a, b) => (labelOf(a[0]) < labelOf(b[0]) ? -1 : 1));
-      else kept.sort((a, b) => Math.abs(column.of(b)) - Math.abs(column.of(a)));
+      else kept.sort((a, b) => heavierFirst([column, ...columns], a, b));
       return reversed ? kept.reverse() : kept;
     });
     /** @type {(id: string, title: string, className: string, colSpan: number) => HTMLElement} */
