@@ -43,6 +43,7 @@ var documents = []struct {
 	{"catalog", "pull", result.Document{}, "catalog"},
 	{"push", "push", result.Document{}, "pushed"},
 	{"report", "report", result.Document{}, "export"},
+	{"extraction", "extract", result.Document{}, "run extraction"},
 	{"comparison", "compare", result.Contrast{}, ""},
 	{"view", "top, list, peek, disasm, export", result.View{}, ""},
 	{"verification", "verify", struct {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -74,6 +75,9 @@ func (a *app) bench(ctx context.Context, f *benchFlags, req capture.Request) err
 		return err
 	}
 	res, err := profile.Bench(ctx, &a.session, profile.BenchRequest{Request: req, Options: options, Window: f.benchtime, Trace: f.trace})
+	if none, ok := errors.AsType[*capture.NoBenchmarks](err); ok {
+		return a.benchWithNone(ctx, f, req, none)
+	}
 	return a.showProfiled(res, &f.measureFlags, err)
 }
 

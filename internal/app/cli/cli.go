@@ -18,7 +18,6 @@ import (
 	"whet.example/whet/internal/base/proc"
 	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/formats/result"
-	"whet.example/whet/internal/measure/capture"
 )
 
 // The exit statuses.
@@ -134,7 +133,7 @@ func (a *app) commands() *cobra.Command {
 		a.addCIFlags(a.reportCommand()),
 		a.addCIFlags(a.pullCommand()),
 		a.addWorkloadFlags(a.compareCommand(), &choiceFlags{hasSides: true}),
-		a.verifyCommand(), a.tuneCommand(), a.loadCommand(), a.mirrorCommand(), a.pushCommand(), a.runsCommand(),
+		a.verifyCommand(), a.extractCommand(), a.tuneCommand(), a.loadCommand(), a.mirrorCommand(), a.pushCommand(), a.runsCommand(),
 		a.topCommand(), a.listCommand(), a.peekCommand(), a.disasmCommand(), a.exportCommand(), a.explainCommand(),
 	)
 	root.AddCommand(a.aboutCommands()...)
@@ -188,10 +187,6 @@ func (a *app) fail(err error) {
 	e := *fault.From(err)
 	a.errs.Error(&e)
 	a.doc.Error = &e
-	if none, ok := errors.AsType[*capture.NoBenchmarks](err); ok {
-		a.doc.Starter = none.Starter
-		a.show(func(p *term.Printer) { p.Line("%s", none.Starter) })
-	}
 	if a.diagnoses && a.doc.Diagnosis == nil {
 		a.doc.Diagnosis = &result.Diagnosis{Benchmarks: []result.Benchmark{}, Findings: []result.Finding{}, Gaps: []result.Gap{
 			{What: "the diagnosis", Why: "was not made: " + e.Cause, Remedy: e.Remedy, Detail: e.Detail},

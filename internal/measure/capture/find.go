@@ -3,7 +3,6 @@ package capture
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -74,10 +73,11 @@ func (f *Found) Names(outcome Outcome) (names []string) {
 // DoesNotCompile is one of the reasons that a gap can give.
 const DoesNotCompile = "does not compile"
 
-// NoBenchmarks is the error for packages that have none. Starter is a file to begin with.
+// NoBenchmarks is the error for packages that have none.
 type NoBenchmarks struct {
-	Fault   *fault.Error
-	Starter string
+	Fault *fault.Error
+	// Tested is the folder of the largest of them that has tests, or "".
+	Tested string
 }
 
 func (e *NoBenchmarks) Error() string { return e.Fault.Error() }
@@ -247,22 +247,21 @@ func nothingToRun(ctx context.Context, tool *gotool.Tool, req Request, pkgs []*g
 			Try("there are: %s", strings.Join(declared[:min(len(declared), 12)], ", "))
 	}
 	if req.Tests {
-		return fault.New("there is no test in %s", where).Try("leave out --tests to get a starter benchmark")
+		return fault.New("there is no test in %s", where).Try("write one that does typical work, or profile a program with `whet run PKG`")
 	}
-	p := pkgs[0]
-	for _, other := range pkgs {
-		if len(other.GoFiles) > len(p.GoFiles) {
-			p = other
-		}
-	}
-	if broken, ok := errors.AsType[*gotool.BuildError](tool.Build(ctx, p, nil)); ok {
+	slices.SortStableFunc(pkgs, func(a, b *gotool.Package) int { return len(b.GoFiles) - len(a.GoFiles) })
+	if broken, ok := errors.AsType[*gotool.BuildError](tool.Build(ctx, pkgs[0], nil)); ok {
 		return run.Failure([]result.Gap{buildGap(broken)})
 	}
-	remedy := fmt.Sprintf("save the starter benchmark as bench_test.go in %s, give it real input, and run whet again", p.Dir)
-	if tests, _ := workload.Declared(p, "Test"); len(tests) > 0 {
-		remedy += "; or profile the tests with `whet bench --tests . " + where + "`"
+	none := &NoBenchmarks{Fault: fault.New("there is no benchmark in %s", where).
+		Try("write a test that does typical work, or profile a program that uses this code with `whet run PKG`; `whet extract` makes a benchmark from either")}
+	for _, p := range pkgs {
+		if tests, _ := workload.Declared(p, "Test"); len(tests) > 0 {
+			none.Tested, none.Fault.Remedy = p.Dir, "profile the tests with `whet bench --tests . "+where+"`"
+			break
+		}
 	}
-	return &NoBenchmarks{Fault: fault.New("there is no benchmark in %s", where).Try("%s", remedy), Starter: workload.Starter(p)}
+	return none
 }
 
 func buildGap(broken *gotool.BuildError) result.Gap {
