@@ -94,8 +94,8 @@ func (d *diagnoser) nameRoutes(stacks *routeStacks) {
 	}
 }
 
-// routesOf divides one cost among routes. Where no sample has its line, it goes by its function, and then by each caller
-// in turn. It stops at a caller outside the user's modules, because above a router all routes have the same stack.
+// routesOf divides one cost among routes. Where no sample has its line, it goes by its function, and then by each of the user's
+// callers in turn. It stops where a library called those, because above a router all routes have the same stack.
 func (d *diagnoser) routesOf(c evidence.Cost, stacks *routeStacks) map[string]float64 {
 	sources := []routedSamples{stacks.cpu, stacks.waits}
 	if c.Kind == evidence.Lock || c.Kind == evidence.Wait {
@@ -104,9 +104,14 @@ func (d *diagnoser) routesOf(c evidence.Cost, stacks *routeStacks) map[string]fl
 	frames := slices.Concat([]stack.Frame{c.Site}, c.Above)
 	// The standard library's frames have no file, and traces leave out the wrappers that the compiler writes.
 	isNamed := func(f stack.Frame) bool { return f.File != "" && !strings.HasSuffix(f.Function, "-fm") }
+	reachedOwn := false
 	for i, f := range frames {
-		if i > 0 && isOwn(d.program.Locate(frames[i-1])) && (f.File == "" || !isOwn(d.program.Locate(f))) {
+		own := f.File != "" && isOwn(d.program.Locate(f))
+		if reachedOwn && !own {
 			break
+		}
+		if reachedOwn = own; i > 0 && !own {
+			continue
 		}
 		calls := slices.DeleteFunc(slices.Clone(frames[i:]), func(f stack.Frame) bool { return !isNamed(f) })
 		if len(calls) == 0 {

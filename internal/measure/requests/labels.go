@@ -113,8 +113,9 @@ func (n *Namer) Route(labels []stack.Label, key string) string {
 			method = text
 		}
 	}
+	path, _, hasQuery := strings.Cut(path, "?")
 	isPattern := strings.ContainsAny(path, "{*") || strings.Contains(path, "/:")
-	hasValues := strings.Contains(path, "?") || slices.ContainsFunc(strings.Split(path, "/"), traffic.IsID)
+	hasValues := hasQuery || slices.ContainsFunc(strings.Split(path, "/"), traffic.IsID)
 	if !isPattern && (hasValues || !slices.Contains(patternKeys, key)) {
 		return strings.TrimSpace(n.paths.Of(method, path))
 	}

@@ -55,6 +55,7 @@ type Request struct {
 	matched string // the end of path that the pattern is for
 	panic   *panicSite
 	carrier bool // another request began inside it
+	ended   bool
 
 	allocations allocations // at its start
 	states      [mostExtensions]any
@@ -81,9 +82,7 @@ func Begin(method, path string) *Request {
 	r := &Request{serial: serials.Add(1), window: w, outer: Labels.Get(), method: method, path: path}
 	// An HTTP request that carries HTTP/2 or gRPC is not counted beside the requests in it.
 	if carrier := find(r.outer); carrier != nil {
-		carrier.mu.Lock()
-		carrier.carrier = true
-		carrier.mu.Unlock()
+		carrier.carry()
 	}
 	r.label = strconv.FormatUint(r.serial, LabelBase)
 	shard := &inFlight[r.serial%uint64(len(inFlight))]
@@ -102,6 +101,16 @@ func Begin(method, path string) *Request {
 	}
 	r.start = time.Now()
 	return r
+}
+
+// carry notes that another request has begun inside this one.
+func (r *Request) carry() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.carrier && !r.ended && r.window.kind == Allocations {
+		r.window.active.Add(-1) // the requests in it are still served alone
+	}
+	r.carrier = r.carrier || !r.ended
 }
 
 // BeginBytes is Begin for a server that reuses the memory of its requests.

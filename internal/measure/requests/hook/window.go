@@ -94,17 +94,18 @@ func Do(command string) []byte {
 
 // add counts a request that has ended.
 func (w *window) add(r *Request, took time.Duration) {
+	var buffer [128]byte
+	r.mu.Lock()
+	name, site, isCarrier, states := r.appendRoute(buffer[:0]), r.panic, r.carrier, r.states
+	r.ended = true
+	r.mu.Unlock()
+	if isCarrier {
+		return
+	}
 	var used allocations
 	alone := false
 	if w.kind == Allocations {
 		used, alone = w.endAlone(r.allocations)
-	}
-	var buffer [128]byte
-	r.mu.Lock()
-	name, site, isCarrier, states := r.appendRoute(buffer[:0]), r.panic, r.carrier, r.states
-	r.mu.Unlock()
-	if isCarrier {
-		return
 	}
 	mu.Lock()
 	if current.Load() != w {
