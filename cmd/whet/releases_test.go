@@ -31,9 +31,9 @@ func TestOtherReleases(t *testing.T) {
 		whet            string // or "" for the test binary, which go.mod's release builds
 		scripts         []string
 	}{
-		{"oldest", oldestGo, released, []string{"commands"}},
-		{"current", currentGo, released, []string{"generic_methods", "json_v2", "dumps", "leaks"}},
-		{"next", nextGo, released, []string{"commands", "leaks"}},
+		{"oldest", oldestGo, released, []string{"commands", "routes"}},
+		{"current", currentGo, released, []string{"generic_methods", "json_v2", "dumps", "leaks", "routes"}},
+		{"next", nextGo, released, []string{"commands", "leaks", "routes"}},
 		{"older_whet", currentGo, "", []string{"commands", "older_whet"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

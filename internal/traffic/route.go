@@ -101,6 +101,35 @@ func (s *Source) Routes() (names []string, of []uint16) {
 	return s.routeNames, s.routeOf
 }
 
+// RoutesIn is Routes with AnyID in place of every part of a path that is not among some words. Nil keeps all parts.
+func (s *Source) RoutesIn(words map[string]bool) (names []string, of []uint16) {
+	all, routeOf := s.Routes()
+	if words == nil {
+		return all, routeOf
+	}
+	moved := make([]uint16, len(all))
+	for i, name := range all {
+		if method, path, isHTTP := strings.Cut(name, " /"); isHTTP {
+			parts := strings.Split(path, "/")
+			for j, part := range parts {
+				if part != "" && !words[part] {
+					parts[j] = AnyID
+				}
+			}
+			name = method + " /" + strings.Join(parts, "/")
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+		moved[i] = uint16(slices.Index(names, name))
+	}
+	of = make([]uint16, len(routeOf))
+	for i, route := range routeOf {
+		of[i] = moved[route]
+	}
+	return names, of
+}
+
 func (s *Source) group(routes *Routes) {
 	index := map[string]uint16{}
 	s.routeNames, s.routeOf = nil, make([]uint16, len(s.Requests))

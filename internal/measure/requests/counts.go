@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"whet.example/whet/internal/formats/result"
@@ -44,4 +45,18 @@ func Latency(route *hook.Route) *result.Latency {
 	return &result.Latency{
 		Mean: route.Time / time.Duration(route.Requests), P50: quantile(0.5), P90: quantile(0.9), P99: quantile(0.99), P999: quantile(0.999), Max: route.Longest,
 	}
+}
+
+// Words returns the parts of the paths in a report's routes, or nil if it has no routes.
+func Words(report *hook.Report) map[string]bool {
+	if report == nil || len(report.Routes) == 0 {
+		return nil
+	}
+	words := map[string]bool{}
+	for _, route := range report.Routes {
+		for word := range strings.SplitSeq(route.Name, "/") {
+			words[word] = true
+		}
+	}
+	return words
 }

@@ -56,6 +56,8 @@ type Options struct {
 	Rate        float64       // requests a second; zero means a closed loop
 	Ramp        time.Duration // over which the rate rises from zero
 	Buckets     []time.Duration
+	// RouteWords, if set, are the only parts of paths that may stand in the names of routes.
+	RouteWords map[string]bool
 	// Shard, if set, is the part of the load to send. The other options are of the whole, apart from Connections.
 	Shard *Shard
 	// Reuse, if set, carries what one run learned of the server to the next.
@@ -119,7 +121,7 @@ const (
 func Run(ctx context.Context, o Options) *result.Load {
 	g := &generator{Options: o, step: 1, recorder: newRecorder(o.Buckets)}
 	var routes []string
-	routes, g.routeOf = o.Source.Routes()
+	routes, g.routeOf = o.Source.RoutesIn(o.RouteWords)
 	g.recorder.countRoutes(routes)
 	if o.Shard != nil {
 		g.own, g.step, g.recorder.keepSeconds = int64(o.Shard.Index), int64(o.Shard.Plan.Shards), true

@@ -17,6 +17,8 @@ type Report struct {
 	// Only the report that ends the window of Count has it.
 	BySerial    []byte `json:"by_serial,omitempty"`
 	FirstSerial uint64 `json:"first_serial,omitempty"`
+	// CPU is the whole process's time while requests were counted, or 0. whet adds it, since the samples of a profile can add up to less.
+	CPU time.Duration `json:"cpu_ns,omitempty"`
 }
 
 // Route is the counts of one route.
