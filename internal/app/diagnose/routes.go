@@ -31,17 +31,19 @@ func (t routeTable) route(name string) *result.ServedRoute {
 // It returns the stacks by which findings get their routes.
 func (d *diagnoser) routes() *routeStacks {
 	table, stacks := routeTable{}, &routeStacks{}
+	var processCPU time.Duration
 	for i := range d.run.Workloads {
 		w := &d.run.Workloads[i]
 		report, err := requests.Read(d.run, w)
 		if err != nil {
 			d.gapOnce(result.Gap{What: "the counts of routes", Why: "cannot be read: " + err.Error(), Remedy: "capture the run again"})
 		} else if report != nil {
+			processCPU += report.CPU
 			d.addCounts(table, report)
 			d.addWallTimes(table, w, stacks)
 		}
 	}
-	d.addCPU(table, stacks)
+	d.addCPU(table, stacks, processCPU)
 	for _, route := range table {
 		d.Routes = append(d.Routes, *route)
 	}
@@ -104,18 +106,19 @@ func (d *diagnoser) ownLine(frames []stack.Frame) result.Call {
 	return result.Call{}
 }
 
-// addCPU gives each route the CPU time of the samples that have its label.
-func (d *diagnoser) addCPU(table routeTable, stacks *routeStacks) {
+// addCPU gives each route the CPU time of the samples that have its label. They are scaled to processCPU, unless that is 0.
+func (d *diagnoser) addCPU(table routeTable, stacks *routeStacks, processCPU time.Duration) {
+	isCounted := len(table) > 0
 	var profiles []run.Profile
 	for _, w := range d.run.Workloads {
 		for _, p := range w.Profiles {
-			if p.Kind == run.CPU && w.Kind != "" && w.Kind != run.Command {
+			if p.Kind == run.CPU && w.Kind != "" && (w.Kind != run.Command || isCounted) {
 				profiles = append(profiles, p)
 			}
 		}
 	}
 	var namer requests.Namer
-	total, byRoute, isCounted := 0.0, map[string]float64{}, len(table) > 0
+	total, byRoute := 0.0, map[string]float64{}
 	input.EachProfile(d.run, profiles, func(_ run.Profile, set *stack.Set, err error) {
 		if err != nil { // weighing the profile has made a gap of this
 			return
@@ -152,7 +155,7 @@ func (d *diagnoser) addCPU(table routeTable, stacks *routeStacks) {
 		route := table.route(name)
 		route.CPUShare += cpu / max(total, 1)
 		if route.Requests > 0 {
-			route.CPUPerRequest = time.Duration(cpu) / time.Duration(route.Requests)
+			route.CPUPerRequest = time.Duration(route.CPUShare * cmp.Or(float64(processCPU), total) / float64(route.Requests))
 		}
 	}
 }

@@ -99,8 +99,8 @@ func rebuild(ctx context.Context, s *project.Session, r *run.Run, yield func(*ma
 			}
 			return machine.Open(path)
 		}
-		// A service is profiled with hooks, unless an earlier release captured it.
-		if w.Kind == run.Service {
+		// Such a program is profiled with hooks, unless an earlier release captured it.
+		if w.Kind == run.Service || (w.Kind == run.Command && requests.Sends(p.Suite.Graph, &w, gotool.Variant{})) {
 			if hooked := requests.Hook(ctx, p.Suite, &w, gotool.Variant{}); hooked.OK && !yield(open(hooked.Variant)) {
 				return false
 			}

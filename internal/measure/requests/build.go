@@ -41,6 +41,7 @@ type library struct {
 	lost string
 	// serves is set if requests begin in this package, and queries if it sends queries. A program with neither gets no hooks.
 	serves, queries bool
+	routes          bool // it is a router
 }
 
 // libraries are all hooks. Each file of this package adds its own in init.

@@ -27,28 +27,33 @@ func init() {
 	)
 }
 
-var usesHTTPClient = regexp.MustCompile(`\bhttp\.(Get|Head|Post|PostForm|NewRequest|NewRequestWithContext)\(`)
+var usesHTTP = regexp.MustCompile(`\bhttp\.(Get|Head|Post|PostForm|NewRequest|NewRequestWithContext|Serve|ServeTLS)\(|\bhttp\.ResponseWriter\b|\.ListenAndServe|\bgrpc\.NewServer\(`)
 
-// Sends reports whether a command may send queries, or sends requests from its own code. Only then is it worth a build with hooks.
+// Sends reports whether a command may send queries, has a router, or sends or serves requests from its own code.
+// Only then is it worth a build with hooks.
 func Sends(graph *gotool.Graph, w *run.Workload, v gotool.Variant) bool {
 	main := graph.Package(w.Package)
 	if main == nil {
 		return false
 	}
 	for _, p := range linkedPackages(graph, main) {
-		if slices.ContainsFunc(libraries, func(l library) bool { return l.queries && l.isFor(p) }) {
+		if slices.ContainsFunc(libraries, func(l library) bool { return (l.queries || (l.routes && !p.Standard)) && l.isFor(p) }) {
 			return true
 		}
-		if isOwn := p == main || p.Module != nil && p.Module.Main; !isOwn || !slices.Contains(p.Imports, "net/http") {
+		if isOwn := p == main || p.Module != nil && p.Module.Main; !isOwn || !slices.ContainsFunc(p.Imports, isProtocol) {
 			continue
 		}
 		for _, path := range p.Files(p.GoFiles, p.CgoFiles) {
-			if content, err := v.Files.Read(path); err == nil && usesHTTPClient.Match(content) {
+			if content, err := v.Files.Read(path); err == nil && usesHTTP.Match(content) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+func isProtocol(importPath string) bool {
+	return importPath == "net/http" || importPath == "google.golang.org/grpc" || importPath == "github.com/valyala/fasthttp"
 }
 
 const waitForPool = `if whethook.On() { defer whethook.WaitForPool($1).End() }`

@@ -8,7 +8,7 @@ import "whet.example/whet/internal/toolchain/patch"
 func init() {
 	router := func(name, path, source string, rewrites []patch.Rewrite, inserts ...patch.Insert) {
 		p := patch.Package{Path: path, Inserts: inserts, Rewrites: rewrites, Files: map[string]string{"whet_router.go": source}}
-		libraries = append(libraries, library{lost: "the patterns of " + name, patch: p})
+		libraries = append(libraries, library{lost: "the patterns of " + name, routes: true, patch: p})
 	}
 	// A module for Go 1.21 or earlier gets serveMux121.
 	router("ServeMux", "net/http", serveMuxSource, rewrite(`( = mux\.findHandler\(r\))\n`, "$1; whetName(r)\n"),
