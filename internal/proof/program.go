@@ -39,6 +39,12 @@ func (t *trial) programs(ctx context.Context) error {
 			return err
 		}
 		t.add(c)
+		// A driver may check nothing, so a line is not compared just because it ran under one.
+		if workload.IsDriven(w) {
+			for _, f := range t.calls {
+				clear(f.ByProgram)
+			}
+		}
 	}
 	return nil
 }
@@ -109,11 +115,13 @@ func judgeProgram(w *run.Workload, v replies.Likeness, files filesLikeness) resu
 		return unknown(v.Uncompared, "raise --timeout if the request is slow, or capture a run whose load leaves it out")
 	case files.doubt != "":
 		return unknown(files.doubt, "if another process did that, stop it and try again; if the program did, undo that between runs with --reset CMD")
-	case v.Compared == 0:
+	case v.Compared == 0 && !workload.IsDriven(w):
 		return result.NewCheck(result.CheckProgram, result.Skipped, "the old code gave nothing to compare")
 	}
 	c := result.NewCheck(result.CheckProgram, result.Passed, "old and new give the same exit status and output")
-	if w.Kind == run.Service {
+	if workload.IsDriven(w) {
+		c.Status, c.Detail = result.Partial, "whet sees none of the replies, but old and new both pass the driver"
+	} else if w.Kind == run.Service {
 		c.Detail = "old and new give the same " + unit.Plural(v.Compared, "response")
 	}
 	if v.Variants > 0 {

@@ -121,7 +121,25 @@ func (s *Step) Complete(base string) (err error) {
 	// A server may repeat a password that it was sent.
 	redact.Arguments([]string{s.URL, string(s.Body)})
 	redact.Headers(s.Header)
+	var document any
+	if json.Unmarshal(s.Body, &document) == nil {
+		learnFields("", document)
+	}
 	return err
+}
+
+// learnFields masks, from now on, the values of the JSON fields that are named like a secret.
+func learnFields(name string, value any) {
+	switch value := value.(type) {
+	case string:
+		if (Masker{}).Secret(name) {
+			redact.Also(value)
+		}
+	case map[string]any:
+		for name, inner := range value {
+			learnFields(name, inner)
+		}
+	}
 }
 
 // ServerOf returns a URL without its path and query, as it was typed.

@@ -85,7 +85,7 @@ func isSet(cmd *cobra.Command, names ...string) bool {
 func (f *choiceFlags) runsProgram(cmd *cobra.Command) bool {
 	repeat, _ := cmd.Flags().GetBool("repeat") // bench has neither
 	program, _ := cmd.Flags().GetBool("program")
-	return f.ofProgram || repeat || program || isSet(cmd, "load", "targets")
+	return f.ofProgram || repeat || program || isSet(cmd, "load", "targets", "mix", "driver")
 }
 
 // wanted says which of whet.toml's workloads the command can take. With no flag for either kind, compare takes both.

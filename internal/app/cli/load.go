@@ -3,10 +3,13 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"whet.example/whet/internal/app/config"
 	"whet.example/whet/internal/app/loadtest"
 	"whet.example/whet/internal/app/report/html"
 	"whet.example/whet/internal/app/report/term"
@@ -21,17 +24,22 @@ func (a *app) loadCommand() *cobra.Command {
 	var timeout time.Duration
 	var page pageFlags
 	var shards shardFlags
+	var workload string
 	cmd := &cobra.Command{
 		Use:   "load URL",
-		Short: "Send HTTP load, and report its rate, latency and errors",
+		Short: "Send HTTP or gRPC load, and report its rate, latency and errors",
 		Long: `Sends requests in a closed loop (-c), or at a fixed rate (--rate). At a fixed rate, latency counts
 from the time a request was due, so a stall cannot hide. The URL, headers and body may hold
 {{counter}}, {{random}}, {{random MIN MAX}}, {{uuid}} and {{csv.COLUMN}}.
+For gRPC the URL is grpc://HOST:PORT/package.Service/Method, or grpcs://, and the body is JSON.
+With --workload, the load is that of a workload in whet.toml, with its log-in and its mix.
 With --shard or --kubernetes, -c, -n and --rate are those of all machines together.
 The exit status is 1 if every request ended in an error, and 2 if none could connect.`,
 		Example: `  whet load http://127.0.0.1:8080/ -c 64 -d 30s
   whet load 'localhost:8080/users/{{random 1 1000}}' --rate 500 --ramp 5s --buckets 10ms,20ms,30ms
   whet load localhost:8080/orders --body '{"sku": "{{csv.sku}}"}' --csv skus.csv -n 1000
+  whet load grpc://localhost:9090/shop.Shop/GetItem --body '{"id": {{random 1 1000}}}'
+  whet load --workload api
   whet load --targets targets.txt --rate 100
   whet load localhost:8080 --targets access.log
   whet load shop:8080/items --rate 20000 -d 1m --kubernetes 8 --image IMAGE | kubectl apply -f -`,
@@ -39,6 +47,9 @@ The exit status is 1 if every request ended in an error, and 2 if none could con
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				f.url = args[0]
+			}
+			if err := a.takeLoadOf(cmd, workload, f); err != nil {
+				return err
 			}
 			if !f.given() {
 				return usageError(cmd, "load needs a URL, or --targets")
@@ -69,9 +80,42 @@ The exit status is 1 if every request ended in an error, and 2 if none could con
 	cmd.Flags().SortFlags = false
 	cmd.Flags().AddFlagSet(f.set)
 	timeFlag(cmd.Flags(), &timeout, "timeout", requestTimeout, "give up on one request after this `time`")
+	cmd.Flags().StringVar(&workload, "workload", "", "send the load of the workload with this `name` in "+config.Name+"; a URL takes the place of its own")
 	page.register(cmd)
 	shards.register(cmd)
 	return cmd
+}
+
+// takeLoadOf sets the flags that a workload of whet.toml has for its load. It does nothing if name is empty.
+func (a *app) takeLoadOf(cmd *cobra.Command, name string, f *loadFlags) error {
+	if name == "" {
+		return nil
+	}
+	file, err := a.readSettings()
+	switch {
+	case err != nil:
+		return err
+	case file == nil:
+		return fault.New("there is no %s here or above, so no workload %s", config.Name, name).Try("run whet in the project, or give a URL alone")
+	case file.Named(name) == nil:
+		return fault.New("%s has no workload %q", file.Path, name).Try("%s", file.Suggest(name))
+	}
+	w := file.Named(name)
+	if err := applySettings(cmd.Flags(), w.Flags, filepath.Dir(file.Path)); err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(w.Flags, func(s config.Setting) bool { return s.Key == "load" }); i >= 0 && f.url == "" {
+		values, err := w.Flags[i].Expanded()
+		if err != nil {
+			return err
+		}
+		f.url = values[0]
+	}
+	if !f.given() {
+		return fault.New("the workload %s has no load of whet's own", name).Try("give it load, mix or targets, or use `whet run %s`", name)
+	}
+	learnSecrets(cmd, []string{f.url})
+	return nil
 }
 
 func (a *app) showLoad(got *load.Result, url string, page *pageFlags) error {
@@ -101,6 +145,9 @@ func (a *app) showLoad(got *load.Result, url string, page *pageFlags) error {
 
 // allFailed is the error for a load in which no request succeeded, and nil for any other or for none.
 func allFailed(got *load.Result) error {
+	if got != nil && got.DriverFailed() {
+		return gateFailed(got.MostlyErrors())
+	}
 	if got == nil || !got.OnlyErrors() {
 		return nil
 	}

@@ -29,7 +29,10 @@ import (
 type loadFlags struct {
 	set *pflag.FlagSet
 
-	url, ready                   string
+	url, ready, driver           string
+	login, mix                   []string
+	protoset                     string
+	mostReplies                  int
 	method, host, body, bodyFile string
 	targets, csv                 string
 	headers                      []string
@@ -59,7 +62,7 @@ func newLoadFlags(besides bool, durationUsage string) *loadFlags {
 	s := f.set
 	s.SortFlags = false
 	if besides {
-		s.StringVar(&f.url, "load", "", "send requests to this `URL`")
+		s.StringVar(&f.url, "load", "", "send requests to this `URL`; for gRPC, grpc://HOST:PORT/package.Service/Method")
 		timeFlag(s, &f.warmup, "warmup", time.Second, "send load for this `time` before measuring")
 	}
 	s.VarP((*duration)(&f.Duration), "duration", "d", durationUsage)
@@ -70,7 +73,7 @@ func newLoadFlags(besides bool, durationUsage string) *loadFlags {
 	s.StringVarP(&f.method, "method", "X", "", "the `method` (default GET, or POST with a body)")
 	s.StringArrayVarP(&f.headers, "header", "H", nil, "a `header`, as 'Name: value'; may be repeated")
 	s.StringVar(&f.host, "host", "", "the `name` in the Host header")
-	s.StringVar(&f.body, "body", "", "the `text` of the body")
+	s.StringVar(&f.body, "body", "", "the `text` of the body; for gRPC, the messages as JSON")
 	s.StringVar(&f.bodyFile, "body-file", "", "a `file` that holds the body")
 	s.StringVar(&f.targets, "targets", "", "a `file` of requests: vegeta's targets; or a recording, a HAR file or an access log, to send to the URL")
 	s.BoolVar(&f.writes, "allow-writes", false, "send recorded or mirrored requests also if they may change state: any but GET, HEAD and OPTIONS")
@@ -87,6 +90,7 @@ func newLoadFlags(besides bool, durationUsage string) *loadFlags {
 	s.StringVar(&f.key, "key", "", "its key, if that is in a `file` of its own")
 	s.BoolVarP(&f.insecure, "insecure", "k", false, "accept any certificate")
 	s.StringVar(&f.Socket, "unix-socket", "", "connect to the socket at this `path`, whatever the URL's host")
+	f.registerScenario()
 	return f
 }
 
@@ -112,7 +116,9 @@ func (r *rate) Set(text string) error {
 func (r *rate) String() string { return strconv.FormatFloat(float64(*r), 'g', -1, 64) }
 func (*rate) Type() string     { return "rate" }
 
-func (f *loadFlags) given() bool { return f.url != "" || f.targets != "" }
+func (f *loadFlags) given() bool {
+	return f.url != "" || f.targets != "" || len(f.mix) > 0 || f.driver != ""
+}
 
 // stray refuses a flag that would do nothing, because there is no load.
 func (f *loadFlags) stray(allowed ...string) (err error) {
@@ -130,15 +136,20 @@ func (f *loadFlags) words() []string {
 	f.set.VisitAll(func(flag *pflag.Flag) {
 		value := flag.Value.String()
 		switch flag.Name {
-		case "header", "body", "basic", "bearer":
+		case "header", "body", "basic", "bearer", "login", "mix":
 			value = redact.Mask
-		case "body-file", "targets", "csv", "cacert", "cert", "key", "unix-socket":
+		case "driver":
+			value = maskCommand(value)
+		case "body-file", "targets", "csv", "protoset", "cacert", "cert", "key", "unix-socket":
 			value, _ = filepath.Abs(value) // it was read from there
 		case "buckets":
 			return
 		}
+		if flag.Name != "driver" {
+			value = maskURL(value)
+		}
 		if flag.Changed {
-			words = append(words, "--"+flag.Name+"="+maskURL(value))
+			words = append(words, "--"+flag.Name+"="+value)
 		}
 	})
 	return words
@@ -235,17 +246,25 @@ func (f *loadFlags) source() (*traffic.Source, error) {
 			return nil, err
 		}
 	}
+	login, err := f.newLogin(header, table)
+	if err != nil {
+		return nil, err
+	}
 	targets := []traffic.Target{{Method: cmp.Or(strings.ToUpper(f.method), http.MethodGet), URL: f.url}}
 	if f.method == "" && (f.body != "" || f.bodyFile != "") {
 		targets[0].Method = http.MethodPost
 	}
-	if f.targets != "" {
+	if len(f.mix) > 0 {
+		if targets, err = f.mixed(); err != nil {
+			return nil, err
+		}
+	} else if f.targets != "" {
 		var log *traffic.Log
 		switch targets, log, err = traffic.ReadRequests(f.targets); {
 		case err != nil:
 			return nil, err
 		case log != nil:
-			return f.recorded(log, header, table)
+			return f.recorded(log, header, table, login)
 		case f.url != "":
 			return nil, fault.New("a URL does not go with --targets in vegeta's formats, which have their own").Try("give one of them")
 		}
@@ -258,11 +277,11 @@ func (f *loadFlags) source() (*traffic.Source, error) {
 		targets[i].Inherit(f.headerFor(origin, header), body)
 		redact.Headers(targets[i].Header)
 	}
-	return traffic.NewSource(targets, table)
+	return traffic.NewSourceAfter(login, targets, table)
 }
 
 // recorded makes a load of real requests. They go to the user's URL, whatever host they once went to.
-func (f *loadFlags) recorded(log *traffic.Log, header http.Header, table *traffic.Table) (*traffic.Source, error) {
+func (f *loadFlags) recorded(log *traffic.Log, header http.Header, table *traffic.Table, login *traffic.Login) (*traffic.Source, error) {
 	if f.url == "" {
 		how := "whet load URL --targets FILE"
 		if f.set.Lookup("load") != nil {
@@ -275,7 +294,7 @@ func (f *loadFlags) recorded(log *traffic.Log, header http.Header, table *traffi
 	}
 	origin, err := traffic.ParseOrigin(f.url)
 	if err == nil {
-		err = log.Choose(traffic.Choice{Origin: origin, Writes: f.writes, Header: f.headerFor(origin, header), Data: table})
+		err = log.Choose(traffic.Choice{Origin: origin, Writes: f.writes, Header: f.headerFor(origin, header), Data: table, Login: login})
 	}
 	if err != nil {
 		return nil, err
@@ -296,6 +315,8 @@ func (f *loadFlags) options(timeout, usual time.Duration) (*load.Options, error)
 	switch {
 	case !f.given():
 		return nil, nil
+	case f.driver != "":
+		return f.driverOptions(timeout, usual)
 	case f.body != "" && f.bodyFile != "":
 		return nil, fault.New("--body does not go with --body-file").Try("give one of them")
 	case f.set.Changed("connections") && (f.Connections < 1 || f.Connections > mostConnections):
@@ -322,6 +343,9 @@ func (f *loadFlags) options(timeout, usual time.Duration) (*load.Options, error)
 	var err error
 	if o.Transport, err = f.transport(timeout); err == nil {
 		o.Source, err = f.source()
+	}
+	if err == nil {
+		o.GRPC, err = f.codec(o.Source)
 	}
 	return &o, err
 }

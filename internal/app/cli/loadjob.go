@@ -113,6 +113,8 @@ func (f *loadFlags) passTo(job *kube.Job) (err error) {
 		case !flag.Changed || value == "":
 		case name == "header":
 			f.passHeaders(job)
+		case name == "login" || name == "mix":
+			err = cmp.Or(err, passSteps(job, name, flag.Value.(pflag.SliceValue).GetSlice()))
 		case name == "buckets":
 			job.Add(start + strings.Trim(value, "[]"))
 		case name == "body":
@@ -121,7 +123,7 @@ func (f *loadFlags) passTo(job *kube.Job) (err error) {
 			job.AddFile(start+"@", result.Need{Key: name, Of: "the credentials", File: value[1:]})
 		case name == "basic" || name == "bearer":
 			job.AddFile(start+"@", result.Need{Key: name, Of: map[string]string{"basic": "user:password", "bearer": "the token"}[name]})
-		case slices.Contains([]string{"body-file", "targets", "csv", "cacert", "cert", "key"}, name):
+		case slices.Contains([]string{"body-file", "targets", "csv", "protoset", "cacert", "cert", "key"}, name):
 			job.AddFile(start, result.Need{Key: name, Of: "the file of --" + name, File: value})
 		case redact.Text(value) != value:
 			job.AddValue(start, result.Need{Key: name, Of: "the " + name})
@@ -134,7 +136,17 @@ func (f *loadFlags) passTo(job *kube.Job) (err error) {
 	} else if f.url != "" {
 		job.Add(f.url)
 	}
-	return f.checkFiles(job.Needs)
+	return cmp.Or(err, f.checkFiles(job.Needs))
+}
+
+func passSteps(job *kube.Job, name string, steps []string) error {
+	for i, text := range steps {
+		if step, _ := traffic.ParseStep(text, slices.Concat(traffic.LoginKeys, traffic.MixKeys)); step.BodyFile != "" { // it has been checked
+			return fault.New("step %d of --%s takes its body from a file, which the pods would not have", i+1, name).Try("give the body in the step")
+		}
+		job.AddValue("--"+name+"=", result.Need{Key: fmt.Sprint(name, "-", i+1), Of: fmt.Sprintf("the JSON of %s step %d", name, i+1)})
+	}
+	return nil
 }
 
 func (f *loadFlags) passHeaders(job *kube.Job) {

@@ -148,7 +148,7 @@ func (s *shardFlags) split(o *load.Options, f *loadFlags) {
 		return
 	}
 	subject := o.Source.Requests[0].Method + " " + f.maskedURL()
-	if f.targets != "" {
+	if f.targets != "" || len(f.mix) > 0 {
 		subject = strings.TrimSuffix(unit.Plural(len(o.Source.Requests), "target")+" at "+f.maskedURL(), " at ")
 	}
 	if f.Connections == 0 { // the default is one machine's

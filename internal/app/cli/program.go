@@ -14,7 +14,6 @@ import (
 	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
-	"whet.example/whet/internal/traffic"
 )
 
 // programFlags say how to run a program, in run and again in fix.
@@ -26,24 +25,24 @@ type programFlags struct {
 
 func (f *programFlags) register(cmd *cobra.Command) {
 	f.load = newLoadFlags(true, "stop a command after this `time`; or load a service for so long (default 4s)")
-	f.load.set.StringVar(&f.load.ready, "ready", "", "wait until this `URL` answers with success (default: until the port is open)")
+	f.load.set.StringVar(&f.load.driver, "driver", "", "a shell `command` that loads the service in place of --load, such as k6, ghz or a test")
+	f.load.set.StringVar(&f.load.ready, "ready", "",
+		"the `sign` that the service is ready: a URL's success, tcp://HOST:PORT, log:TEXT in its output, or a time (default: the port of --load is open)")
 	cmd.Flags().BoolVar(&f.repeat, "repeat", false, "the program may be run many times")
 	cmd.Flags().StringVar(&f.reset, "reset", "", "a shell `command` that undoes the program's work between two runs")
 	cmd.Flags().AddFlagSet(f.load.set)
 }
 
 func (f *programFlags) program(dir string, l *limits) (*workload.Program, error) {
-	p := &workload.Program{Dir: dir, Input: workload.Input{File: os.Stdin}, Repeat: f.repeat, Reset: f.reset}
+	p := &workload.Program{Dir: dir, Input: workload.Input{File: os.Stdin}, Repeat: f.repeat, Reset: f.reset, Driver: f.load.driver}
 	var err error
 	if p.Load, err = f.load.options(l.forRequests(), 4*time.Second); err != nil {
 		return nil, err
 	}
 	if f.load.ready != "" {
-		u, err := traffic.ParseURL(f.load.ready)
-		if err != nil {
+		if p.Ready, err = workload.ParseReady(f.load.ready); err != nil {
 			return nil, err
 		}
-		p.Ready = u.String()
 	}
 	return p, f.load.stray("duration")
 }

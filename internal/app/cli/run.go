@@ -30,11 +30,13 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Builds a main package, with no edit to it, runs it, and lists the lines that cost the most. Its
 input, arguments and signals work as they do without whet; its output goes to standard error.
 With --load, whet waits until the service is ready, warms it up, loads it and stops it.
+With --driver, a command of yours sends the load: once, or with --repeat for each kind of profile.
 In a project with a whet.toml, PKG can be the name of a workload, or left out for the usual one.`,
 		Example: `  whet run ./cmd/report -- -in big.csv                 a command
   whet run ./cmd/worker -d 20s                         one that does not end by itself
   whet run ./cmd/api --load localhost:8080/items       a service under load
-  whet run ./cmd/api --load localhost:8080/items --fix --repeat`,
+  whet run ./cmd/api --load localhost:8080/items --fix --repeat
+  whet run ./cmd/api --driver 'k6 run load.js' --ready tcp://localhost:8080`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if own, _ := positional(cmd, args); len(own) > 1 {
 				return fault.New("%q is one argument too many", own[1]).Try("put the program's own arguments after --")

@@ -41,7 +41,7 @@ var oneTime = []string{"fix", "write", "only", "skip", "bisect", "markdown", "ht
 var forCompare = []string{"max-regression", "min-effect", "rounds", "cpu", "budget"}
 
 // rivals are flags of which one on the command line overrides both in the file.
-var rivals = [][2]string{{"bench", "tests"}, {"basic", "bearer"}, {"body", "body-file"}}
+var rivals = [][2]string{{"bench", "tests"}, {"basic", "bearer"}, {"body", "body-file"}, {"mix", "targets"}, {"driver", "load"}}
 
 func settable(cmd *cobra.Command) []string {
 	keys := []string{"fail-on"}
@@ -136,7 +136,7 @@ func valuesFor(flag *pflag.Flag, s *config.Setting) ([]string, error) {
 	values, err := s.Expanded()
 	_, takesList := flag.Value.(pflag.SliceValue)
 	switch isBool := flag.Value.Type() == "bool"; {
-	case s.Key == "reset" && !s.IsList && !s.IsBool:
+	case (s.Key == "reset" || s.Key == "driver") && !s.IsList && !s.IsBool:
 		return s.Values, nil // the shell reads its variables
 	case err != nil:
 		return nil, err

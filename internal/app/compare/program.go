@@ -39,7 +39,10 @@ func tryProgram(ctx context.Context, s *side, w *run.Workload) error {
 	case w.Kind == run.Service && (w.Load.Requests == 0 || w.Usage.Ended == run.ByItself):
 		f.Why, f.Remedy = "did not last through its load", "`whet run` shows its output"
 	case w.Kind == run.Service && w.Load.MostlyErrors() != "":
-		f.Why, f.Remedy = "cannot be timed on this load: "+w.Load.MostlyErrors(), "check the URL, the method and the headers"
+		f.Why, f.Remedy = "cannot be timed on this load: "+w.Load.MostlyErrors(), w.Load.Remedy()
+		if w.Load.DriverFailed() {
+			f.Output = w.Load.Driver.Output
+		}
 	default:
 		return nil
 	}

@@ -83,6 +83,8 @@ func metricsOf(w run.Workload) map[string]float64 {
 		return w.Metrics
 	case w.Load == nil:
 		return map[string]float64{result.Time: u.Wall, result.CPU: u.User + u.System}
+	case w.Load.Driver != nil:
+		return map[string]float64{result.CPU: u.CPUPerRequest, result.Time: w.OpSeconds, result.Bytes: u.BytesPerRequest, result.Allocs: u.AllocsPerRequest}
 	default:
 		return map[string]float64{
 			result.CPU: u.CPUPerRequest, result.Bytes: u.BytesPerRequest, result.Allocs: u.AllocsPerRequest,

@@ -51,8 +51,9 @@ type Setting struct {
 	Values         []string
 	IsList, IsBool bool
 
-	path string
-	line int
+	steps []map[string]any // of a scenario, whose JSON the Values are
+	path  string
+	line  int
 }
 
 // Fault is an error about the setting, with its place. The text is the rest of a sentence about its key.
@@ -67,19 +68,28 @@ func (s *Setting) Expanded() (values []string, err error) {
 	if s == nil {
 		return nil, nil
 	}
+	if s.steps != nil {
+		return s.expandedSteps()
+	}
 	for _, value := range s.Values {
-		values = append(values, variable.ReplaceAllStringFunc(value, func(use string) string {
-			if strings.HasPrefix(use, "$$") {
-				return use[1:]
-			}
-			text, isSet := os.LookupEnv(use[2 : len(use)-1])
-			if !isSet {
-				err = s.Fault("needs %s, which is not set", use).Try("set it in the environment, or write $%s for the text itself", use)
-			}
-			return text
-		}))
+		text, unset := s.expand(value)
+		values, err = append(values, text), cmp.Or(err, unset)
 	}
 	return values, err
+}
+
+func (s *Setting) expand(value string) (expanded string, err error) {
+	expanded = variable.ReplaceAllStringFunc(value, func(use string) string {
+		if strings.HasPrefix(use, "$$") {
+			return use[1:]
+		}
+		text, isSet := os.LookupEnv(use[2 : len(use)-1])
+		if !isSet {
+			err = s.Fault("needs %s, which is not set", use).Try("set it in the environment, or write $%s for the text itself", use)
+		}
+		return text
+	})
+	return expanded, err
 }
 
 // HasVariable reports whether the value depends on the environment.

@@ -24,6 +24,7 @@ var (
 	meant = map[string]string{
 		"pkg": "packages", "pkgs": "packages", "cmd": "program", "command": "program", "main": "program", "url": "load", "arguments": "args",
 		"ref": "base", "old": "base", "against": "base", "branch": "base", "bench": "workloads", "run": "workloads", "ci": "gate",
+		"scenario": "mix", "steps": "mix", "auth": "login",
 	}
 	workloadName = regexp.MustCompile(`^\w[\w-]*$`)
 )
@@ -201,7 +202,11 @@ func (e entry) flag(into *[]Setting, keys Keys, allowed []string) error {
 	if !slices.Contains(allowed, e.key()) {
 		return e.unknown(keys, allowed)
 	}
-	s, err := e.setting()
+	read := e.setting
+	if stepKeys[e.key()] != nil {
+		read = e.steps
+	}
+	s, err := read()
 	if err == nil {
 		*into = append(*into, *s)
 	}

@@ -52,7 +52,7 @@ func (e *Evidence) seconds(f *result.Finding) float64 {
 		return 0
 	}
 	switch u := e.Program; {
-	case u != nil && f.Per == "request":
+	case u != nil && (f.Per == "request" || u.DriverRuns > 0):
 		return f.Share * u.CPUPerRequest
 	case u != nil && f.Per == "run":
 		return f.Share * (u.User + u.System)

@@ -1,4 +1,4 @@
-// Package loadtest sends HTTP load from a given time, with no profiling.
+// Package loadtest sends a load from a given time, with no profiling.
 package loadtest
 
 import (
@@ -20,6 +20,10 @@ type Request struct {
 
 // Run waits for the start, and sends the load. Requests that fail are in the result, and are no error of Run.
 func Run(ctx context.Context, s *project.Session, req Request) (*load.Result, error) {
+	// A mistake must not wait for the start to show, nor a log-in delay it.
+	if _, err := req.Options.Prepare(ctx); err != nil {
+		return nil, err
+	}
 	var warnings []string
 	switch left := time.Until(req.Start); {
 	case req.Start.IsZero():
@@ -27,7 +31,7 @@ func Run(ctx context.Context, s *project.Session, req Request) (*load.Result, er
 		warnings = append(warnings, "the load started "+unit.Seconds(-left.Seconds())+" after the time that it was given")
 	case left > 0:
 		s.Progress.Note("waiting %s, until %s", unit.Wait(left), req.Start.Format(time.RFC3339))
-		if err := load.WaitUntil(ctx, req.Start); err != nil {
+		if err := awaitStart(ctx, &req); err != nil {
 			return nil, err
 		}
 	}
@@ -41,4 +45,18 @@ func Run(ctx context.Context, s *project.Session, req Request) (*load.Result, er
 	}
 	got.Warnings = append(got.Warnings, warnings...)
 	return got, nil
+}
+
+// awaitStart waits for the start. After a long wait it logs in again shortly before, since a session may not last.
+func awaitStart(ctx context.Context, req *Request) error {
+	const lead = 10 * time.Second
+	if req.Options.Source.Login != nil && time.Until(req.Start) > 2*lead {
+		if err := load.WaitUntil(ctx, req.Start.Add(-lead)); err != nil {
+			return err
+		}
+		if _, err := req.Options.Prepare(ctx); err != nil {
+			return err
+		}
+	}
+	return load.WaitUntil(ctx, req.Start)
 }

@@ -40,17 +40,24 @@ func (s *Session) AllowRuns(ctx context.Context, program *workload.Program, runs
 }
 
 // AnnounceVariants returns a sentence, after a space, on the requests that a service gets besides its
-// load. It is empty if there are none.
+// load, or on its driver. It is empty if there is neither.
 func AnnounceVariants(program *workload.Program) string {
 	if program.Load == nil {
 		return ""
 	}
+	if program.Driver != "" {
+		return " So will its driver."
+	}
 	n := len(program.Load.Source.Variants())
-	if n == 0 {
+	if n == 0 && program.Load.Source.Login == nil {
 		return ""
 	}
+	count := unit.Plural(n, "variant")
+	if program.Load.Source.Login != nil {
+		count = "variants" // how many depends on the cookies that the log-in gets
+	}
 	return fmt.Sprintf(" In the runs that check its behaviour, it also gets %s of your GET and HEAD requests, "+
-		"each with a credential or a parameter left out or changed.", unit.Plural(n, "variant"))
+		"each with a credential or a parameter left out or changed.", count)
 }
 
 // Provable refuses a run whose program gives nothing to compare.
@@ -63,7 +70,7 @@ func (p *Project) Provable() error {
 	case w.Kind == run.Service && (w.Load.Requests == 0 || w.Usage.Ended == run.ByItself):
 		return fault.New("%s did not last through its load, so a fix cannot be measured", w.Name).Try("mend that first")
 	case w.Kind == run.Service && w.Load.MostlyErrors() != "":
-		return fault.New("a fix cannot be proved on this load: %s", w.Load.MostlyErrors()).Try("check the URL, the method and the headers")
+		return fault.New("a fix cannot be proved on this load: %s", w.Load.MostlyErrors()).Try("%s", w.Load.Remedy())
 	}
 	return nil
 }

@@ -78,7 +78,7 @@ func (w *subject) bytesPerOp() float64 {
 
 func (w *subject) fewestOps() int {
 	if w.Kind == run.Service {
-		return max(workload.OpsFor(w.Workload, 2*shortSample), 20)
+		return max(workload.OpsFor(w.Workload, 2*shortSample), workload.FewestOps(w.Workload))
 	}
 	return workload.OpsFor(w.Workload, shortSample)
 }
@@ -91,7 +91,7 @@ func (t *Tuner) longestSample() time.Duration {
 // ops is the length of a workload's samples under a setting. They are settled if they hold
 // several collections, without which a larger heap would seem to be free.
 func (t *Tuner) ops(w *subject, s setting) (ops int, settled bool) {
-	if w.Kind == run.Command {
+	if w.Kind == run.Command || workload.IsDriven(w.Workload) {
 		return 1, true // its whole life is measured
 	}
 	bytes := w.bytesPerOp()

@@ -23,8 +23,8 @@ type Comparison struct {
 	Layouts int          `json:"layouts"` // builds of each side
 	// OneCore is set if both sides ran at once on one core. The figures are then by CPU time, and not by the wall clock.
 	OneCore bool `json:"one_core,omitempty"`
-	// PerDriverRun is set if a driver loaded the service, so that the figures are for one run of it, and not for one request.
-	PerDriverRun bool `json:"per_driver_run,omitempty"`
+	// Per is set if a driver loaded the service, and says what the figures are of: PerDriverRun or PerRequest.
+	Per string `json:"per,omitempty"`
 	// MinEffect is the least change that counts, and that the verdict "same" rules out.
 	MinEffect      float64 `json:"min_effect,omitempty"`
 	HigherIsBetter bool    `json:"higher_is_better,omitempty"`
@@ -39,6 +39,12 @@ type Comparison struct {
 	OldSamples []float64 `json:"old_samples,omitempty"`
 	NewSamples []float64 `json:"new_samples,omitempty"`
 }
+
+// What the figures of a service under a driver can be of.
+const (
+	PerDriverRun = "driver run"
+	PerRequest   = "request"
+)
 
 // SpeedVerdict is "better", "worse", "same" or "inconclusive". Package stats decides it.
 type SpeedVerdict string
@@ -114,8 +120,8 @@ func (c Comparison) IsSpeed() bool { return c.Metric == Time || c.Metric == CPU 
 
 // Label names a service's metric. It is empty for one that its unit explains.
 func (c Comparison) Label() string {
-	if c.PerDriverRun {
-		return map[string]string{CPU: "CPU per driver run", Time: "time per driver run"}[c.Metric]
+	if c.Per != "" {
+		return map[string]string{CPU: "CPU per " + c.Per, Time: "time per " + c.Per}[c.Metric]
 	}
 	return map[string]string{CPU: "CPU per request", Rate: "requests a second", P50: "p50 latency", P99: "p99 latency"}[c.Metric]
 }

@@ -119,6 +119,11 @@ func (s *Session) Capture(ctx context.Context, r *run.Run, report progress.Repor
 	if len(s.replicas) > 1 {
 		w.Name = unit.Plural(len(s.replicas), "replica")
 	}
+	if s.Load != nil {
+		if _, err := s.Load.Prepare(ctx); err != nil {
+			return err
+		}
+	}
 	var sent int64
 	window := func(step string, d time.Duration, do func(*replica)) (got *result.Load) {
 		if ctx.Err() != nil {

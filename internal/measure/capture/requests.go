@@ -52,13 +52,16 @@ func readReport(r *workload.Running) *hook.Report {
 // measureAllocations sends one request at a time, since the runtime counts allocation only for the whole process.
 // It goes on for a few more windows while a route has not had its turn.
 func (l *loading) measureAllocations(ctx context.Context, d time.Duration) {
-	const mostWindows = 3
+	mostWindows := 3
+	if l.Suite.Program.Driver != "" {
+		mostWindows = 1 // it sends as it always does, so only the requests that happen to be alone count
+	}
 	for range mostWindows {
 		report := l.report()
 		if report == nil || !slices.ContainsFunc(report.Routes, func(r *hook.Route) bool { return r.Requests > 0 && r.Alone == 0 }) {
 			return
 		}
-		if ctx.Err() != nil || !l.Ask(measureRequests) {
+		if ctx.Err() != nil || !l.CanSend() || !l.Ask(measureRequests) {
 			return
 		}
 		l.oneAtATime = true
@@ -127,6 +130,7 @@ func (s *session) storeReport(report *hook.Report, covered run.Profile) error {
 func (l *loading) noteNoRoutes(hooked requests.Hooked, report *hook.Report) {
 	switch {
 	case l.Console == nil, len(hooked.Gaps) > 0, l.w.Load == nil, l.w.Load.Requests == 0:
+	case l.w.Load.Driver != nil && l.Suite.Program.Ready.Address == "": // a worker has none
 	case hooked.OK && report == nil:
 		l.Run.Gaps = append(l.Run.Gaps, result.Gap{What: "the routes", Why: "were lost, because the service ended before it could save them", Remedy: "mend it and run whet again"})
 	default:

@@ -69,6 +69,11 @@ func (s *session) service(ctx context.Context) error {
 
 	l := &loading{session: s, Running: r}
 	if err = s.Suite.AwaitReady(limited, s.w, r); err == nil {
+		resume := log.holdFor(s.Suite.Program.Load.Source.Login)
+		err = s.Suite.Connect(limited, s.w, r)
+		resume()
+	}
+	if err == nil {
 		s.w.StartSeconds = time.Since(r.Started).Seconds() + 0.1
 		log.limitOutput(true)
 		err = l.windows(limited)
@@ -91,7 +96,11 @@ func (s *session) service(ctx context.Context) error {
 	}
 	s.noteEnding(r, how)
 	err = errors.Join(err, s.keepSeries(r), l.keepRequests(hooked), s.keepJoined(l.cpu, r.CPUPieces()))
-	s.noteMissing()
+	if l.CanSend() {
+		s.noteMissing()
+	} else {
+		l.noteSkippedWindows()
+	}
 	return err
 }
 
@@ -125,6 +134,7 @@ func (l *loading) send(ctx context.Context, step string, d time.Duration) *resul
 		o.Connections = 1
 	}
 	got := l.Send(ctx, o)
+	l.noteDriver(got)
 	l.sent, l.elapsed = l.sent+got.Requests, l.elapsed+got.Duration
 	return got
 }
@@ -142,8 +152,12 @@ func (l *loading) windows(ctx context.Context) error {
 	if l.Console == nil { // a second look, after a fix
 		profiled = 4 * l.Warmup
 	}
-	l.Progress.Left(l.Warmup + profiled + asked + 2*sideWindow)
-	if l.Warmup > 0 {
+	// How long a driver takes is not known, and it may have only the one run.
+	isDriven := l.Suite.Program.Driver != ""
+	if !isDriven {
+		l.Progress.Left(l.Warmup + profiled + asked + 2*sideWindow)
+	}
+	if l.Warmup > 0 && !isDriven {
 		if err := l.send(ctx, "warming up", l.Warmup).Err(); err != nil && !l.Ended() {
 			return err
 		}
@@ -171,7 +185,9 @@ func (l *loading) windows(ctx context.Context) error {
 	if err != nil || l.Console == nil || ctx.Err() != nil || l.Ended() {
 		return err
 	}
-	got = l.measure(ctx, "under load, with the profilers off", 0, nil)
+	if l.CanSend() {
+		got = l.measure(ctx, "under load, with the profilers off", 0, nil)
+	}
 	return errors.Join(l.keep(l.Running, "metrics", run.Profile{Kind: run.Metrics, Base: "metrics-start"}),
 		l.sideWindows(ctx, min(sideWindow, max(got.Duration/2, sideWindow/10))))
 }
@@ -194,13 +210,16 @@ func (l *loading) measure(ctx context.Context, step string, d time.Duration, wor
 	u.Wall, u.Cores, u.CPUPerRequest = got.Duration.Seconds(), used.CPU()/got.Duration.Seconds(), used.CPU()/n
 	u.BytesPerRequest, u.AllocsPerRequest = used["alloc_bytes"]/n, used["alloc_objects"]/n
 	u.Network, u.Series = &result.Traffic{In: got.BytesSent, Out: got.BytesReceived, Scope: "load"}, series
+	if got.Driver != nil {
+		u.DriverRuns, u.Network = got.Requests, nil
+	}
 	l.w.Usage, l.w.Load, l.w.OpSeconds = u, got, got.Duration.Seconds()/n
 	return got
 }
 
 func (l *loading) sideWindows(ctx context.Context, d time.Duration) (err error) {
 	window := func(step string, open, shut []string, keep func(run.Profile) error) {
-		if err != nil || ctx.Err() != nil || !l.Ask(open...) {
+		if err != nil || ctx.Err() != nil || !l.CanSend() || !l.Ask(open...) {
 			return
 		}
 		got := l.send(ctx, step, d)

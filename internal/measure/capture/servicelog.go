@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"whet.example/whet/internal/base/progress"
+	"whet.example/whet/internal/base/redact"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/toolchain/gotool"
+	"whet.example/whet/internal/traffic"
 )
 
 // serviceLog shows a service's output. The service writes to a file: a terminal or a pipe would
@@ -28,6 +30,7 @@ type serviceLog struct {
 	hiddenTo int64 // the offset at which the hidden part ends
 	timer    *time.Timer
 	paths    *strings.Replacer // nil unless the service was built with hooks
+	masks    bool              // secrets, once the service has given whet some
 }
 
 const (
@@ -70,6 +73,9 @@ func (l *serviceLog) write(text []byte) {
 	if l.paths != nil {
 		text = []byte(l.paths.Replace(string(text)))
 	}
+	if l.masks {
+		text = []byte(redact.Text(string(text)))
+	}
 	if len(text) > 0 {
 		l.progress.Pause()
 		_, _ = l.console.Write(text) // as for progress
@@ -100,6 +106,17 @@ func (l *serviceLog) show() {
 		}
 		l.hiddenTo = l.offset
 	}
+}
+
+// holdFor shows nothing until resume is called, and masks secrets from then on. A service may log the token
+// that it gives out, before whet has it. It does nothing on a nil log, or with no log-in.
+func (l *serviceLog) holdFor(login *traffic.Login) (resume func()) {
+	if l == nil || login == nil {
+		return func() {}
+	}
+	l.mu.Lock()
+	l.masks = true
+	return l.mu.Unlock
 }
 
 // limitOutput limits the output while the load runs. It does nothing on a nil log.

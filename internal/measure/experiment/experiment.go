@@ -62,7 +62,7 @@ func Estimate(workloads []*run.Workload) time.Duration {
 
 func sampleOps(w *run.Workload) int {
 	if w.Kind == run.Service {
-		return max(workload.OpsFor(w, serviceTime), 20)
+		return max(workload.OpsFor(w, serviceTime), workload.FewestOps(w))
 	}
 	return workload.OpsFor(w, sampleTime)
 }
@@ -76,7 +76,7 @@ func roundTime(w *run.Workload) time.Duration {
 func (e *Experiment) Run(ctx context.Context) ([]result.Comparison, error) {
 	var all []result.Comparison
 	for i, w := range e.Workloads {
-		b := &bench{Experiment: e, group: group{w: w, sides: []Side{e.Old, e.New}, usage: e.Usage}}
+		b := &bench{Experiment: e, group: group{w: w, sides: withTally(ctx, w, []Side{e.Old, e.New}), usage: e.Usage}}
 		if !e.Deadline.IsZero() {
 			b.until = time.Now().Add(time.Until(e.Deadline) / time.Duration(len(e.Workloads)-i))
 		}

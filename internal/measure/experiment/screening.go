@@ -70,6 +70,7 @@ func (s *Screening) screen(ctx context.Context, w *run.Workload, all []Screened)
 	if len(entries) == 0 {
 		return nil
 	}
+	g.sides = withTally(ctx, w, g.sides)
 	comparisons, err := s.estimate(ctx, g)
 	if broken, ok := errors.AsType[*Broken](err); ok && broken.New && ctx.Err() == nil {
 		*entries[broken.side-1] = Screened{Err: err}

@@ -13,6 +13,7 @@ import (
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/stats"
+	"whet.example/whet/internal/measure/workload"
 )
 
 // Alpha is the chance of a false claim that one command allows itself.
@@ -307,7 +308,7 @@ func (t trial) acrossLayouts(ctx context.Context, comparisons []result.Compariso
 func (t trial) metrics(first pair) []string {
 	metrics := []string{result.Time, result.CPU, result.Bytes, result.Allocs, result.Peak}
 	if t.w.Kind == run.Service {
-		metrics = []string{result.CPU, result.Rate, result.P50, result.P99, result.Bytes, result.Allocs, result.Peak}
+		metrics = []string{result.CPU, result.Rate, result.P50, result.P99, result.Time, result.Bytes, result.Allocs, result.Peak}
 	}
 	for _, metric := range slices.Sorted(maps.Keys(first[0])) {
 		if t.Everything && !slices.Contains(metrics, metric) {
@@ -341,7 +342,10 @@ func (t trial) estimator() estimator {
 // compare judges the rounds of one or more pairs of builds, at the error rate of one look. Rounds of
 // one pair share its luck, so with several the interval also holds that of the pairs' own estimates.
 func (t trial) compare(builds [][]pair, alpha float64, estimate estimator) (comparisons []result.Comparison) {
-	level := alpha / float64(t.family)
+	level, per := alpha/float64(t.family), ""
+	if workload.IsDriven(t.w) {
+		builds, per = perDriven(builds)
+	}
 	for i, metric := range t.metrics(builds[0][0]) {
 		before, after := column(slices.Concat(builds...), metric)
 		if len(before) == 0 && i > 0 {
@@ -358,7 +362,7 @@ func (t trial) compare(builds [][]pair, alpha float64, estimate estimator) (comp
 			}
 			in = in.Union(stats.Across(ratios, level))
 		}
-		c := result.Comparison{Name: t.w.Name, Package: t.w.Package, Metric: metric, Layouts: len(builds), Rounds: len(before)}
+		c := result.Comparison{Name: t.w.Name, Package: t.w.Package, Metric: metric, Per: per, Layouts: len(builds), Rounds: len(before)}
 		c.Old, c.New, c.OldSamples, c.NewSamples = stats.Median(before), stats.Median(after), before, after
 		comparisons = append(comparisons, Judged(Declared(c, t.Units[metric]), in, t.MinEffect))
 	}

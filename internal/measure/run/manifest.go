@@ -148,7 +148,7 @@ type Workload struct {
 // Per says what one operation of a workload is.
 func (w *Workload) Per() string {
 	switch {
-	case w.Kind == Command, w.Kind == Saved:
+	case w.Kind == Command, w.Kind == Saved, w.Load != nil && w.Load.Driver != nil:
 		return "run"
 	case w.Load != nil:
 		return "request"

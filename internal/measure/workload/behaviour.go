@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -104,8 +102,14 @@ func (s *Suite) commandBehaviour(ctx context.Context, w *run.Workload, job Job) 
 var errEndedOnVariant = errors.New("the service ended on a variant of a request")
 
 func (s *Suite) serviceBehaviour(ctx context.Context, w *run.Workload, job Job) (aspects []Aspect, err error) {
+	if s.Program.Driver != "" {
+		return s.drivenBehaviour(ctx, w, job)
+	}
 	err = s.serve(ctx, w, job, func(r *Running) error {
-		aspects = s.responses(ctx, r.Ended)
+		for _, reply := range r.login {
+			aspects = append(aspects, Aspect{Exchange: replies.OfLogin(reply)})
+		}
+		aspects = append(aspects, s.responses(ctx, r.Ended)...)
 		if r.Ended() {
 			return nil // which serve reports
 		}
@@ -157,14 +161,14 @@ const (
 func (s *Suite) responses(ctx context.Context, ended func() bool) (aspects []Aspect) {
 	o := s.Program.Load
 	sender := newSender(o)
-	defer sender.client.CloseIdleConnections()
+	defer sender.client.Close()
 	targets, start := len(o.Source.Requests), time.Now()
 	for i := range max(targets, fewestRequests, min(o.Source.Rows, mostRows)) {
 		repeated := i >= targets
 		if ctx.Err() != nil || ended() || (repeated && time.Since(start) > s.Timeout) {
 			break
 		}
-		x := sender.send(ctx, o.Source.Requests[i%targets].Origin, o.Source.Entry(int64(i)))
+		x := sender.send(ctx, o.Source.Requests[i%targets], o.Source.Entry(int64(i)))
 		x.Repeated = repeated
 		aspects = append(aspects, Aspect{Exchange: x})
 	}
@@ -177,9 +181,9 @@ func (s *Suite) variantResponses(ctx context.Context) (aspects []Aspect) {
 	o := *s.Program.Load
 	o.Redirects = 0 // a caller without credentials is often sent to another host, to log in
 	sender := newSender(&o)
-	defer sender.client.CloseIdleConnections()
+	defer sender.client.Close()
 	for _, v := range o.Source.Variants() {
-		x := sender.send(ctx, v.Origin, v.Entry)
+		x := sender.send(ctx, &traffic.Request{Origin: v.Origin}, v.Entry)
 		x.Variant = v.Change
 		aspects = append(aspects, Aspect{Exchange: x})
 	}
@@ -188,21 +192,21 @@ func (s *Suite) variantResponses(ctx context.Context) (aspects []Aspect) {
 
 // sender sends one request at a time, and bounds the memory and the time that the replies take.
 type sender struct {
-	client   *http.Client
+	client   *load.Client
 	timeout  time.Duration
 	room     int // for bodies
 	timeouts int // in a row
 }
 
 func newSender(o *load.Options) *sender {
-	return &sender{client: o.Client(1), timeout: o.Timeout, room: keptBodies}
+	return &sender{client: o.NewClient(1), timeout: o.Timeout, room: keptBodies}
 }
 
-func (s *sender) send(ctx context.Context, origin *url.URL, e traffic.Entry) replies.Exchange {
+func (s *sender) send(ctx context.Context, r *traffic.Request, e traffic.Entry) replies.Exchange {
 	reply := &replies.Reply{Err: context.DeadlineExceeded, Latency: s.timeout}
 	if s.timeouts < mostTimeouts {
 		one, cancel := context.WithTimeout(ctx, s.timeout)
-		reply = exchange(one, s.client, origin, e, min(largestBody, s.room))
+		reply = replies.Fetch(one, s.client, r, e, min(largestBody, s.room))
 		cancel()
 	}
 	s.room -= reply.Body.Kept()
@@ -213,19 +217,4 @@ func (s *sender) send(ctx context.Context, origin *url.URL, e traffic.Entry) rep
 	}
 	request := traffic.Entry{Method: e.Method, URI: e.URI} // its header and body are not needed again
 	return replies.Exchange{Request: request, Reply: reply}
-}
-
-func exchange(ctx context.Context, client *http.Client, origin *url.URL, e traffic.Entry, keep int) *replies.Reply {
-	request, err := load.NewRequest(ctx, origin, e)
-	if err != nil {
-		return &replies.Reply{Err: err}
-	}
-	start := time.Now()
-	response, err := client.Do(request) //nolint:bodyclose // Read closes it
-	reply := &replies.Reply{Err: err}
-	if err == nil {
-		reply = replies.Read(response, origin.Host, keep)
-	}
-	reply.Host, reply.Latency = origin.Host, time.Since(start)
-	return reply
 }

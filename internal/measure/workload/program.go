@@ -28,7 +28,10 @@ type Program struct {
 	Ran    bool
 
 	Load  *load.Options
-	Ready string // a URL that answers with success once the service is ready
+	Ready Ready
+	// Driver is a shell command that loads the service. Load then has no requests: its Duration is that of
+	// a window, and its Requests, if not zero, is how often the driver may run against one process.
+	Driver string
 }
 
 // Launch is one start of a program.
@@ -51,6 +54,11 @@ type Running struct {
 	agent.Control
 	Binary  string
 	release []func()
+
+	suite   *Suite
+	outputs []string          // the files that take what it writes
+	login   []load.LoginReply // if its load has a log-in
+	driving driving
 }
 
 // Close ends the program if it still runs, and removes its agent's files.
@@ -85,7 +93,7 @@ func (s *Suite) Build(ctx context.Context, w *run.Workload, v gotool.Variant) (s
 
 // Start starts a program. The caller must Close it.
 func (s *Suite) Start(ctx context.Context, w *run.Workload, l Launch) (r *Running, err error) {
-	r = &Running{}
+	r = &Running{suite: s}
 	if r.Binary, err = s.Build(ctx, w, l.Variant); err != nil {
 		return nil, err
 	}
@@ -103,6 +111,9 @@ func (s *Suite) Start(ctx context.Context, w *run.Workload, l Launch) (r *Runnin
 		if given == nil && err == nil {
 			given, err = os.Create(r.File(name))
 			r.release = append(r.release, func() { _ = given.Close() })
+		}
+		if info, err := given.Stat(); err == nil && info.Mode().IsRegular() {
+			r.outputs = append(r.outputs, given.Name())
 		}
 		return given
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/http"
 	"time"
 
 	"whet.example/whet/internal/base/fault"
@@ -15,68 +14,18 @@ import (
 	"whet.example/whet/internal/traffic/load"
 )
 
-// address is where the service must listen.
-func (p *Program) address() string {
-	if p.Load.Socket != "" {
-		return p.Load.Socket
+// Connect readies the load for a process that has just become ready: it logs in, and learns the methods of gRPC calls.
+func (s *Suite) Connect(ctx context.Context, w *run.Workload, r *Running) (err error) {
+	if s.Program.Driver != "" {
+		_, r.driving.settles = r.awaitIdle(ctx, startPatience)
+		return nil
 	}
-	return load.Address(p.Load.Source.Requests[0].Origin)
-}
-
-func (p *Program) listening(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	conn, err := p.Load.Dial(ctx, "", p.address())
-	return err == nil && conn.Close() == nil
-}
-
-// checkFree makes sure that the load will not go to some other process.
-func (p *Program) checkFree(ctx context.Context) error {
-	if p.listening(ctx) {
-		return fault.New("something already listens on %s, and would get the load", p.address()).
-			Try("stop it, or use another port; to profile a server that is already running, use `whet attach`")
+	r.login, err = s.Program.Load.Prepare(ctx)
+	if refused, ok := errors.AsType[*load.LoginError](err); ok {
+		// It may be this build that is wrong, and not the user's scenario.
+		return &Failure{Name: w.Name, Why: "cannot be logged in to: " + refused.Error(), Output: refused.Fault.Detail, Remedy: refused.Fault.Remedy, AtLimit: refused.AtLimit}
 	}
-	return nil
-}
-
-func (p *Program) ready(ctx context.Context) bool {
-	if p.Ready == "" {
-		return p.listening(ctx)
-	}
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.Ready, nil)
-	if err != nil {
-		return false
-	}
-	client := p.Load.Client(1)
-	defer client.CloseIdleConnections()
-	response, err := client.Do(request)
-	return err == nil && response.Body.Close() == nil && response.StatusCode < 300
-}
-
-// AwaitReady waits until a service takes requests.
-func (s *Suite) AwaitReady(ctx context.Context, w *run.Workload, r *Running) error {
-	p := s.Program
-	for pause := 2 * time.Millisecond; !p.ready(ctx); pause = min(pause*5/4, 100*time.Millisecond) {
-		f := &Failure{Name: w.Name, Remedy: "check its arguments, and that it listens where --load points"}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-r.Done():
-			f.Why = fmt.Sprintf("exited with status %d before it was ready on %s", r.Wait().Exit, p.address())
-		case <-time.After(pause):
-			if time.Since(r.Started) < s.Timeout {
-				continue
-			}
-			f.Why = fmt.Sprintf("was not ready on %s within %s", p.address(), unit.Wait(s.Timeout))
-			f.Remedy += "; raise --timeout if it is slow to start"
-			f.AtLimit = true
-		}
-		f.Output = Excerpt(r.Output())
-		return f
-	}
-	return nil
+	return err
 }
 
 // Send loads a service until the options are met, ctx ends or the service does.
@@ -90,6 +39,9 @@ func (r *Running) Send(ctx context.Context, o load.Options) *result.Load {
 		case <-ctx.Done():
 		}
 	}()
+	if r.suite.Program.Driver != "" {
+		return r.drive(ctx, o.Duration)
+	}
 	return load.Run(ctx, o)
 }
 
@@ -105,6 +57,9 @@ func (s *Suite) serve(ctx context.Context, w *run.Workload, job Job, use func(*R
 	}
 	defer r.Close()
 	if err = s.AwaitReady(ctx, w, r); err == nil {
+		err = s.Connect(ctx, w, r)
+	}
+	if err == nil {
 		err = use(r)
 	}
 	if ctx.Err() != nil {
@@ -122,6 +77,9 @@ func (s *Suite) serve(ctx context.Context, w *run.Workload, job Job, use func(*R
 
 // timeService sends a fixed number of requests, the same ones in every round.
 func (s *Suite) timeService(ctx context.Context, w *run.Workload, job Job) (sample Sample, err error) {
+	if s.Program.Driver != "" {
+		return s.timeDriven(ctx, w, job)
+	}
 	start := time.Now()
 	err = s.serve(ctx, w, job, func(r *Running) error {
 		o := *s.Program.Load
@@ -136,20 +94,23 @@ func (s *Suite) timeService(ctx context.Context, w *run.Workload, job Job) (samp
 		if err := checkErrors(w, got); err != nil {
 			return err
 		}
-		n := float64(got.Requests)
-		sample.stats = r.Stats("end")
-		used := sample.stats.Since(r.Stats("start"))
-		sample.Metrics = map[string]float64{
-			result.CPU: used.CPU() / n, result.Rate: got.Rate, result.P50: got.Latency.P50.Seconds(), result.P99: got.Latency.P99.Seconds(),
-			result.Bytes: used["alloc_bytes"] / n, result.Allocs: used["alloc_objects"] / n,
-		}
-		if job.Usage {
-			addPeak(sample.Metrics, sample.stats)
-		}
+		sample = r.sampleOf(job, float64(got.Requests))
+		sample.Metrics[result.Rate], sample.Metrics[result.P50], sample.Metrics[result.P99] = got.Rate, got.Latency.P50.Seconds(), got.Latency.P99.Seconds()
 		return nil
 	})
 	sample.Wall = time.Since(start)
 	return sample, err
+}
+
+// sampleOf divides what a service used between the readings "start" and "end" among so many operations.
+func (r *Running) sampleOf(job Job, ops float64) Sample {
+	sample := Sample{stats: r.Stats("end")}
+	used := sample.stats.Since(r.Stats("start"))
+	sample.Metrics = map[string]float64{result.CPU: used.CPU() / ops, result.Bytes: used["alloc_bytes"] / ops, result.Allocs: used["alloc_objects"] / ops}
+	if job.Usage {
+		addPeak(sample.Metrics, sample.stats)
+	}
+	return sample
 }
 
 // checkErrors refuses a round that failed more often than the profiled load, since failing is often
@@ -161,10 +122,9 @@ func checkErrors(w *run.Workload, got *result.Load) error {
 	}
 	n := float64(got.Requests)
 	share := func(count int64) float64 { return float64(count) / float64(max(w.Load.Requests, 1)) }
-	serverErrors := func(r *result.Load) int64 { return r.Errors - r.ErrorKinds["4xx"] - r.ErrorKinds[result.ErrorLimit] }
-	expected := n * share(serverErrors(w.Load))
+	expected := n * share(load.ServerErrors(w.Load))
 	const deviations = 4
-	if float64(got.Errors)/n <= 1.5*share(w.Load.Errors)+0.01+deviations*math.Sqrt(expected)/n && float64(serverErrors(got)) <= 1.5*expected+deviations*math.Sqrt(expected) {
+	if float64(got.Errors)/n <= 1.5*share(w.Load.Errors)+0.01+deviations*math.Sqrt(expected)/n && float64(load.ServerErrors(got)) <= 1.5*expected+deviations*math.Sqrt(expected) {
 		return nil
 	}
 	why := fmt.Sprintf("failed %s of its requests, against %s when it was profiled", unit.Percent(float64(got.Errors)/n), unit.Percent(share(w.Load.Errors)))

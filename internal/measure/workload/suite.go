@@ -162,7 +162,7 @@ const maxOps = 1_000_000_000
 
 // OpsFor returns how many operations fill a span of time.
 func OpsFor(w *run.Workload, d time.Duration) int {
-	if w.Kind == run.Command {
+	if w.Kind == run.Command || IsDriven(w) {
 		return 1
 	}
 	return int(min(max(d.Seconds()/max(w.OpSeconds, 1e-10), 1), float64(cmp.Or(w.MostOps, maxOps))))

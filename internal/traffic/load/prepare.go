@@ -37,7 +37,11 @@ type LoginReply struct {
 }
 
 // LoginError is a log-in that the service refused, or answered without what was to be kept.
-type LoginError struct{ Fault *fault.Error }
+type LoginError struct {
+	Fault *fault.Error
+	// AtLimit is set if it ran out of time, or whet of ports, which does not show that the service is wrong.
+	AtLimit bool
+}
 
 func (e *LoginError) Error() string { return e.Fault.Error() }
 func (e *LoginError) Unwrap() error { return e.Fault }
@@ -120,7 +124,8 @@ func (o *Options) logIn(ctx context.Context, client *Client, step int) (reply Lo
 	if err != nil && ctx.Err() != nil {
 		return reply, context.Cause(ctx)
 	} else if err != nil {
-		return reply, &LoginError{fault.From(o.explainNoReply(ctx, r, name, err))}
+		atLimit := kindOf(err) == result.ErrorTimeout || kindOf(err) == result.ErrorLimit
+		return reply, &LoginError{Fault: fault.From(o.explainNoReply(ctx, r, name, err)), AtLimit: atLimit}
 	}
 	reply.Status, reply.Body = outcome.Status, body.content
 
@@ -130,7 +135,7 @@ func (o *Options) logIn(ctx context.Context, client *Client, step int) (reply Lo
 	}
 	content, err := traffic.Decompress(reply.Body, strings.Join(header["Content-Encoding"], ","), largestLoginReply)
 	if err != nil {
-		return reply, &LoginError{fault.New("the reply to %s does not decompress: %v", name, err).Try(`give its step the header "Accept-Encoding:"`)}
+		return reply, &LoginError{Fault: fault.New("the reply to %s does not decompress: %v", name, err).Try(`give its step the header "Accept-Encoding:"`)}
 	}
 	// This comes before any of the reply is quoted, so that what it holds is masked.
 	notKept := o.Source.Login.Keep(step, header, content)
@@ -140,12 +145,12 @@ func (o *Options) logIn(ctx context.Context, client *Client, step int) (reply Lo
 		if r.GRPC {
 			said = []byte(outcome.Message)
 		}
-		return reply, &LoginError{fault.New("%s failed with the status %s", name, StatusName(reply.Status)).
+		return reply, &LoginError{Fault: fault.New("%s failed with the status %s", name, StatusName(reply.Status)).
 			Quote(redact.Shorten(string(said), longestQuote)).Try("check its URL, its body and its credentials, and that the account exists")}
 	}
 	if notKept != nil {
 		subject := fmt.Sprintf("the reply to %s, with the status %s,", name, StatusName(reply.Status))
-		return reply, &LoginError{fault.From(fault.About(subject, notKept))}
+		return reply, &LoginError{Fault: fault.From(fault.About(subject, notKept))}
 	}
 	return reply, nil
 }

@@ -50,12 +50,12 @@ type call struct {
 	err      error
 }
 
-// New returns a codec that takes its methods from the files of descriptor sets, or with none from the
+// New returns a codec that takes its methods from the file of a descriptor set, or with none from the
 // servers' reflection. If mostReplies is not zero, a stream of replies is ended after so many.
-func New(protosets []string, mostReplies int) (c *Codec, err error) {
+func New(protoset string, mostReplies int) (c *Codec, err error) {
 	c = &Codec{mostReplies: mostReplies, servers: map[string]*schema{}}
-	if len(protosets) > 0 {
-		c.protoset, err = readProtosets(protosets)
+	if protoset != "" {
+		c.protoset, err = readProtoset(protoset)
 	}
 	return c, err
 }

@@ -166,7 +166,7 @@ func withTLS(t *testing.T) (grpc.ServerOption, *tls.Config) {
 func options(t testing.TB, targets ...traffic.Target) load.Options {
 	t.Helper()
 	source, err := traffic.NewSource(targets, nil)
-	codec, codecErr := New(nil, 0)
+	codec, codecErr := New("", 0)
 	if err != nil || codecErr != nil {
 		t.Fatal(err, codecErr)
 	}
@@ -215,7 +215,7 @@ func TestEveryShapeOfCallByEverySchema(t *testing.T) {
 		o.TLS = trusting
 		if name == "protoset" {
 			var err error
-			if o.GRPC, err = New([]string{writeProtoset(t, shopFile(), anypb.File_google_protobuf_any_proto)}, 0); err != nil {
+			if o.GRPC, err = New(writeProtoset(t, shopFile(), anypb.File_google_protobuf_any_proto), 0); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -251,12 +251,12 @@ func TestAStatusOtherThanOKIsAnErrorByName(t *testing.T) {
 
 func TestAStreamWithNoEnd(t *testing.T) {
 	o := options(t, target(new(shop).start(t, withV1).url+"/shop.Shop/List", `{"id": -1}`))
-	o.GRPC, _ = New(nil, 3)
+	o.GRPC, _ = New("", 3)
 	const size = prefixSize + 11 // a negative number takes ten bytes
 	if r := run(t, o); r.Statuses["OK"] != 4 || r.BytesReceived != 4*3*size {
 		t.Errorf("with a limit: %+v", r)
 	}
-	o.GRPC, _ = New(nil, 0)
+	o.GRPC, _ = New("", 0)
 	if _, err := o.Prepare(t.Context()); err != nil {
 		t.Fatal(err)
 	}
@@ -302,7 +302,7 @@ func TestMistakesAreExplainedBeforeTheLoad(t *testing.T) {
 		t.Fatal(err)
 	}
 	for path, want := range map[string]string{source: "is not a descriptor set", writeProtoset(t, shopFile()): "lacks google/protobuf/any.proto"} {
-		if _, err := New([]string{path}, 0); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := New(path, 0); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -21,30 +21,26 @@ import (
 	"whet.example/whet/internal/traffic"
 )
 
-// schema is the descriptors of some descriptor sets, or those that one server has given so far.
+// schema is the descriptors of a descriptor set, or those that one server has given so far.
 type schema struct {
 	mu      sync.Mutex
 	files   protoregistry.Files
 	sources map[string]*descriptorpb.FileDescriptorProto // by name; nil for one that is being added, or was
-	server  *reflection                                  // nil for descriptor sets
+	server  *reflection                                  // nil for a descriptor set
 	asked   map[protoreflect.FullName]bool
 }
 
-func readProtosets(paths []string) (*schema, error) {
-	s := &schema{}
-	var all []*descriptorpb.FileDescriptorProto
-	for _, path := range paths {
-		content, err := traffic.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		var set descriptorpb.FileDescriptorSet
-		if proto.Unmarshal(content, &set) != nil || len(set.File) == 0 {
-			return nil, fault.New("%s is not a descriptor set", path).Try("compile the .proto files into one, with `protoc --include_imports -o FILE` or `buf build -o FILE`")
-		}
-		all = append(all, set.File...)
+func readProtoset(path string) (*schema, error) {
+	content, err := traffic.ReadFile(path)
+	if err != nil {
+		return nil, err
 	}
-	return s, s.addAll(context.Background(), all)
+	var set descriptorpb.FileDescriptorSet
+	if proto.Unmarshal(content, &set) != nil || len(set.File) == 0 {
+		return nil, fault.New("%s is not a descriptor set", path).Try("compile the .proto files into one, with `protoc --include_imports -o FILE` or `buf build -o FILE`")
+	}
+	s := &schema{}
+	return s, s.addAll(context.Background(), set.File)
 }
 
 func (s *schema) useServer(server *reflection) {

@@ -1,6 +1,7 @@
 package term
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -82,7 +83,7 @@ func (p *Printer) comparisons(title string, comparisons []result.Comparison) {
 	if len(comparisons) == 0 {
 		return
 	}
-	const memory = "memory per request"
+	memory := "memory per " + cmp.Or(comparisons[0].Per, result.PerRequest)
 	rows := [][]string{{title, "old -> new", "new/old", ""}}
 	for _, c := range comparisons {
 		name := ""

@@ -48,7 +48,7 @@ func (p *Printer) Load(r *result.Load, withHistogram bool) {
 	}
 	label := "errors    "
 	for _, kind := range result.Commonest(r.ErrorKinds) {
-		p.item(red, label, strings.TrimSuffix(fmt.Sprintf("%s: %s (%s)", kind, count(r.ErrorKinds[kind]), r.Examples[kind]), " ()"))
+		p.item(red, label, strings.TrimSuffix(fmt.Sprintf("%s: %s (%s)", kind, count(r.ErrorKinds[kind]), cmp.Or(r.Examples[kind], r.Messages[kind])), " ()"))
 		label = strings.Repeat(" ", len(label))
 	}
 	if r.Job != nil {
@@ -58,10 +58,32 @@ func (p *Printer) Load(r *result.Load, withHistogram bool) {
 		return
 	}
 	p.item(bold, "transfer  ", fmt.Sprintf("%s received, %s sent", unit.Bytes(float64(r.BytesReceived)), unit.Bytes(float64(r.BytesSent))))
+	p.loadRoutes(r.Routes)
 	p.buckets("histogram", r.Histogram)
 	p.buckets("buckets", r.Buckets)
 	if r.Job != nil {
 		p.shards(r.Job.Shards)
+	}
+}
+
+// loadRoutes lists the routes that took the most time, if there are several.
+func (p *Printer) loadRoutes(routes []result.LoadRoute) {
+	const most = 20
+	if len(routes) < 2 {
+		return
+	}
+	rows := [][]string{{"route", "requests", "errors", "p50", "p90", "p99", "max"}}
+	for _, r := range routes[:min(len(routes), most)] {
+		row := []string{r.Route, count(r.Requests), count(r.Errors)}
+		if l := r.Latency; l.Max > 0 {
+			row = append(row, span(l.P50), span(l.P90), span(l.P99), span(l.Max))
+		}
+		rows = append(rows, row)
+	}
+	p.put()
+	p.table(rows)
+	if len(routes) > most {
+		p.Line("and %d more, which --json lists", len(routes)-most)
 	}
 }
 

@@ -20,11 +20,14 @@ func (p *Printer) program(d *result.Diagnosis) {
 	}
 	if d.Program != nil {
 		p.usage(d.Program)
-		if d.Load == nil && d.Program.Ended != "" {
+		if d.Load == nil && d.Program.DriverRuns == 0 && d.Program.Ended != "" {
 			p.put(p.paint(dim, "("+words.ProfiledCommand+")"))
 		}
 	}
 	if d.Load != nil || d.Program != nil {
+		if d.Load != nil && !slices.ContainsFunc(d.Routes, func(r result.ServedRoute) bool { return r.Latency != nil }) && d.Load.Job == nil {
+			p.loadRoutes(d.Load.Routes) // the service did not time them itself
+		}
 		p.put()
 	}
 	p.replicas(d.Replicas)
@@ -46,7 +49,12 @@ func (p *Printer) usage(u *result.Usage) {
 		}
 	}
 	bytes := func(n int64) string { return unit.Bytes(float64(n)) }
-	row("cost", part(u.CPUPerRequest > 0, "%s of CPU per request", unit.Seconds(u.CPUPerRequest)),
+	per := "request"
+	if u.DriverRuns > 0 {
+		per = "run of the driver"
+		row("driver", unit.Plural(int(u.DriverRuns), "run"))
+	}
+	row("cost", part(u.CPUPerRequest > 0, "%s of CPU per %s", unit.Seconds(u.CPUPerRequest), per),
 		part(u.BytesPerRequest > 0, "%s in %s allocations", unit.Bytes(u.BytesPerRequest), unit.Count(u.AllocsPerRequest)))
 	row("time", unit.Seconds(u.Wall)+" wall", part(u.User+u.System > 0, "%s user, %s system", unit.Seconds(u.User), unit.Seconds(u.System)), part(u.Cores > 0, "%.2f cores in use", u.Cores))
 	row("memory", part(u.PeakRSS > 0, "%s peak RSS", bytes(u.PeakRSS)), part(u.LiveHeap > 0, "%s live heap", bytes(u.LiveHeap)))

@@ -11,6 +11,8 @@ import (
 // Report is what the hooks have counted.
 type Report struct {
 	Routes []*Route `json:"routes"`
+	// Tallied is the requests of a window of Tally, in the report that ends it.
+	Tallied int64 `json:"tallied,omitempty"`
 	// Extensions has the report of each Extension, by its name.
 	Extensions map[string]json.RawMessage `json:"extensions,omitempty"`
 	// BySerial has two bytes for each request from FirstSerial on, the low one first: its place in Routes plus one, or 0.
@@ -92,6 +94,9 @@ func report(ended *window) []byte {
 		return nil
 	}
 	all := Report{Extensions: extensionReports}
+	if ended.kind == Tally {
+		all.Tallied = ended.begun.Load()
+	}
 	if ended.kind == Count {
 		for _, e := range extensions {
 			if content, err := json.Marshal(e.Report()); err == nil {

@@ -79,6 +79,10 @@ func Begin(method, path string) *Request {
 	if w == nil {
 		return nil
 	}
+	if w.kind == Tally {
+		w.begun.Add(1)
+		return nil
+	}
 	r := &Request{serial: serials.Add(1), window: w, outer: Labels.Get(), method: method, path: path}
 	// An HTTP request that carries HTTP/2 or gRPC is not counted beside the requests in it.
 	if carrier := find(r.outer); carrier != nil {

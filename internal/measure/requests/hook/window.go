@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// The commands of Do. The first three each start a window, in which requests are followed for one purpose.
+// The commands of Do. The first four each start a window, in which requests are followed for one purpose.
 const (
 	// Count counts requests, their errors and latency, and what the extensions add.
 	Count = "count"
@@ -19,6 +19,8 @@ const (
 	Trace = "trace"
 	// Allocations measures the allocation of each request that is served alone. It stops the world twice for each.
 	Allocations = "allocations"
+	// Tally only counts the requests that begin, which is cheap enough for a build that is being timed.
+	Tally = "tally"
 	// Off ends a window.
 	Off = "off"
 )
@@ -28,7 +30,7 @@ type window struct {
 	kind        string
 	firstSerial uint64
 
-	// In the window of Allocations: the requests in flight, and all that have begun.
+	// In the window of Allocations: the requests in flight, and all that have begun. Tally counts those too.
 	active, begun atomic.Int64
 }
 
