@@ -9,6 +9,7 @@ import (
 	"go/ast"
 	"go/build"
 	"go/parser"
+	"go/scanner"
 	"go/token"
 	"go/types"
 	"go/version"
@@ -206,7 +207,7 @@ func (p Package) edit(name string, source []byte, found map[string]bool) ([]byte
 		return nil, nil
 	}
 	// A later Go has syntax that this parser complains of, such as generic methods, but it still finds the functions.
-	file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.SkipObjectResolution|parser.AllErrors)
+	file, err := parser.ParseFile(token.NewFileSet(), name, withoutBodies(source), parser.SkipObjectResolution|parser.AllErrors)
 	if !file.Package.IsValid() {
 		return nil, err
 	}
@@ -252,6 +253,32 @@ func (p Package) edit(name string, source []byte, found map[string]bool) ([]byte
 		done = int(edit.to - file.FileStart)
 	}
 	return append(edited, source[done:]...), nil
+}
+
+// withoutBodies returns source with spaces in place of what functions and literals have between their braces.
+// A later Go's syntax in one body would otherwise hide the functions that follow it from this parser.
+func withoutBodies(source []byte) []byte {
+	var s scanner.Scanner
+	file := token.NewFileSet().AddFile("", -1, len(source))
+	s.Init(file, source, nil, 0)
+	blanked := bytes.Clone(source)
+	depth, start, isType, previous := 0, 0, false, token.ILLEGAL
+	for {
+		pos, tok, _ := s.Scan()
+		switch tok {
+		case token.EOF:
+			return blanked
+		case token.LBRACE:
+			if depth++; depth == 1 {
+				start, isType = file.Offset(pos)+1, previous == token.STRUCT || previous == token.INTERFACE
+			}
+		case token.RBRACE:
+			if depth--; depth == 0 && !isType {
+				copy(blanked[start:], bytes.Repeat([]byte(" "), file.Offset(pos)-start))
+			}
+		}
+		previous = tok
+	}
 }
 
 // missingImports returns the declarations that code needs, and that are neither in a file's source nor already added.
