@@ -69,6 +69,9 @@ func Start(p Program) (*Process, error) {
 	return process, <-started
 }
 
+// PID returns the id of the process.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Done is closed when the process has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 

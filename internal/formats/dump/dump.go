@@ -187,6 +187,9 @@ func (r *Reader) add(b *block, marks []mark) {
 	if !whole {
 		d.Broken++
 	}
+	if len(d.ids) <= mostIdentified {
+		g.IDs = []int64{b.header.number}
+	}
 	d.builder.Add(g.Frames, g.labels(), 1)
 }
 

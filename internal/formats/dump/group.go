@@ -18,6 +18,7 @@ type Group struct {
 	Frames  []stack.Frame // innermost first
 	Creator stack.Frame   // the go statement, if it is known
 	Labels  []stack.Label // the program's own
+	IDs     []int64       // of those that are among the first mostIdentified of a dump
 	First   bool          // it has the dump's first goroutine, which after a crash is the one that crashed
 }
 
@@ -35,7 +36,11 @@ const (
 	minutesLabel   = "minutes"
 	creatorLabel   = "created_by"
 	createdAtLabel = "created_at"
+	idLabel        = "goroutine_id"
 )
+
+// mostIdentified bounds the goroutines of a dump that keep their id, since each of them is then a sample of its own.
+const mostIdentified = 10000
 
 func newBuilder() *stack.Builder {
 	t := stack.Type{Name: "goroutine", Unit: "count"}
@@ -45,7 +50,7 @@ func newBuilder() *stack.Builder {
 func (g *Group) labels() []stack.Label {
 	var labels []stack.Label
 	for _, l := range g.Labels {
-		if slices.Contains([]string{stateLabel, minutesLabel, creatorLabel, createdAtLabel}, l.Key) {
+		if slices.Contains([]string{stateLabel, minutesLabel, creatorLabel, createdAtLabel, idLabel}, l.Key) {
 			l.Key = "label_" + l.Key // the program's own must not pass for what the dump says
 		}
 		labels = append(labels, l)
@@ -56,6 +61,9 @@ func (g *Group) labels() []stack.Label {
 	}
 	if c := g.Creator; c.Function != "" {
 		labels = append(labels, stack.Label{Key: creatorLabel, Text: c.Function}, stack.Label{Key: createdAtLabel, Text: c.File + ":" + strconv.Itoa(c.Line)})
+	}
+	for _, id := range g.IDs {
+		labels = append(labels, stack.Label{Key: idLabel, Number: id})
 	}
 	return labels
 }
@@ -86,7 +94,11 @@ func Groups(s *stack.Set) []Group {
 			}
 			index[key], groups = len(groups), append(groups, g)
 		}
-		groups[index[key]].Count += sample.Values[len(sample.Values)-1]
+		group := &groups[index[key]]
+		group.Count += sample.Values[len(sample.Values)-1]
+		if id := sample.Label(idLabel).Number; id != 0 {
+			group.IDs = append(group.IDs, id)
+		}
 	}
 	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(b.Minutes, a.Minutes)) })
 	return groups

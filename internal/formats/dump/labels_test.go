@@ -20,7 +20,7 @@ const labelled = `goroutine 7 [chan send (leaked), 2 minutes] {route: "/users/{i
 func ownLabels(d Dump) map[string]string {
 	labels := map[string]string{}
 	for _, l := range d.Labels(0) {
-		if l.Key != stateLabel && l.Key != minutesLabel && l.Key != creatorLabel && l.Key != createdAtLabel {
+		if l.Key != stateLabel && l.Key != minutesLabel && l.Key != creatorLabel && l.Key != createdAtLabel && l.Key != idLabel {
 			labels[l.Key] = l.Text
 		}
 	}

@@ -82,6 +82,7 @@ const (
 	CheckSpeed         = "speed"
 	CheckMovedWork     = "moved-work" // listed only if a gain is work that moved out of the timed part
 	CheckKeep          = "keep"       // listed only if something stops an edit from being kept
+	CheckGrowth        = "growth"     // takes the place of speed, for a fix that releases a resource
 	CheckWholePatch    = "whole-patch"
 )
 

@@ -38,7 +38,7 @@ const (
 )
 
 func (s *session) command(ctx context.Context) error {
-	repeat := s.Suite.Program.Repeat
+	repeat := s.Suite.Program.Repeat && !s.Once
 	rate := sampledRate
 	if s.ExactAllocs && !repeat {
 		rate = "rate:1"
@@ -68,10 +68,10 @@ func (s *session) command(ctx context.Context) error {
 	if isHooked {
 		err = s.keepQueries(r, whole(run.Requests))
 	}
-	err = errors.Join(err, collectLog(), s.keepSeries(r), s.keep(r, "metrics", whole(run.Metrics)), first.keepWindows(),
+	err = errors.Join(err, collectLog(), s.keepSeries(r), s.keepLastDump(r), s.keep(r, "metrics", whole(run.Metrics)), first.keepWindows(),
 		s.keepJoined(whole(run.CPU), r.CPUPieces()), s.keepJoined(whole(run.Alloc), []string{r.File("alloc")}))
 	restore()
-	if err == nil && repeat && how != run.BySignal && ctx.Err() == nil {
+	if err == nil && repeat && how != run.BySignal && how != run.ByDeadlock && ctx.Err() == nil {
 		if err = s.repeat(ctx, r); errors.Is(err, context.DeadlineExceeded) {
 			err = nil // what is missing is named below
 		}
@@ -91,6 +91,8 @@ type watch struct {
 	*session
 	*workload.Running
 	windows bool // it has them, for contention and a trace
+
+	judged int // how many snapshots there were when they were last searched for a deadlock
 
 	contention, traced time.Duration
 	opened             time.Time // of a contention window that is open
@@ -137,6 +139,11 @@ func (w *watch) follow(ctx context.Context, signals <-chan os.Signal) string {
 			}
 			w.Do(w.Done(), patience, words...)
 			beats++
+			if w.hangsForGood() {
+				w.Ask(flush...)
+				w.Stop(time.Second)
+				return run.ByDeadlock
+			}
 		}
 	}
 }

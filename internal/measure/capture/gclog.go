@@ -23,7 +23,10 @@ func (s *session) start(ctx context.Context, l workload.Launch, output *os.File)
 	l.Variant, l.Stdout, l.Stderr = s.Variant, output, output
 	if !s.wants(run.GCLog) || output == nil {
 		r, err := s.Suite.Start(ctx, s.w, l)
-		return r, func() error { return nil }, err
+		if err != nil {
+			return nil, nil, err
+		}
+		return r, s.watchDescriptors(r), nil
 	}
 	from, to, err := os.Pipe()
 	if err != nil {
@@ -38,6 +41,7 @@ func (s *session) start(ctx context.Context, l workload.Launch, output *os.File)
 	if err != nil {
 		return nil, nil, errors.Join(err, from.Close())
 	}
+	keepDescriptors := s.watchDescriptors(r)
 	sorted := make(chan []byte, 1)
 	go func() {
 		defer fault.ExitOnPanic()
@@ -49,7 +53,7 @@ func (s *session) start(ctx context.Context, l workload.Launch, output *os.File)
 		if err := os.WriteFile(r.File(run.GCLog), <-sorted, 0o600); err != nil {
 			return err
 		}
-		return s.keep(r, run.GCLog, run.Profile{Kind: run.GCLog})
+		return errors.Join(s.keep(r, run.GCLog, run.Profile{Kind: run.GCLog}), keepDescriptors())
 	}, nil
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"whet.example/whet/internal/formats/prof"
 	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/agent"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
@@ -24,6 +25,10 @@ type Live struct {
 	Limit       time.Duration // after which a command is stopped
 	Warmup      time.Duration
 	Console     *os.File // takes the program's output
+	// Once keeps a command to one run, even if it may be repeated.
+	Once bool
+	// IsDeadlocked, if set, reports whether two snapshots show that a command can never end. It is then stopped.
+	IsDeadlocked func(earlier, later *stack.Set) bool
 	// Divert sends the user's signals to a channel, until restore is called.
 	Divert func() (signals <-chan os.Signal, restore func())
 }

@@ -46,16 +46,17 @@ func Ordered(findings []result.Finding) []result.Finding {
 }
 
 var wholes = map[string]string{
-	result.OfCPU:        "of CPU",
-	result.OfWaiting:    "of the time",
-	result.OfGoroutines: "of goroutines",
-	result.OfAllocation: "of allocation",
-	result.OfMemory:     "of the live heap",
-	result.OfWall:       "of the time could go with a second core",
-	result.OfCores:      "of the cores",
-	result.OfReady:      "of ready time",
-	result.OfSyscalls:   "of long system calls",
-	result.OfSamples:    "of samples",
+	result.OfCPU:         "of CPU",
+	result.OfWaiting:     "of the time",
+	result.OfGoroutines:  "of goroutines",
+	result.OfAllocation:  "of allocation",
+	result.OfMemory:      "of the live heap",
+	result.OfWall:        "of the time could go with a second core",
+	result.OfCores:       "of the cores",
+	result.OfReady:       "of ready time",
+	result.OfDescriptors: "of open descriptors",
+	result.OfSyscalls:    "of long system calls",
+	result.OfSamples:     "of samples",
 }
 
 // Of says what a finding's share is of, as in "of CPU".
