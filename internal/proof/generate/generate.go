@@ -13,7 +13,7 @@ import (
 	"whet.example/whet/internal/proof/instrument"
 )
 
-// Large scripts are slow to send and to play, so they are rationed. Sizes are as sizeOf counts them.
+// Large scripts are slow to send and to play, so they are rationed. Sizes are as sizeWithCopies counts them.
 const (
 	largeScript        = 4000
 	firstAllowance     = 1 << 20
@@ -87,7 +87,11 @@ func (g *Generator) Next() wire.Script {
 		}
 	}
 	const attempts = 200
-	for range attempts {
+	for attempt := range attempts {
+		// Where nothing but a large real value leads to the changed code, the search goes on with that.
+		if attempt == attempts/2 {
+			g.allowance = max(g.allowance, 1)
+		}
 		t := g.pickTarget()
 		if t == nil {
 			break
@@ -141,7 +145,7 @@ func (b *builder) finish() bool {
 		// two right versions could differ in which values share memory.
 		b.script().Walk(func(n *wire.Node) { n.Spare = 0 })
 	}
-	if size := sizeOf(b.script()); size > largeScript {
+	if size := b.sizeWithCopies(b.script()); size > largeScript {
 		if b.allowance <= 0 {
 			return false
 		}

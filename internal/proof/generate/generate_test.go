@@ -267,6 +267,27 @@ func run(f *fake, g *Generator, count int) (scripts []wire.Script) {
 	return scripts
 }
 
+func TestALargeRealValueIsRationed(t *testing.T) {
+	const count, blocks = 2000, 20_000
+	f := library()
+	for i := range f.catalog.Calls {
+		f.catalog.Calls[i].Blocks = blocks
+	}
+	g := New(f.plan, f.catalog, 1)
+	large := 0
+	for _, s := range run(f, g, count) {
+		if len(s.Steps) == 0 {
+			t.Fatal("the search ended")
+		}
+		if g.sizeWithCopies(s) > blocks {
+			large++
+		}
+	}
+	if large == 0 || large > count/50 {
+		t.Errorf("%d of %d scripts copy the large value, want a few", large, count)
+	}
+}
+
 func TestScriptsKeepTheRules(t *testing.T) {
 	const count = 3000
 	f := library()

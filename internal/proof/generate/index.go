@@ -35,6 +35,7 @@ type index struct {
 type realValue struct {
 	public bool
 	leaves []*wire.Node
+	blocks int // that a script has to copy for it
 }
 
 // sample is a recipe that can be copied into any script. Its node is nil if it referred to a variable.
@@ -60,7 +61,7 @@ func newIndex(plan *instrument.Plan, catalog *wire.Catalog) *index {
 	x.walkRealCalls(func(call *wire.Captured, n *wire.Node, t int) {
 		x.hasReal[x.base(t)] = x.hasReal[x.base(t)] || n.Real != ""
 		if n.Real != "" && x.reals[n.Real] == nil {
-			value := &realValue{public: x.publicOp(call.ID.Op), leaves: call.Leaves[n.Real]}
+			value := &realValue{public: x.publicOp(call.ID.Op), leaves: call.Leaves[n.Real], blocks: call.Blocks}
 			x.reals[n.Real], x.realOrder = value, append(x.realOrder, value)
 		}
 	})

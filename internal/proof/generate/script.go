@@ -127,6 +127,18 @@ func sizeOf(s wire.Script) int {
 	return size
 }
 
+// sizeWithCopies is sizeOf with the cost of copying the largest real value that a script names.
+func (x *index) sizeWithCopies(s wire.Script) int {
+	const perBlock = 6
+	blocks := 0
+	s.Walk(func(n *wire.Node) {
+		if value := x.reals[n.Real]; value != nil {
+			blocks = max(blocks, value.blocks)
+		}
+	})
+	return sizeOf(s) + perBlock*blocks
+}
+
 // clone copies a script. Unlike Script.Clone it accepts nil nodes, and the copy has none.
 func clone(s wire.Script) wire.Script {
 	s.Steps = slices.Clone(s.Steps)

@@ -38,8 +38,8 @@ var (
 var capturing sync.Mutex
 
 // Capture copies the live values of a real call. It is Values, but it first finds what the package variables point
-// to, and leaves that shared, both in this copy and in every later copy of it.
-func Capture(values []reflect.Value, most int) (copies []reflect.Value, ok bool) {
+// to, and leaves that shared, both in this copy and in every later copy of it. It also says how many blocks it copied.
+func Capture(values []reflect.Value, most int) (copies []reflect.Value, blocks int, ok bool) {
 	capturing.Lock()
 	defer capturing.Unlock()
 
@@ -52,7 +52,7 @@ func Capture(values []reflect.Value, most int) (copies []reflect.Value, ok bool)
 	if ok {
 		rememberGlobals(c.globalsMet)
 	}
-	return copies, ok
+	return copies, len(c.extents) + len(c.mapCopies), ok
 }
 
 // Values copies values together, usually those that Capture returned. Each copy is addressable. A lock that is held

@@ -43,7 +43,7 @@ func valuesOf(values ...any) []reflect.Value {
 // copyOf copies v as the harness does: a capture, and then a copy of that.
 func copyOf[T any](t *testing.T, v T) T {
 	t.Helper()
-	captured, ok := Capture([]reflect.Value{reflect.ValueOf(&v).Elem()}, 1000)
+	captured, _, ok := Capture([]reflect.Value{reflect.ValueOf(&v).Elem()}, 1000)
 	if !ok {
 		t.Fatal("no capture")
 	}
@@ -128,7 +128,7 @@ func TestPackageVariablesKeepTheirIdentity(t *testing.T) {
 	s := &state{staticError, heapError, registry, &descriptors[5], counter, &numbers[1], new(pair)}
 	mixed.address = uintptr(unsafe.Pointer(s.private))
 
-	captured, ok := Capture(valuesOf(s), 100)
+	captured, _, ok := Capture(valuesOf(s), 100)
 	equal(t, "captured", ok, true)
 	// What the variables point to after the capture does not matter.
 	heapError, laterCopy = nil, captured[0].Interface().(*state).private

@@ -211,7 +211,7 @@ func TestRandomGraphs(t *testing.T) {
 		case collect <- struct{}{}:
 		default:
 		}
-		first, ok := Capture(original, 1000)
+		first, _, ok := Capture(original, 1000)
 		if !ok {
 			t.Fatalf("seed %d: no capture", seed)
 		}
@@ -268,7 +268,7 @@ func BenchmarkValues(b *testing.B) {
 func BenchmarkCapture(b *testing.B) {
 	values := valuesOf(&pair{})
 	for range b.N {
-		if _, ok := Capture(values, 10); !ok {
+		if _, _, ok := Capture(values, 10); !ok {
 			b.Fatal("no copy")
 		}
 	}

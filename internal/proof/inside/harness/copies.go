@@ -10,17 +10,20 @@ import (
 
 // This file keeps copies of the arguments of the real calls that whet asked for.
 
-// Bounds on one copy: its blocks of memory, the nodes of its recipes, and the leaves of each named value.
+// Bounds on one copy. A value that is past those of a recipe is named instead, since a search is slow on long recipes.
 const (
-	mostBlocks = 50_000
-	mostNodes  = 60_000
-	mostLeaves = 200
+	mostBlocks   = 50_000 // of memory
+	mostNodes    = 2_000  // in its recipes, besides texts, numbers and bools
+	mostElements = 60_000 // of one slice in a recipe
+	mostLeaves   = 200    // of one named value
 )
 
 type copied struct {
 	label wire.CallID
 	state uint64 // as RealCall.GivenState
 	args  []reflect.Value
+	// blocks is as in a wire.Captured.
+	blocks int
 }
 
 // BeforeCopy, if set, is shown each argument of a real call before it is copied.
@@ -55,11 +58,11 @@ func (r *recorder) copy(label wire.CallID, state uint64, args []any) {
 		}
 		values[i] = reflect.ValueOf(&args[i]).Elem()
 	}
-	copies, ok := clone.Capture(values, mostBlocks)
+	copies, blocks, ok := clone.Capture(values, mostBlocks)
 	if !ok {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.copies = append(slices.DeleteFunc(r.copies, func(c *copied) bool { return c.label == label }), &copied{label, state, copies})
+	r.copies = append(slices.DeleteFunc(r.copies, func(c *copied) bool { return c.label == label }), &copied{label, state, copies, blocks})
 }

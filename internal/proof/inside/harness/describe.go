@@ -44,7 +44,7 @@ func describeCopies() (calls []wire.Captured) {
 			continue
 		}
 		d := &describer{call: c, number: number, left: mostNodes, seen: map[unsafe.Pointer]bool{}}
-		d.Captured = wire.Captured{ID: c.label, Sum: c.state, Leaves: map[string][]*wire.Node{}}
+		d.Captured = wire.Captured{ID: c.label, Sum: c.state, Blocks: c.blocks, Leaves: map[string][]*wire.Node{}}
 		for i, arg := range c.args {
 			d.arg = i
 			name := wire.RealName(c.label, i)
@@ -95,9 +95,12 @@ func (d *describer) describe(v reflect.Value, name string, at path) *wire.Node {
 	case kind == reflect.Chan:
 		return n // the real one would block, or take values from the program
 	}
-	if d.left--; d.left > 0 && d.spelled(n, v, name, at) {
+	d.left--
+	left := d.left
+	if left > 0 && d.spelled(n, v, name, at) {
 		return n
 	}
+	d.left = left // what was spelled in vain is not held against the values that follow
 	part := &realPart{call: d.call, number: d.number, arg: d.arg, path: append(path(nil), at...), leaves: map[string]path{}}
 	realParts[name] = part
 	finder := &leafFinder{paths: part.leaves, seen: map[unsafe.Pointer]bool{}}
@@ -163,11 +166,14 @@ func (d *describer) spelled(n *wire.Node, v reflect.Value, name string, at path)
 			kid.Name, n.Kids = f.name, append(n.Kids, kid)
 		}
 	case reflect.Slice, reflect.Array:
-		if v.Len() > d.left {
+		if v.Len() > mostElements {
 			return false
 		}
 		for i := range v.Len() {
 			n.Kids = append(n.Kids, d.describe(v.Index(i), name+"["+strconv.Itoa(i)+"]", append(at, pathStep{field: -1, index: i})))
+			if d.left <= 0 {
+				return false
+			}
 		}
 	case reflect.Map:
 		return d.entries(n, v, name, at)
@@ -220,7 +226,7 @@ func (d *describer) entries(n *wire.Node, v reflect.Value, name string, at path)
 		}
 		entryName := name + "[" + literal(key) + "]"
 		n.Kids = append(n.Kids, d.describe(e.key, entryName+"key", nil), d.describe(e.value, entryName, append(at, pathStep{-1, -1, e.key})))
-		if n.Kids[len(n.Kids)-2].Real != "" {
+		if n.Kids[len(n.Kids)-2].Real != "" || d.left <= 0 {
 			return false
 		}
 	}

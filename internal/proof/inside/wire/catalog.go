@@ -75,6 +75,8 @@ type Captured struct {
 	Leaves map[string][]*Node
 	// Sum covers the arguments with their private fields. If both versions have the same, they were in the same state.
 	Sum uint64
+	// Blocks counts the blocks of memory that are copied for each script that names one of these values.
+	Blocks int
 }
 
 // RealName is how the Node.Real of a call's argument, and of each value inside it, begins.
