@@ -256,9 +256,9 @@ func (h *Hit) Advice() string {
 		return h.Rule.Guess.Advice
 	}
 	if len(h.sites) > 0 {
-		return cmp.Or(h.sites[0].Advice, h.Rule.Advice)
+		return h.sites[0].Particular(cmp.Or(h.sites[0].Advice, h.Rule.Advice), query.NewFunction(h.Func))
 	}
-	return h.Rule.Advice
+	return h.Rule.GeneralAdvice()
 }
 
 // Mark returns the code to point at on a line, or nil.

@@ -122,6 +122,7 @@ func (f *ruleFixture) check(t *testing.T, costs []evidence.Cost) (plans []*rules
 		i := slices.IndexFunc(hits, func(h *rules.Hit) bool { return h.Rule == f.rule })
 		if i >= 0 {
 			plan, refusals = hits[i].Plan(names)
+			checkAdvice(t, fn, hits[i])
 		}
 		wantsFix := false
 		for line, want := range f.wants {

@@ -41,7 +41,7 @@ func (a *app) explain(names []string) error {
 	}
 	var pages []page
 	for _, r := range chosen {
-		pages = append(pages, page{r.Name, r.Message, r.Advice, r.Manual})
+		pages = append(pages, page{r.Name, r.Message, r.GeneralAdvice(), r.Manual})
 	}
 	return a.emit(map[string]any{"schema": result.Schema, "rules": pages})
 }

@@ -15,7 +15,7 @@ import (
 type Rule struct {
 	Name    string
 	Message string // what is wrong, in a phrase
-	Advice  string // the fix, in a sentence
+	Advice  string // the fix, in a sentence; advice.go lists its placeholders
 	Manual  Manual
 	// SharesState is set if the rewrite makes calls share a value, so that races need a check.
 	SharesState bool
@@ -50,6 +50,9 @@ type Manual struct {
 	RewrittenWhen string   `json:"rewritten_when"`
 	WithheldWhen  []string `json:"withheld_when"`
 }
+
+// GeneralAdvice is the advice for no code in particular.
+func (r *Rule) GeneralAdvice() string { return General(r.Advice) }
 
 // ReadsSource reports whether the rule looks for sites in a function.
 func (r *Rule) ReadsSource() bool { return r.Find != nil }

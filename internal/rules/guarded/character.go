@@ -49,7 +49,7 @@ func characterFunctionSites(f *query.Function) []*engine.Site {
 		}
 		if g, err := prove(); err == nil {
 			return []*engine.Site{g.site(f, fmt.Sprintf("%s searches for %s, which is mostly ASCII", f.Decl.Name.Name, s.name()),
-				"answer for the ASCII characters first, by their ranges",
+				"let {function} answer for the ASCII characters first, by their ranges",
 				fmt.Sprintf("%s, and %s is ASCII %s of the time.", calledFact(f), s.name(), values.Percent(s.counts.ASCII)))}
 		}
 	}

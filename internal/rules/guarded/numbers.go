@@ -52,7 +52,7 @@ func numberSites(f *query.Function) (sites []*engine.Site) {
 			Nodes: []ast.Node{call}, Mechanism: engine.Enters("SetString"),
 			Confirm: func([]evidence.Cost) bool { return counts.Arg(0) != nil && counts.Arg(0).MedianLen <= longest },
 			Message: name + " is mostly short, and is parsed as a number of any size",
-			Advice:  "parse a short run of digits into an int64, and call SetString only for other text",
+			Advice:  "parse a short run of digits into an int64, and run {call} only for other text",
 			Rewrite: func(r *engine.Rewriter) error { return parseShortFirst(r, call) },
 		}
 		if text := counts.Arg(0); text != nil {

@@ -14,7 +14,7 @@ import (
 var MissingFastPath = &engine.Rule{
 	Name:    "missing-fast-path",
 	Message: "the usual input takes the path that is written for all inputs",
-	Advice:  "test for the usual input first, and return its result at once",
+	Advice:  "in {function}, test for the usual input first, and return its result at once",
 	Manual: engine.Manual{
 		Mechanism: "General code pays for its generality on every call: it sets up for a list that is empty, copies text that it does " +
 			"not change, searches the tables of Unicode for an ASCII letter, or parses a short integer as a fraction of any size. " +

@@ -48,7 +48,7 @@ func textSites(f *query.Function) []*engine.Site {
 	}
 	function, isUnchanged := f.Decl.Name.Name, counts.Unchanged >= usualShare
 	changes := fmt.Sprintf("%s builds a new text, though it mostly returns what it was given", function)
-	const scanFirst = "scan the text first, and return it as it is if no byte has to change"
+	const scanFirst = "let {function} scan the text first, and return it as it is if no byte has to change"
 	unchangedFact := fmt.Sprintf("%s, and returns its text unchanged %s of the time.", calledFact(f), values.Percent(counts.Unchanged))
 	var err error
 	for _, s := range subjects {

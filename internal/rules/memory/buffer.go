@@ -20,7 +20,7 @@ import (
 var BufferNotPooled = &engine.Rule{
 	Name:    "buffer-not-pooled",
 	Message: "a large buffer is allocated for each use",
-	Advice:  "reuse it, or take it from a sync.Pool",
+	Advice:  "reuse {variable}, or take it from a sync.Pool",
 	Manual: engine.Manual{
 		Mechanism: "Working memory that is allocated on each call and dropped at its end costs an allocation, and brings the next " +
 			"collection nearer by its whole size, however little of it is used. io.Copy and bufio allocate such buffers too, and a " +
@@ -83,11 +83,11 @@ func findBuffers(f *query.Function) []*engine.Site {
 			s.Allocates = true
 		case "bufio.NewReader", "bufio.NewReaderSize", "bufio.NewWriter", "bufio.NewWriterSize":
 			add(call, engine.Calling("bufio.New"), largeBuffer, name+" allocates a new buffer for each use",
-				"keep them in a sync.Pool and Reset one for each use, or choose a size that fits the data").
+				"in place of {call}, keep them in a sync.Pool and Reset one for each use, or choose a size that fits the data").
 				Rewrite = func(r *engine.Rewriter) error { return poolBufio(r, c) }
 		case "bufio.NewScanner":
 			if v := f.Holder(c); v != nil && len(f.Calls("(*bufio.Scanner).Buffer")) == 0 {
-				s := add(call, allocatingToScan, largeBuffer, v.Name()+" allocates a new buffer for each use", "give it one from a sync.Pool with its Buffer method")
+				s := add(call, allocatingToScan, largeBuffer, v.Name()+" allocates a new buffer for each use", "give {variable} a buffer from a sync.Pool, with its Buffer method")
 				s.Nodes = append(s.Nodes, engine.LinesThatUse(f, v)...)
 				s.Rewrite = func(r *engine.Rewriter) error { return poolScanner(r, c) }
 			}

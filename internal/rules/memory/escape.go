@@ -21,7 +21,7 @@ import (
 var AvoidableEscape = &engine.Rule{
 	Name:    "avoidable-escape",
 	Message: "a small value is moved to the heap",
-	Advice:  "declare it once outside the loop, or let the caller supply it",
+	Advice:  "declare {variable} once outside {loop}, or let the caller supply it",
 	Manual: engine.Manual{
 		Mechanism: "A value stays on the stack only if the compiler can see every use of its address. It cannot see through a call " +
 			"on an interface, so a few bytes that are handed to an io.Writer are allocated each time. A value that is put in an " +

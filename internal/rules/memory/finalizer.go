@@ -12,7 +12,7 @@ import (
 var FinalizerPerObject = &engine.Rule{
 	Name:    "finalizer",
 	Message: "every new object gets a finalizer",
-	Advice:  "release it with an explicit Close",
+	Advice:  "in place of {call}, release the object with an explicit Close",
 	Manual: engine.Manual{
 		Mechanism: "runtime.SetFinalizer and runtime.AddCleanup take a lock and add a record to the object's span, which costs many " +
 			"times the allocation. An object with a finalizer also outlives one more collection, and one goroutine runs them all.",

@@ -18,7 +18,7 @@ import (
 var LargeValueCopy = &engine.Rule{
 	Name:    "large-value-copy",
 	Message: "a large value is copied",
-	Advice:  "use an index or a pointer",
+	Advice:  "in {function}, use an index or a pointer in place of the copy",
 	Manual: engine.Manual{
 		Mechanism: "A range loop copies each element into its variable, a map look-up copies the whole value, and so does every " +
 			"argument, value receiver and append. From 128 bytes on that can cost more than the work on the few fields that are " +

@@ -17,7 +17,7 @@ import (
 var AllocationPerItem = &engine.Rule{
 	Name:    "allocation-per-item",
 	Message: "every turn of the loop allocates an object",
-	Advice:  "reuse one object, or allocate them all in one slice",
+	Advice:  "in {loop}, reuse one object, or allocate them all in one slice",
 	Manual: engine.Manual{
 		Mechanism: "An allocation has a fixed cost, whatever its size. If a loop is done with an object at the end of each turn, one " +
 			"object can serve all turns. If it keeps them all, one slice can hold them, at the price that any one of them keeps the rest alive.",
@@ -64,7 +64,7 @@ func findPerItem(f *query.Function) []*engine.Site {
 			s.Rewrite = func(r *engine.Rewriter) error { return reuseSlice(r, c, loops[0]) }
 		} else if list := collectedIn(f, c, v, loops[0]); list != "" {
 			s.Message = fmt.Sprintf("every element of %s is a %s with an allocation of its own", list, kind)
-			s.Advice = "allocate one slice for them all before the loop, and hand out its elements or parts"
+			s.Advice = "allocate one slice for them all before {loop}, and hand out its elements or parts"
 			s.Rewrite = engine.Refuse("the objects are kept, and in one slice any of them would keep all the others alive")
 		} else {
 			continue

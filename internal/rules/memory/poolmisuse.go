@@ -16,7 +16,7 @@ import (
 var PoolMisuse = &engine.Rule{
 	Name:    "pool-misuse",
 	Message: "a sync.Pool is used in a way that allocates",
-	Advice:  "keep pointers in it, and put back the pointer that Get returned",
+	Advice:  "keep pointers in the pool, and give {call} the pointer that Get returned",
 	Manual: engine.Manual{
 		Mechanism: "Put takes an interface, so a slice or a struct is copied to the heap on every Put, and so is a local whose address " +
 			"is put. A pool that nothing is put back in runs New for every Get, and is slower than no pool.",
@@ -56,7 +56,7 @@ func findPoolMisuse(f *query.Function) []*engine.Site {
 					Nodes: []ast.Node{v.Def.Node()}, Mechanism: engine.NewObject, Allocates: true,
 					Confirm: func(costs []evidence.Cost) bool { return engine.AllocatesAbout(costs, f.BytesOf(v.Type())) },
 					Message: fmt.Sprintf("%s.Put(&%s) moves %[2]s to the heap each time", pool, v.Name()),
-					Advice:  "keep the pointer that Get returned, store the slice through it, and put that back",
+					Advice:  "in {function}, keep the pointer that Get returned, store the slice through it, and put that back",
 					Rewrite: func(r *engine.Rewriter) error { return poolPointers(r, c, v) },
 				})
 			}

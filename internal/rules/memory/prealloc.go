@@ -21,7 +21,7 @@ import (
 var MissingPrealloc = &engine.Rule{
 	Name:    "missing-prealloc",
 	Message: "a slice or map grows step by step, though its size is known",
-	Advice:  "give it its size when it is made",
+	Advice:  "give {variable} its size when it is made",
 	Manual: engine.Manual{
 		Mechanism: "When append finds no room, it allocates a larger array and copies everything over; a full map " +
 			"allocates a larger table and hashes every key again. Growing to a thousand items takes about ten such steps, " +
@@ -71,7 +71,7 @@ func findSlices(f *query.Function) []*engine.Site {
 		site := &engine.Site{
 			Nodes: a.Nodes(), Mechanism: engine.Calling("runtime.growslice"), Allocates: true,
 			Message: "a slice grows step by step in a loop of known length",
-			Advice:  "make it with room for all its items before the loop",
+			Advice:  "make {variable} with room for all its items before {loop}",
 			Rewrite: func(r *engine.Rewriter) error { return sizeSlice(r, a) },
 		}
 		short := scratchOf(f, f.Variable(a.Target))

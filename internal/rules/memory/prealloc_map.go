@@ -38,7 +38,7 @@ func findMaps(f *query.Function) []*engine.Site {
 			sites = append(sites, &engine.Site{
 				Nodes: a.Nodes(), Mechanism: growingMap, Allocates: true,
 				Message: "a map grows step by step in a loop of known length",
-				Advice:  "pass make the number of keys that it will hold",
+				Advice:  "where {function} makes the map, pass make the number of keys that it will hold",
 				Rewrite: func(r *engine.Rewriter) error { return sizeMap(r, a) },
 			})
 		}

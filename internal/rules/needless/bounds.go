@@ -16,7 +16,7 @@ import (
 var BoundsCheck = &engine.Rule{
 	Name:    "bounds-check",
 	Message: "a tight loop checks neighbouring indexes one by one",
-	Advice:  "take one slice of the elements that a turn needs, and index that by constants",
+	Advice:  "in {loop}, take one slice of the elements that a turn needs, and index that by constants",
 	Manual: engine.Manual{
 		Mechanism: "Every index that the compiler cannot prove to be in range costs a comparison and a branch. That is seldom worth " +
 			"a thought, so whet names it only where a hot loop calls nothing, and the compiler reports four or more checks on " +

@@ -17,7 +17,7 @@ import (
 var NeedlessConversion = &engine.Rule{
 	Name:    "needless-conversion",
 	Message: "a value is converted there and back, or converted whole to use a part",
-	Advice:  "work on the value in the form that it has",
+	Advice:  "leave out {call}, and work on the value in the form that it has",
 	Manual: engine.Manual{
 		Mechanism: "A conversion between string, []byte and []rune copies every byte, and allocates unless the result is small and stays " +
 			"in its function. A []rune is also decoded, and takes four bytes a character. The strings, bytes and utf8 packages do " +

@@ -11,7 +11,7 @@ import (
 var DeferInLoop = &engine.Rule{
 	Name:    "defer-in-loop",
 	Message: "a defer in a loop makes a record on every turn",
-	Advice:  "move the loop's body into a function of its own, or make the call at the end of the turn",
+	Advice:  "move the body of {loop} into a function of its own, or run {call} at the end of the turn",
 	Manual: engine.Manual{
 		Mechanism: "An ordinary defer is compiled inline and costs next to nothing. One in a loop needs a record and a closure on " +
 			"the heap for every turn. None of the calls runs until the function returns, so files and locks are held until then.",

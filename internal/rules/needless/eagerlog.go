@@ -22,7 +22,7 @@ import (
 var EagerLogArgument = &engine.Rule{
 	Name:    "eager-log-argument",
 	Message: "arguments are built for a log call that is switched off",
-	Advice:  "ask the logger whether the level is on before building them",
+	Advice:  "before {call}, ask the logger whether the level is on",
 	Manual: engine.Manual{
 		Mechanism: "Go evaluates a call's arguments before the logger can look at its level. A line that is never written still formats, " +
 			"copies and boxes all that it was given. The profile shows that work, and next to none in the logger. whet knows slog, " +

@@ -22,7 +22,7 @@ import (
 var EagerWork = &engine.Rule{
 	Name:    "eager-work",
 	Message: "a value is always built, but used on only some paths",
-	Advice:  "build it in the branch that uses it",
+	Advice:  "build {variable} in the branch that uses it",
 	Manual: engine.Manual{
 		Mechanism: "The compiler does not move a call down to where its result is needed. A message for an error that does not happen, or " +
 			"a key for a path that an early return skips, is paid for every time. whet names it when the path that uses the value " +

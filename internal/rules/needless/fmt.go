@@ -21,7 +21,7 @@ import (
 var FmtHotPath = &engine.Rule{
 	Name:    "fmt-hot-path",
 	Message: "fmt formats text on a hot path",
-	Advice:  "join the pieces with + and strconv, or append them to one buffer",
+	Advice:  "in place of {call}, join the pieces with + and strconv, or append them to one buffer",
 	Manual: engine.Manual{
 		Mechanism: "fmt works out at run time what the program knew when it was written. It puts each argument in an " +
 			"interface, which often moves it to the heap, parses the format, looks for methods on each value, and copies " +
@@ -65,10 +65,10 @@ func findFormatting(f *query.Function) []*engine.Site {
 		}}
 		switch {
 		case name == "fmt.Errorf":
-			s.Advice = "return an error value that is made once, or an error type that formats its message only when asked"
+			s.Advice = "in place of {call}, return an error value that is made once, or an error type that formats its message only when asked"
 			s.Rewrite = func(r *engine.Rewriter) error { return rewriteFormat(r, c, textbuild.Printed) }
 		case strings.HasPrefix(name, "fmt.Print"):
-			s.Advice = "collect the output in a bufio.Writer, and write its pieces without fmt"
+			s.Advice = "collect the output of {call} in a bufio.Writer, and write its pieces without fmt"
 			s.Rewrite = engine.Refuse("it writes to standard output, where the write costs more than the formatting")
 		default:
 			s.Rewrite = func(r *engine.Rewriter) error { return rewriteFormat(r, c, textbuild.Printed) }

@@ -15,7 +15,7 @@ import (
 var MissedInline = &engine.Rule{
 	Name:    "missed-inline",
 	Message: "a small function with a quick way out is too large to inline",
-	Advice:  "move its rare path into a function of its own",
+	Advice:  "move the rare path of {function} into a function of its own",
 	Manual: engine.Manual{
 		Mechanism: "The compiler inlines a function whose cost, roughly its number of syntax nodes, is at most 80, and a call to " +
 			"another function counts for about 60. So a rare path can make every caller pay for a call, a stack check and a frame. " +

@@ -18,7 +18,7 @@ import (
 var TransformToInspect = &engine.Rule{
 	Name:    "transform-to-inspect",
 	Message: "a whole value is transformed only to test it or to take one piece",
-	Advice:  "ask the question of the original, with Cut, Count, EqualFold or the like",
+	Advice:  "in place of {call}, ask the question of the original, with Cut, Count, EqualFold or the like",
 	Manual: engine.Manual{
 		Mechanism: "ToLower, Split, Fields, ReplaceAll and FindAll go through all of their input and allocate a result of its size. " +
 			"Code that then tests a prefix, counts the pieces or takes one of them pays for the rest too. The strings package " +
@@ -324,7 +324,7 @@ func helperInspection(f *query.Function, c query.Cursor) *engine.Site {
 	case helper.CallTo(made, caseChangers...) != nil && f.ReadingOf(c).All(func(x query.Cursor) bool { return testsEdge(f, x) }):
 		s = &engine.Site{
 			Message:   helper.Decl.Name.Name + " changes the case of a whole text, and only its start or end is tested",
-			Advice:    "cut as many bytes as the test needs, and compare those with EqualFold",
+			Advice:    "in place of {call}, cut as many bytes as the test needs, and compare those with EqualFold",
 			Rewrite:   engine.Refuse("the case changes in a helper"),
 			Mechanism: engine.Entering(helper),
 		}

@@ -17,7 +17,7 @@ import (
 var NeedlessCopy = &engine.Rule{
 	Name:    "needless-copy",
 	Message: "a slice, map or buffer is copied, and the copy is only read",
-	Advice:  "read the original",
+	Advice:  "read the original in place of {variable}",
 	Manual: engine.Manual{
 		Mechanism: "A clone allocates and copies every element; for a map it also builds a table. It earns that only if the copy or the " +
 			"original changes while the other is in use, or the copy is kept. The same goes for lists that are joined only to be " +

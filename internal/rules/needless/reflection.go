@@ -19,7 +19,7 @@ import (
 var ReflectionHotPath = &engine.Rule{
 	Name:    "reflection-hot-path",
 	Message: "reflection works out a type that is known",
-	Advice:  "write the code for that type, and keep reflection for the others",
+	Advice:  "in {function}, write the code for that type, and keep reflection for the others",
 	Manual: engine.Manual{
 		Mechanism: "Reflection finds out at run time what the compiler knew: fields, methods and sizes. Each step checks kinds, and " +
 			"values that pass through it often move to the heap. Looking up a field, a tag or a method is a search by name. " +
@@ -56,7 +56,7 @@ var typeQuestions = strings.Fields(`(reflect.Type).Field (reflect.Type).FieldByN
 
 // reflectiveCodecs says what can replace the encoders of each package.
 var reflectiveCodecs = map[string]string{
-	"encoding/json":    "generate its encoder and decoder (easyjson, or go-faster/jx for written ones), or append its fields with strconv",
+	"encoding/json":    "generate its encoder and decoder (easyjson, or go-faster/jx for written ones), or let {function} append its fields with strconv",
 	"encoding/json/v2": "give it MarshalJSONTo and UnmarshalJSONFrom methods that write and read its fields as tokens",
 	"encoding/xml":     "write its elements directly, and read them with Decoder.RawToken",
 	"encoding/gob":     "generate its encoder and decoder (tinylib/msgp, or Protocol Buffers with vtprotobuf), which changes the format",
@@ -97,7 +97,7 @@ func findReflection(f *query.Function) []*engine.Site {
 		case name == "(reflect.Value).Call":
 			s = &engine.Site{
 				Nodes: []ast.Node{call}, Mechanism: inReflection, Message: query.ShortExpr(query.MethodOperand(call)) + " is called through reflection, which builds a frame each time",
-				Advice: "assert the common function types once, where it is registered, and call those directly",
+				Advice: "in place of {call}, assert the common function types once, where the function is registered, and call those directly",
 			}
 		case path == "reflect":
 			uses = append(uses, call)
@@ -187,7 +187,7 @@ func reflectingSite(f *query.Function, subject ast.Expr, uses, questions []ast.N
 		s.Nodes = questions
 		question := query.ShortExpr(questions[0].(*ast.CallExpr).Fun)
 		s.Message = fmt.Sprintf("%s works out for every value what depends only on its type", question)
-		s.Advice = "work out the fields, tags and methods once for each reflect.Type, and keep them in a sync.Map"
+		s.Advice = "let {function} work out the fields, tags and methods once for each reflect.Type, and keep them in a sync.Map"
 		if f.CallTo(questions[0], "(reflect.Type).Implements") != nil && subject != nil {
 			s.Advice = fmt.Sprintf("test %s with a type assertion or a type switch first, and reflect only on what is left", query.ShortExpr(subject))
 		}

@@ -152,7 +152,7 @@ func boxingSite(f *query.Function, c query.Cursor) *engine.Site {
 	case assertion != nil && assertion.Type != nil && readableInPlace(f, assertion.Type):
 		return &engine.Site{
 			Message: fmt.Sprintf("%s is copied to the heap only to be read as a %s", name, query.ShortExpr(assertion.Type)),
-			Advice:  "read it through its address, or with the method of its kind, such as String or Int",
+			Advice:  "in place of {call}, read the value through its address, or with the method of its kind, such as String or Int",
 			Rewrite: func(r *engine.Rewriter) error { return assertInPlace(r, assertion, value) },
 		}
 	case standInAt(f, c) != nil:
@@ -304,7 +304,7 @@ func wrappedBoxingSite(c query.Cursor, wrapper *query.Function, helper *standIn)
 	return &engine.Site{
 		Nodes: []ast.Node{call}, Mechanism: engine.Enters(name), Lifts: true,
 		Message: query.ShortExpr(call) + " copies a value to the heap only to test it for types that a plain value cannot have",
-		Advice:  "rule those out first, by the number of its methods and its kind",
+		Advice:  "before {call}, rule those out by the number of the value's methods and its kind",
 		Rewrite: func(r *engine.Rewriter) error { return callWithoutBox(r, call, wrapper, helper) },
 	}
 }

@@ -60,7 +60,7 @@ func dynamicEqualSite(f *query.Function, call *ast.CallExpr) *engine.Site {
 	return &engine.Site{
 		Nodes: []ast.Node{call}, Mechanism: engine.Calling("reflect.DeepEqual"), Facts: facts,
 		Confirm: func([]evidence.Cost) bool { return share >= commonEnough },
-		Message: "reflect.DeepEqual compares values that are mostly of a basic type", Advice: "compare those with == after a type switch",
+		Message: "reflect.DeepEqual compares values that are mostly of a basic type", Advice: "before {call}, compare those with == after a type switch",
 		Rewrite: func(r *engine.Rewriter) error {
 			r.Replace(call.Fun, r.Helper(deepEqualCode, call.Pos(), "deepEqual", "valuesEqual"))
 			return r.Done("compare basic values without reflection")
@@ -223,7 +223,7 @@ func repeatedFieldSites(f *query.Function) (sites []*engine.Site) {
 			sites = append(sites, &engine.Site{
 				Nodes: same, Mechanism: engine.Enters("Field"),
 				Message: fmt.Sprintf("%s builds the same description in %d places", query.ShortExpr(first), len(same)),
-				Advice:  "call it once, and keep the StructField in a variable",
+				Advice:  "run {call} once, and keep the StructField in a variable",
 				Rewrite: func(r *engine.Rewriter) error { return describeFieldOnce(r, stmt, same) },
 			})
 		}

@@ -71,7 +71,7 @@ func findReplaceChains(f *query.Function) (sites []*engine.Site) {
 		taken = append(taken, s.Nodes...)
 		if len(links) >= shortestChain {
 			s.Message = fmt.Sprintf("%d calls of Replace each go through the whole text, and copy it if they find something", len(links))
-			s.Advice = "replace them all in one pass, with a strings.Replacer in a package-level variable"
+			s.Advice = "let {function} replace them all in one pass, with a strings.Replacer in a package-level variable"
 			s.Rewrite = func(r *engine.Rewriter) error { return replaceInOnePass(r, c, links, stmts) }
 			sites = append(sites, s)
 		}

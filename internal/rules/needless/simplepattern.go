@@ -21,7 +21,7 @@ import (
 var RegexpForSimpleParse = &engine.Rule{
 	Name:    "regexp-for-simple-parse",
 	Message: "the regexp engine does a job that a little code can do",
-	Advice:  "match the text with strings functions or a short loop",
+	Advice:  "in place of {call}, match the text with strings functions or a short loop",
 	Manual: engine.Manual{
 		Mechanism: "Package regexp interprets its pattern, one instruction for each character, takes its state from a pool, and allocates " +
 			"what it captures. Code for one pattern needs none of that. Where such code would be long, a cheap test can still keep most " +
@@ -139,9 +139,9 @@ func (s *patternSite) confirm(costs []evidence.Cost) bool {
 		s.Variants = append(s.Variants, s.variant(i))
 	}
 	s.Advice = [...]string{
-		patterns.Scanner:  "read the text with a few lines of code that do what the pattern says",
-		patterns.Filter:   "first look for what every match must have, and run the regexp only if it is there",
-		patterns.Shortcut: "accept the plainest matches with a few lines of code, and run the regexp only for other text",
+		patterns.Scanner:  "in place of {call}, read the text with a few lines of code that do what the pattern says",
+		patterns.Filter:   "first look for what every match must have, and run {call} only if it is there",
+		patterns.Shortcut: "accept the plainest matches with a few lines of code, and run {call} only for other text",
 	}[targets[0].matchers[0].Kind]
 	return true
 }

@@ -17,7 +17,7 @@ import (
 var SlowSort = &engine.Rule{
 	Name:    "slow-sort",
 	Message: "a sort goes through reflection or an interface, or does more than is needed",
-	Advice:  "use slices.Sort or slices.SortFunc",
+	Advice:  "in place of {call}, use slices.Sort or slices.SortFunc",
 	Manual: engine.Manual{
 		Mechanism: "sort.Slice swaps through reflection and calls a closure for each comparison, and sort.Sort calls through an " +
 			"interface for both. slices.Sort is compiled for the type, with the comparison inline. A sort after every append, " +

@@ -14,7 +14,7 @@ import (
 var StackCapture = &engine.Rule{
 	Name:    "stack-capture",
 	Message: "the call stack is walked on every call",
-	Advice:  "capture it only where it is shown, or leave the caller's file and line out of frequent log lines",
+	Advice:  "have {call} capture the stack only where it is shown, or leave the caller's file and line out of frequent log lines",
 	Manual: engine.Manual{
 		Mechanism: "runtime.Caller and runtime.Callers unwind the stack by the binary's tables, and turning an address into a file " +
 			"and a line is a second search. runtime.Stack formats every frame as text too. Errors that carry a stack pay for " +
@@ -33,8 +33,8 @@ var StackCapture = &engine.Rule{
 var stackWalkers = map[string]string{
 	"runtime.Caller":         "call it only when the place is shown, or take the address with runtime.Callers and cache its file and line by that address",
 	"runtime.Callers":        "capture it only for what will be shown, ask for fewer frames, and use a plain sentinel for errors that are expected",
-	"runtime.Stack":          "keep the addresses from runtime.Callers, and format them only when they are shown; pass an identity along instead of reading the goroutine's",
-	"runtime/debug.Stack":    "keep the addresses from runtime.Callers, and format them only when they are shown",
+	"runtime.Stack":          "in place of {call}, keep the addresses from runtime.Callers, and format them only when they are shown; pass an identity along instead of reading the goroutine's",
+	"runtime/debug.Stack":    "in place of {call}, keep the addresses from runtime.Callers, and format them only when they are shown",
 	"(*runtime.Frames).Next": "keep the addresses, and turn them into frames only when they are shown, or cache the frames by address",
 }
 
@@ -56,7 +56,7 @@ func findStackCaptures(f *query.Function) []*engine.Site {
 			s.Advice = fmt.Sprintf("where the error is expected, use a sentinel that is made once, or fmt.Errorf with %%w, in place of %s", query.ShortExpr(call.Fun))
 		case strings.HasPrefix(name, "log.Print") || strings.HasPrefix(name, "(*log.Logger)."):
 			s.Mechanism = func(beneath []stack.Frame) bool { return engine.Calling("log.")(beneath) && walkingStack(beneath) }
-			s.Message, s.Advice = query.ShortExpr(call.Fun)+" looks up its caller's file and line for every line", "drop Lshortfile and Llongfile from the logger's flags, or log less often"
+			s.Message, s.Advice = query.ShortExpr(call.Fun)+" looks up its caller's file and line for every line", "drop Lshortfile and Llongfile from the flags of the logger that {function} uses"
 		default:
 			continue
 		}

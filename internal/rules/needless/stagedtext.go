@@ -60,7 +60,7 @@ func joinedSite(f *query.Function, list *textbuild.Joined) *engine.Site {
 		Nodes:     []ast.Node{list.Join.Node(), list.Def.Node()},
 		Mechanism: engine.Either(makingString, engine.Calling("strings.Join", "runtime.makeslice", "strconv.")), Allocates: true,
 		Message: fmt.Sprintf("%s is filled only to be joined, so each of its strings is made and then copied", list.Name()),
-		Advice:  "append the pieces and the separators to one []byte or strings.Builder",
+		Advice:  "in {function}, append the pieces and the separators to one []byte or strings.Builder",
 		Confirm: func(costs []evidence.Cost) bool {
 			size = min(textbuild.UsualSize(costs), textbuild.StackLimit(f))
 			return list.IsWorthWriting(f)

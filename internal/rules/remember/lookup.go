@@ -16,7 +16,7 @@ func lookupSites(f *query.Function) (sites []*engine.Site) {
 		s := &engine.Site{
 			Nodes: []ast.Node{call}, Mechanism: engine.Enters(f.CalleeName(call)),
 			Message: fmt.Sprintf("%s searches for every value what depends only on its type and the name", query.ShortExpr(call.Fun)),
-			Advice:  "keep the index for each reflect.Type and name, in a small cache that goroutines can share",
+			Advice:  "in place of {call}, keep the index for each reflect.Type and name, in a small cache that goroutines can share",
 			Confirm: engine.CpuAtLeast(LeastShare),
 			Rewrite: func(r *engine.Rewriter) error { return r.RememberLookup(call, nil, keepsMissing(f, call)) },
 		}

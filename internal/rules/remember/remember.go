@@ -187,7 +187,7 @@ func describe(s *engine.Site, subject string, keys []key) {
 		return
 	}
 	s.Message = fmt.Sprintf("%s depends only on %s, and is worked out again on every call", subject, unit.List(names))
-	s.Advice = fmt.Sprintf("keep its results by %s, in a small cache that goroutines can share", unit.List(names))
+	s.Advice = fmt.Sprintf("let {function} keep its results by %s, in a small cache that goroutines can share", unit.List(names))
 }
 
 // cheapCalls are the starts of the names of library functions that take no longer than a look-up would.

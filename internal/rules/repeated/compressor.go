@@ -17,7 +17,7 @@ import (
 var CompressorPerCall = &engine.Rule{
 	Name:    "compressor-per-call",
 	Message: "a new compressor or decompressor sets up its tables on every use",
-	Advice:  "where the writer or reader is made, take it from a sync.Pool and Reset it, and put it back after Close",
+	Advice:  "take the writer or reader that {function} uses from a sync.Pool and Reset it, and put it back after Close",
 	Manual: engine.Manual{
 		Mechanism: "A gzip, zlib or flate writer allocates and clears about 800 KB of tables, and a reader about 40 KB. On a small " +
 			"input that costs more than the compression. gzip and zlib writers put it off until the first Write, so a profile " +

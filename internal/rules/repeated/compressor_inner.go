@@ -41,7 +41,7 @@ func findPNGEncoders(f *query.Function) (sites []*engine.Site) {
 		sites = append(sites, &engine.Site{
 			Nodes: []ast.Node{call}, Mechanism: preparingPNG,
 			Message: "the PNG encoder builds a new compressor, with all its tables, for every image",
-			Advice:  "give the png.Encoder a BufferPool",
+			Advice:  "for {call}, use a png.Encoder that has a BufferPool",
 			Rewrite: func(r *engine.Rewriter) error { return poolPNG(r, call, literal) },
 		})
 	}

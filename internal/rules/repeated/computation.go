@@ -9,7 +9,7 @@ import (
 var RepeatedComputation = &engine.Rule{
 	Name:    "repeated-computation",
 	Message: "pure work is done again for the same few inputs",
-	Advice:  "keep its results, in a table or a small cache",
+	Advice:  "keep the results of {call}, in a table or a small cache",
 	Manual: engine.Manual{
 		Mechanism: "A name that is derived from a setting, a polynomial of some degree or the width of a rune is the same each time, " +
 			"and a program uses only a few of them. The rewrite keeps the results: in a table for a rune or a number that was counted to stay below 256, " +

@@ -13,7 +13,7 @@ import (
 var ConcatLoop = &engine.Rule{
 	Name:    "string-concat-loop",
 	Message: "a string is copied each time a loop adds to it",
-	Advice:  "collect the pieces in a strings.Builder",
+	Advice:  "collect the pieces of {variable} in a strings.Builder",
 	Manual: engine.Manual{
 		Mechanism: "A string cannot change, so s += x allocates a new one and copies all of s into it. In a loop, the " +
 			"bytes copied grow with the square of the result's length, and each step leaves garbage. A strings.Builder " +
@@ -49,7 +49,7 @@ func findConcats(f *query.Function) []*engine.Site {
 	}) {
 		s := &engine.Site{Nodes: a.Nodes(), Mechanism: concatenating, Allocates: true}
 		if slices.ContainsFunc(a.Stmts, func(c query.Cursor) bool { return len(growthAt(f, c.Node()).prefix) > 0 }) {
-			s.Advice = "build what goes in front separately, in a strings.Builder or with strings.Repeat, and join the two once"
+			s.Advice = "build what goes in front of {variable} separately, in a strings.Builder or with strings.Repeat, and join the two once"
 		}
 		s.Rewrite = func(r *engine.Rewriter) error { return rewriteConcat(r, a) }
 		sites = append(sites, s)

@@ -19,7 +19,7 @@ import (
 var LoopInvariant = &engine.Rule{
 	Name:    "loop-invariant",
 	Message: "work with the same result is done again on every turn",
-	Advice:  "do it once, before the loop",
+	Advice:  "work out {code} once, before {loop}",
 	Manual: engine.Manual{
 		Mechanism: "The compiler moves no call out of a loop, because it does not know which calls only compute. So a query is " +
 			"lowered again for every row, and a table of constants is built again on every call. Reading the clock, the " +
@@ -142,7 +142,7 @@ func clockSite(f *query.Function, c query.Cursor, call *ast.CallExpr) *engine.Si
 		// Since Go 1.24: runtimeNow.
 		Nodes: []ast.Node{call}, Mechanism: engine.Through(append([]string{"time.runtimeNow", "time.now"}, clockReads...)...), Lifts: f.CalledBy(call) != nil,
 		Message: fmt.Sprintf("%s reads the clock for every element of %s", query.ShortExpr(call), query.ShortExpr(t.Over)),
-		Advice:  "if one moment will do for all of them, call time.Now once before the loop, and use that",
+		Advice:  "if one moment will do for all of them, call time.Now once before {loop}, and use that",
 		Rewrite: engine.Refuse("each turn sees a later time, and only you know whether that matters"),
 	}
 	if s.Lifts {
@@ -228,7 +228,7 @@ func constantTableSite(f *query.Function, c query.Cursor) *engine.Site {
 		Nodes: []ast.Node{literal}, Allocates: true,
 		Mechanism: engine.Either(engine.OwnCode, engine.NewObject, engine.Calling("runtime.mapassign", "runtime.makemap", "runtime.rand", "internal/runtime/maps.NewMap")),
 		Message:   fmt.Sprintf("a map of %d fixed entries is built again for every use", len(literal.Elts)),
-		Advice:    "declare it once, at package level, or use a switch",
+		Advice:    "declare {variable} once, at package level, or use a switch",
 		Rewrite:   func(r *engine.Rewriter) error { return hoistTable(r, c) },
 	}
 }

@@ -21,7 +21,7 @@ import (
 var RepeatedParse = &engine.Rule{
 	Name:    "repeated-parse",
 	Message: "the same text is parsed again and again",
-	Advice:  "parse it once, and keep the result",
+	Advice:  "run {call} once, and keep the result",
 	Manual: engine.Manual{
 		Mechanism: "None of the standard parsers keeps a cache. A sort compares each element about 2×log n times, so a key that is " +
 			"parsed in the comparison is parsed that often. URL.Query parses the whole query on each call, time.LoadLocation " +
@@ -172,7 +172,7 @@ func parseSite(f *query.Function, c query.Cursor, texts []ast.Expr, earlier []*a
 	case strings.HasSuffix(f.File.Path, "_test.go"):
 		return nil
 	case strings.HasSuffix(name, "template.Template).Parse") && f.IsConst(texts[0]) && !guess.RunsOnce(f, c):
-		s.Message, s.Advice = "a constant template is parsed on every call", "parse it once, at package level; a parsed template can be executed by many goroutines"
+		s.Message, s.Advice = "a constant template is parsed on every call", "move {call} to a package-level variable; a parsed template can be executed by many goroutines"
 		s.Rewrite = func(r *engine.Rewriter) error { return hoistTemplate(r, c) }
 	case len(loops) > 0:
 		s.Message = fmt.Sprintf("%s is parsed again on every turn of the loop", text)

@@ -17,7 +17,7 @@ import (
 var RegexpPerCall = &engine.Rule{
 	Name:    "regexp-compile-per-call",
 	Message: "a pattern is compiled on every call",
-	Advice:  "compile it once, at package level",
+	Advice:  "compile the pattern of {call} once, in a package-level variable",
 	Manual: engine.Manual{
 		Mechanism: "regexp.MustCompile parses the pattern and builds a program for it, with dozens of allocations. " +
 			"That usually costs many times more than the match. regexp.MatchString and regexp.Match hide the same work: " +
@@ -61,7 +61,7 @@ func findRegexps(f *query.Function) []*engine.Site {
 			s.Message = "a constant pattern is compiled on every call"
 			s.Rewrite = func(r *engine.Rewriter) error { return hoistRegexp(r, c, pattern) }
 		} else {
-			s.Advice = "compile it where the pattern is set and keep the result, or cache compiled patterns in a bounded map"
+			s.Advice = "in place of {call}, compile the pattern where it is set and keep the result, or cache compiled patterns in a bounded map"
 			remember.Mend(f, c, s)
 		}
 		sites = append(sites, s)

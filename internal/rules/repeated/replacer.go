@@ -13,7 +13,7 @@ import (
 var ReplacerPerCall = &engine.Rule{
 	Name:    "replacer-per-call",
 	Message: "a strings.Replacer is built on every call",
-	Advice:  "build it once, at package level",
+	Advice:  "build the Replacer of {function} once, in a package-level variable",
 	Manual: engine.Manual{
 		Mechanism: "strings.NewReplacer only notes its arguments. The first Replace builds a table or a trie from them, " +
 			"up to several kilobytes, which is why a profile shows the cost under Replace. A Replacer that is used once " +
@@ -60,7 +60,7 @@ func findReplacers(f *query.Function) []*engine.Site {
 		}
 		switch {
 		case call.Ellipsis.IsValid() || slices.ContainsFunc(call.Args, varies):
-			s.Advice = "build it where its pairs are set and keep it, or use strings.ReplaceAll for a single pair"
+			s.Advice = "move {call} to where its pairs are set and keep it, or use strings.ReplaceAll for a single pair"
 			remember.Mend(f, c, s)
 		case len(call.Args)%2 != 0:
 			s.Rewrite = engine.Refuse("it panics on an odd number of arguments, and at package level that would stop the program at start-up")

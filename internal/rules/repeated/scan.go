@@ -19,7 +19,7 @@ import (
 var QuadraticScan = &engine.Rule{
 	Name:    "quadratic-scan",
 	Message: "a list is searched from the start for every item",
-	Advice:  "keep its keys in a map, and look them up there",
+	Advice:  "keep the keys that {function} searches for in a map, and look them up there",
 	Manual: engine.Manual{
 		Mechanism: "A search reads half of a list on average, and all of it on a miss. One search for each of n items is n×n steps, " +
 			"which no one notices in a test with ten. Removing, inserting or prepending one element at a time has the same shape: " +

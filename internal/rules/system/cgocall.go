@@ -15,7 +15,7 @@ import (
 var CgoCall = &engine.Rule{
 	Name:    "cgo-call",
 	Message: "time goes to crossing into C and back",
-	Advice:  "give each call into C more to do, or do the work in Go",
+	Advice:  "give each call into C in {function} more to do, or do the work in Go",
 	Manual: engine.Manual{
 		Mechanism: "A call into C tells the scheduler that the thread is leaving, switches stacks, and does it all in reverse on return. " +
 			"That takes some tens of nanoseconds, many times a Go call, and a pointer argument is checked and moved to the heap. " +

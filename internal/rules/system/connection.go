@@ -18,7 +18,7 @@ import (
 var ConnectionNotReused = &engine.Rule{
 	Name:    "connection-not-reused",
 	Message: "every request opens a new connection",
-	Advice:  "share one http.Transport, and read each body to its end and close it",
+	Advice:  "share one http.Transport among the calls of {function}, and read each body to its end and close it",
 	Manual: engine.Manual{
 		Mechanism: "A connection costs a socket, a handshake or two, buffers and goroutines. An http.Transport keeps it for the next " +
 			"request, but only if that goes through the same Transport, keep-alives are on, and the last body was read to its end. " +
@@ -140,7 +140,7 @@ func wastefulClient(f *query.Function, client ast.Expr, request query.Cursor) (w
 		})) {
 		return "", ""
 	}
-	return fmt.Sprintf("it gets an http.Transport of its own (%s)", in.PlaceOf(transport)), "make the Transport once, and share it: it is safe for any number of goroutines"
+	return fmt.Sprintf("it gets an http.Transport of its own (%s)", in.PlaceOf(transport)), "make the Transport that {function} uses once, and share it: it is safe for any number of goroutines"
 }
 
 func fieldOfLiteral(e ast.Expr, name string) ast.Expr {

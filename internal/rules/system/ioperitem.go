@@ -188,7 +188,7 @@ func findFileAccesses(f *query.Function) []*engine.Site {
 		switch writes := strings.HasSuffix(access, "WriteFile") || access == "os.OpenFile"; {
 		case kind == samePath && !strings.HasSuffix(access, "tat"):
 			s.Message = fmt.Sprintf("%s opens the same file again for each element of %s", name, collection)
-			s.Advice = "read the file once, before the loop"
+			s.Advice = "read the file once, before {loop}"
 			if writes {
 				s.Advice = "open the file once before the loop, or write it once afterwards"
 			}

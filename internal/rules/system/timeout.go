@@ -16,7 +16,7 @@ import (
 var MissingTimeout = &engine.Rule{
 	Name:    "missing-timeout",
 	Message: "the work waits for a request, and nothing bounds the wait",
-	Advice:  "give the client a Timeout, or the request a context with a deadline",
+	Advice:  "for {call}, give the client a Timeout, or the request a context with a deadline",
 	Manual: engine.Manual{
 		Mechanism: "http.Get, and a Client with no Timeout, wait for as long as the server takes. One that stalls holds up its " +
 			"callers, with their goroutines and connections. A profile cannot tell a few stalls from many ordinary waits, so whet " +

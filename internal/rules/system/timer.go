@@ -16,7 +16,7 @@ import (
 var TimerPerCall = &engine.Rule{
 	Name:    "timer-per-call",
 	Message: "a new timer is made for every wait",
-	Advice:  "make one time.Timer, and Reset it",
+	Advice:  "in place of {call}, make one time.Timer, and Reset it",
 	Manual: engine.Manual{
 		Mechanism: "time.After allocates a timer and a channel each time that it is evaluated, also when another case of the select " +
 			"is ready at once. Before Go 1.23 each also stays in memory until it fires. One timer can be Reset for every wait; since " +
@@ -59,7 +59,7 @@ func findTimers(f *query.Function) []*engine.Site {
 			}
 		case wait != nil || (choice != nil && len(choice.Body.List) > 1):
 			s.Message = f.Callee(call) + " makes a timer on every call, also when another case is ready at once"
-			s.Advice = "try the other cases first, in a select with a default, or keep timers in a sync.Pool and Reset them"
+			s.Advice = "before {call}, try the other cases in a select with a default; or keep timers in a sync.Pool and Reset them"
 			s.Rewrite = engine.Refuse("it is not a plain timeout of a select, so whet cannot see where the timer's use ends")
 			if wait != nil {
 				s.Rewrite = func(r *engine.Rewriter) error { return tryBeforeTimer(r, wait) }

@@ -17,7 +17,7 @@ import (
 var UnbufferedIO = &engine.Rule{
 	Name:    "unbuffered-io",
 	Message: "each small read or write is a system call",
-	Advice:  "put a bufio.Reader or a bufio.Writer in between, and flush the writer on every path",
+	Advice:  "put a bufio.Reader or a bufio.Writer beneath {call}, and flush the writer on every path",
 	Manual: engine.Manual{
 		Mechanism: "Go does not buffer files, sockets or standard output. Each Read or Write enters the kernel, which costs about " +
 			"as much for one byte as for a few thousand. bufio gathers small transfers into one call for each 4 KB. A Flush " +
@@ -254,7 +254,7 @@ func findLogWrites(f *query.Function) []*engine.Site {
 			return engine.Calling("log.", "log/slog.")(beneath) && kernelWrite(beneath) && !alreadyBuffer(beneath)
 		},
 		Message: "every log line is written with a system call of its own",
-		Advice:  "log a summary or a sample here, or give the logger a buffered writer that is flushed on a timer and before every exit, log.Fatal's too",
+		Advice:  "log a summary or a sample in place of {call}, or give the logger a buffered writer that is flushed on a timer and before every exit, log.Fatal's too",
 		Rewrite: engine.Refuse("a buffered logger loses its last lines in a crash, and only a person knows if it may"),
 	}
 	for c := range f.Cursor.Preorder((*ast.CallExpr)(nil)) {

@@ -19,7 +19,7 @@ import (
 var ReadWholeInput = &engine.Rule{
 	Name:    "read-whole-input",
 	Message: "a whole input is read into memory, only to be passed on",
-	Advice:  "stream it with io.Copy",
+	Advice:  "in place of {call}, stream the data with io.Copy",
 	Manual: engine.Manual{
 		Mechanism: "io.ReadAll does not know how much will come, so it allocates and copies several times over, and the whole input " +
 			"is in memory at once for every caller. Data that is only written on, hashed, counted or scanned once can pass " +

@@ -156,7 +156,7 @@ func foreignErrorSite(f *query.Function, c query.Cursor, index int) *engine.Site
 		Mechanism: func(beneath []stack.Frame) bool { return entering(beneath) && buildingError(beneath) && unread() },
 		Confirm:   engine.CpuAtLeast(leastShare),
 		Message:   name + " often fails, and builds an error that is never read",
-		Advice:    "rule out the usual failure with a cheap test before the call, or use a function that answers with a bool",
+		Advice:    "rule out the usual failure with a cheap test before {call}, or use a function that answers with a bool",
 		Facts:     []string{fmt.Sprintf("Line %d learns at most whether the error is nil.", f.File.Line(call.Pos()))},
 		Rewrite:   engine.Refuse("the error is built in another package, whose signatures whet does not change"),
 	}

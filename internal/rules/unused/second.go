@@ -141,7 +141,7 @@ func secondCallSite(f *query.Function, calls []query.Cursor) *engine.Site {
 		Nodes: nodesOf(calls[1:]), Lifts: true,
 		Mechanism: func(beneath []stack.Frame) bool { return isWork(beneath) && isRepeated() },
 		Message:   text + " is worked out again, from the same inputs",
-		Advice:    "keep the first result in a variable",
+		Advice:    "keep the first result of {code} in a variable",
 	}
 	s.Confirm = func(costs []evidence.Cost) bool {
 		var seconds []query.Cursor

@@ -14,7 +14,7 @@ import (
 var Result = &engine.Rule{
 	Name:    "unused-result",
 	Message: "work is done whose result nothing needs",
-	Advice:  "leave it out",
+	Advice:  "leave {code} out",
 	Manual: engine.Manual{
 		Mechanism: "The compiler removes no call, because it does not know which calls only compute. So a function formats an error " +
 			"for a caller that drops it or only compares it with nil, a second call or look-up repeats one whose result is at hand, a pattern is " +

@@ -66,7 +66,7 @@ func (d *driver) index(n *ci.Note) int {
 	// A stored run can name a rule of another release.
 	known := cmp.Or(rules.Named(n.Rule), &rules.Rule{Name: n.Rule, Message: ci.Text(n.Rule), Advice: ci.Text(n.Advice)})
 	m := known.Manual
-	help := message{Text: "Fix: " + known.Advice + ".", Markdown: term.Markdown(m.Mechanism) + "\n\nFix: " + term.Markdown(known.Advice) + "."}
+	help := message{Text: "Fix: " + known.GeneralAdvice() + ".", Markdown: term.Markdown(m.Mechanism) + "\n\nFix: " + term.Markdown(known.GeneralAdvice()) + "."}
 	if m.Before != "" {
 		help.Markdown += "\n\nBefore:\n\n```go\n" + strings.TrimSpace(m.Before) + "\n```\n\nAfter:\n\n```go\n" + strings.TrimSpace(m.After) + "\n```"
 	}
