@@ -73,8 +73,8 @@ func (h *Hit) callFact(f *query.Function, line int) string {
 		if !ok || f.File.Line(call.Lparen) != line || f.CountedCall(call) == nil {
 			continue
 		}
-		if id := query.CalleeIdent(call); id != nil && weights[id.Name] > weight {
-			heaviest, weight = call, weights[id.Name]
+		if name := query.CalleeName(call); weights[name] > weight {
+			heaviest, weight = call, weights[name]
 		}
 	}
 	if heaviest == nil {
@@ -88,7 +88,7 @@ func (h *Hit) callFact(f *query.Function, line int) string {
 			names[i] = f.Brief(arg, fmt.Sprint("argument ", i+1))
 		}
 	}
-	callee := f.Brief(heaviest.Fun, query.CalleeIdent(heaviest).Name)
+	callee := f.Brief(heaviest.Fun, query.CalleeName(heaviest))
 	return callSentence(fmt.Sprintf("Line %d calls %s", line, callee), f.CountedCall(heaviest), names)
 }
 

@@ -4,7 +4,7 @@ package rules
 var HotSpot = &Rule{
 	Name:    "hot-spot",
 	Message: "a hot spot",
-	Advice:  "do this work less often, or on less data",
+	Advice:  "skip the call, keep its result, or give it less data",
 	Manual: Manual{
 		Mechanism: "A hot spot is a function whose own lines cost much, and that no other rule explains. Its share counts " +
 			"the standard library and the runtime beneath those lines, the collector's time for what they allocate, and " +

@@ -73,15 +73,7 @@ func lifter(c evidence.Cost, lifters map[stack.Frame][]*hotSite) (*hotSite, evid
 		if len(lifters[call]) == 0 {
 			continue
 		}
-		lifted := c
-		lifted.Site, lifted.Above, lifted.Caller = call, c.Above[i+1:], stack.Frame{}
-		lifted.Beneath = slices.Concat(c.Above[:i], []stack.Frame{c.Site}, c.Beneath)
-		slices.Reverse(lifted.Beneath[:i])
-		if next := slices.IndexFunc(lifted.Above, func(f stack.Frame) bool {
-			return f.File != "" && f.Function != call.Function
-		}); next >= 0 {
-			lifted.Caller = lifted.Above[next]
-		}
+		lifted := c.RaisedTo(i)
 		for _, s := range lifters[call] {
 			if claims(s.Site, lifted) {
 				return s, lifted

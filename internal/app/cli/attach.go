@@ -96,6 +96,9 @@ func (a *app) attach(ctx context.Context, f *attachFlags, o attach.Options) erro
 	if err != nil {
 		return err
 	}
-	a.show(func(p *term.Printer) { p.Diagnosis(res.Diagnosis, f.all) })
+	a.show(func(p *term.Printer) {
+		p.Diagnosis(res.Diagnosis, f.all)
+		p.Offer(res.Diagnosis.Findings, nil)
+	})
 	return cmp.Or(a.emit(a.doc), allFailed(res.Run.Workloads[0].Load))
 }

@@ -102,6 +102,9 @@ func commandFor(command string, r *run.Run, flags ...string) []string {
 
 // proveCommand is the command that proves the fixes of a run.
 func proveCommand(r *run.Run) []string {
+	if r.Foreign() {
+		return nil
+	}
 	if r.Kind == run.Program {
 		return commandFor("fix", r, "--repeat")
 	}

@@ -88,9 +88,16 @@ func (d *diagnoser) loadCounts() {
 }
 
 // rank puts the heaviest first, but a leak before what it can cause: a hot spot in its own function,
-// and for goroutines, memory that grows.
+// and for goroutines, memory that grows. What no line of the user's calls comes last.
 func rank(findings []result.Finding) {
-	slices.SortFunc(findings, func(a, b result.Finding) int { return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(findings, func(a, b result.Finding) int {
+		if a.Uncalled != b.Uncalled && a.Uncalled {
+			return 1
+		} else if a.Uncalled != b.Uncalled {
+			return -1
+		}
+		return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.ID, b.ID))
+	})
 	for _, rule := range []*rules.Rule{rules.RetainedMemory, rules.GoroutineLeak} {
 		at := slices.IndexFunc(findings, func(f result.Finding) bool { return f.Rule == rule.Name })
 		if at < 0 {
@@ -167,6 +174,18 @@ func ranked[K cmp.Ordered](costs []evidence.Cost, key func(evidence.Cost) K) [][
 	return groups
 }
 
+// partition returns the costs that pass a test, and the others.
+func partition(costs []evidence.Cost, passes func(evidence.Cost) bool) (passing, others []evidence.Cost) {
+	for _, c := range costs {
+		if passes(c) {
+			passing = append(passing, c)
+		} else {
+			others = append(others, c)
+		}
+	}
+	return passing, others
+}
+
 func byWorkload(c evidence.Cost) int { return c.Workload }
 
 // declared names the function around a frame's line, or else what the profile says.
@@ -205,12 +224,12 @@ func (d *diagnoser) identity(fn *source.Func, site stack.Frame) string {
 	return d.declared(site)
 }
 
-// name is a frame's function as the profile has it, unless inlining renamed it.
+// name is a frame's function as the profile has it, unless inlining renamed it. Type arguments are left out.
 func (d *diagnoser) name(f stack.Frame) string {
 	if declared := d.declared(f); stack.Owner(f.Function) != declared {
 		return declared
 	}
-	return f.Function
+	return stack.Elided(f.Function)
 }
 
 func (d *diagnoser) explainAll(costs []evidence.Cost) {
@@ -218,6 +237,7 @@ func (d *diagnoser) explainAll(costs []evidence.Cost) {
 	_ = d.program.Try("the search for causes in callers", func() { costs = Lift(d.program, costs) })
 	d.noteAllocations(costs)
 	d.small = nil
+	_ = d.program.Try("the search for your calls of dependencies", func() { costs = d.chargeOwnCalls(costs) })
 	for _, group := range groupBy(costs, d.declaration) {
 		_ = d.program.Try("the diagnosis of "+d.declared(group[0].Site), func() { d.explain(group) })
 	}
@@ -250,7 +270,13 @@ func (d *diagnoser) explain(costs []evidence.Cost) {
 			Remedy: "if your Go is newer than the one that built whet, build whet again with it",
 		})
 	}
+	// A rule's site on the user's line says nothing about what a dependency does beneath it.
+	raised, costs := partition(costs, isRaised)
 	hits, rest := rules.Match(fn, costs)
+	onPurpose, rest := partition(append(rest, raised...), isSlowOnPurpose)
+	if significant(onPurpose, minHotSpotShare) {
+		d.add(&rules.Hit{Rule: rules.HotSpot, Func: fn, Costs: onPurpose}, d.identity(fn, site)+" password hash")
+	}
 	least := minHotSpotShare
 	for _, hit := range hits {
 		if significant(hit.Costs, minRuleShare) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/redact"
+	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -59,12 +60,10 @@ func (d *diagnoser) add(hit *rules.Hit, identity string) *result.Finding {
 		f.MostGain = 1 / (1 - f.Share)
 	}
 	if hit.Rule == rules.HotSpot {
-		f.Message, f.Advice = describeHotSpot(f, costs)
-		if cause, advice := causeIn(hit.Func, func() (string, string) { return rules.Recursion(hit.Func) }); cause != "" {
-			f.Message, f.Advice = cause, advice
-		}
+		d.describeHotSpot(&f, hit.Func, costs)
 	}
-	for _, fact := range hit.Facts(site.Line) {
+	f.Message, f.Advice = redact.Text(f.Message), redact.Text(f.Advice)
+	for _, fact := range slices.Concat(hit.Facts(site.Line), d.innerFacts(costs), sampleFacts(costs)) {
 		f.Facts = append(f.Facts, redact.Text(fact))
 	}
 	if f.Silence == nil {
@@ -110,6 +109,17 @@ func noise(costs []evidence.Cost) (samples int, standardError float64) {
 	return samples, share * math.Sqrt(max(0, 1-share)/float64(samples))
 }
 
+// sampleFacts says so if most of some costs is a handful of CPU samples.
+func sampleFacts(costs []evidence.Cost) []string {
+	const few = 10
+	sampled, _ := partition(costs, func(c evidence.Cost) bool { return c.Samples > 0 })
+	samples, _ := noise(sampled)
+	if samples == 0 || samples >= few || total(sampled) < total(costs)/2 {
+		return nil
+	}
+	return []string{"This rests on " + unit.Plural(samples, "CPU sample") + ", so its share is rough."}
+}
+
 // lines returns the line to change, and then the others that bear a real part of the cost.
 func (d *diagnoser) lines(hit *rules.Hit, place source.Place, first int, groups [][]evidence.Cost) []result.Line {
 	const most, leastPart = 5, 0.15
@@ -139,9 +149,14 @@ func (d *diagnoser) lines(hit *rules.Hit, place source.Place, first int, groups 
 
 // caller returns the call in the user's own code that brings most of the cost.
 func (d *diagnoser) caller(costs []evidence.Cost) *result.Call {
-	costs = slices.DeleteFunc(slices.Clone(costs), func(c evidence.Cost) bool { return c.Caller.File == "" })
+	costs, _ = partition(costs, func(c evidence.Cost) bool { return c.Caller.File != "" })
 	if len(costs) == 0 {
 		return nil
+	}
+	for i, c := range costs {
+		if at := slices.Index(c.Above, c.Caller); at >= 0 {
+			costs[i].Caller = c.Above[d.pastWrappers(c.Above, at)]
+		}
 	}
 	heaviest := ranked(costs, func(c evidence.Cost) string { return c.Caller.File + " " + c.Caller.Function })[0]
 	call := ranked(heaviest, func(c evidence.Cost) int { return c.Caller.Line })[0][0].Caller

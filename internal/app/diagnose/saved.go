@@ -13,6 +13,7 @@ import (
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/stats"
 	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // A share of a profile can be large and still be of nothing much. Below these it is no finding.
@@ -86,7 +87,7 @@ func (d *diagnoser) profiles(index int, kind string) {
 		case run.Alloc:
 			f.Cost, f.Mechanisms = result.OfAllocation, allocators(costs)
 			if f.Rule == rules.HotSpot.Name {
-				f.Message, f.Advice = describeAllocation(f, costs)
+				f.Message, f.Advice = describeAllocation(f, d.Hits[f.ID].Func, costs)
 			}
 		case run.Heap:
 			f.Cost, f.Mechanisms, f.Message = result.OfMemory, allocators(costs), "memory that is allocated here is in use"
@@ -121,9 +122,10 @@ func allocators(costs []evidence.Cost) []result.Mechanism {
 }
 
 // describeAllocation has little to go by: heap profiles drop the runtime's frames. They do keep sizes.
-func describeAllocation(f result.Finding, costs []evidence.Cost) (message, advice string) {
+func describeAllocation(f result.Finding, fn *source.Func, costs []evidence.Cost) (message, advice string) {
+	advice = adviceFor(allocation, fn, costs)
 	if len(f.Mechanisms) > 0 && f.Mechanisms[0].Name != ownCode {
-		return "memory is allocated in " + f.Mechanisms[0].Name, "call it less often, or reuse what it returns"
+		return "memory is allocated in " + f.Mechanisms[0].Name, advice
 	}
 	const many = 6
 	line := ranked(costs, func(c evidence.Cost) int { return c.Site.Line })[0]
@@ -133,9 +135,9 @@ func describeAllocation(f result.Finding, costs []evidence.Cost) (message, advic
 		return fmt.Sprintf("this line allocates in %d sizes, as a string or a slice does that grows in a loop", len(sizes)),
 			"if a loop adds to it, use a strings.Builder, or give the slice its size when it is made; or else reuse one buffer"
 	case size > 0:
-		return "this line allocates " + unit.Bytes(float64(size)) + " at a time", allocateLess
+		return "this line allocates " + unit.Bytes(float64(size)) + " at a time", advice
 	}
-	return "memory is allocated here", allocateLess
+	return "memory is allocated here", advice
 }
 
 func (d *diagnoser) benchmarks(w run.Workload) {

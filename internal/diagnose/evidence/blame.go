@@ -114,14 +114,25 @@ func (j *judge) noteCaller(line stack.Line, r *role, left *int) {
 func (j *judge) stack(locations []int32) (out blame) {
 	j.beneath, j.above = j.beneath[:0], j.above[:0]
 	found, left := false, mostAbove
+	// In an application, the search goes on from a site in a dependency to the user's own call of it.
+	seeksOwn := false
+	var skipped *stack.Line
 	for _, l := range locations {
-		for _, line := range j.set.Locations[l].Lines {
+		for i, line := range j.set.Locations[l].Lines {
 			r := &j.roles[line.Function]
 			if !r.known {
 				*r = j.roleOf(j.set.Frame(line))
 			}
+			if seeksOwn && r.own {
+				if skipped != nil {
+					j.noteCaller(*skipped, &j.roles[skipped.Function], &left)
+				}
+				seeksOwn, left = false, max(left, mostAbove)
+			}
 			if found && left > 0 {
 				j.noteCaller(line, r, &left)
+			} else if found {
+				skipped = &j.set.Locations[l].Lines[i]
 			}
 			switch out.anchored = out.anchored || r.anchors; {
 			case r.collects:
@@ -138,6 +149,7 @@ func (j *judge) stack(locations []int32) (out blame) {
 			case !found:
 				found, out.inTest, out.cost.Site = true, r.inTest, j.set.Frame(line)
 				out.cost.Site.File = r.file
+				seeksOwn = !r.own && j.workload.Kind != ""
 			case r.own && out.cost.Caller.File == "" && j.set.Functions[line.Function].Name != out.cost.Site.Function:
 				out.cost.Caller = j.set.Frame(line)
 				out.cost.Caller.File = r.file

@@ -39,8 +39,11 @@ type Cost struct {
 	Beneath  []stack.Frame // the mechanism, outermost first
 	Caller   stack.Frame   // the nearest frame above in the user's own modules, if any
 	// Above is the next few calls, innermost first. Of the standard library's frames among them it has
-	// only those that the user's lines call, and with no File.
-	Above   []stack.Frame
+	// only those that the user's lines call, and with no File. In an application it goes on to the
+	// user's own call, however deep in a dependency the site is, and may skip frames on the way.
+	Above []stack.Frame
+	// Inner is the line in a dependency that bore the cost, if the cost has been given to the user's own call.
+	Inner   stack.Frame
 	Share   float64
 	Samples int     // of the CPU profile
 	Bytes   float64 // per operation
@@ -50,6 +53,19 @@ type Cost struct {
 	Amount float64
 	// Counted is set if the cost is beneath a query or a request, and the run has counts of those.
 	Counted bool
+}
+
+// RaisedTo returns the cost as that of one of the calls above it, which is given by its place in Above.
+func (c Cost) RaisedTo(i int) Cost {
+	raised, call := c, c.Above[i]
+	raised.Site, raised.Above, raised.Caller = call, c.Above[i+1:], stack.Frame{}
+	raised.Beneath = slices.Concat(c.Above[:i], []stack.Frame{c.Site}, c.Beneath)
+	slices.Reverse(raised.Beneath[:i])
+	isCaller := func(f stack.Frame) bool { return f.File != "" && f.Function != call.Function }
+	if next := slices.IndexFunc(raised.Above, isCaller); next >= 0 {
+		raised.Caller = raised.Above[next]
+	}
+	return raised
 }
 
 // Weigh returns the costs of one of a run's workloads, and what is missing from them.

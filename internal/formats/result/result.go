@@ -84,23 +84,25 @@ type Finding struct {
 	Share   float64 `json:"share"`
 	Fixable bool    `json:"fixable"`
 
-	Advice   string `json:"advice"`
+	Advice   string `json:"advice"`             // empty if whet has none for this code
 	Withheld string `json:"withheld,omitempty"` // why the rule's rewrite is not safe here
 	// OnRequest is set if the rewrite is withheld only until the user names it, which Withheld then says.
-	OnRequest   bool         `json:"-"`
-	Cost        string       `json:"cost"` // what the share is of, or most of it
-	Per         string       `json:"per"`  // what one operation is: "operation", "run", "request" or "second"
-	BytesPerOp  float64      `json:"bytes_per_op"`
-	AllocsPerOp float64      `json:"allocs_per_op"`
-	Lines       []Line       `json:"lines"` // heaviest first
-	Mechanisms  []Mechanism  `json:"mechanisms"`
-	ReachedFrom *Call        `json:"reached_from,omitempty"`
-	Benchmarks  []Weight     `json:"benchmarks"` // heaviest first
-	Dependency  bool         `json:"dependency"`
-	InTest      bool         `json:"in_test"`
-	Callers     []Caller     `json:"callers,omitempty"` // heaviest first
-	Routes      []RouteShare `json:"routes,omitempty"`  // heaviest first
-	Loop        *Loop        `json:"loop,omitempty"`
+	OnRequest   bool        `json:"-"`
+	Cost        string      `json:"cost"` // what the share is of, or most of it
+	Per         string      `json:"per"`  // what one operation is: "operation", "run", "request" or "second"
+	BytesPerOp  float64     `json:"bytes_per_op"`
+	AllocsPerOp float64     `json:"allocs_per_op"`
+	Lines       []Line      `json:"lines"` // heaviest first
+	Mechanisms  []Mechanism `json:"mechanisms"`
+	ReachedFrom *Call       `json:"reached_from,omitempty"`
+	Benchmarks  []Weight    `json:"benchmarks"` // heaviest first
+	Dependency  bool        `json:"dependency"`
+	InTest      bool        `json:"in_test"`
+	// Uncalled is set for the work of a dependency that no line of the user asks for, such as that of a router.
+	Uncalled bool         `json:"uncalled,omitempty"`
+	Callers  []Caller     `json:"callers,omitempty"` // heaviest first
+	Routes   []RouteShare `json:"routes,omitempty"`  // heaviest first
+	Loop     *Loop        `json:"loop,omitempty"`
 	// Facts are whole sentences that show the fault, most of them from the counts of values.
 	Facts []string `json:"facts,omitempty"`
 	// MostGain is how many times faster the workload would be if this cost were gone, and nothing else changed.

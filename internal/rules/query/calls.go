@@ -30,6 +30,17 @@ func CalleeIdent(call *ast.CallExpr) *ast.Ident {
 	return id
 }
 
+// CalleeName returns the name of the function or method that a call names, or "" if it names none.
+func CalleeName(call *ast.CallExpr) string {
+	switch fun := ast.Unparen(call.Fun).(type) {
+	case *ast.Ident:
+		return fun.Name
+	case *ast.SelectorExpr:
+		return fun.Sel.Name
+	}
+	return ""
+}
+
 func StartsWithAny(name string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

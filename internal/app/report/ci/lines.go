@@ -21,7 +21,11 @@ func (r *Report) Lines(to io.Writer) error {
 		} else if before, _ := mark(&n.Finding); n.File != "" {
 			where = fmt.Sprintf("%s:%d:%d", n.File, max(1, n.Line), len(before)+1)
 		}
-		fmt.Fprintf(&out, "%s: %s; %s [%s]\n", Text(where), n.Headline(), Text("fix: "+n.Advice), Text(n.Rule))
+		advice := ""
+		if n.Advice != "" {
+			advice = "; " + Text("fix: "+n.Advice)
+		}
+		fmt.Fprintf(&out, "%s: %s%s [%s]\n", Text(where), n.Headline(), advice, Text(n.Rule))
 	}
 	_, err := io.WriteString(to, out.String())
 	return err

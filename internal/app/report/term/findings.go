@@ -165,7 +165,9 @@ func (p *Printer) finding(rank int, f result.Finding, several bool) {
 	if several {
 		p.item(dim, margin+"in ", weights(f.Benchmarks))
 	}
-	p.item(green, margin+"fix: ", f.Advice)
+	if f.Advice != "" {
+		p.item(green, margin+"fix: ", f.Advice)
+	}
 	switch {
 	case f.Fixable && f.Dependency:
 		p.item(plain, margin, "whet can rewrite this, as a patch for the dependency "+f.Module+" (id "+f.ID+")")
@@ -245,22 +247,6 @@ func (p *Printer) Gaps(gaps []result.Gap) {
 	}
 	if len(gaps) > 0 {
 		p.put()
-	}
-}
-
-// Offer says how many findings whet can fix. The command is the words that would do it.
-func (p *Printer) Offer(findings []result.Finding, command []string) {
-	fixable := 0
-	for _, f := range findings {
-		if f.Fixable {
-			fixable++
-		}
-	}
-	if fixable > 0 {
-		p.Line("%d of %s can be fixed for you: run `%s`.", fixable, unit.Plural(len(findings), "finding"), p.command(command))
-	} else if len(findings) > 0 {
-		first := findings[max(0, slices.IndexFunc(findings, func(f result.Finding) bool { return !f.FromTrace }))]
-		p.Line("whet has no safe rewrite for these; `whet explain %s` says how to go about the first.", first.Rule)
 	}
 }
 
