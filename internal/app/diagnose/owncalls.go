@@ -57,11 +57,7 @@ func isRaised(c evidence.Cost) bool { return c.Inner.Function != "" }
 
 // isOwn reports whether a frame is in the user's own modules.
 func (d *diagnoser) isOwn(f stack.Frame) bool {
-	if f.File == "" {
-		return false
-	}
-	p := d.program.Locate(f).Package
-	return p != nil && !p.Standard && (p.Module == nil || p.Module.Main)
+	return f.File != "" && isOwn(d.program.Locate(f))
 }
 
 func (d *diagnoser) moduleOf(c evidence.Cost) string {
