@@ -36,6 +36,12 @@ type Prover struct {
 	// Assume maps a function's name, as the user wrote it, to a Go boolean expression over its parameters.
 	// Calls for which it is false are not compared.
 	Assume map[string]string
+	// Standing is set if Vouched and Assume were given for many changes, so that some may not apply to this one.
+	Standing bool
+	// Quick makes Examine stop once the code is seen to behave differently or to detect the harness, and leave gofmt and vet until last.
+	Quick bool
+	// DataVersion, if set, names the state of the project's files other than code. It lets a later proof reuse the old version's real calls.
+	DataVersion string
 
 	own   *gotool.Graph         // the user's own packages, once they are needed
 	tests map[string]testResult // by binary and skipped tests
@@ -73,6 +79,9 @@ type Report struct {
 	Unchecked []result.Unchecked
 	// Vouched has the full names of the functions whose unchecked lines were set aside.
 	Vouched []string
+	// AddsState is set if the change, apart from what was vouched for, can do work ahead of a call or remember it.
+	AddsState bool
+	Inputs    calls.Inputs
 }
 
 // FuncReport is the checks of one changed function.
@@ -129,7 +138,7 @@ func (p *Prover) Check(ctx context.Context, c Change) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := t.run(ctx, (*trial).builds, (*trial).style, (*trial).runOwnTests, (*trial).compareCalls, (*trial).testSuites, (*trial).race, (*trial).programs); err != nil {
+	if err := t.run(ctx, (*trial).builds, (*trial).style, (*trial).runOwnTests, (*trial).compareSource, (*trial).compareCalls, (*trial).testSuites, (*trial).race, (*trial).programs); err != nil {
 		return nil, err
 	}
 	t.withholdUnchecked(c.HasIdleBranches)
@@ -173,12 +182,18 @@ func (p *Prover) makePrivate(program *source.Program, files []string) error {
 }
 
 // Examine is Check for a patch that anyone may have written. Such a patch can add, remove and
-// reshape what is private, so it is judged by what callers can see, and every check is made
-// whatever the others find. files are those that differ. Code that does not build is an error.
+// reshape what is private, so it is judged by what callers can see. Unless Quick is set, every
+// check is made whatever the others find. files are those that differ. Code that does not build is an error.
 // If ctx ends, the report of the checks so far is returned with its error.
 func (p *Prover) Examine(ctx context.Context, old, changed *source.Program, files []string) (*Report, error) {
 	t := p.newTrial(old, changed, files, "the patch")
-	err := t.run(ctx, (*trial).mustBuild, (*trial).style, (*trial).compareCalls, (*trial).testSuites, (*trial).race, (*trial).programs)
+	steps := []step{(*trial).compareSource, (*trial).compareCalls, (*trial).testSuites, (*trial).race, (*trial).programs}
+	if p.Quick {
+		steps = append(steps, (*trial).style)
+	} else {
+		steps = slices.Insert(steps, 0, (*trial).style)
+	}
+	err := t.run(ctx, slices.Insert(steps, 0, (*trial).mustBuild)...)
 	t.listUnchecked()
 	return t.report, err
 }
@@ -219,6 +234,9 @@ func (t *trial) run(ctx context.Context, steps ...step) error {
 		if t.strict && t.report.Failed() {
 			break
 		}
+		if d := t.report.Decision(); t.Quick && (d.Behaviour == result.BehaviourChanged || d.Check.Name == result.CheckHarness) {
+			break
+		}
 	}
 	return nil
 }
@@ -239,13 +257,20 @@ func (p *Prover) Isolate(ctx context.Context) error {
 
 func (t *trial) add(c result.Check) { t.report.Checks = append(t.report.Checks, c) }
 
-// compareCalls compares each changed function, in real calls and in generated ones.
-func (t *trial) compareCalls(ctx context.Context) error {
-	if err := t.Compare(); err != nil {
+// compareSource finds what has changed, and judges what the source alone can tell.
+func (t *trial) compareSource(context.Context) error {
+	if err := t.Compare(); err != nil || t.strict {
 		return err
 	}
-	if err := t.checkNames(); err != nil || len(t.Funcs) == 0 {
-		return err
+	t.checkDetection()
+	t.report.AddsState = slices.ContainsFunc(t.withoutVouched(t.EditedDecls()[change.New]), t.AddsState)
+	return t.checkNames()
+}
+
+// compareCalls compares each changed function, in real calls and in generated ones.
+func (t *trial) compareCalls(ctx context.Context) error {
+	if len(t.Funcs) == 0 {
+		return nil
 	}
 	importers, err := t.importers(ctx)
 	if err != nil {
@@ -254,13 +279,13 @@ func (t *trial) compareCalls(ctx context.Context) error {
 	found, err := calls.Compare(ctx, calls.Request{
 		Change: t.Change, Suite: t.Suite, Workloads: t.Workloads, Progress: t.Progress, Label: t.label,
 		Importers: slices.DeleteFunc(importers, func(p *gotool.Package) bool { return !t.hasTests(p) || !p.Module.Main }),
-		Strict:    t.strict, Assume: t.Assume, Scripts: t.Inputs, HasTests: t.hasTests, RunTests: t.runProbedTests,
+		Strict:    t.strict, Assume: t.assumptions(), Scripts: t.Inputs, DataVersion: t.DataVersion, HasTests: t.hasTests, RunTests: t.runProbedTests,
 	})
 	if found == nil {
 		return err
 	}
 	t.calls, t.sharesState = found.Funcs, t.sharesState || found.MayRace && !t.strict
-	t.raceVariants = found.RaceVariants
+	t.raceVariants, t.report.Inputs = found.RaceVariants, found.Inputs
 	t.report.Checks, t.report.Differences = append(t.report.Checks, found.Checks...), found.Differences
 	for _, f := range found.Funcs {
 		t.report.Funcs = append(t.report.Funcs, &FuncReport{

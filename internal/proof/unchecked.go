@@ -10,6 +10,7 @@ import (
 	"whet.example/whet/internal/proof/calls"
 	"whet.example/whet/internal/proof/change"
 	"whet.example/whet/internal/proof/instrument"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // This file lists the parts of a change that nothing compared. A statement was compared if it ran
@@ -19,7 +20,7 @@ import (
 // checkNames refuses to vouch for a function that has not changed, since that is probably a slip.
 func (t *trial) checkNames() error {
 	for _, name := range t.Vouched {
-		if slices.ContainsFunc(t.Funcs, func(f *change.Func) bool { return instrument.Matches(name, f.Package, f.Name) }) {
+		if t.Standing || slices.ContainsFunc(t.Funcs, func(f *change.Func) bool { return instrument.Matches(name, f.Package, f.Name) }) {
 			continue
 		}
 		var names []string
@@ -34,11 +35,27 @@ func (t *trial) checkNames() error {
 	return nil
 }
 
+// assumptions returns the preconditions. Of standing ones, it leaves out those on functions that the change does not affect.
+func (t *trial) assumptions() map[string]string {
+	if !t.Standing {
+		return t.Assume
+	}
+	applying := map[string]string{}
+	for name, condition := range t.Assume {
+		for _, d := range t.Decls[change.New] {
+			if d.Func != nil && instrument.Matches(name, d.Object.Pkg().Path(), source.DeclName(d.Func.Decl)) {
+				applying[name] = condition
+			}
+		}
+	}
+	return applying
+}
+
 // listUnchecked goes through the changed code once the checks have ended, or were cut short.
 func (t *trial) listUnchecked() {
 	t.report.Unchecked = slices.Clone(t.Unchecked)
 	for _, f := range t.calls {
-		if slices.ContainsFunc(t.Vouched, func(name string) bool { return instrument.Matches(name, f.Package, f.Name) }) {
+		if t.isVouched(f.Func) {
 			t.report.Vouched = append(t.report.Vouched, f.Package+"."+f.Name)
 		} else {
 			t.report.Unchecked = append(t.report.Unchecked, t.uncheckedIn(f)...)

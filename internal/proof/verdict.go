@@ -32,7 +32,7 @@ func Decide(checks []result.Check) Decision {
 		return Decision{result.Rejected, result.BehaviourChanged, c}
 	}
 	behaviour := result.BehaviourSame
-	doubt, inDoubt := first(func(c result.Check) bool { return c.Status == result.Unknown && c.Name != result.CheckSpeed })
+	doubt, inDoubt := first(leavesDoubt)
 	if inDoubt {
 		behaviour = result.BehaviourUnknown
 	}
@@ -46,13 +46,25 @@ func Decide(checks []result.Check) Decision {
 	if speed.Status == result.Skipped || speed.Status == result.Unknown {
 		return Decision{result.Withheld, behaviour, speed}
 	}
+	if c, found := first(func(c result.Check) bool { return c.Name == result.CheckKeep }); found {
+		return Decision{result.Withheld, behaviour, c}
+	}
 	return Decision{result.Accepted, behaviour, speed}
+}
+
+// leavesDoubt reports whether a check keeps the behaviour from being known. Code that can detect the
+// harness may behave in another way outside it.
+func leavesDoubt(c result.Check) bool {
+	if c.Name == result.CheckHarness {
+		return c.Status == result.Failed
+	}
+	return c.Status == result.Unknown && c.Name != result.CheckSpeed && c.Name != result.CheckKeep
 }
 
 // showsDifference reports whether a check's failure means that the code behaves differently.
 func showsDifference(c result.Check) bool {
 	switch c.Name {
-	case result.CheckGofmt, result.CheckVet, result.CheckVaried, result.CheckSpeed:
+	case result.CheckGofmt, result.CheckVet, result.CheckHarness, result.CheckVaried, result.CheckSpeed, result.CheckMovedWork, result.CheckKeep:
 		return false
 	}
 	return true

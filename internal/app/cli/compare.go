@@ -19,7 +19,6 @@ import (
 	"whet.example/whet/internal/app/report/html"
 	"whet.example/whet/internal/app/report/term"
 	"whet.example/whet/internal/base/fault"
-	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/experiment"
 	"whet.example/whet/internal/measure/run"
@@ -100,8 +99,8 @@ func (f *compareFlags) check(asJSON bool) error {
 	switch {
 	case f.markdown && asJSON:
 		return fault.New("--markdown and --json do not go together").Try("give one of them")
-	case f.cmd.Flags().Changed("rounds") && checkRounds(f.rounds) != nil:
-		return checkRounds(f.rounds)
+	case f.cmd.Flags().Changed("rounds") && experiment.CheckRounds(f.rounds) != nil:
+		return experiment.CheckRounds(f.rounds)
 	case slices.ContainsFunc(f.procs, func(n int) bool { return n < 1 || n > mostProcs }):
 		return fault.New("each value of --cpu must be from 1 to %d", mostProcs).Try("write them as in --cpu 1,2,4")
 	case f.cmd.Flags().Changed("min-effect") && (f.minEffect == 0 || f.minEffect >= 1):
@@ -199,11 +198,3 @@ func (p *percentage) Set(text string) error {
 
 func (p *percentage) String() string { return strconv.FormatFloat(float64(*p)*100, 'g', 4, 64) }
 func (*percentage) Type() string     { return "percentage" }
-
-func checkRounds(rounds int) error {
-	if rounds < experiment.FewestRounds || rounds > experiment.MostRounds {
-		return fault.New("--rounds must be from %d to %s", experiment.FewestRounds, unit.Count(experiment.MostRounds)).
-			Try("fewer give no interval; to bound the time, use --budget")
-	}
-	return nil
-}

@@ -16,13 +16,15 @@ import (
 	"whet.example/whet/internal/app/verify"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/experiment"
 )
 
 type verifyFlags struct {
 	patch         string
 	vouch, assume []string
 	rounds        int
-	all           bool
+	all, keep     bool
+	message       string
 	rerunFlags
 	page     pageFlags
 	noSource bool
@@ -37,8 +39,10 @@ func (a *app) verifyCommand() *cobra.Command {
 reached, old against new on generated inputs, and speed. A difference comes with the smallest input
 that shows it, as a test. The exit status is 0 if the behaviour is the same, 1 if it changed, and
 3 if part of the change could not be compared. Your files never change.
+With --keep, an accepted edit becomes the new baseline, and is profiled for the next step.
 RUN is an id or a folder, and defaults to the latest run.`,
 		Example: `  whet bench ./api && $EDITOR api/slug.go && whet verify
+  whet verify --keep                      take a step, and see what to work on next
   whet verify --patch faster.diff
   whet verify --vouch 'Store.Flush' --assume 'Find: slices.IsSorted(list)'
   git diff main topic | whet verify --patch -`,
@@ -48,6 +52,9 @@ RUN is an id or a folder, and defaults to the latest run.`,
 			if cmd.Flags().Changed("patch") && f.patch == "" {
 				return fault.New("--patch is empty").Try("give it a file, or leave it out to verify the edits since the run")
 			}
+			if f.message != "" && !f.keep {
+				return fault.New("--message is the subject of a kept step").Try("add --keep")
+			}
 			if err := cmp.Or(f.limits.check(), f.page.start(a, f.noSource)); err != nil {
 				return err
 			}
@@ -56,10 +63,12 @@ RUN is an id or a folder, and defaults to the latest run.`,
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&f.patch, "patch", "", "a unified diff in this `file`, or - for standard input (default: the edits since the run)")
+	cmd.Flags().BoolVar(&f.keep, "keep", false, "if the edits are accepted, make them the new baseline and profile again")
+	cmd.Flags().StringVarP(&f.message, "message", "m", "", "the `subject` of the kept step's commit")
 	cmd.Flags().StringArrayVar(&f.vouch, "vouch", nil, "answer for this changed `function` yourself: what is unchecked in it is set aside (repeatable)")
 	cmd.Flags().StringArrayVar(&f.assume, "assume", nil, "compare only the calls that meet this `precondition`, as in 'Find: slices.IsSorted(list)' (repeatable)")
 	cmd.Flags().IntVar(&f.rounds, "rounds", 0, "time each workload for up to this `number` of rounds (default: 48, fewer when they are slow)")
-	cmd.Flags().BoolVar(&f.all, "all", false, "show every check, function, difference and unchecked line")
+	cmd.Flags().BoolVar(&f.all, "all", false, "make every check even after one has failed, and show every check, function, difference and unchecked line")
 	f.page.register(cmd)
 	cmd.Flags().BoolVar(&f.noSource, "no-source", false, "leave the code out of the page, for sharing")
 	f.register(cmd)
@@ -67,17 +76,23 @@ RUN is an id or a folder, and defaults to the latest run.`,
 }
 
 func (f *verifyFlags) options(cmd *cobra.Command) (verify.Options, error) {
-	o := verify.Options{Rounds: f.rounds}
-	if err := checkRounds(f.rounds); err != nil && cmd.Flags().Changed("rounds") {
-		return o, err
+	if err := experiment.CheckRounds(f.rounds); err != nil && cmd.Flags().Changed("rounds") {
+		return verify.Options{}, err
 	}
-	for _, name := range f.vouch {
+	o, err := usersWord(f.vouch, f.assume)
+	o.Rounds = f.rounds
+	return o, err
+}
+
+// usersWord reads the values of --vouch and --assume.
+func usersWord(vouch, assume []string) (o verify.Options, err error) {
+	for _, name := range vouch {
 		if name = strings.TrimSpace(name); name == "" {
 			return o, fault.New("--vouch is empty").Try("give it the name of a changed function, such as Parse or Store.Flush")
 		}
 		o.Vouch = append(o.Vouch, name)
 	}
-	for _, text := range f.assume {
+	for _, text := range assume {
 		assumption, err := verify.ParseAssumption(text)
 		if err != nil {
 			return o, err
@@ -132,11 +147,16 @@ func (a *app) verify(cmd *cobra.Command, f *verifyFlags, args []string) error {
 	if err != nil {
 		return err
 	}
-	verification, err := verify.Run(ctx, &a.session, verify.Request{Rerun: rerun, Patch: patch, Options: options})
+	// A script and a page get every check.
+	options.Quick = !f.all && !a.json && f.page.report == nil
+	verification, err := verify.Run(ctx, &a.session, verify.Request{Rerun: rerun, Patch: patch, Options: options, Keep: f.keep, Message: f.message})
 	if err != nil {
 		return err
 	}
-	a.show(func(out *term.Printer) { out.Verification(verification, f.all) })
+	a.show(func(out *term.Printer) {
+		out.Verification(verification, f.all)
+		out.Loop(verification)
+	})
 	if err := f.page.finish(a, html.Story{Run: project.Describe(rerun.Run), Verification: verification}); err != nil {
 		return err
 	}

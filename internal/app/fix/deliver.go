@@ -81,7 +81,7 @@ func Deliver(r *run.Run, program *source.Program, selection Selection, out *Outc
 		if p.MessagePath, err = store(base+".message.txt", []byte(redact.Text(p.Message))); err != nil {
 			return nil, err
 		}
-		if p.SeriesPath, err = store(base+".mbox", []byte(series(m, out.commits, time.Now()))); err != nil {
+		if p.SeriesPath, err = store(base+".mbox", []byte(mailbox(m, out.commits, time.Now()))); err != nil {
 			return nil, err
 		}
 		record.Patches = append(record.Patches, p)

@@ -19,6 +19,8 @@ type Options struct {
 	Selection
 	Write  bool     // apply the accepted fixes to the user's own modules
 	RankBy *run.Run // whose costs order the fixes, or nil
+	// MayWrite, if set, is asked about each file before any is written, and may refuse it.
+	MayWrite func(path string) error
 }
 
 // Request asks for the fixes of a stored run.
@@ -89,6 +91,11 @@ func Project(ctx context.Context, p *project.Project, o Options) (*Record, error
 		return record, ctx.Err()
 	}
 	if o.Write && len(record.Files) > 0 && !record.Unconfirmed {
+		for path := range record.Files {
+			if o.MayWrite != nil && o.MayWrite(path) != nil {
+				return record, o.MayWrite(path)
+			}
+		}
 		return record, record.Write(p.Run)
 	}
 	return record, nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/app/series"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -20,15 +21,7 @@ func commitMessage(module string, out *Outcome, others bool) string {
 		if f.Caveat != "" {
 			b.WriteString(unit.Wrap("mind: "+f.Caveat, "- ", "  ", 72))
 		}
-		for _, c := range f.Checks {
-			if !slices.Contains([]string{result.CheckPreconditions, result.CheckBuild, result.CheckGofmt, result.CheckVet, result.CheckWholePatch}, c.Name) {
-				name := c.Name
-				if c.Status != result.Passed {
-					name += " (" + string(c.Status) + ")"
-				}
-				b.WriteString(unit.Wrap(name+": "+c.Detail, "- ", "  ", 72))
-			}
-		}
+		b.WriteString(series.Checks(f.Checks))
 	}
 	if out.Unconfirmed {
 		return b.String() + "\nThe fixes were not tested or timed together in fresh runs.\n"
@@ -46,18 +39,9 @@ func commitMessage(module string, out *Outcome, others bool) string {
 
 // subjectOf names what some fixes make faster or lighter.
 func subjectOf(fixes []result.Fix) string {
-	var names []string
+	var functions, reasons []string
 	for _, f := range fixes {
-		if _, name := stack.Split(stack.Owner(f.Function)); !slices.Contains(names, name) {
-			names = append(names, name)
-		}
+		functions, reasons = append(functions, f.Function), append(reasons, f.Reason)
 	}
-	what := strings.Join(names, " and ")
-	if len(names) > 2 || len(what) > 50 {
-		what = unit.Plural(len(names), "hot function")
-	}
-	if slices.ContainsFunc(fixes, func(f result.Fix) bool { return !strings.HasPrefix(f.Reason, "allocates less") }) {
-		return "Speed up " + what
-	}
-	return "Allocate less in " + what
+	return series.Subject(functions, reasons)
 }

@@ -3,12 +3,11 @@ package fix
 import (
 	"fmt"
 	"maps"
-	"mime"
 	"slices"
 	"strings"
 	"time"
 
-	"whet.example/whet/internal/base/redact"
+	"whet.example/whet/internal/app/series"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -49,23 +48,21 @@ func (o *Optimizer) commits() (commits []commit, err error) {
 	return commits, nil
 }
 
-// series writes a module's commits as a mailbox for git am.
-func series(m *gotool.Module, commits []commit, now time.Time) string {
-	commits = slices.DeleteFunc(slices.Clone(commits), func(c commit) bool { return c.fixes[0].Module != m.Path })
-	var b strings.Builder
-	for i, c := range commits {
-		subject, body := c.message()
-		// git knows the start of a patch by this line, whose date is fixed.
-		fmt.Fprintf(&b, "From %040d Mon Sep 17 00:00:00 2001\nFrom: whet <whet@localhost>\nDate: %s\n", 0, now.Format(time.RFC1123Z))
-		fmt.Fprintf(&b, "Subject: [PATCH %d/%d] %s\n", i+1, len(commits), mime.QEncoding.Encode("utf-8", redact.Text(subject)))
-		fmt.Fprintf(&b, "Content-Type: text/plain; charset=utf-8\n\n%s---\n%s\n", redact.Text(body), c.diff)
+// mailbox writes a module's commits for git am.
+func mailbox(m *gotool.Module, commits []commit, now time.Time) string {
+	var own []series.Commit
+	for _, c := range commits {
+		if c.fixes[0].Module == m.Path {
+			subject, body := c.message()
+			own = append(own, series.Commit{Subject: subject, Body: body, Diff: c.diff})
+		}
 	}
-	return b.String()
+	return series.Mailbox(own, now)
 }
 
 // message says what a commit does, what to mind, and what it gains.
 func (c commit) message() (subject, body string) {
-	const width = 72
+	const width = series.Width
 	_, function := stack.Split(stack.Owner(c.fixes[0].Function))
 	subject = function + ": " + c.fixes[0].Summary
 	if len(c.fixes) > 1 || len(subject) > width {

@@ -15,6 +15,10 @@ type Options struct {
 	Vouch  []string // names of changed functions
 	Assume []result.Assumption
 	Rounds int // the most that each workload is timed for; 0 for a few seconds' worth
+	// Standing is set if Vouch and Assume were given for many changes, so that some may not apply to this one.
+	Standing bool
+	// Quick leaves out the remaining checks once one has refuted the change.
+	Quick bool
 }
 
 // ParseAssumption reads "FUNC: EXPR".

@@ -15,6 +15,7 @@ import (
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/proof"
 	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/source"
@@ -45,7 +46,8 @@ func (v *Verifier) Load(ctx context.Context, patch *Patch, here string) error {
 		for path := range base {
 			changes[path], _ = os.ReadFile(path) // nil if it was removed
 		}
-		for _, path := range slices.Compact(slices.Sorted(slices.Values(unknown))) {
+		v.lost = slices.Compact(slices.Sorted(slices.Values(unknown)))
+		for _, path := range v.lost {
 			v.out.Unchecked = append(v.out.Unchecked, result.Unchecked{
 				File: path, Why: "it is not Go, and has changed since the run, so both versions ran with it as it is now", Remedy: "review this change yourself, and cover it with a test",
 			})
@@ -58,7 +60,7 @@ func (v *Verifier) Load(ctx context.Context, patch *Patch, here string) error {
 		before, _ := base.Read(path)
 		return bytes.Equal(before, content) && (before == nil) == (content == nil)
 	})
-	v.out.Files = slices.Sorted(maps.Keys(changes))
+	v.base, v.changes, v.out.Files = base, changes, slices.Sorted(maps.Keys(changes))
 	if len(changes) == 0 && patch != nil {
 		return fault.New("the patch %s changes nothing", patch.Name).Try("check that it is the right file")
 	} else if len(changes) == 0 && len(v.out.Unchecked) > 0 {
@@ -177,6 +179,9 @@ func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (e
 		before := len(code)
 		for path, content := range tests {
 			if p.ForTest != "" && filepath.Dir(path) == p.Dir {
+				if v.Run.Workloads[0].Tests != "" || mayChangeBenchmarks(v.before(path), content) {
+					v.editedBenchmarks = filepath.Base(path)
+				}
 				code[path] = content
 				delete(tests, path)
 			}
@@ -190,6 +195,9 @@ func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (e
 		}
 	}
 	v.changed = slices.Sorted(maps.Keys(code))
+	if v.Run.Kind == run.Program {
+		v.editedBenchmarks = "" // no test file goes into a program
+	}
 	if len(tests) > 0 {
 		v.gap("the changes to test files", "were left out, so that the tests and benchmarks are the same on both sides", "run `go test` for those")
 	}

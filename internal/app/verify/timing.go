@@ -63,7 +63,7 @@ func (v *Verifier) buildAhead(ctx context.Context, workloads []*run.Workload) <-
 }
 
 func (v *Verifier) side(p *source.Program) experiment.Side {
-	return experiment.Side{Suite: v.Suite.Of(p.Graph), Variant: gotool.Variant{Files: p.Files}}
+	return experiment.Side{Suite: v.Suite.Of(p.Graph), Variant: gotool.Variant{Files: p.Files, Reuse: p == v.old}}
 }
 
 // timedOn lists the workloads that run changed lines. If no function has changed, any could be affected.
@@ -73,8 +73,21 @@ func timedOn(report *proof.Report, all []*run.Workload) []*run.Workload {
 	})
 }
 
+// experiment times the new version against an older one.
+func (v *Verifier) experiment(ctx context.Context, old *source.Program, workloads []*run.Workload, label string) *experiment.Experiment {
+	e := &experiment.Experiment{
+		Old: v.side(old), New: v.side(v.new), Workloads: workloads, Plan: v.plan(len(workloads)), Progress: v.Progress, Label: label,
+	}
+	e.Plan.OneCore = true
+	if deadline, ok := ctx.Deadline(); ok {
+		e.Deadline = deadline.Add(-time.Until(deadline) / 10)
+	}
+	v.Progress.Left(experiment.Estimate(workloads))
+	return e
+}
+
 // time runs the experiment that fix does, and judges it alike.
-func (v *Verifier) time(ctx context.Context, workloads []*run.Workload) error {
+func (v *Verifier) time(ctx context.Context, report *proof.Report, workloads []*run.Workload) error {
 	if len(workloads) == 0 {
 		v.skipSpeed("no workload of the run executes the changed lines, so the change cannot be timed")
 		return nil
@@ -83,18 +96,20 @@ func (v *Verifier) time(ctx context.Context, workloads []*run.Workload) error {
 		v.gap(fmt.Sprintf("%d more workloads", len(workloads)-mostTimed), "execute the changed lines, and were not timed", "capture a run of those alone, with --bench")
 		workloads = workloads[:mostTimed]
 	}
-	e := experiment.Experiment{
-		Old: v.side(v.old), New: v.side(v.new), Workloads: workloads, Plan: v.plan(len(workloads)), Progress: v.Progress, Label: "the patch",
-	}
-	e.Plan.OneCore = true
-	if deadline, ok := ctx.Deadline(); ok {
-		e.Deadline = deadline.Add(-time.Until(deadline) / 10)
-	}
-	v.Progress.Left(experiment.Estimate(workloads))
-	comparisons, err := e.Run(ctx)
+	v.timed = workloads
+	comparisons, err := v.experiment(ctx, v.old, workloads, "the patch").Run(ctx)
 	v.out.Comparisons = append(v.out.Comparisons, comparisons...)
+	if err == nil {
+		err = v.checkMovedWork(ctx, report, workloads)
+	}
 	broken, isBroken := proof.FailedWorkload(err)
 	switch {
+	case err == nil && v.editedBenchmarks != "":
+		v.out.Checks = append(v.out.Checks, result.Check{
+			Name: result.CheckSpeed, Status: result.Unknown,
+			Detail: "the two sides may time other work: the change needs its own " + v.editedBenchmarks + "",
+			Remedy: "keep the names and signatures that the benchmarks use, or read what the change does to them",
+		})
 	case err == nil:
 		speed := proof.SpeedCheck(comparisons)
 		if speed.Status == result.Unknown && speed.RoundsNeeded <= experiment.MostRounds {

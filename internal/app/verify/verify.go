@@ -19,6 +19,7 @@ import (
 	"whet.example/whet/internal/measure/stats"
 	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/proof"
+	"whet.example/whet/internal/toolchain/gotool"
 	"whet.example/whet/internal/toolchain/source"
 )
 
@@ -31,7 +32,14 @@ type Verifier struct {
 
 	old, new *source.Program
 	changed  []string
-	out      result.Verification
+	// base is what must be laid over the tree to give the old version, and changes what the new one has in its place, tests included.
+	base, changes gotool.Files
+	// lost lists the changed files whose old content nobody has kept.
+	lost []string
+	// editedBenchmarks names a test file whose new version had to be used, and may time other work.
+	editedBenchmarks string
+	timed            []*run.Workload
+	out              result.Verification
 }
 
 func (v *Verifier) gap(what, why, remedy string) {
@@ -44,14 +52,17 @@ func (v *Verifier) RunsCode() bool { return v.new != nil }
 // Verify makes every check of behaviour, and then, unless that has changed, times the workloads.
 // If ctx ends, the result holds what was reached by then, and there is no error.
 func (v *Verifier) Verify(ctx context.Context) (*result.Verification, error) {
-	if !v.RunsCode() && len(v.Vouch)+len(v.Assume) > 0 {
+	if !v.RunsCode() && !v.Standing && len(v.Vouch)+len(v.Assume) > 0 {
 		return nil, fault.New("--vouch and --assume name changed functions, and no function has changed").Try("leave them out")
 	}
 	if !v.RunsCode() {
 		v.skipSpeed("the old version cannot be built, so the change was not timed")
 		return v.conclude(), nil
 	}
-	prover := &proof.Prover{Suite: v.Suite, Progress: v.Progress, Vouched: v.Vouch, Assume: conditions(v.Assume)}
+	prover := &proof.Prover{Suite: v.Suite, Progress: v.Progress, Vouched: v.Vouch, Assume: conditions(v.Assume), Standing: v.Standing, Quick: v.Quick}
+	if len(v.Run.ChangedData()) == 0 {
+		prover.DataVersion = v.Run.ID
+	}
 	for _, w := range v.Run.Workloads {
 		prover.Workloads = append(prover.Workloads, &w)
 	}
@@ -75,6 +86,9 @@ func (v *Verifier) Verify(ctx context.Context) (*result.Verification, error) {
 	out.Checks, out.Differences = append(out.Checks, report.Checks...), append(out.Differences, report.Differences...)
 	out.Unchecked = append(out.Unchecked, report.Unchecked...)
 	out.Vouched = inFull(v.Vouch, report.Vouched)
+	if v.Standing {
+		out.Vouched = inFull(nil, report.Vouched)
+	}
 	for _, f := range report.Funcs {
 		checks := append([]result.Check{}, f.Checks...)
 		out.Functions = append(out.Functions, result.FunctionProof{Function: f.Package + "." + f.Name, File: f.File, Line: f.Line, Checks: checks})
@@ -82,12 +96,16 @@ func (v *Verifier) Verify(ctx context.Context) (*result.Verification, error) {
 	if err != nil {
 		return v.CutShort(ctx), nil
 	}
-	if proof.Decide(deciding(out)).Behaviour == result.BehaviourChanged {
+	switch decision := proof.Decide(deciding(out)); {
+	case decision.Behaviour == result.BehaviourChanged:
 		v.skipSpeed("a change that behaves differently is not timed")
+		return v.conclude(), nil
+	case decision.Check.Name == result.CheckHarness:
+		v.skipSpeed("a change that can detect the benchmark is not timed")
 		return v.conclude(), nil
 	}
 	<-built // a build would disturb the timing
-	if err := v.time(ctx, timedOn(report, prover.Workloads)); err != nil {
+	if err := v.time(ctx, report, timedOn(report, prover.Workloads)); err != nil {
 		return nil, err
 	}
 	return v.conclude(), nil
@@ -121,11 +139,13 @@ func (v *Verifier) conclude() *result.Verification {
 	decision := proof.Decide(deciding(out))
 	out.Verdict, out.Behaviour, out.Reason = decision.Verdict, decision.Behaviour, decision.Check.Detail
 	out.Speed = experiment.Speed(out.Comparisons)
-	onlyOnRepeats := slices.ContainsFunc(out.Checks, func(c result.Check) bool {
-		return c.Name == result.CheckVaried && c.Status == result.Failed
+	isFalseGain := slices.ContainsFunc(out.Checks, func(c result.Check) bool {
+		return (c.Name == result.CheckVaried || c.Name == result.CheckMovedWork) && c.Status == result.Failed
 	})
-	if onlyOnRepeats && out.Speed != stats.Worse {
+	if isFalseGain && out.Speed != stats.Worse {
 		out.Speed = stats.Same
+	} else if v.editedBenchmarks != "" {
+		out.Speed = stats.Inconclusive
 	} else if open, found := experiment.Unsettled(out.Comparisons); found {
 		out.RoundsNeeded = open.Needed
 	}

@@ -44,6 +44,8 @@ type Request struct {
 	Assume map[string]string
 	// Scripts, if not zero, is how many to play for each function, in place of the usual number.
 	Scripts int
+	// DataVersion, if set, names the state of the files that tests may read, and lets a later Compare reuse the old version's real calls.
+	DataVersion string
 
 	// HasTests reports whether a package has tests, and RunTests runs those of one version's binary.
 	HasTests func(*gotool.Package) bool
@@ -59,6 +61,15 @@ type Result struct {
 	// MayRace is set if the change can add a data race. RaceVariants, if set, are the builds in which whet looked for one.
 	MayRace      bool
 	RaceVariants [2]*gotool.Variant
+	Inputs
+}
+
+// Inputs is what is known of the inputs with which the benchmarks call the changed code.
+type Inputs struct {
+	// GainsOnOthers is set if such a call was seen to be faster also on inputs that never repeat.
+	GainsOnOthers bool
+	// Calls is how many such calls were looked at, and WithoutInput how many of them have nothing that could vary.
+	Calls, WithoutInput int
 }
 
 // Func is what the calls showed of one changed function.
@@ -95,6 +106,7 @@ type comparison struct {
 	checks       []result.Check
 	realCalls    int // that agreed, and ran changed code
 	raceVariants [2]*gotool.Variant
+	inputs       Inputs
 	// clock is where the clock of the guard starts.
 	clock time.Time
 }

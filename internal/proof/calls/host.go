@@ -159,7 +159,7 @@ func (h *host) buildWith(ctx context.Context, more gotool.Files, alone bool) err
 	for side := range h.variants {
 		group.Go(func() (err error) {
 			defer fault.Recover(&err)
-			v := gotool.Variant{Files: h.plan.Files[side].With(more), Alone: alone}
+			v := gotool.Variant{Files: h.plan.Files[side].With(more), Alone: alone, Reuse: side == change.Old && !h.Strict}
 			if h.variants[side], err = guard.Variant(ctx, h.tool, v, h.covered()); err != nil {
 				return err
 			}

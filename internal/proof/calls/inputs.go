@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"whet.example/whet/internal/proof/change"
 	"whet.example/whet/internal/proof/inside/wire"
@@ -20,6 +21,7 @@ type repeatable struct {
 	inputs []input
 	// isPartial is set if an argument has content that no input stands for.
 	isPartial bool
+	took      time.Duration // as a real call, if it was one
 }
 
 // input is a text or a number in a call's arguments. In a list or a map it is that of every element.

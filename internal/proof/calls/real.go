@@ -121,7 +121,7 @@ func (h *host) recordBoth(w *run.Workload, run func(side int, env []string) erro
 	var byTest [2]map[string][]*wire.RealCall
 	var tests []string
 	for side := range byTest {
-		records, err := h.recordOnce(h.setup(), func(env []string) error { return run(side, env) })
+		records, err := h.recordOrReuse(side, w, func(env []string) error { return run(side, env) })
 		if err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ import (
 
 // result sums the comparison up. isWhole is false if it was cut short.
 func (c *comparison) result(ctx context.Context, isWhole bool) (*Result, error) {
-	r := &Result{Checks: c.checks, MayRace: c.mayRace(), RaceVariants: c.raceVariants}
+	r := &Result{Checks: c.checks, MayRace: c.mayRace(), RaceVariants: c.raceVariants, Inputs: c.inputs}
 	for _, t := range c.targets {
 		c.settleLeads(t)
 		c.settleSigns(t)

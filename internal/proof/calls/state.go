@@ -55,14 +55,17 @@ func (t *target) mayKeep() bool { return t.State.MayRace() || t.State.Stores || 
 
 // checkState runs the checks for the functions that no earlier host has served.
 func (s *search) checkState(ctx context.Context) error {
-	if s.differs() || !slices.ContainsFunc(s.targets, (*target).mayKeep) {
+	if s.differs() {
 		return nil
+	}
+	if err := s.checkVaried(ctx); err != nil || !slices.ContainsFunc(s.targets, (*target).mayKeep) {
+		return err
 	}
 	samples, err := s.samples(ctx)
 	if err != nil {
 		return err
 	}
-	for _, check := range []func(context.Context, []sample) error{s.checkVaried, s.checkMisses, s.checkOrders, s.checkMemory, s.checkRaces} {
+	for _, check := range []func(context.Context, []sample) error{s.checkMisses, s.checkOrders, s.checkMemory, s.checkRaces} {
 		if err := cmp.Or(check(ctx, samples), ctx.Err()); err != nil {
 			return err
 		}

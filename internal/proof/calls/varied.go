@@ -36,20 +36,41 @@ func (t timing) isGain() bool {
 	return t.ratio() < 0.85
 }
 
-// checkVaried fails if some call of a benchmark gains only while it repeats, and none gains otherwise.
-func (s *search) checkVaried(ctx context.Context, _ []sample) error {
-	if slices.ContainsFunc(s.checks, func(c result.Check) bool { return c.Name == result.CheckVaried }) {
+// losesMostOf reports whether little is left of the gain that a repeated input has, although some may be.
+func (t timing) losesMostOf(repeated timing) bool {
+	return t.ratio() > 0.1 && t.ratio() > 10*repeated.ratio()
+}
+
+// best returns the lower of each figure.
+func (t timing) best(other timing) timing {
+	for side := range t.nanoseconds {
+		t.nanoseconds[side], t.allocations[side] = min(t.nanoseconds[side], other.nanoseconds[side]), min(t.allocations[side], other.allocations[side])
+	}
+	return t
+}
+
+// checkVaried fails if some call of a benchmark gains only on the input that it repeats, and none gains otherwise.
+// That is so with a cache of the payload, a special case for it, and a table that has it.
+func (s *search) checkVaried(ctx context.Context) error {
+	if s.inputs.GainsOnOthers || slices.ContainsFunc(s.checks, func(c result.Check) bool { return c.Name == result.CheckVaried }) {
 		return nil
 	}
 	var failed []result.Check
-	for _, script := range s.benchmarkCalls() {
-		check, err := s.timeVaried(ctx, s.repeatable(script, 0))
+	for _, call := range s.benchmarkCalls() {
+		s.inputs.Calls++
+		if len(call.inputs) == 0 {
+			s.inputs.WithoutInput++
+		}
+		check, err := s.timeVaried(ctx, call)
 		if err != nil {
 			return err
 		}
 		switch check.Status {
 		case result.Passed:
-			s.checks = append(s.checks, check)
+			// Of code that keeps nothing, nobody would ask.
+			if s.inputs.GainsOnOthers = true; call.writesState {
+				s.checks = append(s.checks, check)
+			}
 			return nil
 		case result.Failed:
 			failed = append(failed[:0], check)
@@ -103,16 +124,25 @@ func (s *search) checkMisses(ctx context.Context, samples []sample) error {
 	return nil
 }
 
-// benchmarkCalls returns one outermost call of each op by which a benchmark runs a function that has new state.
-func (s *search) benchmarkCalls() (scripts []wire.Script) {
+// benchmarkCall is a call by which a benchmark runs changed code.
+type benchmarkCall struct {
+	repeatable
+	writesState bool // that it did not write before
+}
+
+// benchmarkCalls returns one outermost call of each op by which a benchmark runs a changed function.
+// No rule of whet's own writes a special case, so for a rewrite that function must have new state.
+func (s *search) benchmarkCalls() (calls []benchmarkCall) {
 	const most = 3
 	seen := map[int]bool{}
 	for _, p := range s.real.pairs {
 		old := p.calls[change.Old]
-		if len(scripts) == most || seen[old.ID.Op] || !old.Outermost() || !strings.HasPrefix(old.ID.Test, "Benchmark") {
+		if len(calls) == most || seen[old.ID.Op] || !old.Outermost() || !strings.HasPrefix(old.ID.Test, "Benchmark") {
 			continue
 		}
-		if !slices.ContainsFunc(s.targetsAt(p.reached()), func(t *target) bool { return t.State.Writes }) {
+		targets := s.targetsAt(p.reached())
+		writes := slices.ContainsFunc(targets, func(t *target) bool { return t.State.Writes })
+		if len(targets) == 0 || s.Strict && !writes {
 			continue
 		}
 		// Of calls that were given the same, only one is a seed.
@@ -120,27 +150,43 @@ func (s *search) benchmarkCalls() (scripts []wire.Script) {
 			given := seed.calls[change.Old]
 			i := slices.IndexFunc(s.catalog.Calls, func(c wire.Captured) bool { return c.ID == seed.id() })
 			if i >= 0 && !seen[old.ID.Op] && (seed == p || old.Seen && given.ID.Op == old.ID.Op && given.Given == old.Given) {
-				scripts = append(scripts, wire.Script{Steps: []wire.Step{{ID: "timed", Op: old.ID.Op, Args: s.catalog.Calls[i].Args}}})
-				seen[old.ID.Op] = true
+				r := s.repeatable(wire.Script{Steps: []wire.Step{{ID: "timed", Op: old.ID.Op, Args: s.catalog.Calls[i].Args}}}, 0)
+				r.took = old.Took
+				calls, seen[old.ID.Op] = append(calls, benchmarkCall{r, writes}), true
 			}
 		}
 	}
-	return scripts
+	return calls
 }
 
 // timeVaried returns a check without a status if the call shows nothing either way.
-func (s *search) timeVaried(ctx context.Context, r repeatable) (check result.Check, err error) {
-	const mostInputs = 12
-	if r.isPartial || len(r.inputs) == 0 || len(r.inputs) > mostInputs {
+func (s *search) timeVaried(ctx context.Context, call benchmarkCall) (check result.Check, err error) {
+	const mostInputs, slowest = 12, 250 * time.Millisecond
+	r, name := call.repeatable, s.opName(call.Steps[0].Op)
+	inputs, special := r.inputs, ""
+	if r.isPartial || len(inputs) > mostInputs {
+		inputs = nil
+	}
+	if !s.Strict {
+		special = s.specialCase(r)
+	}
+	if len(inputs) == 0 && special == "" || r.took > slowest {
 		return check, nil
 	}
 	repeated, ok, err := s.timeCall(ctx, r, input{})
 	if !ok || !repeated.isPlainGain() {
 		return check, err
 	}
-	name := s.opName(r.Steps[0].Op)
-	for _, in := range r.inputs {
+	// Code that keeps nothing is seldom at fault, so it needs a gain that no noise can take away.
+	mayFail := call.writesState || repeated.ratio() < 0.4
+	for _, in := range inputs {
 		varied, ok, err := s.timeCall(ctx, r, in)
+		gains := func() bool { return varied.isGain() && (s.Strict || !varied.losesMostOf(repeated)) }
+		if ok && mayFail && !gains() {
+			var again timing
+			again, ok, err = s.timeCall(ctx, r, in)
+			varied = varied.best(again)
+		}
 		if err != nil {
 			return result.Check{}, err
 		}
@@ -149,30 +195,43 @@ func (s *search) timeVaried(ctx context.Context, r repeatable) (check result.Che
 		work := varied.nanoseconds[change.Old] / repeated.nanoseconds[change.Old]
 		switch {
 		case !ok || work > alike || work < 1.0/alike:
-		case varied.isGain():
+		case gains():
 			return result.NewCheck(result.CheckVaried, result.Passed, "%s is also faster when %s never repeats", name, in.name), nil
-		case !in.isSetting:
+		case mayFail && !in.isSetting:
+			verb := "is faster"
+			if varied.isGain() {
+				verb = "has most of its gain"
+			}
 			check = result.NewCheck(result.CheckVaried, result.Failed,
-				"%s is faster only while the benchmark repeats its input: when %s never repeats, a call with probes takes %s, against %s before",
-				name, in.name, unit.Seconds(varied.nanoseconds[change.New]/1e9), unit.Seconds(varied.nanoseconds[change.Old]/1e9))
+				"%s %s only while the benchmark repeats its input: when %s never repeats, a call with probes takes %s, against %s before",
+				name, verb, in.name, unit.Seconds(varied.nanoseconds[change.New]/1e9), unit.Seconds(varied.nanoseconds[change.Old]/1e9))
 		}
+	}
+	if special != "" && repeated.ratio() < 0.1 {
+		check = result.NewCheck(result.CheckVaried, result.Failed,
+			"%s has a special case for %s, which is the benchmark's input, and was not seen to gain on any other", name, special)
 	}
 	return check, nil
 }
 
 // timeCall reports false if the input cannot vary and stay valid.
 func (s *search) timeCall(ctx context.Context, r repeatable, in input) (t timing, ok bool, err error) {
-	const rounds, calls, roundTime = 5, 1024, 15 * time.Millisecond
+	const rounds, calls, roundTime, enough = 5, 1024, 15 * time.Millisecond, 400 * time.Millisecond
 	unknown := [2]float64{math.Inf(1), math.Inf(1)}
 	t = timing{unknown, unknown}
-	for range rounds {
-		old, now, _, err := s.repeat(ctx, r, wire.Repeat{Leaves: in.leaves, Calls: calls, Time: roundTime})
+	repeat := wire.Repeat{Leaves: in.leaves, Calls: calls, Time: roundTime}
+	if r.took > time.Millisecond {
+		repeat.Batch = max(1, int(roundTime/r.took))
+	}
+	for round := range rounds {
+		if round > 1 && time.Duration(3*round)*r.took > enough {
+			break
+		}
+		old, now, _, err := s.repeat(ctx, r, repeat)
 		if old == nil || now == nil || !old.Valid || !now.Valid {
 			return t, false, err
 		}
-		for side, got := range []*wire.Repeated{old, now} {
-			t.nanoseconds[side], t.allocations[side] = min(t.nanoseconds[side], got.Nanoseconds), min(t.allocations[side], got.Allocations)
-		}
+		t = t.best(timing{[2]float64{old.Nanoseconds, now.Nanoseconds}, [2]float64{old.Allocations, now.Allocations}})
 	}
 	s.trace("timed with %q varied: %+v", in.name, t)
 	// A coarse clock may show no time at all.

@@ -131,6 +131,9 @@ func (p *Printer) briefVerification(v *result.Verification) {
 		p.put(line)
 	}
 	p.put()
+	if v.Verdict == result.Rejected && len(v.Comparisons) == 0 {
+		rest = append(rest, "any that were left out once it was rejected")
+	}
 	p.item(dim, "--all shows ", unit.List(rest)+".")
 }
 

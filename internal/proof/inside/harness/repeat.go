@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"reflect"
 	"runtime"
@@ -201,7 +202,7 @@ const callsInBatch = 16
 func (p *repeater) batch(measure func()) (made int) {
 	p.limited(func() {
 		var calls []invocation
-		for range callsInBatch {
+		for range cmp.Or(p.Repeat.Batch, callsInBatch) {
 			if c, ok := p.next(); ok {
 				calls = append(calls, c)
 			}

@@ -59,6 +59,8 @@ type Repeat struct {
 	// Calls and Time bound the repeats.
 	Calls int
 	Time  time.Duration
+	// Batch, if not zero, is how many calls are timed together, in place of the usual number.
+	Batch int
 	// Weigh asks for the live heap, in place of the time that a call takes.
 	Weigh bool
 	// Pad, if not zero, is how many bytes to add to the texts. The results of the calls are then kept.
