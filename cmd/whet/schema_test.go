@@ -81,6 +81,15 @@ var documents = []struct {
 			rules.Manual
 		} `json:"rules"`
 	}{}, ""},
+	{"briefing", "explain", struct {
+		Briefing result.Briefing `json:"briefing"`
+	}{}, ""},
+	{"skill", "skill", struct {
+		Skill string `json:"skill"`
+	}{}, ""},
+	{"installation", "skill install", struct {
+		Installed []string `json:"installed"`
+	}{}, ""},
 	{"version", "version", struct {
 		Build result.Build `json:"build"`
 	}{}, ""},

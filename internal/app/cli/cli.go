@@ -134,7 +134,8 @@ func (a *app) commands() *cobra.Command {
 		a.addCIFlags(a.pullCommand()),
 		a.addWorkloadFlags(a.compareCommand(), &choiceFlags{hasSides: true}),
 		a.verifyCommand(), a.extractCommand(), a.tuneCommand(), a.loadCommand(), a.mirrorCommand(), a.pushCommand(), a.runsCommand(),
-		a.topCommand(), a.listCommand(), a.peekCommand(), a.disasmCommand(), a.exportCommand(), a.explainCommand(),
+		a.topCommand(), a.listCommand(), a.peekCommand(), a.disasmCommand(), a.exportCommand(), a.addFindings(a.explainCommand()),
+		a.mcpCommand(), a.skillCommand(),
 	)
 	root.AddCommand(a.aboutCommands()...)
 	root.InitDefaultCompletionCmd()

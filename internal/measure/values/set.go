@@ -5,6 +5,9 @@ import (
 	"encoding/hex"
 	"fmt"
 	"go/ast"
+	"maps"
+	"slices"
+	"strings"
 
 	"whet.example/whet/internal/toolchain/source"
 )
@@ -24,8 +27,23 @@ type Func struct {
 
 // Key names a function in a Set.
 func Key(fn *source.Func) string {
-	sum := sha256.Sum256([]byte(fn.File.Text(fn.Decl)))
-	return fmt.Sprintf("%s.%s %s", fn.Package.Path(), source.DeclName(fn.Decl), hex.EncodeToString(sum[:4]))
+	return fmt.Sprintf("%s.%s%s", fn.Package.Path(), source.DeclName(fn.Decl), keyEnding(fn.File.Text(fn.Decl)))
+}
+
+func keyEnding(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return " " + hex.EncodeToString(sum[:4])
+}
+
+// WithText returns the counts of the function whose declaration has a text, or nil. It needs no types.
+func (s Set) WithText(text string) *Func {
+	ending := keyEnding(text)
+	for _, key := range slices.Sorted(maps.Keys(s)) {
+		if strings.HasSuffix(key, ending) {
+			return s[key]
+		}
+	}
+	return nil
 }
 
 // For returns a function's counts, and adds empty ones if it has none.
