@@ -313,7 +313,7 @@ func TestSchemaHasEveryCommand(t *testing.T) {
 		list, _, _ = strings.Cut(list, "\n\n")
 		for line := range strings.Lines(list) {
 			command := append(slices.Clone(words), strings.Fields(line)[0])
-			if command[0] == "help" || command[0] == "completion" { // they print no JSON
+			if command[0] == "help" || command[0] == "completion" || command[0] == "mcp" { // they print no JSON document
 				continue
 			}
 			if seen++; definitions[commandDefinition(strings.Join(command, " "))] == nil {
