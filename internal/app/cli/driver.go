@@ -18,6 +18,11 @@ import (
 // withDriver are the load's flags that mean something when a driver sends it. Those of a connection are for --ready.
 var withDriver = []string{"driver", "ready", "duration", "requests", "cacert", "cert", "key", "insecure", "unix-socket", "http2"}
 
+// shapesOwnLoad reports whether a flag is for whet's own requests, which a driver takes the place of.
+func shapesOwnLoad(name string) bool {
+	return newLoadFlags(true, "").set.Lookup(name) != nil && !slices.Contains(withDriver, name)
+}
+
 // driverOptions returns the load of a driver, which has a length and no requests of its own.
 func (f *loadFlags) driverOptions(timeout, usual time.Duration) (o *load.Options, err error) {
 	f.set.VisitAll(func(flag *pflag.Flag) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -13,6 +14,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"whet.example/whet/internal/app/config"
 	"whet.example/whet/internal/base/fault"
@@ -182,5 +185,18 @@ func TestARunStoresADriverOnlyIfItHasNoSecret(t *testing.T) {
 		if got := maskCommand(command); (got == command) != stored || (!stored && got != redact.Mask) {
 			t.Errorf("%s: got %s", command, got)
 		}
+	}
+}
+
+func TestADriverOnTheCommandLineReplacesTheLoadOfTheFile(t *testing.T) {
+	var f programFlags
+	cmd := new(cobra.Command)
+	f.register(cmd)
+	file := []config.Setting{{Key: "load", Values: []string{"localhost:1"}}, {Key: "bearer", Values: []string{"x"}}, {Key: "ready", Values: []string{"log:up"}}}
+	if err := errors.Join(cmd.Flags().Parse([]string{"--driver", "k6 run a.js"}), applySettings(cmd.Flags(), file, ".")); err != nil {
+		t.Fatal(err)
+	}
+	if p, err := f.program(".", &limits{}); err != nil || p.Driver == "" || p.Ready.Text != "up" || len(p.Load.Source.Requests) > 0 {
+		t.Errorf("got %+v and %v", p, err)
 	}
 }

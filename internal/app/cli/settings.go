@@ -41,7 +41,7 @@ var oneTime = []string{"fix", "write", "only", "skip", "bisect", "markdown", "ht
 var forCompare = []string{"max-regression", "min-effect", "rounds", "cpu", "budget"}
 
 // rivals are flags of which one on the command line overrides both in the file.
-var rivals = [][2]string{{"bench", "tests"}, {"basic", "bearer"}, {"body", "body-file"}, {"mix", "targets"}, {"driver", "load"}}
+var rivals = [][2]string{{"bench", "tests"}, {"basic", "bearer"}, {"body", "body-file"}, {"mix", "targets"}, {"driver", "load"}, {"driver", "targets"}}
 
 func settable(cmd *cobra.Command) []string {
 	keys := []string{"fail-on"}
@@ -92,6 +92,9 @@ func (a *app) ReadConfig(path string) (*config.File, error) {
 
 // isOverridden reports whether the command line has set a key of the file, or its rival.
 func isOverridden(flags *pflag.FlagSet, key string) bool {
+	if flags.Changed("driver") && shapesOwnLoad(key) {
+		return true
+	}
 	return flags.Changed(key) || slices.ContainsFunc(rivals, func(pair [2]string) bool {
 		return slices.Contains(pair[:], key) && (flags.Changed(pair[0]) || flags.Changed(pair[1]))
 	})
