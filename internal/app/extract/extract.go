@@ -117,7 +117,7 @@ func (e *extractor) try(ctx context.Context, calls *sample.Calls) ([]replay.Tria
 		return nil, err
 	}
 	e.harness, e.dataPath = sample.NewHarness(b, e.fn.Package), filepath.Join(dir, "calls.json")
-	e.variant = e.harness.Variant(refusals, e.dataPath)
+	e.variant = e.harness.Unstopped(e.harness.Variant(refusals, e.dataPath))
 	e.Progress.Step("trying %s", unit.Plural(calls.Len(), "call"))
 	for {
 		if err := edit.WriteFile(e.dataPath, calls.JSON()); err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"whet.example/whet/internal/base/edit"
+	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/input"
 	"whet.example/whet/internal/measure/run"
@@ -16,8 +17,9 @@ import (
 )
 
 const (
-	// profileTime is the time for which the benchmark is profiled. The profiler takes 100 samples a second.
-	profileTime = 3 * time.Second
+	// The benchmark is profiled for one second, and then for as long as it takes to get wantedSamples of the function.
+	firstProfile, longestProfile = time.Second, 12 * time.Second
+	wantedSamples                = 300
 	// leastSamples is the fewest from which shares are worth comparing.
 	leastSamples = 10
 )
@@ -29,40 +31,53 @@ func (e *extractor) measure(ctx context.Context, published *sample.Calls) error 
 		return err
 	}
 	e.Progress.Step("profiling %s", e.harness.Benchmark)
-	suite, w := e.tests(), &run.Workload{Package: e.harness.Package, Name: e.harness.Benchmark}
-	file, ops := filepath.Join(filepath.Dir(e.dataPath), "cpu"), 0
-	err := sample.Pace(ctx, suite, w, e.variant)
+	w := &run.Workload{Package: e.harness.Package, Name: e.harness.Benchmark}
+	var cost sample.Cost
+	var ops int
+	err := sample.Pace(ctx, e.tests(), w, e.variant)
 	if err == nil && e.cost.Samples >= leastSamples {
-		ops = max(2, workload.OpsFor(w, profileTime))
-		_, err = suite.Run(ctx, w, workload.Job{Variant: e.variant, Ops: ops, Flags: []string{"-test.cpuprofile=" + file}})
+		cost, ops, err = e.profile(ctx, w)
 	}
-	if failure, ok := errors.AsType[*workload.Failure](err); ok {
+	failure, failed := errors.AsType[*workload.Failure](err)
+	switch {
+	case failed:
 		e.out.Status = result.ExtractionStarter
 		e.out.Gaps = append(e.out.Gaps, result.Gap{
 			What: failure.Name, Why: failure.Why + ", although each call works once", Detail: failure.Output,
 			Remedy: "the calls probably change something besides their inputs: reset that in the benchmark",
 		})
-		return nil
-	} else if err != nil {
+	case err != nil:
 		return err
-	}
-	if e.cost.Samples < leastSamples {
-		e.gap(what, fmt.Sprintf("was not measured: the run has only %d of the %d samples of the function that it takes", e.cost.Samples, leastSamples),
+	case e.cost.Samples < leastSamples:
+		e.gap(what, fmt.Sprintf("was not measured: the run has %s of the function, and it takes %d", unit.Plural(e.cost.Samples, "sample"), leastSamples),
 			"capture a run in which the function does more work")
-		return nil
-	}
-	set, err := input.Stacks(file)
-	if err != nil {
-		return err
-	}
-	cost := sample.ReadProfile(e.Source, set).CostOf(e.fn.Decl)
-	if cost.Samples < leastSamples {
+	case cost.Samples < leastSamples:
 		e.gap(what, "was not measured: the benchmark spends hardly any time in the function", "see whether the calls return early for want of something that is missing")
-		return nil
+	default:
+		l := sample.Compare(e.cost, cost)
+		l.RunCallSeconds, l.BenchmarkCallSeconds = e.callSeconds(published), cost.Seconds/float64(ops*published.Len())
+		e.out.Likeness = l
 	}
-	l := sample.Compare(e.cost, cost)
-	// The testing package runs one operation before those that it was asked for.
-	l.RunCallSeconds, l.BenchmarkCallSeconds = e.callSeconds(published), cost.Seconds/float64((ops+1)*published.Len())
-	e.out.Likeness = l
 	return nil
+}
+
+// profile returns the function's cost in the benchmark, and the number of operations that it is of.
+func (e *extractor) profile(ctx context.Context, w *run.Workload) (cost sample.Cost, ops int, err error) {
+	file := filepath.Join(filepath.Dir(e.dataPath), "cpu")
+	ops = max(2, workload.OpsFor(w, firstProfile))
+	for isFirst := true; ; isFirst = false {
+		if _, err := e.tests().Run(ctx, w, workload.Job{Variant: e.variant, Ops: ops, Flags: []string{"-test.cpuprofile=" + file}}); err != nil {
+			return cost, 0, err
+		}
+		set, err := input.Stacks(file)
+		if err != nil {
+			return cost, 0, err
+		}
+		cost = sample.ReadProfile(e.Source, set).CostOf(e.fn.Decl)
+		longer := min(ops*wantedSamples/max(cost.Samples, 1), workload.OpsFor(w, longestProfile))
+		if !isFirst || longer < ops*3/2 {
+			return cost, ops + 1, nil // the testing package runs one before those that it was asked for
+		}
+		ops = longer
+	}
 }

@@ -53,9 +53,11 @@ type Uncaptured struct {
 
 // Likeness compares the function's CPU profile in the benchmark with that in the run.
 type Likeness struct {
-	// Alike is the share of the function's time that both profiles spend in the same places. A place is
-	// one of the user's functions, together with the library function that it is calling, if any.
+	// Alike is the share of the function's time that both profiles spend in the same places. A place is one of the user's
+	// functions, or its calls of one library function, that has a tenth of either profile. Smaller ones count for their callers.
 	Alike float64 `json:"alike"`
+	// ByChance is what Alike would be, on average, for two profiles of the very same work with so many samples.
+	ByChance float64 `json:"by_chance"`
 	// AlikeByLine is the same with the user's lines as places. It needs many more samples to be high.
 	AlikeByLine      float64 `json:"alike_by_line"`
 	RunSamples       int     `json:"run_samples"`

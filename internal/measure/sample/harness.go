@@ -61,6 +61,12 @@ func (h *Harness) Variant(version gotool.Files, dataPath string) gotool.Variant 
 	return gotool.Variant{Files: files}
 }
 
+// Unstopped returns a variant of the harness whose timer never stops, for a profile. Stopping it can take far longer than the calls do.
+func (h *Harness) Unstopped(v gotool.Variant) gotool.Variant {
+	v.Files = v.Files.With(gotool.Files{h.File: bytes.Replace(v.Files[h.File], []byte("b.StopTimer()"), nil, 1)})
+	return v
+}
+
 // Try makes each of so many calls on its own, and says what became of them.
 func (h *Harness) Try(ctx context.Context, suite *workload.Suite, v gotool.Variant, calls int, plan replay.Plan) ([]replay.Trial, error) {
 	// A call that ends the process costs a new one. If some in a row do, the rest would too.

@@ -98,30 +98,46 @@ type Cost struct {
 	Share     float64
 	Recursive bool
 
-	byFunction, byLine map[string]float64 // seconds
+	byLine map[string]float64 // seconds
+	stacks []weightedStack
+}
+
+// weightedStack has the user's functions in a sample, innermost first, up to the function of the Cost.
+// Before them comes the library function that the innermost was calling, if any.
+type weightedStack struct {
+	names   []string
+	seconds float64
 }
 
 // CostOf returns a function's part of the profile. It leaves out the calls with which a benchmark of replay warms up.
 func (p *Profile) CostOf(decl *ast.FuncDecl) Cost {
-	c := Cost{byFunction: map[string]float64{}, byLine: map[string]float64{}}
+	c := Cost{byLine: map[string]float64{}}
 	for _, s := range p.samples {
-		calls := 0
-		for _, f := range s.frames {
+		calls, outermost := 0, 0
+		for i, f := range s.frames {
 			if f.isCallOf(decl) {
-				calls++
+				calls, outermost = calls+1, i
 			}
 		}
 		if calls == 0 || slices.ContainsFunc(s.frames, isWarmUp) {
 			continue
 		}
 		c.Samples, c.Seconds, c.Recursive = c.Samples+s.count, c.Seconds+s.seconds, c.Recursive || calls > 1
-		i := slices.IndexFunc(s.frames, func(f frame) bool { return f.in.Decl != nil })
-		name := stack.Short(s.frames[i].in.Name())
-		c.byLine[fmt.Sprint(name, ":", s.frames[i].Line)] += s.seconds
-		if i > 0 {
-			name += calling(s.frames[i-1].Function)
+		var names []string
+		for i, f := range s.frames[:outermost+1] {
+			if f.in.Decl == nil {
+				continue
+			}
+			name := stack.Short(f.in.Name())
+			if names == nil {
+				c.byLine[fmt.Sprint(name, ":", f.Line)] += s.seconds
+			}
+			if names == nil && i > 0 {
+				names = append(names, name+calling(s.frames[i-1].Function))
+			}
+			names = append(names, name)
 		}
-		c.byFunction[name] += s.seconds
+		c.stacks = append(c.stacks, weightedStack{names, s.seconds})
 	}
 	c.Share = c.Seconds / max(p.total, 1e-9)
 	return c
@@ -145,19 +161,48 @@ func calling(function string) string {
 	return " > " + stack.Short(stack.Owner(function))
 }
 
+// leastPlace is the share of either profile that makes a function a place of its own. A profile of a few
+// hundred samples cannot measure smaller shares, so those count for their callers.
+const leastPlace = 0.1
+
+func (c Cost) addPlaces(places map[string]bool) {
+	beneath := map[string]float64{}
+	for _, s := range c.stacks {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(s.names))) {
+			if beneath[name] += s.seconds / c.Seconds; beneath[name] >= leastPlace {
+				places[name] = true
+			}
+		}
+	}
+}
+
+// shares counts each sample for the innermost of the places in its stack. The function itself is always one.
+func (c Cost) shares(places map[string]bool) map[string]float64 {
+	shares := map[string]float64{}
+	for _, s := range c.stacks {
+		shares[s.names[slices.IndexFunc(s.names, func(name string) bool { return places[name] })]] += s.seconds / c.Seconds
+	}
+	return shares
+}
+
 // Compare says how alike a function's costs in a run and in a benchmark are. It leaves the times of one call to the caller.
 func Compare(run, benchmark Cost) *result.Likeness {
 	const mostDifferences, leastDifference = 3, 0.03
-	l := &result.Likeness{RunSamples: run.Samples, BenchmarkSamples: benchmark.Samples, Differences: []result.PlaceShares{}}
+	l := &result.Likeness{RunSamples: run.Samples, BenchmarkSamples: benchmark.Samples, ByChance: 1, Differences: []result.PlaceShares{}}
 	for line, seconds := range run.byLine {
 		l.AlikeByLine += min(seconds/run.Seconds, benchmark.byLine[line]/benchmark.Seconds)
 	}
-	places := maps.Clone(run.byFunction)
-	maps.Copy(places, benchmark.byFunction)
+	places := map[string]bool{}
+	run.addPlaces(places)
+	benchmark.addPlaces(places)
+	inRun, inBenchmark := run.shares(places), benchmark.shares(places)
 	difference := func(p result.PlaceShares) float64 { return math.Abs(p.Run - p.Benchmark) }
 	for _, place := range slices.Sorted(maps.Keys(places)) {
-		p := result.PlaceShares{Place: place, Run: run.byFunction[place] / run.Seconds, Benchmark: benchmark.byFunction[place] / benchmark.Seconds}
+		p := result.PlaceShares{Place: place, Run: inRun[place], Benchmark: inBenchmark[place]}
 		l.Alike += min(p.Run, p.Benchmark)
+		// Two estimates of one share differ, on average, by their deviation times the root of 2/π. Half of that is lost.
+		share := min(1, (p.Run+p.Benchmark)/2)
+		l.ByChance -= math.Sqrt(2/math.Pi*share*(1-share)*(1/float64(run.Samples)+1/float64(benchmark.Samples))) / 2
 		if difference(p) >= leastDifference {
 			l.Differences = append(l.Differences, p)
 		}

@@ -105,11 +105,13 @@ func TestSplitKeepsBackOnlyUnseenCalls(t *testing.T) {
 }
 
 func TestLikenessIsTheShareInTheSamePlaces(t *testing.T) {
+	at := func(seconds float64, names ...string) weightedStack { return weightedStack{names, seconds} }
 	l := Compare(
-		Cost{Seconds: 2, byFunction: map[string]float64{"a": 1, "b": 1}, byLine: map[string]float64{"a:1": 1, "b:1": 1}},
-		Cost{Seconds: 10, byFunction: map[string]float64{"a": 6, "b": 1, "c": 3}, byLine: map[string]float64{"a:2": 6, "b:1": 1, "c:1": 3}},
+		Cost{Samples: 100, Seconds: 1, stacks: []weightedStack{at(0.45, "f"), at(0.05, "small", "f"), at(0.5, "g", "f")}},
+		Cost{Samples: 1000, Seconds: 10, stacks: []weightedStack{at(6, "f"), at(1, "g", "f"), at(3, "g > runtime", "g", "f")}},
 	)
-	if math.Abs(l.Alike-0.6) > 1e-9 || math.Abs(l.AlikeByLine-0.1) > 1e-9 || l.Differences[0].Place != "b" {
+	// The small function counts for f, so the run has half in f and half in g. The benchmark has a tenth in g.
+	if math.Abs(l.Alike-0.6) > 1e-9 || l.Differences[0].Place != "g" || l.ByChance < 0.9 || l.ByChance > 0.97 {
 		t.Errorf("got %+v", l)
 	}
 }

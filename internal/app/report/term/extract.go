@@ -23,8 +23,9 @@ func (p *Printer) Extraction(e *result.Extraction, save, next []string) {
 	}
 	if l := e.Likeness; l != nil {
 		row(green, "profile", "%s alike (%d samples in the run, %d in the benchmark)", unit.Percent(l.Alike), l.RunSamples, l.BenchmarkSamples)
-		for _, d := range l.Differences {
-			if l.Alike < 0.9 {
+		if l.Alike < 0.9 {
+			row(plain, "", "with so many samples, two profiles of the same work are about %s alike", unit.Percent(l.ByChance))
+			for _, d := range l.Differences {
 				row(plain, "", "%s is %s in the run, and %s here", d.Place, unit.Percent(d.Run), unit.Percent(d.Benchmark))
 			}
 		}

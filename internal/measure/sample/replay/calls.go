@@ -13,7 +13,7 @@ import (
 // several times, up to mostCopies or manyBytes, and all the copies are restored in one stop.
 const (
 	mostCopies = 64
-	manyBytes  = 2 << 20
+	manyBytes  = 8 << 20
 )
 
 // Calls hands out the recorded calls again and again, always with their inputs as they were recorded.
@@ -110,9 +110,10 @@ func same(a, b reflect.Value) bool {
 	return sameMemory(variableWith(a).Addr().UnsafePointer(), variableWith(b).Addr().UnsafePointer(), int(a.Type().Size()))
 }
 
+// mapPart restores only the entries that the call was seen to change, since the map may be large.
 type mapPart struct {
-	m     reflect.Value
-	saved [][2]reflect.Value
+	m              reflect.Value
+	saved, touched [][2]reflect.Value // keys and elements; an entry that the call adds has no element
 }
 
 func (p *mapPart) save() {
@@ -122,18 +123,39 @@ func (p *mapPart) save() {
 }
 
 func (p *mapPart) changed() bool {
+	left := 0
 	for _, entry := range p.saved {
-		if now := p.m.MapIndex(entry[0]); !now.IsValid() || !same(now, entry[1]) {
-			return true
+		now := p.m.MapIndex(entry[0])
+		if now.IsValid() {
+			left++
+		}
+		if !now.IsValid() || !same(now, entry[1]) {
+			p.touched = append(p.touched, entry)
 		}
 	}
-	return p.m.Len() != len(p.saved)
+	if p.m.Len() > left {
+		before := reflect.MakeMap(p.m.Type())
+		setAll(before, p.saved)
+		for _, key := range p.m.MapKeys() {
+			if !before.MapIndex(key).IsValid() {
+				p.touched = append(p.touched, [2]reflect.Value{key})
+			}
+		}
+	}
+	return len(p.touched) > 0
 }
 
 func (p *mapPart) restore() {
-	p.m.Clear()
-	for _, entry := range p.saved {
-		p.m.SetMapIndex(entry[0], entry[1])
+	// The call may add other keys each time, such as new pointers.
+	if setAll(p.m, p.touched); p.m.Len() != len(p.saved) {
+		p.m.Clear()
+		setAll(p.m, p.saved)
+	}
+}
+
+func setAll(m reflect.Value, entries [][2]reflect.Value) {
+	for _, entry := range entries {
+		m.SetMapIndex(entry[0], entry[1])
 	}
 }
 

@@ -176,13 +176,13 @@ func (d *decoder) typed(data any) reflect.Value {
 }
 
 func (d *decoder) sequence(v reflect.Value, data any) {
-	capacity := 0
+	capacity, least := 0, 0
 	if o, _ := data.(object); o["$cap"] != nil {
-		capacity, data = must(strconv.Atoi(fmt.Sprint(o["$cap"]))), o["$value"]
+		capacity, least, data = integer(o["$cap"]), integer(o["len"]), o["$value"]
 	}
 	resize := func(length int) {
 		if v.Kind() == reflect.Slice {
-			v.Set(d.allocateSlice(v.Type(), length, max(length, capacity)))
+			v.Set(d.allocateSlice(v.Type(), max(length, least), max(length, capacity)))
 		}
 	}
 	if list, ok := data.([]any); ok {
@@ -228,6 +228,14 @@ func text(data any) string {
 		return string(must(base64.StdEncoding.DecodeString(o["$base64"].(string))))
 	}
 	return data.(string)
+}
+
+// integer returns 0 for a number that is left out.
+func integer(data any) int {
+	if data == nil {
+		return 0
+	}
+	return must(strconv.Atoi(fmt.Sprint(data)))
 }
 
 func setNumber(v reflect.Value, number string) {

@@ -59,28 +59,30 @@ type options struct {
 // encoder writes values as JSON. It calls no method of the user's types.
 type encoder struct {
 	options
-	out      []byte
-	depth    int
-	spare    int
-	holes    int
-	current  int // the value that is being written
-	met      map[place]int
-	fields   []place // every field and element that was written
-	shared   map[place]bool
-	ids      map[place]string
-	marked   map[place]bool
-	queue    []func() // writes $objects
-	procs    int      // GOMAXPROCS, if it has been lowered
-	complete bool
-	private  bool
+	out       []byte
+	depth     int
+	spare     int
+	unwritten int // bytes of slices that take no room in the JSON
+	holes     int
+	current   int // the value that is being written
+	met       map[place]int
+	fields    []place // every field and element that was written
+	shared    map[place]bool
+	ids       map[place]string
+	marked    map[place]bool
+	queue     []func() // writes $objects
+	procs     int      // GOMAXPROCS, if it has been lowered
+	complete  bool
+	private   bool
 }
 
 type tooLarge struct{}
 
 // encoded is the outcome of encode.
 type encoded struct {
-	data  []byte // nil if it failed
-	holes int
+	data   []byte // nil if it failed
+	weight int    // its size, with a part for the memory that it only implies
+	holes  int
 	// large is the index of the value that took the data past its limit, or -1.
 	large int
 	// private is set if options.public left something out.
@@ -106,7 +108,7 @@ func encode(values []named, o options) (result encoded) {
 	for range 3 {
 		e.pass(values)
 		if e.complete {
-			return encoded{e.out, e.holes, -1, e.private}
+			return encoded{data: e.out, weight: len(e.out) + e.unwritten/8, holes: e.holes, large: -1, private: e.private}
 		}
 	}
 	return result
@@ -114,6 +116,7 @@ func encode(values []named, o options) (result encoded) {
 
 func (e *encoder) pass(values []named) {
 	e.out, e.spare, e.holes, e.fields, e.queue, e.complete = append(e.out[:0], '{'), 0, 0, e.fields[:0], nil, true
+	e.unwritten = 0
 	e.met, e.ids, e.marked = map[place]int{}, map[place]string{}, map[place]bool{}
 	largest, largestSize := 0, 0
 	for i, v := range values {
@@ -317,7 +320,7 @@ func (e *encoder) value(v reflect.Value) {
 	case kind == reflect.String:
 		e.once(place{unsafe.Pointer(unsafe.StringData(v.String())), v.Type(), v.Len()}, func() { e.text(v.String()) })
 	case kind == reflect.Array:
-		e.sequence(v)
+		e.sequence(withoutZeros(v))
 	case kind == reflect.Struct:
 		e.structure(v)
 	case v.IsNil():
@@ -429,15 +432,39 @@ func (e *encoder) structure(v reflect.Value) {
 }
 
 func (e *encoder) slice(v reflect.Value) {
-	spare := (v.Cap() - v.Len()) * int(v.Type().Elem().Size())
-	if spare > 0 && e.spare+spare <= mostSpare && !e.comparing {
-		e.spare += spare
-		e.open("$cap")
-		e.write(strconv.Itoa(v.Cap()))
-		e.key("$value")
-		defer e.write("}")
+	capacity, used := v.Len(), v
+	if spare := (v.Cap() - v.Len()) * int(v.Type().Elem().Size()); e.spare+spare <= mostSpare && !e.comparing {
+		capacity, e.spare = v.Cap(), e.spare+spare
 	}
-	e.sequence(v)
+	if v.Len() <= mostCallBytes {
+		used = withoutZeros(v)
+	}
+	if capacity == used.Len() {
+		e.sequence(v)
+		return
+	}
+	e.unwritten += (capacity - used.Len()) * int(v.Type().Elem().Size())
+	e.open("$cap")
+	e.write(strconv.Itoa(capacity))
+	e.key("$value")
+	e.sequence(used)
+	if used.Len() < v.Len() {
+		e.key("len")
+		e.write(strconv.Itoa(v.Len()))
+	}
+	e.write("}")
+}
+
+// withoutZeros cuts off the part of a buffer that was never written.
+func withoutZeros(v reflect.Value) reflect.Value {
+	const least = 16
+	if v.Type().Elem().Kind() != reflect.Uint8 {
+		return v
+	}
+	if used := len(bytes.TrimRight(v.Bytes(), "\x00")); v.Len()-used >= least {
+		return v.Slice(0, used)
+	}
+	return v
 }
 
 func (e *encoder) sequence(v reflect.Value) {

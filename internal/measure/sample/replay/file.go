@@ -5,7 +5,6 @@ package replay
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"os"
 	"reflect"
 	"regexp"
@@ -101,7 +100,7 @@ func parse(path string) *document {
 	for _, call := range doc.Calls {
 		for name, data := range call {
 			if o, _ := data.(object); o["$same"] != nil {
-				call[name] = doc.Calls[must(strconv.Atoi(fmt.Sprint(o["$same"])))][name]
+				call[name] = doc.Calls[integer(o["$same"])][name]
 			}
 		}
 	}

@@ -21,7 +21,7 @@ import (
 // of a run is as likely to be in the sample as any other, however long the run turns out to be.
 const (
 	mostCalls       = 512
-	mostSampleBytes = 12 << 20
+	mostSampleBytes = 8 << 20
 	// patience is how long recording may hold the program up before the sample is halved.
 	patience = time.Second
 )
@@ -113,13 +113,12 @@ func Record(number uint64, typeArguments []any, arguments ...any) {
 	call := recorded{number: number, rank: rankOf(number), variables: variableNames{}}
 	for call.data == nil {
 		got := encode(values, options{recording: true, call: number, variable: call.variables.of})
-		if call.data = got.data; call.data == nil && (got.large < 0 || !values[got.large].value.IsValid()) {
+		if call.data, call.weight = got.data, call.weight+got.weight; call.data == nil && (got.large < 0 || !values[got.large].value.IsValid()) {
 			return
 		} else if call.data == nil {
 			values[got.large].value, call.weight = reflect.Value{}, mostCallBytes/4
 		}
 	}
-	call.weight += len(call.data)
 	keep(call, time.Since(start))
 }
 

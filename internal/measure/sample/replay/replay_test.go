@@ -92,7 +92,7 @@ func TestOddValuesComeBackEqual(t *testing.T) {
 		long = &vertex{chain: long}
 	}
 	for i, want := range []any{
-		"\xff\x00<\u2028", []byte{}, []byte(nil), (*vertex)(nil), &struct{}{}, long, math.Inf(-1), complex(1, -2), uint64(math.MaxUint64),
+		"\xff\x00<\u2028", []byte{}, append([]byte("buffer"), make([]byte, 99)...), [40]byte{1}, []byte(nil), (*vertex)(nil), &struct{}{}, long, math.Inf(-1), complex(1, -2), uint64(math.MaxUint64),
 		map[string]any{"$ref": "1", "$type": 2.5, "\xff": nil}, map[string]any{"$missing": []any{true, 1}}, []rune{-1, 'a'}, strings.Repeat("long", 100),
 		big.NewInt(-7), netip.MustParseAddr("::1"), reflect.TypeFor[vertex](), time.Date(2001, 2, 3, 4, 5, 6, 7, time.UTC), fmt.Errorf("outer: %w", io.ErrShortWrite),
 	} {

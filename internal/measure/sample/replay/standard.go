@@ -148,12 +148,10 @@ func (d *decoder) input(content string) *os.File {
 		d.inputs[content] = d.newPath()
 		must(0, os.WriteFile(d.inputs[content], []byte(content), 0o600))
 	}
-	d.size += manyBytes // more copies of the call would need more descriptors
 	return d.open(d.inputs[content], os.O_RDONLY)
 }
 
 func (d *decoder) output() *os.File {
-	d.size += manyBytes
 	if !d.KeepOutput {
 		return d.open(os.DevNull, os.O_WRONLY)
 	}
@@ -172,7 +170,8 @@ func (f *File) newPath() string {
 
 func (d *decoder) open(path string, flag int) *os.File {
 	p := &filePart{file: must(os.OpenFile(path, flag, 0o600)), flag: flag}
-	d.parts = append(d.parts, p)
+	const mostFiles = 512 // in all the copies of the calls
+	d.parts, d.size = append(d.parts, p), d.size+manyBytes/mostFiles
 	d.tb.Cleanup(func() { _ = p.file.Close() }) // the function may have closed it
 	return p.file
 }

@@ -8,7 +8,7 @@
 //	$type, $value   a value in an interface, or a reflect.Value
 //	$map, $pairs    a map, with text as keys or with other keys
 //	$base64         text or bytes that are not UTF-8
-//	$cap            a slice with spare capacity
+//	$cap            a slice with spare capacity, or with zeros up to its len
 //	$to             a pointer to a pointer, a slice, a map or the like
 //	$ref            something that several places share. It is in the call's $objects, or is marked by $id
 //	$same           the same argument as in an earlier call
