@@ -1,10 +1,15 @@
 package probe
 
 import (
+	"bytes"
 	"fmt"
+	"os"
 	"runtime"
 	"runtime/metrics"
+	"strings"
 	"time"
+
+	"whet.example/whet/internal/base/cgroup"
 )
 
 // readMetrics returns lines of a name and a number. The first tells whet that this is a probe.
@@ -25,5 +30,19 @@ func readMetrics() []byte {
 			b = fmt.Appendln(b, d.Name, sample[0].Value.Float64())
 		}
 	}
-	return appendUsage(b)
+	return appendUsage(appendSystem(b))
+}
+
+// appendSystem adds what Linux says of the process's resident memory and of its CPU quota.
+func appendSystem(b []byte) []byte {
+	status, _ := os.ReadFile("/proc/self/status") // other systems have none
+	for line := range strings.Lines(string(status)) {
+		if words := strings.Fields(line); len(words) > 1 && (strings.HasPrefix(line, "Vm") || strings.HasPrefix(line, "Rss")) {
+			b = fmt.Appendln(b, strings.TrimSuffix(words[0], ":"), words[1])
+		}
+	}
+	if maps, err := os.ReadFile("/proc/self/maps"); err == nil {
+		b = fmt.Appendln(b, "mappings", bytes.Count(maps, []byte("\n")))
+	}
+	return append(b, cgroup.Counters(os.DirFS("/"))...)
 }

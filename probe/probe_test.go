@@ -29,9 +29,9 @@ import (
 	"whet.example/whet/probe"
 )
 
-func TestItImportsOnlyTheStandardLibraryAndTheMasking(t *testing.T) {
+func TestItImportsOnlyTheStandardLibraryAndAFewOfWhetsPackages(t *testing.T) {
 	out, err := exec.Command("go", "list", "-deps", "-f", `{{if or (not .Standard) (eq .ImportPath "net/http/pprof")}}{{.ImportPath}}{{end}}`, ".").Output()
-	const want = "whet.example/whet/internal/base/fspath\nwhet.example/whet/internal/base/redact\nwhet.example/whet/internal/base/redact/rawfile\nwhet.example/whet/probe"
+	const want = "whet.example/whet/internal/base/cgroup\nwhet.example/whet/internal/base/fspath\nwhet.example/whet/internal/base/redact\nwhet.example/whet/internal/base/redact/rawfile\nwhet.example/whet/probe"
 	if got := strings.TrimSpace(string(out)); err != nil || got != want {
 		t.Errorf("got %q, %v", got, err)
 	}

@@ -52,9 +52,17 @@ func (d *diagnoser) collections(w run.Workload) {
 		}
 	}
 	if busiest.Share >= heavyGC {
-		f := d.placeless(rules.GCPressure, w, result.OfCPU, busiest.Share)
+		// GOGC would have to be under 10 to leave so little room, so it is the memory limit that sets the goal.
+		rule, atLimit := rules.GCPressure, busiest.Goal > 16<<20 && float64(busiest.Goal) < 1.1*float64(busiest.LastLive) && busiest.Forced*2 <= busiest.Cycles
+		if atLimit {
+			rule = rules.MemoryLimit
+		}
+		f := d.placeless(rule, w, result.OfCPU, busiest.Share)
 		f.Message = fmt.Sprintf("the garbage collector ran %s times in %s", unit.Count(float64(busiest.Cycles)), unit.Seconds(busiest.Seconds))
-		if busiest.Forced*2 > busiest.Cycles {
+		if atLimit {
+			f.Likely = true
+			f.Message += fmt.Sprintf(", and the live heap of %s is at its goal, as under a GOMEMLIMIT that is too low", unit.Bytes(float64(busiest.LastLive)))
+		} else if busiest.Forced*2 > busiest.Cycles {
 			f.Advice = "most cycles were forced: remove the calls to runtime.GC or debug.FreeOSMemory"
 		} else if busiest.Goal > 16<<20 && float64(busiest.Goal) < 1.2*float64(busiest.LastLive) {
 			f.Advice = "the heap's goal is barely above what is live, so GOMEMLIMIT or GOGC is too low for it: raise that, or keep less"

@@ -66,6 +66,14 @@ func shownBy(kind string) []string {
 		return []string{run.Goroutine, run.Leaked}
 	case rules.RetainedMemory:
 		return []string{run.Heap, run.GCLog}
+	case rules.OffHeapMemory:
+		return []string{run.Metrics}
+	case rules.MemoryLimit:
+		return []string{run.Metrics, run.GCLog}
+	case rules.GCScan:
+		return []string{run.Heap, run.Alloc}
+	case rules.FalseSharing, rules.StackGrowth:
+		return []string{run.CPU}
 	case rules.GCPressure:
 		return []string{run.Trace, run.GCLog}
 	case rules.SerialWork, rules.GoroutinePerItem, rules.ChattyChannel, rules.SchedulerLatency, rules.BlockingSyscalls:

@@ -57,6 +57,13 @@ func (o *Options) conclude(ctx context.Context, p *project.Project, captureErr e
 	if err := cmp.Or(noteErr, err); err != nil {
 		return res, err
 	}
+	timed, err := timePadding(ctx, p)
+	if timed && err == nil {
+		res.Diagnosis, err = p.Diagnose(o.Change)
+	}
+	if err != nil {
+		return res, err
+	}
 	if o.Diagnosed != nil {
 		o.Diagnosed(res.Diagnosis)
 	}

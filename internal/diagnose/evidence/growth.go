@@ -98,7 +98,9 @@ func (b *blamer) grown(r *run.Run, snapshots []run.Profile) []Growth {
 	for site := range maps.Keys(counts) {
 		g, c := largest[site].Growth, counts[site][:len(times)]
 		g.Steady = grows(times, c, least)
-		if !g.Steady && b.workload.Kind == run.Command && grewUntilReleased(times, c, allocated[site], least) {
+		// Goroutines that can run are a backlog of work, which main has waited for.
+		isWork := g.State == "runnable" || g.State == "running"
+		if !g.Steady && !isWork && b.workload.Kind == run.Command && grewUntilReleased(times, c, allocated[site], least) {
 			g.Steady, g.Released, c = true, true, c[:len(c)-1]
 		}
 		if g.Steady || (b.workload.Kind == run.Saved && rose(c, least)) {
@@ -118,6 +120,18 @@ func grewUntilReleased(times []float64, counts, allocated []int64, least int64) 
 	if end < 1 || counts[end] >= counts[end-1] || !grows(times[:end], counts[:end], least) {
 		return false
 	}
+	// A snapshot of a busy program also has the garbage of one collection, and the goroutines of one batch. Those
+	// do not rise time after time, and are a small part of what was allocated.
+	const fewestRises, leastKept = 3, 0.25
+	rises := 0
+	for i := 1; i < end; i++ {
+		if counts[i] > counts[i-1] {
+			rises++
+		}
+	}
+	if rises < min(fewestRises, end-1) {
+		return false
+	}
 	made := allocated[end-1] - allocated[0]
 	if made <= 0 {
 		return true
@@ -125,7 +139,7 @@ func grewUntilReleased(times []float64, counts, allocated []int64, least int64) 
 	// The site may have stopped before the end. What it allocated since then tells how much it would have held.
 	kept := float64(counts[end-1]-counts[0]) / float64(made)
 	wouldHold := counts[end-1] + int64(kept*float64(allocated[end]-allocated[end-1]))
-	return grows(times, append(slices.Clone(counts[:end]), wouldHold), least)
+	return kept >= leastKept && grows(times, append(slices.Clone(counts[:end]), wouldHold), least)
 }
 
 // rose reports whether the last count is clearly above the first.

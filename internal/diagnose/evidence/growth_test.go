@@ -28,11 +28,13 @@ func TestGrowthOutlastsTheEndOfMain(t *testing.T) {
 		counts, allocated []int64
 		want              bool
 	}{
-		"memory":                   {[]int64{10, 20, 30, 40, 0}, []int64{20, 40, 60, 80, 120}, true},
-		"goroutines":               {[]int64{10, 20, 30, 40, 1}, make([]int64, 5), true},
-		"a table filled early":     {[]int64{10, 30, 40, 40, 0}, []int64{10, 30, 40, 40, 40}, false},
-		"a table filled just then": {[]int64{10, 20, 30, 40, 0}, []int64{10, 20, 30, 40, 41}, false},
-		"nothing was released":     {[]int64{10, 20, 30, 40, 40}, make([]int64, 5), false},
+		"memory":                      {[]int64{10, 20, 30, 40, 0}, []int64{20, 40, 60, 80, 120}, true},
+		"goroutines":                  {[]int64{10, 20, 30, 40, 1}, make([]int64, 5), true},
+		"a table filled early":        {[]int64{10, 30, 40, 40, 0}, []int64{10, 30, 40, 40, 40}, false},
+		"a table filled just then":    {[]int64{10, 20, 30, 40, 0}, []int64{10, 20, 30, 40, 41}, false},
+		"garbage, as cycles lengthen": {[]int64{10, 20, 30, 40, 0}, []int64{100, 300, 500, 700, 1100}, false},
+		"garbage of a late phase":     {[]int64{0, 0, 20, 40, 0}, []int64{0, 0, 30, 90, 300}, false},
+		"nothing was released":        {[]int64{10, 20, 30, 40, 40}, make([]int64, 5), false},
 	} {
 		if got := grewUntilReleased(times, c.counts, c.allocated, 8); got != c.want {
 			t.Errorf("%s: got %t", name, got)

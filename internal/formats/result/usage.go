@@ -19,6 +19,9 @@ type Usage struct {
 	Switches    int64 `json:"voluntary_switches,omitempty"`
 	Preemptions int64 `json:"involuntary_switches,omitempty"`
 
+	Resident   *Resident   `json:"resident,omitempty"` // at the end
+	Throttling *Throttling `json:"throttling,omitempty"`
+
 	Disk    *Traffic `json:"disk,omitempty"`
 	Network *Traffic `json:"network,omitempty"`
 	GC      *GC      `json:"gc,omitempty"`

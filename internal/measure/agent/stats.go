@@ -60,6 +60,7 @@ func (s Stats) Usage(start Stats) *result.Usage {
 		Goroutines: int64(s["goroutines"]), LiveHeap: int64(s["/gc/heap/live:bytes"]),
 		GC: &result.GC{Cycles: int64(used["gc_cycles"]), Pauses: used["gc_pause_ns"] / 1e9, LongestPause: s["gc_longest_pause_ns"] / 1e9},
 	}
+	u.Resident, u.Throttling = s.Resident(), s.Throttling(start, s)
 	// On Linux, maxrss can be the parent's, from before the exec.
 	if runtime.GOOS == "darwin" {
 		u.PeakRSS = int64(s["maxrss"])

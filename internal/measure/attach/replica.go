@@ -88,6 +88,9 @@ func (r *replica) snapshot(ctx context.Context, name string, at time.Duration, c
 			keep(run.Threads, body)
 		}
 	}
+	if r.wants(run.Heap) {
+		r.readMemory(ctx, name, at)
+	}
 	return heap
 }
 

@@ -48,7 +48,7 @@ func (s *session) command(ctx context.Context) error {
 	signals, restore := s.catchSignals()
 	defer restore()
 	s.Progress.Pause()
-	machine := readNetwork()
+	machine, quota := readNetwork(), agent.Quota()
 	words := slices.Concat([]string{rate}, s.when("cpu:on", run.CPU), []string{countRequests, "serve"}, agent.AtExit(s.finalCommands()...))
 	r, collectLog, err := s.start(ctx, workload.Launch{Words: words, Watched: s.Console != nil}, s.Console)
 	if err != nil {
@@ -61,6 +61,7 @@ func (s *session) command(ctx context.Context) error {
 	s.w.Usage = r.Stats("metrics").Usage(nil)
 	s.w.Usage.Wall, s.w.Usage.User, s.w.Usage.System = ending.Wall.Seconds(), ending.User.Seconds(), ending.System.Seconds()
 	s.w.Usage.Cores, s.w.Usage.Network = (ending.User+ending.System).Seconds()/ending.Wall.Seconds(), machine.since()
+	s.w.Usage.Throttling = agent.Quota().Throttling(quota, r.Stats("metrics"))
 	s.w.OpSeconds = ending.Wall.Seconds()
 	s.noteEnding(r, how)
 	s.snapshot("end", ending.Wall.Seconds())
@@ -159,7 +160,7 @@ func (w *watch) wordsAt(beats int) []string {
 	}
 	if isSnapshotBeat(beats) && w.Console != nil {
 		if w.heapProfileIsStale() {
-			words = append(words, w.when("gc", run.Heap)...)
+			words = append(words, "gc")
 		}
 		words = append(words, w.snapshot(strconv.Itoa(beats), time.Since(w.Started).Seconds())...)
 	}
@@ -189,7 +190,7 @@ func isSnapshotBeat(beats int) bool {
 func (w *watch) heapProfileIsStale() bool {
 	const leastHeap, leastGain = 4 << 20, 1 << 20
 	n := len(w.series)
-	if n == 0 {
+	if n == 0 || !w.wants(run.Heap) || !w.Do(w.Done(), time.Second, "stats:metrics") {
 		return false
 	}
 	now, last := w.Stats("metrics"), w.Stats(readingName(w.series[n-1].name))

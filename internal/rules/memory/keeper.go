@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"go/ast"
 	"go/types"
+	"iter"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/tools/go/ast/edge"
 	"golang.org/x/tools/go/types/typeutil"
@@ -21,24 +23,73 @@ func Keeper(fn *source.Func, line int) (cause, advice string) {
 		return "", ""
 	}
 	f := query.NewFunction(fn)
-	for c := range f.Cursor.Preorder((*ast.CallExpr)(nil), (*ast.CompositeLit)(nil), (*ast.BinaryExpr)(nil), (*ast.AssignStmt)(nil)) {
-		if f.File.Line(c.Node().Pos()) != line {
-			continue
-		}
-		if k := keeperOf(f, c, trail{}); k != nil {
-			cause, advice = k.describe()
-			if cause != "" {
-				return cause, advice
-			}
+	if cause, advice = pendingTimer(f, line); cause != "" {
+		return cause, advice
+	}
+	if cause, advice = grownInPool(f, line); cause != "" {
+		return cause, advice
+	}
+	for k := range keepersOnLine(f, line) {
+		if cause, advice = k.describe(); cause != "" {
+			return cause, advice
 		}
 	}
 	return "", ""
 }
 
+// keepersOnLine yields where the values that a line makes are stored: fields and package variables first, and then locals.
+func keepersOnLine(f *query.Function, line int) iter.Seq[*keeper] {
+	return func(yield func(*keeper) bool) {
+		for _, locals := range []bool{false, true} {
+			for c := range f.Cursor.Preorder((*ast.CallExpr)(nil), (*ast.CompositeLit)(nil), (*ast.BinaryExpr)(nil), (*ast.AssignStmt)(nil)) {
+				if f.File.Line(c.Node().Pos()) != line {
+					continue
+				}
+				if k := keeperOf(f, c, trail{locals: locals}); k != nil && !yield(k) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// pendingTimer explains the timers of time.After and time.Tick, which older releases keep until they fire.
+func pendingTimer(f *query.Function, line int) (cause, advice string) {
+	for _, c := range f.Calls("time.After", "time.Tick") {
+		if f.File.Line(c.Node().Pos()) == line && !f.Allows("go1.23") {
+			return fmt.Sprintf("each timer from %s is kept until it fires, since go.mod names a Go before 1.23", f.Callee(c.Node().(*ast.CallExpr))),
+				"make one timer and Reset it, or raise the go line of go.mod to 1.23 or later"
+		}
+	}
+	return "", ""
+}
+
+// grownInPool explains a line that enlarges a value from a sync.Pool, in a function that checks no capacity.
+func grownInPool(f *query.Function, line int) (cause, advice string) {
+	checksSize := query.Has(f.Decl, func(n ast.Node) bool {
+		call, ok := n.(*ast.CallExpr)
+		return ok && (f.Callee(call) == "cap" || query.LastName(f.Callee(call)) == "Cap")
+	})
+	for _, get := range f.Calls("(*sync.Pool).Get") {
+		v := f.Holder(get.Parent()) // of the type assertion
+		if v == nil || checksSize || !slices.ContainsFunc(v.Uses, func(use query.Cursor) bool { return f.File.Line(use.Node().Pos()) == line }) {
+			continue
+		}
+		pool := types.ExprString(query.MethodOperand(get.Node().(*ast.CallExpr)))
+		return fmt.Sprintf("%s goes back to the pool %s however large it has become, so all the pooled values end up large", v.Name(), pool),
+			fmt.Sprintf("put %s back only if its capacity is small, such as 64 KB or less", v.Name())
+	}
+	return "", ""
+}
+
+// cutters return pieces of their first argument, which share its memory.
+var cutters = query.InStringsAndBytes("Cut", "CutPrefix", "CutSuffix", "Split", "SplitN", "Fields", "TrimSpace", "Trim", "TrimPrefix", "TrimSuffix")
+
 // trail is how a value has been followed so far.
 type trail struct {
-	steps int
-	piece string // the expression that cut a part out of it, if any
+	steps  int
+	piece  string // the expression that cut a part out of it, if any
+	locals bool   // a local counts as a keeper too
 }
 
 // keeper is a map or a slice that outlives the call, at the place where it is given a value.
@@ -62,7 +113,7 @@ func keeperOf(f *query.Function, c query.Cursor, t trail) *keeper {
 		if f.Callee(call) != "append" {
 			return lastingStore(f, query.MethodOperand(call), t)
 		} else if left, _, _ := query.Single(c.Parent().Node()); left != nil && f.Same(left, call.Args[0]) &&
-			f.Variable(left) == nil {
+			(f.Variable(left) == nil || t.locals) {
 			return lastingStore(f, left, t)
 		}
 	}
@@ -81,6 +132,9 @@ func keeperOf(f *query.Function, c query.Cursor, t trail) *keeper {
 		if c.ParentEdgeKind() == edge.IndexExpr_Index && query.IsWrite(c.Parent()) { // as a key
 			return lastingStore(f, parent.X, t)
 		}
+		if c.ParentEdgeKind() == edge.IndexExpr_X && t.piece != "" { // one of the pieces
+			return keeperOf(f, c.Parent(), t)
+		}
 	case *ast.AssignStmt, *ast.ValueSpec:
 		if left, right, _ := query.Single(parent); right == c.Node() && query.Is[*ast.IndexExpr](left) {
 			return keeperOf(f, c.Parent(), t)
@@ -97,6 +151,15 @@ func keeperOf(f *query.Function, c query.Cursor, t trail) *keeper {
 	case *ast.CallExpr:
 		if c.ParentEdgeKind() != edge.CallExpr_Args {
 			return nil
+		}
+		if name := f.Callee(parent); c.ParentEdgeIndex() == 0 && slices.Contains(cutters, name) {
+			if !strings.Contains(name, "Trim") && !strings.HasSuffix(name, "fix") { // those leave nearly all
+				t.piece = "the result of " + name
+			}
+			return keeperOf(f, c.Parent(), t)
+		}
+		if conversion := f.Conversion(parent); conversion != nil && types.Identical(f.TypeOf(parent).Underlying(), f.TypeOf(conversion).Underlying()) {
+			return keeperOf(f, c.Parent(), t)
 		}
 		callee := typeutil.StaticCallee(f.Info, parent)
 		if helper := f.Package.Func(callee); helper != nil && c.ParentEdgeIndex() < callee.Signature().Params().Len() {
@@ -119,7 +182,7 @@ func keeperInCallers(f *query.Function, t trail) *keeper {
 		}
 		// Following a recursive call would multiply the search, and lead nowhere new.
 		if caller := f.FunctionAround(c); caller != nil && caller.Func != f.Func {
-			if k := keeperOf(caller, c, trail{t.steps + 2, t.piece}); k != nil {
+			if k := keeperOf(caller, c, trail{t.steps + 2, t.piece, t.locals}); k != nil {
 				return k
 			}
 		}
@@ -137,11 +200,12 @@ func keeperAmong(f *query.Function, uses []query.Cursor, t trail) *keeper {
 }
 
 // lastingStore returns e as a keeper if it is a package's variable or a field, or an element of one.
+// A local counts only if the trail says so.
 func lastingStore(f *query.Function, e ast.Expr, t trail) *keeper {
 	if index, ok := e.(*ast.IndexExpr); ok {
 		return lastingStore(f, index.X, t)
 	}
-	if v := f.NamedBy(e); v != nil && (v.IsField() || v.Kind() == types.PackageVar) {
+	if v := f.NamedBy(e); v != nil && (v.IsField() || v.Kind() == types.PackageVar || (t.locals && v.Kind() == types.LocalVar)) {
 		return &keeper{f, e, t.piece}
 	}
 	return nil

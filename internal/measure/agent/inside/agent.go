@@ -90,6 +90,7 @@ func runCommands(words []string) {
 			wantContention(rest == "on")
 		case "gc":
 			runtime.GC()
+			ownCycles++
 		case "heap":
 			watchHeap()
 		case "settle":

@@ -3,10 +3,12 @@
 package inside
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"runtime"
 	"runtime/metrics"
+	"slices"
 	"strings"
 	"time"
 )
@@ -14,6 +16,12 @@ import (
 var (
 	longestPause uint64 // since the last mark
 	seenCycles   uint32
+	ownCycles    int // that the agent forced
+
+	limitFromEnv = os.Getenv("GOMEMLIMIT") != "" && os.Getenv("GOMEMLIMIT") != "off"
+
+	// systemFigures are those that are wanted from Linux's files on the process.
+	systemFigures = []string{"VmHWM", "VmRSS", "VmData", "RssAnon", "RssFile", "RssShmem", "Threads", "read_bytes", "write_bytes"}
 )
 
 // stats returns lines of a name and a number: the process's usage, and every runtime metric that is one number.
@@ -25,6 +33,14 @@ func stats() []byte {
 	}
 	b := fmt.Appendf(usage(), "time_ns %d\nalloc_bytes %d\nalloc_objects %d\ngc_cycles %d\ngc_pause_ns %d\ngc_longest_pause_ns %d\nagent_written %d\n",
 		time.Now().UnixNano(), m.TotalAlloc, m.Mallocs, m.NumGC, m.PauseTotalNs, longestPause, written)
+	fromEnv := 0
+	if limitFromEnv {
+		fromEnv = 1
+	}
+	b = fmt.Appendf(b, "agent_gc_cycles %d\ngomemlimit_is_set %d\n", ownCycles, fromEnv)
+	if maps, err := os.ReadFile("/proc/self/maps"); err == nil {
+		b = fmt.Appendln(b, "mappings", bytes.Count(maps, []byte("\n")))
+	}
 	if live := mostLive.Load(); live > 0 {
 		b = fmt.Appendln(b, "most_live", live)
 	}
@@ -36,7 +52,7 @@ func stats() []byte {
 	for _, file := range []string{"/proc/self/status", "/proc/self/io"} {
 		content, _ := os.ReadFile(file) // only Linux has them
 		for _, line := range strings.Split(string(content), "\n") {
-			if name, value, _ := strings.Cut(line, ":"); name == "VmHWM" || name == "Threads" || name == "read_bytes" || name == "write_bytes" {
+			if name, value, _ := strings.Cut(line, ":"); slices.Contains(systemFigures, name) {
 				b = fmt.Appendln(b, name, strings.Fields(value)[0])
 			}
 		}
