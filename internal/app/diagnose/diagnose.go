@@ -34,6 +34,8 @@ const (
 type Diagnosis struct {
 	result.Diagnosis
 	Hits map[string]*rules.Hit // by finding id
+	// Suspects is the data that may be falsely shared, for the caller to time.
+	Suspects []Suspect
 }
 
 // Run diagnoses a run against the source that it measured.
@@ -73,6 +75,7 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 	}
 	d.traces(traces)
 	rank(d.Findings)
+	d.memory(costs)
 	return d.Diagnosis
 }
 

@@ -85,7 +85,10 @@ func (p process) insert(f result.Finding, explains func(evidence.Cost) bool) {
 		return total(explained) >= e.Share/2
 	}
 	at := slices.IndexFunc(p.Findings, func(e result.Finding) bool {
-		// Memory that grows ends a program, so it comes before any cost in time.
+		// What grows ends a program, so it comes before any cost in time.
+		if f.Cost == result.OfCPU && (e.Cost == result.OfGoroutines || e.Cost == result.OfMemory) {
+			return false
+		}
 		return e.Share < f.Share || isExplained(e) || (f.Cost == result.OfResident && e.Cost == result.OfCPU)
 	})
 	if at < 0 {

@@ -26,6 +26,7 @@ const (
 // findings come in the order of the workloads, and each line is reported once.
 func (d *diagnoser) saved(traces []traced) {
 	d.inputs()
+	var costs []evidence.Cost
 	for i, w := range d.run.Workloads {
 		known := len(d.Findings)
 		switch kind := w.Profiles[0].Kind; kind {
@@ -44,11 +45,12 @@ func (d *diagnoser) saved(traces []traced) {
 			d.dumps(i)
 		default:
 			d.growth(i, i+1)
-			d.profiles(i, kind)
+			costs = append(costs, d.profiles(i, kind)...)
 		}
 		rank(d.Findings[known:])
 	}
 	d.traces(traces)
+	d.memory(costs)
 }
 
 func (d *diagnoser) inputs() {
@@ -75,7 +77,8 @@ func (d *diagnoser) inputs() {
 	}
 }
 
-func (d *diagnoser) profiles(index int, kind string) {
+// profiles makes the findings of one kind of profile, and returns its costs.
+func (d *diagnoser) profiles(index int, kind string) []evidence.Cost {
 	costs, gaps := evidence.Weigh(d.program, d.run, index)
 	d.Gaps = append(d.Gaps, gaps...)
 	known := len(d.Findings)
@@ -107,6 +110,7 @@ func (d *diagnoser) profiles(index int, kind string) {
 			e.Benchmarks = append(e.Benchmarks, f.Benchmarks...)
 		}
 	}
+	return costs
 }
 
 // allocators says which calls a line's memory comes from.

@@ -123,7 +123,7 @@ func (b *Baseline) couldHaveMissed(f *result.Finding) bool {
 	case rules.HotSpot.Name:
 		floor = 0.02
 	}
-	if f.Cost == result.OfGoroutines || f.Cost == result.OfMemory {
+	if f.Cost == result.OfGoroutines || f.Cost == result.OfMemory || f.Cost == result.OfResident {
 		return f.Likely // a leak is told by its growth, whatever its share
 	}
 	least := 3 * floor

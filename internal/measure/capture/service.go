@@ -195,6 +195,7 @@ func (l *loading) windows(ctx context.Context) error {
 // measure sends load, and makes it the source of the service's speed and usage.
 func (l *loading) measure(ctx context.Context, step string, d time.Duration, words []string) *result.Load {
 	l.Ask(append([]string{"start-readings", "stats:metrics-start", "mark"}, words...)...)
+	quota := agent.Quota()
 	got := l.send(ctx, step, d)
 	var end agent.Stats // none if it died
 	var series []result.Moment
@@ -206,6 +207,7 @@ func (l *loading) measure(ctx context.Context, step string, d time.Duration, wor
 	}
 	start := l.Stats("metrics-start")
 	u, used := end.Usage(start), end.Since(start)
+	u.Throttling = agent.Quota().Throttling(quota, end)
 	n := float64(max(got.Requests, 1))
 	u.Wall, u.Cores, u.CPUPerRequest = got.Duration.Seconds(), used.CPU()/got.Duration.Seconds(), used.CPU()/n
 	u.BytesPerRequest, u.AllocsPerRequest = used["alloc_bytes"]/n, used["alloc_objects"]/n

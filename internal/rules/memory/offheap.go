@@ -318,11 +318,14 @@ func skippedRelease(f *query.Function, stmt query.Cursor, released []query.Curso
 	next, _ := stmt.NextSibling()
 	testsFailure := func(c query.Cursor) bool {
 		for branch := range c.Enclosing((*ast.IfStmt)(nil)) {
-			cond := branch.Node().(*ast.IfStmt).Cond
-			if (branch == next || branch == stmt.Parent()) && slices.ContainsFunc(names, func(name string) bool { return query.Mentions(cond, name) }) {
-				return true
+			tested := names
+			if branch != next && branch != stmt.Parent() {
+				tested = names[:min(1, len(names))] // by now, err is that of another call
 			}
-			if len(names) > 0 && query.Mentions(cond, names[0]) && query.Mentions(cond, "nil") {
+			if query.Has(branch.Node().(*ast.IfStmt).Cond, func(n ast.Node) bool {
+				test, ok := n.(*ast.BinaryExpr)
+				return ok && slices.Contains(tested, types.ExprString(test.X)) && types.ExprString(test.Y) == "nil"
+			}) {
 				return true
 			}
 		}

@@ -342,9 +342,13 @@ func neighbouringFields(parts []part) (found []Neighbours) {
 			continue
 		}
 		same := slices.DeleteFunc(slices.Clone(parts), func(q part) bool { return q.whole != p.whole })
-		// The other field's user must leave this one alone. Otherwise the line is truly shared.
+		// The other field's user must leave alone all that is written here, such as a lock. Otherwise the line is truly shared.
+		isWrittenHere := func(field *types.Var) bool {
+			return slices.ContainsFunc(same, func(r part) bool { return r.field == field && r.write && (r.where == p.where || !isApart(r, p)) })
+		}
 		others := slices.DeleteFunc(slices.Clone(same), func(q part) bool {
-			return !shareLine(p.in, p.whole, p.field, q.field) || slices.ContainsFunc(same, func(r part) bool { return r.field == p.field && !isApart(r, q) })
+			return !shareLine(p.in, p.whole, p.field, q.field) ||
+				slices.ContainsFunc(same, func(r part) bool { return isWrittenHere(r.field) && (r.where == q.where || !isApart(r, q)) })
 		})
 		if len(others) == 0 {
 			continue

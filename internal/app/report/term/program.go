@@ -58,11 +58,17 @@ func (p *Printer) usage(u *result.Usage) {
 		part(u.BytesPerRequest > 0, "%s in %s allocations", unit.Bytes(u.BytesPerRequest), unit.Count(u.AllocsPerRequest)))
 	row("time", unit.Seconds(u.Wall)+" wall", part(u.User+u.System > 0, "%s user, %s system", unit.Seconds(u.User), unit.Seconds(u.System)), part(u.Cores > 0, "%.2f cores in use", u.Cores))
 	row("memory", part(u.PeakRSS > 0, "%s peak RSS", bytes(u.PeakRSS)), part(u.LiveHeap > 0, "%s live heap", bytes(u.LiveHeap)))
+	if r := u.Resident; r != nil {
+		row("resident", words.Resident(r))
+	}
 	row("tasks", part(u.Threads > 0, "%s", unit.Plural(int(u.Threads), "thread")), part(u.Goroutines > 0, "%s", unit.Plural(int(u.Goroutines), "goroutine")),
 		part(u.Switches+u.Preemptions > 0, "%s context switches (%s forced)", count(u.Switches+u.Preemptions), count(u.Preemptions)))
 	if gc := u.GC; gc != nil {
 		row("gc", unit.Plural(int(gc.Cycles), "cycle"), part(gc.Cycles > 0, "%s paused", unit.Seconds(gc.Pauses)),
 			part(gc.LongestPause > 0, "%s at most", unit.Seconds(gc.LongestPause)), part(gc.Cycles > 0, "%s of CPU", unit.Percent(gc.Share)))
+	}
+	if t := u.Throttling; t != nil {
+		p.item(yellow, "throttled ", words.Throttling(t))
 	}
 	if t := u.Disk; t != nil {
 		row("disk", bytes(t.In)+" read", bytes(t.Out)+" written")

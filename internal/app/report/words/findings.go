@@ -51,6 +51,7 @@ var wholes = map[string]string{
 	result.OfGoroutines:  "of goroutines",
 	result.OfAllocation:  "of allocation",
 	result.OfMemory:      "of the live heap",
+	result.OfResident:    "of resident memory",
 	result.OfWall:        "of the time could go with a second core",
 	result.OfCores:       "of the cores",
 	result.OfReady:       "of ready time",
