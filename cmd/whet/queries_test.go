@@ -71,7 +71,7 @@ func TestQueries(t *testing.T) {
 	})
 }
 
-// runDatabases runs whet run, and fails if a value from a query is in its output or in the run.
+// runDatabases runs whet run, and fails if a value from a query is in the counts that it stores.
 func runDatabases(t *testing.T, args ...string) (d result.Diagnosis) {
 	t.Helper()
 	runs := t.TempDir()
@@ -111,7 +111,7 @@ func serveDatabases(t *testing.T, driver, source string, routes map[string]float
 		list += fmt.Sprintf("GET http://%s%s\n\n", address, path)
 	}
 	fixture.Must(t, os.WriteFile(targets, []byte(list), 0o644))
-	d := runDatabases(t, "--targets", targets, "--rate", "40", "-d", "1s", "--warmup", "0", "--timeout", "2m", "--", "-driver", driver, "-source", source, "-addr", address)
+	d := runDatabases(t, "--targets", targets, "--rate", "60", "-d", "2s", "--warmup", "0", "--timeout", "2m", "--", "-driver", driver, "-source", source, "-addr", address)
 	for path, want := range routes {
 		if route := routeOf(t, d, path); route.QueriesPerRequest != want || route.Errors > 0 {
 			t.Errorf("want %v queries per request in %+v", want, route)
@@ -120,9 +120,9 @@ func serveDatabases(t *testing.T, driver, source string, routes map[string]float
 	return d
 }
 
-func routeOf(t *testing.T, d result.Diagnosis, path string) result.Route {
+func routeOf(t *testing.T, d result.Diagnosis, path string) result.ServedRoute {
 	t.Helper()
-	i := slices.IndexFunc(d.Routes, func(r result.Route) bool { return r.Route == "GET "+path })
+	i := slices.IndexFunc(d.Routes, func(r result.ServedRoute) bool { return r.Route == "GET "+path })
 	if i < 0 {
 		t.Fatalf("no route %s in %+v; the gaps are %+v", path, d.Routes, d.Gaps)
 	}

@@ -208,6 +208,6 @@ func (d *diagnoser) describePerItem(f *result.Finding, s *sent, calls []*repeate
 		if r.Route != "" {
 			often += " per request"
 		}
-		f.Facts = append(f.Facts, fmt.Sprintf("%s sends %s %s, in %s.", d.placeOf(r.paths[0].line), quoted(r.Statement), often, s.timeOf(r.Route, r.counts.Time)))
+		f.Facts = append(f.Facts, fmt.Sprintf("%s sends this %s, in %s: %s", d.placeOf(r.paths[0].line), often, s.timeOf(r.Route, r.counts.Time), spelled(r.Statement)))
 	}
 }

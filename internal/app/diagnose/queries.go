@@ -82,10 +82,13 @@ func (d *diagnoser) readSent(index int) (*sent, error) {
 	for _, route := range report.Routes {
 		s.busy[route.Name] = route.Time - counted.PoolWait[route.Name]
 	}
-	sending := map[string]time.Duration{}
+	sending, drivers := map[string]time.Duration{}, map[string][]string{}
 	for _, statement := range counted.Statements {
 		sending[statement.Route] += statement.Total().Time
-		s.paths = append(s.paths, d.pathsOf(statement, w)...)
+		if drivers[statement.Driver] == nil {
+			drivers[statement.Driver] = d.withDependencies(statement.Driver)
+		}
+		s.paths = append(s.paths, d.pathsOf(statement, drivers[statement.Driver], w)...)
 	}
 	s.noteNeighbours()
 	// Calls that are made side by side can add up to more than the time that passes.
@@ -93,6 +96,23 @@ func (d *diagnoser) readSent(index int) (*sent, error) {
 		s.busy[route] = max(s.busy[route], took, 1)
 	}
 	return s, nil
+}
+
+// withDependencies returns a driver's import path, and those of the modules' packages that it is built on, such as a database engine.
+func (d *diagnoser) withDependencies(driver string) []string {
+	paths := []string{driver}
+	for i := 0; i < len(paths); i++ {
+		p := d.program.Graph.Package(paths[i])
+		if p == nil || p.Standard {
+			continue
+		}
+		for _, path := range p.Imports {
+			if next := d.program.Graph.Package(path); next != nil && !next.Standard && !slices.Contains(paths, path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
 }
 
 // windowTime is how long a workload's queries were counted. For a command that keeps several cores busy, it is the CPU time.
@@ -126,10 +146,10 @@ func (s *sent) shareOfRoute(route string, took time.Duration) float64 {
 }
 
 // pathsOf merges the stacks of a statement that differ only outside the user's code.
-func (d *diagnoser) pathsOf(statement *hook.Statement, w *run.Workload) (paths []*queryPath) {
+func (d *diagnoser) pathsOf(statement *hook.Statement, driver []string, w *run.Workload) (paths []*queryPath) {
 	byFrames := map[string]*queryPath{}
 	for _, counted := range statement.Paths {
-		p := &queryPath{Statement: statement, libraries: []string{statement.Driver}}
+		p := &queryPath{Statement: statement, libraries: slices.Clone(driver)}
 		isCutOff := false
 		for _, frame := range counted.Stack {
 			f := stack.Frame(frame)
@@ -251,13 +271,13 @@ func controlsTransaction(statement string) bool {
 	return slices.Contains([]string{"begin", "start", "commit", "end", "rollback", "savepoint", "release"}, sqltext.Describe(statement).Verb)
 }
 
-// quoted returns a statement for a sentence.
-func quoted(s *hook.Statement) string {
+// spelled returns a statement for the end of a sentence.
+func spelled(s *hook.Statement) string {
 	const longest = 160
 	if !s.IsQuery() {
 		return strings.ToUpper(s.Kind) + " " + s.Text
 	}
-	return "`" + sqltext.Shorten(s.Text, longest) + "`"
+	return sqltext.Shorten(s.Text, longest)
 }
 
 // placeOf names a frame for a sentence.

@@ -46,19 +46,26 @@ func (d *diagnoser) take(s *sent, q *queryFinding, costs []evidence.Cost) (rest 
 		if len(users) == 0 && c.Caller.File != "" {
 			users = append(users, c.Caller)
 		}
-		isUnder := func(p *queryPath) bool { return p.goesThrough(libraries) && (len(users) == 0 || p.follows(users)) }
+		// A driver's own goroutines work for all queries, and a query waits for a connection because of all others.
+		isShared := len(users) == 0 || waitsForPool(c)
+		isUnder := func(p *queryPath) bool { return p.goesThrough(libraries) && (isShared || p.follows(users)) }
 		switch {
 		case !slices.ContainsFunc(q.paths, isUnder):
 			rest = append(rest, c)
-		case len(users) > 0:
+		case !isShared:
 			q.owned = append(q.owned, c)
 		default:
-			// This is a goroutine of the driver's own, which works for all queries.
 			part := float64(own) / float64(max(all, 1))
 			q.owned, rest = append(q.owned, scaled(c, part)), append(rest, scaled(c, 1-part))
 		}
 	}
 	return rest
+}
+
+func waitsForPool(c evidence.Cost) bool {
+	return c.Kind == evidence.Wait && slices.ContainsFunc(c.Beneath, func(f stack.Frame) bool {
+		return f.Function == "database/sql.(*DB).conn" || strings.HasSuffix(f.Function, "/pgxpool.(*Pool).Acquire")
+	})
 }
 
 func scaled(c evidence.Cost, part float64) evidence.Cost {

@@ -41,8 +41,10 @@ func (d *diagnoser) slowQueries(s *sent, costs []evidence.Cost) []evidence.Cost 
 		costs = d.take(s, q, costs)
 		f := d.addQueryFinding(s, q, system.SlowQuery)
 		f.Message, f.Advice = why.Message, why.Advice
-		f.Facts = []string{fmt.Sprintf("%s is %s. Nine calls in ten take about %s or more, and a call returns %s rows.", quoted(statement),
-			s.timeOf(statement.Route, counts.Time), unit.Seconds(statement.Quick.Seconds()), unit.Count(counts.PerCall(counts.Rows)))}
+		f.Facts = []string{
+			fmt.Sprintf("This is %s: %s", s.timeOf(statement.Route, counts.Time), spelled(statement)),
+			fmt.Sprintf("Nine calls in ten take about %s or more. Rows per call: %s.", unit.Seconds(statement.Quick.Seconds()), unit.Count(counts.PerCall(counts.Rows))),
+		}
 		if why.Fact != "" {
 			f.Facts = append(f.Facts, why.Fact)
 		}
