@@ -44,6 +44,7 @@ type queryPath struct {
 	libraries []string
 	// neighbours has the lines on which each function sends anything, on any path.
 	neighbours map[string][]int
+	isReported bool // a finding has taken its costs
 }
 
 // queries makes the findings about a workload's queries. Of its costs, it returns those that they do not own.

@@ -26,9 +26,14 @@ type queryFinding struct {
 
 // take moves the costs of a finding's calls to it, and returns the others.
 func (d *diagnoser) take(s *sent, q *queryFinding, costs []evidence.Cost) (rest []evidence.Cost) {
+	// What is left of a shared cost belongs to the paths that no earlier finding has.
 	var own, all time.Duration
 	for _, p := range s.paths {
-		if all += p.counts.Time; slices.Contains(q.paths, p) {
+		if p.isReported {
+			continue
+		}
+		all += p.counts.Time
+		if slices.Contains(q.paths, p) {
 			own += p.counts.Time
 		}
 	}
@@ -144,6 +149,7 @@ func (d *diagnoser) addQueryFinding(s *sent, q *queryFinding, rule *rules.Rule) 
 	}
 	byRoute, all := map[string]time.Duration{}, time.Duration(0)
 	for _, p := range q.paths {
+		p.isReported = true
 		byRoute[p.Route], all = byRoute[p.Route]+p.counts.Time, all+p.counts.Time
 	}
 	delete(byRoute, "")
