@@ -189,14 +189,14 @@ func TestARunStoresADriverOnlyIfItHasNoSecret(t *testing.T) {
 }
 
 func TestADriverOnTheCommandLineReplacesTheLoadOfTheFile(t *testing.T) {
-	var f programFlags
+	var f rerunFlags
 	cmd := new(cobra.Command)
 	f.register(cmd)
 	file := []config.Setting{{Key: "load", Values: []string{"localhost:1"}}, {Key: "bearer", Values: []string{"x"}}, {Key: "ready", Values: []string{"log:up"}}}
 	if err := errors.Join(cmd.Flags().Parse([]string{"--driver", "k6 run a.js"}), applySettings(cmd.Flags(), file, ".")); err != nil {
 		t.Fatal(err)
 	}
-	if p, err := f.program(".", &limits{}); err != nil || p.Driver == "" || p.Ready.Text != "up" || len(p.Load.Source.Requests) > 0 {
+	if p, err := f.program.program(".", &f.limits); err != nil || p.Driver == "" || p.Ready.Text != "up" || len(p.Load.Source.Requests) > 0 {
 		t.Errorf("got %+v and %v", p, err)
 	}
 }
