@@ -59,11 +59,10 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 	var costs []evidence.Cost
 	for i, w := range r.Workloads {
 		more, gaps := evidence.Weigh(program, r, i)
-		d.Program, d.Load = w.Usage, w.Load
+		d.Program = w.Usage
+		d.noteLoad(w.Load)
 		if w.Kind == "" {
 			d.Benchmarks = append(d.Benchmarks, result.Benchmark{Name: w.Name, Package: w.Package, Metrics: w.Metrics, Flaws: d.flaws(&w, more)})
-		} else if w.Load != nil && w.Load.MostlyErrors() != "" {
-			d.Gaps = slices.Insert(d.Gaps, 0, result.Gap{What: "the load", Why: "mostly failed: " + w.Load.MostlyErrors(), Remedy: "check the URL, the method and the headers"})
 		}
 		d.Gaps = append(d.Gaps, gaps...)
 		costs = append(costs, d.queries(i, more)...)
