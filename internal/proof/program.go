@@ -57,7 +57,11 @@ func (t *trial) compareProgram(ctx context.Context, w *run.Workload) (result.Che
 			return t.Suite.Of(version.Graph).Behaviour(ctx, w, workload.Job{Variant: gotool.Variant{Files: version.Files}})
 		}
 	}
-	c, err := CompareProgram(w, observe(change.Old, t.old), observe(change.New, t.new))
+	old, changed := observe(change.Old, t.old), observe(change.New, t.new)
+	if t.releases {
+		old, changed = untilOldStops(old, changed)
+	}
+	c, err := CompareProgram(w, old, changed)
 	failure, failed := errors.AsType[*workload.Failure](err)
 	switch _, broken := errors.AsType[*gotool.BuildError](err); {
 	case !failed && !broken:

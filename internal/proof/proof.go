@@ -61,6 +61,9 @@ type Change struct {
 	Files gotool.Files
 	// SharesState is set if calls now share a value, so that races need a check.
 	SharesState bool
+	// Releases is set if the change releases a resource that the old code leaked. A service that the leak
+	// brings to a stop is then compared only up to there.
+	Releases bool
 	// HasIdleBranches, if set, reports whether the rewrite of a function has branches that calls may be unable
 	// to take. It is then enough that the rest was compared.
 	HasIdleBranches func(file, function string) bool
@@ -116,6 +119,7 @@ type trial struct {
 	// strict is set for a rewrite of whet's own, whose checks stop at the first that fails.
 	strict      bool
 	sharesState bool
+	releases    bool
 	willRecheck bool
 	// ownTests are the test files that come with a rewrite. The new version lacks them.
 	ownTests gotool.Files
@@ -220,6 +224,7 @@ func (p *Prover) rewriteTrial(c Change) (*trial, error) {
 	}
 	t := p.newTrial(c.Old, c.Old.With(code), slices.Sorted(maps.Keys(code)), c.Label)
 	t.strict, t.sharesState, t.willRecheck, t.ownTests = true, c.SharesState, c.WillRecheck, tests
+	t.releases = c.Releases
 	return t, nil
 }
 

@@ -42,7 +42,7 @@ func Decide(checks []result.Check) Decision {
 	if inDoubt {
 		return Decision{result.Withheld, behaviour, doubt}
 	}
-	speed, _ := first(func(c result.Check) bool { return c.Name == result.CheckSpeed })
+	speed, _ := first(isOfGain)
 	if speed.Status == result.Skipped || speed.Status == result.Unknown {
 		return Decision{result.Withheld, behaviour, speed}
 	}
@@ -58,13 +58,18 @@ func leavesDoubt(c result.Check) bool {
 	if c.Name == result.CheckHarness {
 		return c.Status == result.Failed
 	}
-	return c.Status == result.Unknown && c.Name != result.CheckSpeed && c.Name != result.CheckKeep
+	return c.Status == result.Unknown && !isOfGain(c) && c.Name != result.CheckKeep
+}
+
+// isOfGain reports whether a check is of what a change is for, and not of its behaviour.
+func isOfGain(c result.Check) bool {
+	return c.Name == result.CheckSpeed || c.Name == result.CheckGrowth
 }
 
 // showsDifference reports whether a check's failure means that the code behaves differently.
 func showsDifference(c result.Check) bool {
 	switch c.Name {
-	case result.CheckGofmt, result.CheckVet, result.CheckHarness, result.CheckVaried, result.CheckSpeed, result.CheckMovedWork, result.CheckKeep:
+	case result.CheckGrowth, result.CheckGofmt, result.CheckVet, result.CheckHarness, result.CheckVaried, result.CheckSpeed, result.CheckMovedWork, result.CheckKeep:
 		return false
 	}
 	return true

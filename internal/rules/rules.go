@@ -7,19 +7,23 @@
 //   - guess has the looser ones, which may word a finding and never make a rewrite safe;
 //   - engine has the types of a rule and a site, the rewriter, and the transformations that rules share;
 //   - identity has a table of cheaper equivalents, and textbuild takes texts apart, for several rules;
-//   - repeated, needless, unused, memory, system and scheduling have the rules, one family each.
+//   - repeated, needless, unused, memory, system and scheduling have the rules, one family each;
+//   - deadlock, unclosed and spin have the rules for hangs, and share paths, which follows the paths through a function.
 package rules
 
 import (
 	"slices"
 
+	"whet.example/whet/internal/rules/deadlock"
 	"whet.example/whet/internal/rules/engine"
 	"whet.example/whet/internal/rules/guarded"
 	"whet.example/whet/internal/rules/memory"
 	"whet.example/whet/internal/rules/needless"
 	"whet.example/whet/internal/rules/repeated"
 	"whet.example/whet/internal/rules/scheduling"
+	"whet.example/whet/internal/rules/spin"
 	"whet.example/whet/internal/rules/system"
+	"whet.example/whet/internal/rules/unclosed"
 	"whet.example/whet/internal/rules/unused"
 )
 
@@ -64,6 +68,9 @@ var all = []*Rule{
 	memory.AvoidableEscape,
 	needless.MissedInline,
 	needless.BoundsCheck,
+	deadlock.Rule,
+	unclosed.Rule,
+	spin.Rule,
 	system.GoroutineLeak,
 	memory.RetainedMemory,
 	scheduling.SerialWork,

@@ -34,6 +34,9 @@ const (
 type Diagnosis struct {
 	result.Diagnosis
 	Hits map[string]*rules.Hit // by finding id
+	// Piles says what has piled up that an unreleased resource would explain, by key. Explains has the keys of each finding, by id.
+	Piles    map[string]string
+	Explains map[string][]string
 	// Suspects is the data that may be falsely shared, for the caller to time.
 	Suspects []Suspect
 }
@@ -51,6 +54,7 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 	defer d.nameFailures()
 	d.Gaps = append(d.Gaps, r.Gaps...)
 	defer d.nameRoutes(d.routes())
+	defer d.hangs()
 	if r.OfFiles() {
 		d.saved(traces)
 		return d.Diagnosis
@@ -121,6 +125,7 @@ type diagnoser struct {
 	program *source.Program
 	run     *run.Run
 
+	hangState
 	goroutineFindings map[string]string // their ids, by lineOf
 	allocs            map[int]float64   // per operation, by workload
 	small             []smallHit
@@ -235,6 +240,7 @@ func (d *diagnoser) name(f stack.Frame) string {
 }
 
 func (d *diagnoser) explainAll(costs []evidence.Cost) {
+	costs = d.spins(costs)
 	// nameFailures reports what these return.
 	_ = d.program.Try("the search for causes in callers", func() { costs = Lift(d.program, costs) })
 	d.noteAllocations(costs)

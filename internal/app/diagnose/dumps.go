@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/diagnose/blocked"
 	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/dump"
 	"whet.example/whet/internal/formats/result"
@@ -24,7 +25,8 @@ type pile struct {
 	frames     []stack.Frame // of its largest group
 	count, all int64
 	minutes    int64 // the longest
-	deadlocked bool
+	wait       blocked.Wait
+	serves     bool // they answer requests
 }
 
 type pileKey struct {
@@ -80,6 +82,11 @@ func (d *diagnoser) reportPiles(index int, piles []pile) {
 				message, advice = message+": "+cause, better
 			}
 		}
+		if rule == rules.HotSpot && (p.wait.IsLock() || p.wait == blocked.Pool) {
+			if holder := d.holderOf(index, p.at); holder != "" {
+				message += ", while " + holder
+			}
+		}
 		cost := evidence.Cost{Workload: index, Kind: evidence.Parked, Site: p.at, Share: float64(p.count) / float64(p.all), Amount: float64(p.count)}
 		if p.creator != p.at {
 			cost.Caller = p.creator
@@ -99,7 +106,7 @@ func summarize(program *source.Program, p run.Profile, set *stack.Set) (result.D
 	for _, g := range groups {
 		out.Goroutines += g.Count
 	}
-	deadlock := strings.Contains(p.Cause, "all goroutines are asleep")
+	deadlock := strings.Contains(p.Cause, blocked.AllAsleep)
 	var piles []pile
 	places := map[pileKey]int{}
 	for _, g := range groups {
@@ -124,7 +131,8 @@ func summarize(program *source.Program, p run.Profile, set *stack.Set) (result.D
 		key.state, key.leaked = g.Waiting()
 		key.hung = strings.Contains(p.Cause, "test timed out") && slices.ContainsFunc(g.Frames, func(f stack.Frame) bool { return f.Function == "testing.tRunner" })
 		if _, ok := places[key]; !ok {
-			places[key], piles = len(piles), append(piles, pile{pileKey: key, frames: g.Frames, all: out.Goroutines, deadlocked: deadlock})
+			waiting := blocked.New(program, g)
+			places[key], piles = len(piles), append(piles, pile{pileKey: key, frames: g.Frames, all: out.Goroutines, wait: waiting.Wait, serves: waiting.Serves})
 			if creator, own := evidence.Stopped(program, dump.Group{Creator: g.Creator}); own {
 				piles[places[key]].creator = creator
 			}
@@ -154,11 +162,13 @@ func (p pile) forever() bool {
 // of idle workers, so it says "leak" only where waiting that long has no use.
 func (p pile) judge() (rule *rules.Rule, message, advice string) {
 	const many, long = 10, 5
-	onLock := strings.Contains(p.state, "Mutex") || p.state == "semacquire"
+	onLock := p.wait.IsLock() || strings.Contains(p.state, "Mutex")
 	how := map[string]string{"chan receive": "to receive from a channel", "chan send": "to send on a channel", "select": "in a select", "IO wait": "for the network"}[p.state]
 	switch {
 	case onLock:
 		how = "for a lock"
+	case p.wait != blocked.Active && p.wait != blocked.Forever:
+		how = p.wait.String()
 	case how == "" && p.state != "":
 		how = "(" + p.state + ")"
 	}
@@ -173,8 +183,6 @@ func (p pile) judge() (rule *rules.Rule, message, advice string) {
 	switch {
 	case p.hung:
 		return rules.HotSpot, message + ", in a test that timed out", "see what should have woken it, and where that goroutine is"
-	case p.deadlocked:
-		return rules.HotSpot, message + ", in a deadlock", "every goroutine waits for another: see in the stacks which should have gone first"
 	case p.forever() && p.leaked:
 		return rules.GoroutineLeak, message + ", and nothing can ever wake " + pronoun, rules.GoroutineLeak.Advice
 	case p.forever(), p.state == "chan send" && p.count >= many && p.minutes >= long:
@@ -186,5 +194,33 @@ func (p pile) judge() (rule *rules.Rule, message, advice string) {
 	case p.state == "running" || p.state == "runnable":
 		return rules.HotSpot, unit.Plural(int(p.count), "goroutine") + " are ready to run here", "bound how many run at once; a CPU profile says what they spend their time on"
 	}
-	return rules.HotSpot, message, "that is healthy for a pool of workers. If it is no pool, take another dump later, and `whet analyze` both: a leak grows"
+	return rules.HotSpot, message, p.advice()
+}
+
+// advice fits what the goroutines are blocked on.
+func (p pile) advice() string {
+	const again = "take another dump later, and `whet analyze` both: a leak grows"
+	switch {
+	case p.wait == blocked.Pool:
+		return "every connection of the pool is in use: shorten the queries and transactions that hold them, or raise SetMaxOpenConns if the database has room"
+	case p.wait == blocked.Semaphore, p.wait == blocked.Limit:
+		return "the limit is reached: shorten the work that holds it, raise it, or refuse the excess"
+	case p.wait == blocked.Send:
+		return "the receiver is slower than these senders, or has gone: see what it is doing, and send in a select beside a context"
+	case p.wait == blocked.WaitGroup:
+		return "they wait for goroutines that they have started: see where those are"
+	case blocked.Through(p.frames, "net/http.(*Client).", "google.golang.org/grpc.(*ClientConn).Invoke"):
+		return "they wait for another service: give the request a timeout, and see why that service is slow"
+	case blocked.Through(p.frames, "database/sql."):
+		return "they wait for the database: give the query a context with a deadline, and see why it is slow"
+	case p.state == "IO wait":
+		return "that is healthy for connections that are kept open. If the other side can go silent, set a deadline; to be sure, " + again
+	case p.state == "sleep":
+		return "they sleep, as in a retry or a poll: bound how many may do so; to be sure, " + again
+	case p.state == "syscall":
+		return "each keeps a thread for as long as the call takes: bound how many make it at once"
+	case p.serves:
+		return "these are requests: see what should answer them, and wait in a select beside the request's context"
+	}
+	return "that is healthy for a pool of workers. If it is no pool, " + again
 }

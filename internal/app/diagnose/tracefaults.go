@@ -87,6 +87,8 @@ func newTraceChecker(program *source.Program, w *run.Workload, t traced) *traceC
 		switch f := called(cost); {
 		case f == "", strings.HasPrefix(f, "sync.(*WaitGroup).Go"):
 			l.Ended, l.Tiny, l.TinyTime = l.Ended+c.Ended, l.Tiny+c.Tiny, l.TinyTime+c.TinyTime
+		case strings.HasPrefix(f, "runtime.selectnb") && c.Handovers+c.Buffered == 0: // a poll that has passed nothing
+			continue
 		case strings.HasPrefix(f, "runtime.chan"), strings.HasPrefix(f, "runtime.select"):
 			l.Handovers, l.inChannel = l.Handovers+c.Handovers+c.Buffered, l.inChannel+c.Samples
 			l.Buffered, l.sends = l.Buffered+c.Buffered, l.sends || strings.HasPrefix(f, "runtime.chansend")

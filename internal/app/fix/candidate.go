@@ -30,6 +30,9 @@ type candidate struct {
 	group     *candidate      // the first of those with which it was timed as one
 	workloads []*run.Workload // that execute its changed lines
 
+	// piles are the keys of the growth that it has to stop, if it releases a resource.
+	piles []string
+
 	// again is set if a later pass is to plan it afresh. Its verdict stands if none does.
 	again bool
 	// earlier is the candidate of the same finding that this one has replaced, or nil.
@@ -162,6 +165,7 @@ func (o *Optimizer) plan(d *diagnose.Diagnosis, pass int) (batch []*candidate) {
 			continue
 		}
 		c := o.add(f, hit.Rule, pass)
+		c.piles = d.Explains[f.ID]
 		refusals := o.propose(c, hit, names)
 		switch {
 		case len(c.options) > 0:
@@ -175,6 +179,9 @@ func (o *Optimizer) plan(d *diagnose.Diagnosis, pass int) (batch []*candidate) {
 		}
 		c.use(c.options[0])
 		safe := result.Check{Name: result.CheckPreconditions, Status: result.Passed, Detail: "types and data flow make the rewrite safe"}
+		if c.releases() {
+			safe.Detail = "the source shows a path that skips the release"
+		}
 		if len(refusals) > 0 {
 			safe.Detail += "; left as it is: " + o.describe(f, refusals)
 		}

@@ -36,18 +36,18 @@ func (o *Optimizer) confirm(ctx context.Context) ([]result.Comparison, error) {
 		checks := report.Checks
 		var comparisons []result.Comparison
 		if !report.Failed() {
-			var speed result.Check
-			if comparisons, speed, err = o.measure(ctx, o.Program.Files, o.current.Files, o.confirming(accepted), wholePatch); err != nil {
+			var gains []result.Check
+			if comparisons, gains, err = o.checkGains(ctx, accepted); err != nil {
 				return nil, err
 			}
-			checks = append(checks, speed)
+			checks = append(checks, gains...)
 		}
 		d := proof.Decide(checks)
 		check := d.Check
 		check.Name, check.Detail = result.CheckWholePatch, "all fixes together, in fresh runs: "+d.Check.Detail
 		if d.Verdict == result.Accepted {
 			for _, c := range accepted {
-				c.confirm(report.Checks, d.Check, comparisons, len(accepted) == 1)
+				c.confirm(checks, d.Check, comparisons, len(accepted) == 1)
 				c.Checks = append(c.Checks, check)
 			}
 			return comparisons, nil
@@ -73,15 +73,30 @@ func (o *Optimizer) confirm(ctx context.Context) ([]result.Comparison, error) {
 	return nil, nil
 }
 
+// checkGains shows what the fixes are for: that the growth stops, for those that release a resource, and a gain in speed for the others.
+func (o *Optimizer) checkGains(ctx context.Context, accepted []*candidate) (comparisons []result.Comparison, checks []result.Check, err error) {
+	timed := withoutReleases(accepted)
+	if len(timed) < len(accepted) {
+		growth, err := o.checkGrowth(ctx, accepted)
+		if err != nil || len(timed) == 0 {
+			return nil, []result.Check{growth}, err
+		}
+		checks = append(checks, growth)
+	}
+	comparisons, speed, err := o.measure(ctx, o.Program.Files, o.current.Files, o.confirming(timed), wholePatch)
+	return comparisons, slices.Insert(checks, 0, speed), err
+}
+
 // confirm gives a fix the tests that the whole patch has passed. It also gets the speed of the whole
 // patch if there are no other fixes, or if its own gain was too small to show.
 func (c *candidate) confirm(tests []result.Check, speed result.Check, comparisons []result.Comparison, isOnly bool) {
 	for _, check := range tests {
-		if check.Name == result.CheckTests || check.Name == result.CheckRace && c.rule.SharesState {
+		if check.Name == result.CheckTests || check.Name == result.CheckRace && c.rule.SharesState || check.Name == result.CheckGrowth && c.releases() {
 			c.setCheck(check)
 		}
 	}
 	switch own := proof.Decide(c.Checks).Check; {
+	case c.releases():
 	case isOnly:
 		c.Comparisons = comparisons
 		c.setCheck(speed)
@@ -99,7 +114,7 @@ func (o *Optimizer) recheck(ctx context.Context, fixes []*candidate) (*proof.Rep
 		return nil, err
 	}
 	shares := slices.ContainsFunc(fixes, func(c *candidate) bool { return c.rule.SharesState })
-	return o.prover.Recheck(ctx, proof.Change{Old: o.Program, Files: program.Files, SharesState: shares, Label: wholePatch})
+	return o.prover.Recheck(ctx, proof.Change{Old: o.Program, Files: program.Files, SharesState: shares, Releases: anyReleases(fixes), Label: wholePatch})
 }
 
 // upTo returns the code with the first few of the accepted fixes.
@@ -113,7 +128,7 @@ func (o *Optimizer) culprit(ctx context.Context, accepted []*candidate, d proof.
 	switch {
 	case experiment.Speed(comparisons) == stats.Worse, d.Check.Name == result.CheckWorkload && d.Verdict == result.Rejected:
 		return suspect(accepted, comparisons), nil
-	case d.Check.Name == result.CheckSpeed:
+	case d.Check.Name == result.CheckSpeed, d.Check.Name == result.CheckGrowth:
 		return nil, nil // no part of a patch that shows no gain can show one
 	case d.Verdict != result.Rejected:
 		return nil, nil // another try could pass by luck, so a doubt about behaviour stays with every fix

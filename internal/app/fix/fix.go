@@ -170,7 +170,7 @@ func (o *Optimizer) passes(ctx context.Context, d *diagnose.Diagnosis) error {
 		if err := o.try(ctx, batch); err != nil {
 			return err
 		}
-		if improved := withVerdict(batch, result.Accepted); len(improved) > 0 {
+		if improved := withoutReleases(withVerdict(batch, result.Accepted)); len(improved) > 0 {
 			var err error
 			if d, err = o.profileAgain(ctx, improved); err != nil {
 				return err
@@ -212,7 +212,7 @@ func (o *Optimizer) try(ctx context.Context, batch []*candidate) error {
 	if err := o.prover.Prepare(ctx, o.current, files); err != nil {
 		return err
 	}
-	if err := o.choose(ctx, batch); err != nil {
+	if err := o.choose(ctx, withoutReleases(batch)); err != nil {
 		return err
 	}
 	return o.prove(ctx, open(batch))

@@ -102,7 +102,7 @@ func Project(ctx context.Context, p *project.Project, o Options) (*Record, error
 }
 
 func proveAndDeliver(ctx context.Context, p *project.Project, selection Selection, ranker *Ranker) (*Record, error) {
-	if err := p.Provable(); err != nil {
+	if err := p.Provable(); err != nil && !mendsFailingLoad(p, selection) {
 		return nil, err
 	}
 	if err := allowRepeats(ctx, p, selection.Count(p.Diagnosis.Findings)); err != nil {

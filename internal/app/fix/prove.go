@@ -67,7 +67,7 @@ func (o *Optimizer) check(ctx context.Context, batch []*candidate) (*proof.Repor
 	}
 	maps.DeleteFunc(files, func(path string, content []byte) bool { return bytes.Equal(content, o.current.Files[path]) })
 	return o.prover.Check(ctx, proof.Change{
-		Old: o.current, Files: files, Label: labelOf(batch), WillRecheck: true,
+		Old: o.current, Files: files, Label: labelOf(batch), WillRecheck: true, Releases: anyReleases(batch) || anyReleases(o.accepted()),
 		HasIdleBranches: func(file, function string) bool {
 			// One rule's leave must not cover another's branches in the same function.
 			owners := ownersOf(batch, file, function)

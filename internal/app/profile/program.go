@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 
+	"whet.example/whet/internal/app/diagnose"
 	"whet.example/whet/internal/app/fix"
 	"whet.example/whet/internal/app/project"
 	"whet.example/whet/internal/base/fault"
+	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/capture"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
@@ -57,6 +59,9 @@ func Program(ctx context.Context, s *project.Session, req ProgramRequest) (fix.R
 	}
 	limited, cancel := req.forCapture(ctx)
 	defer cancel()
+	req.Live.IsDeadlocked = func(earlier, later *stack.Set) bool {
+		return diagnose.IsDeadlocked(source.New(tool, found.Suite.Graph, nil), earlier, later)
+	}
 	c := capture.Capture{Suite: found.Suite, Run: r, Progress: s.Progress}
 	err = c.Program(limited, found.Workloads[0], req.Live)
 	if err == nil {

@@ -24,6 +24,8 @@ type Rule struct {
 	IdleBranches bool
 	// LeastShare is the share that the rule asks of some or all of its sites, or 0. A lighter site's cost goes to a hot spot.
 	LeastShare float64
+	// Releases is set if the rewrite releases a resource. Its sites come from a diagnosis, and it is judged by growth that stops.
+	Releases bool
 	// Advises is set if no site has a rewrite.
 	Advises bool
 
@@ -58,7 +60,7 @@ func (r *Rule) GeneralAdvice() string { return General(r.Advice) }
 func (r *Rule) ReadsSource() bool { return r.Find != nil }
 
 // Rewrites reports whether the rule can mend what it finds.
-func (r *Rule) Rewrites() bool { return r.Find != nil && !r.Advises }
+func (r *Rule) Rewrites() bool { return (r.Find != nil && !r.Advises) || r.Releases }
 
 // Site is one occurrence of a fault.
 type Site struct {

@@ -76,7 +76,7 @@ func (p *Printer) usage(u *result.Usage) {
 	if t := u.Network; t != nil {
 		row("network", bytes(t.In)+" in", bytes(t.Out)+" out"+map[string]string{"machine": " (the whole machine)", "load": " (the load)"}[t.Scope])
 	}
-	how := map[string]string{run.BySignal: "on your signal", run.ByTimeLimit: "at the time limit", run.AfterLoad: "when whet stopped it"}[u.Ended]
+	how := map[string]string{run.BySignal: "on your signal", run.ByTimeLimit: "at the time limit", run.ByDeadlock: "when whet stopped it in its deadlock", run.AfterLoad: "when whet stopped it"}[u.Ended]
 	row("ended", cmp.Or(how, u.Ended), part(u.Ended != "" && u.Signal == "", "with exit status %d", u.ExitStatus), part(u.Signal != "", "by %s", u.Signal))
 }
 
