@@ -68,7 +68,7 @@ func (a *app) report(ctx context.Context, req page.Request, open bool) error {
 		if len(res.Recent) > 0 {
 			p.Line("It is of what was analysed last: %s. `whet report latest` gives the run before that.", strings.Join(res.Recent, ", "))
 		} else if len(req.Paths) == 0 && res.Run != nil {
-			p.Line("It is of the latest run, %s: %s.", res.Run.ID, strings.Join(append([]string{res.Run.Kind}, res.Run.Patterns...), " "))
+			p.Line("It is of the latest run, %s (whet %s).", res.Run.ID, strings.Join(append([]string{res.Run.Kind}, res.Run.Patterns...), " "))
 		}
 	})
 	if open {

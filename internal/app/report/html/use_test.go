@@ -255,7 +255,7 @@ func TestABareReportIsOfWhatWasLookedAtLast(t *testing.T) {
 		t.Errorf("it says %q", errs)
 	}
 	id := document[result.Document](p, "analyze", "older.pprof", "--save").Run.ID
-	if out, _ := p.whet(0, "report"); !strings.Contains(out, id+":") {
+	if out, _ := p.whet(0, "report"); !strings.Contains(out, "the latest run, "+id) {
 		t.Errorf("it says %q", out)
 	}
 }
