@@ -79,6 +79,23 @@ func (fs *functions) of(f result.Finding) (ids []int32) {
 	return ids
 }
 
+// placeStubs gives each stub that cgo wrote the origin of its package, since its own file has no folder to tell by.
+func (fs *functions) placeStubs() {
+	isStub := func(f stack.Function) bool { return path.Base(f.File) == "_cgo_gotypes.go" }
+	byPackage := map[string]origin{}
+	for id, f := range fs.declared {
+		if pkg, _ := stack.Split(f.Name); f.File != "" && !isStub(f) {
+			byPackage[pkg] = fs.Origins[id]
+		}
+	}
+	for id, f := range fs.declared {
+		pkg, _ := stack.Split(f.Name)
+		if o, known := byPackage[pkg]; known && isStub(f) {
+			fs.Origins[id] = o
+		}
+	}
+}
+
 func originOf(f stack.Frame) origin {
 	pkg, _ := stack.Split(f.Function)
 	module, _, _ := stack.Versioned(f)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"whet.example/whet/internal/app/report/words"
@@ -120,12 +121,16 @@ func (p *page) removeSource() {
 			caveats[f.ID] = f.Caveat != ""
 		}
 	}
+	before := slices.Clone(p.findings())
 	keepListed(reflect.ValueOf(&p.Story), nil)
 
 	for i := range p.findings() {
 		f := &p.Diagnosis.Findings[i]
 		rule := p.Rules[f.Rule]
-		f.Message, f.Advice = cmp.Or(rule.Message, f.Rule), rule.Advice
+		f.Message = cmp.Or(rule.Message, f.Rule)
+		if before[i].Advice != "" {
+			f.Advice = rule.Advice
+		}
 	}
 	if o := p.Optimization; o != nil {
 		for i := range o.Fixes {

@@ -53,6 +53,7 @@ func newPage(r *Report) (*page, error) {
 	if d := p.Diagnosis; d != nil && d.Load != nil && len(d.Load.Series) >= mostPoints {
 		p.drop("The charts of the load show the highest of every %d seconds.", len(d.Load.Series)/mostPoints+1)
 	}
+	p.data.Functions.placeStubs()
 	p.addFixes()
 	p.addFindings()
 	return p, nil

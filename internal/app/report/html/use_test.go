@@ -222,6 +222,7 @@ func checkLoadTables(b *browser) {
 }
 
 func checkRoutes(b *browser) {
+	b.shows("#view-summary", "POST /orders/{id} panicked in 3 of 100 requests, at shop.Parse")
 	b.click("#at-perrow .facts a.name")
 	b.holds(`state.view === "routes"`)
 	b.shows(".routes tbody tr:first-child", "GET /carts", "200", "12 ms", "60%", "3 ms", "48 KB", "140")

@@ -62,7 +62,8 @@ function render() {
 /** Gives the keyboard to the part of the view that scrolls. */
 function focusView() {
   const section = byId("view-" + state.view);
-  (all(".stage canvas, #graph, #listing", section)[0] ?? section).focus({ preventScroll: true });
+  const quietly = { preventScroll: true, focusVisible: false };
+  (all(".stage canvas, #graph, #listing", section)[0] ?? section).focus(quietly);
 }
 
 /** Paper is light, and has nothing to click, so every finding is opened for as long as the printing lasts. */
