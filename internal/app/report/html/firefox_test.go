@@ -87,7 +87,7 @@ func (f *firefox) call(method string, params object, result any) error {
 			return err
 		case m.Method == "log.entryAdded":
 			f.t.Errorf("the console says: %s", m.Params.Text)
-		case url != "" && url != "data:," && !strings.HasPrefix(url, "file:"):
+		case url != "" && !strings.HasPrefix(url, "data:") && !strings.HasPrefix(url, "file:"): // Firefox's own font for bullets is data
 			f.t.Errorf("the page asks for %.200s", url)
 		case m.ID != f.lastID:
 		case m.Error != "":

@@ -118,13 +118,15 @@ func (p *project) benchmarks() *run.Run {
 	r := p.newRun(run.Bench)
 	parse, render := p.at(shop+".Parse", 12), p.at(shop+".Render", 16)
 	stub := stack.Frame{Function: shop + "._Cfunc_crc", File: "_cgo_gotypes.go", Line: 40}
+	locks := stack.NewBuilder(stack.Header{Types: []stack.Type{{Name: "delay", Unit: "nanoseconds"}}})
+	locks.Add([]stack.Frame{render}, nil, 1e6)
 	r.Workloads = []run.Workload{
 		{Package: shop, Name: "BenchmarkParse", Profiles: []run.Profile{p.store(r, run.CPU, "parse", cpuProfile(
 			weighted{200, "", []stack.Frame{p.at(cartTotal, 7), parse}}, weighted{675, "", []stack.Frame{parse}}, weighted{125, "", []stack.Frame{stub, parse}},
 		))}},
 		{Package: shop, Name: "BenchmarkRender", Profiles: []run.Profile{p.store(r, run.CPU, "render", cpuProfile(
 			weighted{500, "", []stack.Frame{p.at(cartTotal, 6), render}}, weighted{100, "", []stack.Frame{p.at(cartTotal, 7), render}}, weighted{400, "", []stack.Frame{render}},
-		)), p.store(r, run.Trace, "trace", p.traceOfSteps())}},
+		)), p.store(r, run.Mutex, "mutex", prof.Bytes(locks.Set()))}},
 	}
 	fixable, inTest := p.finding("fixable", "regexp-compile-per-call", 0.5, "BenchmarkRender", 6), p.finding("harness", "hot-spot", 0.9, "BenchmarkParse", 7)
 	fixable.MostGain, fixable.Fixable, inTest.InTest, inTest.MostGain = 2, true, true, 10

@@ -32,7 +32,9 @@ func TestUse(t *testing.T) {
 	p.write("shop.go", strings.Replace(shopSource, `n += len("as it was measured")`, "n += length\n\t_ = n", 1))
 	p.write("added.go", "package shop\n\nconst length = 18\n")
 	p.whet(0, "report", benchmarks.Path, "-o", "bench.html", "--no-compiler")
-	p.whet(0, "report", benchmarks.Path, "-o", "window.html", "--no-source", "--from", "2ms", "--to", "10ms")
+	p.write("steps.trace", string(p.traceOfSteps()))
+	p.whet(0, "report", "steps.trace", "-o", "trace.html", "--no-source")
+	p.whet(0, "report", "steps.trace", "-o", "window.html", "--no-source", "--from", "2ms", "--to", "10ms")
 	terminal, _ := p.whet(0, "analyze", benchmarks.Path)
 	shared := p.browse()
 	for _, c := range []struct {
@@ -47,7 +49,7 @@ func TestUse(t *testing.T) {
 		{"search finds the names that are shown", "bench.html#view=top", checkSearch},
 		{"Back undoes a search", "bench.html", checkBack},
 		{"the keyboard scrolls a view that has just opened", "bench.html", checkScrolling},
-		{"a double click zooms to the span under the pointer", "bench.html#view=timeline", checkDoubleClick},
+		{"a double click zooms to the span under the pointer", "trace.html#view=timeline", checkDoubleClick},
 		{"a goroutine that was blocked all along has its lane", "window.html#view=timeline", checkBlocked},
 		{"the function bar fits a narrow window", "bench.html#view=flame&q=a&fn=" + cartTotal, checkNarrow},
 		{"printing gives all of the view", "bench.html#theme=dark", checkPrinting},
@@ -105,7 +107,9 @@ func checkChosenPart(b *browser) {
 	}
 	b.holds(`byId("graph").textContent.includes("Parse") && !byId("graph").textContent.includes("Render")`)
 	b.holds(`all("#listing .hottest").map((row) => all("th", row)[0].textContent + row.cells[1].textContent).join() === "7200 ms"`)
-	b.run(`go({profile: "sched"}); go({profile: "cpu"})`)
+	b.run(`go({profile: "mutex"})`)
+	b.shows("#choice", "not narrowed to BenchmarkParse")
+	b.run(`go({profile: "cpu"})`)
 	b.holds(`state.part === "BenchmarkParse"`)
 }
 
