@@ -15,7 +15,6 @@ import (
 	"whet.example/whet/internal/formats/exectrace"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
-	"whet.example/whet/internal/measure/requests"
 	"whet.example/whet/internal/measure/requests/hook"
 )
 
@@ -251,6 +250,10 @@ func Typical(requests []Request) []Request {
 	return requests[middle-reach : middle+reach+1]
 }
 
+// routeLabel is the one that a service's CPU samples have. The package that sets it there needs the
+// toolchain, which the views of a profile may not import.
+const routeLabel = "route"
+
 // Profile returns the time of all requests by stack, with a label for the route. A made-up innermost frame says
 // how the time was spent, and a made-up outermost one names the route. A trace has no stacks for time spent running.
 func (a *Analysis) Profile() *stack.Set {
@@ -268,7 +271,7 @@ func (a *Analysis) Profile() *stack.Set {
 			if s.Stack != nil {
 				frames = append(frames, s.Stack.Frames...)
 			}
-			b.Add(append(frames, stack.Frame{Function: route}), []stack.Label{{Key: requests.RouteLabel, Text: route}}, s.Time)
+			b.Add(append(frames, stack.Frame{Function: route}), []stack.Label{{Key: routeLabel, Text: route}}, s.Time)
 		}
 	}
 	return b.Set()
