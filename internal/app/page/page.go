@@ -16,7 +16,7 @@ import (
 func New(root string, noSource bool) *html.Report {
 	page := &html.Report{Root: root, NoSource: noSource, Rules: map[string]html.Rule{}}
 	for _, rule := range rules.All() {
-		page.Rules[rule.Name] = html.Rule{Message: rule.Message, Advice: rule.Advice, Mechanism: rule.Manual.Mechanism}
+		page.Rules[rule.Name] = html.Rule{Message: rule.Message, Advice: rule.GeneralAdvice(), Mechanism: rule.Manual.Mechanism}
 	}
 	return page
 }

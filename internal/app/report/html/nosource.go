@@ -20,9 +20,9 @@ import (
 var keptFields = fieldsBy(
 	// These are names, or whet's own constants.
 	keep(verbatim, `
-		.File .Package .Module .Route .Rule .Kind .Status .Verdict .Metric
+		.File .Package .Module .Route .Rule .Kind .Status .Verdict .Metric .Per
 		Story.Subject Run.ID Run.Patterns Run.GoVersion Run.Platform Origin.Store
-		Finding.ID Finding.Cost Finding.Per Finding.Standing Fix.ID Check.Name Flaw.Kind Judgement.FailOn
+		Finding.ID Finding.Cost Finding.Standing Fix.ID Check.Name Flaw.Kind Judgement.FailOn
 		Benchmark.Name Benchmark.Metrics Benchmark.Source Weight.Name Comparison.Name Move.Name Figure.Name
 		Side.Name Side.Commit Side.GoVersion Contrast.Broken Contrast.Unmeasured Gate.Failures Gate.Undecided
 		Bisection.Name Bisection.Commit BisectStep.Commit BisectStep.Outcome

@@ -2,7 +2,7 @@
 
 const SANS = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Liberation Sans', sans-serif";
 
-const TALLEST_PRINT = 4000; // a timeline can be far taller than a canvas may be
+const TALLEST_PRINT = 1400; // what fits on a sheet; a timeline can have thousands of lanes
 
 /** @type {Map<string, string>} */
 const colours = new Map();
