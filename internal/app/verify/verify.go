@@ -108,6 +108,9 @@ func (v *Verifier) Verify(ctx context.Context) (*result.Verification, error) {
 	if err := v.time(ctx, report, timedOn(report, prover.Workloads)); err != nil {
 		return nil, err
 	}
+	if err := v.tryKeptBack(ctx); err != nil {
+		return nil, err
+	}
 	return v.conclude(), nil
 }
 
