@@ -35,6 +35,11 @@ func (d *diagnoser) describeHotSpot(f *result.Finding, fn *source.Func, costs []
 			"other requests should carry a session or a token"
 		return
 	}
+	if mostlyWaitsForPool(costs) {
+		f.Message = "the query waits for a free connection to the database"
+		f.Advice = "allow the pool more connections if the database can take them, or hold each for less time: close rows and end transactions sooner"
+		return
+	}
 	if cause, advice := causeIn(fn, func() (string, string) { return rules.Recursion(fn) }); cause != "" {
 		f.Message, f.Advice = cause, advice
 		return

@@ -73,6 +73,11 @@ func waitsForPool(c evidence.Cost) bool {
 	})
 }
 
+func mostlyWaitsForPool(costs []evidence.Cost) bool {
+	others := slices.DeleteFunc(slices.Clone(costs), waitsForPool)
+	return total(others) < total(costs)/2
+}
+
 func scaled(c evidence.Cost, part float64) evidence.Cost {
 	c.Share, c.Bytes, c.Allocs, c.Samples = c.Share*part, c.Bytes*part, c.Allocs*part, int(float64(c.Samples)*part)
 	return c

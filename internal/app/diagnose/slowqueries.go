@@ -15,8 +15,9 @@ import (
 const (
 	// dominant is the part of a route's time, or a program's, from which a statement is judged.
 	dominant = 0.3
-	// Less time than this in all may be a cold cache, or one stall.
+	// A statement with less time than this in all, and fewer calls, may have met a cold cache or one stall.
 	leastQueryTime = 100 * time.Millisecond
+	fewestQueries  = 20
 )
 
 // slowQueries makes a finding of each statement that dominates and is slow. It returns the costs that those do not own.
@@ -27,7 +28,10 @@ func (d *diagnoser) slowQueries(s *sent, costs []evidence.Cost) []evidence.Cost 
 		if statement.Kind != hook.SQL || statement.Text == hook.OtherStatements || reported[statement.Text] {
 			continue
 		}
-		if counts.Time < leastQueryTime || s.shareOfRoute(statement.Route, counts.Time) < dominant {
+		if counts.Time < leastQueryTime && counts.Calls < fewestQueries {
+			continue
+		}
+		if s.shareOfRoute(statement.Route, counts.Time) < dominant {
 			continue
 		}
 		why := system.WhySlow(statement, s.roundTrip(statement))

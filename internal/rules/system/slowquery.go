@@ -32,7 +32,7 @@ var SlowQuery = &engine.Rule{
 
 // These are the times that a healthy statement stays under in its quickest calls.
 const (
-	quickInProcess = 400 * time.Microsecond
+	quickInProcess = 300 * time.Microsecond
 	quickOnServer  = 1500 * time.Microsecond
 	// A write waits for the disk.
 	quickWrite = 10 * time.Millisecond
