@@ -48,7 +48,7 @@ func (f *measureFlags) check() error {
 }
 
 func allFlag(cmd *cobra.Command, all *bool) {
-	cmd.Flags().BoolVar(all, "all", false, "show every finding, not only the heaviest")
+	cmd.Flags().BoolVar(all, "all", false, "show everything: the light findings, and all of a command's output")
 }
 
 func traceFlag(cmd *cobra.Command, trace *bool) {

@@ -88,7 +88,7 @@ func (a *app) runProgram(ctx context.Context, f *runFlags, pattern string, args 
 		Options: options, Program: program, LoadFlags: f.load.words(),
 		Live: capture.Live{
 			Profiles: f.profiles, ExactAllocs: f.exactAllocs, Limit: f.load.Duration, Warmup: f.load.warmup,
-			Console: os.Stderr, Divert: a.signals.divert,
+			Console: os.Stderr, WholeOutput: f.all, Divert: a.signals.divert,
 		},
 	})
 	if err := a.showProfiled(res, &f.measureFlags, err); err != nil {

@@ -88,6 +88,8 @@ func column(set *stack.Set, name string) func(row []int64) float64 {
 	}
 	i, factor := set.Column(name), 1.0
 	switch {
+	case i >= 0 && name == "cpu" && set.IsEmpty(i) && set.Column("samples") >= 0:
+		i, factor = set.Column("samples"), period/1e9
 	case i >= 0 && set.Types[i].Unit == "nanoseconds":
 		factor = 1e-9
 	case i < 0 && name == "cpu":

@@ -65,7 +65,16 @@ func (c Choice) column(s *stack.Set) int {
 	case c.Type != "":
 		return s.Column(c.Type)
 	}
-	return s.DefaultColumn()
+	column := s.DefaultColumn()
+	// Some profilers declare a type and fill in only another. An empty live heap, though, is an answer.
+	if column >= 0 && s.IsEmpty(column) && !isMemory(s.Kind) {
+		for other := range slices.Backward(s.Types) {
+			if !s.IsEmpty(other) {
+				return other
+			}
+		}
+	}
+	return column
 }
 
 // rank orders the kinds that a choice allows, best first.

@@ -174,10 +174,20 @@ func (h *Header) Column(names ...string) int {
 
 // DefaultColumn is the type that pprof shows unless it is told otherwise.
 func (h *Header) DefaultColumn() int {
-	if i := h.Column(h.Default); i >= 0 {
+	if i := h.Column(h.Default); i >= 0 && h.Default != "" {
 		return i
 	}
 	return len(h.Types) - 1
+}
+
+// IsEmpty reports whether every sample has zero in a column.
+func (s *Set) IsEmpty(column int) bool {
+	for i := column; i < len(s.Values); i += len(s.Types) {
+		if s.Values[i] != 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // Sum adds up one type of value.

@@ -79,6 +79,11 @@ func Short(symbol string) string {
 	if pkg == "" {
 		return name
 	}
-	pkg = majorVersion.ReplaceAllString(pkg, "")
-	return pkg[strings.LastIndexByte(pkg, '/')+1:] + "." + name
+	return PackageName(pkg) + "." + name
+}
+
+// PackageName is the last element of an import path that is not a major version, as "chi" is of "github.com/go-chi/chi/v5".
+func PackageName(importPath string) string {
+	importPath = majorVersion.ReplaceAllString(importPath, "")
+	return importPath[strings.LastIndexByte(importPath, '/')+1:]
 }

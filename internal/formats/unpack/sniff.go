@@ -48,12 +48,42 @@ func sniff(head []byte) (Format, error) {
 			Try("get it again with `curl -o FILE URL`; in PowerShell, > changes the bytes")
 	case startsWith(head, "\xfd7zXZ\x00", "7z\xbc\xaf\x27\x1c", "Rar!\x1a", "\x04\x22\x4d\x18"):
 		return Other, fault.New("is packed in a format that whet does not read").Try("unpack it first; whet reads gzip, zstd, bzip2, zip and tar")
+	case legacyLanguage(head) != "":
+		return Other, fault.New("is a profile in pprof's old %s format, which whet does not read", legacyLanguage(head)).
+			Try("`go tool pprof -proto BINARY FILE > new.pb.gz` converts it")
 	case isText(head):
 		return Text, nil
 	case isProtobuf(head):
 		return Protobuf, nil
 	}
 	return Other, nil
+}
+
+var (
+	legacyText = regexp.MustCompile(`^\s*(--- (heapz|contentionz|threadz) \d+ ---|heap profile:[^@\n]*@ (heapz?_v2|heapprofile|growth|fragmentation))`)
+	legacyJava = regexp.MustCompile(`(?m)^\s*format\s*=\s*java`)
+)
+
+// legacyLanguage returns "C++" or "Java" for a profile from before pprof used protobuf, and else "".
+func legacyLanguage(head []byte) string {
+	if legacyText.Match(head) && legacyJava.Match(head) {
+		return "Java"
+	} else if legacyText.Match(head) {
+		return "C++"
+	}
+	// A CPU profile starts with the words 0, 3 and its language, in the size and byte order of its machine.
+	for _, order := range []binary.AppendByteOrder{binary.LittleEndian, binary.BigEndian} {
+		for number, language := range []string{"C++", "Java"} {
+			var narrow, wide []byte
+			for _, word := range []uint32{0, 3, uint32(number)} {
+				narrow, wide = order.AppendUint32(narrow, word), order.AppendUint64(wide, uint64(word))
+			}
+			if bytes.HasPrefix(head, narrow) || bytes.HasPrefix(head, wide) {
+				return language
+			}
+		}
+	}
+	return ""
 }
 
 // isText allows any encoding, and the odd stray byte. The start of a profile is a third control codes.

@@ -85,8 +85,11 @@ func TestABadFileSaysWhatIsWrong(t *testing.T) {
 		"go 1.2":                            "is cut short",
 		packed[:len(packed)-8] + "wrongsum": "is damaged",
 		"\x1f\xef\xbf\xbd\x08\x00":          "saved as text",
-		"\xfd7zXZ\x00\x00":                  "a format that whet does not read",
-		gzipped("text", mostLayers+1):       "past whet's limit",
+		"--- heapz 1 ---\nformat = java\n":  "old Java format",
+		"heap profile: 1: 8 [1: 8] @ heap_v2/524288\n":             "old C++ format",
+		"\x00\x00\x00\x00\x03\x00\x00\x00\x00\x00\x00\x00\x10\x27": "old C++ format",
+		"\xfd7zXZ\x00\x00":            "a format that whet does not read",
+		gzipped("text", mostLayers+1): "past whet's limit",
 	} {
 		if _, _, err := unpacked(t.Context(), file); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", file, err, want)

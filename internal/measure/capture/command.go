@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -50,7 +51,12 @@ func (s *session) command(ctx context.Context) error {
 	s.Progress.Pause()
 	machine, quota := readNetwork(), agent.Quota()
 	words := slices.Concat([]string{rate}, s.when("cpu:on", run.CPU), []string{countRequests, "serve"}, agent.AtExit(s.finalCommands()...))
-	r, collectLog, err := s.start(ctx, workload.Launch{Words: words, Watched: s.Console != nil}, s.Console)
+	output, endOutput, err := s.commandOutput()
+	if err != nil {
+		return err
+	}
+	defer endOutput()
+	r, collectLog, err := s.start(ctx, workload.Launch{Words: words, Watched: s.Console != nil}, output)
 	if err != nil {
 		return err
 	}
@@ -71,6 +77,7 @@ func (s *session) command(ctx context.Context) error {
 	}
 	err = errors.Join(err, collectLog(), s.keepSeries(r), s.keepLastDump(r), s.keep(r, "metrics", whole(run.Metrics)), first.keepWindows(),
 		s.keepJoined(whole(run.CPU), r.CPUPieces()), s.keepJoined(whole(run.Alloc), []string{r.File("alloc")}))
+	endOutput()
 	restore()
 	if err == nil && repeat && how != run.BySignal && how != run.ByDeadlock && ctx.Err() == nil {
 		if err = s.repeat(ctx, r); errors.Is(err, context.DeadlineExceeded) {
@@ -79,6 +86,19 @@ func (s *session) command(ctx context.Context) error {
 	}
 	s.noteMissing()
 	return err
+}
+
+// commandOutput returns the file for the command's output, and a function that shows what is left of it.
+func (s *session) commandOutput() (output *os.File, end func(), err error) {
+	if s.Console == nil || s.WholeOutput {
+		return s.Console, func() {}, nil
+	}
+	log, err := newProgramLog(s.Suite.Tool, s.Console, s.Progress)
+	if err != nil {
+		return nil, nil, err
+	}
+	log.limitCommand()
+	return log.file, sync.OnceFunc(func() { log.close(true) }), nil
 }
 
 // finalCommands save all that the agent has.

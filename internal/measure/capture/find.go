@@ -3,7 +3,6 @@ package capture
 import (
 	"context"
 	"errors"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/progress"
 	"whet.example/whet/internal/formats/result"
+	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/measure/workload"
 	"whet.example/whet/internal/toolchain/gotool"
@@ -300,7 +300,7 @@ func FindProgram(ctx context.Context, tool *gotool.Tool, req Request, program *w
 	if err != nil {
 		return nil, err
 	}
-	w := run.Workload{Kind: run.Command, Package: mains[0], Name: path.Base(mains[0])}
+	w := run.Workload{Kind: run.Command, Package: mains[0], Name: stack.PackageName(mains[0])}
 	if program.Load != nil {
 		w.Kind = run.Service
 	}

@@ -25,6 +25,8 @@ type Live struct {
 	Limit       time.Duration // after which a command is stopped
 	Warmup      time.Duration
 	Console     *os.File // takes the program's output
+	// WholeOutput gives a command the console itself. Otherwise only the start and the end of its output are shown.
+	WholeOutput bool
 	// Once keeps a command to one run, even if it may be repeated.
 	Once bool
 	// IsDeadlocked, if set, reports whether two snapshots show that a command can never end. It is then stopped.

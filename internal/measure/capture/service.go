@@ -46,11 +46,11 @@ func (s *session) service(ctx context.Context) error {
 	signals, restore := s.catchSignals()
 	defer restore()
 	s.Progress.Step("starting %s", s.w.Name)
-	var log *serviceLog
+	var log *programLog
 	var output *os.File
 	if s.Console != nil {
 		var err error
-		if log, err = newServiceLog(s.Suite.Tool, s.Console, s.Progress); err != nil {
+		if log, err = newProgramLog(s.Suite.Tool, s.Console, s.Progress); err != nil {
 			return err
 		}
 		defer func() { log.close(s.w.Usage == nil || s.w.Usage.Ended == run.ByItself) }()
@@ -158,8 +158,15 @@ func (l *loading) windows(ctx context.Context) error {
 		l.Progress.Left(l.Warmup + profiled + asked + 2*sideWindow)
 	}
 	if l.Warmup > 0 && !isDriven {
-		if err := l.send(ctx, "warming up", l.Warmup).Err(); err != nil && !l.Ended() {
+		l.Ask("stats:metrics-start")
+		warm := l.send(ctx, "warming up", l.Warmup)
+		if err := warm.Err(); err != nil && !l.Ended() {
 			return err
+		}
+		if l.Console != nil && asked > 0 && l.wants(run.CPU) && l.Ask("stats:metrics") {
+			cores := l.Stats("metrics").Since(l.Stats("metrics-start")).CPU() / warm.Duration.Seconds()
+			profiled = lengthened(profiled, cores)
+			l.Progress.Left(profiled + asked + 2*sideWindow)
 		}
 	}
 	before := l.look()
@@ -190,6 +197,17 @@ func (l *loading) windows(ctx context.Context) error {
 	}
 	return errors.Join(l.keep(l.Running, "metrics", run.Profile{Kind: run.Metrics, Base: "metrics-start"}),
 		l.sideWindows(ctx, min(sideWindow, max(got.Duration/2, sideWindow/10))))
+}
+
+// lengthened returns the CPU window for a service that uses so many cores. A light one needs longer for its samples.
+func lengthened(window time.Duration, cores float64) time.Duration {
+	const wantedSeconds, mostTimes, longest = 2, 3, 30 * time.Second // of CPU time, which is 200 samples
+	// Whoever asks for so short a load wants a quick look.
+	if window < 2*time.Second {
+		return window
+	}
+	needed := time.Duration(wantedSeconds / max(cores, 0.01) * float64(time.Second))
+	return max(window, min(needed, mostTimes*window, longest))
 }
 
 // measure sends load, and makes it the source of the service's speed and usage.

@@ -5,20 +5,18 @@ import (
 	"time"
 )
 
-func TestAProfileWithFewSamplesIsTakenAgainIfThatHelps(t *testing.T) {
-	const ms = time.Millisecond
+func TestALightServiceIsProfiledForLonger(t *testing.T) {
 	for _, c := range []struct {
-		name              string
-		window, cpu, want time.Duration
+		window, want time.Duration
+		cores        float64
 	}{
-		{"an idle machine", 3000 * ms, 2900 * ms, 0},
-		{"a busy machine", 3000 * ms, 1000 * ms, 9000 * ms},
-		{"a very busy machine", 3000 * ms, 120 * ms, 12000 * ms},
-		{"a benchmark that sleeps", 3000 * ms, 20 * ms, 0},
-		{"one of many benchmarks", 700 * ms, 100 * ms, 0},
+		{4 * time.Second, 4 * time.Second, 1.5},
+		{4 * time.Second, 8 * time.Second, 0.25},
+		{4 * time.Second, 12 * time.Second, 0},
+		{time.Second, time.Second, 0.1},
 	} {
-		if got := longerWindow(c.window, c.cpu); got != c.want {
-			t.Errorf("%s: got %v, want %v", c.name, got, c.want)
+		if got := lengthened(c.window, c.cores); got != c.want {
+			t.Errorf("%v at %v cores: got %v, want %v", c.window, c.cores, got, c.want)
 		}
 	}
 }

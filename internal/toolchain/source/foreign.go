@@ -85,7 +85,7 @@ func (p *Program) bySymbol(f stack.Frame) Place {
 	case !p.foreign: // a //line directive or cgo named the file
 		return Place{File: f.File, Package: p.Graph.Package(importPath)}
 	}
-	pkg := &gotool.Package{ImportPath: importPath, Name: path.Base(importPath), Standard: stack.IsStandard(f)}
+	pkg := &gotool.Package{ImportPath: importPath, Name: stack.PackageName(importPath), Standard: stack.IsStandard(f)}
 	var candidates []string
 	switch {
 	case pkg.Standard && p.Tool != nil:

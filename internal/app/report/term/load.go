@@ -19,6 +19,10 @@ func count(n int64) string { return unit.Count(float64(n)) }
 
 // Second writes a line for one second of load.
 func (p *Progress) Second(s result.Second) {
+	// A log gets fewer and fewer of them. The result has every second.
+	if p.columns == 0 && (s.Number > 10 && s.Number%10 != 0 || s.Number > 60 && s.Number%60 != 0) {
+		return
+	}
 	line := fmt.Sprintf("%4d s  %9s requests  %7s errors", s.Number, count(s.Requests), count(s.Errors))
 	if s.P99 > 0 {
 		line += fmt.Sprintf("   p50 %-8s p99 %s", span(s.P50), span(s.P99))

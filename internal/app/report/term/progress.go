@@ -12,7 +12,7 @@ import (
 )
 
 // Progress shows what is running. On a terminal that is one line, redrawn in place; in a pipe,
-// a plain line for each step.
+// a plain line with the current step, every few seconds at most.
 type Progress struct {
 	out     io.Writer
 	columns int // zero in a pipe
@@ -22,6 +22,9 @@ type Progress struct {
 	due   time.Time // when the work should end; zero if that is not known
 	frame int
 	timer *time.Timer
+	// logged is the step that a pipe was last told of, and loggedAt when.
+	logged   string
+	loggedAt time.Time
 }
 
 // NewProgress writes to out. The caller must Pause it before anything else writes there.
@@ -34,12 +37,24 @@ func NewProgress(out io.Writer) *Progress {
 func (p *Progress) Step(format string, args ...any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	before := p.step
 	p.step = strings.Join(strings.Fields(redact.Clean(fmt.Sprintf(format, args...))), " ")
-	if p.columns == 0 && p.step != before {
-		p.write(p.step + "\n")
-	}
 	p.draw()
+}
+
+// logEvery keeps the steps of a long job from flooding a log.
+const logEvery = 5 * time.Second
+
+// log tells a pipe of the current step, now or when the time for the next line has come.
+func (p *Progress) log() {
+	wait := logEvery - time.Since(p.loggedAt)
+	if p.step == p.logged || p.timer != nil {
+		return
+	} else if wait > 0 {
+		p.timer = time.AfterFunc(wait, p.tick)
+		return
+	}
+	p.logged, p.loggedAt = p.step, time.Now()
+	p.write(p.step + "\n")
 }
 
 // Left updates the estimate of the time that remains.
@@ -82,7 +97,10 @@ func (p *Progress) write(text string) {
 const redrawEvery = 250 * time.Millisecond
 
 func (p *Progress) draw() {
-	if p.columns == 0 || p.step == "" {
+	if p.step == "" {
+		return
+	} else if p.columns == 0 {
+		p.log()
 		return
 	}
 	left := ""

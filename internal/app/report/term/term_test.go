@@ -3,6 +3,7 @@ package term
 import (
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -85,6 +86,7 @@ func FuzzTextStaysText(f *testing.F) {
 		progress := NewProgress(&out)
 		progress.Step("%s", text)
 		progress.Note("%s", text)
+		progress.Pause()
 		steers := func(r rune) bool { return (unicode.IsControl(r) && r != '\n' && r != '\t') || r == '\u202e' }
 		if strings.ContainsFunc(out.String(), steers) || !utf8.ValidString(out.String()) {
 			t.Errorf("wrote %q", out.String())
@@ -98,6 +100,25 @@ func TestWordsSurviveAShell(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
+}
+
+func TestProgressDoesNotFloodALog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		p := NewProgress(&out)
+		for i := range 1000 {
+			p.Step("step %d", i)
+			time.Sleep(7 * time.Millisecond)
+		}
+		time.Sleep(time.Minute)
+		p.Step("shown at once")
+		p.Step("never shown")
+		p.Pause()
+		time.Sleep(time.Minute)
+		if want := "step 0\nstep 714\nstep 999\nshown at once\n"; out.String() != want {
+			t.Errorf("got %q, want %q", out.String(), want)
+		}
+	})
 }
 
 func TestProgressOnATerminalIsOneLineThatFits(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -16,16 +17,19 @@ import (
 	"whet.example/whet/internal/traffic"
 )
 
-// serviceLog shows a service's output. The service writes to a file: a terminal or a pipe would
+// programLog shows a program's output. The program writes to a file: a terminal or a pipe would
 // set its pace, and a line for each request would bury the results.
-type serviceLog struct {
+type programLog struct {
 	file     *os.File
 	console  io.Writer
 	progress progress.Reporter
 
-	mu       sync.Mutex
-	offset   int64
-	allowed  int // lines that may still be shown under load; negative outside it
+	mu      sync.Mutex
+	offset  int64
+	allowed int // lines that may still be shown; negative if there is no limit
+	crashed bool
+	// notice, if set, is given as soon as a line is hidden, since the program may be waiting for an answer.
+	notice   string
 	hidden   int64
 	hiddenTo int64 // the offset at which the hidden part ends
 	timer    *time.Timer
@@ -35,18 +39,22 @@ type serviceLog struct {
 
 const (
 	linesUnderLoad = 10
+	linesOfCommand = 40
+	linesOfCrash   = 200
 	largestLog     = 64 << 20
 	logPoll        = 100 * time.Millisecond
-	// lastWords is the part of the hidden output that is shown if it holds a crash.
-	finalCommands = 1 << 20
+	// lastBytes is the part of the hidden output that is shown if it holds a crash.
+	lastBytes = 1 << 20
 )
 
-func newServiceLog(tool *gotool.Tool, console io.Writer, report progress.Reporter) (*serviceLog, error) {
+var crashStart = regexp.MustCompile(`(?m)^(panic|fatal error): `)
+
+func newProgramLog(tool *gotool.Tool, console io.Writer, report progress.Reporter) (*programLog, error) {
 	dir, err := tool.TempDir("log")
 	if err != nil {
 		return nil, err
 	}
-	l := &serviceLog{console: console, progress: report, allowed: -1, paths: tool.Unlinker()}
+	l := &programLog{console: console, progress: report, allowed: -1, paths: tool.Unlinker()}
 	if l.file, err = os.OpenFile(filepath.Join(dir, "output"), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
 		return nil, err
 	}
@@ -63,13 +71,13 @@ func newServiceLog(tool *gotool.Tool, console io.Writer, report progress.Reporte
 	return l, nil
 }
 
-func (l *serviceLog) read(from, to int64) []byte {
+func (l *programLog) read(from, to int64) []byte {
 	text := make([]byte, max(0, to-from))
 	n, _ := l.file.ReadAt(text, from)
 	return text[:n]
 }
 
-func (l *serviceLog) write(text []byte) {
+func (l *programLog) write(text []byte) {
 	if l.paths != nil {
 		text = []byte(l.paths.Replace(string(text)))
 	}
@@ -82,7 +90,7 @@ func (l *serviceLog) write(text []byte) {
 	}
 }
 
-func (l *serviceLog) show() {
+func (l *programLog) show() {
 	info, err := l.file.Stat()
 	if err != nil {
 		return
@@ -95,11 +103,17 @@ func (l *serviceLog) show() {
 				break
 			}
 			shown, l.allowed = append(shown, line...), l.allowed-1
+			if l.allowed >= 0 && !l.crashed && crashStart.Match(line) {
+				l.allowed, l.crashed = linesOfCrash, true
+			}
 		}
 		l.write(shown)
 		l.offset += int64(len(shown))
 	}
 	if l.allowed == 0 {
+		if l.notice != "" && l.hidden == 0 && size > l.offset {
+			l.progress.Note("%s", l.notice)
+		}
 		l.hidden, l.offset = l.hidden+size-l.offset, size
 		if size > largestLog && l.file.Truncate(0) == nil {
 			l.offset = 0
@@ -110,7 +124,7 @@ func (l *serviceLog) show() {
 
 // holdFor shows nothing until resume is called, and masks secrets from then on. A service may log the token
 // that it gives out, before whet has it. It does nothing on a nil log, or with no log-in.
-func (l *serviceLog) holdFor(login *traffic.Login) (resume func()) {
+func (l *programLog) holdFor(login *traffic.Login) (resume func()) {
 	if l == nil || login == nil {
 		return func() {}
 	}
@@ -120,7 +134,7 @@ func (l *serviceLog) holdFor(login *traffic.Login) (resume func()) {
 }
 
 // limitOutput limits the output while the load runs. It does nothing on a nil log.
-func (l *serviceLog) limitOutput(on bool) {
+func (l *programLog) limitOutput(on bool) {
 	if l == nil {
 		return
 	}
@@ -134,25 +148,30 @@ func (l *serviceLog) limitOutput(on bool) {
 	}
 }
 
-// close shows the rest. If the service died under load, what it last wrote is shown too.
-func (l *serviceLog) close(died bool) {
+// limitCommand shows only the first lines of a command.
+func (l *programLog) limitCommand() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.allowed, l.notice = linesOfCommand, "(The program's output is cut short here, up to its last lines; --all shows the whole.)"
+}
+
+// close shows the rest. If the program ended by itself, what it last wrote is shown too.
+func (l *programLog) close(ended bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.timer.Stop()
 	l.timer = nil
 	l.show()
-	if died && l.hidden > 0 {
-		end := l.read(max(0, l.hiddenTo-min(l.hidden, finalCommands)), l.hiddenTo)
+	if ended && l.hidden > 0 {
+		end := l.read(max(0, l.hiddenTo-min(l.hidden, lastBytes)), l.hiddenTo)
 		lines := bytes.SplitAfter(end, []byte("\n"))
 		from := len(end) - len(bytes.Join(lines[max(0, len(lines)-linesUnderLoad):], nil))
-		for _, sign := range []string{"\npanic: ", "\nfatal error: "} {
-			if i := bytes.Index(end, []byte(sign)); i >= 0 {
-				from = min(from, i+1)
-			}
+		if at := crashStart.FindIndex(end); at != nil {
+			from = min(from, at[0])
 		}
 		l.write(end[from:])
 	}
-	if l.hidden > 0 {
+	if l.hidden > 0 && l.notice == "" {
 		l.progress.Note("(%s more of the service's output under load is not shown.)", unit.Bytes(float64(l.hidden)))
 	}
 	_ = l.file.Close()
