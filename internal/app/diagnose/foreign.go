@@ -42,13 +42,15 @@ func Foreign(ctx context.Context, tool *gotool.Tool, r *run.Run) *Diagnosis {
 
 func sourceGaps(program *source.Program, differing []string, d *Diagnosis) (gaps []result.Gap) {
 	var downloads []string
-	unseen, untyped := false, false
+	unseen, untyped, hasOtherMain := false, false, false
+	hasMain := slices.ContainsFunc(program.Graph.Packages, func(p *gotool.Package) bool { return p.Name == "main" })
 	for _, f := range d.Findings {
 		if hit := d.Hits[f.ID]; hit != nil && len(hit.Costs) > 0 {
 			place := program.Locate(hit.Costs[0].Site)
 			if m := place.Package.Module; place.NoSource && m != nil && m.Version != "" {
 				downloads = append(downloads, m.Path+"@"+m.Version)
 			}
+			hasOtherMain = hasOtherMain || (hasMain && place.NoSource && place.Package.ImportPath == "main")
 			unseen, untyped = unseen || (place.NoSource && !f.Dependency), untyped || (place.Untyped && !f.Dependency && !f.FromTrace)
 		}
 	}
@@ -57,6 +59,11 @@ func sourceGaps(program *source.Program, differing []string, d *Diagnosis) (gaps
 		gaps = append(gaps, result.Gap{
 			What: "the source here", Why: "does not match the running build, so these files were not used", Detail: strings.Join(differing[:min(len(differing), 10)], "\n"),
 			Remedy: "check out the commit that it was built from",
+		})
+	case unseen && hasOtherMain:
+		gaps = append(gaps, result.Gap{
+			What: "the source here", Why: "does not match the profile, which is of another program, so causes come from the stacks alone",
+			Remedy: "run whet in that program's checkout",
 		})
 	case unseen:
 		gaps = append(gaps, result.Gap{
