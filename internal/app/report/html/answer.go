@@ -3,6 +3,7 @@ package html
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"whet.example/whet/internal/app/report/words"
@@ -34,8 +35,10 @@ func (p *page) Headline() string {
 		return "Other settings help"
 	case len(p.Findings) > 0:
 		f := p.Findings[0]
-		if f.Function == "" {
-			return sentence(f.Message)
+		// Of a hang or a leak, what happens says more than its share does.
+		isSpeed := slices.Contains([]string{result.OfCPU, result.OfWaiting, result.OfAllocation}, f.Cost)
+		if f.Function == "" || (!isSpeed && f.Rule != words.HotSpot) {
+			return sentence(strings.ReplaceAll(f.Message, "`", ""))
 		}
 		if f.In != "" {
 			return fmt.Sprintf("%s: %s %s, in %s", f.In, unit.Percent(f.Share), f.Of, stack.Short(f.Function))

@@ -8,6 +8,7 @@ import (
 
 	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/unit"
+	"whet.example/whet/internal/diagnose/schedule"
 	"whet.example/whet/internal/formats/result"
 )
 
@@ -143,17 +144,27 @@ func (p *page) linkFinding(f *finding, pr *profile, in *part, function int32) {
 		add("Source", "view", "source")
 	}
 	if share := unit.Percent(pr.shareOf(function, in)); share != unit.Percent(f.Share) {
-		f.Shares = fmt.Sprintf("The flame graph gives %s %s of %s. That is all of its lines and all that they call, against everything that was recorded. "+
-			"This finding's %s is only the cost of this one cause%s.", fs.Labels[function], share, lowerTitle(pr.Title), unit.Percent(f.Share), collectorsPart(f.Finding))
+		f.Shares = fmt.Sprintf("The flame graph gives %s %s of %s: all of its lines and all that they call, against everything in that profile. This finding's %s %s.",
+			fs.Labels[function], share, lowerTitle(pr.Title), unit.Percent(f.Share), shareBasis(f.Finding, pr))
 	}
 }
 
-// collectorsPart explains what a share of CPU has that no stack in a CPU profile shows.
-func collectorsPart(f result.Finding) string {
-	if f.Cost == result.OfCPU && f.BytesPerOp >= 1 {
-		return ", with the garbage collection that its allocations bring about, which a flame graph shows apart"
+// shareBasis says how a finding's share is measured, where that is not as in a profile.
+func shareBasis(f result.Finding, pr *profile) string {
+	const own = "is the cost of this one cause"
+	switch isOfTrace := pr.ID == wallTime || slices.Contains(schedule.WaitKinds, pr.ID); {
+	case isOfTrace && !f.FromTrace:
+		return own + ", and was measured at another time than that profile's trace"
+	case f.Cost == result.OfWaiting && f.Amount == 0:
+		return own + ", against all of the time, working and waiting"
+	case !slices.Contains(bestProfiles[f.Cost], pr.ID), f.Cost == result.OfCPU && pr.ID != "cpu":
+		return words.Of(f) + " is another measure"
+	case f.Cost == result.OfCPU && f.BytesPerOp >= 1:
+		return own + ", with the garbage collection that its allocations bring about, which a flame graph shows apart"
+	case f.Cost == result.OfCPU:
+		return own + ", against the measured work, without its set-up"
 	}
-	return ""
+	return own
 }
 
 // lowerTitle is a profile's title as it stands within a sentence.

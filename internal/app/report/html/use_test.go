@@ -86,7 +86,7 @@ func checkOrder(b *browser, terminal string) {
 }
 
 func checkShares(b *browser) {
-	b.shows("#at-fixable", "The flame graph gives shop.(*Cart).Total 60% of the CPU time", "This finding's 50% is only")
+	b.shows("#at-fixable", "The flame graph gives shop.(*Cart).Total 60% of the CPU time", "This finding's 50% is the cost of this one cause")
 	// A rewrite is measured, and can gain more than its share suggests.
 	b.holds(`!byId("at-fixable").textContent.includes("Without it") && byId("at-harness").textContent.includes("about 10.00 times faster")`)
 }
