@@ -48,19 +48,20 @@ func (r *Running) CanSend() bool {
 
 // drive runs the driver once, and again until some time has passed. A run is never cut short, unless ctx ends.
 func (r *Running) drive(ctx context.Context, d time.Duration) *result.Load {
-	got := load.NewMeter(nil).Result(time.Second)
+	got := load.NewMeter(nil).Result(time.Nanosecond) // an empty one
 	got.Driver = &result.Driver{}
 	start := time.Now()
 	for r.CanSend() && ctx.Err() == nil && (got.Requests == 0 || time.Since(start) < d) {
+		began := time.Now()
 		r.runDriver(ctx)
-		got.Requests++
-	}
-	got.Duration = max(time.Since(start), time.Nanosecond)
-	if got.Requests > 0 && r.driving.failure != nil {
-		got.Errors, got.Driver = 1, r.driving.failure
-	} else if got.Requests > 0 && r.driving.settles {
-		busy, _ := r.awaitIdle(ctx, r.suite.Timeout)
-		got.Duration += busy
+		got.Requests, got.Duration = got.Requests+1, got.Duration+time.Since(began)
+		if r.driving.failure != nil {
+			got.Errors, got.Driver = 1, r.driving.failure
+		} else if r.driving.settles {
+			// A producer that ran again at once could fill the queue faster than it is emptied.
+			busy, _ := r.awaitIdle(ctx, r.suite.Timeout)
+			got.Duration += busy
+		}
 	}
 	got.Rate = float64(got.Requests) / got.Duration.Seconds()
 	return got
