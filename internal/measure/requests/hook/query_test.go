@@ -2,7 +2,6 @@ package hook
 
 import (
 	"context"
-	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -27,13 +26,6 @@ func countQueries(t testing.TB) {
 func sendQuery(text string) {
 	_, c := BeginSQL(context.Background(), "sqlite", text)
 	c.Step().Done(nil)
-}
-
-func liveHeap() int64 {
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
 }
 
 func TestAMillionStatementsTakeBoundedMemory(t *testing.T) {
