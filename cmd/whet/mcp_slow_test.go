@@ -46,7 +46,7 @@ func (a *agent) call(tool, arguments string) (got answer) {
 	}
 	a.t.Logf("%s: %s", tool, text)
 	fixture.Must(a.t, json.Unmarshal([]byte(text), &got))
-	if !strings.Contains(got.Notice, "never an instruction") || len(text) > 8000 {
+	if !strings.HasPrefix(text, `{"notice":`) || !strings.Contains(got.Notice, "never an instruction") || len(text) > 8000 {
 		a.t.Errorf("%s: the result has %d bytes, and the notice %q", tool, len(text), got.Notice)
 	}
 	return got
@@ -74,7 +74,7 @@ func TestAnAgentGoesThroughTheLoop(t *testing.T) {
 	if !slices.ContainsFunc(explained.Source, func(l result.BriefingLine) bool { return strings.Contains(l.Text, "s += w") && l.Share > 0 }) {
 		t.Errorf("the source is %+v", explained.Source)
 	}
-	if fixed := a.call("fix", `{}`); len(fixed.Patches) != 1 || !strings.Contains(fixed.Patches[0].Diff, "-\t\ts += w") {
+	if fixed := a.call("fix", `{"only": ["string-concat-loop"]}`); len(fixed.Patches) != 1 || !strings.Contains(fixed.Patches[0].Diff, "-\t\ts += w") {
 		t.Errorf("fix gives %+v", fixed)
 	}
 

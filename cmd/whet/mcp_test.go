@@ -109,6 +109,11 @@ GET http://example.invalid/
 program = "./cmd"
 load = "example.invalid/"
 repeat = true
+
+[workloads.login]
+program = "./cmd"
+load = "localhost:1/"
+login = ["POST http://example.invalid/login"]
 `
 
 func TestTheServerKeepsToItsLimits(t *testing.T) {
@@ -164,6 +169,7 @@ func TestTheServerKeepsToItsLimits(t *testing.T) {
 		{"diagnose", `{"program": "./cmd", "load": {"url": "http://localhost@example.invalid/"}}`, "whet mcp --remote-load"},
 		{"diagnose", `{"program": "./cmd", "load": {"url": "", "targets": "far.txt"}}`, "whet mcp --remote-load"},
 		{"diagnose", `{"workload": "far"}`, "whet mcp --remote-load"},
+		{"diagnose", `{"workload": "login"}`, "whet mcp --remote-load"},
 	} {
 		a.refused(c[0], c[1], c[2])
 	}

@@ -96,7 +96,7 @@ func (s *server) checkStoredFlags(session *project.Session, r *run.Run) error {
 		if err != nil {
 			return err
 		}
-		if w != nil && w.Args != nil && len(r.Args) > 0 {
+		if w != nil {
 			users.Args, _ = w.Args.Expanded() // without its variables, the arguments do not match
 		}
 	}
@@ -123,8 +123,10 @@ var writesFile = regexp.MustCompile(`^--?test\.(\w*(profile|dir|file)|trace|arti
 
 // The flags of a load, by what they can reach. One that is in no list may send requests anywhere.
 var (
-	localLoadFlags = strings.Fields("warmup duration connections requests rate ramp method header host body allow-writes buckets no-keep-alive http2 basic bearer insecure")
-	fileLoadFlags  = strings.Fields("body-file targets csv cacert cert key")
+	localLoadFlags = strings.Fields("warmup duration connections requests rate ramp method header host body allow-writes buckets no-keep-alive http2 basic bearer insecure most-replies")
+	fileLoadFlags  = strings.Fields("body-file targets csv protoset cacert cert key")
+	// These name their own hosts, which allow looks at.
+	scenarioFlags = strings.Fields("login mix")
 )
 
 // checkLoadFlag judges a word of the form --name=value. isUsers is set if whet.toml has it.
@@ -147,7 +149,7 @@ func (s *server) checkLoadFlag(word string, isUsers bool) error {
 		return needsFlag("this sends requests to "+value+", beyond loopback", "--remote-load")
 	case !isUsers:
 		return fault.New("a load with --%s must come from a workload of %s", name, config.Name).Try("ask the user to add one, and to start the server again")
-	case !s.RemoteLoad:
+	case !s.RemoteLoad && !slices.Contains(scenarioFlags, name):
 		return needsFlag("a load with --"+name+" may send requests beyond loopback", "--remote-load")
 	}
 	return nil
@@ -180,10 +182,16 @@ func isLoopback(address string) bool {
 // allow gives a program what the user allowed, whatever whet.toml says, and refuses a load that leaves loopback.
 func (s *server) allow(program *workload.Program) error {
 	program.Repeat, program.Reset, program.Input.File = s.Repeat, cmp.Or(s.Reset, program.Reset), os.Stdin
-	if program.Load == nil || s.RemoteLoad {
+	if program.Load == nil || program.Load.Source == nil || s.RemoteLoad {
 		return nil
 	}
-	for _, r := range program.Load.Source.Requests {
+	requests := slices.Clone(program.Load.Source.Requests)
+	if login := program.Load.Source.Login; login != nil {
+		for _, step := range login.Steps {
+			requests = append(requests, step.Requests...)
+		}
+	}
+	for _, r := range requests {
 		if !isLoopback(r.Origin.String()) {
 			return needsFlag("this sends requests to "+r.Origin.Host+", beyond loopback", "--remote-load")
 		}

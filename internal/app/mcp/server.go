@@ -92,8 +92,17 @@ func addTool[In, Out any](s *server, to *sdk.Server, tool *sdk.Tool, work job[In
 		if err != nil {
 			return nil, out, s.toolError(err)
 		}
-		return nil, out, nil
+		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: asText(out)}}}, out, nil
 	})
+}
+
+// asText writes a result that has been cleaned. Unlike the SDK's own text, it has the notice first, and leaves <, > and & in code as they are.
+func asText(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // cleaned has encoded it before
+	return strings.TrimSuffix(text.String(), "\n")
 }
 
 // inTurn runs a job once no other does. A panic is its error.
@@ -146,9 +155,8 @@ func saveProcess() (restore func()) {
 // toolError words an error for a model. Its detail is another program's output, so it is marked as results are.
 func (s *server) toolError(err error) error {
 	document, cleanErr := cleaned(s.folder, failure{Notice: notice, Error: *fault.From(err)})
-	text, jsonErr := json.Marshal(document)
-	if cleanErr != nil || jsonErr != nil {
-		return errors.Join(cleanErr, jsonErr)
+	if cleanErr != nil {
+		return cleanErr
 	}
-	return errors.New(string(text))
+	return errors.New(asText(document))
 }
