@@ -123,7 +123,7 @@ var writesFile = regexp.MustCompile(`^--?test\.(\w*(profile|dir|file)|trace|arti
 
 // The flags of a load, by what they can reach. One that is in no list may send requests anywhere.
 var (
-	localLoadFlags = strings.Fields("warmup duration connections requests rate ramp method header host body allow-writes buckets no-keep-alive http2 basic bearer insecure most-replies")
+	localLoadFlags = strings.Fields("warmup duration connections requests rate ramp method header host body allow-writes buckets no-keep-alive http2 basic bearer insecure max-replies")
 	fileLoadFlags  = strings.Fields("body-file targets csv protoset cacert cert key")
 	// These name their own hosts, which allow looks at.
 	scenarioFlags = strings.Fields("login mix")
