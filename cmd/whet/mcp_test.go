@@ -113,7 +113,7 @@ repeat = true
 [workloads.login]
 program = "./cmd"
 load = "localhost:1/"
-login = ["POST http://example.invalid/login"]
+login = { url = "http://example.invalid/login" }
 `
 
 func TestTheServerKeepsToItsLimits(t *testing.T) {
