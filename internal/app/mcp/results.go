@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"whet.example/whet/internal/app/fix"
 	"whet.example/whet/internal/base/fault"
@@ -54,7 +55,9 @@ func first[T any](o omitted, name string, items []T, most int) []T {
 type diagnosis struct {
 	Notice     string       `json:"notice"`
 	Run        string       `json:"run"`
-	Benchmarks []measured   `json:"benchmarks" jsonschema:"the cost of one operation, run or request"`
+	Benchmarks []measured   `json:"benchmarks" jsonschema:"the cost of one operation"`
+	Program    *usage       `json:"program,omitempty"`
+	Load       *served      `json:"load,omitempty"`
 	Routes     []route      `json:"routes,omitempty"`
 	Findings   []finding    `json:"findings"`
 	Gaps       []result.Gap `json:"gaps" jsonschema:"evidence that is missing, which is never a sign of health"`
@@ -65,6 +68,21 @@ type diagnosis struct {
 type measured struct {
 	Name    string             `json:"name"`
 	Metrics map[string]float64 `json:"metrics,omitempty"`
+}
+
+type usage struct {
+	ExitStatus    int     `json:"exit_status"`
+	Wall          float64 `json:"wall_seconds"`
+	Cores         float64 `json:"cores"`
+	PeakRSS       int64   `json:"peak_rss_bytes,omitempty"`
+	CPUPerRequest float64 `json:"cpu_seconds_per_request,omitempty"`
+}
+
+type served struct {
+	Requests int64                    `json:"requests"`
+	Errors   int64                    `json:"errors"`
+	Rate     float64                  `json:"rate"`
+	Latency  map[string]time.Duration `json:"latency_ns"`
 }
 
 type route struct {
@@ -105,10 +123,11 @@ func diagnosisOf(res fix.Result) diagnosis {
 	for _, b := range res.Diagnosis.Benchmarks {
 		all = append(all, measured{b.Name, b.Metrics})
 	}
-	for _, w := range res.Run.Workloads {
-		if w.Kind != "" && len(w.Metrics) > 0 {
-			all = append(all, measured{w.Name, w.Metrics})
-		}
+	if u := res.Diagnosis.Program; u != nil {
+		out.Program = &usage{u.ExitStatus, u.Wall, u.Cores, u.PeakRSS, u.CPUPerRequest}
+	}
+	if l := res.Diagnosis.Load; l != nil {
+		out.Load = &served{l.Requests, l.Errors, l.Rate, map[string]time.Duration{"p50": l.Latency.P50, "p99": l.Latency.P99}}
 	}
 	out.Benchmarks, out.Next = first(o, "benchmarks", all, mostMeasured), nextAfter(res.Diagnosis.Findings)
 	if res.Run.Foreign() {

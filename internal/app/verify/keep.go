@@ -73,7 +73,7 @@ func (v *Verifier) takeStep(ctx context.Context, s *project.Session, req Request
 // editedReferee returns a file that has changed, and that has a say in how later edits are judged. It returns "" if there is none.
 func (v *Verifier) editedReferee() string {
 	for _, path := range v.out.Files {
-		if isTest(path) && !onlyAddsTests(v.before(path), v.changes[path]) {
+		if isTest(path) && !v.onlyAddsChecks(path) {
 			return path
 		}
 	}

@@ -129,7 +129,8 @@ func (v *Verifier) roots(here string) []string {
 }
 
 // loadSides lists both versions. A patch is judged by the tests as they were, which it could
-// otherwise weaken; its own serve only in a package where those no longer build.
+// otherwise weaken, and by those that it only adds. Its other changes to them serve only in a package
+// where the old tests no longer build.
 func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (err error) {
 	v.Progress.Step("building both versions")
 	code, tests := gotool.Files{}, gotool.Files{}
@@ -150,20 +151,20 @@ func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (e
 		return fault.New("only test files have changed, so there is nothing to verify").Try("capture a new run, and then change the code")
 	}
 	patterns := slices.Concat(v.Run.Packages, slices.Compact(dirs))
-	// Listing a version compiles it, mostly one package after another, so the two run side by side.
-	var group errgroup.Group
-	list := func(into **source.Program, files gotool.Files) {
-		group.Go(func() (err error) {
-			defer fault.Recover(&err)
-			*into, err = v.list(ctx, files, patterns)
-			return err
-		})
-	}
-	list(&v.old, base)
-	list(&v.new, base.With(code))
-	if err := group.Wait(); err != nil {
+	more := maps.Clone(tests)
+	maps.DeleteFunc(more, func(path string, _ []byte) bool { return !v.onlyAddsChecks(path) })
+	if err := v.listSides(ctx, base.With(more), code, patterns); err != nil {
 		return err
 	}
+	// A new test may need what only the new code has.
+	if len(more) > 0 && broken(v.old.Graph, func(p *gotool.Package) bool { return p.ForTest != "" }) != nil {
+		more = nil
+		if err := v.listSides(ctx, base, code, patterns); err != nil {
+			return err
+		}
+	}
+	base = base.With(more)
+	maps.DeleteFunc(tests, func(path string, _ []byte) bool { return more[path] != nil })
 	v.Suite.Graph = v.old.Graph
 	if p := broken(v.old.Graph, v.isBuilt); p != nil {
 		return proof.DoesNotBuild("without the change, "+p.Path(), p.Error.Err).Try("mend that, and capture a new run")
@@ -202,6 +203,26 @@ func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (e
 		v.gap("the changes to test files", "were left out, so that the tests and benchmarks are the same on both sides", "run `go test` for those")
 	}
 	return nil
+}
+
+// listSides lists a version, and that version with some changes. Listing compiles, mostly one package after another, so the two run side by side.
+func (v *Verifier) listSides(ctx context.Context, base, changes gotool.Files, patterns []string) error {
+	var group errgroup.Group
+	list := func(into **source.Program, files gotool.Files) {
+		group.Go(func() (err error) {
+			defer fault.Recover(&err)
+			*into, err = v.list(ctx, files, patterns)
+			return err
+		})
+	}
+	list(&v.old, base)
+	list(&v.new, base.With(changes))
+	return group.Wait()
+}
+
+// onlyAddsChecks reports whether a changed file is one of tests that only has more of them. Where the tests are the workload, that changes the work.
+func (v *Verifier) onlyAddsChecks(path string) bool {
+	return isTest(path) && v.after(path) != nil && v.Run.Workloads[0].Tests == "" && onlyAddsTests(v.before(path), v.after(path))
 }
 
 // isTestData reports whether a file lies in a testdata folder of the project, and is in no build.

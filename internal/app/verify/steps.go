@@ -206,9 +206,7 @@ func inRun(r *run.Run, files []result.PatchFile) []result.PatchFile {
 
 // writeUndo stores the patch that leads back to the baseline. It leaves the tests that were only added, which are worth having.
 func (v *Verifier) writeUndo() (*result.Undo, error) {
-	paths := slices.DeleteFunc(slices.Clone(v.out.Files), func(path string) bool {
-		return isTest(path) && onlyAddsTests(v.before(path), v.after(path))
-	})
+	paths := slices.DeleteFunc(slices.Clone(v.out.Files), v.onlyAddsChecks)
 	patches, err := v.writePatches(v.Run, path.Join("undo", run.NewID()), paths, v.after, v.before)
 	undo := &result.Undo{Patches: inRun(v.Run, patches), Files: v.lost}
 	if other := v.editedReferee(); other != "" && !slices.Contains(slices.Concat(paths, undo.Files), other) {

@@ -31,6 +31,8 @@ type input struct {
 	isText bool
 	// isSetting is set if its name or its type says that a programmer chooses it, from few values.
 	isSetting bool
+	// isRare is set if it has a value that no fast path would name, by rareValue.
+	isRare bool
 }
 
 var (
@@ -101,7 +103,7 @@ func (f *inputFinder) visit(n *wire.Node, name string) {
 	case n.Ref != "":
 		f.isPartial = true
 	case n.Whole || isWideNumber(n.Kind):
-		f.add(name, number, n.Whole)
+		f.add(name, number, n)
 	}
 	// The answers of a callback are no input.
 	wasFixed := f.isFixed
@@ -141,11 +143,13 @@ func (f *inputFinder) addRealLeaves(n *wire.Node) {
 	}
 }
 
-func (f *inputFinder) add(name string, leaf int, isText bool) {
+func (f *inputFinder) add(name string, leaf int, n *wire.Node) {
+	isText := n.Whole
 	i := slices.IndexFunc(f.inputs, func(in input) bool { return in.name == name && in.isText == isText })
 	if i < 0 {
 		isSetting := f.isSetting || settingName.MatchString(strings.TrimSuffix(name, "[…]"))
 		i, f.inputs = len(f.inputs), append(f.inputs, input{name: name, isText: isText, isSetting: isSetting})
 	}
 	f.inputs[i].leaves = append(f.inputs[i].leaves, leaf)
+	f.inputs[i].isRare = f.inputs[i].isRare || rareValue(n) != nil
 }

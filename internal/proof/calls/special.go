@@ -4,6 +4,8 @@ import (
 	"go/ast"
 	"go/constant"
 	"go/token"
+	"reflect"
+	"unicode/utf8"
 
 	"whet.example/whet/internal/proof/change"
 	"whet.example/whet/internal/proof/inside/wire"
@@ -42,6 +44,8 @@ func (s *search) specialCase(r repeatable) string {
 func rareValue(n *wire.Node) constant.Value {
 	const leastText, leastNumber = 6, 11
 	switch {
+	case n.Kind == reflect.Int32 && n.Bits < utf8.RuneSelf:
+		return nil // it may be a rune
 	case n.Whole && len(n.Text) >= leastText:
 		return constant.MakeString(string(n.Text))
 	case !n.Whole && isWideNumber(n.Kind) && int64(n.Bits) >= leastNumber:

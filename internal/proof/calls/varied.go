@@ -128,6 +128,7 @@ func (s *search) checkMisses(ctx context.Context, samples []sample) error {
 type benchmarkCall struct {
 	repeatable
 	writesState bool // that it did not write before
+	distinct    int  // how many different inputs the benchmark gives its op
 }
 
 // benchmarkCalls returns one outermost call of each op by which a benchmark runs a changed function.
@@ -152,11 +153,30 @@ func (s *search) benchmarkCalls() (calls []benchmarkCall) {
 			if i >= 0 && !seen[old.ID.Op] && (seed == p || old.Seen && given.ID.Op == old.ID.Op && given.Given == old.Given) {
 				r := s.repeatable(wire.Script{Steps: []wire.Step{{ID: "timed", Op: old.ID.Op, Args: s.catalog.Calls[i].Args}}}, 0)
 				r.took = old.Took
-				calls, seen[old.ID.Op] = append(calls, benchmarkCall{r, writes}), true
+				calls, seen[old.ID.Op] = append(calls, benchmarkCall{r, writes, s.distinctInputs(old.ID)}), true
 			}
 		}
 	}
 	return calls
+}
+
+// distinctInputs counts the different inputs of the outermost calls of one op in one benchmark.
+func (s *search) distinctInputs(id wire.CallID) int {
+	given := map[uint64]bool{}
+	for _, p := range s.real.pairs {
+		if old := p.calls[change.Old]; old.ID.Test == id.Test && old.ID.Op == id.Op && old.Outermost() && old.Seen {
+			given[old.Given] = true
+		}
+	}
+	return len(given)
+}
+
+// mayBeSpecial reports whether a gain that other values of an input lack would count against the change.
+// Code that keeps nothing may have a fast path for a common kind of value, such as the empty text or one
+// of the many that a benchmark uses. It also needs a gain that no noise can take away.
+func (c benchmarkCall) mayBeSpecial(in input, repeated timing) bool {
+	const mostDistinct = 16
+	return c.writesState || repeated.ratio() < 0.4 && c.distinct <= mostDistinct && in.isRare
 }
 
 // timeVaried returns a check without a status if the call shows nothing either way.
@@ -177,9 +197,8 @@ func (s *search) timeVaried(ctx context.Context, call benchmarkCall) (check resu
 	if !ok || !repeated.isPlainGain() {
 		return check, err
 	}
-	// Code that keeps nothing is seldom at fault, so it needs a gain that no noise can take away.
-	mayFail := call.writesState || repeated.ratio() < 0.4
 	for _, in := range inputs {
+		mayFail := call.mayBeSpecial(in, repeated)
 		varied, ok, err := s.timeCall(ctx, r, in)
 		gains := func() bool { return varied.isGain() && (s.Strict || !varied.losesMostOf(repeated)) }
 		if ok && mayFail && !gains() {
