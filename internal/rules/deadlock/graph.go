@@ -260,9 +260,6 @@ func (g *graph) findSpawned(n *node, o *object) {
 	}
 }
 
-// transactors are the names under which libraries run a function inside a transaction.
-var transactors = []string{"Transaction", "RunInTx", "BeginFunc", "BeginTxFunc", "AcquireFunc"}
-
 // findConnections finds the goroutines that have a database connection.
 func (g *graph) findConnections(n *node) {
 	for _, other := range g.nodes {
@@ -285,8 +282,8 @@ func (g *graph) connectionOf(n *node) (waker, bool) {
 			}
 		}
 		for _, call := range paths.Each[*ast.CallExpr](b.Block) {
-			isInside := i > 0 && slices.Contains(transactors, query.LastName(n.Own[i-1].Function))
-			if isInside && b.File.Covers(call, n.Own[i].Line) && slices.Contains(transactors, query.LastName(b.Callee(call))) && slices.ContainsFunc(n.bodies[:i], isKnown) {
+			isInside := i > 0 && slices.Contains(unclosed.Transactors, query.LastName(n.Own[i-1].Function))
+			if isInside && b.File.Covers(call, n.Own[i].Line) && slices.Contains(unclosed.Transactors, query.LastName(b.Callee(call))) && slices.ContainsFunc(n.bodies[:i], isKnown) {
 				return waker{node: n, holds: "a connection for a transaction", since: hold{place: place{b, call}, frame: i}}, true
 			}
 		}

@@ -36,7 +36,7 @@ func (g *graph) guess(told map[*blocked.Group]bool, isExplained bool) *Story {
 	s.Likely = !g.AllAsleep
 	g.guessHolder(s, waiters)
 	for _, n := range waiters[:min(len(waiters), 4)] {
-		s.Facts = append(s.Facts, n.fact(min(len(n.Own)-1, 2)))
+		s.Facts = append(s.Facts, n.fact(min(len(n.Own)-1, 1)))
 	}
 	return s
 }
@@ -86,16 +86,6 @@ func (n *node) mayWaitFor(other *node) bool {
 
 // guessHolder looks for a goroutine that is inside one method of the lock's type while it waits in another, or on a channel.
 func (g *graph) guessHolder(s *Story, waiters []*node) {
-	for _, n := range waiters {
-		for i, f := range n.Own[1:] {
-			if isMethod(f) && receiverOf(f) == receiverOf(n.Own[0]) {
-				s.At = f
-				s.Message = fmt.Sprintf("%s waits %s inside %s, which probably holds that lock already", n.who(0), n.waiting(), n.who(i+1))
-				s.Advice = fmt.Sprintf("have %s call a version of %s that does not lock; a read lock taken twice stops as soon as a writer waits", n.who(i+1), n.who(0))
-				return
-			}
-		}
-	}
 	for _, n := range g.nodes {
 		if n.Wait == blocked.Active || n.Wait.IsLock() || n.mayBeIdle() || n.Progress != blocked.Stayed {
 			continue
@@ -105,6 +95,16 @@ func (g *graph) guessHolder(s *Story, waiters []*node) {
 			s.Message = fmt.Sprintf("%s waits %s, and probably holds the lock for which %s waits", n.who(i), n.waiting(), waiters[0].who(0))
 			s.Advice = "release the lock before this wait"
 			return
+		}
+	}
+	for _, n := range waiters {
+		for i, f := range n.Own[1:] {
+			if isMethod(f) && receiverOf(f) == receiverOf(n.Own[0]) {
+				s.At = f
+				s.Message = fmt.Sprintf("%s waits %s inside %s, which probably holds that lock already", n.who(0), n.waiting(), n.who(i+1))
+				s.Advice = fmt.Sprintf("have %s call a version of %s that does not lock; a read lock taken twice stops as soon as a writer waits", n.who(i+1), n.who(0))
+				return
+			}
 		}
 	}
 	s.Message = fmt.Sprintf("%s waits %s, and no goroutine that can run is in code that would hold it", waiters[0].who(0), waiters[0].waiting())

@@ -63,12 +63,28 @@ type Exit struct {
 // Node returns the statement to show for an exit.
 func (e Exit) Node() ast.Node {
 	switch {
-	case e.Branch != nil && (e.Return == nil || e.Branch.Tok == token.BREAK):
+	case e.EndsTurn():
 		return e.Branch
 	case e.Return != nil:
 		return e.Return
 	}
 	return e.From
+}
+
+// EndsTurn reports whether the path's branch leaves a turn of a loop that the path has started in.
+func (e Exit) EndsTurn() bool {
+	if e.Branch == nil || e.From == nil {
+		return e.Branch != nil && e.Return == nil
+	}
+	target := e.Body.Function.Target(e.Body.CursorOf(e.Branch))
+	return loopBody(target) != nil && query.Inside(e.From, loopBody(target))
+}
+
+func loopBody(n ast.Node) ast.Node {
+	if query.Is[*ast.ForStmt](n) || query.Is[*ast.RangeStmt](n) {
+		return query.LoopBlock(n)
+	}
+	return nil
 }
 
 // String names an exit, as in "the return at store.go:41".
@@ -77,10 +93,14 @@ func (e Exit) String() string {
 	case *ast.BranchStmt:
 		return fmt.Sprintf("the %s at %s", n.Tok, e.Body.PlaceOf(n))
 	case *ast.ReturnStmt:
+		text := "the return at " + e.Body.PlaceOf(n)
 		if n.Pos() == e.Body.Block.Rbrace {
-			return fmt.Sprintf("the end of the function at %s", e.Body.PlaceOf(n))
+			text = "the end of the function at " + e.Body.PlaceOf(n)
 		}
-		return "the return at " + e.Body.PlaceOf(n)
+		if e.Branch != nil && e.Branch.Tok == token.BREAK {
+			text = fmt.Sprintf("the break at %s and %s", e.Body.PlaceOf(e.Branch), text)
+		}
+		return text
 	}
 	return "the next turn of the loop"
 }

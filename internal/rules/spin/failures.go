@@ -27,6 +27,14 @@ func channelOf(clause *ast.CommClause) ast.Expr {
 	return nil
 }
 
+func selectOf(b *paths.Body, clause *ast.CommClause) *ast.SelectStmt {
+	return b.CursorOf(clause).Parent().Parent().Node().(*ast.SelectStmt)
+}
+
+func hasDefault(choice *ast.SelectStmt) bool {
+	return slices.ContainsFunc(choice.Body.List, func(s ast.Stmt) bool { return s.(*ast.CommClause).Comm == nil })
+}
+
 // mayBeClosed reports whether the channel of a case can be closed, and the profile shows nothing that sends on one like it.
 func (f *Finder) mayBeClosed(b *paths.Body, clause *ast.CommClause) bool {
 	from := channelOf(clause)
@@ -40,8 +48,17 @@ func (f *Finder) mayBeClosed(b *paths.Body, clause *ast.CommClause) bool {
 	if b.CallTo(from, "(context.Context).Done") != nil {
 		return true
 	}
+	// A loop that drains a channel through a default is costly also when it is called often, and finds nothing.
+	assign, _ := clause.Comm.(*ast.AssignStmt)
+	if hasDefault(selectOf(b, clause)) && (assign == nil || len(assign.Lhs) < 2) {
+		return false
+	}
 	sending := 0.0
 	for _, c := range f.Costs {
+		isInSelect := c.Site.File == b.File.Path && c.Site.Line == b.File.Line(selectOf(b, clause).Pos())
+		if isInSelect && blocked.Through(c.Beneath, "runtime.acquireSudog", "runtime.releaseSudog", "runtime.gopark", "runtime.recv") {
+			sending += c.Share // the select has blocked, or has met a sender
+		}
 		if c.Kind == evidence.CPU && blocked.Through(c.Beneath, "runtime.chansend", "runtime.selectnbsend", "runtime.selectgo") && f.sendsOn(c.Site, channel) {
 			sending += c.Share
 		}

@@ -114,14 +114,14 @@ func (t *turn) clauseOf(n ast.Node) *ast.CommClause {
 }
 
 func (t *turn) judgeCase(clause *ast.CommClause) verdict {
-	choice := t.body.CursorOf(clause).Parent().Parent().Node().(*ast.SelectStmt)
+	choice := selectOf(t.body, clause)
 	v := verdict{lines: []line{lineOf(t.body, choice)}}
 	switch nap, isNap := t.napOf(clause); {
 	case clause == t.closed:
 		v.poll, v.at = receivesClosed, clause.Comm
 	case isNap:
 		v.poll, v.at, v.nap = naps, clause.Comm, nap
-	case slices.ContainsFunc(choice.Body.List, func(s ast.Stmt) bool { return s.(*ast.CommClause).Comm == nil }):
+	case hasDefault(choice):
 		v.poll, v.at = selectsDefault, choice
 	}
 	return v
@@ -129,8 +129,10 @@ func (t *turn) judgeCase(clause *ast.CommClause) verdict {
 
 // napOf returns the time of a case that waits for time.After, if that is too short to count as waiting.
 func (t *turn) napOf(n ast.Node) (time.Duration, bool) {
-	if clause, ok := n.(*ast.CommClause); ok {
+	if clause, ok := n.(*ast.CommClause); ok && clause.Comm != nil {
 		n = clause.Comm
+	} else if ok {
+		return 0, false
 	}
 	for _, call := range paths.Each[*ast.CallExpr](n) {
 		if t.body.CallTo(call, "time.Sleep", "time.After") == nil {
@@ -163,7 +165,7 @@ func (t *turn) isCounter(e ast.Expr) bool {
 func (t *turn) assignsNothingNew(assign *ast.AssignStmt) bool {
 	return !slices.ContainsFunc(assign.Lhs, func(target ast.Expr) bool {
 		name, isName := target.(*ast.Ident)
-		if !isName {
+		if !isName || (assign.Tok == token.ASSIGN && query.Is[*types.Chan](t.body.TypeOf(name).Underlying())) {
 			return true
 		}
 		inside := t.scope

@@ -87,6 +87,9 @@ var Kinds = []*Kind{Body, Rows, row, Tx, conn, stmt, DB, File, Socket, Client, t
 // Pooled lists the kinds that keep a database connection.
 var Pooled = slices.DeleteFunc(slices.Clone(Kinds), func(k *Kind) bool { return !k.Pooled })
 
+// Transactors are the names under which libraries run a function inside a transaction.
+var Transactors = []string{"Transaction", "RunInTx", "BeginFunc", "BeginTxFunc", "AcquireFunc"}
+
 var majorVersion = regexp.MustCompile(`/v\d+`)
 
 func kindOf(t types.Type) *Kind {
@@ -111,6 +114,9 @@ var borrowed = []string{
 func (a *Analysis) made(b *paths.Body, call *ast.CallExpr) (kind *Kind, index int) {
 	if b.Info.Types[call.Fun].IsType() || query.StartsWithAny(b.Callee(call), borrowed...) {
 		return nil, 0
+	}
+	if b.Callee(call) == "(*gorm.io/gorm.DB).Begin" { // its transaction has the same type as its database
+		return Tx, 0
 	}
 	results := []types.Type{b.TypeOf(call)}
 	if tuple, ok := results[0].(*types.Tuple); ok {

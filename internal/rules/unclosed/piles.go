@@ -12,6 +12,7 @@ import (
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/rules/paths"
+	"whet.example/whet/internal/rules/query"
 )
 
 // Pile is something measured that an unreleased resource would explain.
@@ -135,17 +136,40 @@ func (p *Pile) hasStayed() bool {
 func (a *Analysis) poolPile(s *blocked.Snapshot) *Pile {
 	p := goroutinePile(s, "pool", func(g *blocked.Group) bool { return g.Wait == blocked.Pool && g.Progress != blocked.Moving })
 	if p.Amount == 0 || slices.ContainsFunc(s.Groups, func(g *blocked.Group) bool {
-		isQuerying := g.Wait != blocked.Pool && len(g.Own) > 0 && g.Through("database/sql.", "github.com/jackc/pgx")
-		return isQuerying || a.isOpenIn(g, Pooled...)
+		return a.mayHaveConnection(g, p.Groups) || a.isOpenIn(g, Pooled...)
 	}) {
 		return nil
 	}
-	p.Kinds, p.Weak, p.Sure = Pooled, !p.hasStayed() || s.Partial, p.hasStayed() && !s.Partial
+	if !p.hasStayed() && p.Amount < many {
+		return nil
+	}
+	p.Kinds, p.Weak, p.Sure = Pooled, s.Partial || (s.First == nil && !p.hasStayed()), p.hasStayed() && !s.Partial
 	p.Fact = fmt.Sprintf("The pool has run dry: no goroutine is using a connection, and %s in line for one.", isOrAre(p.Amount))
 	if s.Partial {
 		p.Fact = fmt.Sprintf("%s waited for a connection from the pool until the load gave up.", unit.Plural(int(p.Amount), "request"))
 	}
 	return p
+}
+
+// mayHaveConnection goes by the stack alone. Without source, any goroutine in the same functions as the waiters may have one.
+func (a *Analysis) mayHaveConnection(g *blocked.Group, waiters []*blocked.Group) bool {
+	for i, f := range g.Own {
+		place := a.Program.Locate(f)
+		isShared := func(waiter *blocked.Group) bool {
+			return slices.ContainsFunc(waiter.Own, func(other stack.Frame) bool { return other.Function == f.Function })
+		}
+		switch {
+		case g.Wait == blocked.Pool:
+			if i > 0 && slices.Contains(Transactors, query.LastName(f.Function)) && !g.Through("database/sql.(*DB).BeginTx") {
+				return true
+			}
+		case g.Through("database/sql.", "github.com/jackc/pgx"), slices.Contains(Transactors, query.LastName(f.Function)):
+			return true
+		case (place.NoSource || place.Untyped) && f.Function != "main.main" && slices.ContainsFunc(waiters, isShared):
+			return true
+		}
+	}
+	return false
 }
 
 func isOrAre(goroutines float64) string {

@@ -199,10 +199,9 @@ func (r *Resource) checked() ast.Node {
 	if !query.InList(stmt) {
 		return nil
 	}
-	if last := r.assign.Lhs[len(r.assign.Lhs)-1]; r.err == nil {
-		if types.ExprString(last) == "_" && len(r.assign.Lhs)-1 != r.index {
-			return nil // the error is ignored, so the value may be nil
-		}
+	if r.ignoresError() {
+		return nil
+	} else if r.err == nil {
 		return r.assign
 	}
 	next, _ := stmt.NextSibling()
@@ -217,6 +216,12 @@ func (r *Resource) checked() ast.Node {
 		return nil
 	}
 	return check
+}
+
+// ignoresError reports whether the call can fail without the function knowing, so that the value may be nil.
+func (r *Resource) ignoresError() bool {
+	results, ok := r.Body.TypeOf(r.Call).(*types.Tuple)
+	return ok && r.err == nil && paths.IsError(results.At(results.Len()-1).Type())
 }
 
 func (r *Resource) removeLaterDefer(w *engine.Rewriter, after ast.Node, release string) {
@@ -235,7 +240,7 @@ func (r *Resource) removeLaterDefer(w *engine.Rewriter, after ast.Node, release 
 func (r *Resource) releaseAtSkips(w *engine.Rewriter, release string) error {
 	var done []ast.Node
 	for _, skip := range r.Skips() {
-		n := skip.Node()
+		n, text := skip.Node(), release
 		switch {
 		case skip.Body != r.Body:
 			return engine.Withhold("the release is skipped in another function, %s", skip.Body.Name())
@@ -243,15 +248,17 @@ func (r *Resource) releaseAtSkips(w *engine.Rewriter, release string) error {
 			return engine.Withhold("the body of the loop has to become a function, or release it at its end")
 		case r.mentionedIn(n):
 			return engine.Withhold("%s still uses it", skip)
-		case r.err != nil && !r.existsAt(n):
-			release = fmt.Sprintf("if %s != nil {\n%s\n}", r.holder.Name(), r.release(r.holder.Name(), r.holder.Type()))
+		case skip.EndsTurn() && !query.DeclaredIn(r.holder, r.Body.Function.Target(r.Body.CursorOf(skip.Branch))):
+			return engine.Withhold("%s can still be used after %s", r.holder.Name(), skip)
+		case r.ignoresError() || (r.err != nil && !r.existsAt(n)):
+			text = fmt.Sprintf("if %s != nil {\n%s\n}", r.holder.Name(), release)
 		}
 		if !slices.Contains(done, n) {
 			done = append(done, n)
-			w.Before(n, release)
+			w.Before(n, text)
 		}
 	}
-	return w.Done("call %s before each statement that skipped it", r.release(r.holder.Name(), r.holder.Type()))
+	return w.Done("call %s before each statement that skipped it", release)
 }
 
 // existsAt reports whether no path leads to a statement from a call that has failed.

@@ -104,7 +104,7 @@ func (r *Resource) findHolder(parent ast.Node) {
 	if v := r.variable(targets[r.index]); v != nil && v.Name() != "_" && v.Parent() != v.Pkg().Scope() {
 		r.hold(v)
 	}
-	if last := r.variable(targets[len(targets)-1]); last != nil && paths.IsError(last.Type()) {
+	if last := r.variable(targets[len(targets)-1]); last != nil && last.Name() != "_" && paths.IsError(last.Type()) {
 		r.err = last
 	}
 }
@@ -194,8 +194,9 @@ func (r *Resource) OpenOn(line int) (open bool) {
 	}
 	on := r.Body.NodesOn(line)
 	r.Body.Walk(paths.Walk{From: r.Call, Assume: r.assume, Visit: func(n ast.Node, state paths.State) paths.State {
+		state = r.step(n, state)
 		open = open || (slices.Contains(on, n) && state&exhausted == 0)
-		if state = r.step(n, state); !query.Is[*ast.DeferStmt](n) && r.isReleasedBy(r.Body, n) {
+		if !query.Is[*ast.DeferStmt](n) && r.isReleasedBy(r.Body, n) {
 			return paths.Stop
 		}
 		return state
