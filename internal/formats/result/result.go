@@ -129,11 +129,12 @@ func (f *Finding) Identity() string { return cmp.Or(f.Fingerprint, f.ID) }
 
 // What a finding's share can be of.
 const (
-	OfCPU        = "cpu"
-	OfWaiting    = "waiting"
-	OfGoroutines = "goroutines"
-	OfAllocation = "allocation"
-	OfMemory     = "memory"
+	OfCPU         = "cpu"
+	OfWaiting     = "waiting"
+	OfGoroutines  = "goroutines"
+	OfAllocation  = "allocation"
+	OfDescriptors = "descriptors"
+	OfMemory      = "memory"
 	// These are a trace's.
 	OfWall     = "wall" // that a second core could save
 	OfCores    = "cores"

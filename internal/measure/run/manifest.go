@@ -54,6 +54,7 @@ const (
 	ByItself    = "by itself"
 	BySignal    = "signal" // that whet passed on
 	ByTimeLimit = "time limit"
+	ByDeadlock  = "deadlock" // whet stopped a command that could never end
 	AfterLoad   = "after the load"
 )
 
