@@ -75,7 +75,8 @@ func choose(p *project.Project, name string) (*target, error) {
 	}
 	for _, profile := range profiles {
 		cost := profile.CostOf(d.Decl)
-		if p.Suite.Graph.Imports(testsOrProgram(profile.workload), d.Place.Package.Path()) && t.workload == nil || cost.Share > t.cost.Share {
+		isBuiltWith := p.Suite.Graph.Imports(testsOrProgram(profile.workload), d.Place.Package.Path())
+		if cost.Share > t.cost.Share || (isBuiltWith && t.workload == nil) {
 			t.workload, t.cost, t.work = profile.workload, cost, profile.work
 		}
 	}

@@ -103,6 +103,8 @@ func (m *masker) find(n *node, l label) {
 			m.followed[at] = true
 			m.find(m.targets[at.id], l)
 		}
+	case special == "$secret":
+		m.find(n.children[1], label{name: n.children[0].text})
 	case special == "$map":
 		m.findInKeys(n.children[0], l)
 		m.findInFields(n.children[0], l)
@@ -204,7 +206,7 @@ func (m *masker) disguise(n *node) {
 			m.set(&entries.keys[i], m.disguiseOf(&node{kind: text, text: entries.keys[i]}))
 			m.disguise(entry)
 		}
-	case special == "$id", special == "$type", special == "$cap":
+	case special == "$id", special == "$type", special == "$cap", special == "$secret":
 		m.disguise(n.children[1])
 	case special == "$ref", special == "$var", special == "$func", special == "$reflect", special == "$missing":
 	default:

@@ -45,6 +45,7 @@ func TestMaskLeavesNoSecret(t *testing.T) {
 		{`{"token":{"Raw":"r4nd0mEn0ughToBe0ne"}}`, "r4nd0mEn0ughToBe0ne"},
 		{`{"dsn":"postgres://ann:shaped@db/x"}`, "shaped"},
 		{`{"note":{"$map":{"is fromTheEnv1ronment":1}}}`, "fromTheEnv1ronment"},
+		{`{"signer":{"$secret":"PrivateKey","$value":"typed"}}`, "typed"},
 		{`{"passcode":987654}`, "987654"},
 		{`{"key":{"$base64":"` + binary + `"}}`, binary[4:12]},
 	} {

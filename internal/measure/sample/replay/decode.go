@@ -91,6 +91,8 @@ func (d *decoder) decode(v reflect.Value, data any) {
 // byReference handles the values that are written elsewhere, and reports whether o is one.
 func (d *decoder) byReference(v reflect.Value, o object) bool {
 	switch {
+	case o["$secret"] != nil && v.Kind() != reflect.Pointer:
+		d.decode(v, o["$value"])
 	case o["$id"] != nil:
 		d.marked[o["$id"].(string)] = v
 		d.decode(v, o["$value"])

@@ -74,6 +74,8 @@ type encoder struct {
 	procs     int      // GOMAXPROCS, if it has been lowered
 	complete  bool
 	private   bool
+
+	secretTypes map[reflect.Type]bool
 }
 
 type tooLarge struct{}
@@ -93,7 +95,7 @@ type encoded struct {
 //
 // What several places share shows only once it has been written in the first, so such values are written twice.
 func encode(values []named, o options) (result encoded) {
-	e := &encoder{options: o, shared: map[place]bool{}}
+	e := &encoder{options: o, shared: map[place]bool{}, secretTypes: map[reflect.Type]bool{}}
 	// Another goroutine may be changing the values, and a slice that is half written can point anywhere.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -302,6 +304,12 @@ func (e *encoder) value(v reflect.Value) {
 	}
 	e.depth++
 	defer func() { e.depth-- }()
+	if e.recording && e.isSecretType(v.Type()) {
+		e.open("$secret")
+		e.quote(v.Type().Name())
+		e.key("$value")
+		defer e.write("}")
+	}
 	switch kind := v.Kind(); {
 	case kind == reflect.Bool:
 		e.out = strconv.AppendBool(e.out, v.Bool())
@@ -328,6 +336,21 @@ func (e *encoder) value(v reflect.Value) {
 	case !e.byVariable(v):
 		e.reference(v)
 	}
+}
+
+// isSecretType reports whether a type's name speaks of a secret, as that of ed25519.PrivateKey does. Its field's name may not.
+// The data has no other trace of the type, and whet's masking decides what to make of the name.
+func (e *encoder) isSecretType(t reflect.Type) bool {
+	if kind := t.Kind(); t.PkgPath() == "" || (kind != reflect.String && kind != reflect.Slice && kind != reflect.Array && kind != reflect.Struct) {
+		return false
+	}
+	isSecret, ok := e.secretTypes[t]
+	if !ok {
+		endings := []string{"password", "passphrase", "secret", "credential", "credentials", "privatekey", "apikey", "signingkey", "accesstoken", "authtoken"}
+		isSecret = slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(strings.ToLower(t.Name()), ending) })
+		e.secretTypes[t] = isSecret
+	}
+	return isSecret
 }
 
 func isFinite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }

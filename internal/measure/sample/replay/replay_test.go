@@ -6,6 +6,7 @@ import (
 	"container/list"
 	"context"
 	"crypto/aes"
+	"crypto/ed25519"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -229,6 +230,10 @@ func TestResourcesAndKeysAreNamedAndNotCopied(t *testing.T) {
 		if data := record(v); !bytes.Contains(data, []byte(`"$missing":"`+want)) {
 			t.Errorf("a %T was written as %s", v, data)
 		}
+	}
+	key := ed25519.PrivateKey("key")
+	if data := record(&key); !bytes.Contains(data, []byte(`"$secret":"PrivateKey"`)) || !key.Equal(*rebuild[*ed25519.PrivateKey](t, data)) {
+		t.Errorf("a private key was written as %s", data)
 	}
 	large := encode([]named{{"small", variableWith(reflect.ValueOf(1))}, {"large", variableWith(reflect.ValueOf(make([]byte, mostCallBytes+1)))}}, options{})
 	if large.data != nil || large.large != 1 {

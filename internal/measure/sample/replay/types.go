@@ -20,6 +20,7 @@
 //	$input, $output a file that is read, with what was left of it, or one that is written
 //	$body           the body of an HTTP request
 //	$response       an http.ResponseWriter, with its header
+//	$secret         a value whose type is named like a secret, and which was masked for that
 //	$missing        what could not be recorded. It is left zero
 package replay
 
