@@ -114,6 +114,9 @@ func (p process) offHeapFinding(share float64) (f result.Finding, explained bool
 		return rank(u) == 0 && (u.Guessed || m == nil || !m.Main)
 	})
 	slices.SortStableFunc(calls, func(a, b rules.Unreleased) int { return cmp.Compare(rank(b), rank(a)) })
+	if sure := slices.IndexFunc(calls, func(u rules.Unreleased) bool { return !u.Guessed && rank(u) > 0 }); sure > 0 {
+		calls[0], calls[sure] = calls[sure], calls[0]
+	}
 	if len(calls) > 0 {
 		const mostOthers = 2
 		u := calls[0]
@@ -122,7 +125,7 @@ func (p process) offHeapFinding(share float64) (f result.Finding, explained bool
 		for _, other := range calls[1:min(len(calls), 1+mostOthers)] {
 			f.Facts = append(f.Facts, fmt.Sprintf("At %s:%d too, %s.", filepath.Base(other.Func.File.Path), other.Line, other.Cause))
 		}
-		return f, true
+		return f, !u.Guessed
 	}
 	// Touching new memory takes time, so the call that allocates is likely to have samples.
 	outside := costsWhere(p.costs, func(c evidence.Cost) bool {

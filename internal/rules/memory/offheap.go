@@ -38,7 +38,7 @@ type Unreleased struct {
 	Func          *source.Func
 	Line          int
 	Cause, Advice string
-	// Guessed is set if only the name of a C function says that it allocates.
+	// Guessed is set if the call may be sound: only its name says that it allocates, or a finalizer releases the memory.
 	Guessed bool
 }
 
@@ -235,6 +235,9 @@ func (s *releaseSearch) inVariable(f *query.Function, v *query.Variable, stmt qu
 	}
 	switch {
 	case slices.ContainsFunc(released, func(use query.Cursor) bool { return inCallTo(f, use, "runtime.SetFinalizer", "runtime.AddCleanup") }):
+		b.guessed = true
+		s.report(b, b.what+" is left to a finalizer, and the garbage collector, which does not count that memory, may seldom run",
+			"release it yourself when you are done with it, and keep the finalizer only as a safety net")
 	case len(handedOn) > 0:
 		// A release beside it is for the path on which the function fails.
 		if last := handedOn[len(handedOn)-1]; len(released) == 0 || carrier(f, last).ParentEdgeKind() == edge.ReturnStmt_Results {
