@@ -52,7 +52,12 @@ func (p process) collector() {
 // settled returns the readings from the time when the live heap had reached its size. Building a heap keeps the
 // collector busy too, but that passes.
 func (p process) settled() evidence.Readings {
-	full := 0.7 * liveBytes(p.readings.Largest(liveBytes))
+	// One reading can be far too high, since all that is allocated during a collection counts as live.
+	var late []float64
+	for _, s := range p.readings[len(p.readings)/2:] {
+		late = append(late, liveBytes(s))
+	}
+	full := 0.7 * slices.Sorted(slices.Values(late))[(len(late)-1)/2]
 	return p.readings[slices.IndexFunc(p.readings, func(s agent.Stats) bool { return liveBytes(s) >= full }):]
 }
 

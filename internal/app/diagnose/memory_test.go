@@ -185,7 +185,7 @@ func TestMemoryFindings(t *testing.T) {
 			r.readings(func(s float64) map[string]float64 {
 				return map[string]float64{"RssAnon": (120 + 5*s) * 1024, "VmData": (200 + 5*s) * 1024}
 			})
-		}, []string{"off-heap-memory main.load", "grew by 21 MB", "syscall.Mmap is never released", "21 MB the rest"}},
+		}, []string{"off-heap-memory main.load", "grew by 15.7 MB", "syscall.Mmap is never released", "21 MB the rest"}},
 		"one mapping is touched bit by bit": {state: func(r statedRun) {
 			r.readings(func(s float64) map[string]float64 {
 				return map[string]float64{"RssAnon": (120 + 20*s) * 1024, "RssFile": 20 * s * 1024}

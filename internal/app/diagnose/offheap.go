@@ -37,18 +37,29 @@ func (p process) offHeap() {
 		p.peakOffHeap()
 		return
 	}
-	readings := p.readings
-	gain := offHeapGain(readings)
-	if n := len(readings); gain == 0 && p.w.Kind == run.Command && n > 1 {
-		readings = readings[:n-1] // main may have released it all as it returned
+	readings, gain := p.readings, 0.0
+	isBrief := p.w.Kind == run.Command && len(readings) <= 4
+	switch {
+	case isBrief:
+		// Too few readings show no trend, so only the amount and the source can tell.
+		gain = min(readings.Gain(agent.Stats.ResidentOffHeap), 2*readings.Gain(agent.Stats.MappedOffHeap))
+	case p.w.Kind == run.Command:
+		// The first reading is from before its set-up, and main may have released it all before the last.
+		readings = readings[1:]
+		if gain = offHeapGain(readings); gain == 0 {
+			readings = readings[:len(readings)-1]
+			gain = offHeapGain(readings)
+		}
+	default:
 		gain = offHeapGain(readings)
 	}
-	if gain == 0 {
+	if gain <= 0 || (isBrief && gain < leastOffHeap) {
 		return
 	}
 	resident := readings.Last().Resident()
 	f, explained := p.offHeapFinding(gain / float64(resident.Total))
-	if !explained && gain < leastOffHeap {
+	f.Likely = f.Likely || isBrief
+	if !explained && (isBrief || gain < leastOffHeap) {
 		delete(p.Hits, f.ID)
 		return
 	}

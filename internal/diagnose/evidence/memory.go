@@ -3,6 +3,7 @@ package evidence
 import (
 	"cmp"
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -70,7 +71,10 @@ func (rs Readings) Collecting() (cycles, share float64) {
 	if !known {
 		forced = used["/gc/cycles/forced:gc-cycles"]
 	}
-	cycles = used["gc_cycles"] - forced
+	// A forced collection puts off the next one, so those count that the program's allocation called for anyway.
+	room := rs.Last()["/gc/heap/goal:bytes"] - rs.Last()["/gc/heap/live:bytes"]
+	due := math.Floor(used["alloc_bytes"] / max(room, 1))
+	cycles = max(used["gc_cycles"]-forced, min(used["gc_cycles"], due))
 	if cycles <= 0 {
 		return 0, 0
 	}

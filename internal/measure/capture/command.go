@@ -56,6 +56,9 @@ func (s *session) command(ctx context.Context) error {
 		return err
 	}
 	defer endOutput()
+	if s.Console != nil {
+		words = slices.Insert(words, 1, "stats:"+readingName("start"))
+	}
 	r, collectLog, err := s.start(ctx, workload.Launch{Words: words, Watched: s.Console != nil}, output)
 	if err != nil {
 		return err
@@ -76,6 +79,7 @@ func (s *session) command(ctx context.Context) error {
 		err = s.keepQueries(r, whole(run.Requests))
 	}
 	err = errors.Join(err, collectLog(), s.keepSeries(r), s.keepLastDump(r), s.keep(r, "metrics", whole(run.Metrics)), first.keepWindows(),
+		s.keep(r, readingName("start"), run.Profile{Kind: run.Metrics}),
 		s.keepJoined(whole(run.CPU), r.CPUPieces()), s.keepJoined(whole(run.Alloc), []string{r.File("alloc")}))
 	endOutput()
 	restore()
@@ -217,11 +221,15 @@ func (w *watch) heapProfileIsStale() bool {
 	if now["/memory/classes/heap/objects:bytes"] < leastHeap || now.Since(last)["gc_cycles"] >= 2 {
 		return false
 	}
+	// A program that allocates this fast is about to collect by itself.
+	const live = "/gc/heap/live:bytes"
+	if now.Since(last)["alloc_bytes"] >= 2*max(now[live], leastHeap) {
+		return false
+	}
 	if n == 1 {
 		return true
 	}
 	// A heap that has stopped growing is left alone, until the program's own collections show that it grows again.
-	const live = "/gc/heap/live:bytes"
 	return now.Since(w.Stats(readingName(w.series[n-2].name)))[live] >= max(leastGain, now[live]/50)
 }
 

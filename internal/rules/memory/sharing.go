@@ -258,7 +258,8 @@ func isPerGoroutine(f *query.Function, index ast.Expr, depth int) bool {
 			return false
 		}
 		if v.Captured(f.CursorOf(e)) {
-			return len(query.LoopsAround(v.Def)) > 0
+			isLoopVariable := query.Is[*ast.RangeStmt](v.Def.Parent().Node()) || v.Def.Parent().ParentEdgeKind() == edge.ForStmt_Init
+			return isLoopVariable || len(query.LoopsAround(v.Def)) > 0
 		}
 		if args := argumentsFor(f, v); len(args) > 0 {
 			return slices.ContainsFunc(args, func(arg argument) bool {
