@@ -161,6 +161,8 @@ func (p *page) helpers() template.FuncMap {
 		"prose":    prose,
 		"join":     strings.Join,
 		"short":    stack.Short,
+		"resident": words.Resident,
+		"quota":    words.Throttling,
 		"place": func(function, file string, line int) string {
 			return fmt.Sprintf("%s:%d", p.shortPath(function, file), line)
 		},
