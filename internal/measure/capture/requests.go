@@ -49,6 +49,13 @@ func readReport(r *workload.Running) *hook.Report {
 	return report
 }
 
+// noteCounted keeps the report that ended the CPU window. It must be called before the next window is measured.
+func (l *loading) noteCounted() {
+	if l.counted = l.report(); l.counted != nil && l.w.Usage != nil {
+		l.counted.CPU = time.Duration((l.w.Usage.User + l.w.Usage.System) * float64(time.Second))
+	}
+}
+
 // measureAllocations sends one request at a time, since the runtime counts allocation only for the whole process.
 // It goes on for a few more windows while a route has not had its turn.
 func (l *loading) measureAllocations(ctx context.Context, d time.Duration) {
@@ -86,6 +93,9 @@ func (l *loading) keepRequests(hooked requests.Hooked) error {
 	err := labelPieces(l.Running, l.counted)
 	if report == nil || len(report.Routes) == 0 {
 		return err
+	}
+	if l.counted != nil {
+		report.CPU = l.counted.CPU
 	}
 	return errors.Join(err, l.storeReport(report, l.cpu))
 }

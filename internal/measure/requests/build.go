@@ -179,14 +179,29 @@ var labelPatch = patch.Package{Path: "runtime/pprof", Inserts: []patch.Insert{
 
 import (
 	"context"
+	"time"
 	"unsafe"
 )
 
 var WhetKeep func(context.Context) context.Context
 
+// whetContext has only labels. It is one pointer, so making one allocates nothing.
+type whetContext struct{ labels *labelMap }
+
+func (whetContext) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (whetContext) Done() <-chan struct{}       { return nil }
+func (whetContext) Err() error                  { return nil }
+
+func (c whetContext) Value(key any) any {
+	if key == (labelContextKey{}) {
+		return c.labels
+	}
+	return nil
+}
+
 func WhetGet() context.Context {
 	if labels := (*labelMap)(runtime_getProfLabel()); labels != nil {
-		return context.WithValue(context.Background(), labelContextKey{}, labels)
+		return whetContext{labels}
 	}
 	return context.Background()
 }

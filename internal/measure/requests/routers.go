@@ -18,7 +18,7 @@ func init() {
 	router("gin", "github.com/gin-gonic/gin", ginSource, nil,
 		patch.Insert{Func: "Context.Next", Code: `if $0.index < 0 && whethook.On() { whetName($0) }`}, watch("Context.Next"))
 	router("echo", "github.com/labstack/echo/v4", echo4Source,
-		rewrite(`(\t\th := applyMiddleware\(handler, middlewares?\.\.\.\))\n`, "$1; if whethook.On() { whetName(path, c); defer whethook.Watch(new(bool)) }\n"),
+		rewrite(`(\t\th := (handler|applyMiddleware\(handler, middlewares?\.\.\.\)))\n`, "$1; if whethook.On() { whetName(path, c); defer whethook.Watch(new(bool)) }\n"),
 		// This gives the file its import.
 		patch.Insert{Func: "Echo.add", Code: `_ = whethook.On`})
 	router("echo", "github.com/labstack/echo/v5", echo5Source,

@@ -64,7 +64,8 @@ func init() {
 		library{lost: "the methods of gRPC", serves: true, patch: patch.Package{
 			Path: "google.golang.org/grpc", Files: map[string]string{"whet.go": grpcSource}, Inserts: []patch.Insert{
 				// It returns early on most paths, so End has to look at the stack for a panic.
-				{Func: "Server.handleStream", Code: `if whethook.On() { defer whetBegin($0, $2.Method()).End(new(bool)) }`},
+				{Func: "Server.handleStream", Code: `if whethook.On() { defer whetBegin($2.Method()).End(new(bool)) }`},
+				{Func: "Server.RegisterService", Code: `whetRegister($1)`},
 				{Func: "chainUnaryServerInterceptors", Code: `defer whetWatchUnary($1)`},
 				{Func: "chainStreamServerInterceptors", Code: `defer whetWatchStreams($1)`},
 			},
@@ -100,14 +101,24 @@ func whetServe(s *Server, ctx *RequestCtx) {
 const grpcSource = `
 import (
 	"context"
-	"strings"
+	"sync"
 )
 
-func whetBegin(s *Server, fullMethod string) *whethook.Request {
+var whetMethods sync.Map
+
+func whetRegister(service *ServiceDesc) {
+	for _, method := range service.Methods {
+		whetMethods.Store("/"+service.ServiceName+"/"+method.MethodName, true)
+	}
+	for _, stream := range service.Streams {
+		whetMethods.Store("/"+service.ServiceName+"/"+stream.StreamName, true)
+	}
+}
+
+func whetBegin(method string) *whethook.Request {
 	r := whethook.Begin("", "")
-	service, method, _ := strings.Cut(strings.TrimPrefix(fullMethod, "/"), "/")
-	if info := s.services[service]; info != nil && (info.methods[method] != nil || info.streams[method] != nil) {
-		r.Name(fullMethod, "")
+	if _, known := whetMethods.Load(method); known {
+		r.Name(method, "")
 	}
 	return r
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -67,13 +66,6 @@ func TestMountedPatternsAreJoined(t *testing.T) {
 	if got := string(r.appendRoute(nil)); got != "GET /api/users/{n}" {
 		t.Errorf("got %q", got)
 	}
-}
-
-func liveHeap() int64 {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
 }
 
 func TestAMillionPathsStayBounded(t *testing.T) {

@@ -100,7 +100,7 @@ func Begin(method, path string) *Request {
 	if w.kind == Allocations {
 		r.allocations = w.beginAlone()
 	}
-	if w.kind == Trace {
+	if w.marks() {
 		trace.Log(context.Background(), BeginLog, "")
 	}
 	r.start = time.Now()
@@ -206,7 +206,7 @@ func (r *Request) Fail() {
 // InQuery marks the start of a call to a database in the execution trace, and returns what marks its end.
 // Both must be called on the same goroutine.
 func InQuery() (end func()) {
-	if w := current.Load(); w == nil || w.kind != Trace {
+	if w := current.Load(); w == nil || !w.marks() {
 		return func() {}
 	}
 	return trace.StartRegion(context.Background(), QueryRegion).End

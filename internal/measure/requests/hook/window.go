@@ -122,15 +122,18 @@ func (w *window) add(r *Request, took time.Duration) {
 		route.Alone, route.Bytes, route.Objects = route.Alone+1, route.Bytes+used.bytes, route.Objects+used.objects
 	}
 	mu.Unlock()
-	switch w.kind {
-	case Count:
+	if w.marks() {
+		trace.Log(context.Background(), EndLog, route.Name)
+	}
+	if w.kind == Count {
 		for i, e := range extensions {
 			e.Ended(route.Name, states[i])
 		}
-	case Trace:
-		trace.Log(context.Background(), EndLog, route.Name)
 	}
 }
+
+// marks reports whether requests go in the execution trace. A command has only the window of Count, and is traced during it.
+func (w *window) marks() bool { return w.kind == Trace || (w.kind == Count && trace.IsEnabled()) }
 
 // allocations is a reading of the process's counters.
 type allocations struct {
