@@ -59,6 +59,9 @@ func (l *loading) noteCounted() {
 // measureAllocations sends one request at a time, since the runtime counts allocation only for the whole process.
 // It goes on for a few more windows while a route has not had its turn.
 func (l *loading) measureAllocations(ctx context.Context, d time.Duration) {
+	if l.w.Load.ErrorKinds[result.ErrorTimeout] > 0 {
+		return // each window could take a whole timeout
+	}
 	mostWindows := 3
 	if l.Suite.Program.Driver != "" {
 		mostWindows = 1 // it sends as it always does, so only the requests that happen to be alone count
@@ -72,9 +75,11 @@ func (l *loading) measureAllocations(ctx context.Context, d time.Duration) {
 			return
 		}
 		l.oneAtATime = true
-		l.send(ctx, "one request at a time, for each route's allocation", d)
+		got := l.send(ctx, "one request at a time, for each route's allocation", d)
 		l.oneAtATime = false
-		l.Ask(stopRequests)
+		if !l.Ask(stopRequests) || got.Duration > sideWindow+d { // its requests are too slow for more turns
+			return
+		}
 	}
 }
 
