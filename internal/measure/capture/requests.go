@@ -37,8 +37,16 @@ func (s *session) addHooks(ctx context.Context) requests.Hooked {
 	return hooked
 }
 
-// report reads what the hooks have counted so far, or returns nil.
-func (l *loading) report() *hook.Report { return readReport(l.Running) }
+// report reads what the hooks have counted so far, or returns nil. The first call follows the CPU window.
+// It adds that window's CPU time, and keeps the values in paths out of the names of the load's own routes from then on.
+func (l *loading) report() *hook.Report {
+	report := readReport(l.Running)
+	if l.counted == nil && report != nil {
+		report.CPU = time.Duration((l.w.Usage.User + l.w.Usage.System) * float64(time.Second))
+		l.Suite.Program.Load.RouteWords = requests.Words(report)
+	}
+	return report
+}
 
 func readReport(r *workload.Running) *hook.Report {
 	content, err := os.ReadFile(r.File(requestsFileName))
@@ -47,13 +55,6 @@ func readReport(r *workload.Running) *hook.Report {
 		return nil
 	}
 	return report
-}
-
-// noteCounted keeps the report that ended the CPU window. It must be called before the next window is measured.
-func (l *loading) noteCounted() {
-	if l.counted = l.report(); l.counted != nil && l.w.Usage != nil {
-		l.counted.CPU = time.Duration((l.w.Usage.User + l.w.Usage.System) * float64(time.Second))
-	}
 }
 
 // measureAllocations sends one request at a time, since the runtime counts allocation only for the whole process.
