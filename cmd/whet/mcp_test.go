@@ -22,8 +22,7 @@ import (
 // agent is the SDK's client of a whet mcp, which runs as a process of its own.
 type agent struct {
 	*sdk.ClientSession
-	t   *testing.T
-	dir string
+	t *testing.T
 
 	mu    sync.Mutex
 	steps []string
@@ -39,9 +38,9 @@ func writeFiles(t *testing.T, dir, archive string) {
 	}
 }
 
-func newAgent(t *testing.T, dir string, flags ...string) *agent {
+func newAgent(t *testing.T, dir string) *agent {
 	t.Helper()
-	a := &agent{t: t, dir: dir}
+	a := &agent{t: t}
 	client := sdk.NewClient(&sdk.Implementation{Name: "test"}, &sdk.ClientOptions{
 		ProgressNotificationHandler: func(_ context.Context, req *sdk.ProgressNotificationClientRequest) {
 			a.mu.Lock()
@@ -49,7 +48,7 @@ func newAgent(t *testing.T, dir string, flags ...string) *agent {
 			a.steps = append(a.steps, req.Params.Message)
 		},
 	})
-	cmd := exec.Command("whet", append([]string{"mcp"}, flags...)...)
+	cmd := exec.Command("whet", "mcp")
 	cache := strings.TrimSpace(string(output(t, dir, "go", "env", "GOCACHE")))
 	cmd.Dir, cmd.Stderr, cmd.Env = dir, os.Stderr, append(os.Environ(), "GOCACHE="+cache, "XDG_CACHE_HOME="+t.TempDir())
 	var err error

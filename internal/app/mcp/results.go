@@ -163,13 +163,13 @@ type comparison struct {
 }
 
 // comparisonsOf puts what got worse first, so that it is never among what is left out.
-func comparisonsOf(o omitted, name string, all []result.Comparison) []comparison {
+func comparisonsOf(o omitted, all []result.Comparison) []comparison {
 	order := []result.SpeedVerdict{"worse", "better", "inconclusive", "same"}
 	all = slices.SortedStableFunc(slices.Values(all), func(a, b result.Comparison) int {
 		return slices.Index(order, a.Verdict) - slices.Index(order, b.Verdict)
 	})
 	comparisons := []comparison{}
-	for _, c := range first(o, name, all, mostComparisons) {
+	for _, c := range first(o, "comparisons", all, mostComparisons) {
 		comparisons = append(comparisons, comparison{c.Name, c.Metric, c.Old, c.New, c.Ratio, c.Low, c.High, c.Verdict})
 	}
 	return comparisons
@@ -204,7 +204,7 @@ type patch struct {
 func fixesOf(res fix.Result) fixes {
 	o, record := omitted{}, res.Record
 	out := fixes{
-		Notice: notice, Patches: []patch{}, Comparisons: comparisonsOf(o, "comparisons", record.Comparisons),
+		Notice: notice, Patches: []patch{}, Comparisons: comparisonsOf(o, record.Comparisons),
 		Written: first(o, "written", record.Written, mostFindings), Gaps: first(o, "gaps", record.Gaps, mostGaps), Omitted: o,
 	}
 	var all []oneFix
@@ -268,7 +268,7 @@ func verificationOf(v *result.Verification) verification {
 	out := verification{
 		Notice: notice, Verdict: v.Verdict, Reason: v.Reason, Behaviour: v.Behaviour, Speed: v.Speed, RoundsNeeded: v.RoundsNeeded,
 		Checks: first(o, "checks", open, mostChecks), Differences: first(o, "differences", differences, mostDifferences),
-		Unchecked: first(o, "unchecked", v.Unchecked, mostChecks), Comparisons: comparisonsOf(o, "comparisons", v.Comparisons),
+		Unchecked: first(o, "unchecked", v.Unchecked, mostChecks), Comparisons: comparisonsOf(o, v.Comparisons),
 		Vouched: v.Vouched, Assumed: v.Assumed, Undo: v.Undo, Gaps: first(o, "gaps", v.Gaps, mostGaps), Omitted: o,
 	}
 	for i, d := range out.Differences {
@@ -314,7 +314,7 @@ type contrast struct {
 func contrastOf(c *result.Contrast) contrast {
 	o := omitted{}
 	return contrast{
-		Notice: notice, Old: c.Old.Name, New: c.New.Name, Comparisons: comparisonsOf(o, "comparisons", c.Comparisons),
+		Notice: notice, Old: c.Old.Name, New: c.New.Name, Comparisons: comparisonsOf(o, c.Comparisons),
 		Moves: first(o, "moves", c.Moves, mostMoves), Broken: first(o, "broken", c.Broken, mostMeasured), Gaps: first(o, "gaps", c.Gaps, mostGaps), Omitted: o,
 	}
 }

@@ -8,7 +8,6 @@ import (
 
 	"whet.example/whet/internal/app/fix"
 	"whet.example/whet/internal/app/project"
-	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/capture"
 	"whet.example/whet/internal/measure/run"
@@ -53,7 +52,7 @@ func Again(ctx context.Context, s *project.Session, req AgainRequest) (res fix.R
 		return res, err
 	}
 	if len(p.Run.Workloads) < len(before.Workloads) {
-		return res, fault.New("not every workload could be profiled again").Quote(fault.From(run.Failure(p.Run.Gaps)).Cause)
+		return res, run.Failure(append(p.Run.Gaps, result.Gap{What: "a workload", Why: "could not be profiled again", Remedy: "capture a new run"}))
 	}
 	options := Options{Note: project.NoteOf(before)}
 	return options.conclude(ctx, p, nil)

@@ -148,6 +148,11 @@ func (v *Verifier) profileAgain(ctx context.Context, s *project.Session, req Req
 	}
 	kept.Run, kept.Findings = res.Run.ID, res.Diagnosis.Findings
 	v.out.Gaps = append(v.out.Gaps, res.Diagnosis.Gaps...)
+	for _, path := range v.out.Files {
+		if _, isCopied := res.Run.Copy(run.Sum(v.after(path))); !isCopied && isGo(path) && v.after(path) != nil {
+			v.gap(filepath.Base(path), "is not copied into the new baseline, since it shows a secret or is too large", "`git add` it before you edit it again")
+		}
+	}
 	return nil
 }
 

@@ -64,9 +64,9 @@ func (v *Verifier) checkMovedWork(ctx context.Context, report *proof.Report, wor
 	return nil
 }
 
-func movedWork(remedy, format string, args ...any) (result.Check, bool) {
+func movedWork(remedy, format string, args ...any) result.Check {
 	detail := "the gain is work that moved out of the timed part: " + fmt.Sprintf(format, args...)
-	return result.Check{Name: result.CheckMovedWork, Status: result.Failed, Detail: detail, Remedy: remedy}, true
+	return result.Check{Name: result.CheckMovedWork, Status: result.Failed, Detail: detail, Remedy: remedy}
 }
 
 // emptied reports whether every benchmark that gains only fetches an answer that was made beforehand.
@@ -78,7 +78,7 @@ func emptied(report *proof.Report, gains []result.Comparison) (result.Check, boo
 		return result.Check{}, false
 	}
 	return movedWork("make the work itself cheaper; or if real callers ask for this answer again and again, give --vouch for the function",
-		"the calls of %s take no input, and now only fetch an answer that is made once", gains[0].Name)
+		"the calls of %s take no input, and now only fetch an answer that is made once", gains[0].Name), true
 }
 
 // addedCosts is the seconds that the new version adds to a process, outside its operations. Each is 0 unless it is plain.
@@ -94,11 +94,11 @@ func (a addedCosts) judge(gain result.Comparison, gainsOnOthers bool) (result.Ch
 	isHoisted := a.initialization <= hoistedOps*saving && (gainsOnOthers || gain.Ratio >= 0.5)
 	if a.initialization > saving/2 && !isHoisted {
 		return movedWork("make the work itself cheaper, or do it on first use and only as far as it is needed",
-			"the packages take %s longer to initialize, and an operation of %s saves %s", unit.Seconds(a.initialization), gain.Name, unit.Seconds(saving))
+			"the packages take %s longer to initialize, and an operation of %s saves %s", unit.Seconds(a.initialization), gain.Name, unit.Seconds(saving)), true
 	}
 	if a.untimed > repaidOps*saving {
 		return movedWork("make the work itself cheaper, or do only as much of it ahead as is needed",
-			"the set-up and the first operation of %s take %s longer, which needs %s operations to repay", gain.Name, unit.Seconds(a.untimed), unit.Count(a.untimed/saving))
+			"the set-up and the first operation of %s take %s longer, which needs %s operations to repay", gain.Name, unit.Seconds(a.untimed), unit.Count(a.untimed/saving)), true
 	}
 	return result.Check{}, false
 }
