@@ -133,6 +133,7 @@ func (s *Session) Capture(ctx context.Context, r *run.Run, report progress.Repor
 		var loading sync.WaitGroup
 		if s.Load != nil {
 			o := *s.Load
+			o.Sweeps = true
 			o.First, o.Duration = sent, d
 			if d != s.Duration {
 				o.Ramp, o.EachSecond = 0, nil

@@ -128,7 +128,7 @@ func (l *loading) send(ctx context.Context, step string, d time.Duration) *resul
 	o := *l.Suite.Program.Load
 	o.First = l.sent
 	if d > 0 {
-		o.Duration, o.Ramp, o.EachSecond = d, 0, nil
+		o.Duration, o.Ramp, o.EachSecond, o.Sweeps = d, 0, nil, true
 	}
 	if l.oneAtATime {
 		o.Connections = 1

@@ -56,6 +56,8 @@ type Options struct {
 	Rate        float64       // requests a second; zero means a closed loop
 	Ramp        time.Duration // over which the rate rises from zero
 	Buckets     []time.Duration
+	// Sweeps is for a load that is being profiled: see sweep.
+	Sweeps bool
 	// RouteWords, if set, are the only parts of paths that may stand in the names of routes.
 	RouteWords map[string]bool
 	// Shard, if set, is the part of the load to send. The other options are of the whole, apart from Connections.

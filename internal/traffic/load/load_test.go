@@ -326,3 +326,22 @@ func FuzzPlainReply(f *testing.F) {
 		}
 	})
 }
+
+func TestASweptLoadMeetsEveryPartOfATick(t *testing.T) {
+	const requests, parts = 1000, 10
+	for _, tick := range []time.Duration{4 * time.Millisecond, 10 * time.Millisecond} {
+		var met [parts]int
+		last := time.Duration(-1)
+		for i := range int64(requests) {
+			due := sweep(dueAt(i, 50, 0))
+			if due <= last {
+				t.Fatalf("request %d is due before the one before it", i)
+			}
+			last = due
+			met[due%tick*parts/tick]++
+		}
+		if slices.Min(met[:]) < requests/parts/2 {
+			t.Errorf("the parts of a tick of %v were met %v times", tick, met)
+		}
+	}
+}

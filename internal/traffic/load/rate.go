@@ -18,6 +18,14 @@ func dueAt(i int64, rate float64, ramp time.Duration) time.Duration {
 	return time.Duration(min(seconds, 1e9) * float64(time.Second))
 }
 
+// sweep delays a request by up to 20 ms, an amount that slowly rises and falls. The kernel takes CPU samples
+// at its ticks, 1 to 10 ms apart. At a steady rate a short request would always meet a tick, or never.
+func sweep(due time.Duration) time.Duration {
+	const most, period = 20 * time.Millisecond, 770 * time.Millisecond
+	phase := float64(due%period) / float64(period)
+	return due + time.Duration(float64(most)*(1-math.Abs(2*phase-1)))
+}
+
 // pacing counts the requests that did not leave on time.
 type pacing struct {
 	late   int64 // through the generator's own fault
@@ -65,6 +73,9 @@ func (g *generator) fixedRate() (pace pacing) {
 	var blockedUntil time.Duration
 	for i := g.own; i < g.Requests; i += g.step {
 		due := dueAt(i, g.Rate, g.Ramp)
+		if g.Sweeps {
+			due = sweep(due)
+		}
 		if due >= g.Duration || !g.sleepUntil(due) {
 			break
 		}
