@@ -107,7 +107,10 @@ func (a *analyzer) learn(g *goroutine, s *exectrace.Stack) {
 		return
 	}
 	// A trace that starts in an init function, as whet's does, first shows the main goroutine there.
-	if slices.ContainsFunc(s.Frames, func(f stack.Frame) bool { return strings.HasPrefix(f.Function, "runtime.doInit") }) {
+	// One in which it was never interrupted first shows it as it exits. It is the program's, and not the runtime's.
+	if slices.ContainsFunc(s.Frames, func(f stack.Frame) bool {
+		return strings.HasPrefix(f.Function, "runtime.doInit") || (f.Function == "runtime.main" && g.group == nil && !slices.ContainsFunc(s.Frames, isUsers))
+	}) {
 		a.update(g, func(g *goroutine) { a.name(g, "main.main") })
 		return
 	}
@@ -120,6 +123,8 @@ func (a *analyzer) learn(g *goroutine, s *exectrace.Stack) {
 		}
 	}
 }
+
+func isUsers(f stack.Frame) bool { return !stack.IsStandard(f) && !stack.InAgent(f.Function) }
 
 // since is when a goroutine's state began, as far as the trace shows it.
 func (g *goroutine) since() int64 {

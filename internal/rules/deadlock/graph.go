@@ -247,8 +247,8 @@ func (g *graph) findSpawned(n *node, o *object) {
 	for _, spawn := range g.on(o, spawns) {
 		started := spawn.body.Target(spawn.node.(*ast.CallExpr).Args[0])
 		for _, other := range g.nodes {
-			// Since Go 1.25: (*WaitGroup).Go.
-			isOfGroup := other.Through("sync.(*WaitGroup).Go.", "golang.org/x/sync/errgroup.(*Group).Go.", "golang.org/x/sync/errgroup.(*Group).TryGo.", "golang.org/x/sync/errgroup.(*Group).add.")
+			// Since Go 1.25: WaitGroup.Go.
+			isOfGroup := other.Through("sync.(*WaitGroup).Go.func1", "golang.org/x/sync/errgroup.(*Group).Go.", "golang.org/x/sync/errgroup.(*Group).TryGo.", "golang.org/x/sync/errgroup.(*Group).add.")
 			if isOfGroup && (started == nil || len(other.bodies) == 0 || other.bodies[len(other.bodies)-1] == started) {
 				w := waker{node: other, owes: spawn}
 				if n.Wait == blocked.Limit {

@@ -56,7 +56,7 @@ func (f *Finder) mayBeClosed(b *paths.Body, clause *ast.CommClause) bool {
 	sending := 0.0
 	for _, c := range f.Costs {
 		isInSelect := c.Site.File == b.File.Path && c.Site.Line == b.File.Line(selectOf(b, clause).Pos())
-		if isInSelect && blocked.Through(c.Beneath, "runtime.acquireSudog", "runtime.releaseSudog", "runtime.gopark", "runtime.recv") {
+		if isInSelect && blocked.Through(c.Beneath, "runtime.gopark", "runtime.recv", "runtime.send") {
 			sending += c.Share // the select has blocked, or has met a sender
 		}
 		if c.Kind == evidence.CPU && blocked.Through(c.Beneath, "runtime.chansend", "runtime.selectnbsend", "runtime.selectgo") && f.sendsOn(c.Site, channel) {
