@@ -7,6 +7,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -101,6 +102,7 @@ func Hook(ctx context.Context, suite *workload.Suite, w *run.Workload, v gotool.
 		if !slices.ContainsFunc(targets, func(t target) bool { return t.serves || t.queries }) {
 			return Hooked{Variant: v, Gaps: gaps}
 		}
+		nameRealFiles(tool.Env, hooked.Library)
 		if _, err = suite.Build(ctx, w, hooked); err == nil {
 			return Hooked{Variant: hooked, OK: true, Gaps: gaps}
 		}
@@ -140,6 +142,14 @@ func linkedPackages(graph *gotool.Graph, main *gotool.Package) []*gotool.Package
 		}
 	}
 	return all
+}
+
+// nameRealFiles makes the changed files of the standard library go by their paths in the real GOROOT. Otherwise
+// they would keep, in the build cache, the temporary path of whichever run first compiled them.
+func nameRealFiles(env gotool.Env, library gotool.Files) {
+	for name, content := range library {
+		library[name] = fmt.Appendf(nil, "//line %s:1:1\n%s", filepath.Join(env.GOROOT, "src", filepath.FromSlash(name)), content)
+	}
 }
 
 func (t target) apply(env gotool.Env, v *gotool.Variant) error {
