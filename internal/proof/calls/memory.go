@@ -55,15 +55,24 @@ func (s *search) checkMemory(ctx context.Context, samples []sample) error {
 	}
 	kindOf := func(w weighing) string { return fmt.Sprint(w.op(), w.input.name) }
 	began, weighed, tries := time.Now(), 0, map[string]int{}
+	seen := map[*target]bool{}
 	for _, w := range byRank(all, kindOf) {
 		spent := time.Since(began)
-		if weighed == mostWeighings || spent > memoryTime && (weighed >= leastWeighings || spent > 2*longestCheck) {
+		// A function with new state is weighed even when the time is up, so that a busy machine does not pass it unseen.
+		owed := w.find(func(t *target) bool { return t.State.Writes || t.State.Starts })
+		isOwed := owed != nil && tries[kindOf(w)] == 0 && (!w.isSlow() || !seen[owed]) && spent < 4*longestCheck
+		isLate := spent > memoryTime && (weighed >= leastWeighings || spent > 2*longestCheck)
+		if weighed == mostWeighings {
 			break
-		}
-		const mostTries = 3
-		if tries[kindOf(w)]++; tries[kindOf(w)] > mostTries || w.isSettled() || spent > memoryTime && w.isSlow() {
+		} else if isLate && !isOwed {
 			continue
 		}
+		const mostTries = 3
+		isSpared := spent > memoryTime && w.isSlow() && (owed == nil || seen[owed])
+		if tries[kindOf(w)]++; tries[kindOf(w)] > mostTries || w.isSettled() || isSpared {
+			continue
+		}
+		seen[owed] = true
 		weighed++
 		grows, err := s.weigh(ctx, w)
 		if err != nil {
