@@ -304,9 +304,9 @@ func (e *encoder) file(f *os.File) {
 	if firstCallWith[f] == 0 {
 		firstCallWith[f] = e.call
 	}
-	// A file that many calls get is read a little at a time.
+	// A file that many calls get, or that an earlier call has begun, is read a little at a time.
 	size := min(left, mostCallBytes/2)
-	if firstCallWith[f] != e.call {
+	if firstCallWith[f] != e.call || offset > 0 {
 		size = min(left, little)
 	}
 	content := make([]byte, size+1)
