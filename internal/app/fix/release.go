@@ -41,8 +41,8 @@ func withoutReleases(candidates []*candidate) []*candidate {
 // checkGrowth runs the current code as the first run was, and looks for what had piled up then. It does not ask
 // whether the finding is still there, since with the path mended that would be gone whatever grows.
 func (o *Optimizer) checkGrowth(ctx context.Context, fixes []*candidate) (result.Check, error) {
-	unknown := func(why string) (result.Check, error) {
-		return result.NewCheck(result.CheckGrowth, result.Unknown, "it is not known whether the growth stops: %s", why), nil
+	unknown := func(why string) result.Check {
+		return result.NewCheck(result.CheckGrowth, result.Unknown, "it is not known whether the growth stops: %s", why)
 	}
 	dir, err := o.Suite.Tool.TempDir("run")
 	if err != nil {
@@ -61,12 +61,12 @@ func (o *Optimizer) checkGrowth(ctx context.Context, fixes []*candidate) (result
 	if ctx.Err() != nil {
 		return result.Check{}, context.Cause(ctx)
 	} else if failure, ok := errors.AsType[*workload.Failure](err); ok {
-		return unknown(failure.Error())
+		return unknown(failure.Error()), nil
 	} else if err != nil {
 		return result.Check{}, err
 	}
 	if len(r.Workloads) == 0 || !isComparable(&first, &r.Workloads[0]) {
-		return unknown("the run with the fix ended another way, or too soon for its snapshots")
+		return unknown("the run with the fix ended another way, or too soon for its snapshots"), nil
 	}
 	now := diagnose.Run(o.current, r)
 	for _, c := range fixes {

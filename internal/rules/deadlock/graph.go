@@ -315,8 +315,11 @@ func (g *graph) holdsUpOthers(n *node) bool {
 func (g *graph) markStuck() {
 	for _, n := range g.nodes {
 		isUnderstood := len(n.ops) > 0 || n.Wait == blocked.Pool || n.Wait == blocked.Forever
+		mayBeWoken := n.open || (n.cancellable && (n.mayBeIdle() || n.Progress != blocked.Stayed))
 		// Code that may run some day is no reason to keep a lock from others.
-		mayBeWoken := (n.open || (n.cancellable && (n.mayBeIdle() || n.Progress != blocked.Stayed))) && !(n.Progress == blocked.Stayed && g.holdsUpOthers(n))
+		if n.Progress == blocked.Stayed && g.holdsUpOthers(n) {
+			mayBeWoken = false
+		}
 		n.stuck = n.Wait != blocked.Active && len(n.Own) > 0 && (g.AllAsleep || (isUnderstood && n.Progress != blocked.Moving && !n.timed && !mayBeWoken))
 	}
 	for changed := !g.AllAsleep; changed; {
