@@ -157,7 +157,7 @@ func (p *project) service() *run.Run {
 		Requests: 300, Errors: 3, Rate: 60, Duration: 5 * time.Second, Latency: latency, ErrorKinds: map[string]int64{"5xx": 3}, Warnings: []string{"the load generator was short of CPU"},
 		Routes: []result.LoadRoute{{Route: list, Requests: 200, Latency: latency}, {Route: "POST /orders/:id", Requests: 100, Errors: 3}},
 	}
-	usage := &result.Usage{Wall: 5}
+	usage := &result.Usage{Wall: 5, Resident: &result.Resident{Total: 900e6, Heap: 100e6, Rest: 800e6}, Throttling: &result.Throttling{Quota: 0.5, Share: 0.8}}
 	for i, p50 := range []time.Duration{10 * ms, 20 * ms, 0, 0, 50 * ms} {
 		load.Series = append(load.Series, result.Second{Number: i + 1, Requests: int64(p50 / ms), P50: p50, P99: 2 * p50})
 	}

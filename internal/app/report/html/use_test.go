@@ -219,7 +219,7 @@ func checkLoadCharts(b *browser) {
 }
 
 func checkLoadTables(b *browser) {
-	b.shows("#view-summary", "The load generator was short of CPU")
+	b.shows("#view-summary", "The load generator was short of CPU", "Throttled", "Resident", "800 MB")
 	b.click("nav [data-view=load]")
 	b.shows("#view-load", "Errors: 5xx")
 	b.shows(".load-routes tbody tr:first-child", "GET /carts", "200", "12 ms", "45 ms")

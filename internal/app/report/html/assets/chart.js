@@ -55,11 +55,12 @@ class Chart {
     const [across, down] = [this.figure.clientWidth - left - right, this.height - top - bottom];
     const xStep = roundStep(((x1 - x0) * 80) / across);
     const xTicks = multiples(x0, x1, logX || this.data.xUnit === "count" ? Math.max(1, xStep) : xStep);
+    const hasValues = series.some((s) => s.y.some((value) => value !== NO_VALUE));
     return {
       x: (/** @type {number} */ value) => left + (across * (along(value) - x0)) / (x1 - x0 || 1),
       y: (/** @type {number} */ value) => top + down * (1 - (value - y0) / (y1 - y0)),
       xTicks: logX ? xTicks.map((power) => 10 ** power) : xTicks,
-      yTicks: multiples(y0, y1, roundStep(((y1 - y0) * 22) / down)),
+      yTicks: hasValues ? multiples(y0, y1, roundStep(((y1 - y0) * 22) / down)) : [],
     };
   }
 
