@@ -258,6 +258,9 @@ func (h *Hit) Advice() string {
 	if len(h.sites) > 0 {
 		return h.sites[0].Particular(cmp.Or(h.sites[0].Advice, h.Rule.Advice), query.NewFunction(h.Func))
 	}
+	if h.Func != nil {
+		return new(engine.Site).Particular(h.Rule.Advice, query.NewFunction(h.Func))
+	}
 	return h.Rule.GeneralAdvice()
 }
 

@@ -102,7 +102,7 @@ func rewriteEverything(t *testing.T, m *fixture.Module, name string) (rewritten 
 
 func firstPlan(t *testing.T, rules []*Rule, fn *source.Func, names Names) *Plan {
 	for _, rule := range rules {
-		if !rule.Rewrites() {
+		if !rule.Rewrites() || !rule.ReadsSource() {
 			continue
 		}
 		hit := everySite(rule, fn)

@@ -15,6 +15,7 @@ var mainRoots = []string{"runtime.main", "testing.(*B).runN", "testing.tRunner"}
 
 // singleAccesses starts the names of the functions that do little but touch one word of memory. A lock's slow
 // path is not among them: time there means that goroutines want the same lock.
+// Since Go 1.24: internal/sync.
 var singleAccesses = []string{
 	"sync/atomic.", "internal/runtime/atomic.", "sync.(*Mutex).Lock", "sync.(*Mutex).Unlock", "internal/sync.(*Mutex).Lock", "internal/sync.(*Mutex).Unlock",
 	"sync.(*RWMutex).RLock", "sync.(*RWMutex).RUnlock", "sync.(*RWMutex).Lock", "sync.(*RWMutex).Unlock", "testing.(*PB).Next", "runtime.asyncPreempt",

@@ -39,7 +39,7 @@ func (p *Printer) Briefing(b *result.Briefing) {
 	state("facts", strings.Join(b.Facts, " "))
 	state("module", b.Dependency)
 	if b.MostGain > 0 {
-		state("most gain", fmt.Sprintf("without it, the work would be %.2f times faster", b.MostGain))
+		state("most gain", fmt.Sprintf("without these lines' cost, the work would be about %.2f times faster", b.MostGain))
 	}
 	state("fix", b.Advice)
 	state("blocked", b.Withheld)

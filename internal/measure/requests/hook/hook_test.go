@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -165,4 +166,11 @@ func BenchmarkRequest(b *testing.B) {
 	for b.Loop() {
 		serve("GET", "/users/7", func(*Request) { Current().Name("GET /users/{id}", "/users/7") })
 	}
+}
+
+func liveHeap() int64 {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&m)
+	return int64(m.HeapAlloc)
 }
