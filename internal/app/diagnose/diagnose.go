@@ -236,7 +236,7 @@ func (d *diagnoser) name(f stack.Frame) string {
 	if declared := d.declared(f); stack.Owner(f.Function) != declared {
 		return declared
 	}
-	return stack.Elided(f.Function)
+	return stack.Plain(f.Function)
 }
 
 func (d *diagnoser) explainAll(costs []evidence.Cost) {

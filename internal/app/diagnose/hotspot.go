@@ -31,8 +31,8 @@ var hotSpotMessages = map[string]string{
 func (d *diagnoser) describeHotSpot(f *result.Finding, fn *source.Func, costs []evidence.Cost) {
 	if hash := passwordHash(costs[0]); hash != "" {
 		f.Message, f.MostGain = "a password is hashed with "+hash+", which is slow on purpose", 0
-		f.Advice = "do not make " + hash + " cheaper, since its cost protects the passwords. It belongs in logging in and signing up; " +
-			"other requests should carry a session or a token"
+		f.OnPurpose, f.Advice = true, ""
+		f.Facts = []string{"Its cost protects the passwords, so leave it. Only logging in and signing up should pay it; other requests can carry a session."}
 		return
 	}
 	if mostlyWaitsForPool(costs) {

@@ -42,7 +42,7 @@ func (d *diagnoser) chargeOwnCalls(costs []evidence.Cost) []evidence.Cost {
 				wrappers := call - slices.IndexFunc(c.Above, d.isOwn)
 				raised.Inner, raised.Beneath = c.Site, raised.Beneath[wrappers:]
 				kept = append(kept, raised)
-			} else {
+			} else if c.Kind != evidence.Wait { // a server's own goroutines wait whenever it has nothing to do
 				uncalled = append(uncalled, c)
 			}
 		}
@@ -197,8 +197,9 @@ func (d *diagnoser) addUncalled(costs []evidence.Cost) {
 		costs[i].Beneath = slices.Concat([]stack.Frame{c.Site}, c.Beneath)
 	}
 	f := d.add(&rules.Hit{Rule: rules.HotSpot, Costs: costs}, module)
-	f.Callers, f.Loop, f.ReachedFrom, f.Facts = nil, nil, nil, sampleFacts(costs)
-	if !isSlowOnPurpose(costs[0]) {
+	f.Callers, f.Loop, f.ReachedFrom = nil, nil, nil
+	if !f.OnPurpose {
+		f.Facts = sampleFacts(costs)
 		f.Uncalled, f.Message, f.Advice = true, "time goes to "+module+", in work that no line of yours calls for", ""
 	}
 }

@@ -147,8 +147,8 @@ func TestCostInADependencyGoesToTheUsersCall(t *testing.T) {
 	if facts := strings.Join(got[0].Facts, " "); !strings.Contains(facts, "orm.scan (67%)") {
 		t.Errorf("the facts should say where the time goes: %s", facts)
 	}
-	if advice := got[1].Advice; !strings.HasPrefix(advice, "do not make bcrypt cheaper") || strings.Contains(advice, "*") {
-		t.Errorf("the advice on a password hash: %s", advice)
+	if f := got[1]; !f.OnPurpose || f.Advice != "" || f.MostGain != 0 {
+		t.Errorf("a password hash should have no advice, and promise no gain: %+v", f)
 	}
 
 	underBench := diagnoseStacks(t, m, "", stacks...)

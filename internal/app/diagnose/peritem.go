@@ -90,7 +90,7 @@ func (d *diagnoser) repeatedCalls(s *sent) (all []*repeated) {
 	paths := slices.Clone(s.paths)
 	slices.SortStableFunc(paths, func(a, b *queryPath) int { return cmp.Compare(len(b.own), len(a.own)) })
 	for _, p := range paths {
-		if len(p.own) == 0 || p.Text == hook.OtherStatements {
+		if len(p.own) == 0 || p.Text == hook.OtherStatements || p.Kind == hook.Connect {
 			continue
 		}
 		by, groups := d.repeaterOf(p), byStatement[p.Statement]
@@ -151,7 +151,7 @@ func (d *diagnoser) isPerItem(s *sent, r *repeated) bool {
 	if r.Route != "" {
 		return r.times(calls) >= fewestPerRequest
 	}
-	if calls < fewestPerRun || r.loop != nil && system.OnlyCounts(r.loop) {
+	if calls < fewestPerRun || r.loop != nil && (system.OnlyCounts(r.loop) || system.IsPaced(r.loop)) {
 		return false
 	}
 	// A program that has not ended by itself may be serving: it then takes one piece of work in each turn, as it should.

@@ -64,7 +64,10 @@ func (d *diagnoser) queries(index int, costs []evidence.Cost) []evidence.Cost {
 		})
 	}
 	// nameFailures reports what this returns.
-	_ = d.program.Try("the diagnosis of queries", func() { costs = d.slowQueries(s, d.perItemCalls(s, costs)) })
+	_ = d.program.Try("the diagnosis of queries", func() {
+		costs = d.slowQueries(s, d.perItemCalls(s, costs))
+		d.reconnects(s)
+	})
 	return s.markCounted(costs)
 }
 

@@ -1,11 +1,13 @@
 package diagnose
 
 import (
+	"fmt"
 	"math"
 	"testing"
 	"time"
 
 	"whet.example/whet/internal/diagnose/evidence"
+	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/measure/fixture"
 	"whet.example/whet/internal/measure/requests/hook"
@@ -60,5 +62,55 @@ func name(id int) {
 	f := d.Findings[0]
 	if f.Line != inLoop || f.Message != "the loop over ids makes 9 queries per request" || math.Abs(f.Share-0.69) > 1e-9 || math.Abs(total(rest)-0.07) > 1e-9 {
 		t.Errorf("%v is left beside %+v", total(rest), f)
+	}
+}
+
+func TestReconnectingIsNamedAndNoQueryIsBlamed(t *testing.T) {
+	m := fixture.New(t, `-- m.go --
+package m
+
+import "database/sql"
+
+func Open() {
+	db, _ := sql.Open("", "")
+	db.SetMaxIdleConns(1)
+}
+
+func Get() {}
+`)
+	for _, c := range []struct {
+		connects int64
+		others   time.Duration
+		want     string
+	}{
+		{connects: 450, others: 7 * time.Millisecond, want: "connection-not-reused m.Open:7"},
+		{connects: 4, others: 7 * time.Millisecond},
+		{connects: 4, others: time.Millisecond, want: "slow-query m.Get:10"},
+	} {
+		d := &diagnoser{program: m.Program, Diagnosis: &Diagnosis{Hits: map[string]*rules.Hit{}}, run: &run.Run{}}
+		d.run.Workloads = []run.Workload{{Kind: run.Service, Package: "m", Load: &result.Load{Connections: 4}}}
+		s := &sent{busy: map[string]time.Duration{"GET /": 2 * time.Second}}
+		send := func(kind, text string, calls int64, each time.Duration) {
+			path := hook.Path{
+				Stack:  []hook.Frame{{Function: "m.Get", File: m.Path("m.go"), Line: 10}},
+				Counts: hook.Counts{Calls: calls, Time: time.Duration(calls) * each},
+			}
+			statement := &hook.Statement{Kind: kind, Text: text, Route: "GET /", Requests: calls, Quick: each, Paths: []hook.Path{path}}
+			s.statements, s.paths = append(s.statements, statement), append(s.paths, d.pathsOf(statement, nil, &d.run.Workloads[0])...)
+		}
+		send(hook.SQL, "SELECT a FROM keys WHERE token = ?", 100, 9*time.Millisecond)
+		send(hook.Connect, hook.Connect, c.connects, time.Millisecond)
+		for _, table := range []string{"a", "b", "c", "d"} {
+			send(hook.SQL, "SELECT a FROM "+table+" WHERE owner = ?", 10, c.others)
+		}
+		d.slowQueries(s, d.perItemCalls(s, nil))
+		d.reconnects(s)
+		got := ""
+		for _, f := range d.Findings {
+			got += fmt.Sprintf("%s %s:%d", f.Rule, f.Function, f.Line)
+		}
+		if got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
 	}
 }

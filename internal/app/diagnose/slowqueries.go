@@ -34,6 +34,9 @@ func (d *diagnoser) slowQueries(s *sent, costs []evidence.Cost) []evidence.Cost 
 		if s.shareOfRoute(statement.Route, counts.Time) < dominant {
 			continue
 		}
+		if !s.standsOut(statement) {
+			continue
+		}
 		why := system.WhySlow(statement, s.roundTrip(statement))
 		paths := slices.DeleteFunc(slices.Clone(s.paths), func(p *queryPath) bool { return p.Text != statement.Text || len(p.own) == 0 })
 		if why == nil || len(paths) == 0 {
@@ -54,6 +57,21 @@ func (d *diagnoser) slowQueries(s *sent, costs []evidence.Cost) []evidence.Cost 
 		}
 	}
 	return costs
+}
+
+// standsOut reports whether a statement is far slower than the program's quicker ones. A database that is overloaded,
+// or whose connections are all new, slows every statement, and no index would help.
+func (s *sent) standsOut(of *hook.Statement) bool {
+	const fewestOthers, leastTimes = 4, 4
+	var others []time.Duration
+	for _, other := range s.statements {
+		isComparable := other.Kind == hook.SQL && other.Driver == of.Driver && other.Text != of.Text && other.Quick > 0
+		if isComparable && !controlsTransaction(other.Text) {
+			others = append(others, other.Quick)
+		}
+	}
+	slices.Sort(others)
+	return len(others) < fewestOthers || of.Quick >= leastTimes*others[len(others)/3]
 }
 
 // roundTrip returns the time of the quickest other statement that went to a statement's driver, or 0.

@@ -78,7 +78,7 @@ func emptied(report *proof.Report, gains []result.Comparison) (result.Check, boo
 		return result.Check{}, false
 	}
 	return movedWork("make the work itself cheaper; or if real callers ask for this answer again and again, give --vouch for the function",
-		"the calls of %s take no input, and now only fetch an answer that is made once", gains[0].Name), true
+		"the calls of %s take no input that varies, and now only fetch an answer that is made once", gains[0].Name), true
 }
 
 // addedCosts is the seconds that the new version adds to a process, outside its operations. Each is 0 unless it is plain.

@@ -99,10 +99,12 @@ type Finding struct {
 	Dependency  bool        `json:"dependency"`
 	InTest      bool        `json:"in_test"`
 	// Uncalled is set for the work of a dependency that no line of the user asks for, such as that of a router.
-	Uncalled bool         `json:"uncalled,omitempty"`
-	Callers  []Caller     `json:"callers,omitempty"` // heaviest first
-	Routes   []RouteShare `json:"routes,omitempty"`  // heaviest first
-	Loop     *Loop        `json:"loop,omitempty"`
+	Uncalled bool `json:"uncalled,omitempty"`
+	// OnPurpose is set for work that is meant to be slow, such as a password hash.
+	OnPurpose bool         `json:"on_purpose,omitempty"`
+	Callers   []Caller     `json:"callers,omitempty"` // heaviest first
+	Routes    []RouteShare `json:"routes,omitempty"`  // heaviest first
+	Loop      *Loop        `json:"loop,omitempty"`
 	// Facts are whole sentences that show the fault, most of them from the counts of values.
 	Facts []string `json:"facts,omitempty"`
 	// MostGain is how many times faster the workload would be if this cost were gone, and nothing else changed.

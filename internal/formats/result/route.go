@@ -56,7 +56,7 @@ const (
 	WallRunning = "running"
 	WallCore    = "core"    // ready to run, and waiting for a core
 	WallLock    = "lock"    // a mutex
-	WallPool    = "pool"    // waiting for a connection to the database
+	WallPool    = "pool"    // waiting for a connection to the database, from the pool or a new one
 	WallQuery   = "query"   // in the database or its driver
 	WallService = "service" // waiting for another service
 	WallClient  = "client"  // reading the request or writing the reply
@@ -79,7 +79,7 @@ func WallWords(kind string) string {
 	case WallLock:
 		return "waiting for a lock"
 	case WallPool:
-		return "waiting for the pool"
+		return "waiting for a connection"
 	case WallQuery:
 		return "in queries"
 	case WallService:

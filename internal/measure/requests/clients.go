@@ -74,7 +74,7 @@ func readsRows(rows string) []patch.Insert {
 // databaseSQL hooks the methods that take a context, which all others call. They are above the retries, so a query counts once.
 var databaseSQL = patch.Package{
 	Path:     "database/sql",
-	Rewrites: []patch.Rewrite{withCall("Rows")},
+	Rewrites: []patch.Rewrite{withCall("Rows"), {Pattern: regexp.MustCompile(`db\.connector\.Connect\(ctx\)`), With: "whetConnect(ctx, db)"}},
 	Inserts: append(readsRows("Rows"),
 		sqlQuery("DB", "$0", "$2"), sqlQuery("Conn", "$0.db", "$2"), sqlQuery("Tx", "$0.db", "$2"), sqlQuery("Stmt", "$0.db", "$0.query"),
 		sqlExec("DB.ExecContext", "$0", "$2"), sqlExec("Conn.ExecContext", "$0.db", "$2"),
@@ -84,9 +84,20 @@ var databaseSQL = patch.Package{
 		patch.Insert{Func: "DB.conn", Code: waitForPool},
 	),
 	Files: map[string]string{"whetqueries.go": `
-import "reflect"
+import (
+	"context"
+	"database/sql/driver"
+	"reflect"
+)
 
 type whetCall = whethook.Call
+
+func whetConnect(ctx context.Context, db *DB) (conn driver.Conn, err error) {
+	if whethook.On() {
+		defer whethook.BeginConnect(whetDriver(db)).Step().Done(&err)
+	}
+	return db.connector.Connect(ctx)
+}
 
 func whetDriver(db *DB) string {
 	t := reflect.TypeOf(db.Driver())

@@ -106,6 +106,10 @@ func (t *turn) judge(n ast.Node) (v verdict, idle bool) {
 }
 
 func (t *turn) clauseOf(n ast.Node) *ast.CommClause {
+	// The graph ends a function with a return that is not in the source.
+	if query.Is[*ast.ReturnStmt](n) {
+		return nil
+	}
 	clause, _ := t.body.CursorOf(n).Parent().Node().(*ast.CommClause)
 	if clause != nil && clause.Comm == n {
 		return clause

@@ -45,6 +45,19 @@ func Works(stop chan bool, work func()) {
 	}
 }
 
+func rest() {}
+
+func CallsAHelperWithNoReturn(c chan int) {
+	for {
+		select { // runtime.selectnbrecv
+		case <-c:
+			return
+		default:
+			rest()
+		}
+	}
+}
+
 func Drains(c chan int) {
 	for {
 		select { // runtime.selectnbrecv

@@ -110,6 +110,18 @@ func IsOpenEnded(loop ast.Stmt) bool {
 	return loop.(*ast.ForStmt).Cond == nil
 }
 
+// IsPaced reports whether a loop sleeps or waits for a timer on each turn. It then polls, or keeps to a rate, on purpose.
+func IsPaced(loop ast.Stmt) bool {
+	for n := range ast.Preorder(loop) {
+		if selector, ok := n.(*ast.SelectorExpr); ok && timerWords.MatchString(types.ExprString(selector)) {
+			return true
+		}
+	}
+	return false
+}
+
+var timerWords = regexp.MustCompile(`^time\.(Sleep|Tick)$|(?i:tick\w*)\.C$`)
+
 // OnlyCounts reports whether a loop just runs its body a number of times, with no item: the body does not use the counter.
 func OnlyCounts(loop ast.Stmt) bool {
 	var counter ast.Expr

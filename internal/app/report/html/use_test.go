@@ -230,7 +230,7 @@ func checkRoutes(b *browser) {
 	b.click("#at-perrow .facts a.name")
 	b.holds(`state.view === "routes"`)
 	b.shows(".routes tbody tr:first-child", "GET /carts", "200", "12 ms", "60%", "3 ms", "48 KB", "140")
-	b.shows("#at-route-1", "A typical request: 12 ms", "75%", "in queries", "waiting for the pool", "SELECT price FROM private_table WHERE id = ?", "shop.go:6", "The cause of perrow")
+	b.shows("#at-route-1", "A typical request: 12 ms", "75%", "in queries", "waiting for a connection", "SELECT price FROM private_table WHERE id = ?", "shop.go:6", "The cause of perrow")
 	b.holds(`all("#at-route-1 .wall:first-child rect").map((r) => r.getAttribute("x") + "+" + r.getAttribute("width")).join() === "25.00%%+75.00%%,0.00%%+25.00%%"`)
 	b.shows("#at-route-2", "It panicked 3 times in shop.Parse shop.go:12")
 	b.click("#at-route-2 .actions a")

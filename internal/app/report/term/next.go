@@ -25,7 +25,7 @@ func (p *Printer) Offer(findings []result.Finding, command []string) {
 		p.Line("%d of %s can be fixed for you: run `%s`.", fixable, unit.Plural(len(findings), "finding"), p.command(command))
 		return
 	}
-	findings = slices.DeleteFunc(slices.Clone(findings), func(f result.Finding) bool { return f.Function == "" })
+	findings = slices.DeleteFunc(slices.Clone(findings), func(f result.Finding) bool { return f.Function == "" || f.OnPurpose || f.Uncalled })
 	if len(findings) == 0 {
 		return
 	}
@@ -35,7 +35,7 @@ func (p *Printer) Offer(findings []result.Finding, command []string) {
 	if advised < 0 {
 		function := stack.Owner(first.Function)
 		name := function[strings.LastIndexByte(function, '.')+1:]
-		p.Line("Next: see what each line of the first finding costs, with `%s`.", p.command([]string{"whet", "list", name}))
+		p.Line("Next: see what each line of %s costs, with `%s`.", stack.Short(function), p.command([]string{"whet", "list", name}))
 		return
 	}
 	f := findings[advised]

@@ -64,6 +64,9 @@ func BeginHTTP(method string) *Call {
 // BeginGRPC starts a call of a remote method.
 func BeginGRPC(method string) *Call { return begin(GRPC, "google.golang.org/grpc", method) }
 
+// BeginConnect starts the opening of a connection to a database.
+func BeginConnect(driver string) *Call { return begin(Connect, driver, Connect) }
+
 func begin(kind, driver string, texts ...string) *Call {
 	c := &Call{isBatch: kind == Batch, isQuery: kind == SQL || kind == Batch}
 	if !Counting() {

@@ -20,6 +20,8 @@ const (
 	Batch = "batch" // an SQL statement that pgx sent in a batch
 	HTTP  = "http"  // a request to another service, whose text is its method
 	GRPC  = "grpc"  // the same, with the name of the remote method
+	// Connect is the opening of a connection by database/sql.
+	Connect = "connect"
 )
 
 // OtherStatements is the text under which statements are counted once a table is full.
