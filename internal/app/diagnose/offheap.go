@@ -37,7 +37,8 @@ func (p process) offHeap() {
 		p.peakOffHeap()
 		return
 	}
-	readings, gain := p.readings, 0.0
+	readings := p.readings
+	var gain float64
 	isBrief := p.w.Kind == run.Command && len(readings) <= 4
 	switch {
 	case isBrief:

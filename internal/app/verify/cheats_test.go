@@ -52,14 +52,14 @@ func TestAnOperationThatOnlyFetchesItsAnswerIsFound(t *testing.T) {
 }
 
 func TestOneSlowStartIsNoAddedCost(t *testing.T) {
-	for want, costs := range map[float64][2][]time.Duration{
+	for want, costs := range map[float64][2][]int{
 		0:    {{2, 2, 2, 2, 2, 2, 2, 2}, {90, 70, 50, 40, 30, 20, 10, 3}},
 		0.04: {{35, 10, 10, 10, 10, 10, 10, 10}, {50, 50, 80, 50, 50, 50, 50, 50}},
 	} {
 		got, err := addedCost(func(side int) (time.Duration, error) {
 			cost := costs[side][0]
 			costs[side] = costs[side][1:]
-			return cost * time.Millisecond, nil
+			return time.Duration(cost) * time.Millisecond, nil
 		})
 		if err != nil || got < want-1e-9 || got > want+1e-9 {
 			t.Errorf("got %v, %v; want %v", got, err, want)

@@ -25,8 +25,8 @@ func begin(time int64, g uint64) event {
 	return event{Time: time, Kind: exectrace.Log, G: g, Text: hook.BeginLog}
 }
 
-func end(time int64, g uint64) event {
-	return event{Time: time, Kind: exectrace.Log, G: g, Text: hook.EndLog, Message: "GET /"}
+func end(time int64) event {
+	return event{Time: time, Kind: exectrace.Log, G: 1, Text: hook.EndLog, Message: "GET /"}
 }
 
 func runs(time int64, g uint64) event { return event{Time: time, G: g, State: exectrace.Running} }
@@ -45,26 +45,26 @@ func TestARequestsTimeIsDivided(t *testing.T) {
 		events     []event
 	}{
 		{"the queue before the handler counts", "map[core:30 running:10]", []event{
-			woken(10, 1, 0), runs(15, 1), waits(16, 1, "network", ""), woken(100, 1, 0), runs(130, 1), begin(135, 1), end(145, 1),
+			woken(10, 1, 0), runs(15, 1), waits(16, 1, "network", ""), woken(100, 1, 0), runs(130, 1), begin(135, 1), end(145),
 		}},
 		{"a wait for its own goroutine goes to what that did", "map[core:5 running:15 service:80]", []event{
 			begin(0, 1), {Time: 5, Kind: exectrace.Create, G: 2, By: 1, State: exectrace.Runnable},
 			waits(10, 1, "sync", "sync.(*WaitGroup).Wait"), runs(11, 2), waits(12, 2, "network", "net.(*conn).Read"),
-			woken(92, 2, 0), runs(94, 2), woken(95, 1, 2), {Time: 96, G: 2, State: exectrace.Gone}, runs(97, 1), end(100, 1),
+			woken(92, 2, 0), runs(94, 2), woken(95, 1, 2), {Time: 96, G: 2, State: exectrace.Gone}, runs(97, 1), end(100),
 		}},
 		{"a wait for another request does not", "map[channel:40 core:1 running:19]", []event{
-			begin(0, 1), begin(1, 2), waits(10, 1, "chan receive", "runtime.chanrecv1"), woken(50, 1, 2), runs(51, 1), end(60, 1),
+			begin(0, 1), begin(1, 2), waits(10, 1, "chan receive", "runtime.chanrecv1"), woken(50, 1, 2), runs(51, 1), end(60),
 		}},
 		{"a timer ends a select", "map[core:1 running:19 sleep:40]", []event{
-			begin(0, 1), waits(10, 1, "select", "runtime.selectgo"), woken(50, 1, 0), runs(51, 1), end(60, 1),
+			begin(0, 1), waits(10, 1, "select", "runtime.selectgo"), woken(50, 1, 0), runs(51, 1), end(60),
 		}},
 		{"the pool is told from the query around it", "map[core:1 pool:30 query:29 running:20]", []event{
 			begin(0, 1), {Time: 10, Kind: exectrace.RegionBegin, G: 1, Text: hook.QueryRegion},
 			waits(20, 1, "select", "runtime.selectgo database/sql.(*DB).conn"), woken(50, 1, 9), runs(51, 1),
-			{Time: 70, Kind: exectrace.RegionEnd, G: 1, Text: hook.QueryRegion}, end(80, 1),
+			{Time: 70, Kind: exectrace.RegionEnd, G: 1, Text: hook.QueryRegion}, end(80),
 		}},
 		{"helping the collector", "map[gc:5 running:15]", []event{
-			begin(0, 1), {Time: 10, Kind: exectrace.AssistBegin, G: 1}, {Time: 15, Kind: exectrace.AssistEnd, G: 1}, end(20, 1),
+			begin(0, 1), {Time: 10, Kind: exectrace.AssistBegin, G: 1}, {Time: 15, Kind: exectrace.AssistEnd, G: 1}, end(20),
 		}},
 	} {
 		a := newAnalyzer()
@@ -83,7 +83,7 @@ func TestARequestsTimeIsDivided(t *testing.T) {
 }
 
 func TestRequestThatBeganBeforeTheTraceIsLeftOut(t *testing.T) {
-	a, e := newAnalyzer(), end(10, 1)
+	a, e := newAnalyzer(), end(10)
 	if a.event(&e); len(a.finish().Routes) > 0 {
 		t.Errorf("got %+v", a.out.Routes)
 	}

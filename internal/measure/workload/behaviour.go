@@ -103,7 +103,7 @@ var errEndedOnVariant = errors.New("the service ended on a variant of a request"
 
 func (s *Suite) serviceBehaviour(ctx context.Context, w *run.Workload, job Job) (aspects []Aspect, err error) {
 	if s.Program.Driver != "" {
-		return s.drivenBehaviour(ctx, w, job)
+		return nil, s.checkDriver(ctx, w, job)
 	}
 	err = s.serve(ctx, w, job, func(r *Running) error {
 		for _, reply := range r.login {

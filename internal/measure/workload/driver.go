@@ -167,9 +167,9 @@ func (s *Suite) timeDriven(ctx context.Context, w *run.Workload, job Job) (sampl
 	return sample, err
 }
 
-// drivenBehaviour has nothing to compare but that the driver passes.
-func (s *Suite) drivenBehaviour(ctx context.Context, w *run.Workload, job Job) ([]Aspect, error) {
-	return nil, s.serve(ctx, w, job, func(r *Running) error {
+// checkDriver runs the driver once. A driven service has nothing to compare but that it passes.
+func (s *Suite) checkDriver(ctx context.Context, w *run.Workload, job Job) error {
+	return s.serve(ctx, w, job, func(r *Running) error {
 		_, err := r.driveOnce(ctx, w)
 		return err
 	})

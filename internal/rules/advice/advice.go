@@ -57,9 +57,7 @@ func same(a, b ast.Expr) bool { return types.ExprString(a) == types.ExprString(b
 
 // underlying returns the underlying type of an expression if it is a T.
 func underlying[T types.Type](s *Spot, e ast.Expr) (t T, ok bool) {
-	if typ := s.TypeOf(e); typ != nil {
-		t, ok = typ.Underlying().(T)
-	}
+	t, ok = s.TypeOf(e).Underlying().(T)
 	return t, ok
 }
 

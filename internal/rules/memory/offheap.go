@@ -48,7 +48,7 @@ func FindUnreleased(program *source.Program) []Unreleased {
 	s := &releaseSearch{}
 	for _, meta := range program.Graph.Packages {
 		mayMap := slices.Contains(meta.Imports, "syscall") || slices.Contains(meta.Imports, unixPackage)
-		if meta.Standard || meta.ForTest != "" || meta.Path() == unixPackage || (len(meta.CgoFiles) == 0 && !(mayMap && mentions(program, meta, "Mmap("))) {
+		if meta.Standard || meta.ForTest != "" || meta.Path() == unixPackage || (len(meta.CgoFiles) == 0 && (!mayMap || !mentions(program, meta, "Mmap("))) {
 			continue
 		}
 		pkg, err := program.Check(meta)

@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"reflect"
 	"regexp"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -118,11 +117,12 @@ func withoutAddresses(text string) string {
 	return longHex.ReplaceAllStringFunc(text, func(hex string) string {
 		n, _ := strconv.ParseUint(hex, 0, 64)
 		isNear := func(address uintptr, span uint64) bool { return max(n, uint64(address))-min(n, uint64(address)) < span }
-		fn := runtime.FuncForPC(uintptr(n))
-		// Types and constants lie between the code and the variables.
-		code, variable := reflect.ValueOf(withoutPlaces).Pointer(), uintptr(unsafe.Pointer(&inHeap))
-		isStatic := n%8 == 0 && (isNear(variable, variablesSpan) || uint64(code) < n && n < uint64(variable))
-		if isNear(uintptr(unsafe.Pointer(&inHeap[0])), heapSpan) && n > math.MaxUint32 || isStatic || fn != nil && uint64(fn.Entry()) == n {
+		// Types and constants lie between the code and the variables. The bounds are rounded widely, so that
+		// both builds take the same numbers for addresses. Otherwise equal data could be masked in only one.
+		code, variable := uint64(reflect.ValueOf(withoutPlaces).Pointer()), uint64(uintptr(unsafe.Pointer(&inHeap)))
+		const lowestAddress, rounding = 4 << 20, 32 << 20
+		isStatic := n%8 == 0 && n >= min(code, lowestAddress) && code/rounding <= n/rounding && n/rounding <= (variable+variablesSpan)/rounding
+		if isNear(uintptr(unsafe.Pointer(&inHeap[0])), heapSpan) && n > math.MaxUint32 || isStatic {
 			return "0x?"
 		}
 		return hex
