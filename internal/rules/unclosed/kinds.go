@@ -110,6 +110,24 @@ var borrowed = []string{
 	"net/http.Head", "(*net/http.Client).Head",
 }
 
+// neverShared are the kinds that belong to one call. A function that returns any other may be a getter, unless it has a makerName.
+var (
+	neverShared = []*Kind{Body, Rows, row, Context}
+	makerName   = regexp.MustCompile(`(?i)open|create|new|dial|accept|listen|pipe|begin|prepare|acquire|connx|connect($|[^i])`)
+)
+
+func (k *Kind) isReleasedByName(method string) bool {
+	return method == "Close" || slices.Contains(k.Methods, method)
+}
+
+// isReleasedIn reports whether a method of a wrapper, which may be nil, releases something of this kind.
+func (k *Kind) isReleasedIn(method *paths.Body) bool {
+	return method != nil && slices.ContainsFunc(paths.Each[*ast.CallExpr](method.Block), func(call *ast.CallExpr) bool {
+		fun, ok := call.Fun.(*ast.SelectorExpr)
+		return ok && (kindOf(method.TypeOf(fun)) == k || (kindOf(method.TypeOf(fun.X)) == k && k.isReleasedByName(fun.Sel.Name)))
+	})
+}
+
 // made returns the kind that a call makes, and which of its results that is. The kind is nil if it makes none.
 func (a *Analysis) made(b *paths.Body, call *ast.CallExpr) (kind *Kind, index int) {
 	if b.Info.Types[call.Fun].IsType() || query.StartsWithAny(b.Callee(call), borrowed...) {
@@ -133,6 +151,8 @@ func (a *Analysis) made(b *paths.Body, call *ast.CallExpr) (kind *Kind, index in
 		// The user's own function may only lend what it returns, or may return a resource inside a value of its own.
 		if helper := b.Target(call.Fun); helper != nil {
 			known = a.returnedBy(helper, i)
+		} else if !slices.Contains(neverShared, known) && !makerName.MatchString(query.CalleeName(call)) && b.Callee(call) != "(*database/sql.DB).Conn" {
+			continue
 		}
 		if known != nil {
 			return known, i

@@ -179,6 +179,12 @@ func (r *Resource) is(e ast.Expr) bool {
 	return slices.Contains(r.names, r.variable(e))
 }
 
+// isPart reports whether an expression names the resource, or the field of a wrapper that has it.
+func (r *Resource) isPart(e ast.Expr) bool {
+	field, isField := ast.Unparen(e).(*ast.SelectorExpr)
+	return r.is(e) || (isField && r.is(field.X) && kindOf(r.Body.TypeOf(field)) == r.Kind)
+}
+
 func (r *Resource) mentionedIn(n ast.Node) bool {
 	return query.Has(n, func(inner ast.Node) bool {
 		name, ok := inner.(*ast.Ident)
@@ -219,7 +225,7 @@ func (r *Resource) isReleasedBy(b *paths.Body, n ast.Node) bool {
 		case *ast.FuncLit:
 			return r.isReleasedBy(b, fun.Body)
 		case *ast.SelectorExpr:
-			if r.is(fun.X) && (slices.Contains(r.Kind.Methods, fun.Sel.Name) || fun.Sel.Name == "Close") {
+			if r.isPart(fun.X) && r.Kind.isReleasedByName(fun.Sel.Name) || r.is(fun.X) && r.Kind.isReleasedIn(b.Target(fun)) {
 				return true
 			}
 		default:

@@ -29,8 +29,8 @@ var Rule = &engine.Rule{
 		After:         "defer resp.Body.Close()\nif resp.StatusCode != http.StatusOK {\n\treturn errRefused\n}",
 		RewrittenWhen: "it is asked for with `whet fix --only resource-not-closed`. The release is then the one difference that the proof allows, and the growth has to stop.",
 		WithheldWhen: []string{
-			"the value is also returned, stored or used by another goroutine, and the skipping statement still uses it",
-			"a context is returned, stored or given to a goroutine, which cancelling it would stop",
+			"the value, or a reader, request or closure made from it, may be in use afterwards: it is returned, stored, given to a goroutine or used by a defer",
+			"the variable may hold another value there, or a Close of your own would run twice",
 			"the release needs an argument, or is a Scan",
 		},
 	},
@@ -94,8 +94,8 @@ func (r *Resource) findHolder(parent ast.Node) {
 			r.assign, targets = parent, parent.Lhs
 		}
 	case *ast.ValueSpec:
-		for _, name := range parent.Names {
-			targets = append(targets, name)
+		if len(parent.Values) == 1 {
+			targets, _ = assignment(parent)
 		}
 	}
 	if r.index >= len(targets) {
@@ -118,10 +118,15 @@ func (r *Resource) variable(e ast.Expr) *types.Var {
 // hold makes a variable the holder, and finds the locals that can release it too.
 func (r *Resource) hold(v *types.Var) {
 	r.holder, r.names = v, []*types.Var{v}
-	for _, assign := range paths.Each[*ast.AssignStmt](r.Body.Block) {
-		for i, value := range assign.Rhs {
-			local := r.variable(assign.Lhs[i])
-			if local != nil && query.DeclaredIn(local, r.Body.At.Node()) && local.Name() != "_" && r.carries(value) {
+	for _, n := range paths.Each[ast.Node](r.Body.Block) {
+		targets, values := assignment(n)
+		for i, value := range values[:min(len(values), len(targets))] {
+			local := r.variable(targets[i])
+			// One that is put in a list is released by a loop over that, which is not followed.
+			if local == nil || query.Is[*types.Slice](local.Type().Underlying()) {
+				continue
+			}
+			if query.DeclaredIn(local, r.Body.At.Node()) && local.Name() != "_" && r.carries(value) {
 				r.names = append(r.names, local)
 			}
 		}

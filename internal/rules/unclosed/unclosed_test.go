@@ -197,15 +197,17 @@ func Blank(parent context.Context) error {
 }
 
 func Background(parent context.Context, work func(context.Context)) {
-	ctx, _ := context.WithTimeout(parent, time.Hour) // thrown away | cancelling it would stop that work
+	ctx, _ := context.WithTimeout(parent, time.Hour) // thrown away | may still be in use
 	go work(ctx)
 }
 `
 
-func TestSkipsAndTheirFixes(t *testing.T) {
+func TestSkipsAndTheirFixes(t *testing.T) { checkResources(t, resources) }
+
+func checkResources(t *testing.T, source string) {
 	var code strings.Builder
 	wants := map[int]string{}
-	for i, line := range strings.Split(resources, "\n") {
+	for i, line := range strings.Split(source, "\n") {
 		line, wants[i+1], _ = strings.Cut(line, " // ")
 		code.WriteString(line + "\n")
 	}
