@@ -35,6 +35,7 @@ type Diagnosis struct {
 	result.Diagnosis
 	Hits map[string]*rules.Hit // by finding id
 	// Piles says what has piled up that an unreleased resource would explain, by key. Explains has the keys of each finding, by id.
+	// Piles is nil if the search has failed, which must not pass for a lack of growth.
 	Piles    map[string]string
 	Explains map[string][]string
 	// Suspects is the data that may be falsely shared, for the caller to time.

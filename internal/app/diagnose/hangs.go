@@ -63,7 +63,9 @@ func (d *diagnoser) hangs() {
 		}
 		d.gather(&e, i, snapshots)
 	}
-	_ = d.program.Try("the search for resources that are not closed", func() { d.unclosed(workload, e) })
+	if err := d.program.Try("the search for resources that are not closed", func() { d.unclosed(workload, e) }); err != nil {
+		d.Piles = nil
+	}
 	d.Findings = slices.DeleteFunc(d.Findings, d.isTraceOfSpin)
 	place := func(f result.Finding) int { return slices.Index(append(slices.Clone(d.first), f.ID), f.ID) }
 	slices.SortStableFunc(d.Findings, func(a, b result.Finding) int { return place(a) - place(b) })

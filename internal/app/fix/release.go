@@ -69,6 +69,9 @@ func (o *Optimizer) checkGrowth(ctx context.Context, fixes []*candidate) (result
 		return unknown("the run with the fix ended another way, or too soon for its snapshots"), nil
 	}
 	now := diagnose.Run(o.current, r)
+	if now.Piles == nil {
+		return unknown("the search for it failed"), nil
+	}
 	for _, c := range fixes {
 		for _, key := range c.piles {
 			if fact := now.Piles[key]; fact != "" {
