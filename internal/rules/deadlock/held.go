@@ -34,7 +34,25 @@ func (h hold) name() string {
 }
 
 // takings returns the places where a body takes a claim.
-func (x *index) takings(b *paths.Body, c claim) (holds []hold) {
+func (x *index) takings(b *paths.Body, c claim) []hold {
+	// Each waiting group asks this of every other group's functions.
+	key := taking{b, c.object, c.take[0]}
+	holds, done := x.holds[key]
+	if !done {
+		holds = x.findTakings(b, c)
+		x.holds[key] = holds
+	}
+	return slices.Clone(holds)
+}
+
+// taking is a body, and a claim that it may take.
+type taking struct {
+	body   *paths.Body
+	object *object
+	action action
+}
+
+func (x *index) findTakings(b *paths.Body, c claim) (holds []hold) {
 	for _, found := range x.ops[b] {
 		if found.object == c.object && slices.Contains(c.take, found.action) {
 			holds = append(holds, hold{place: found.place, op: found})

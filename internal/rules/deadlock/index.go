@@ -61,6 +61,7 @@ type index struct {
 	ops      map[*paths.Body][]*op
 	byObject map[*object][]*op
 	callers  map[*paths.Body][]place
+	holds    map[taking][]hold
 	// escapes has the functions that code which is not followed may call at any time, such as handlers and callbacks.
 	escapes map[*paths.Body]bool
 }
@@ -68,7 +69,7 @@ type index struct {
 func newIndex(bodies *paths.Bodies, packages []*source.Package) *index {
 	x := &index{
 		Bodies: bodies, objects: objects{}, packages: packages, ops: map[*paths.Body][]*op{}, byObject: map[*object][]*op{},
-		callers: map[*paths.Body][]place{}, escapes: map[*paths.Body]bool{},
+		callers: map[*paths.Body][]place{}, holds: map[taking][]hold{}, escapes: map[*paths.Body]bool{},
 	}
 	var all []*paths.Body
 	for _, pkg := range packages {

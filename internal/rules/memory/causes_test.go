@@ -120,3 +120,16 @@ func TestWhatHoldsMemory(t *testing.T) {
 	}
 	compare(t, marks(t, m, "held.go", "kept.go"), said)
 }
+
+// The value has 100 ways through each of three functions, and is kept only after all of those.
+func TestKeeperSearchesEachFunctionsCallersOnce(t *testing.T) {
+	t.Parallel()
+	code := "-- in.go --\npackage m\nfunc f0() []byte { return make([]byte, 9) }\n"
+	for level := range 3 {
+		code += fmt.Sprintf("func f%d() []byte {\n%s}\n", level+1, strings.Repeat(fmt.Sprintf("return f%d()\n", level), 100))
+	}
+	m := fixture.New(t, code+"var kept [][]byte\nfunc keep() {\nb := f0()\nkept = append(kept, b)\n}\n")
+	if cause, _ := memory.Keeper(m.Funcs("in.go")[0], 2); !strings.Contains(cause, "kept in kept") {
+		t.Errorf("got %q", cause)
+	}
+}

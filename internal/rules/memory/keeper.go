@@ -45,7 +45,7 @@ func keepersOnLine(f *query.Function, line int) iter.Seq[*keeper] {
 				if f.File.Line(c.Node().Pos()) != line {
 					continue
 				}
-				if k := keeperOf(f, c, trail{locals: locals}); k != nil && !yield(k) {
+				if k := keeperOf(f, c, trail{locals: locals, searched: map[trailEnd]int{}}); k != nil && !yield(k) {
 					return
 				}
 			}
@@ -90,6 +90,14 @@ type trail struct {
 	steps  int
 	piece  string // the expression that cut a part out of it, if any
 	locals bool   // a local counts as a keeper too
+	// searched has the fewest steps after which the callers of a function have been searched. Without it, the search is exponential.
+	searched map[trailEnd]int
+}
+
+// trailEnd is a function that returns the value, or a piece of it.
+type trailEnd struct {
+	fn      *source.Func
+	isPiece bool
 }
 
 // keeper is a map or a slice that outlives the call, at the place where it is given a value.
@@ -176,13 +184,19 @@ func keeperOf(f *query.Function, c query.Cursor, t trail) *keeper {
 
 // keeperInCallers follows the function's first result.
 func keeperInCallers(f *query.Function, t trail) *keeper {
+	end := trailEnd{f.Func, t.piece != ""}
+	if steps, done := t.searched[end]; done && steps <= t.steps {
+		return nil
+	}
+	t.searched[end] = t.steps
+	t.steps += 2
 	for c := range f.Package.Root.Preorder((*ast.CallExpr)(nil)) {
 		if f.Package.Func(typeutil.StaticCallee(f.Info, c.Node().(*ast.CallExpr))) != f.Func {
 			continue
 		}
 		// Following a recursive call would multiply the search, and lead nowhere new.
 		if caller := f.FunctionAround(c); caller != nil && caller.Func != f.Func {
-			if k := keeperOf(caller, c, trail{t.steps + 2, t.piece, t.locals}); k != nil {
+			if k := keeperOf(caller, c, t); k != nil {
 				return k
 			}
 		}
