@@ -77,6 +77,7 @@ type releaseSearch struct{ found []Unreleased }
 type block struct {
 	what    string // as in "the memory from C.CString"
 	release string // the advice
+	omits   string // a method of its owner that is named like a release, and is none
 	guessed bool
 	steps   int
 
@@ -133,6 +134,10 @@ func (s *releaseSearch) report(b block, cause, advice string) {
 }
 
 func (s *releaseSearch) never(b block) {
+	if b.omits != "" {
+		s.report(b, b.what+" is never released, not even by its "+b.omits+" method", b.release+" in "+b.omits+", and call that when you are done with it")
+		return
+	}
 	s.report(b, b.what+" is never released", b.release+" when you are done with it, best in a defer")
 }
 
@@ -271,8 +276,15 @@ func (s *releaseSearch) inCallers(f *query.Function, c query.Cursor, b block) {
 	b.what = strings.Split(b.what, ", which ")[0] + ", which " + f.Decl.Name.Name + " returns,"
 	if results := f.OwnSignature().Results(); results.Len() > 0 {
 		for method := range types.NewMethodSet(results.At(0).Type()).Methods() {
-			if releasingName.MatchString(method.Obj().Name()) {
-				b.release = "call its " + method.Obj().Name() + " method"
+			name := method.Obj().Name()
+			if !releasingName.MatchString(name) {
+				continue
+			}
+			if fn := f.Package.Func(method.Obj()); fn != nil && releasesNoMemory(query.NewFunction(fn), 0) {
+				b.omits = name
+			} else {
+				b.release, b.omits = "call its "+name+" method", ""
+				break
 			}
 		}
 	}
@@ -292,10 +304,10 @@ func releases(f *query.Function, c query.Cursor, depth int) bool {
 	if !ok {
 		return false
 	}
-	if name := query.CalledName(call); name != nil && releasingName.MatchString(name.Name) {
-		return true
-	}
 	helper := calledBy(f, call)
+	if name := query.CalledName(call); name != nil && releasingName.MatchString(name.Name) {
+		return helper == nil || !releasesNoMemory(helper, 0)
+	}
 	if helper == nil || depth == deepest {
 		return false
 	}
@@ -308,6 +320,34 @@ func releases(f *query.Function, c query.Cursor, depth int) bool {
 	}
 	_, uses := helper.References(param)
 	return slices.ContainsFunc(uses, func(use query.Cursor) bool { return releases(helper, use, depth+1) })
+}
+
+// otherCleanup has the starts of the calls that clean up, but cannot release memory outside the heap or hand it on.
+var otherCleanup = []string{
+	"os.", "(*os.File).", "syscall.Close", unixPackage + ".Close", "(*sync.Mutex).", "(*sync.RWMutex).", "errors.", "fmt.", "log.",
+}
+
+// releasesNoMemory reports whether all that a function does is seen, and none of it can release memory or hand it on.
+// That is so of a Close that closes a file and forgets its mapping.
+func releasesNoMemory(f *query.Function, depth int) bool {
+	const deepest = 3
+	return f.Decl.Body != nil && !query.Has(f.Decl.Body, func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.SendStmt:
+			return true
+		case *ast.AssignStmt:
+			// To store anything but nil, a constant or the result of a call may be to keep the memory for reuse.
+			return slices.ContainsFunc(n.Rhs, func(e ast.Expr) bool {
+				return types.ExprString(e) != "nil" && !f.IsConst(e) && !query.Is[*ast.CallExpr](e)
+			})
+		case *ast.CallExpr:
+			if helper := calledBy(f, n); helper != nil {
+				return depth == deepest || !releasesNoMemory(helper, depth+1)
+			}
+			return !query.StartsWithAny(f.Callee(n), otherCleanup...)
+		}
+		return false
+	})
 }
 
 // skippedRelease says how a path from the allocation in stmt misses all the releases, or returns "".
