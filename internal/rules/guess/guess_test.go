@@ -78,3 +78,23 @@ func TestOriginOfAParameter(t *testing.T) {
 		}
 	}
 }
+
+func TestOriginOfALoopCounter(t *testing.T) {
+	cases := []struct {
+		bound string
+		want  Origin
+	}{{"8", Setting}, {"1500", Data}, {"n", Data}, {"t.NumField()", Setting}, {"fields", Setting}}
+	code := "-- m.go --\npackage m\nimport \"reflect\"\n"
+	for i, c := range cases {
+		code += fmt.Sprintf("func f%d(t reflect.Type, n int) { fields := t.NumField(); for i := range %s { _, _ = i, fields } }\n", i, c.bound)
+		code += fmt.Sprintf("func F%d(t reflect.Type) { f%[1]d(t, 400) }\n", i)
+	}
+	funcs := fixture.New(t, code).Funcs("m.go")
+	for i, c := range cases {
+		fn := funcs[2*i]
+		counter := fn.Decl.Body.List[1].(*ast.RangeStmt).Body.List[0].(*ast.AssignStmt).Rhs[0]
+		if got := OriginOf(query.NewFunction(fn), counter); got != c.want {
+			t.Errorf("range %s: got %d, want %d", c.bound, got, c.want)
+		}
+	}
+}

@@ -238,7 +238,7 @@ func (t *tracer) sourceOfVariable(f *query.Function, id *ast.Ident, steps int) O
 		origin = Held
 	case v.Kind() == types.ParamVar:
 		origin = t.sourceOfParameter(f, v, steps)
-	case slices.ContainsFunc(v.Uses, f.IsAddressed):
+	case slices.ContainsFunc(v.Uses, f.IsAddressed), countsFar(f, v):
 		return Data
 	}
 	for _, value := range valuesOf(v) {
@@ -250,6 +250,24 @@ func (t *tracer) sourceOfVariable(f *query.Function, id *ast.Ident, steps int) O
 		return Data
 	}
 	return origin
+}
+
+// countsFar reports whether a variable ranges over an integer that may be large. It then has many values, even if the
+// bound is a setting. A bound from a call, such as a type's number of fields, is left to be judged by the call's inputs.
+func countsFar(f *query.Function, v *query.Variable) bool {
+	const mostTurns = 64
+	loop, ok := v.Def.Parent().Node().(*ast.RangeStmt)
+	if !ok || !query.HasInfo(f.TypeOf(loop.X), types.IsInteger) {
+		return false
+	}
+	bound := loop.X
+	if initial := f.InitialValue(bound); initial != nil {
+		bound = initial
+	}
+	if turns, isConst := f.ConstInt(bound); isConst {
+		return turns > mostTurns
+	}
+	return !query.Is[*ast.CallExpr](bound)
 }
 
 // valuesOf returns the expressions that a local is set from, a collection that it ranges over included.
