@@ -24,6 +24,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"syscall"
+	"time"
 )
 
 type record struct{ owner string }
@@ -64,6 +65,18 @@ func count(counts []int64, worker int) {
 func pin(stop chan int) {
 	runtime.LockOSThread()
 	<-stop // pin
+}
+
+func await(done *bool) {
+	for !*done {
+		runtime.Gosched() // await
+	}
+}
+
+func poll(done *bool) {
+	for !*done {
+		time.Sleep(time.Millisecond) // poll
+	}
 }
 
 func main() {

@@ -39,6 +39,10 @@ func (d *diagnoser) spinsOf(index int, costs []evidence.Cost) (taken map[int]boo
 	taken = map[int]bool{}
 	finder := spin.Finder{Bodies: d.resources().Bodies, Costs: costs, Snapshots: d.snapshotsOf(index)}
 	finder.Yielding, finder.Switching = d.schedulerShares(index)
+	// A command's loops have mostly ended by its last snapshot.
+	if w := &d.run.Workloads[index]; w.Kind == run.Command && finder.NeedsSnapshots() {
+		finder.Snapshots = blocked.ReadAll(d.program, d.run, w)
+	}
 	for _, s := range finder.Find() {
 		known := slices.IndexFunc(d.Findings, func(f result.Finding) bool {
 			return f.Rule == spin.Rule.Name && f.File == s.At.File && f.Line == s.At.Line

@@ -103,6 +103,17 @@ func Read(program *source.Program, r *run.Run, w *run.Workload) (snapshots []*Sn
 	return snapshots
 }
 
+// ReadAll returns every snapshot of a workload, each on its own. It leaves out files that cannot be read.
+func ReadAll(program *source.Program, r *run.Run, w *run.Workload) (snapshots []*Snapshot) {
+	all := slices.DeleteFunc(slices.Clone(w.Profiles), func(p run.Profile) bool { return p.Kind != run.Goroutine })
+	input.EachProfile(r, all, func(_ run.Profile, set *stack.Set, err error) {
+		if err == nil {
+			snapshots = append(snapshots, group(program, set))
+		}
+	})
+	return snapshots
+}
+
 // Of returns the last of some snapshots of one process. cause is the crash that wrote it, if any.
 func Of(program *source.Program, cause string, sets ...*stack.Set) *Snapshot {
 	s := group(program, sets[len(sets)-1])

@@ -74,11 +74,14 @@ type Finder struct {
 	helpers map[*paths.Body]*verdict
 }
 
-// candidate is a loop, and the goroutines that were seen to pause in it.
+// NeedsSnapshots reports whether the scheduler has enough of the time for a loop that pauses to be a finding.
+func (f *Finder) NeedsSnapshots() bool { return max(f.Yielding, f.Switching) >= leastShare }
+
+// candidate is a loop, and how many goroutines pause in it in each snapshot.
 type candidate struct {
 	body    *paths.Body
 	loop    *ast.ForStmt
-	pausing int64
+	pausing []int64
 }
 
 // chain returns the user's frames of a cost, innermost first.
@@ -105,10 +108,10 @@ func (f *Finder) Find() (spins []*Spin) {
 
 // candidates returns the loops of the costly functions, and of those in which goroutines pause, the inner ones first.
 func (f *Finder) candidates() (all []*candidate) {
-	add := func(frame stack.Frame, pausing int64) {
+	add := func(frame stack.Frame) (around []*candidate) {
 		b := f.At(frame)
 		if b == nil {
-			return
+			return nil
 		}
 		for _, loop := range slices.Backward(paths.Each[*ast.ForStmt](b.Block)) {
 			if !b.File.Covers(loop, frame.Line) {
@@ -116,10 +119,11 @@ func (f *Finder) candidates() (all []*candidate) {
 			}
 			i := slices.IndexFunc(all, func(c *candidate) bool { return c.loop == loop })
 			if i < 0 {
-				i, all = len(all), append(all, &candidate{body: b, loop: loop})
+				i, all = len(all), append(all, &candidate{body: b, loop: loop, pausing: make([]int64, max(1, len(f.Snapshots)))})
 			}
-			all[i].pausing += pausing
+			around = append(around, all[i])
 		}
+		return around
 	}
 	const depth = 4
 	shares := map[string]float64{}
@@ -133,15 +137,17 @@ func (f *Finder) candidates() (all []*candidate) {
 		for _, c := range f.Costs {
 			if frames := chain(c); c.Kind == evidence.CPU && level < len(frames) && shares[frames[level].Function]+f.Yielding >= leastShare/2 && !seen[frames[level]] {
 				seen[frames[level]] = true
-				add(frames[level], 0)
+				add(frames[level])
 			}
 		}
 	}
-	for _, s := range f.Snapshots {
+	for i, s := range f.Snapshots {
 		for _, g := range s.Groups {
-			if max(f.Yielding, f.Switching) >= leastShare && (g.Through("time.Sleep", "runtime.Gosched") || g.State == "runnable" || g.Wait == blocked.Select) {
+			if f.NeedsSnapshots() && (g.Through("time.Sleep", "runtime.Gosched") || g.State == "runnable" || g.Wait == blocked.Select) {
 				for _, frame := range g.Own[:min(len(g.Own), 2)] {
-					add(frame, g.Count)
+					for _, c := range add(frame) {
+						c.pausing[i] += g.Count
+					}
 				}
 			}
 		}
@@ -201,7 +207,7 @@ func (t *turn) weigh(c *candidate, v verdict) *Spin {
 	}
 	// The scheduler's time is the loop's only if the loop calls on it often enough.
 	const often, shortestSleep = 2000, 50 * time.Microsecond
-	wakeUps := c.pausing * int64(time.Second/max(v.nap, shortestSleep))
+	wakeUps := slices.Max(c.pausing) * int64(time.Second/max(v.nap, shortestSleep))
 	scheduler := new(float64)
 	if v.poll == yields {
 		scheduler = &t.Yielding
