@@ -22,7 +22,7 @@ jobs:
         with:
           go-version: "1.27"
       - run: go test ./...
-  releases:
+  long-tests:
     runs-on: ubuntu-latest
     timeout-minutes: 40
     steps:
@@ -30,4 +30,4 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version: "1.26"
-      - run: go test -tags slow -timeout 30m -run '^TestOtherReleases$/^(oldest|next|older_whet)$' ./cmd/whet
+      - run: go test -tags slow -timeout 35m -run "$(paste -sd '|' .ci/long-tests)" ./cmd/whet ./examples
