@@ -82,11 +82,11 @@ func checkSummary(b *browser, doc result.Document) {
 	}
 	compiling := func(function string) result.Finding {
 		return doc.Findings[slices.IndexFunc(doc.Findings, func(f result.Finding) bool {
-			return f.Rule == "regexp-compile-per-call" && strings.Contains(f.Function, function)
+			return f.Rule == "regexp-compile-per-call" && stack.Owner(f.Function) == function
 		})]
 	}
 	b.holds(`all("#at-%s .actions a").length === 3`, compiling("main.matcher").ID)
-	f := compiling("main.match[")
+	f := compiling("main.match")
 	finding := "#at-" + f.ID
 	b.click(finding + " summary")
 	b.open(b.link())
