@@ -20,7 +20,7 @@ import (
 //go:embed replay/calls.go replay/decode.go replay/file.go replay/http.go replay/private.go replay/standard.go replay/types.go
 var replaySource embed.FS
 
-//go:embed replay/check.go replay/encode.go replay/encode_standard.go replay/record.go replay/record_variables.go replay/types.go
+//go:embed replay/check.go replay/encode.go replay/encode_json.go replay/encode_kinds.go replay/encode_standard.go replay/record.go replay/record_variables.go replay/types.go
 var recorderSource embed.FS
 
 // recorder returns the import path and the files of the part of package replay that only whet's builds have.
