@@ -95,12 +95,13 @@ func (d *diagnoser) loadCounts() {
 }
 
 // rank puts the heaviest first, but a leak before what it can cause: a hot spot in its own function,
-// and for goroutines, memory that grows. What no line of the user's calls comes last.
+// and for goroutines, memory that grows. Work that no line of the user's asks for comes last.
 func rank(findings []result.Finding) {
 	slices.SortFunc(findings, func(a, b result.Finding) int {
-		if a.Uncalled != b.Uncalled && a.Uncalled {
+		switch {
+		case a.Uncalled && !b.Uncalled:
 			return 1
-		} else if a.Uncalled != b.Uncalled {
+		case b.Uncalled && !a.Uncalled:
 			return -1
 		}
 		return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(a.ID, b.ID))

@@ -83,7 +83,7 @@ var passwordHashes = [][2]string{
 
 // passwordHash names the password hash that a cost is part of, if any.
 func passwordHash(c evidence.Cost) string {
-	// Under bench the hash itself may be the code that is being worked on, and then it is the site.
+	// A hash that only test code calls is the code that is being worked on, so the site itself does not count then.
 	frames := c.Beneath
 	if !strings.HasSuffix(c.Caller.File, "_test.go") && !isRaised(c) {
 		frames = slices.Concat(c.Above, []stack.Frame{c.Site}, c.Beneath)

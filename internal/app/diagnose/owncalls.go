@@ -9,6 +9,7 @@ import (
 	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/rules"
+	"whet.example/whet/internal/toolchain/source"
 )
 
 // The developer of an application can change its calls of a dependency, and seldom the dependency.
@@ -22,8 +23,8 @@ var plainFaults = []string{
 	"repeated-parse", "pool-misuse", "connection-not-reused",
 }
 
-// chargeOwnCalls returns the costs with those of dependencies raised to the user's own calls. It makes
-// one finding for each dependency of the work that has no such call, and leaves that work out.
+// chargeOwnCalls returns the costs with those of dependencies raised to the user's own calls. Work that
+// has no such call is left out, and becomes one finding for each dependency.
 func (d *diagnoser) chargeOwnCalls(costs []evidence.Cost) []evidence.Cost {
 	// With no line of the user's in sight, the program itself is built from the module cache.
 	if !slices.ContainsFunc(costs, func(c evidence.Cost) bool { return d.isOwn(c.Site) || d.isOwn(c.Caller) }) {
@@ -169,7 +170,7 @@ func (d *diagnoser) isThinWrapper(call, caller stack.Frame) bool {
 					case *ast.BasicLit, *ast.CompositeLit, *ast.FuncLit:
 						return false
 					case *ast.Ident:
-						passesParameter = passesParameter || isDataParameter(file.Text, decl, part.Name)
+						passesParameter = passesParameter || isDataParameter(file, decl, part.Name)
 					}
 				}
 			}
@@ -179,9 +180,9 @@ func (d *diagnoser) isThinWrapper(call, caller stack.Frame) bool {
 }
 
 // isDataParameter reports whether a name is a parameter of a function, and not its context.
-func isDataParameter(text func(ast.Node) string, decl *ast.FuncDecl, name string) bool {
+func isDataParameter(file *source.File, decl *ast.FuncDecl, name string) bool {
 	return slices.ContainsFunc(decl.Type.Params.List, func(field *ast.Field) bool {
-		return text(field.Type) != "context.Context" && slices.ContainsFunc(field.Names, func(id *ast.Ident) bool { return id.Name == name })
+		return file.Text(field.Type) != "context.Context" && slices.ContainsFunc(field.Names, func(id *ast.Ident) bool { return id.Name == name })
 	})
 }
 

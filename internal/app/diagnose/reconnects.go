@@ -30,17 +30,17 @@ func (d *diagnoser) reconnects(s *sent) {
 	}
 	heaviest := slices.MaxFunc(paths, func(a, b *queryPath) int { return cmp.Compare(a.counts.Time, b.counts.Time) })
 	at, call := d.poolSetting()
-	advice := fmt.Sprintf("call SetMaxIdleConns on the sql.DB with as many as run queries at once, which was up to %d here; the default is 2", load.Connections)
+	advice := fmt.Sprintf("call SetMaxIdleConns on the sql.DB with the number of queries that run at once; the default is 2, and the load sent up to %d requests at once", load.Connections)
 	switch {
 	case call == "":
 		at = heaviest.line
 	case call == "SetMaxIdleConns":
-		advice = fmt.Sprintf("give SetMaxIdleConns as many as run queries at once, which was up to %d here, and check that SetConnMaxLifetime is not very short", load.Connections)
+		advice = fmt.Sprintf("raise SetMaxIdleConns to the number of queries that run at once; the load sent up to %d requests at once. Also check that SetConnMaxLifetime is not very short", load.Connections)
 	case heaviest.depthIn(at.Function) > 0:
 		advice = "call sql.Open once at start-up, and share the sql.DB, which is a pool"
 	}
 	f := d.addQueryFinding(s, &queryFinding{at: at, paths: paths}, system.ConnectionNotReused)
-	// The time that a share is of leaves out the waits for connections.
+	// The requests' total time leaves out their waits for connections, so this time is added to it.
 	f.Share /= 1 + f.Share
 	for i := range f.Benchmarks {
 		f.Benchmarks[i].Share = f.Share

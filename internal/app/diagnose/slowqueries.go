@@ -59,14 +59,18 @@ func (d *diagnoser) slowQueries(s *sent, costs []evidence.Cost) []evidence.Cost 
 	return costs
 }
 
+// isComparable reports whether other is another statement that was timed on the same driver.
+func isComparable(other, of *hook.Statement) bool {
+	return other.Kind == hook.SQL && other.Driver == of.Driver && other.Text != of.Text && other.Quick > 0
+}
+
 // standsOut reports whether a statement is far slower than the program's quicker ones. A database that is overloaded,
 // or whose connections are all new, slows every statement, and no index would help.
 func (s *sent) standsOut(of *hook.Statement) bool {
 	const fewestOthers, leastTimes = 4, 4
 	var others []time.Duration
 	for _, other := range s.statements {
-		isComparable := other.Kind == hook.SQL && other.Driver == of.Driver && other.Text != of.Text && other.Quick > 0
-		if isComparable && !controlsTransaction(other.Text) {
+		if isComparable(other, of) && !controlsTransaction(other.Text) {
 			others = append(others, other.Quick)
 		}
 	}
@@ -77,9 +81,8 @@ func (s *sent) standsOut(of *hook.Statement) bool {
 // roundTrip returns the time of the quickest other statement that went to a statement's driver, or 0.
 func (s *sent) roundTrip(of *hook.Statement) (quickest time.Duration) {
 	for _, other := range s.statements {
-		isComparable := other.Kind == hook.SQL && other.Driver == of.Driver && other.Text != of.Text && other.Quick > 0
 		// Two slow statements must not excuse each other.
-		if isComparable && !system.Searches(other) && (quickest == 0 || other.Quick < quickest) {
+		if isComparable(other, of) && !system.Searches(other) && (quickest == 0 || other.Quick < quickest) {
 			quickest = other.Quick
 		}
 	}

@@ -86,8 +86,7 @@ var alternatives = []alternative{
 
 // call returns the call on the line beneath which the cost lies, or nil.
 func (s *Spot) call() *ast.CallExpr {
-	symbol := stack.Plain(s.callee)
-	name := symbol[strings.LastIndexByte(symbol, '.')+1:]
+	name := query.LastName(stack.Plain(s.callee))
 	calls := all(s.Decl.Body, func(c *ast.CallExpr) bool { return s.File.Line(c.Lparen) == s.line && isCallOf(c, name) })
 	if len(calls) == 0 {
 		return nil
@@ -107,16 +106,14 @@ func OnCall(s *Spot) string {
 		return ""
 	}
 	for _, a := range alternatives {
-		applies := slices.ContainsFunc(a.callees, func(prefix string) bool { return strings.HasPrefix(s.callee, prefix) })
-		if applies && receiver(call) != nil && !s.mentions(a.unless...) {
+		if query.StartsWithAny(s.callee, a.callees...) && receiver(call) != nil && !s.mentions(a.unless...) {
 			return strings.NewReplacer("{call}", s.spelled(call), "{receiver}", s.Brief(receiver(call), "it")).Replace(a.advice)
 		}
 	}
 	// Only a function of texts and numbers is likely to give the same result again.
 	isPlain := !slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return !s.isString(arg) && !s.IsConst(arg) })
-	isPure := slices.ContainsFunc([]string{"strings.", "strconv.", "time.Parse", "net/url.", "path.", "path/filepath."}, func(prefix string) bool {
-		return strings.HasPrefix(s.callee, prefix) && !strings.Contains(s.callee, "Builder")
-	})
+	isPure := query.StartsWithAny(s.callee, "strings.", "strconv.", "time.Parse", "net/url.", "path.", "path/filepath.") &&
+		!strings.Contains(s.callee, "Builder")
 	if counted := s.CountedCall(call); repeats(counted) && isPlain && isPure {
 		return fmt.Sprintf("%s of the calls of %s repeat an earlier one's arguments: call it once where the text comes in, and pass the result on", values.Percent(counted.Repeated), s.spelled(call))
 	}
@@ -126,7 +123,7 @@ func OnCall(s *Spot) string {
 // OnSystemCall is for a call that spends its time in the kernel.
 func OnSystemCall(s *Spot) string {
 	call := s.call()
-	isUnbuffered := strings.HasPrefix(s.callee, "os.(*File)") || strings.HasPrefix(s.callee, "net.(*conn)")
+	isUnbuffered := query.StartsWithAny(s.callee, "os.(*File)", "net.(*conn)")
 	if call == nil || !isUnbuffered || !isCallOf(call, "Read", "Write", "WriteString") || s.mentions("bufio") {
 		return OnCall(s)
 	}
