@@ -116,7 +116,8 @@ type object = map[string]any
 // the keys of an embedded pointer for required, or do not allow for a nil slice.
 type describer struct {
 	definitions object
-	closed      bool // no key is allowed that is not listed
+	closed      bool              // no key is allowed that is not listed
+	comments    map[string]string // as resultComments returns them
 }
 
 func ref(name string) object { return object{"$ref": "#/definitions/" + name} }
@@ -152,7 +153,7 @@ func (d *describer) describe(t reflect.Type) object {
 		name = cmp.Or(publishedNames[name], name)
 		if _, known := d.definitions[name]; !known {
 			d.definitions[name] = nil // it may hold itself
-			d.definitions[name] = d.structure(t)
+			d.definitions[name] = d.commented(d.structure(t), t.String())
 		}
 		return ref(name)
 	}
@@ -183,7 +184,7 @@ func (d *describer) structure(t reflect.Type) object {
 			if isNilable := kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map; isNilable && !omitted && !alwaysArray {
 				schema = orNull(schema)
 			}
-			if properties[name] = schema; !omitted && !optional {
+			if properties[name] = d.commented(schema, t.String()+"."+f.Name); !omitted && !optional {
 				required = append(required, name)
 			}
 		}
@@ -197,6 +198,14 @@ func (d *describer) structure(t reflect.Type) object {
 	}
 	add(t, false)
 	return d.table(properties, required)
+}
+
+// commented gives a schema the comment of its Go type or field as its description.
+func (d *describer) commented(schema object, goName string) object {
+	if comment := d.comments[goName]; comment != "" {
+		schema["description"] = comment
+	}
+	return schema
 }
 
 func (d *describer) table(properties object, required []string) object {
@@ -219,8 +228,8 @@ func orNull(schema object) object {
 }
 
 // outputSchema has a definition for each type, each document and each command. The whole takes any command's output.
-func outputSchema(closed bool) object {
-	d := &describer{definitions: object{}, closed: closed}
+func outputSchema(closed bool, comments map[string]string) object {
+	d := &describer{definitions: object{}, closed: closed, comments: comments}
 	d.definitions["document.error"] = object{
 		"description": "After an error, any command prints this, with whatever else it had by then.", "required": []string{"error", "schema"}, "type": "object",
 	}
@@ -232,7 +241,9 @@ func outputSchema(closed bool) object {
 			table = d.definitions[path.Base(name)].(object)
 		}
 		table["properties"].(object)["schema"] = object{"const": result.Schema}
-		for key, schema := range table["properties"].(object) {
+		for key, described := range table["properties"].(object) {
+			schema := maps.Clone(described.(object))
+			delete(schema, "description") // Documents that share a key may describe it differently.
 			if !slices.ContainsFunc(shapes[key], func(known any) bool { return reflect.DeepEqual(known, schema) }) {
 				shapes[key] = append(shapes[key], schema)
 			}
@@ -281,7 +292,7 @@ func layOut(out *bytes.Buffer, value any, indent string) {
 
 func TestSchemaIsCurrent(t *testing.T) {
 	var want bytes.Buffer
-	layOut(&want, outputSchema(false), "")
+	layOut(&want, outputSchema(false, resultComments(t)), "")
 	if want.WriteByte('\n'); *update {
 		fixture.Must(t, os.WriteFile(schemaFile, want.Bytes(), 0o644))
 	}
@@ -305,7 +316,7 @@ func TestSchemaIsCurrent(t *testing.T) {
 }
 
 func TestSchemaHasEveryCommand(t *testing.T) {
-	definitions := outputSchema(false)["definitions"].(object)
+	definitions := outputSchema(false, nil)["definitions"].(object)
 	seen := 0
 	var visit func(words ...string)
 	visit = func(words ...string) {
@@ -328,7 +339,7 @@ func TestSchemaHasEveryCommand(t *testing.T) {
 }
 
 var closedSchema = sync.OnceValues(func() (*gojsonschema.Schema, error) {
-	return gojsonschema.NewSchema(gojsonschema.NewGoLoader(outputSchema(true)))
+	return gojsonschema.NewSchema(gojsonschema.NewGoLoader(outputSchema(true, nil)))
 })
 
 // checkDocument holds what a command printed to the schema, and allows no key that the schema lacks.
