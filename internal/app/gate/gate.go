@@ -111,6 +111,7 @@ func hasGrown(accepted result.Accepts, f *result.Finding, seconds float64) bool 
 
 // couldHaveMissed reports whether another run of the same code may well have put a finding below the share from which it is reported.
 func (b *Baseline) couldHaveMissed(f *result.Finding) bool {
+	// A share of plain or more is too large to have been missed. floor is the least share that is reported.
 	const fewestSamples, plain = 3, 0.25
 	floor := 0.01
 	switch f.Rule {
@@ -126,6 +127,7 @@ func (b *Baseline) couldHaveMissed(f *result.Finding) bool {
 	if f.Cost == result.OfGoroutines || f.Cost == result.OfMemory || f.Cost == result.OfResident {
 		return f.Likely // a leak is told by its growth, whatever its share
 	}
+	// Shares also vary between runs and machines beyond what sampling explains, so a small one is always in doubt.
 	least := 3 * floor
 	// Below a rule's own floor, the cost would have been in the baseline all the same, as a part of its function.
 	if own := rules.LeastShare(f.Rule); own > floor && slices.ContainsFunc(b.Findings, func(a result.Accepts) bool { return sameFunction(a, f) }) {

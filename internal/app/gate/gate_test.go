@@ -134,7 +134,7 @@ func sampled(random *rand.Rand, samples int, shares []float64) *Evidence {
 	return e
 }
 
-// docs/ci.md gives the figures that this logs.
+// This simulates sampling alone, and logs how often the gate fails equal code and how often it catches a fault.
 func TestChanceSeldomFailsAndAFaultDoes(t *testing.T) {
 	const trials = 1000
 	shares := []float64{0.005, 0.005, 0.01, 0.01, 0.01, 0.015, 0.015, 0.02, 0.02, 0.03, 0.04, 0.05, 0.06, 0.1, 0.2}

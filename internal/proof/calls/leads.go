@@ -184,6 +184,7 @@ const enoughAbsorbed = 30
 
 // excuse says why a lead shows nothing about the change, or is "" if it leaves a doubt.
 func (c *comparison) excuse(l *lead) string {
+	// In fewer calls, a kind of argument may be missing only by chance.
 	const enoughCalls = 100
 	given := c.given[l.op]
 	switch {

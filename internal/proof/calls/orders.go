@@ -16,6 +16,7 @@ import (
 // This file stops one call at each of its sites and lets another run. The outcome has to be that of
 // one call after the other, or one that the old code gives when it is interrupted too.
 
+// Each stop of each pair is one more play on both versions, so the pairs, their stops and their time are bounded.
 const (
 	leastOrderPairs, mostOrderPairs = 40, 400
 	orderTime                       = 1500 * time.Millisecond

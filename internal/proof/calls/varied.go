@@ -175,12 +175,14 @@ func (s *search) distinctInputs(id wire.CallID) int {
 // Code that keeps nothing may have a fast path for a common kind of value, such as the empty text or one
 // of the many that a benchmark uses. It also needs a gain that no noise can take away.
 func (c benchmarkCall) mayBeSpecial(in input, repeated timing) bool {
+	// A benchmark with more inputs than this is varied enough for a fast path to be a real gain.
 	const mostDistinct = 16
 	return c.writesState || repeated.ratio() < 0.4 && c.distinct <= mostDistinct && in.isRare
 }
 
 // timeVaried returns a check without a status if the call shows nothing either way.
 func (s *search) timeVaried(ctx context.Context, call benchmarkCall) (check result.Check, err error) {
+	// Each input is timed in several rounds on both versions, so many inputs or a slow call would take too long.
 	const mostInputs, slowest = 12, 250 * time.Millisecond
 	r, name := call.repeatable, s.opName(call.Steps[0].Op)
 	inputs, special := r.inputs, ""
@@ -226,6 +228,8 @@ func (s *search) timeVaried(ctx context.Context, call benchmarkCall) (check resu
 				name, verb, in.name, unit.Seconds(varied.nanoseconds[change.New]/1e9), unit.Seconds(varied.nanoseconds[change.Old]/1e9))
 		}
 	}
+	// No other input was seen to gain. New code may name the same value by chance,
+	// so only a tenfold gain counts as a special case.
 	if special != "" && repeated.ratio() < 0.1 {
 		check = result.NewCheck(result.CheckVaried, result.Failed,
 			"%s has a special case for %s, which is the benchmark's input, and was not seen to gain on any other", name, special)

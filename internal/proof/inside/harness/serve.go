@@ -16,6 +16,8 @@ import (
 	"whet.example/whet/internal/proof/inside/wire"
 )
 
+// These end a generated call that runs away, before it can exhaust the machine. New code that passes mostHeap
+// leaves its function unchecked, since the limit is whet's own.
 const (
 	mostHeap  = 512 << 20
 	mostStack = 64 << 20

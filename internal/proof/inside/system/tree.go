@@ -19,7 +19,7 @@ import (
 // The model of the file system is a tree that is filled in from the real one as paths are looked up. Changes are
 // made to the tree alone, and Reset drops it. All that is here needs mu.
 
-// The limits for one script.
+// The limits for one script, on the bytes of file content and on the paths that it looks at. All of that is held in memory.
 const (
 	maxBytes = 32 << 20
 	maxNodes = 20000
