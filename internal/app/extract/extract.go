@@ -55,7 +55,7 @@ func (e *extractor) extract(ctx context.Context, given project.Rerun) (*result.E
 	e.out.LeftOut = leftOut(trials)
 	published, kept := sample.Split(calls, trials)
 	if published.Len() == 0 {
-		e.out.Status, published = result.ExtractionStarter, calls
+		e.out.Status, published = result.ExtractionStarter, sample.Starter(calls, trials)
 	} else if err := e.measure(ctx, published); err != nil {
 		return nil, err
 	}

@@ -151,29 +151,39 @@ func (c *Calls) keepCommonestInstance() {
 	})
 }
 
-// JSON writes the sample with one call on each line. A long argument that an earlier call had is not repeated.
+// JSON writes the sample with one call on each line. A call that stands for several is written once, and so is a long argument.
 func (c *Calls) JSON() []byte {
-	const longArgument = 200
+	const long = 200
 	w := newNodeWriter()
 	w.WriteString("{\n\"variables\": ")
 	w.node(c.variables)
 	w.WriteString(",\n\"calls\": [")
-	first := map[string]int{}
-	for i, call := range c.list {
-		short := &node{kind: object, keys: call.keys}
-		for k, argument := range call.children {
-			written := argument.String()
-			if earlier, ok := first[call.keys[k]+written]; ok && len(written) >= longArgument {
-				written = fmt.Sprintf(`{"$same":%d}`, earlier)
-			} else {
-				first[call.keys[k]+written] = i
-			}
-			short.children = append(short.children, &node{text: written})
+	type named struct{ key, text string }
+	first := map[named]int{}
+	// shorten returns what to write for a value of call i.
+	shorten := func(i int, key, written string) string {
+		if len(written) < long {
+			return written
 		}
+		if earlier, ok := first[named{key, written}]; ok {
+			return fmt.Sprintf(`{"$same":%d}`, earlier)
+		}
+		first[named{key, written}] = i
+		return written
+	}
+	for i, call := range c.list {
 		if i > 0 {
 			w.WriteByte(',')
 		}
 		w.WriteByte('\n')
+		if earlier := slices.Index(c.list, call); earlier < i {
+			fmt.Fprintf(w, `{"$same":%d}`, earlier)
+			continue
+		}
+		short := &node{kind: object, keys: call.keys}
+		for k, argument := range call.children {
+			short.children = append(short.children, &node{text: shorten(i, call.keys[k], argument.String())})
+		}
 		w.node(short)
 	}
 	w.WriteString("\n]}\n")

@@ -35,11 +35,9 @@ const checkTest = "TestWhetCheckCalls"
 const checkCode = `
 func ` + checkTest + `(t *whet_testing.T) {
 	f := whet_replay.Open(t, %q, %s())
-	f.KeepOutput = true
-	whet_.Check(whet_.Subject{Calls: f.Len(), Output: f.Output, Unknown: f.Unknown, Build: func(i int) interface{ Run() } {
+	whet_.Check(whet_.Subject{Calls: f.Len(), KeepOutput: &f.KeepOutput, Output: f.Output, Unknown: f.Unknown, Build: func(i int) (interface{ Run() }, func()) {
 		call := new(%s)
-		f.Decode(i, call)
-		return call
+		return call, f.Decode(i, call)
 	}})
 }
 `

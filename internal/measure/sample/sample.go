@@ -17,7 +17,7 @@ import (
 	"whet.example/whet/internal/toolchain/gotool"
 )
 
-//go:embed replay/calls.go replay/decode.go replay/file.go replay/http.go replay/private.go replay/standard.go replay/types.go
+//go:embed replay/calls.go replay/decode.go replay/file.go replay/http.go replay/parts.go replay/private.go replay/standard.go replay/types.go
 var replaySource embed.FS
 
 //go:embed replay/check.go replay/encode.go replay/encode_json.go replay/encode_kinds.go replay/encode_standard.go replay/record.go replay/record_variables.go replay/types.go
@@ -31,7 +31,7 @@ func recorder(graph *gotool.Graph, home *gotool.Package) (string, gotool.Files) 
 // replayFiles returns the part of package replay that goes with a benchmark, in a folder.
 func replayFiles(dir string, optional ...string) gotool.Files {
 	files := gotool.Files{}
-	for _, name := range append(optional, "calls.go", "decode.go", "file.go", "standard.go", "types.go") {
+	for _, name := range append(optional, "calls.go", "decode.go", "file.go", "parts.go", "standard.go", "types.go") {
 		files[filepath.Join(dir, name)], _ = replaySource.ReadFile(path.Join("replay", name)) // it is embedded
 	}
 	return files

@@ -105,6 +105,34 @@ func TestSplitKeepsBackOnlyUnseenCalls(t *testing.T) {
 	}
 }
 
+func TestLargeCallsKeepTheirMixOfCosts(t *testing.T) {
+	var list []string
+	var trials []replay.Trial
+	var all []int
+	for i := range 100 {
+		took := time.Duration(30 + i%7)
+		if i%25 == 3 {
+			took = time.Duration(2000 + i)
+		}
+		list = append(list, fmt.Sprintf(`{"took":%d,"state":"%01000d"}`, took, i))
+		trials, all = append(trials, replay.Trial{Time: took}), append(all, i)
+	}
+	const room = 12_000
+	fitted := fit(callsOf(t, list...), trials, all, room)
+	if size := len(fitted.JSON()); size > room || fitted.Len() != len(list) {
+		t.Fatalf("%d calls in %d bytes", fitted.Len(), size)
+	}
+	for i, call := range fitted.list {
+		isCostly := trials[i].Time > 1000
+		if isCostly && call.String() != list[i] || !isCostly && len(call.get("took").text) > 2 {
+			t.Errorf("a call of %s ns stands for call %d, of %v", call.get("took"), i, trials[i].Time)
+		}
+	}
+	if one := fit(callsOf(t, list...), trials, all, 1); strings.Count(string(one.JSON()), "state") != 1 {
+		t.Error("with no room, one call should stand for all")
+	}
+}
+
 func TestLikenessIsTheShareInTheSamePlaces(t *testing.T) {
 	at := func(seconds float64, names ...string) weightedStack { return weightedStack{names, seconds} }
 	l := Compare(

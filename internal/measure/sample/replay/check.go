@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,16 @@ import (
 
 // CheckEnv names the variable that holds a Plan, as JSON.
 const CheckEnv = "WHET_CHECK_CALLS"
+
+// RateEnv names the variable that holds the number of samples a second for a CPU profile.
+const RateEnv = "WHET_PROFILE_RATE"
+
+// The testing package has no flag for the rate, but it keeps one that is already set.
+func init() {
+	if rate, err := strconv.Atoi(os.Getenv(RateEnv)); err == nil {
+		runtime.SetCPUProfileRate(rate)
+	}
+}
 
 // Plan asks a test binary to replay calls one at a time.
 type Plan struct {
@@ -47,10 +58,11 @@ var BeforeCheck func()
 
 // Subject is a file of calls, as another copy of this package has opened it.
 type Subject struct {
-	Calls   int
-	Build   func(i int) (call interface{ Run() })
-	Output  func() []string
-	Unknown map[string]bool
+	Calls      int
+	Build      func(i int) (call interface{ Run() }, restore func())
+	KeepOutput *bool
+	Output     func() []string
+	Unknown    map[string]bool
 }
 
 var (
@@ -80,6 +92,7 @@ func Check(s Subject) {
 	if BeforeCheck != nil {
 		BeforeCheck()
 	}
+	*s.KeepOutput = plan.Compare
 	shapes := map[string]string{}
 	for i := plan.From; i < s.Calls; i++ {
 		trial, stuck := s.try(i, plan, shapes)
@@ -99,14 +112,20 @@ func (s Subject) try(i int, plan Plan, knownShapes map[string]string) (trial Tri
 	shapes := map[string]string{}
 	began := time.Now()
 	for n := 0; n == 0 || (plan.Compare && n < mostRepeats && time.Since(began) < repeatTime); n++ {
-		call := s.Build(i)
+		call, restore := s.Build(i)
 		inputs, results := fieldsOf(call)
 		if plan.Compare && n == 0 {
 			encode(inputs, options{shapes: shapes})
 			trial.Private = encode(inputs, options{comparing: true, public: true}).private
 		}
 		trial.Time, trial.Failure, stuck = run(call, plan.Limit)
-		if trial.Failure != "" || !plan.Compare {
+		if trial.Failure != "" {
+			break
+		}
+		if !plan.Compare {
+			if trial.Time, stuck = leastTime(call, restore, trial.Time, plan.Limit); stuck {
+				trial.Failure = Stuck
+			}
 			break
 		}
 		after := encode(inputs, options{comparing: true, public: true})
@@ -125,6 +144,24 @@ func (s Subject) try(i int, plan Plan, knownShapes map[string]string) (trial Tri
 		}
 	}
 	return trial, stuck
+}
+
+// leastTime repeats a quick call, whose first run is mostly cache misses and set-up, and returns its least time.
+func leastTime(call interface{ Run() }, restore func(), first, limit time.Duration) (least time.Duration, stuck bool) {
+	const mostRepeats, repeatTime, slow = 6, time.Millisecond, 20 * time.Millisecond
+	least = first
+	for n := range mostRepeats {
+		if least > slow || time.Duration(n)*least > repeatTime {
+			break
+		}
+		restore()
+		took, failure, stuck := run(call, limit)
+		if failure != "" {
+			return least, stuck
+		}
+		least = min(least, took)
+	}
+	return least, false
 }
 
 // ResultsField is the field of a call's struct that takes the function's results.

@@ -96,6 +96,9 @@ func (d *decoder) byReference(v reflect.Value, o object) bool {
 	case o["$id"] != nil:
 		d.marked[o["$id"].(string)] = v
 		d.decode(v, o["$value"])
+	case o["$ref"] != nil && (v.Type() == fileType || v.Kind() == reflect.Interface):
+		// Any other value in an interface has a $type around its $ref.
+		v.Set(d.shared(o["$ref"].(string), fileType))
 	case o["$ref"] != nil && v.Kind() == reflect.Pointer:
 		id := o["$ref"].(string)
 		if _, ok := d.objects[id]; ok {

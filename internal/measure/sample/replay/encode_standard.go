@@ -200,14 +200,12 @@ func (e *encoder) standardDynamic(v reflect.Value) bool {
 	switch {
 	case t == reflect.TypeOf(t):
 		e.special("$reflect", inMain(typeName(v.Interface().(reflect.Type))))
-	case t == reflect.TypeFor[*os.File]():
+	case t == fileType:
 		e.file(v.Interface().(*os.File))
 	case isContext && isStandardContext(t):
 		e.context(v.Interface())
 	case isNamed(t, "net/http", "response") && e.recording:
-		e.open("$response")
-		e.mapEntries(unlocked(v.Elem().FieldByName("handlerHeader")))
-		e.write("}")
+		e.response(v.Elem())
 	case isNamed(t, "net/http", "body") && e.recording:
 		e.body(v.Elem())
 	case e.comparing && strings.HasPrefix(strings.TrimPrefix(t.String(), "*"), "replay."):
@@ -246,6 +244,19 @@ func (e *encoder) context(ctx any) {
 	slices.Reverse(entries)
 	e.open("$context")
 	e.pairs(entries, false)
+	e.write("}")
+}
+
+// response writes how far a handler has got with its response.
+func (e *encoder) response(response reflect.Value) {
+	e.open("$response")
+	e.mapEntries(unlocked(response.FieldByName("handlerHeader")))
+	for _, name := range []string{"status", "written"} {
+		if number := response.FieldByName(name); number.CanInt() && !number.IsZero() {
+			e.key(name)
+			e.value(number)
+		}
+	}
 	e.write("}")
 }
 
@@ -319,7 +330,10 @@ func (e *encoder) file(f *os.File) {
 	if end := bytes.LastIndexByte(content, '\n'); size < left && end > 0 {
 		content = content[:end+1]
 	}
-	e.open("$input")
-	e.text(string(content))
-	e.write("}")
+	at, _ := placeOf(reflect.ValueOf(f))
+	e.once(at, func() {
+		e.open("$input")
+		e.text(string(content))
+		e.write("}")
+	})
 }

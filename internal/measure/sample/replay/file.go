@@ -39,6 +39,7 @@ type File struct {
 	tb       TB
 	known    Known
 	calls    []object
+	original []int // for each call, the first that is the same
 	types    map[string]reflect.Type
 	patterns map[string]*regexp.Regexp
 	zones    map[string]*time.Location
@@ -46,12 +47,14 @@ type File struct {
 	outputs  []func() []byte
 	dir      string
 	paths    int
+	server   any        // of http.go
 	making   sync.Mutex // a pool may be used by any goroutine
 }
 
 type document struct {
 	Variables object
 	Calls     []object
+	original  []int
 }
 
 // parsed keeps each file's data, since the testing package starts a benchmark several times.
@@ -72,7 +75,7 @@ func Open(tb TB, path string, known Known) *File {
 	}
 	defer f.explain(path)
 	doc := parse(path)
-	f.calls = doc.Calls
+	f.calls, f.original = doc.Calls, doc.original
 	f.decodeAll(doc.Variables, func(name string) reflect.Value {
 		if known.Variables[name] == nil {
 			return reflect.Value{}
@@ -97,7 +100,13 @@ func parse(path string) *document {
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(must(os.ReadFile(path)), []byte("\ufeff"))))
 	decoder.UseNumber()
 	must(0, decoder.Decode(doc))
-	for _, call := range doc.Calls {
+	for i, call := range doc.Calls {
+		doc.original = append(doc.original, i)
+		if call["$same"] != nil {
+			doc.original[i] = integer(call["$same"])
+			doc.Calls[i] = doc.Calls[doc.original[i]]
+			continue
+		}
 		for name, data := range call {
 			if o, _ := data.(object); o["$same"] != nil {
 				call[name] = doc.Calls[integer(o["$same"])][name]
@@ -129,7 +138,15 @@ func (f *File) typeNamed(name string) reflect.Type {
 func (f *File) Len() int { return len(f.calls) }
 
 // Decode builds call i in the struct that call points to. If that has a method Finish, it is called then.
-func (f *File) Decode(i int, call any) { f.decode(i, call) }
+// The function that it returns undoes what a run of the call has done to its inputs.
+func (f *File) Decode(i int, call any) (restore func()) {
+	in := saveInputs(f.decode(i, call).parts)
+	findChanges := sync.OnceFunc(in.restoreRest)
+	return func() {
+		in.restoreNoted()
+		findChanges()
+	}
+}
 
 func (f *File) decode(i int, call any) *decoder {
 	defer f.explain("call " + strconv.Itoa(i))

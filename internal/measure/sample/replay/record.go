@@ -20,9 +20,10 @@ import (
 // Each call gets a rank that looks random, and the calls of the lowest ranks are kept. So every call
 // of a run is as likely to be in the sample as any other, however long the run turns out to be.
 const (
-	mostCalls       = 512
-	mostSampleBytes = 8 << 20
-	// patience is how long recording may hold the program up before the sample is halved.
+	mostCalls = 512
+	// mostSampleBytes is several times what a benchmark's data may have, so that whet can choose among the calls by their cost.
+	mostSampleBytes = 32 << 20
+	// patience is how long recording may take most of the program's time before the sample is halved.
 	patience = time.Second
 )
 
@@ -43,13 +44,15 @@ var recorder struct {
 	variables []*Variable
 	sample    []recorded // by rank
 	weight    int
-	spent     time.Duration
+	spent     time.Duration // on recording, from the time since
+	since     time.Time
 }
 
 // Start begins the recording. main is the import path of the program's main package, or "".
 func Start(main string, variables []*Variable) {
 	recorder.main, recorder.variables = main, variables
 	noteInitialValues(variables)
+	recorder.since = time.Now()
 	recorder.highest.Store(math.MaxUint64)
 }
 
@@ -127,8 +130,11 @@ func keep(call recorded, took time.Duration) {
 	at, _ := slices.BinarySearchFunc(r.sample, call.rank, func(other recorded, rank uint64) int { return cmp.Compare(other.rank, rank) })
 	r.sample, r.weight = slices.Insert(r.sample, at, call), r.weight+call.weight
 	most := mostCalls
-	if r.spent += took; r.spent > patience && len(r.sample) > 16 {
-		most, r.spent = len(r.sample)/2, 0
+	if r.spent += took; r.spent > patience {
+		if len(r.sample) > 16 && r.spent > time.Since(r.since)/2 {
+			most = len(r.sample) / 2
+		}
+		r.spent, r.since = 0, time.Now()
 	}
 	for len(r.sample) > most || (len(r.sample) > 1 && r.weight > mostSampleBytes) {
 		last := r.sample[len(r.sample)-1]

@@ -8,6 +8,7 @@ import (
 	"crypto/aes"
 	"crypto/ed25519"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -152,6 +153,7 @@ func TestStandardTypesWork(t *testing.T) {
 		pool    sync.Pool
 		value   reflect.Value
 		lines   *bufio.Reader
+		file    *os.File
 		out     io.Writer
 	}
 	path := filepath.Join(t.TempDir(), "in")
@@ -163,7 +165,7 @@ func TestStandardTypesWork(t *testing.T) {
 	defer cancel()
 	in := &inputs{
 		pattern: regexp.MustCompilePOSIX("a|ab"), at: time.Unix(5, 0).In(time.FixedZone("odd", 3600)), ctx: context.WithValue(ctx, key{}, "kept"),
-		value: reflect.ValueOf([]int{4}), lines: bufio.NewReaderSize(file, 16), out: os.Stderr,
+		value: reflect.ValueOf([]int{4}), lines: bufio.NewReaderSize(file, 16), file: file, out: os.Stderr,
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -183,6 +185,7 @@ func TestStandardTypesWork(t *testing.T) {
 		"a pool":             first != second && second.String() == "new",
 		"a reflect.Value":    got.value.Index(0).Int() == 4,
 		"the rest of a file": len(must(io.ReadAll(got.lines))) == 41 && len(must(io.ReadAll(in.lines))) == 41,
+		"a shared file":      must(got.file.Seek(0, io.SeekCurrent)) > 0,
 		"an output":          got.out.(*os.File).Name() == os.DevNull,
 	} {
 		if !holds {
@@ -218,6 +221,44 @@ func TestRequestKeepsItsBodyOnBothSides(t *testing.T) {
 	got := rebuild[exchange](t, data)
 	if string(must(io.ReadAll(got.r.Body))) != sent || got.r.PathValue("id") != "7" || got.r.FormValue("q") != "x" || got.w.Header().Get("Earlier") != "yes" || bytes.Contains(data, []byte("$missing")) {
 		t.Errorf("the request came back as %+v", got.r)
+	}
+}
+
+func TestEachCallWritesToAResponseOfItsOwn(t *testing.T) {
+	const before, during = 100, 10_000
+	recorded := make(chan []byte, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Length", r.URL.RawQuery)
+		must(w.Write(make([]byte, before)))
+		recorded <- record(w)
+	}))
+	defer server.Close()
+	// The server ends the connection after a body that is too short, so the second length needs a new one for each call.
+	for _, length := range []int{before + during, 2*(before+during) - 1} {
+		response, err := http.Get(fmt.Sprint(server.URL, "?", length))
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = response.Body.Close()
+		run := func(c *call[http.ResponseWriter]) {
+			// Only a real server counts the bytes of a body.
+			if _, err := c.v.Write(make([]byte, during)); err != nil {
+				t.Fatalf("the response was not new: %v", err)
+			}
+			if length > before+during {
+				return
+			}
+			if _, err := c.v.Write([]byte{0}); !errors.Is(err, http.ErrContentLength) {
+				t.Fatalf("one byte too many gave %v", err)
+			}
+		}
+		calls := Load(t, fileOf(t, <-recorded), Known{}, run)
+		for range 2 * mostCopies {
+			if calls.Spent() {
+				calls.Restore()
+			}
+			run(calls.Next()[0])
+		}
 	}
 }
 
@@ -271,6 +312,40 @@ func TestEveryCallGetsFreshInputs(t *testing.T) {
 	readOnly := Load(t, fileOf(t, record([]int{1})), Known{}, func(*call[[]int]) {})
 	if readOnly.Next(); readOnly.Spent() {
 		t.Error("inputs that nothing changes are restored")
+	}
+}
+
+func TestCallsThatChangeOtherPlacesEachTimeAreRestored(t *testing.T) {
+	type state struct {
+		numbers [50]int
+		steady  struct{ text []byte }
+		later   []int
+	}
+	made := 0
+	run := func(c *call[*state]) {
+		if c.v.numbers != [50]int{} || string(c.v.steady.text) != "abcd" || c.v.later[0]+c.v.later[1] != 0 {
+			t.Fatalf("stale inputs in call %d: %v", made, c.v)
+		}
+		c.v.numbers[made%50] = 1
+		copy(c.v.steady.text[1:], "xy")
+		c.v.steady.text = nil
+		c.v.later[made/2%2] = made % 2
+		made++
+	}
+	calls := Load(t, fileOf(t, record(&state{steady: struct{ text []byte }{[]byte("abcd")}, later: []int{0, 0}})), Known{}, run)
+	for range 3 * mostCopies {
+		if calls.Spent() {
+			calls.Restore()
+		}
+		run(calls.Next()[0])
+	}
+}
+
+func TestRepeatedCallSharesOnlyWhatItLeavesAlone(t *testing.T) {
+	path := fileOf(t, []byte(`{"v":[0]},{"v":[1]},{"$same":0},{"$same":1}`))
+	list := Load(t, path, Known{}, func(c *call[[]int]) { c.v[0] *= 2 }).Next()
+	if len(list) != 4 || list[2] != list[0] || list[3] == list[1] || list[3].v[0] != 1 {
+		t.Errorf("got %v", list)
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 // newResponse is set by http.go, which is here only if some call needs it.
-var newResponse func(d *decoder, header any) any
+var newResponse func(d *decoder, o object) any
 
 // standard builds the values of the standard library that are not written field by field, and reports whether v is one.
 func (d *decoder) standard(v reflect.Value, o object) bool {
@@ -38,7 +38,7 @@ func (d *decoder) standard(v reflect.Value, o object) bool {
 		b.content.Reset([]byte(text(o["$body"])))
 		set(b)
 	case o["$response"] != nil:
-		set(newResponse(d, o["$response"]))
+		set(newResponse(d, o))
 	case o["$context"] != nil:
 		set(context.Background())
 		anyType := reflect.TypeFor[any]()
@@ -170,7 +170,6 @@ func (f *File) newPath() string {
 
 func (d *decoder) open(path string, flag int) *os.File {
 	p := &filePart{file: must(os.OpenFile(path, flag, 0o600)), flag: flag}
-	const mostFiles = 512 // in all the copies of the calls
 	d.parts, d.size = append(d.parts, p), d.size+manyBytes/mostFiles
 	d.tb.Cleanup(func() { _ = p.file.Close() }) // the function may have closed it
 	return p.file

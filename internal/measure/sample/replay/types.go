@@ -11,7 +11,7 @@
 //	$cap            a slice with spare capacity, or with zeros up to its len
 //	$to             a pointer to a pointer, a slice, a map or the like
 //	$ref            something that several places share. It is in the call's $objects, or is marked by $id
-//	$same           the same argument as in an earlier call
+//	$same           the same call as an earlier one, or the same argument as it has
 //	$var, $func     the value of a package variable, or a function, by its name
 //	$text           a time, a time zone, an IP address or a regular expression
 //	$reflect        a reflect.Type
@@ -19,13 +19,14 @@
 //	$pool           what a sync.Pool makes
 //	$input, $output a file that is read, with what was left of it, or one that is written
 //	$body           the body of an HTTP request
-//	$response       an http.ResponseWriter, with its header
+//	$response       an http.ResponseWriter, with its header, and the status and the number of bytes that it had been given
 //	$secret         a value whose type is named like a secret, and which was masked for that
 //	$missing        what could not be recorded. It is left zero
 package replay
 
 import (
 	"fmt"
+	"os"
 	"reflect"
 	"sync"
 	"unsafe"
@@ -35,6 +36,7 @@ var (
 	syncMapType = reflect.TypeFor[sync.Map]()
 	poolType    = reflect.TypeFor[sync.Pool]()
 	valueType   = reflect.TypeFor[reflect.Value]()
+	fileType    = reflect.TypeFor[*os.File]()
 )
 
 // typeName names a type with the whole import path of its package, which Type.String shortens.
