@@ -123,9 +123,7 @@ func (s Subject) try(i int, plan Plan, knownShapes map[string]string) (trial Tri
 			break
 		}
 		if !plan.Compare {
-			if trial.Time, stuck = leastTime(call, restore, trial.Time, plan.Limit); stuck {
-				trial.Failure = Stuck
-			}
+			trial.Time, trial.Failure, stuck = leastTime(call, restore, trial.Time, plan.Limit)
 			break
 		}
 		after := encode(inputs, options{comparing: true, public: true})
@@ -147,7 +145,8 @@ func (s Subject) try(i int, plan Plan, knownShapes map[string]string) (trial Tri
 }
 
 // leastTime repeats a quick call, whose first run is mostly cache misses and set-up, and returns its least time.
-func leastTime(call interface{ Run() }, restore func(), first, limit time.Duration) (least time.Duration, stuck bool) {
+// A call that fails when it is repeated would fail in the benchmark too.
+func leastTime(call interface{ Run() }, restore func(), first, limit time.Duration) (least time.Duration, failure string, stuck bool) {
 	const mostRepeats, repeatTime, slow = 6, time.Millisecond, 20 * time.Millisecond
 	least = first
 	for n := range mostRepeats {
@@ -157,11 +156,11 @@ func leastTime(call interface{ Run() }, restore func(), first, limit time.Durati
 		restore()
 		took, failure, stuck := run(call, limit)
 		if failure != "" {
-			return least, stuck
+			return least, failure, stuck
 		}
 		least = min(least, took)
 	}
-	return least, false
+	return least, "", false
 }
 
 // ResultsField is the field of a call's struct that takes the function's results.
