@@ -15,6 +15,8 @@ type Access struct {
 	Skips      bool // it has an OFFSET
 	Aggregates bool // it counts or sums rows
 	TakesArray bool // one argument holds many items, as in "= ANY(?)"
+	// SortsByExpression is set if it sorts by something other than a plain column, such as a rank.
+	SortsByExpression bool
 }
 
 // Column is one use of a column.
@@ -22,8 +24,10 @@ type Column struct {
 	Table string // "" if the statement has several tables and does not say which
 	Name  string
 	Use   Use
-	// Function is the one that is applied to the column before it is compared, if any.
-	Function string
+	// Expression is what is compared, if that is not the plain column, as in "lower(email)" or "data ->> ?".
+	Expression string
+	// InOr is set if its condition is one side of an OR.
+	InOr bool
 }
 
 // Use is what a statement does with a column.
@@ -31,21 +35,29 @@ type Use int
 
 // The uses of a column.
 const (
-	Equal   Use = iota // compared by =, IN or IS
-	Range              // compared by <, >, BETWEEN and the like
-	Pattern            // matched by LIKE
-	Join               // compared with another column
+	Equal    Use = iota // compared by =, IN or IS
+	Range               // compared by <, >, BETWEEN and the like
+	Pattern             // matched by LIKE or a regular expression
+	FullText            // matched by @@
+	Contains            // an array or a JSON document that is searched for a part
+	Negated             // compared by <>, NOT IN, NOT LIKE and the like
+	Join                // compared with another column
 	Group
 	Sort
 )
 
 var (
 	usesByOperator = map[string]Use{
-		"=": Equal, "in": Equal, "is": Equal, "@>": Equal, "&&": Equal, "@@": Equal, "->>": Equal, "->": Equal,
-		"<": Range, ">": Range, "<=": Range, ">=": Range, "<>": Range, "!=": Range, "between": Range,
-		"like": Pattern, "ilike": Pattern, "glob": Pattern, "regexp": Pattern, "~": Pattern,
+		"=": Equal, "in": Equal, "is": Equal, "<>": Negated, "!=": Negated,
+		"<": Range, ">": Range, "<=": Range, ">=": Range, "between": Range,
+		"like": Pattern, "ilike": Pattern, "glob": Pattern, "regexp": Pattern, "rlike": Pattern, "similar": Pattern, "~": Pattern,
+		"@@": FullText, "@>": Contains, "<@": Contains, "&&": Contains,
+		"?": Contains, // directly after a column, this is PostgreSQL's test for a key
 	}
-	clauseWords = set("select from join into update copy set where on using group order having limit offset fetch returning values for")
+	// Each of these is followed by one token, and makes another value of what stands before it.
+	suffixOperators = set(":: -> ->> #> #>>")
+	afterSortColumn = set(", ) asc desc nulls collate limit offset fetch for rows range")
+	clauseWords     = set("select from join into update copy set where on using group order having limit offset fetch returning values for")
 	// These words are never the name of a table, an alias or a column.
 	reservedWords = set(`and or not null in is like ilike between exists any all as by asc desc nulls first last case when then
 		else end left right inner outer full cross natural lateral only union except intersect with distinct escape collate
@@ -64,7 +76,7 @@ func Describe(text string) Access {
 		word, current := d.tokens[i].lower, &scopes[len(scopes)-1]
 		switch {
 		case word == "(":
-			inner := scope{clause: current.clause, tables: current.tables}
+			inner := scope{clause: current.clause, tables: current.tables, isNested: true}
 			if at(d.tokens, i+1) == "select" || current.clause == "into" || current.clause == "copy" {
 				inner = scope{}
 			}
@@ -74,12 +86,13 @@ func Describe(text string) Access {
 		case word == "from" && d.tokens[i].depth > 0 && at(d.tokens, i-2) == "(" && at(d.tokens, i-1) != "select":
 			// This is a part of a call, such as extract(year FROM day).
 		case clauseWords[word] && at(d.tokens, i-1) != "for":
-			current.clause = word
+			current.clause, current.isNested = word, false
 			d.Limited = d.Limited || word == "limit" || word == "fetch"
 			d.Skips = d.Skips || word == "offset" || word == "limit" && at(d.tokens, i+2) == ","
 		case at(d.tokens, i+1) == "(" && current.clause != "into" && current.clause != "copy":
 			d.Aggregates = d.Aggregates || aggregates[word] && word != "exists"
 			d.TakesArray = d.TakesArray || arrayFunctions[word] && at(d.tokens, i+2) == "?"
+			d.SortsByExpression = d.SortsByExpression || current.clause == "order"
 		case d.isName(i):
 			i = d.readName(i, current)
 		}
@@ -105,6 +118,8 @@ type describer struct {
 type scope struct {
 	clause string
 	tables []string
+	// isNested is set inside parentheses that were opened after the clause began.
+	isNested bool
 }
 
 // readVerb looks past the tables that WITH defines.
@@ -138,11 +153,16 @@ func (d *describer) readName(first int, s *scope) int {
 	case "where", "on":
 		d.readCondition(first, last, s)
 	case "using":
-		d.add(first, last, s, Join, "")
+		d.add(first, last, s, Column{Use: Join})
 	case "group":
-		d.add(first, last, s, Group, "")
+		d.add(first, last, s, Column{Use: Group})
 	case "order":
-		d.add(first, last, s, Sort, "")
+		after := at(d.tokens, last+1)
+		if !s.isNested && (before == "by" || before == ",") && (after == "" || afterSortColumn[after]) {
+			d.add(first, last, s, Column{Use: Sort})
+		} else if before != "collate" {
+			d.SortsByExpression = true
+		}
 	}
 	return last
 }
@@ -168,38 +188,99 @@ func (d *describer) readTable(last int, s *scope) int {
 	return alias
 }
 
+// readCondition notes the column from first to last, if it is compared with something.
 func (d *describer) readCondition(first, last int, s *scope) {
-	before, after, function := first-1, last+1, ""
-	if at(d.tokens, after) == "::" {
-		after += 2
+	// These names are no columns: the type in CAST(a AS date), and the field in extract(year FROM a).
+	if at(d.tokens, first-1) == "as" || at(d.tokens, last+1) == "from" {
+		return
 	}
-	if at(d.tokens, before) == "(" && d.isName(before-1) {
-		function = at(d.tokens, before-1)
-		for after < len(d.tokens) && d.tokens[after].depth >= d.tokens[first].depth {
-			after++
+	if at(d.tokens, first-2) == "any" && at(d.tokens, first-1) == "(" {
+		d.add(first, last, s, Column{Use: Contains, InOr: d.isInOr(first)})
+		return
+	}
+	for from, to, ok := first, last, true; ok; from, to, ok = d.widen(from, to) {
+		use, compared := d.comparison(from, to)
+		if !compared {
+			continue
 		}
-		before, after = before-2, after+1
+		c := Column{Use: use, InOr: d.isInOr(from)}
+		// The column's table is left out, as it is in the definition of an index.
+		text := join(slices.Concat(d.tokens[from:first], d.tokens[last:to+1]))
+		if strings.Trim(text, "()") != d.tokens[last].text {
+			c.Expression = strings.ReplaceAll(text, " (", "(")
+		}
+		d.add(first, last, s, c)
+		return
 	}
-	if at(d.tokens, after) == "not" {
+}
+
+// widen returns the next larger expression around some tokens: a cast, a part of a JSON document, a call or parentheses.
+func (d *describer) widen(from, to int) (newFrom, newTo int, ok bool) {
+	if suffixOperators[at(d.tokens, to+1)] && to+2 < len(d.tokens) {
+		return from, to + 2, true
+	}
+	depth, open, shut := d.tokens[from].depth, from, to
+	for open >= 0 && d.tokens[open].depth >= depth {
+		open--
+	}
+	for shut < len(d.tokens) && d.tokens[shut].depth >= depth {
+		shut++
+	}
+	switch {
+	case open < 0 || shut == len(d.tokens) || at(d.tokens, open+1) == "select":
+		return from, to, false
+	case d.isName(open - 1):
+		return open - 1, shut, true
+	}
+	return open, shut, open == from-1 && shut == to+1
+}
+
+// comparison says how the expression in some tokens is compared, if it is.
+func (d *describer) comparison(from, to int) (use Use, compared bool) {
+	after := to + 1
+	isNegated := at(d.tokens, after) == "not"
+	if isNegated {
 		after++
 	}
 	other := after + 1
-	use, compared := usesByOperator[at(d.tokens, after)]
-	if !compared {
-		other = before - 1
-		use, compared = usesByOperator[at(d.tokens, before)]
+	use, compared = usesByOperator[at(d.tokens, after)]
+	if !compared && at(d.tokens, from-1) != "?" {
+		other = from - 2
+		use, compared = usesByOperator[at(d.tokens, from-1)]
 	}
-	if !compared {
-		return
+	switch {
+	case isNegated || at(d.tokens, after) == "is" && at(d.tokens, after+1) == "not":
+		return Negated, compared
+	case use == Equal && d.isName(other) && at(d.tokens, other+1) != "(":
+		return Join, compared
 	}
-	if use == Equal && d.isName(other) && at(d.tokens, other+1) != "(" {
-		use = Join
-	}
-	d.add(first, last, s, use, function)
+	return use, compared
 }
 
-func (d *describer) add(first, last int, s *scope, use Use, function string) {
-	c := Column{Name: d.tokens[last].name(), Use: use, Function: function}
+// isInOr reports whether the condition at a token, or one around it in the same clause, is joined to another by OR.
+func (d *describer) isInOr(start int) bool {
+	for _, step := range []int{-1, 1} {
+		depth := d.tokens[start].depth
+		for i := start; i >= 0 && i < len(d.tokens); i += step {
+			t := d.tokens[i]
+			if t.depth > depth {
+				continue
+			}
+			if t.lower == "or" {
+				return true
+			}
+			if clauseWords[t.lower] {
+				break
+			}
+			depth = t.depth
+		}
+	}
+	return false
+}
+
+// add gives a column the name and the table in some tokens, and notes it.
+func (d *describer) add(first, last int, s *scope, c Column) {
+	c.Name = d.tokens[last].name()
 	if last > first {
 		c.Table = d.tokens[last-2].name()
 	} else if len(s.tables) == 1 {

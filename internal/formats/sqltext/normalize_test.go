@@ -85,17 +85,17 @@ func TestDescribe(t *testing.T) {
 	for text, want := range map[string]Access{
 		"SELECT id FROM orders WHERE customer_id = ? AND day >= ? ORDER BY day DESC LIMIT ? OFFSET ?": {
 			Verb: "select", Tables: []string{"orders"}, Limited: true, Skips: true,
-			Columns: []Column{{"orders", "customer_id", Equal, ""}, {"orders", "day", Range, ""}, {"orders", "day", Sort, ""}},
+			Columns: []Column{{"orders", "customer_id", Equal, "", false}, {"orders", "day", Range, "", false}, {"orders", "day", Sort, "", false}},
 		},
 		`SELECT count(*) FROM public."users" AS u LEFT JOIN teams t ON t.id = u.team_id WHERE lower(u.email) NOT LIKE ? GROUP BY t.name`: {
 			Verb: "select", Tables: []string{"users", "teams"}, Aggregates: true,
-			Columns: []Column{{"teams", "id", Join, ""}, {"users", "team_id", Join, ""}, {"users", "email", Pattern, "lower"}, {"teams", "name", Group, ""}},
+			Columns: []Column{{"teams", "id", Join, "", false}, {"users", "team_id", Join, "", false}, {"users", "email", Negated, "lower(email)", false}, {"teams", "name", Group, "", false}},
 		},
 		"SELECT extract(year FROM day) FROM a WHERE b IN (SELECT c FROM d WHERE e = ANY(?)) AND (? < f OR g IS NULL)": {
 			Verb: "select", Tables: []string{"a", "d"}, TakesArray: true,
-			Columns: []Column{{"a", "b", Equal, ""}, {"d", "e", Equal, ""}, {"a", "f", Range, ""}, {"a", "g", Equal, ""}},
+			Columns: []Column{{"a", "b", Equal, "", false}, {"d", "e", Equal, "", false}, {"a", "f", Range, "", true}, {"a", "g", Equal, "", true}},
 		},
-		"UPDATE `t` SET a = ? WHERE `t`.`b` = ?":                                         {Verb: "update", Tables: []string{"t"}, Columns: []Column{{"t", "b", Equal, ""}}},
+		"UPDATE `t` SET a = ? WHERE `t`.`b` = ?":                                         {Verb: "update", Tables: []string{"t"}, Columns: []Column{{"t", "b", Equal, "", false}}},
 		"INSERT INTO t (a, b) VALUES (...) ON CONFLICT (a) DO UPDATE SET b = excluded.b": {Verb: "insert", Tables: []string{"t"}},
 		"SELECT a FROM t FOR UPDATE SKIP LOCKED":                                         {Verb: "select", Tables: []string{"t"}},
 		"COMMIT":                                                                         {Verb: "commit"},
@@ -107,7 +107,7 @@ func TestDescribe(t *testing.T) {
 }
 
 func FuzzNormalize(f *testing.F) {
-	for _, text := range []string{"select 'a", "insert into t values (", "select $a$", "select a. from t where f(", "select - ", `select "`, "select a from t where )f(a"} {
+	for _, text := range []string{"select 'a", "insert into t values (", "select $a$", "select a. from t where f(", "select - ", `select "`, "select a from t where )f(a", "select a from t where f((a::b) ->"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -57,12 +57,9 @@ type Slowness struct {
 func WhySlow(s *hook.Statement, roundTrip time.Duration) *Slowness {
 	access, total := sqltext.Describe(s.Text), s.Total()
 	rows := total.PerCall(total.Rows)
-	subject := "a " + strings.ToUpper(access.Verb)
+	subject := "a " + nameOf(access)
 	if strings.IndexAny(access.Verb, "aeiou") == 0 {
-		subject = "an " + strings.ToUpper(access.Verb)
-	}
-	if len(access.Tables) > 0 {
-		subject += " on " + unit.List(access.Tables)
+		subject = "an " + nameOf(access)
 	}
 	each := unit.Seconds(total.Time.Seconds() / float64(total.Calls))
 	allowed := allowedTime(s, access, roundTrip)
@@ -81,10 +78,18 @@ func WhySlow(s *hook.Statement, roundTrip time.Duration) *Slowness {
 		return nil
 	}
 	message := fmt.Sprintf("%s takes %s a call", subject, each)
-	if filters := columnNames(access, sqltext.Equal, sqltext.Range, sqltext.Pattern); len(filters) > 0 {
+	if filters := columnNames(access, filterUses...); len(filters) > 0 {
 		message += ", filtering on " + unit.List(filters)
 	}
 	return &Slowness{Message: message, Advice: adviseOn(access, s.Driver), Fact: describeColumns(access)}
+}
+
+// nameOf names a statement for a sentence, as in "SELECT on orders".
+func nameOf(access sqltext.Access) string {
+	if len(access.Tables) == 0 {
+		return strings.ToUpper(access.Verb)
+	}
+	return strings.ToUpper(access.Verb) + " on " + unit.List(access.Tables)
 }
 
 func allowedTime(s *hook.Statement, access sqltext.Access, roundTrip time.Duration) time.Duration {
@@ -109,12 +114,14 @@ func searches(access sqltext.Access) bool {
 	if len(access.Tables) == 0 || access.Verb == "copy" || access.Verb == "insert" && len(access.Tables) == 1 {
 		return false
 	}
-	byKey := slices.ContainsFunc(access.Columns, func(c sqltext.Column) bool { return c.Use == sqltext.Equal && isKey(c) })
+	byKey := slices.ContainsFunc(access.Columns, func(c sqltext.Column) bool { return c.Use == sqltext.Equal && isKey(c) && !c.InOr })
 	return !byKey || len(access.Tables) > 1 && len(suggestIndexes(access)) > 0
 }
 
 // isKey goes by the name that nearly all schemas give a primary key.
-func isKey(c sqltext.Column) bool { return strings.EqualFold(c.Name, "id") && c.Function == "" }
+func isKey(c sqltext.Column) bool { return strings.EqualFold(c.Name, "id") && c.Expression == "" }
+
+var filterUses = []sqltext.Use{sqltext.Equal, sqltext.Range, sqltext.Pattern, sqltext.FullText, sqltext.Contains, sqltext.Negated}
 
 func columnNames(access sqltext.Access, uses ...sqltext.Use) (names []string) {
 	for _, c := range access.Columns {
@@ -136,7 +143,7 @@ func describeColumns(access sqltext.Access) string {
 			parts = append(parts, verb+" "+strings.Join(names, ", "))
 		}
 	}
-	add("filters on", sqltext.Equal, sqltext.Range, sqltext.Pattern)
+	add("filters on", filterUses...)
 	add("joins on", sqltext.Join)
 	add("groups by", sqltext.Group)
 	add("sorts by", sqltext.Sort)
@@ -144,85 +151,4 @@ func describeColumns(access sqltext.Access) string {
 		return ""
 	}
 	return "It " + strings.Join(parts, "; ") + "."
-}
-
-func adviseOn(access sqltext.Access, driver string) string {
-	explain := "EXPLAIN"
-	if isSQLite(driver) {
-		explain = "EXPLAIN QUERY PLAN"
-	}
-	var advice []string
-	if indexes := suggestIndexes(access); len(indexes) > 0 && searches(access) {
-		advice = append(advice, fmt.Sprintf("if %s shows that it scans a table, add an index on %s", explain, strings.Join(indexes, ", or on ")))
-	}
-	if names := columnNames(access, sqltext.Pattern); len(names) > 0 {
-		advice = append(advice, fmt.Sprintf("no ordinary index serves a pattern that starts with %%, so to search within %s use a full-text or trigram index", unit.List(names)))
-	}
-	if access.Skips {
-		advice = append(advice, "OFFSET reads every row that it skips, so ask for the rows after the last one of the previous page")
-	}
-	switch {
-	case len(advice) > 0:
-		return strings.Join(advice, "; ")
-	case !searches(access):
-		return "it has no search that an index would speed up, so look for a lock that it waits for, a trigger, a slow function or a distant server"
-	case access.Aggregates:
-		return "it goes through all the rows to count or sum them: keep the result for a while, or keep a total up to date as the rows change"
-	}
-	return fmt.Sprintf("see with %s which table it scans, and give it a condition that an index can serve", explain)
-}
-
-// suggestIndexes returns an index for each table that is searched, as in "orders (customer_id, day)".
-func suggestIndexes(access sqltext.Access) (indexes []string) {
-	for _, table := range access.Tables {
-		if columns := indexColumns(access, table); len(columns) > 0 {
-			indexes = append(indexes, fmt.Sprintf("%s (%s)", table, strings.Join(columns, ", ")))
-		}
-	}
-	if len(indexes) > 0 {
-		return indexes
-	}
-	// The statement does not say which of its tables these belong to.
-	if columns := indexColumns(access, ""); len(columns) > 0 {
-		return []string{unit.List(columns)}
-	}
-	return nil
-}
-
-// indexColumns puts the columns in the order in which an index can use them: those that are fixed, and then one range, or else the order of the result.
-func indexColumns(access sqltext.Access, table string) []string {
-	with := func(use sqltext.Use) (columns []string) {
-		for _, c := range access.Columns {
-			switch {
-			case c.Table != table || c.Use != use:
-			case c.Function != "":
-				columns = append(columns, c.Function+"("+c.Name+")")
-			default:
-				columns = append(columns, c.Name)
-			}
-		}
-		return columns
-	}
-	isID := func(name string) bool { return isKey(sqltext.Column{Name: name}) }
-	columns := with(sqltext.Equal)
-	if slices.ContainsFunc(columns, isID) {
-		return nil
-	}
-	// Soft deletion adds this condition to every statement, and it holds for nearly all rows.
-	columns = slices.DeleteFunc(columns, func(name string) bool { return name == "deleted_at" })
-	if len(columns) == 0 {
-		columns = slices.DeleteFunc(with(sqltext.Join), isID)
-	}
-	last := with(sqltext.Range)
-	last = last[:min(len(last), 1)]
-	// What is sorted after grouping is often no column of a table.
-	if len(last) == 0 && !access.Aggregates {
-		last = with(sqltext.Sort)
-	}
-	for _, name := range last {
-		if !slices.Contains(columns, name) && !isID(name) {
-			columns = append(columns, name)
-		}
-	}
-	return columns
 }

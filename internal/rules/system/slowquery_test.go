@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"whet.example/whet/internal/formats/sqltext"
 	"whet.example/whet/internal/measure/requests/hook"
 )
 
@@ -48,6 +49,61 @@ func TestWhySlow(t *testing.T) {
 		}
 		if (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
 			t.Errorf("%s in %v: got %q, want %q", c.text, c.quick, got, c.want)
+		}
+	}
+}
+
+func TestAnIndexIsAdvisedOnlyWhereItServes(t *testing.T) {
+	const feeds = "entries e JOIN feeds f ON f.id = e.feed_id JOIN kinds k ON k.id = f.kind_id LEFT JOIN icons i ON i.feed_id = f.id"
+	for _, c := range []struct{ from, want, unwanted string }{
+		{"t WHERE owner = ? AND words @@ to_tsquery(?)", "GIN index on t (words)", "(owner, words)"},
+		{"t WHERE to_tsvector(?, t.body) @@ to_tsquery(?)", "GIN index on t (to_tsvector(?, body))", "add an index"},
+		{"t WHERE tags @> ?", "GIN index on t (tags)", "add an index"},
+		{"t WHERE tags && ARRAY[...]", "GIN index on t (tags)", "add an index"},
+		{"t WHERE ? = ANY(tags)", "GIN index on t (tags)", "add an index"},
+		{"t WHERE data ? ?", "GIN index on t (data)", "add an index"},
+		{"t WHERE data -> ? @> ?", "GIN index on t (data -> ?)", "add an index"},
+		{"t WHERE data ->> ? = ?", "does not serve data ->> ?, so index that expression", "add an index"},
+		{"t WHERE (data ->> ?)::int > ?", "does not serve (data ->> ?)::int", "add an index"},
+		{"t WHERE json_extract(data, ?) = ?", "does not serve json_extract(data, ?)", "add an index"},
+		{"t WHERE day::date = ?", "compare day itself", "add an index"},
+		{"t WHERE CAST(day AS date) = ?", "compare day itself", "on date"},
+		{"t WHERE extract(year FROM day) = ?", "compare day itself", "on year"},
+		{"t WHERE date_trunc(?, day) = ? AND owner = ?", "add an index on t (owner)", "(date_trunc"},
+		{"t WHERE lower(title) LIKE ?", "trigram", "add an index"},
+		{"t WHERE state <> ? AND kind NOT IN (...) AND day IS NOT NULL", "a condition that an index can serve", "add an index"},
+		{"t WHERE sender = ? OR receiver = ?", "each of t (sender) and t (receiver)", "add an index"},
+		{"t WHERE id = ? OR (slug = ? AND live = ?)", "each side of an OR", "look for a lock"},
+		{"t WHERE owner = ? AND (day > ? OR day IS NULL)", "add an index on t (owner, day)", "each side"},
+		{"t WHERE owner = ? ORDER BY rank(words) - age DESC LIMIT ?", "add an index on t (owner); to sort by a computed value", "age"},
+		{"t ORDER BY random() LIMIT ?", "to sort by a computed value", "add an index"},
+		{feeds + " WHERE e.owner = ?", "index on entries (owner), or on icons (feed_id)", "feeds ("},
+		{feeds + " WHERE k.name = ?", "feeds (kind_id)", "GIN"},
+	} {
+		got := adviseOn(sqltext.Describe("SELECT a FROM "+c.from), "pgx")
+		if !strings.Contains(got, c.want) || strings.Contains(got, c.unwanted) {
+			t.Errorf("%s: got %q, want %q and not %q", c.from, got, c.want, c.unwanted)
+		}
+	}
+}
+
+func TestAdviceOnTheCPUTimeOfAQuery(t *testing.T) {
+	const read, write = "SELECT a FROM t WHERE id = ?", "UPDATE t SET a = ? WHERE id = ?"
+	for _, c := range []struct {
+		text, driver string
+		sender       Sender
+		want         string
+	}{
+		{read, "pgx", Sender{Rows: 50, Queries: 1}, "returns 50 rows"},
+		{read, "github.com/lib/pq", Sender{Queries: 1, Unprepared: true}, "prepare it once"},
+		{read, "github.com/lib/pq", Sender{Queries: 1}, "keep recent results"},
+		{write, "pgx", Sender{Function: "pay", Queries: 3, Unprepared: true}, "pay sends 3 queries"},
+		{write, "pgx", Sender{Queries: 1}, ""},
+		{read + " FOR UPDATE", "pgx", Sender{Queries: 1}, ""},
+	} {
+		c.sender.Statement = &hook.Statement{Text: c.text, Driver: c.driver}
+		if got := c.sender.Advice(); (got == "") != (c.want == "") || !strings.Contains(got, c.want) {
+			t.Errorf("%+v: got %q", c, got)
 		}
 	}
 }
