@@ -139,6 +139,7 @@ var (
 // These explain a finding of such a rule, or a hot spot, from the source.
 var (
 	Keeper    = memory.Keeper
+	KeptIn    = memory.KeptIn
 	Stall     = system.Stall
 	Recursion = repeated.Recursion
 )

@@ -24,7 +24,7 @@ func (d *diagnoser) callers(costs []evidence.Cost) (callers []result.Caller) {
 	for _, group := range ranked(costs, func(c evidence.Cost) string { return nearest(c).File + " " + nearest(c).Function }) {
 		f := nearest(ranked(group, func(c evidence.Cost) int { return nearest(c).Line })[0][0])
 		if part := total(group) / total(costs); f.File != "" && !passesRequestsOn(f.Function) && part >= leastPart && len(callers) < most {
-			callers = append(callers, result.Caller{Call: result.Call{Function: d.name(f), File: f.File, Line: f.Line}, Share: part, InLoop: len(loopsAt(d.program.Source(d.program.Locate(f)), f.Line)) > 0})
+			callers = append(callers, result.Caller{Call: result.Call{Function: d.name(f), File: f.File, Line: f.Line}, Share: part, InLoop: len(loopsAt(d.sourceOf(f), f.Line)) > 0})
 		}
 	}
 	return callers

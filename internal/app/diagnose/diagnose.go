@@ -54,6 +54,7 @@ func diagnose(program *source.Program, r *run.Run, traces []traced) *Diagnosis {
 	defer d.setAside()
 	defer d.nameFailures()
 	d.Gaps = append(d.Gaps, r.Gaps...)
+	defer d.adviseOnPasswords()
 	defer d.nameRoutes(d.routes())
 	defer d.hangs()
 	if r.OfFiles() {
@@ -131,6 +132,8 @@ type diagnoser struct {
 	goroutineFindings map[string]string // their ids, by lineOf
 	allocs            map[int]float64   // per operation, by workload
 	small             []smallHit
+	faults            map[string][]*rules.Hit // those that chargeOwnCalls found in dependencies, by declaration
+	queryPaths        []*queryPath
 }
 
 func (d *diagnoser) gapOnce(gap result.Gap) {
@@ -246,7 +249,7 @@ func (d *diagnoser) explainAll(costs []evidence.Cost) {
 	// nameFailures reports what these return.
 	_ = d.program.Try("the search for causes in callers", func() { costs = Lift(d.program, costs) })
 	d.noteAllocations(costs)
-	d.small = nil
+	d.small, d.faults = nil, map[string][]*rules.Hit{}
 	_ = d.program.Try("the search for your calls of dependencies", func() { costs = d.chargeOwnCalls(costs) })
 	for _, group := range groupBy(costs, d.declaration) {
 		_ = d.program.Try("the diagnosis of "+d.declared(group[0].Site), func() { d.explain(group) })
@@ -268,7 +271,7 @@ func (d *diagnoser) explain(costs []evidence.Cost) {
 	if isLight && !d.mayBeSmall(costs) {
 		return // its package need not be loaded
 	}
-	site := costs[0].Site
+	site, hits := costs[0].Site, d.faults[d.declaration(costs[0])]
 	place := d.program.Locate(site)
 	fn, err := d.program.FuncAt(place, site.Line)
 	if err == nil && fn != nil && len(fn.Package.CgoFiles) == 0 {
@@ -282,7 +285,11 @@ func (d *diagnoser) explain(costs []evidence.Cost) {
 	}
 	// A rule's site on the user's line says nothing about what a dependency does beneath it.
 	raised, costs := partition(costs, isRaised)
-	hits, rest := rules.Match(fn, costs)
+	// The faults of a dependency's function are known already, unless tests that call it have brought more costs.
+	var rest []evidence.Cost
+	if len(costsOf(hits)) != len(costs) {
+		hits, rest = rules.Match(fn, costs)
+	}
 	onPurpose, rest := partition(append(rest, raised...), isSlowOnPurpose)
 	if significant(onPurpose, minHotSpotShare) {
 		d.add(&rules.Hit{Rule: rules.HotSpot, Func: fn, Costs: onPurpose}, d.identity(fn, site)+" password hash")

@@ -149,7 +149,8 @@ func (d *diagnoser) lines(hit *rules.Hit, place source.Place, first int, groups 
 
 // caller returns the call in the user's own code that brings most of the cost.
 func (d *diagnoser) caller(costs []evidence.Cost) *result.Call {
-	costs, _ = partition(costs, func(c evidence.Cost) bool { return c.Caller.File != "" })
+	// Above a handler whose own line bears the cost there may be only a router.
+	costs = costsWhere(costs, func(c evidence.Cost) bool { return c.Caller.File != "" && (!isRaised(c) || d.isOwn(c.Caller)) })
 	if len(costs) == 0 {
 		return nil
 	}

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"go/types"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -53,10 +54,11 @@ func (d *diagnoser) leaks(kind string, grown map[int][]evidence.Growth) {
 			}
 		}
 	}
+	var kept []*keptMemory
 	for _, costs := range groupBy(leaks, d.declaration) {
 		g := worst[ranked(costs, func(c evidence.Cost) int { return c.Site.Line })[0][0].Site]
 		if g.Kind == run.Heap {
-			d.retained(g, costs)
+			kept = append(kept, d.keptBy(g, costs))
 			continue
 		}
 		f := d.add(&rules.Hit{Rule: rules.GoroutineLeak, Costs: costs}, d.declared(g.Site))
@@ -74,6 +76,9 @@ func (d *diagnoser) leaks(kind string, grown map[int][]evidence.Growth) {
 		where := fmt.Sprintf("%s in %s (%s:%d)", cmp.Or(g.State, "waiting"), stack.Short(g.Stuck.Function), filepath.Base(g.Stuck.File), g.Stuck.Line)
 		f.Mechanisms = []result.Mechanism{{Name: where, Share: 1}}
 	}
+	for _, parts := range byStore(kept) {
+		d.retained(parts)
+	}
 }
 
 // stall says why goroutines that were started on one line cannot get past another, if the source shows it.
@@ -84,15 +89,65 @@ func (d *diagnoser) stall(stuck, start stack.Frame) (cause, advice string) {
 	return causeIn(fn, func() (string, string) { return rules.Stall(fn, stuck.Line, starter, start.Line) })
 }
 
-func (d *diagnoser) retained(g evidence.Growth, costs []evidence.Cost) {
+// keptMemory is the growing memory that one function allocates.
+type keptMemory struct {
+	evidence.Growth // of its heaviest line
+	costs           []evidence.Cost
+	cause, advice   string
+	store           *types.Var // the map or slice that keeps it, if that is known
+	isStorer        bool       // the function is also the one that adds to the store
+}
+
+func (d *diagnoser) keptBy(g evidence.Growth, costs []evidence.Cost) *keptMemory {
+	k := &keptMemory{Growth: g, costs: costs}
 	fn, _ := d.program.FuncAt(d.program.Locate(g.Site), g.Site.Line) // without source, the growth is still a finding
-	cause, advice := causeIn(fn, func() (string, string) { return rules.Keeper(fn, g.Site.Line) })
-	f := d.add(&rules.Hit{Rule: rules.RetainedMemory, Costs: costs}, d.declared(g.Site))
+	k.cause, k.advice = causeIn(fn, func() (string, string) {
+		store, storer := rules.KeptIn(fn, g.Site.Line)
+		k.store, k.isStorer = store, storer == fn
+		return rules.Keeper(fn, g.Site.Line)
+	})
+	return k
+}
+
+// byStore groups the memory that one map or slice keeps, since its keys, its values and its own room are one fault.
+// The function that adds to it comes first, so that the finding's id does not depend on which part is the largest.
+func byStore(all []*keptMemory) (groups [][]*keptMemory) {
+	slices.SortStableFunc(all, func(a, b *keptMemory) int { return cmp.Compare(b.To, a.To) })
+	for _, k := range all {
+		i := slices.IndexFunc(groups, func(group []*keptMemory) bool { return k.store != nil && group[0].store == k.store })
+		switch {
+		case i < 0:
+			groups = append(groups, []*keptMemory{k})
+		case k.isStorer && !groups[i][0].isStorer:
+			groups[i] = slices.Insert(groups[i], 0, k)
+		default:
+			groups[i] = append(groups[i], k)
+		}
+	}
+	return groups
+}
+
+// retained makes one finding, on the line of the first part.
+func (d *diagnoser) retained(parts []*keptMemory) {
+	first, where := parts[0], "here"
+	costs, from, to, isSteady := first.costs, first.From, first.To, first.Steady
+	var facts []string
+	for _, other := range parts[1:] {
+		for _, c := range other.costs {
+			c.Site = first.Site
+			costs = append(costs, c)
+		}
+		from, to, isSteady = from+other.From, to+other.To, isSteady || other.Steady
+		where = "here and in " + unit.Plural(len(parts)-1, "other function")
+		facts = append(facts, fmt.Sprintf("Of that, %s is allocated in %s.", unit.Bytes(float64(other.To)), d.placeOf(other.Site)))
+	}
+	f := d.add(&rules.Hit{Rule: rules.RetainedMemory, Costs: costs}, d.declared(first.Site))
 	// A command that is building its result grows steadily too.
 	building := d.run.Workloads[costs[0].Workload].Kind == run.Command
-	f.Cost, f.Likely, f.Amount, f.Mechanisms = result.OfMemory, !g.Steady || building, float64(g.To), []result.Mechanism{}
-	f.Message = fmt.Sprintf("memory that is allocated here grew from %s to %s", unit.Bytes(float64(g.From)), unit.Bytes(float64(g.To)))
-	if cause != "" {
-		f.Message, f.Advice = f.Message+": "+cause, advice
+	f.Cost, f.Likely, f.Amount, f.Mechanisms = result.OfMemory, !isSteady || building, float64(to), []result.Mechanism{}
+	f.Message = fmt.Sprintf("memory that is allocated %s grew from %s to %s", where, unit.Bytes(float64(from)), unit.Bytes(float64(to)))
+	f.Facts = append(f.Facts, facts...)
+	if first.cause != "" {
+		f.Message, f.Advice = f.Message+": "+first.cause, first.advice
 	}
 }

@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"slices"
-	"strings"
 
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/diagnose/evidence"
@@ -29,10 +28,8 @@ var hotSpotMessages = map[string]string{
 
 // describeHotSpot gives a cost that no rule explains its message, and advice if the code suggests any.
 func (d *diagnoser) describeHotSpot(f *result.Finding, fn *source.Func, costs []evidence.Cost) {
-	if hash := passwordHash(costs[0]); hash != "" {
-		f.Message, f.MostGain = "a password is hashed with "+hash+", which is slow on purpose", 0
-		f.OnPurpose, f.Advice = true, ""
-		f.Facts = []string{"Its cost protects the passwords, so leave it. Only logging in and signing up should pay it; other requests can carry a session."}
+	if isSlowOnPurpose(costs[0]) {
+		describePasswordHash(f, costs[0])
 		return
 	}
 	if mostlyWaitsForPool(costs) {
@@ -68,32 +65,11 @@ func (d *diagnoser) describeHotSpot(f *result.Finding, fn *source.Func, costs []
 	if total(main) >= leastAdvised*total(costs) {
 		f.Advice = adviceFor(name, fn, main)
 	}
+	if f.Advice == "" {
+		d.adviseOnQuery(f, costs)
+	}
 	if f.InTest && f.Advice == "" {
 		_, function := stack.Split(f.Function)
 		f.Advice = "if this part of " + function + " only prepares input or checks results, move it out of the timed loop"
 	}
 }
-
-// passwordHashes are the packages whose work is meant to be costly.
-// Since Go 1.24: crypto/pbkdf2.
-var passwordHashes = [][2]string{
-	{"golang.org/x/crypto/bcrypt.", "bcrypt"}, {"golang.org/x/crypto/scrypt.", "scrypt"}, {"golang.org/x/crypto/argon2.", "Argon2"},
-	{"golang.org/x/crypto/pbkdf2.", "PBKDF2"}, {"crypto/pbkdf2.", "PBKDF2"},
-}
-
-// passwordHash names the password hash that a cost is part of, if any.
-func passwordHash(c evidence.Cost) string {
-	// A hash that only test code calls is the code that is being worked on, so the site itself does not count then.
-	frames := c.Beneath
-	if !strings.HasSuffix(c.Caller.File, "_test.go") && !isRaised(c) {
-		frames = slices.Concat(c.Above, []stack.Frame{c.Site}, c.Beneath)
-	}
-	for _, f := range frames {
-		if name := byPrefix(passwordHashes, f.Function); name != "" {
-			return name
-		}
-	}
-	return ""
-}
-
-func isSlowOnPurpose(c evidence.Cost) bool { return passwordHash(c) != "" }

@@ -79,6 +79,12 @@ func poll(done *bool) {
 	}
 }
 
+func newKey(n int) string {
+	return time.Duration(n).String() // newKey
+}
+
+func remember(n int) { fill(newKey(n)) }
+
 func main() {
 	debug.SetMemoryLimit(100 << 20)
 	counts := make([]int64, 2)
@@ -258,6 +264,39 @@ func TestMemoryFindings(t *testing.T) {
 			c.state(r)
 			checkMemoryFindings(t, diagnose.Run(m.Program, r.Run).Findings, c.want)
 		})
+	}
+}
+
+func TestOneGrowingMapIsOneFinding(t *testing.T) {
+	t.Parallel()
+	m := fixture.New(t, "-- main.go --\n"+memoryProgram)
+	r := newStatedRun(t, m)
+	types := []stack.Type{{Name: "alloc_objects"}, {Name: "alloc_space"}, {Name: "inuse_objects"}, {Name: "inuse_space"}}
+	for i := range int64(5) {
+		held := func(size int64) []int64 { return []int64{1e4 * (i + 1), size * (i + 1), 1e4 * (i + 1), size * (i + 1)} }
+		r.profile(run.Profile{Kind: run.Heap, At: float64(i)}, types, map[string][]int64{"fill": held(10e6), "newKey": held(20e6), "answer": held(8e6)})
+	}
+	var got []string
+	for _, f := range diagnose.Run(m.Program, r.Run).Findings {
+		if f.Rule == "retained-memory" {
+			got = append(got, fmt.Sprintf("%s %.2f %v", f.Function, f.Share, f.Facts))
+		}
+	}
+	if len(got) != 2 || !strings.HasPrefix(got[0], "main.fill 0.79 [Of that, 100 MB is allocated in main.newKey") || !strings.HasPrefix(got[1], "main.answer") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestResidentMemoryIsNotAboveThePeak(t *testing.T) {
+	t.Parallel()
+	m := fixture.New(t, "-- main.go --\n"+memoryProgram)
+	r := newStatedRun(t, m)
+	r.Workloads[0].Usage.PeakRSS = 130 * mib
+	r.readings(func(s float64) map[string]float64 {
+		return map[string]float64{"RssAnon": (120 + 20*s) * 1024, "VmData": (200 + 20*s) * 1024}
+	})
+	if d := diagnose.Run(m.Program, r.Run); len(d.Findings) != 1 || d.Program.PeakRSS != 200*mib || d.Program.Resident.Total != 200*mib {
+		t.Errorf("got %+v beside %+v", d.Program, d.Findings)
 	}
 }
 

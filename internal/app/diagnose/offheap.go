@@ -69,6 +69,12 @@ func (p process) offHeap() {
 	bytes := func(n int64) string { return unit.Bytes(float64(n)) }
 	f.Facts = slices.Insert(f.Facts, 0, fmt.Sprintf("Of %s resident, %s is the heap, %s stacks, %s the runtime, %s code and mapped files, and %s the rest.",
 		bytes(resident.Total), bytes(resident.Heap), bytes(resident.Stacks), bytes(resident.Runtime), bytes(resident.Files), bytes(resident.Rest)))
+	// A service's usage was read before its last windows, in which the memory went on growing.
+	if u := p.Program; u != nil && u.PeakRSS < resident.Total {
+		later := *u
+		later.PeakRSS, later.Resident = resident.Total, resident
+		p.Program = &later
+	}
 	// The time on that line goes to touching new memory.
 	p.insert(f, func(c evidence.Cost) bool { return c.Site.File == f.File && c.Site.Line == f.Line })
 }

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"go/ast"
 	"slices"
 	"strings"
 
@@ -9,7 +8,6 @@ import (
 	"whet.example/whet/internal/diagnose/evidence"
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/rules"
-	"whet.example/whet/internal/toolchain/source"
 )
 
 // The developer of an application can change its calls of a dependency, and seldom the dependency.
@@ -36,7 +34,8 @@ func (d *diagnoser) chargeOwnCalls(costs []evidence.Cost) []evidence.Cost {
 	var uncalled []evidence.Cost
 	for _, group := range groupBy(movable, d.declaration) {
 		faults, rest := d.faultsIn(group)
-		kept = append(kept, faults...)
+		d.faults[d.declaration(group[0])] = faults
+		kept = append(kept, costsOf(faults)...)
 		for _, c := range rest {
 			if call := d.ownCall(c); call >= 0 {
 				raised := c.RaisedTo(call)
@@ -56,11 +55,6 @@ func (d *diagnoser) chargeOwnCalls(costs []evidence.Cost) []evidence.Cost {
 
 func isRaised(c evidence.Cost) bool { return c.Inner.Function != "" }
 
-// isOwn reports whether a frame is in the user's own modules.
-func (d *diagnoser) isOwn(f stack.Frame) bool {
-	return f.File != "" && isOwn(d.program.Locate(f))
-}
-
 func (d *diagnoser) moduleOf(c evidence.Cost) string {
 	p := d.program.Locate(c.Site).Package
 	if p.Module != nil && p.Module.Path != "" {
@@ -70,7 +64,7 @@ func (d *diagnoser) moduleOf(c evidence.Cost) string {
 }
 
 // faultsIn divides the costs of a dependency's function into those of a fault that whet can name, and the rest.
-func (d *diagnoser) faultsIn(costs []evidence.Cost) (faults, rest []evidence.Cost) {
+func (d *diagnoser) faultsIn(costs []evidence.Cost) (faults []*rules.Hit, rest []evidence.Cost) {
 	if !significant(costs, minRuleShare) || slices.ContainsFunc(costs, isSlowOnPurpose) {
 		return nil, costs
 	}
@@ -78,12 +72,19 @@ func (d *diagnoser) faultsIn(costs []evidence.Cost) (faults, rest []evidence.Cos
 	hits, rest := rules.Match(fn, costs)
 	for _, hit := range hits {
 		if significant(hit.Costs, minRuleShare) && isFault(hit) {
-			faults = append(faults, hit.Costs...)
+			faults = append(faults, hit)
 		} else {
 			rest = append(rest, hit.Costs...)
 		}
 	}
 	return faults, rest
+}
+
+func costsOf(hits []*rules.Hit) (costs []evidence.Cost) {
+	for _, hit := range hits {
+		costs = append(costs, hit.Costs...)
+	}
+	return costs
 }
 
 func isFault(hit *rules.Hit) bool {
@@ -123,67 +124,6 @@ func passesRequestsOn(function string) bool {
 		}
 	}
 	return false
-}
-
-func (d *diagnoser) isGenerated(f stack.Frame) bool {
-	file := d.program.Source(d.program.Locate(f))
-	return file != nil && ast.IsGenerated(file.Syntax)
-}
-
-// pastWrappers returns the place of the first call, from a place on, that is in neither generated code nor a thin wrapper.
-// It stops at the last of the user's calls.
-func (d *diagnoser) pastWrappers(calls []stack.Frame, at int) int {
-	for ; at+1 < len(calls); at++ {
-		caller := calls[at+1]
-		if !d.isOwn(caller) || strings.HasSuffix(caller.File, "_test.go") {
-			break
-		}
-		if !d.isGenerated(calls[at]) && !d.isThinWrapper(calls[at], caller) {
-			break
-		}
-	}
-	return at
-}
-
-// isThinWrapper reports whether a call only passes on the parameters of a short function, so that
-// its caller decides what work is done.
-func (d *diagnoser) isThinWrapper(call, caller stack.Frame) bool {
-	const mostStatements = 4
-	file, callerFile := d.program.Source(d.program.Locate(call)), d.program.Source(d.program.Locate(caller))
-	if file == nil || callerFile == nil {
-		return false
-	}
-	decl := file.DeclAt(call.Line)
-	if decl == nil || decl.Body == nil || len(decl.Body.List) > mostStatements || len(loopsAt(file, call.Line)) > 0 {
-		return false
-	}
-	// A handler that is called as a value is no wrapper, however short it is.
-	if text, _ := callerFile.LineText(caller.Line); !strings.Contains(text, decl.Name.Name) {
-		return false
-	}
-	passesParameter := false
-	for n := range ast.Preorder(decl.Body) {
-		if expr, ok := n.(*ast.CallExpr); ok && file.Covers(expr, call.Line) {
-			for _, arg := range expr.Args {
-				for part := range ast.Preorder(arg) {
-					switch part := part.(type) {
-					case *ast.BasicLit, *ast.CompositeLit, *ast.FuncLit:
-						return false
-					case *ast.Ident:
-						passesParameter = passesParameter || isDataParameter(file, decl, part.Name)
-					}
-				}
-			}
-		}
-	}
-	return passesParameter
-}
-
-// isDataParameter reports whether a name is a parameter of a function, and not its context.
-func isDataParameter(file *source.File, decl *ast.FuncDecl, name string) bool {
-	return slices.ContainsFunc(decl.Type.Params.List, func(field *ast.Field) bool {
-		return file.Text(field.Type) != "context.Context" && slices.ContainsFunc(field.Names, func(id *ast.Ident) bool { return id.Name == name })
-	})
 }
 
 // addUncalled makes one finding, on the costliest line, of all that a dependency does with no call of the user's.

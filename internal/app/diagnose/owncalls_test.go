@@ -147,13 +147,38 @@ func TestCostInADependencyGoesToTheUsersCall(t *testing.T) {
 	if facts := strings.Join(got[0].Facts, " "); !strings.Contains(facts, "orm.scan (67%)") {
 		t.Errorf("the facts should say where the time goes: %s", facts)
 	}
-	if f := got[1]; !f.OnPurpose || f.Advice != "" || f.MostGain != 0 {
-		t.Errorf("a password hash should have no advice, and promise no gain: %+v", f)
+	if f := got[1]; !f.OnPurpose || !strings.Contains(f.Advice, "main.login only to log in") || f.MostGain != 0 {
+		t.Errorf("a password hash should be left as it is, and promise no gain: %+v", f)
 	}
 
 	underBench := diagnoseStacks(t, m, "", stacks...)
 	if !slices.ContainsFunc(underBench, func(f result.Finding) bool { return f.Function == orm+"scan" }) {
 		t.Errorf("under bench the library's function should keep its cost: %+v", underBench)
+	}
+}
+
+func TestAHandlerIsNotReachedFromItsRouter(t *testing.T) {
+	t.Parallel()
+	m := fixture.New(t, application)
+	got := diagnoseStacks(t, m, run.Command, "50 example.com/orm.Find@orm/orm.go:5 main.list@main.go:10 example.com/orm.Route@orm/orm.go:9")
+	if len(got) != 1 || got[0].Function != "main.list" || got[0].ReachedFrom != nil {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAdviceOnAPasswordHashFollowsItsRoutes(t *testing.T) {
+	for route, want := range map[string]string{
+		"POST /users":  "10% of the requests went to POST /users",
+		"GET /sign-in": "10% of the requests went to GET /sign-in",
+		"GET /orders":  "requests to GET /orders pay for the hash",
+	} {
+		d := &diagnoser{Diagnosis: &Diagnosis{}}
+		d.Routes = []result.ServedRoute{{Route: route, Requests: 10}, {Route: "GET /", Requests: 90}}
+		d.Findings = []result.Finding{{OnPurpose: true, Routes: []result.RouteShare{{Route: route, Share: 1}}}}
+		d.adviseOnPasswords()
+		if f := d.Findings[0]; !strings.Contains(f.Advice, want) || f.OnPurpose == (route == "GET /orders") {
+			t.Errorf("%s: got %+v", route, f)
+		}
 	}
 }
 

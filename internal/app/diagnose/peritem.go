@@ -42,7 +42,7 @@ type repeated struct {
 }
 
 // times is how often the statement is sent: for each request that sends it, or else in all.
-func (r *repeated) times(calls int64) float64 { return float64(calls) / float64(max(r.Requests, 1)) }
+func (r *repeated) times() float64 { return float64(r.counts.Calls) / requestsOf(r.paths...) }
 
 // perItemCalls makes a finding of each loop that sends a statement for each item. It returns the costs that those do not own.
 func (d *diagnoser) perItemCalls(s *sent, costs []evidence.Cost) []evidence.Cost {
@@ -113,7 +113,7 @@ func (d *diagnoser) repeaterOf(p *queryPath) repeater {
 		if p.depthIn(f.Function) > 1 {
 			return p.recursionOf(f.Function)
 		}
-		if file := d.program.Source(d.program.Locate(f)); file != nil && !ast.IsGenerated(file.Syntax) {
+		if file := d.sourceOf(f); file != nil && !d.isGenerated(f) {
 			if loop := system.RepeatingLoop(file, f.Line); loop != nil {
 				return repeater{at: f, loop: loop}
 			}
@@ -143,15 +143,18 @@ func (d *diagnoser) isPerItem(s *sent, r *repeated) bool {
 		return false
 	}
 	// Calls from different lines are a design, even if they are in one loop. Only a recursion adds up its paths.
-	calls := slices.MaxFunc(r.paths, func(a, b *queryPath) int { return cmp.Compare(a.counts.Calls, b.counts.Calls) }).counts.Calls
+	times := 0.0
+	for _, p := range r.paths {
+		times = max(times, float64(p.counts.Calls)/requestsOf(p))
+	}
 	depth := func(p *queryPath) int { return p.depthIn(r.at.Function) }
 	if r.recursive && slices.ContainsFunc(r.paths, func(p *queryPath) bool { return depth(p) != depth(r.paths[0]) }) {
-		calls = r.counts.Calls
+		times = r.times()
 	}
 	if r.Route != "" {
-		return r.times(calls) >= fewestPerRequest
+		return times >= fewestPerRequest
 	}
-	if calls < fewestPerRun || r.loop != nil && (system.OnlyCounts(r.loop) || system.IsPaced(r.loop)) {
+	if times < fewestPerRun || r.loop != nil && (system.OnlyCounts(r.loop) || system.IsPaced(r.loop)) {
 		return false
 	}
 	// A program that has not ended by itself may be serving: it then takes one piece of work in each turn, as it should.
@@ -167,18 +170,22 @@ func (d *diagnoser) describePerItem(f *result.Finding, s *sent, calls []*repeate
 	if i := slices.IndexFunc(calls, func(r *repeated) bool { return !controlsTransaction(r.Text) }); i >= 0 {
 		first = calls[i]
 	}
-	times := 0.0
+	sent, requests := 0.0, 0.0
 	for _, r := range calls {
 		if r.Route == first.Route && r.IsQuery() == first.IsQuery() && (r == first || !controlsTransaction(r.Text)) {
-			times += r.times(r.counts.Calls)
+			sent, requests = sent+float64(r.counts.Calls), max(requests, requestsOf(r.paths...))
 		}
 	}
+	times := sent / requests
 	amount := unit.Count(times) + " queries"
 	if !first.IsQuery() {
 		amount = unit.Count(times) + " calls to another service"
 	}
 	if first.Route != "" {
 		amount += " per request"
+		if slices.ContainsFunc(calls, func(r *repeated) bool { return r.Route != first.Route }) {
+			amount += " of " + first.Route
+		}
 	}
 	items := "all the items"
 	switch name := stack.Short(d.name(first.at)); {
@@ -195,7 +202,7 @@ func (d *diagnoser) describePerItem(f *result.Finding, s *sent, calls []*repeate
 	if first.recursive && first.IsQuery() {
 		f.Advice += "; or get all levels at once, as with WITH RECURSIVE"
 	}
-	if file := d.program.Source(d.program.Locate(first.at)); file != nil && first.loop != nil {
+	if file := d.sourceOf(first.at); file != nil && first.loop != nil {
 		text, _ := file.LineText(file.Line(first.loop.Pos()))
 		f.Loop = &result.Loop{Line: file.Line(first.loop.Pos()), Source: redact.Text(strings.TrimSpace(strings.TrimSuffix(text, "{"))), Depth: 1, Share: 1}
 		if around := loopsAt(file, f.Loop.Line); len(around) > 0 {
@@ -204,7 +211,7 @@ func (d *diagnoser) describePerItem(f *result.Finding, s *sent, calls []*repeate
 		f.Facts = append(f.Facts, fmt.Sprintf("The loop is on line %d: %s", f.Loop.Line, f.Loop.Source))
 	}
 	for _, r := range calls[:min(len(calls), mostStatementsIn)] {
-		often := unit.Count(r.times(r.counts.Calls)) + " times"
+		often := unit.Count(r.times()) + " times"
 		if r.Route != "" {
 			often += " per request"
 		}

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"go/ast"
-	"go/types"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -20,7 +17,6 @@ import (
 	"whet.example/whet/internal/measure/requests"
 	"whet.example/whet/internal/measure/requests/hook"
 	"whet.example/whet/internal/measure/run"
-	"whet.example/whet/internal/toolchain/source"
 )
 
 // sent is the queries and requests that one workload sent, joined with its source.
@@ -36,7 +32,9 @@ type sent struct {
 type queryPath struct {
 	*hook.Statement
 	counts hook.Counts
-	own    []stack.Frame // the user's frames, innermost first
+	// requests is the most of its route's requests that can have taken it.
+	requests int64
+	own      []stack.Frame // the user's frames, innermost first
 	// callers is how many of own may be what repeats the call. Those further out are above a handler or a template.
 	callers int
 	line    stack.Frame // the one of own to show, if there is any
@@ -57,6 +55,7 @@ func (d *diagnoser) queries(index int, costs []evidence.Cost) []evidence.Cost {
 		return costs
 	}
 	d.tabulateQueries(s)
+	d.queryPaths = append(d.queryPaths, s.paths...)
 	if slices.ContainsFunc(s.statements, func(s *hook.Statement) bool { return s.Text == hook.OtherStatements }) {
 		d.gapOnce(result.Gap{
 			What: "some statements", Why: "were counted together as " + hook.OtherStatements + ", because there were too many to tell apart",
@@ -176,54 +175,19 @@ func (d *diagnoser) pathsOf(statement *hook.Statement, driver []string, w *run.W
 			byFrames[key], paths = p, append(paths, p)
 		}
 		byFrames[key].counts.Add(counted.Counts)
+		byFrames[key].requests += cmp.Or(counted.Requests, statement.Requests)
 	}
 	return paths
 }
 
-// isUsers reports whether a place is in the user's own modules, or in the program's main package.
-func isUsers(place source.Place, w *run.Workload) bool {
-	return isOwn(place) || place.Package != nil && place.Package.Path() == w.Package
-}
-
-// lineToShow passes over generated code, and over helpers that send whatever statement they are given.
-func (d *diagnoser) lineToShow(own []stack.Frame) stack.Frame {
-	for _, f := range own {
-		file := d.program.Source(d.program.Locate(f))
-		if file == nil || !ast.IsGenerated(file.Syntax) && !takesStatement(file.DeclAt(f.Line)) {
-			return f
-		}
+// requestsOf returns the number of requests that took some paths of one statement. It is 1 outside any request.
+// One route can serve several kinds of request, so the statement's own number may include others.
+func requestsOf(paths ...*queryPath) float64 {
+	var sum int64
+	for _, p := range paths {
+		sum += p.requests
 	}
-	if len(own) == 0 {
-		return stack.Frame{}
-	}
-	return own[0]
-}
-
-var statementParameter = regexp.MustCompile(`(?i)^(sql|query|stmt|statement)(text|str|string)?$`)
-
-func takesStatement(fn *ast.FuncDecl) bool {
-	if fn == nil {
-		return false
-	}
-	isNamed := func(id *ast.Ident) bool { return statementParameter.MatchString(id.Name) }
-	for _, field := range fn.Type.Params.List {
-		if types.ExprString(field.Type) == "string" && slices.ContainsFunc(field.Names, isNamed) {
-			// A function that spells out a statement has a parameter such as the text to search for.
-			return !spellsStatement(fn)
-		}
-	}
-	return false
-}
-
-var statementLiteral = regexp.MustCompile("(?i)^[\"`]\\s*(select|insert|update|delete|with)\\s|\\s(like|=) *(\\?|\\$\\d)")
-
-func spellsStatement(fn *ast.FuncDecl) bool {
-	for n := range ast.Preorder(fn.Body) {
-		if literal, ok := n.(*ast.BasicLit); ok && statementLiteral.MatchString(literal.Value) {
-			return true
-		}
-	}
-	return false
+	return float64(max(min(sum, paths[0].Requests), 1))
 }
 
 // tabulateQueries gives each of the diagnosis's routes its queries, and the diagnosis itself all others.

@@ -136,7 +136,12 @@ func (q *queryFinding) timeShare(s *sent) (share float64) {
 	for _, p := range q.paths {
 		share += s.shareOfAll(p.Route, p.counts.Time)
 	}
-	return min(share, 1)
+	share = min(share, 1)
+	// The requests' total time leaves out their waits for connections, so the time of opening them is added to it.
+	if q.paths[0].Kind == hook.Connect {
+		return share / (1 + share)
+	}
+	return share
 }
 
 // addQueryFinding reports the larger of a finding's shares: that of the time, or that of the CPU.

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -112,5 +113,43 @@ func Get() {}
 		if got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
+	}
+}
+
+func TestCountsOfQueriesAreThoseOfTheirOwnRequests(t *testing.T) {
+	m := fixture.New(t, `-- m.go --
+package m
+
+func Serve(ids []int) {
+	_ = ids // one kind of request sends the query here
+	for _, id := range ids {
+		_ = id // and another kind here
+	}
+}
+`)
+	const once, inLoop = 4, 6
+	at := func(line int) stack.Frame { return stack.Frame{Function: "m.Serve", File: m.Path("m.go"), Line: line} }
+	path := func(line int, requests, calls int64) hook.Path {
+		frames := []hook.Frame{{Function: "database/sql.(*DB).Query"}, hook.Frame(at(line))}
+		return hook.Path{Stack: frames, Requests: requests, Counts: hook.Counts{Calls: calls, Rows: calls, Time: time.Duration(calls) * time.Millisecond}}
+	}
+	d := &diagnoser{program: m.Program, Diagnosis: &Diagnosis{Hits: map[string]*rules.Hit{}}, run: &run.Run{}}
+	d.run.Workloads = []run.Workload{{Kind: run.Service, Package: "m"}}
+	statement := &hook.Statement{
+		Kind: hook.SQL, Text: "SELECT a FROM t WHERE id = ?", Route: "GET /", Driver: "github.com/lib/pq", Requests: 100,
+		Paths: []hook.Path{path(once, 90, 90), path(inLoop, 10, 200)},
+	}
+	s := &sent{statements: []*hook.Statement{statement}, busy: map[string]time.Duration{"GET /": time.Second}}
+	s.paths = d.pathsOf(statement, nil, &d.run.Workloads[0])
+	s.noteNeighbours()
+	d.queryPaths = s.paths
+
+	cost := evidence.Cost{Kind: evidence.CPU, Site: at(once), Beneath: []stack.Frame{{Function: "database/sql.(*DB).Query"}}, Share: 0.3, Samples: 30}
+	d.explainAll(d.perItemCalls(s, []evidence.Cost{cost}))
+	if len(d.Findings) != 2 || d.Findings[0].Message != "the loop over ids makes 20 queries per request" {
+		t.Fatalf("got %+v", d.Findings)
+	}
+	if f := d.Findings[1]; !strings.Contains(f.Advice, "prepares the SELECT on t again") || !strings.HasPrefix(f.Facts[0], "Line 4 sent this 90 times") {
+		t.Errorf("the hot spot is %+v", f)
 	}
 }

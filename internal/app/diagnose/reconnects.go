@@ -40,12 +40,6 @@ func (d *diagnoser) reconnects(s *sent) {
 		advice = "call sql.Open once at start-up, and share the sql.DB, which is a pool"
 	}
 	f := d.addQueryFinding(s, &queryFinding{at: at, paths: paths}, system.ConnectionNotReused)
-	// The requests' total time leaves out their waits for connections, so this time is added to it.
-	f.Share /= 1 + f.Share
-	for i := range f.Benchmarks {
-		f.Benchmarks[i].Share = f.Share
-	}
-	f.Lines[0].Share = f.Share
 	f.Message, f.Advice = "connections to the database are closed, and opened again", advice
 	f.Facts = []string{fmt.Sprintf("%s were opened while whet counted, in %s each. The first queries on a new connection are slower too, which this share leaves out.",
 		unit.Plural(int(opened), "connection"), unit.Seconds(all.Time.Seconds()/float64(all.Calls)))}

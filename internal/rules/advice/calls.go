@@ -38,7 +38,7 @@ var alternatives = []alternative{
 		"{call} fills its argument by reflection: where the element holds only text, take that from the next token", nil,
 	},
 	{
-		[]string{"encoding/json.Marshal", "encoding/json.(*Encoder).Encode"},
+		[]string{"encoding/json.Marshal", "encoding/json.(*Encoder).Encode", "github.com/gin-gonic/gin.(*Context).JSON", "github.com/labstack/echo/v4.(*context).JSON"},
 		"give {call} only the fields that the reader needs, or keep the encoded form of what seldom changes", nil,
 	},
 	{
@@ -48,6 +48,10 @@ var alternatives = []alternative{
 	{
 		[]string{"html/template.Parse", "text/template.Parse", "html/template.(*Template).Parse", "text/template.(*Template).Parse"},
 		"{call} parses a template: if its text does not change, parse it once and keep the result", []string{"Once", "OnceValue"},
+	},
+	{
+		[]string{"html/template.(*Template).Execute", "text/template.(*Template).Execute"},
+		"{call} reaches each field and function by reflection: work out in Go what the template's loops need, show fewer items, or keep the output of parts that seldom change", nil,
 	},
 	{
 		[]string{"time.LoadLocation"},

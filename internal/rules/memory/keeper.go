@@ -37,6 +37,20 @@ func Keeper(fn *source.Func, line int) (cause, advice string) {
 	return "", ""
 }
 
+// KeptIn returns the variable or field that Keeper names for growing without bound, and the function that stores in it.
+// Both are nil if Keeper names none, or another cause.
+func KeptIn(fn *source.Func, line int) (store *types.Var, storer *source.Func) {
+	for k := range keepersOnLine(query.NewFunction(fn), line) {
+		if k.piece != "" {
+			break
+		}
+		if cause, _ := k.describe(); cause != "" {
+			return k.NamedBy(k.store), k.Func
+		}
+	}
+	return nil, nil
+}
+
 // keepersOnLine yields where the values that a line makes are stored: fields and package variables first, and then locals.
 func keepersOnLine(f *query.Function, line int) iter.Seq[*keeper] {
 	return func(yield func(*keeper) bool) {

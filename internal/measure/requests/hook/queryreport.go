@@ -56,6 +56,8 @@ type Path struct {
 	// Stack has the innermost call first, and ends in the go statement that started the goroutine, if that is known.
 	// It is empty for the calls that came once the table of stacks was full.
 	Stack []Frame `json:"stack"`
+	// Requests is how many of the route's requests took this path.
+	Requests int64 `json:"requests"`
 	Counts
 }
 

@@ -115,7 +115,8 @@ type statementCounts struct {
 
 type siteTally struct {
 	tally
-	of *statementCounts
+	requests int64
+	of       *statementCounts
 }
 
 var counted queryTable
@@ -167,6 +168,7 @@ func endQueries(route string, state any) {
 		total := counted.tally(route, s)
 		total.Add(t.Counts)
 		total.times.add(&t.times)
+		total.requests++
 		if total.of.last != r {
 			total.of.requests, total.of.last = total.of.requests+1, r
 		}
@@ -191,7 +193,7 @@ func reportQueries() any {
 			if site.creator.File != "" {
 				stack = append(stack, site.creator)
 			}
-			s.Paths = append(s.Paths, Path{Stack: stack, Counts: t.Counts})
+			s.Paths = append(s.Paths, Path{Stack: stack, Requests: t.requests, Counts: t.Counts})
 		}
 		sort.Slice(s.Paths, func(i, j int) bool { return s.Paths[i].Time > s.Paths[j].Time })
 		s.Quick = times.firstDecile()
