@@ -65,8 +65,8 @@ func (c *candidate) setCheck(check result.Check) {
 
 // postpone leaves a candidate to a later pass.
 func (c *candidate) postpone(why string) {
-	c.end(result.Withheld, "%s, and it had no later turn", why)
-	c.again, c.Advice = true, "apply the patch and run whet again"
+	c.end(result.Withheld, "%s, and whet did not come back to it", why)
+	c.again, c.Advice = true, "run whet again, after you apply any patch that it wrote"
 }
 
 // wasTried reports whether it got as far as being timed.

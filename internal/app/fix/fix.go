@@ -162,7 +162,7 @@ func (o *Optimizer) passes(ctx context.Context, d *diagnose.Diagnosis) error {
 		// A pass that is cut short gives nothing, so under a tight budget it takes only the first findings.
 		if room := max(1, int(time.Until(deadline)/timePerFix)); hasBudget && room < len(batch) {
 			for _, c := range batch[room:] {
-				c.postpone("the budget had no room for it beside the fixes before it")
+				c.postpone("--budget left no time for it after the other fixes")
 			}
 			batch = batch[:room]
 		}

@@ -97,7 +97,7 @@ func weigh(comparisons []result.Comparison, share, price float64) result.Check {
 	case !earns && passed && price > leastGain:
 		return result.Check{
 			Name: result.CheckSpeed, Status: result.Failed, Remedy: "name it with --only to have it all the same",
-			Detail: fmt.Sprintf("it does not earn its %.0f lines: %s", price/pricePerLine, check.Detail),
+			Detail: fmt.Sprintf("the gain is too small for the %.0f lines that it adds (%s)", price/pricePerLine, check.Detail),
 		}
 	}
 	return check

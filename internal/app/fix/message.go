@@ -19,7 +19,7 @@ func commitMessage(module string, out *Outcome, others bool) string {
 	for _, f := range fixes {
 		b.WriteString("\n" + unit.Wrap(fmt.Sprintf("%s: %s.", stack.Short(stack.Owner(f.Function)), f.Summary), "", "", 72))
 		if f.Caveat != "" {
-			b.WriteString(unit.Wrap("mind: "+f.Caveat, "- ", "  ", 72))
+			b.WriteString(unit.Wrap("take care: "+f.Caveat, "- ", "  ", 72))
 		}
 		b.WriteString(series.Checks(f.Checks))
 	}

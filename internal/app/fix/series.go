@@ -72,7 +72,7 @@ func (c commit) message() (subject, body string) {
 		}
 	}
 	for _, f := range c.fixes {
-		if caveat := unit.Wrap("Mind: "+f.Caveat+".", "", "", width) + "\n"; f.Caveat != "" && !strings.Contains(body, caveat) {
+		if caveat := unit.Wrap("Take care: "+f.Caveat+".", "", "", width) + "\n"; f.Caveat != "" && !strings.Contains(body, caveat) {
 			body += caveat
 		}
 	}

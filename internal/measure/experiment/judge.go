@@ -27,7 +27,7 @@ func Judge(comparisons []result.Comparison) (gain bool, reason string) {
 	heavier := pick(stats.Worse, result.Bytes, result.Allocs)
 	if slower := pick(stats.Worse, result.Time, result.CPU, result.P50, result.P99); len(slower) > 0 {
 		c := slower[len(slower)-1]
-		return false, fmt.Sprintf("%.2fx slower [%.2f, %.2f] in %s", c.Ratio, c.Low, c.High, where(c))
+		return false, fmt.Sprintf("it is %.2fx slower [%.2f, %.2f] in %s", c.Ratio, c.Low, c.High, where(c))
 	}
 	if faster := pick(stats.Better, result.Time, result.CPU); len(faster) > 0 {
 		c := faster[0]
@@ -60,7 +60,7 @@ func Judge(comparisons []result.Comparison) (gain bool, reason string) {
 	if len(lighter) > 0 && len(heavier) > 0 {
 		return false, "it is no faster, and it trades one kind of memory for another: " + heavier[0].Change()
 	}
-	return false, fmt.Sprintf("no measurable gain: %s takes %s of its old time, and allocates no less", where(times[0]), times[0].Interval())
+	return false, fmt.Sprintf("there is no measurable gain: %s takes %s of its old time, and allocates no less", where(times[0]), times[0].Interval())
 }
 
 // Unsettled returns the comparison of speed that needs the most rounds to get a verdict. It reports

@@ -49,7 +49,7 @@ func (r *Rewriter) MoveBeforeLoop(c query.Cursor, loops []query.Cursor) error {
 		return Withhold("each turn gets a value of its own, and may change or keep it")
 	}
 	if kind := c.ParentEdgeKind(); kind == edge.ExprStmt_X || kind == edge.GoStmt_Call || kind == edge.DeferStmt_Call {
-		return Withhold("its result is not used")
+		return Withhold("its result is not used, so it may be called for another effect")
 	}
 	if v := r.Holder(c); v != nil && !isPair && !slices.ContainsFunc(v.Uses, r.IsWrittenInPlace) && !r.Shared(v) &&
 		effects.Immutable(value) {

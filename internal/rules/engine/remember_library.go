@@ -74,7 +74,7 @@ const (
 func (r *Rewriter) reflectValueOf(call *ast.CallExpr) (ast.Expr, error) {
 	operand := query.MethodOperand(call)
 	if r.TypeOf(operand).String() != "reflect.Value" || r.Info.Types[operand].IsType() {
-		return nil, Withhold("%s is not itself a reflect.Value", query.ShortExpr(operand))
+		return nil, Withhold("%s is not itself a reflect.Value, and whet rewrites only calls on that type", query.ShortExpr(operand))
 	}
 	return operand, nil
 }

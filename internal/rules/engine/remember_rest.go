@@ -65,7 +65,7 @@ func RestFrom(f *query.Function, index int) (*Rest, error) {
 	rest := &Rest{Stmts: f.Decl.Body.List[index:]}
 	start := rest.Stmts[0].Pos()
 	if query.HasGoto(f.Cursor) {
-		return nil, Withhold("the function has a goto")
+		return nil, Withhold("the function has a goto, whose jumps whet does not follow")
 	}
 	for c := range f.Cursor.Preorder((*ast.Ident)(nil)) {
 		id := c.Node().(*ast.Ident)

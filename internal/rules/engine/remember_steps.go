@@ -61,7 +61,7 @@ func StepsOf(f *query.Function, stmts []query.Cursor) (*Steps, error) {
 		}
 	}
 	if query.HasGoto(stmts[0]) {
-		return nil, Withhold("the function has a goto")
+		return nil, Withhold("the function has a goto, whose jumps whet does not follow")
 	}
 	return s, nil
 }
@@ -100,7 +100,7 @@ func (s *Steps) CanRemember(f *query.Function) error {
 
 func (s *Steps) plan(f *query.Function) (found facts, err error) {
 	if len(s.outputs) == 0 {
-		return found, Withhold("the statements work nothing out")
+		return found, Withhold("the statements compute no value that could be kept")
 	}
 	analysis := f.Analysis(s.Stmts[0])
 	if found.varying, err = analysis.In(s.Nodes()...).CanRemember(); err != nil {

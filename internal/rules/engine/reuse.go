@@ -27,7 +27,7 @@ func (r *Rewriter) FreshHolder(call query.Cursor, noun string) (*query.Variable,
 		return nil, err
 	}
 	if query.HasGoto(call) {
-		return nil, Withhold("the function has a goto")
+		return nil, Withhold("the function has a goto, whose jumps whet does not follow")
 	}
 	if query.Mentions(call.Node(), v.Name()) {
 		return nil, Withhold("the name %s has two meanings in the statement", v.Name())

@@ -120,7 +120,7 @@ func (c typeCase) unboxes() bool {
 
 func typeGuard(f *query.Function, s subject) (g *guard, handled []values.TypeShare, err error) {
 	var cases []typeCase
-	g, err = new(guard), engine.Withhold("the types of %s are not the language's own, so a type switch would have to name those of its callers", s.name())
+	g, err = new(guard), engine.Withhold("the types of %s are not the language's own, such as int or string, so a type switch would have to name its callers' types", s.name())
 	for _, common := range CommonTypes(s.counts) {
 		// Only the predeclared names resolve.
 		t, unknown := types.Eval(token.NewFileSet(), nil, token.NoPos, common.Name)

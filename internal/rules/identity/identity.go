@@ -155,7 +155,7 @@ func (m *Match) ordered() (operands []ast.Expr) {
 // checkOperands checks that the operands have the same values and effects where After evaluates them.
 func (m *Match) checkOperands() error {
 	if !slices.ContainsFunc(m.ordered(), func(e ast.Expr) bool { return !m.IsConst(e) }) {
-		return engine.Withhold("all its operands are constants")
+		return engine.Withhold("all its operands are constants, and the new form would be checked at compile time")
 	}
 	p := m.pattern()
 	var before, after []string // the parameters whose operands do more than name something

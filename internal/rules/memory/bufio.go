@@ -95,7 +95,7 @@ func borrower(r *engine.Rewriter, c query.Cursor) (*query.Variable, error) {
 		return nil, engine.Withhold("the result of %s is not given a variable by a := statement of its own, which the rewrite needs", r.Text(call.Fun))
 	}
 	if _, _, alone := query.Declaration(v.Def); !alone || !r.Private(v) || len(v.Writes()) > 0 {
-		return nil, engine.Withhold("%s is also set elsewhere", v.Name())
+		return nil, engine.Withhold("%s is also set elsewhere, so whet cannot tell which value it holds", v.Name())
 	}
 	return v, nil
 }

@@ -98,7 +98,7 @@ func findEscapes(f *query.Function) []*engine.Site {
 				name := types.ExprString(arg)
 				add(arg, engine.Calling("runtime.convT"), size, name+" escapes", fmt.Sprintf("%s is copied to the heap to be put in an interface", name),
 					fmt.Sprintf("use a form of %s whose parameter is of type %s or is generic, or pass a pointer that already exists", callee.Name(), f.TypeLabel(t))).
-					Rewrite = engine.Refuse("the callee's signature would have to change")
+					Rewrite = engine.Refuse("the callee's signature would have to change, and its other callers with it")
 			}
 		}
 	}

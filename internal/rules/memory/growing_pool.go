@@ -54,7 +54,7 @@ func (g *growth) memory(f *query.Function) effects.Value {
 // takeFromPool borrows the buffer. Bytes that the function returns become a copy of their own size.
 func (g *growth) takeFromPool(r *engine.Rewriter) error {
 	if query.HasGoto(g.Def) {
-		return engine.Withhold("the function uses goto")
+		return engine.Withhold("the function uses goto, whose jumps whet does not follow")
 	}
 	if g.Room != nil && !r.IsLength(g.Room) {
 		return engine.Withhold("working out the capacity of %s could panic, or do more than that", g.Name())

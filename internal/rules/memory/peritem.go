@@ -115,7 +115,7 @@ func reuseSlice(r *engine.Rewriter, c, loop query.Cursor) error {
 		return err
 	}
 	if slices.ContainsFunc(v.Uses, func(use query.Cursor) bool { return query.IsWrite(use) || r.IsAddressed(use) }) {
-		return engine.Withhold("%s is also set elsewhere", v.Name())
+		return engine.Withhold("%s is also set elsewhere, so whet cannot tell which value it holds", v.Name())
 	}
 	if length := call.Args[1]; !cannotBeNegative(r.Function, length) || r.CanHoist(length, query.WithLabels(loop).Node()) != nil {
 		return engine.Withhold("its length could vary, or be negative where the loop does not run")

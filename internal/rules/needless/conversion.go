@@ -175,7 +175,7 @@ func dropRoundTrip(r *engine.Rewriter, outer query.Cursor, operand ast.Expr) err
 	call := outer.Node().(*ast.CallExpr)
 	switch {
 	case !query.IsPlain(r.TypeOf(operand), types.String) || !query.IsPlain(r.TypeOf(call), types.String):
-		return engine.Withhold("%s, or the result, has a type of its own", r.Brief(operand, "the string"))
+		return engine.Withhold("%s, or the result, has a type of its own, so the conversion is needed", r.Brief(operand, "the string"))
 	case query.Is[*ast.BinaryExpr](operand):
 		// The conversion to string stays, for its parentheses.
 		if !slices.ContainsFunc(r.Operands(operand), func(e ast.Expr) bool { text, _ := r.PortableString(e); return text != "" }) {
@@ -211,7 +211,7 @@ func callTwin(r *engine.Rewriter, arg query.Cursor, operand ast.Expr, twin strin
 		return engine.Withhold("the result is kept in a variable of the other type")
 	case query.Is[*types.TypeParam](r.TypeOf(operand)) ||
 		(from == query.AsString && !query.IsPlain(r.TypeOf(operand), types.String)):
-		return engine.Withhold("%s has a type of its own", r.Brief(operand, "the text"))
+		return engine.Withhold("%s has a type of its own, which a function that takes a plain string or []byte would not accept", r.Brief(operand, "the text"))
 	case from == query.AsBytes && !r.OrderFree([]ast.Expr{operand}, call):
 		return engine.Withhold("a later argument could change the bytes after the copy was made")
 	}
@@ -241,7 +241,7 @@ func callTwin(r *engine.Rewriter, arg query.Cursor, operand ast.Expr, twin strin
 	} else if outer := arg.Parent().UnparenEnclosing().Parent().Node().(ast.Expr); query.IsPlain(r.TypeOf(outer), types.String) {
 		r.ReplaceCopy(outer, parts, ")")
 	} else {
-		return engine.Withhold("the result has a type of its own")
+		return engine.Withhold("the result has a type of its own, and the rewrite would give a plain string")
 	}
 	return r.Done("pass %s without converting it", r.Brief(operand, "the text"))
 }
@@ -292,7 +292,7 @@ func needlessText(f *query.Function, c query.Cursor) *engine.Site {
 		}
 		s.Message = fmt.Sprintf("%s converts a %s to a %s, and its caller converts it back", helper.Decl.Name.Name, from, form)
 		s.Advice = fmt.Sprintf("let %s, or a variant of it, return the %s", helper.Decl.Name.Name, from)
-		s.Mechanism, s.Allocates, s.Rewrite = convertingText, true, engine.Refuse("the other conversion is in a helper")
+		s.Mechanism, s.Allocates, s.Rewrite = convertingText, true, engine.Refuse("the other conversion is in a helper, whose signature would have to change")
 	default:
 		return nil
 	}

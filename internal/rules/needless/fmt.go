@@ -235,7 +235,7 @@ func fixedPlace(f *query.Function, e ast.Expr) bool {
 func sprint(r *engine.Rewriter, c query.Cursor, pieces []textbuild.Piece) error {
 	call := c.Node().(*ast.CallExpr)
 	if query.Is[*ast.ExprStmt](c.Parent().Node()) {
-		return engine.Withhold("its result is not used")
+		return engine.Withhold("its result is not used, so it may be called for another effect")
 	}
 	w := textbuild.WriteOf(r.Function, c)
 	if w != nil && writeSingly(r, w.Call, w.Buffer, pieces) {
@@ -275,7 +275,7 @@ func sprintOnStack(r *engine.Rewriter, c query.Cursor) error {
 	call, stmt := c.Node().(*ast.CallExpr), c.Parent()
 	pieces, namedFormat, err := textbuild.Printed(r.Function, call)
 	if err != nil || namedFormat != nil || textbuild.Allocating(pieces) < 2 {
-		return engine.Withhold("a concatenation allocates no more")
+		return engine.Withhold("joining the pieces with + allocates no more than a buffer would")
 	}
 	var others []ast.Expr
 	switch n := stmt.Node().(type) {

@@ -180,7 +180,7 @@ func foldEdge(r *engine.Rewriter, call *ast.CallExpr, read query.Reading) error 
 		target, known := caseTargetOf(r.Function, call, test.Args[1])
 		switch {
 		case r.Callee(test) != r.Callee(first):
-			return engine.Withhold("both its start and its end are tested")
+			return engine.Withhold("both its start and its end are tested, and whet rewrites only one of those tests")
 		case known && read.Holder == nil && target.widest == target.length:
 			part := fmt.Sprintf("%s[:%d]", s, target.length)
 			if atEnd {
@@ -271,7 +271,7 @@ func matchInspection(f *query.Function, c query.Cursor) *engine.Site {
 			Advice:  fmt.Sprintf("call %s.%s, which records nothing and stops at the first match", f.Brief(query.MethodOperand(call), "the pattern"), match),
 			Rewrite: func(r *engine.Rewriter) error {
 				if read.Holder != nil {
-					return engine.Withhold("the matches are kept in %s", read.Holder.Name())
+					return engine.Withhold("the matches are kept in %s, and whet rewrites only a test of the call itself", read.Holder.Name())
 				}
 				test, present := presenceTest(r.Function, read.At[0])
 				yes := fmt.Sprintf("%s%s(%s)", r.Text(query.MethodOperand(call)), r.MethodTwin(call, "(*regexp.Regexp)."+match), r.Text(call.Args[0]))
@@ -290,7 +290,7 @@ func matchInspection(f *query.Function, c query.Cursor) *engine.Site {
 			Advice:  fmt.Sprintf("pass %d as the limit of %s", use.needed(), method),
 			Rewrite: func(r *engine.Rewriter) error {
 				if !read.Exact {
-					return engine.Withhold("%s is also set elsewhere", read.Holder.Name())
+					return engine.Withhold("%s is also set elsewhere, so whet cannot tell which value it holds", read.Holder.Name())
 				}
 				r.Replace(call.Args[1], fmt.Sprint(use.needed()))
 				return r.Done("stop %s at the last match that is used", method)
@@ -325,7 +325,7 @@ func helperInspection(f *query.Function, c query.Cursor) *engine.Site {
 		s = &engine.Site{
 			Message:   helper.Decl.Name.Name + " changes the case of a whole text, and only its start or end is tested",
 			Advice:    "in place of {call}, cut as many bytes as the test needs, and compare those with EqualFold",
-			Rewrite:   engine.Refuse("the case changes in a helper"),
+			Rewrite:   engine.Refuse("the case changes in a helper, whose other callers may need the whole text"),
 			Mechanism: engine.Entering(helper),
 		}
 	case helper.CallTo(made, textSplitters...) != nil && len(helper.Decl.Body.List) <= 2, gathers(helper, result):
@@ -351,7 +351,7 @@ func gathers(f *query.Function, e ast.Expr) bool {
 
 func listInspection(f *query.Function, c query.Cursor, m engine.Mechanism) *engine.Site {
 	read, maker := f.ReadingOf(c), f.Brief(c.Node().(*ast.CallExpr).Fun, "the call")
-	s := &engine.Site{Mechanism: m, Rewrite: engine.Refuse("it takes a function that answers the question without the list")}
+	s := &engine.Site{Mechanism: m, Rewrite: engine.Refuse("the fix needs a function that answers the question without the list")}
 	switch use := piecesUsed(f, read); {
 	case readOnEachTurn(c, read) || use.other || use.ranged || use.joined || use.last || len(read.At) == 0:
 		return nil

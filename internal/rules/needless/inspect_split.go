@@ -146,7 +146,7 @@ func splitInspection(f *query.Function, c query.Cursor) *engine.Site {
 			case !read.Exact:
 				return engine.Withhold("%s is also set elsewhere, or is declared in the head of a statement", read.Holder.Name())
 			case rewrite == nil || (!use.ranged && sp.kind != "Split" && sp.kind != "SplitN"):
-				return engine.Withhold("it takes a loop in place of the expression")
+				return engine.Withhold("the fix needs a loop in place of the expression")
 			case !use.ranged && sep == "":
 				return engine.Withhold("the separator could be empty, which splits by character")
 			}
@@ -193,7 +193,7 @@ func rangeOverPieces(r *engine.Rewriter, sp splitting) error {
 	piece := r.Variable(loop.Value)
 	switch {
 	case sp.kind == "FieldsFunc":
-		return engine.Withhold("the function that finds separators would run between the turns of the loop")
+		return engine.Withhold("the function that finds separators would run between the turns of the loop, and not all before it")
 	case r.Allows("go1.24") && r.CanRunDeeper(loop.Body) == nil:
 		args := sp.text
 		if sp.kind != "Fields" {

@@ -128,7 +128,7 @@ func findReflection(f *query.Function) []*engine.Site {
 	for _, s := range sites {
 		s.Confirm = engine.CpuAtLeast(leastReflection)
 		if s.Rewrite == nil {
-			s.Rewrite = engine.Refuse("it takes code for each type, written by hand or generated")
+			s.Rewrite = engine.Refuse("the fix needs code for each type, written by hand or generated")
 		}
 	}
 	return append(specific, sites...)

@@ -169,7 +169,7 @@ func boxingSite(f *query.Function, c query.Cursor) *engine.Site {
 		return &engine.Site{
 			Message: name + " is copied to the heap only to switch on its type",
 			Advice:  "switch on " + name + ".Kind() for the basic types, and read them with String, Int and Float",
-			Rewrite: engine.Refuse("a kind also covers the named types that the switch tells apart"),
+			Rewrite: engine.Refuse("a kind also covers named types, such as time.Duration, which the type switch tells apart"),
 		}
 	case f.CallTo(c.Parent().Node(), "reflect.TypeOf") != nil:
 		return &engine.Site{
@@ -211,7 +211,7 @@ func assertInPlace(r *engine.Rewriter, assertion *ast.TypeAssertExpr, value ast.
 	if query.Is[*types.Tuple](r.TypeOf(assertion)) {
 		code, name = testInPlaceCode, "as"+query.UpperFirst(noun)
 		if !query.IsPlain(r.TypeOf(assertion).(*types.Tuple).At(1).Type(), types.Bool) {
-			return engine.Withhold("the second result has a type of its own")
+			return engine.Withhold("the second result has a type of its own, and the rewrite would give a plain bool")
 		}
 	}
 	r.Replace(assertion, r.Helper(fmt.Sprintf(code, r.Text(assertion.Type)), assertion.Pos(), name, name+"Value")+"(", value, ")")
@@ -316,7 +316,7 @@ func callWithoutBox(r *engine.Rewriter, call *ast.CallExpr, wrapper *query.Funct
 		callee, ok = method.Sel, true
 	}
 	if !ok || !canCopy(r, wrapper) {
-		return engine.Withhold("%s cannot be copied", wrapper.Decl.Name.Name)
+		return engine.Withhold("whet would need a variant of %s, and cannot safely copy that function", wrapper.Decl.Name.Name)
 	}
 	in, decl := r.In(wrapper.Func), wrapper.Decl
 	between := func(from, to token.Pos) string {

@@ -94,7 +94,7 @@ return true
 func compareByType(r *engine.Rewriter, call *ast.CallExpr) error {
 	c, t := r.CursorOf(call), r.TypeOf(call.Args[0])
 	if query.IsPostponed(c) || c.ParentEdgeKind() == edge.ExprStmt_X {
-		return engine.Withhold("the result is not used")
+		return engine.Withhold("the result is not used, or the call is deferred, so a comparison cannot take its place")
 	}
 	compared := []types.Type{t}
 	if container, ok := t.Underlying().(interface{ Elem() types.Type }); ok {

@@ -29,7 +29,7 @@ func findRoundTrips(f *query.Function) (sites []*engine.Site) {
 			Message: subject + " is encoded as JSON only to be decoded again",
 			Advice:  "copy or convert " + subject + " directly, field by field or by a type switch",
 			Facts:   []string{fmt.Sprintf("Line %d decodes the text from line %d, and nothing else reads it.", f.File.Line(decoding.Pos()), f.File.Line(encoding.Pos()))},
-			Rewrite: engine.Refuse("the trip follows tags and methods, and changes the types of numbers, which a direct copy has to do by hand"),
+			Rewrite: engine.Refuse("the round trip follows tags and methods, and changes the types of numbers, so a direct copy has to be written by hand"),
 		}
 		if helper := f.CalledBy(encoding); helper != nil {
 			s.Mechanism, s.Lifts = engine.Either(s.Mechanism, engine.Entering(helper)), true

@@ -151,7 +151,7 @@ func mend(f *query.Function, c query.Cursor, s *engine.Site, isCovered func() bo
 			if !inOwner {
 				err = w.counts.fitsStore()
 			} else if w.Owner = ownerOf(f, w.Inputs); w.Owner == nil {
-				err = engine.Withhold("no input is a field of an object")
+				err = engine.Withhold("no input is a field of an object that could hold the result")
 			}
 			if err != nil && !w.isTable() {
 				return err

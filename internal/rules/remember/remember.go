@@ -31,7 +31,7 @@ const LeastShare = 0.015
 // mostKeys is how many values a key may have. More take as long to hash as most work takes.
 const mostKeys = 4
 
-var errCovered = engine.Withhold("more of the code around it can be remembered")
+var errCovered = engine.Withhold("more of the code around it can be remembered, and that would save more")
 
 // ByType returns the sites at which the work depends on a reflect.Type.
 func ByType(f *query.Function) []*engine.Site {
@@ -165,7 +165,7 @@ func checkKeys(keys []key, counts repetition) error {
 		case i == table && (isCharacter(k.typ) || counts.isMostlySmall()):
 		case counts.isVocabulary() && k.isWord():
 		default:
-			return engine.Withhold("%s is not seen to be a setting, a type or a small number, and a benchmark repeats data that production does not", k.text)
+			return engine.Withhold("%s is not seen to be a setting, a type or a small number, so in production it may have too many values for a cache", k.text)
 		}
 	}
 	return nil

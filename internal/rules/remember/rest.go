@@ -104,7 +104,7 @@ func checkRest(f *query.Function, rest *engine.Rest) error {
 		return err
 	}
 	if isLeftToCallers(f) {
-		return engine.Withhold("its callers can keep its results")
+		return engine.Withhold("its callers can keep its results, so a cache belongs there")
 	}
 	return nil
 }

@@ -115,7 +115,7 @@ func poolCompressor(r *engine.Rewriter, c query.Cursor, format, maker, role stri
 		return err
 	}
 	if slices.ContainsFunc(v.Uses, func(use query.Cursor) bool { return query.IsWrite(use) || r.IsAddressed(use) }) {
-		return engine.Withhold("%s is also set elsewhere", v.Name())
+		return engine.Withhold("%s is also set elsewhere, so whet cannot tell which value it holds", v.Name())
 	}
 	if query.Is[*types.Tuple](r.TypeOf(call.Args[0])) {
 		return engine.Withhold("its arguments come from one call")
@@ -134,7 +134,7 @@ func poolCompressor(r *engine.Rewriter, c query.Cursor, format, maker, role stri
 		fresh, reset = fmt.Sprintf(" return %s(%sReader) ", r.Builtin("new", r.Decl.Pos()), qualifier), r.Text(stmt.Lhs[1])+op+reset
 	case len(call.Args) == 2:
 		if level, ok := r.PortableInt(call.Args[1]); !ok || level < -2 || level > 9 {
-			return engine.Withhold("the level is not a valid constant, and Reset keeps a writer's level: it takes a pool for each")
+			return engine.Withhold("the level is not a valid constant, and Reset keeps a writer's level, so the fix needs a pool for each")
 		}
 		check, err := r.DeadErrorCheck(c)
 		if err != nil {

@@ -189,7 +189,7 @@ func parseSite(f *query.Function, c query.Cursor, texts []ast.Expr, earlier []*a
 	case name == "time.LoadLocation" && !guess.RunsOnce(f, c):
 		s.Message = "time.LoadLocation reads and parses a zone's file on every call"
 		s.Advice = fmt.Sprintf("keep the locations in a sync.Map, by %s", text)
-		s.Rewrite = engine.Refuse("the zone differs from call to call, so it takes a cache")
+		s.Rewrite = engine.Refuse("the zone differs from call to call, so the fix needs a cache")
 	case twin != nil:
 		s.Nodes = append(s.Nodes, twin)
 		s.Message = fmt.Sprintf("%s is parsed more than once in one call, first on line %d", text, f.File.Line(twin.Pos()))

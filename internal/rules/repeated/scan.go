@@ -321,7 +321,7 @@ func shiftSite(f *query.Function, c query.Cursor, call *ast.CallExpr) *engine.Si
 	first, second := ast.Unparen(call.Args[0]), ast.Unparen(call.Args[1])
 	list := whole(first)
 	advice := "build the result in one pass (slices.DeleteFunc does, for removals), or append and sort once; for a queue, reslice or use a ring"
-	s := &engine.Site{Nodes: []ast.Node{call}, Mechanism: shiftingElements, Rewrite: engine.Refuse("the code needs another shape, and other slices may see the elements move")}
+	s := &engine.Site{Nodes: []ast.Node{call}, Mechanism: shiftingElements, Rewrite: engine.Refuse("the fix gives the code another shape, and other slices may see the elements move")}
 	switch name := f.Callee(call); {
 	case name == "slices.Insert" || name == "slices.Delete":
 	case (name == "copy" || (name == "append" && call.Ellipsis.IsValid())) && f.Same(list, whole(second)) &&

@@ -167,7 +167,7 @@ func (w *timedWait) readyCases(r *engine.Rewriter) (text string, allReturn bool,
 func (w *timedWait) timeLeft(r *engine.Rewriter) (string, error) {
 	var tests []string
 	if value := r.Info.Types[w.duration].Value; value != nil && constant.Sign(value) <= 0 {
-		return "", engine.Withhold("the timeout is ready at once")
+		return "", engine.Withhold("the timeout is ready at once, so it competes with the other cases from the start")
 	} else if value == nil || r.Package.VaryingConstant(w.duration) != nil {
 		tests = append(tests, r.Text(w.duration)+" > 0")
 	}

@@ -229,7 +229,7 @@ func (d *decision) leave(r *engine.Rewriter) error {
 		case old.Label == nil && old.Tok != token.FALLTHROUGH:
 			r.Replace(old, jump)
 		default:
-			return engine.Withhold("line %d jumps elsewhere", r.File.Line(old.Pos()))
+			return engine.Withhold("line %d jumps elsewhere, so whet cannot end the loop there", r.File.Line(old.Pos()))
 		}
 		ended = append(ended, last)
 	}

@@ -168,7 +168,7 @@ func AnswerWithoutList(r *engine.Rewriter, c query.Cursor) error {
 	helper := r.CalledBy(call)
 	g := gatheringOf(helper, helper.Variable(helper.LastResult()))
 	if g == nil || helper.File.Line(helper.Decl.End())-helper.File.Line(helper.Decl.Pos()) > longestCopy || helper.OwnSignature().Variadic() {
-		return engine.Withhold("it takes a function that answers the question without the list, and %s is too involved to derive one from", helper.Decl.Name)
+		return engine.Withhold("the fix needs a function that answers the question without the list, and %s is too involved to derive one from", helper.Decl.Name)
 	}
 	returns := query.Own[*ast.ReturnStmt](helper.Cursor)
 	isOther := func(ret query.Cursor) bool {
