@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -56,7 +57,10 @@ func (a *app) analyze(ctx context.Context, paths []string, f *analyzeFlags) erro
 		p.Diagnosis(res.Diagnosis, f.all)
 		if f.save {
 			p.Line("Saved as run %s.", res.Run.ID)
+			p.Offer(res.Diagnosis, commandsAfter(res.Run))
+			return
 		}
+		p.Offer(res.Diagnosis, term.Commands{Evidence: paths, IsGone: len(paths) == 0 || slices.Contains(paths, "-")})
 	})
 	return a.emit(a.doc)
 }

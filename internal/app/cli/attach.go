@@ -98,7 +98,7 @@ func (a *app) attach(ctx context.Context, f *attachFlags, o attach.Options) erro
 	}
 	a.show(func(p *term.Printer) {
 		p.Diagnosis(res.Diagnosis, f.all)
-		p.Offer(res.Diagnosis.Findings, nil)
+		p.Offer(res.Diagnosis, commandsAfter(res.Run))
 	})
 	return cmp.Or(a.emit(a.doc), allFailed(res.Run.Workloads[0].Load))
 }

@@ -99,7 +99,7 @@ func (a *app) profileOptions(f *measureFlags) (o profile.Options, err error) {
 // showProfiled ends bench and run, whose findings have been shown, with the fixes or an offer of them.
 func (a *app) showProfiled(res fix.Result, f *measureFlags, err error) error {
 	if err == nil && !f.fix {
-		a.show(func(out *term.Printer) { out.Offer(res.Diagnosis.Findings, proveCommand(res.Run)) })
+		a.show(func(out *term.Printer) { out.Offer(res.Diagnosis, commandsAfter(res.Run)) })
 	}
 	return a.showFixes(res, f.fixes.Selection, err)
 }

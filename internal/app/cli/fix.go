@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,7 +22,8 @@ func (a *app) fixCommand() *cobra.Command {
 		Use:   "fix [RUN]",
 		Short: "Rewrite a run's findings, prove each fix, and write a patch",
 		Long: `Rewrites the findings that have a safe rewrite. Each fix must pass the tests, agree with the old
-code on generated inputs, and be measurably better; it ends as accepted, rejected or withheld.
+code on generated inputs, and be measurably better. It is then accepted, and goes in the patch.
+A fix that fails a check is rejected. One that whet cannot make safely, or cannot prove, is withheld.
 Your files change only with --write. RUN is an id or a folder, and defaults to the latest run.`,
 		Example: `  whet fix                                  prove the fixes for the latest run
   whet fix --write                          apply them
@@ -81,7 +83,10 @@ func (a *app) showFixes(res fix.Result, selection fix.Selection, err error) erro
 	if res.Record != nil {
 		a.show(func(out *term.Printer) {
 			out.Gaps(res.Record.Gaps)
-			out.Optimization(&res.Record.Optimization, writeCommand(res.Run, selection))
+			out.Optimization(&res.Record.Optimization)
+			if err == nil {
+				out.AfterFixes(&res.Record.Optimization, res.Diagnosis, writeCommand(res.Run, selection), commandsAfter(res.Run))
+			}
 		})
 	}
 	if err != nil {
@@ -90,25 +95,29 @@ func (a *app) showFixes(res fix.Result, selection fix.Selection, err error) erro
 	return a.emit(a.doc)
 }
 
-// commandFor returns the words of a command that works on a run from the current folder.
-func commandFor(command string, r *run.Run, flags ...string) []string {
-	words := []string{"whet", command}
+// nameFor returns the argument that names a run from the current folder. The latest run needs none.
+func nameFor(r *run.Run) []string {
 	here, _ := filepath.Abs(".") // without it, the run is named by its path
-	if latest, err := run.StoreFor(gotool.Root(here)).Find(""); err != nil || latest.ID != r.ID {
-		words = append(words, r.Path)
-	}
-	return append(words, flags...)
-}
-
-// proveCommand is the command that proves the fixes of a run.
-func proveCommand(r *run.Run) []string {
-	if r.Foreign() {
+	if latest, err := run.StoreFor(gotool.Root(here)).Find(""); err == nil && latest.ID == r.ID {
 		return nil
 	}
+	return []string{r.Path}
+}
+
+// commandFor returns the words of a command that works on a run from the current folder.
+func commandFor(command string, r *run.Run, flags ...string) []string {
+	return slices.Concat([]string{"whet", command}, nameFor(r), flags)
+}
+
+// commandsAfter returns the commands that go on from a run's diagnosis.
+func commandsAfter(r *run.Run) term.Commands {
+	c := term.Commands{Evidence: nameFor(r)}
 	if r.Kind == run.Program {
-		return commandFor("fix", r, "--repeat")
+		c.Fix = commandFor("fix", r, "--repeat")
+	} else if !r.Foreign() {
+		c.Fix = commandFor("fix", r)
 	}
-	return commandFor("fix", r)
+	return c
 }
 
 // writeCommand is the command that applies the selected fixes of a run.

@@ -122,7 +122,12 @@ func (a *app) showLoad(got *load.Result, url string, page *pageFlags) error {
 	a.fields = map[string]any{"schema": result.Schema, "load": got}
 	err := got.Err()
 	if err == nil {
-		a.show(func(p *term.Printer) { p.Load(got, true) })
+		a.show(func(p *term.Printer) {
+			p.Load(got, true)
+			if got.Record == nil && allFailed(got) == nil {
+				p.AfterLoad()
+			}
+		})
 		err = page.finish(a, html.Story{Subject: []string{"load", url}, Diagnosis: &result.Diagnosis{Load: got}})
 	}
 	// A shard that failed has a result too. It comes last, since logs are often cut to their last lines.

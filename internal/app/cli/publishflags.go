@@ -52,7 +52,7 @@ type publishFlags struct {
 
 func (f *publishFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.failOn, "fail-on", nil, "exit with status 1 on these `findings`: any, rules, fixable, a rule, 10%, fixable:5%; also gaps, or none")
+	flags.StringSliceVar(&f.failOn, "fail-on", nil, "exit with status 1 on these `findings`: any, rules, fixable, a rule, 10%, fixable:5%; also gaps (missing evidence), or none")
 	flags.StringVar(&f.baseline, "baseline", "", "the `file` of accepted findings, which do not fail (default: "+gate.BaselineName+", if there is one)")
 	flags.BoolVar(&f.update, "update-baseline", false, "accept this run's findings, and write the baseline")
 	flags.StringVar(&f.format, "format", "", "print in this `format`: "+strings.Join(formatNames(), ", "))

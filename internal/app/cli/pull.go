@@ -191,7 +191,7 @@ func (a *app) pull(ctx context.Context, f *pullFlags, address string) error {
 	a.show(func(p *term.Printer) {
 		p.Origin(r.Origin)
 		p.Diagnosis(a.doc.Diagnosis, f.all)
-		p.Pulled(r.ID, a.doc.Findings)
+		p.Pulled(r.ID, a.doc.Diagnosis, commandsAfter(r))
 	})
 	return a.emit(a.doc)
 }

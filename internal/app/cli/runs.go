@@ -80,11 +80,12 @@ func (a *app) showStored(res fix.Result, all bool, err error) error {
 		out.Diagnosis(res.Diagnosis, all)
 		switch {
 		case res.Run.Kind == run.Pull:
-			out.Pulled(res.Run.ID, res.Diagnosis.Findings)
+			out.Pulled(res.Run.ID, res.Diagnosis, commandsAfter(res.Run))
 		case res.Record == nil:
-			out.Offer(res.Diagnosis.Findings, proveCommand(res.Run))
+			out.Offer(res.Diagnosis, commandsAfter(res.Run))
 		default:
-			out.Optimization(&res.Record.Optimization, writeCommand(res.Run, res.Record.Selection))
+			out.Optimization(&res.Record.Optimization)
+			out.AfterFixes(&res.Record.Optimization, res.Diagnosis, writeCommand(res.Run, res.Record.Selection), commandsAfter(res.Run))
 		}
 	})
 	return a.emit(a.doc)

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -70,7 +71,9 @@ func (a *app) trace(ctx context.Context, req trace.Request, all bool) error {
 		p.Diagnosis(res.Diagnosis, all)
 		if res.Export != nil {
 			p.Export(res.Export)
+			return
 		}
+		p.Offer(res.Diagnosis, term.Commands{Evidence: req.Paths, IsGone: slices.Contains(req.Paths, "-")})
 	})
 	return a.emit(a.doc)
 }

@@ -39,6 +39,7 @@ func (a *app) verifyCommand() *cobra.Command {
 reached, old against new on generated inputs, and speed. A difference comes with the smallest input
 that shows it, as a test. The exit status is 0 if the behaviour is the same, 1 if it changed, and
 3 if part of the change could not be compared. Your files never change.
+The verdict is accepted, rejected, or withheld if the change could not be proved either way.
 With --keep, an accepted edit becomes the new baseline, and is profiled for the next step.
 RUN is an id or a folder, and defaults to the latest run.`,
 		Example: `  whet bench ./api && $EDITOR api/slug.go && whet verify
@@ -156,6 +157,7 @@ func (a *app) verify(cmd *cobra.Command, f *verifyFlags, args []string) error {
 	a.show(func(out *term.Printer) {
 		out.Verification(verification, f.all)
 		out.Loop(verification)
+		out.AfterVerification(verification)
 	})
 	if err := f.page.finish(a, html.Story{Run: project.Describe(rerun.Run), Verification: verification}); err != nil {
 		return err

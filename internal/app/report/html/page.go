@@ -179,6 +179,10 @@ func (p *page) helpers() template.FuncMap {
 		"partTitles":  func() []string { return partTitles[:] },
 		"partTitle":   func(name string) string { return partTitles[max(0, slices.Index(result.PartNames[:], name))] },
 		"stop":        stop,
+		"outcome":     words.Outcome,
+		"noRewrite":   words.NotRewritten,
+		"whatAGapIs":  func() string { return words.WhatAGapIs },
+		"ifWithheld":  func() string { return words.WhatWithheldIs },
 		"wall":        wallOf,
 
 		"allocations":         words.Allocations,

@@ -44,7 +44,7 @@ func fixes(r *ci.Report, n *ci.Note) []fix {
 		text += " It comes with " + unit.Plural(others, "other proved fix") + " to this file, so apply it once."
 	}
 	if n.Fix.Caveat != "" {
-		text += " Mind: " + n.Fix.Caveat + "."
+		text += " Take care: " + n.Fix.Caveat + "."
 	}
 	return []fix{{Description: escaped(ci.Text(text)), Changes: []change{{Artifact: inRoot(path), Replacements: edits}}}}
 }

@@ -225,4 +225,5 @@ func (p *Printer) Contrast(c *result.Contrast, all bool) {
 		p.put(p.paint(colour, sentence))
 		p.quote("  ", strings.Join(items, "\n"))
 	}
+	p.afterContrast(c)
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -53,6 +54,9 @@ func (p *Printer) Extraction(e *result.Extraction, save, next []string) {
 	for _, g := range e.Gaps {
 		row(yellow, "gap", "%s %s; %s", g.What, g.Why, g.Remedy)
 		p.quote("               ", g.Detail)
+	}
+	if len(e.Gaps) > 0 {
+		row(dim, "", "%s", words.WhatAGapIs)
 	}
 	var others []string
 	for _, other := range e.Others {

@@ -174,7 +174,7 @@ func (p *Printer) finding(rank int, f result.Finding, several bool) {
 	case f.Fixable:
 		p.item(plain, margin, "whet can rewrite this (id "+f.ID+")")
 	case f.Withheld != "":
-		p.item(plain, margin, "whet will not rewrite this: "+f.Withheld)
+		p.item(plain, margin, words.NotRewritten(f.Withheld))
 	}
 	p.put()
 }
@@ -246,8 +246,17 @@ func (p *Printer) Gaps(gaps []result.Gap) {
 		p.item(dim, "     to go on: ", g.Remedy)
 	}
 	if len(gaps) > 0 {
+		p.explainGaps()
 		p.put()
 	}
+}
+
+// explainGaps says what a gap is, the first time that any are shown.
+func (p *Printer) explainGaps() {
+	if !p.explainedGaps {
+		p.item(dim, "", words.WhatAGapIs)
+	}
+	p.explainedGaps = true
 }
 
 func (p *Printer) command(words []string) string {

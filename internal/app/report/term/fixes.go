@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"whet.example/whet/internal/app/report/words"
 	"whet.example/whet/internal/base/fspath"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/formats/stack"
@@ -22,9 +23,8 @@ var (
 	routine = []string{result.CheckBuild, result.CheckGofmt, result.CheckVet, result.CheckSpeed, result.CheckWholePatch}
 )
 
-// Optimization writes each candidate's verdict, and how to use the patches. apply is the words
-// of the command that writes the fix.
-func (p *Printer) Optimization(o *result.Optimization, apply []string) {
+// Optimization writes each candidate's verdict, and how to use the patches.
+func (p *Printer) Optimization(o *result.Optimization) {
 	for _, verdict := range verdictOrder {
 		for _, f := range o.Fixes {
 			if f.Verdict == verdict {
@@ -35,7 +35,7 @@ func (p *Printer) Optimization(o *result.Optimization, apply []string) {
 	p.ranking(o)
 	p.comparisons("all fixes, in fresh runs", o.Comparisons)
 	for _, patch := range o.Patches {
-		p.patch(patch, len(o.Written) > 0, apply)
+		p.patch(patch, len(o.Written) > 0)
 	}
 	for _, file := range o.Written {
 		p.Line("changed %s", p.path(file))
@@ -50,7 +50,7 @@ func (p *Printer) Optimization(o *result.Optimization, apply []string) {
 func (p *Printer) fix(f result.Fix) {
 	p.put(p.paint(verdictStyle[f.Verdict], string(f.Verdict)), "  ", p.paint(bold, stack.Short(f.Function)), "   ", p.paint(cyan, "["+f.Rule+"]"),
 		p.paint(dim, fmt.Sprintf("   %s:%d   id %s", p.path(f.File), f.Line, f.ID)))
-	reason := f.Reason
+	reason := words.Outcome(f)
 	if i := slices.IndexFunc(f.Comparisons, func(c result.Comparison) bool {
 		return c.Metric == result.Allocs && c.Verdict == stats.Better && strings.Contains(f.Reason, c.Name)
 	}); i >= 0 && f.Verdict == result.Accepted && !strings.Contains(reason, "allocations") {
@@ -61,7 +61,7 @@ func (p *Printer) fix(f result.Fix) {
 		p.item(dim, fixMargin+"rewrite: ", f.Summary)
 	}
 	if f.Caveat != "" && f.Verdict == result.Accepted {
-		p.item(yellow, fixMargin+"mind: ", f.Caveat)
+		p.item(yellow, fixMargin+"take care: ", f.Caveat)
 	}
 	for _, c := range f.Checks {
 		obvious := slices.Contains(routine, c.Name) || (c.Name == result.CheckPreconditions && !strings.Contains(c.Detail, ";"))
@@ -103,7 +103,7 @@ func (p *Printer) comparisons(title string, comparisons []result.Comparison) {
 	p.put()
 }
 
-func (p *Printer) patch(patch result.Patch, written bool, apply []string) {
+func (p *Printer) patch(patch result.Patch, written bool) {
 	switch {
 	case patch.Dependency:
 		p.Line("wrote %s", p.path(patch.Path))
@@ -112,7 +112,7 @@ func (p *Printer) patch(patch result.Patch, written bool, apply []string) {
 	case written:
 		p.Line("wrote %s, and applied it", p.path(patch.Path))
 	default:
-		p.Line("wrote %s; apply it with `%s`", p.path(patch.Path), p.command(apply))
+		p.Line("wrote %s", p.path(patch.Path))
 	}
 	p.Line("  A commit message with the proof: git commit -F %s", word(p.path(patch.MessagePath)))
 	if patch.SeriesPath != "" && !written {

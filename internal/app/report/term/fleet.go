@@ -29,11 +29,13 @@ func (p *Printer) Origin(o *result.Origin) {
 }
 
 // Pulled says what can be done with a pulled run.
-func (p *Printer) Pulled(id string, findings []result.Finding) {
+func (p *Printer) Pulled(id string, d *result.Diagnosis, c Commands) {
 	p.Line("Saved as run %s.", id)
-	if slices.ContainsFunc(findings, func(f result.Finding) bool { return rules.Named(f.Rule) != nil && rules.Named(f.Rule).Rewrites() }) {
+	if slices.ContainsFunc(d.Findings, func(f result.Finding) bool { return rules.Named(f.Rule) != nil && rules.Named(f.Rule).Rewrites() }) {
 		p.Line("To prove fixes in this order on a local workload: `whet bench PKG --fix --rank-by %s`.", id)
+		return
 	}
+	p.Offer(d, c)
 }
 
 // Catalog lists what a store has. Unless all is set, long lists are cut.

@@ -25,6 +25,7 @@ func (p *Printer) Loop(v *result.Verification) {
 		p.put(p.paint(bold, "series    "), p.paint(plain, p.path(mailbox.Path)))
 	}
 	if len(k.Findings) == 0 {
+		p.next("commit your edits, since no finding is left.")
 		return
 	}
 	const most = 5
@@ -35,7 +36,7 @@ func (p *Printer) Loop(v *result.Verification) {
 	p.put()
 	p.table(rows)
 	p.put()
-	p.Line("`whet explain ID` gives all that is needed to work on one.")
+	p.next("`whet explain %s` gives all that is needed to work on the first.", k.Findings[0].ID)
 }
 
 func (p *Printer) undo(u *result.Undo) {

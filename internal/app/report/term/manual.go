@@ -31,7 +31,7 @@ func (p *Printer) Manual(r *rules.Rule) {
 	p.put("\n", p.paint(bold, "whet rewrites it when"))
 	p.item(plain, "  ", r.Manual.RewrittenWhen)
 	if len(r.Manual.WithheldWhen) > 0 {
-		p.put("\n", p.paint(bold, "It withholds the fix when"))
+		p.put("\n", p.paint(bold, "It leaves the code as it is when"))
 	}
 	for _, reason := range r.Manual.WithheldWhen {
 		p.item(plain, "  - ", reason)

@@ -42,7 +42,8 @@ type Printer struct {
 	Width int
 	Dir   string // paths beneath it are shown relative to it
 
-	err error
+	err           error
+	explainedGaps bool
 }
 
 // NewPrinter suits a printer to where it writes.

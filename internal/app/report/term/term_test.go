@@ -74,7 +74,7 @@ func FuzzTextStaysText(f *testing.F) {
 		p.Optimization(&result.Optimization{
 			Fixes:   []result.Fix{{Verdict: result.Rejected, Reason: text, Function: text}},
 			Patches: []result.Patch{{Path: text, Module: text, Dependency: true, Replace: text}},
-		}, []string{text})
+		})
 		for _, all := range []bool{false, true} {
 			p.Verification(&result.Verification{
 				Reason: text, Vouched: []string{text}, Assumed: []result.Assumption{{Function: text, Condition: text}},

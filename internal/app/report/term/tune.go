@@ -159,10 +159,11 @@ func (p *Printer) winner(w *result.Winner, written, save []string) {
 		}
 	}
 	for _, caveat := range w.Caveats {
-		p.item(yellow, fixMargin+"mind: ", caveat)
+		p.item(yellow, fixMargin+"take care: ", caveat)
 	}
-	if len(w.Files) > 0 {
-		p.put()
+	p.put()
+	if len(w.Files) == 0 {
+		p.next("use the settings above where you build and run the program.")
 	}
 	for _, file := range written {
 		p.Line("changed %s", p.path(file))
@@ -175,6 +176,6 @@ func (p *Printer) winner(w *result.Winner, written, save []string) {
 		for _, file := range slices.Sorted(maps.Keys(w.Files)) {
 			names = append(names, filepath.Base(file))
 		}
-		p.Line("`%s` saves %s.", p.command(save), unit.List(names))
+		p.next("`%s` saves %s.", p.command(save), unit.List(names))
 	}
 }

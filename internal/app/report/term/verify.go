@@ -70,7 +70,7 @@ func clip(lines []string, most int) []string {
 // briefVerification fills one screen, with the most important parts first, and counts the rest.
 func (p *Printer) briefVerification(v *result.Verification) {
 	const (
-		endLines      = 4 // a blank line, the counts, and the command's own last line
+		endLines      = 5 // a blank line, the counts, what to do next, and the command's own last line
 		mostUnchecked = 4
 		partLines     = 6
 	)

@@ -113,3 +113,17 @@ func Gain(f result.Finding) string {
 	}
 	return fmt.Sprintf("the work would be about %.2f times faster", f.MostGain)
 }
+
+// WhatAGapIs stands with the gaps of a result.
+const WhatAGapIs = "A gap is evidence that is missing or cannot be trusted, so this result may be incomplete."
+
+// NotRewritten says why a finding has no rewrite.
+func NotRewritten(reason string) string { return withReason("whet will not rewrite this", reason) }
+
+// withReason allows for a page without source, which has no reasons.
+func withReason(statement, reason string) string {
+	if reason == "" {
+		return statement
+	}
+	return statement + ": " + reason
+}

@@ -67,6 +67,22 @@ func Ratio(row result.Comparison, c *result.Contrast) string {
 	return ratio
 }
 
+// WhatWithheldIs explains the verdict on a change.
+const WhatWithheldIs = `"withheld" means not proved either way.`
+
+// Outcome says what became of a fix and why, so that its verdict needs no explanation.
+func Outcome(f result.Fix) string {
+	switch {
+	case f.Verdict == result.Accepted:
+		return f.Reason
+	case f.Verdict == result.Rejected:
+		return withReason("whet tried a rewrite, and left it out", f.Reason)
+	case len(f.Checks) == 0:
+		return NotRewritten(f.Reason)
+	}
+	return withReason("whet has a rewrite but did not prove it, so it is left out", f.Reason)
+}
+
 // Checks returns those of the patch, and then those of each function.
 func Checks(v *result.Verification) []result.Check {
 	checks := slices.Clone(v.Checks)
