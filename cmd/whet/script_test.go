@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -87,7 +88,8 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 // json FILE PATH REGEXP [VARIABLE] matches one value of a file that is exactly one document.
-// PATH is keys and indexes, joined by dots; len is a length. A document of whet's must also fit the JSON Schema.
+// PATH is keys and indexes, joined by dots; len is a length, and KEY=VALUE is the first element that has that value.
+// A document of whet's must also fit the JSON Schema.
 func jsonHas(ts *testscript.TestScript, _ bool, args []string) {
 	var value any
 	ts.Check(json.Unmarshal([]byte(ts.ReadFile(args[0])), &value))
@@ -97,7 +99,14 @@ func jsonHas(ts *testscript.TestScript, _ bool, args []string) {
 	for key := range strings.SplitSeq(args[1], ".") {
 		list, isList := value.([]any)
 		index, err := strconv.Atoi(key)
+		field, want, isFilter := strings.Cut(key, "=")
 		switch object, _ := value.(map[string]any); {
+		case isList && isFilter:
+			at := slices.IndexFunc(list, func(element any) bool { return element.(map[string]any)[field] == want })
+			if at < 0 {
+				ts.Fatalf("%s: no element has %s", args[1], key)
+			}
+			value = list[at]
 		case isList && key == "len":
 			value = len(list)
 		case isList && err == nil && index < len(list):
