@@ -134,6 +134,8 @@ func (b *builder) otherText(text string) string {
 	switch n := b.rand.IntN(16); {
 	case len(b.target.planted.words) > 0 && b.oneIn(2):
 		return b.plant(text)
+	case len(text) <= longestWord && b.usesPattern():
+		return b.patternText()
 	case n < 2:
 		return b.nearText(text)
 	case n < 3 && len(b.texts) > 0:

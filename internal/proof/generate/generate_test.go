@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"go/constant"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -92,6 +93,19 @@ var wrongPatches = map[string]func() *fake{
 			count, found := strings.CutSuffix(s, "furlong")
 			n, _ := strconv.Atoi(count)
 			return p.changed && found && n > 0
+		})
+	},
+	"a text that a pattern matches": func() *fake {
+		pattern := regexp.MustCompile(`^([^@]+)\s+\((\w+@[a-z]+\.(?:org|com))\)$`)
+		return newFake(instrument.Target{Strings: []string{pattern.String()}, Matches: true}, func(p *probe, s string) bool {
+			return p.changed && pattern.MatchString(s)
+		})
+	},
+	"a text that a pattern only just rejects": func() *fake {
+		pattern := regexp.MustCompile(`^[0-9a-f]{8}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}$`)
+		lax := regexp.MustCompile(`^[0-9a-f]{8}-4[0-9a-f]{3}-[89abc][0-9a-f]{3}$`)
+		return newFake(instrument.Target{Strings: []string{pattern.String()}, Matches: true}, func(p *probe, s string) bool {
+			return pattern.MatchString(s) || p.changed && lax.MatchString(s)
 		})
 	},
 	"a series of comparisons": func() *fake {

@@ -3,6 +3,7 @@ package generate
 import (
 	"math"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,7 @@ type target struct {
 	leading, related []int
 	own              dictionary // the constants of its code
 	planted          dictionary // values on which it differed in a script that was not public
+	patterns         []*syntax.Regexp
 
 	settled bool
 	wanted  []int // positions in Func.Sites
@@ -59,6 +61,7 @@ func (g *Generator) addTarget(planned *instrument.Target) {
 		t.own.addInt(n)
 	}
 	t.own.floats = slices.Clone(planned.Floats)
+	t.patterns = patternsIn(planned.Strings)
 
 	// A function that a table selects is often named after its key, as filterTrimLeft is after "trim_left".
 	// A lookup in a map shows no operands, so the name may be the only clue.

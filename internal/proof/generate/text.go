@@ -83,6 +83,8 @@ func (b *builder) freshText(depth int) string {
 		return b.plant(b.word())
 	case len(b.target.Entries) > 0 && b.oneIn(4):
 		return b.withEntry(b.word())
+	case b.usesPattern():
+		return b.patternText()
 	case n < 2 && depth < 3 && b.roomForLong():
 		return b.longText()
 	case n < 4:
@@ -109,6 +111,8 @@ func (b *builder) word() string {
 	switch n := b.rand.IntN(8); {
 	case n < 1 && len(b.target.planted.words) > 0:
 		return pick(b, b.target.planted.words)
+	case b.usesPattern():
+		return b.patternText()
 	case n < 4 && len(b.target.own.words) > 0:
 		return pick(b, b.target.own.words)
 	case n < 6 && len(b.shared.words) > 0:

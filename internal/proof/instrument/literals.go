@@ -8,6 +8,7 @@ import (
 	"go/types"
 	"math"
 	"slices"
+	"strings"
 
 	"whet.example/whet/internal/proof/change"
 )
@@ -27,6 +28,9 @@ func (p *planner) addLiterals(t *Target) {
 			continue
 		}
 		own = append(own, p.literalsOf(fn)...)
+		for callee := range fn.Calls {
+			t.Matches = t.Matches || strings.HasPrefix(callee, "regexp.")
+		}
 		if fn.Calls["bufio.NewScanner"] {
 			own = append(own, constant.MakeInt64(bufio.MaxScanTokenSize))
 		}

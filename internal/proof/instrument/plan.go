@@ -76,6 +76,7 @@ type Target struct {
 	Floats           []float64
 
 	ExpectsNil bool // the old code tests a pointer for nil, or leaves one to fmt
+	Matches    bool // either version calls the regexp package itself
 	Clips      bool // the old code takes care to leave a slice no spare capacity
 	// SharesState is set if the change touches a package variable, a new field, a lock or a goroutine.
 	SharesState bool
