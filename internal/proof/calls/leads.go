@@ -102,6 +102,10 @@ func (s *search) addLead(ctx context.Context, t *target, found suspect) error {
 	var err error
 	var spent time.Duration
 	wasMadeUp := s.generator.MadeUp(found.script)
+	// The smallest argument is often an empty one. If no caller passes that, it would excuse a difference that they can show.
+	// A number may become negative or zero, since that is the only sign that the classes give of a narrow range.
+	allowed := s.unseen(found.op(), found.traces[change.Old].Given[found.op()]) | wire.IsNegative | wire.IsZero
+	addsUnseen := func(d *difference) bool { return s.unseen(d.op, d.traces[change.Old].Given[d.op])&^allowed != 0 }
 	small := s.generator.Shrink(found.script, func(script wire.Script) bool {
 		if err != nil || len(script.Steps) == 0 || !s.session.serves() || spent > leadTime {
 			return false
@@ -110,7 +114,10 @@ func (s *search) addLead(ctx context.Context, t *target, found suspect) error {
 		all, err = s.session.play(s.options, script)
 		spent += cpuOf(all) + time.Millisecond
 		d := s.differenceIn(script, all)
-		return d != nil && d.name != crash && s.realValuesMatch(s.session, script, false) && (wasMadeUp || !s.generator.MadeUp(script))
+		if d == nil || d.name == crash || !s.realValuesMatch(s.session, script, false) {
+			return false
+		}
+		return wasMadeUp || !s.generator.MadeUp(script) && !addsUnseen(d)
 	})
 	if err != nil || !s.session.serves() {
 		return err
