@@ -1,8 +1,11 @@
 package calls
 
 import (
+	"cmp"
+	"strings"
 	"testing"
 
+	"whet.example/whet/internal/proof/guard"
 	"whet.example/whet/internal/toolchain/gotool"
 )
 
@@ -19,9 +22,12 @@ func TestCodeThatCouldGoRoundTheGuardNeedsAWall(t *testing.T) {
 		{gotool.Package{ImportPath: "sqlite", CgoFiles: c, Imports: []string{"database/sql/driver"}}, "darwin", ""},
 		{gotool.Package{ImportPath: "m", Imports: raw}, "darwin", "m makes raw system calls"},
 		{gotool.Package{ImportPath: "m", Imports: raw}, "linux", ""},
+		{gotool.Package{ImportPath: "m", Imports: raw}, "linux/riscv64", "m makes raw system calls"},
 	} {
 		linked := func(p *gotool.Package) bool { return p.ImportPath != "unlinked" }
-		if got := unguarded([]*gotool.Package{&each.pkg}, linked, []string{"m"}, each.system); got != each.want {
+		system, arch, _ := strings.Cut(each.system, "/")
+		sees := guard.SeesRawCalls(gotool.Env{GOOS: system, GOARCH: cmp.Or(arch, "amd64")})
+		if got := unguarded([]*gotool.Package{&each.pkg}, linked, []string{"m"}, sees); got != each.want {
 			t.Errorf("%s on %s: got %q, want %q", each.pkg.ImportPath, each.system, got, each.want)
 		}
 	}

@@ -54,6 +54,11 @@ func canCover(env gotool.Env) bool {
 		slices.Contains([]string{"amd64", "arm64"}, env.GOARCH)
 }
 
+// SeesRawCalls reports whether the guard intercepts raw system calls on the platform.
+func SeesRawCalls(env gotool.Env) bool {
+	return env.GOOS == "linux" && slices.Contains([]string{"amd64", "arm64"}, env.GOARCH)
+}
+
 // libraries holds a func() (gotool.Files, error) for each gotool.Env.
 var libraries sync.Map
 
