@@ -187,6 +187,10 @@ func (o *observer) standard(v reflect.Value, expr string) bool {
 		view(pointer, expr, o.text)
 		return true
 	}
+	// Bytes tells a buffer that has only been grown from a new one.
+	if buffer, ok := pointer.(*bytes.Buffer); ok && o.given {
+		o.truth("", buffer.Bytes() == nil)
+	}
 	switch x := pointer.(type) {
 	case *time.Time:
 		o.text(o.in(expr, ".Format(", o.std("time.RFC3339Nano"), ")"), x.Format(time.RFC3339Nano))

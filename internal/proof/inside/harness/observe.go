@@ -22,6 +22,7 @@ type observer struct {
 	// state is set to look at private fields too.
 	state   bool
 	results bool
+	given   bool   // the sum is to tell whether both versions start a call in the same state
 	exact   bool   // spare capacity is a fact
 	keep    bool   // the facts themselves are wanted
 	here    string // the package for which they are spelled

@@ -221,7 +221,7 @@ func addressOf(value any) unsafe.Pointer {
 
 // observe looks at some of a call's values. letter starts their names in an explanation.
 func (c *RealCall) observe(values []any, letter string, state bool) *observer {
-	o := &observer{live: true, state: state, results: letter == "result", keep: c.explain && !state}
+	o := &observer{live: true, state: state, results: letter == "result", given: letter == "given", keep: c.explain && !state}
 	for i := range values {
 		most := mostOfReal
 		if state {
@@ -268,7 +268,7 @@ func signatureOf(id int) reflect.Type {
 
 func (c *RealCall) lookAtArguments() {
 	c.record.Given = c.observe(c.args, "argument", false).sum
-	c.record.GivenState = c.observe(c.args, "argument", true).sum
+	c.record.GivenState = c.observe(c.args, "given", true).sum
 	if kind := setup.Ops[c.record.ID.Op]; kind.Changed && !kind.Public {
 		for _, arg := range c.args {
 			c.record.Classes = append(c.record.Classes, argumentClasses(arg))
