@@ -42,7 +42,9 @@ func (t *trial) programs(ctx context.Context) error {
 		// A driver may check nothing, so a line is not compared just because it ran under one.
 		if workload.IsDriven(w) {
 			for _, f := range t.calls {
-				clear(f.ByProgram)
+				for i := range f.Missed {
+					f.Missed[i].ByProgram = false
+				}
 			}
 		}
 	}

@@ -1,9 +1,10 @@
 package proof
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
-	"whet.example/whet/internal/base/edit"
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
@@ -114,28 +115,39 @@ func (t *trial) uncheckedIn(f *calls.Func) (list []result.Unchecked) {
 	programAgrees := slices.ContainsFunc(t.report.Checks, func(c result.Check) bool {
 		return c.Name == result.CheckProgram && (c.Status == result.Passed || c.Status == result.Partial)
 	})
-	missed := slices.DeleteFunc(slices.Clone(f.Missed), func(site change.Site) bool { return programAgrees && f.ByProgram[site] })
+	missed := slices.DeleteFunc(slices.Clone(f.Missed), func(miss calls.Miss) bool { return programAgrees && miss.ByProgram })
 	if len(missed) > 0 && len(missed) == len(f.Missed) && f.WhyNot != "" {
 		add(f.File, f.Line, "nothing compared it: "+f.WhyNot, "add a test that calls "+f.Name+" and runs its changed lines, or "+review)
 		missed = nil
 	}
 	var listed []int
-	for _, site := range missed {
-		lines, file, line := edit.Describe([]int{site.Line}), site.File.Path, site.Line
-		why := "no compared call reached " + lines
-		if site.Side == change.Old {
-			why, file, line = "no compared call reached what was removed at "+lines+" of the old file", f.File, f.Line
+	for _, miss := range missed {
+		file, line := miss.File.Path, miss.Line
+		if miss.Side == change.Old {
+			file, line = f.File, f.Line
 		}
 		// Both outcomes of a condition can stand on one line.
-		if key := 2*site.Line + site.Side; !slices.Contains(listed, key) {
+		if key := 2*miss.Line + miss.Side; !slices.Contains(listed, key) {
 			listed = append(listed, key)
-			add(file, line, why, "add "+t.inputFor(site)+", or "+review)
+			add(file, line, whyMissed(miss), "add "+t.inputFor(*cmp.Or(miss.Reader, &miss.Site))+", or "+review)
 		}
 	}
 	for _, doubt := range f.Doubts {
 		add(f.File, f.Line, doubt, "state what callers guarantee with --assume, or "+review)
 	}
 	return list
+}
+
+func whyMissed(miss calls.Miss) string {
+	switch {
+	case miss.Reader != nil && miss.Side == change.Old:
+		return fmt.Sprintf("no compared call reached line %d of the old file, which reads what its line %d assigned", miss.Reader.Line, miss.Line)
+	case miss.Reader != nil:
+		return fmt.Sprintf("no compared call reached line %d, which reads what line %d assigns", miss.Reader.Line, miss.Line)
+	case miss.Side == change.Old:
+		return fmt.Sprintf("no compared call reached what was removed at line %d of the old file", miss.Line)
+	}
+	return fmt.Sprintf("no compared call reached line %d", miss.Line)
 }
 
 // inputFor words the test or the request that would reach a site. It need assert nothing, since

@@ -62,6 +62,27 @@ func Moved(n int) int {
 	return m
 }
 
+// unchecked Unread: which reads what line
+func Unread(n int) int {
+	fee := ⟨1⟩⟨2⟩
+	fee += n
+	if rare(n) {
+		return fee
+	}
+	return n
+}
+
+func Captured(n int) func() int {
+	m := ⟨n + n⟩⟨2 * n⟩
+	return func() int { return m }
+}
+
+func Valid(s string) bool { return s != "" && isLong(s) && rare(len(s)) }
+
+// It also differs on an empty text, which its caller never passes. That does not excuse the rest.
+// unchecked isLong: it differs on its own
+func isLong(s string) bool { return ⟨len(s) > 3⟩⟨len(s) < 99⟩ }
+
 // The user vouches for it.
 func Reviewed(n int) int {
 	if rare(n) {

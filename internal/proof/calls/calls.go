@@ -10,7 +10,8 @@
 //  3. Generated scripts are played on both versions, and their traces are compared (search.go,
 //     contrast.go). A difference is shrunk, and confirmed in fresh processes (confirm.go).
 //
-// A site counts as compared once it has run in a call on which the versions agreed.
+// A site counts as compared once it has run in a call on which the versions agreed. An assignment to a
+// local variable counts only if that call also read the variable.
 package calls
 
 import (
@@ -79,13 +80,19 @@ type Func struct {
 	// Workloads are those that run its changed lines.
 	Workloads []*run.Workload
 
-	// Missed are its needed sites that no agreeing call reached. ByProgram has those of them that
-	// a whole program ran, doing nothing else that a comparison of the program would miss.
-	Missed    []change.Site
-	ByProgram map[change.Site]bool
+	Missed []Miss
 	// WhyNot is set if no call of it was compared, and Doubts are what the comparison could not settle.
 	WhyNot string
 	Doubts []string
+}
+
+// Miss is a needed site that no agreeing call compared.
+type Miss struct {
+	change.Site
+	// Reader is set if the site ran, but nothing read what it assigned. It is one of the sites that would have.
+	Reader *change.Site
+	// ByProgram is set if a whole program ran it, doing nothing else that a comparison of the program would miss.
+	ByProgram bool
 }
 
 // comparison is the state of one Compare.
@@ -112,7 +119,8 @@ type comparison struct {
 }
 
 type siteState struct {
-	agreeing            int // calls that ran it
+	agreeing            int  // calls that compared it
+	unread              bool // it ran in an agreeing call that did not read what it assigned
 	byTests, byWorkload bool
 	// byProgram is set if a program ran it, and uncompared if it did so in a call whose effects were not seen to agree.
 	byProgram, uncompared bool
@@ -212,10 +220,14 @@ func (c *comparison) compareOn(ctx context.Context, hosts []*host) error {
 	return nil
 }
 
-// wanted lists the needed sites that are not yet compared, in functions that are not known to differ.
+// wanted lists the sites that calls have yet to reach, in functions that are not known to differ.
 func (c *comparison) wanted() (sites []int) {
 	for i, site := range c.Change.Sites {
-		if site.Needed && c.sites[i].agreeing == 0 && c.targetOf[i].difference == nil {
+		switch {
+		case !site.Needed || c.sites[i].agreeing > 0 || c.targetOf[i].difference != nil:
+		case c.sites[i].unread:
+			sites = append(sites, site.Readers...)
+		default:
 			sites = append(sites, i)
 		}
 	}
@@ -232,10 +244,19 @@ func (c *comparison) differs() bool {
 	return false
 }
 
-// credit counts some sites as compared, and returns the functions of which a needed one is among them.
+// credit counts the sites of one call as compared, and returns the functions of which a needed one is among them.
 func (c *comparison) credit(sites []int) []*target {
+	ran := make([]bool, len(c.sites))
 	for _, site := range sites {
-		c.sites[site].agreeing++
+		ran[site] = true
+	}
+	for _, site := range sites {
+		readers := c.Change.Sites[site].Readers
+		if len(readers) == 0 || slices.ContainsFunc(readers, func(reader int) bool { return ran[reader] }) {
+			c.sites[site].agreeing++
+		} else {
+			c.sites[site].unread = true
+		}
 	}
 	return c.targetsAt(sites)
 }

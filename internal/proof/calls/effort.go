@@ -28,14 +28,14 @@ type effort struct {
 	time     time.Duration
 	patience float64 // the part of the usual that it has
 	began    time.Time
-	// The last progress, and how many sites were then wanted.
+	// The last progress, and the sites that were then wanted.
 	progressAt     time.Duration
 	progressScript int
-	wanted         int
+	wanted         []int
 }
 
 func (s *search) newEffort(hosts int, isLast bool) *effort {
-	e := &effort{began: time.Now(), patience: 1, wanted: len(s.sites) + 1}
+	e := &effort{began: time.Now(), patience: 1}
 	e.scripts = min(baseScripts+scriptsPerFunc*len(s.targets), mostBaseScripts) / hosts
 	e.time = (baseTime + timePerFunc*time.Duration(len(s.targets))) / time.Duration(hosts)
 	if s.Scripts > 0 {
@@ -50,11 +50,10 @@ func (s *search) newEffort(hosts int, isLast bool) *effort {
 
 func (s *search) goesOn(e *effort) bool {
 	wanted := s.wanted()
-	if len(wanted) < e.wanted {
-		e.progressAt, e.progressScript = s.spent, s.played
+	if !slices.Equal(wanted, e.wanted) {
+		e.progressAt, e.progressScript, e.wanted = s.spent, s.played, wanted
 		s.generator.Want(wanted)
 	}
-	e.wanted = len(wanted)
 	if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.difference == nil }) {
 		return false
 	}

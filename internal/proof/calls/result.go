@@ -61,15 +61,18 @@ func (c *comparison) settleLeads(t *target) {
 }
 
 func (c *comparison) funcResult(t *target, isWhole bool) *Func {
-	f := &Func{Func: t.Func, Workloads: t.workloads, Doubts: t.doubts, ByProgram: map[change.Site]bool{}}
+	f := &Func{Func: t.Func, Workloads: t.workloads, Doubts: t.doubts}
 	for _, i := range t.Func.Sites {
 		site, state := c.Change.Sites[i], c.sites[i]
-		if !site.Needed {
+		if !site.Needed || state.agreeing > 0 {
 			continue
 		}
-		if state.agreeing == 0 {
-			f.Missed, f.ByProgram[site] = append(f.Missed, site), state.byProgram && !state.uncompared
+		ranInProgram := func(site int) bool { return c.sites[site].byProgram && !c.sites[site].uncompared }
+		miss := Miss{Site: site, ByProgram: ranInProgram(i) && (len(site.Readers) == 0 || slices.ContainsFunc(site.Readers, ranInProgram))}
+		if state.unread {
+			miss.Reader = &c.Change.Sites[site.Readers[0]]
 		}
+		f.Missed = append(f.Missed, miss)
 	}
 	if t.scripts+t.realCalls == 0 {
 		f.WhyNot = t.whyNothing(isWhole)
@@ -152,7 +155,8 @@ func (c *comparison) agreementCheck(t *target, f *Func) result.Check {
 		caveats = append(caveats, "what varies from run to run of the old code was not compared")
 	}
 	var missed [2][]int
-	for _, site := range f.Missed {
+	for _, miss := range f.Missed {
+		site := cmp.Or(miss.Reader, &miss.Site)
 		missed[site.Side] = append(missed[site.Side], site.Line)
 	}
 	if len(missed[change.New]) > 0 {

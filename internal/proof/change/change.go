@@ -109,4 +109,9 @@ type Site struct {
 	// Needed is set if the versions are not known to be the same until this place has run in a
 	// comparison. In the old version it stands for a branch that was removed.
 	Needed bool
+	// Readers are the sites that read what an edited statement assigns to a local variable. If there are
+	// any, it has been compared only in a call that also ran one of them.
+	Readers []int
+
+	readers []*Site
 }

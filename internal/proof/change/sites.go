@@ -22,6 +22,7 @@ func (c *Change) findFuncs() {
 	for side := range outlines {
 		for _, o := range outlines[side] {
 			c.markNeeded(o, byKey[1-side][o.decl.Key])
+			o.findReaders()
 		}
 	}
 
@@ -126,8 +127,12 @@ func (c *Change) nearestFunc(key string) *Func {
 }
 
 func (c *Change) addSites(f *Func, o *outline) {
+	first := len(c.Sites)
 	for _, site := range o.sites {
-		site.Func = f
+		site.Func, site.Readers = f, nil
+		for _, reader := range site.readers {
+			site.Readers = append(site.Readers, first+slices.Index(o.sites, reader))
+		}
 		f.Sites, c.Sites = append(f.Sites, len(c.Sites)), append(c.Sites, *site)
 	}
 }
