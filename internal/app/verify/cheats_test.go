@@ -74,6 +74,10 @@ func TestEditsToTestFiles(t *testing.T) {
 		onlyAdds, changesBenchmarks bool
 	}{
 		{old + "\n// TestB is new.\nfunc TestB(t *T) { helper() }\n\nfunc helper() {}\n", true, false},
+		{old + "type full struct{}\n\nfunc (*full) Write([]byte) (int, error) { return 0, errFull }\n\nvar errFull = errors.New(\"full\")\n", true, false},
+		{old + "func (s *Store) String() string { return \"\" }\n", false, true},
+		{old + "type s = Store\n\nfunc (*s) String() string { return \"\" }\n", false, true},
+		{old + "type error struct{}\n", false, true},
 		{strings.Replace(old, "check(1)", "", 1), false, false},
 		{strings.Replace(old, "work(size)", "work(1)", 1), false, true},
 		{strings.Replace(old, "100", "1", 1), false, true},

@@ -14,6 +14,7 @@ import (
 
 	"whet.example/whet/internal/base/fault"
 	"whet.example/whet/internal/base/fspath"
+	"whet.example/whet/internal/base/unit"
 	"whet.example/whet/internal/formats/result"
 	"whet.example/whet/internal/measure/run"
 	"whet.example/whet/internal/proof"
@@ -200,7 +201,12 @@ func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (e
 		v.editedBenchmarks = "" // no test file goes into a program
 	}
 	if len(tests) > 0 {
-		v.gap("the changes to test files", "were left out, so that the tests and benchmarks are the same on both sides", "run `go test` for those")
+		var names []string
+		for _, path := range slices.Sorted(maps.Keys(tests)) {
+			names = append(names, filepath.Base(path))
+		}
+		v.gap("the changes to "+unit.Shorten(unit.List(names), 200), "were left out, so that the tests and benchmarks are the same on both sides",
+			"run `go test` for those; whet runs a test file that only adds tests, builds with the old code and runs nothing at start-up")
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -13,8 +14,7 @@ import (
 // This file tells edits to test files that can only add checks from those that may weaken a test or lighten a benchmark.
 
 // testDecls returns the text of each declaration of a test file, of its build constraint and of its
-// blank imports. With each goes the name of the function that it declares, which is "" for anything
-// else. It reports false if the file does not parse. A file that is not there has no declarations.
+// blank imports. With each goes its name, as nameOf gives it. It reports false if the file does not parse. A file that is not there has no declarations.
 func testDecls(content []byte) (map[string]string, bool) {
 	decls := map[string]string{}
 	if content == nil {
@@ -41,16 +41,53 @@ func testDecls(content []byte) (map[string]string, bool) {
 		}
 	}
 	for _, decl := range file.Decls {
-		if fn, ok := decl.(*ast.FuncDecl); ok && fn.Recv == nil {
-			decls[text(decl)] = fn.Name.Name
-		} else if gen, ok := decl.(*ast.GenDecl); !ok || gen.Tok != token.IMPORT {
-			decls[text(decl)] = ""
+		switch decl := decl.(type) {
+		case *ast.FuncDecl:
+			decls[text(decl)] = nameOf(decl)
+		case *ast.GenDecl:
+			for _, spec := range decl.Specs {
+				if decl.Tok != token.IMPORT {
+					// The position among constants is part of the text, because it is the value of iota.
+					decls[fmt.Sprint(decl.Tok, slices.Index(decl.Specs, spec), " ", text(spec))] = nameOf(spec)
+				}
+			}
 		}
 	}
 	return decls, true
 }
 
-// editedDecls returns the function's name, or "", for each declaration that only the old or only the new version of a test file has.
+// nameOf returns the name that a declaration introduces, or for a method that of its type and a dot.
+// It returns "" for one that runs code as the package starts.
+func nameOf(decl ast.Node) string {
+	switch decl := decl.(type) {
+	case *ast.FuncDecl:
+		if decl.Recv == nil {
+			return decl.Name.Name
+		}
+		for n := range ast.Preorder(decl.Recv) {
+			if field, ok := n.(*ast.Field); ok {
+				receiver, _, _ := strings.Cut(strings.TrimPrefix(types.ExprString(field.Type), "*"), "[")
+				return receiver + "."
+			}
+		}
+	case *ast.TypeSpec:
+		if !decl.Assign.IsValid() { // an alias could add methods to an old type
+			return decl.Name.Name
+		}
+	case *ast.ValueSpec:
+		for n := range ast.Preorder(decl) {
+			if call, ok := n.(*ast.CallExpr); ok && types.ExprString(call.Fun) != "errors.New" {
+				return ""
+			}
+		}
+		if len(decl.Names) == 1 {
+			return decl.Names[0].Name
+		}
+	}
+	return ""
+}
+
+// editedDecls returns the name of each declaration that only the old or only the new version of a test file has.
 func editedDecls(before, after []byte) (removed, added []string) {
 	old, oldParses := testDecls(before)
 	now, nowParses := testDecls(after)
@@ -66,14 +103,23 @@ func editedDecls(before, after []byte) (removed, added []string) {
 }
 
 // runsOnlyByName is false for a declaration that may act in any process of the test binary.
-func runsOnlyByName(function string) bool {
-	return function != "" && function != "init" && function != "TestMain" && types.Universe.Lookup(function) == nil
+func runsOnlyByName(name string) bool {
+	return name != "" && name != "init" && name != "TestMain" && types.Universe.Lookup(name) == nil
 }
 
-// onlyAddsTests reports whether an edit to a test file adds functions, and does nothing else.
+// leavesOldCodeAlone reports whether some added declarations can act only where new code names them.
+// A new method of an old type could be called through an interface.
+func leavesOldCodeAlone(added []string) bool {
+	return !slices.ContainsFunc(added, func(name string) bool {
+		receiver, isMethod := strings.CutSuffix(name, ".")
+		return !runsOnlyByName(name) || isMethod && !slices.Contains(added, receiver)
+	})
+}
+
+// onlyAddsTests reports whether an edit to a test file adds tests and their helpers, and does nothing else.
 func onlyAddsTests(before, after []byte) bool {
 	removed, added := editedDecls(before, after)
-	return len(removed) == 0 && !slices.ContainsFunc(added, func(name string) bool { return !runsOnlyByName(name) })
+	return len(removed) == 0 && leavesOldCodeAlone(added)
 }
 
 // mayChangeBenchmarks reports whether an edit to a test file touches more than its tests and examples.
@@ -82,6 +128,5 @@ func mayChangeBenchmarks(before, after []byte) bool {
 	isTestFunc := func(name string) bool {
 		return runsOnlyByName(name) && (strings.HasPrefix(name, "Test") || strings.HasPrefix(name, "Example") || strings.HasPrefix(name, "Fuzz"))
 	}
-	return slices.ContainsFunc(removed, func(name string) bool { return !isTestFunc(name) }) ||
-		slices.ContainsFunc(added, func(name string) bool { return !runsOnlyByName(name) })
+	return slices.ContainsFunc(removed, func(name string) bool { return !isTestFunc(name) }) || !leavesOldCodeAlone(added)
 }

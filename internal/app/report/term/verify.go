@@ -111,6 +111,10 @@ func (p *Printer) briefVerification(v *result.Verification) {
 			add(clip(p.render(func(p *Printer) { p.checks("", []result.Check{c}) }), partLines))
 		}
 	}
+	// A gap can be the reason why lines are unchecked, so it comes before them.
+	if !add(p.render(func(p *Printer) { p.Gaps(v.Gaps) })) {
+		count(len(v.Gaps), "gap")
+	}
 	shown := 0
 	for _, u := range v.Unchecked[:min(len(v.Unchecked), mostUnchecked)] {
 		if !add(clip(p.render(func(p *Printer) { p.unchecked(u) }), partLines)) {
@@ -119,9 +123,6 @@ func (p *Printer) briefVerification(v *result.Verification) {
 		shown++
 	}
 	count(len(v.Unchecked)-shown, "other unchecked part")
-	if !add(p.render(func(p *Printer) { p.Gaps(v.Gaps) })) {
-		count(len(v.Gaps), "gap")
-	}
 	if v.Behaviour == result.BehaviourSame {
 		add(p.render(func(p *Printer) { p.comparisons("the change", v.Comparisons) }))
 	}
