@@ -110,15 +110,17 @@ func (d *diagnoser) keptBy(g evidence.Growth, costs []evidence.Cost) *keptMemory
 }
 
 // byStore groups the memory that one map or slice keeps, since its keys, its values and its own room are one fault.
-// The function that adds to it comes first, so that the finding's id does not depend on which part is the largest.
+// The function that adds to it comes first unless its part is small, so that the finding's id does not depend on
+// which of two similar parts is the larger.
 func byStore(all []*keptMemory) (groups [][]*keptMemory) {
+	const leastPart = 0.25
 	slices.SortStableFunc(all, func(a, b *keptMemory) int { return cmp.Compare(b.To, a.To) })
 	for _, k := range all {
 		i := slices.IndexFunc(groups, func(group []*keptMemory) bool { return k.store != nil && group[0].store == k.store })
 		switch {
 		case i < 0:
 			groups = append(groups, []*keptMemory{k})
-		case k.isStorer && !groups[i][0].isStorer:
+		case k.isStorer && !groups[i][0].isStorer && float64(k.To) >= leastPart*float64(groups[i][0].To):
 			groups[i] = slices.Insert(groups[i], 0, k)
 		default:
 			groups[i] = append(groups[i], k)

@@ -270,20 +270,23 @@ func TestMemoryFindings(t *testing.T) {
 func TestOneGrowingMapIsOneFinding(t *testing.T) {
 	t.Parallel()
 	m := fixture.New(t, "-- main.go --\n"+memoryProgram)
-	r := newStatedRun(t, m)
-	types := []stack.Type{{Name: "alloc_objects"}, {Name: "alloc_space"}, {Name: "inuse_objects"}, {Name: "inuse_space"}}
-	for i := range int64(5) {
-		held := func(size int64) []int64 { return []int64{1e4 * (i + 1), size * (i + 1), 1e4 * (i + 1), size * (i + 1)} }
-		r.profile(run.Profile{Kind: run.Heap, At: float64(i)}, types, map[string][]int64{"fill": held(10e6), "newKey": held(20e6), "answer": held(8e6)})
-	}
-	var got []string
-	for _, f := range diagnose.Run(m.Program, r.Run).Findings {
-		if f.Rule == "retained-memory" {
-			got = append(got, fmt.Sprintf("%s %.2f %v", f.Function, f.Share, f.Facts))
+	// The finding is where the map is added to, unless that allocates little beside the keys.
+	for keys, want := range map[int64]string{20e6: "main.fill 0.79 [Of that, 100 MB is allocated in main.newKey", 50e6: "main.newKey 0.88 [Of that, 50 MB"} {
+		r := newStatedRun(t, m)
+		types := []stack.Type{{Name: "alloc_objects"}, {Name: "alloc_space"}, {Name: "inuse_objects"}, {Name: "inuse_space"}}
+		for i := range int64(5) {
+			held := func(size int64) []int64 { return []int64{1e4 * (i + 1), size * (i + 1), 1e4 * (i + 1), size * (i + 1)} }
+			r.profile(run.Profile{Kind: run.Heap, At: float64(i)}, types, map[string][]int64{"fill": held(10e6), "newKey": held(keys), "answer": held(8e6)})
 		}
-	}
-	if len(got) != 2 || !strings.HasPrefix(got[0], "main.fill 0.79 [Of that, 100 MB is allocated in main.newKey") || !strings.HasPrefix(got[1], "main.answer") {
-		t.Errorf("got %q", got)
+		var got []string
+		for _, f := range diagnose.Run(m.Program, r.Run).Findings {
+			if f.Rule == "retained-memory" {
+				got = append(got, fmt.Sprintf("%s %.2f %v", f.Function, f.Share, f.Facts))
+			}
+		}
+		if len(got) != 2 || !strings.HasPrefix(got[0], want) || !strings.HasPrefix(got[1], "main.answer") {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 
