@@ -118,6 +118,8 @@ func (p *Printer) AfterFixes(o *result.Optimization, d *result.Diagnosis, apply 
 		p.next("read the patch, and send it to the maintainers of %s.", o.Patches[0].Module)
 	case unproved >= 0:
 		p.item(plain, "Next: ", "for "+stack.Short(o.Fixes[unproved].Function)+", "+o.Fixes[unproved].Advice+".")
+	case d != nil && len(o.Fixes) == 0: // none was chosen
+		p.Offer(d, c)
 	case d != nil:
 		// What whet has tried and rejected is not worth trying by hand.
 		rest := *d

@@ -47,6 +47,7 @@ func TestAResultEndsWithWhatToDoNext(t *testing.T) {
 		{offer(ofRun, hash), "capture it again"},
 		{func(p *Printer) { p.Offer(&result.Diagnosis{Gaps: []result.Gap{{Remedy: "send load"}}}, ofRun) }, "Next: send load."},
 
+		{fixes(result.Optimization{}), "can be fixed for you"},
 		{fixes(result.Optimization{Patches: []result.Patch{{Dependency: true}, {}}}), "apply it with `whet fix --write`"},
 		{fixes(result.Optimization{Patches: []result.Patch{{Dependency: true, Module: "x.io/m"}}}), "maintainers of x.io/m"},
 		{fixes(result.Optimization{Patches: []result.Patch{{}}, Written: []string{"slug.go"}}), "commit them"},
