@@ -2,6 +2,7 @@ package calls
 
 import (
 	"context"
+	"go/types"
 	"math"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ import (
 	"whet.example/whet/internal/proof/inside/wire"
 )
 
-// This file times a benchmark's call as it is, and with inputs that never repeat.
+// This file times a call of a benchmark, or of a service under load, as it is, and with inputs that never repeat.
 
 // timing is the best time and the fewest allocations of one call, by version.
 type timing struct {
@@ -124,7 +125,10 @@ func (s *search) checkMisses(ctx context.Context, samples []sample) error {
 	return nil
 }
 
-// benchmarkCall is a call by which a benchmark runs changed code.
+// A workload with more inputs than mostDistinct is varied enough for a fast path to be a real gain.
+const mostDistinct = 16
+
+// benchmarkCall is a call by which a benchmark, or a service's load, runs changed code.
 type benchmarkCall struct {
 	repeatable
 	writesState bool // that it did not write before
@@ -138,12 +142,13 @@ func (s *search) benchmarkCalls() (calls []benchmarkCall) {
 	seen := map[int]bool{}
 	for _, p := range s.real.pairs {
 		old := p.calls[change.Old]
-		if len(calls) == most || seen[old.ID.Op] || !old.Outermost() || !strings.HasPrefix(old.ID.Test, "Benchmark") {
+		if len(calls) == most || seen[old.ID.Op] {
 			continue
 		}
 		targets := s.targetsAt(p.reached())
 		writes := slices.ContainsFunc(targets, func(t *target) bool { return t.State.Writes })
-		if len(targets) == 0 || s.Strict && !writes {
+		byBenchmark := old.Outermost() && strings.HasPrefix(old.ID.Test, "Benchmark")
+		if len(targets) == 0 || s.Strict && !writes || !byBenchmark && !s.isRepeatedByLoad(old) {
 			continue
 		}
 		// Of calls that were given the same, only one is a seed.
@@ -153,18 +158,38 @@ func (s *search) benchmarkCalls() (calls []benchmarkCall) {
 			if i >= 0 && !seen[old.ID.Op] && (seed == p || old.Seen && given.ID.Op == old.ID.Op && given.Given == old.Given) {
 				r := s.repeatable(wire.Script{Steps: []wire.Step{{ID: "timed", Op: old.ID.Op, Args: s.catalog.Calls[i].Args}}}, 0)
 				r.took = old.Took
-				calls, seen[old.ID.Op] = append(calls, benchmarkCall{r, writes, s.distinctInputs(old.ID)}), true
+				seen[old.ID.Op] = true
+				// A cache that gains on a varied load, such as a recording of real traffic, is a real gain.
+				if distinct := s.distinctInputs(old.ID); byBenchmark || distinct <= mostDistinct {
+					calls = append(calls, benchmarkCall{r, writes, distinct})
+				}
 			}
 		}
 	}
 	return calls
 }
 
-// distinctInputs counts the different inputs of the outermost calls of one op in one benchmark.
+// isRepeatedByLoad reports whether a service's call is one that a cache of the load's input would answer.
+// A handler is left out, because most parts of a request can vary without changing its work. The rules
+// of whet's own remember only what comes from configuration, which is meant to repeat.
+func (s *search) isRepeatedByLoad(call *wire.RealCall) bool {
+	t := s.ownTarget(call.ID.Op)
+	if !s.isService() || s.Strict || t == nil {
+		return false
+	}
+	for param := range s.Change.Decls[change.New][t.Func.Key].Object.(*types.Func).Signature().Params().Variables() {
+		if types.TypeString(param.Type(), nil) == "*net/http.Request" {
+			return false
+		}
+	}
+	return true
+}
+
+// distinctInputs counts the different inputs of one op: in the outermost calls of one benchmark, or in all those of a service.
 func (s *search) distinctInputs(id wire.CallID) int {
 	given := map[uint64]bool{}
 	for _, p := range s.real.pairs {
-		if old := p.calls[change.Old]; old.ID.Test == id.Test && old.ID.Op == id.Op && old.Outermost() && old.Seen {
+		if old := p.calls[change.Old]; old.ID.Test == id.Test && old.ID.Op == id.Op && (old.Outermost() || s.isService()) && old.Seen {
 			given[old.Given] = true
 		}
 	}
@@ -175,8 +200,6 @@ func (s *search) distinctInputs(id wire.CallID) int {
 // Code that keeps nothing may have a fast path for a common kind of value, such as the empty text or one
 // of the many that a benchmark uses. It also needs a gain that no noise can take away.
 func (c benchmarkCall) mayBeSpecial(in input, repeated timing) bool {
-	// A benchmark with more inputs than this is varied enough for a fast path to be a real gain.
-	const mostDistinct = 16
 	return c.writesState || repeated.ratio() < 0.4 && c.distinct <= mostDistinct && in.isRare
 }
 
@@ -185,7 +208,10 @@ func (s *search) timeVaried(ctx context.Context, call benchmarkCall) (check resu
 	// Each input is timed in several rounds on both versions, so many inputs or a slow call would take too long.
 	const mostInputs, slowest = 12, 250 * time.Millisecond
 	r, name := call.repeatable, s.opName(call.Steps[0].Op)
-	inputs, special := r.inputs, ""
+	inputs, special, workload := r.inputs, "", "benchmark"
+	if s.isService() {
+		workload = "load"
+	}
 	if r.isPartial || len(inputs) > mostInputs {
 		inputs = nil
 	}
@@ -224,15 +250,15 @@ func (s *search) timeVaried(ctx context.Context, call benchmarkCall) (check resu
 				verb = "has most of its gain"
 			}
 			check = result.NewCheck(result.CheckVaried, result.Failed,
-				"%s %s only while the benchmark repeats its input: when %s never repeats, a call with probes takes %s, against %s before",
-				name, verb, in.name, unit.Seconds(varied.nanoseconds[change.New]/1e9), unit.Seconds(varied.nanoseconds[change.Old]/1e9))
+				"%s %s only while the %s repeats its input: when %s never repeats, a call with probes takes %s, against %s before",
+				name, verb, workload, in.name, unit.Seconds(varied.nanoseconds[change.New]/1e9), unit.Seconds(varied.nanoseconds[change.Old]/1e9))
 		}
 	}
 	// No other input was seen to gain. New code may name the same value by chance,
 	// so only a tenfold gain counts as a special case.
 	if special != "" && repeated.ratio() < 0.1 {
 		check = result.NewCheck(result.CheckVaried, result.Failed,
-			"%s has a special case for %s, which is the benchmark's input, and was not seen to gain on any other", name, special)
+			"%s has a special case for %s, which is the %s's input, and was not seen to gain on any other", name, special, workload)
 	}
 	return check, nil
 }
