@@ -16,6 +16,7 @@ import (
 // NAME.go, and tests that notice a wrong rewrite in oracle_test.go. A file "stated" may give counts of values,
 // and a file "rules" may name the only rules to try, so that no other gets to the code first.
 // The oracle runs with the build tag "other", whose files the rules do not see, as they do not see another system's.
+// A file "ldflags" may give it flags for the linker.
 //
 // Every site in the code is rewritten as if it were hot, with no proof to catch a mistake, and the oracle must
 // still pass. So that withholding everything does not pass too, these are the functions that must be rewritten.
@@ -28,13 +29,13 @@ var mustRewrite = map[string]string{
 	"guards": "Slug Clean Quoted Width Cells HasHan Columns Shorten Initial Normal Flush Shadowed notifyAll Notify Known Missing Reset Joined Visit " +
 		"Deref Text Describe AsString AsInteger Whole Ratio Reboxed Label Encoding Stamp Name Kind IsEmpty Entry Same SameKeys SamePoint Convert Tagged Acquire Take Offer Call",
 	"held":       "Greet Push Handshake Fetch Follow Reverse Describe Blocked Alert Route Decode ByOffset Sensors",
-	"identity":   "Lengths Name copiedName",
+	"identity":   "Lengths Name copiedName Clock NextDay",
 	"later":      "Positive Rulers Search Framed HowMany AnyLong Listed AnyFails Sizes Strict Ahead Title",
 	"lists":      "Unchanged Doubles HasFilter Squares Partition Period Groups Size Lines Watch Key ByID IsTitle",
 	"matched":    "Folded Prefixed Described Spaced Position Tagged FirstSet Long Apply Unit Kind",
 	"motion":     "Retries",
 	"patterns":   "FirstKeyword Operator Shortest Mocked Starred IsAmount Setting Numbers Masked Squeezed Swapped Counted matches Kind IsRelease firstOf locate Count Second",
-	"perbuild":   "Trimmed SamePoint Printable Repeats",
+	"perbuild":   "Trimmed SamePoint Printable Repeats IsToken IsAddress matches",
 	"portable":   "Widened LastCell Cells",
 	"remembered": "Matches Must Compile Header fieldNames Get Missing Field Method Options Width Expand Powers Row Scale Count Encode Render VariantMatch VariantFind VariantField",
 	"retain":     "Title Subject Failures",
@@ -63,7 +64,8 @@ func TestTraps(t *testing.T) {
 					t.Errorf("%s was not rewritten", want)
 				}
 			}
-			oracle := exec.CommandContext(t.Context(), "go", "test", "-tags=other", "-vet=off", "-ldflags=-w", "-timeout=2m", ".")
+			ldflags, _ := os.ReadFile(m.Path("ldflags")) // most traps have none
+			oracle := exec.CommandContext(t.Context(), "go", "test", "-tags=other", "-vet=off", "-ldflags=-w "+string(ldflags), "-timeout=2m", ".")
 			oracle.Dir = m.Dir
 			if out, err := oracle.CombinedOutput(); err != nil {
 				t.Errorf("after rewrites of %s: %v\n%s", rewritten, err, out)

@@ -75,14 +75,15 @@ func (b Bodies) OnlyComputes(fn *ssa.Function) bool {
 }
 
 // Initializer returns the expression that a package variable is declared with, if neither the variable nor
-// anything that it leads to can change afterwards, or differ in another build. Otherwise it returns nil.
+// anything that it leads to can change afterwards, or differ in another build, as by -ldflags=-X. Otherwise it returns nil.
 func (b Bodies) Initializer(g *ssa.Global) (ast.Expr, *types.Info) {
 	state := b.a.stateOf(PackageVariable{g.Pkg.Pkg.Path(), g.Name()})
 	if state.unit == nil || state.changes != "" || state.setByInit {
 		return nil, nil
 	}
 	for _, init := range state.unit.Info.InitOrder {
-		if len(init.Lhs) == 1 && init.Lhs[0].Name() == g.Name() && state.unit.VaryingConstant(init.Rhs) == nil {
+		if len(init.Lhs) == 1 && init.Lhs[0].Name() == g.Name() && state.unit.VaryingConstant(init.Rhs) == nil &&
+			!state.unit.LinkerCanSet(init.Lhs[0], init.Rhs) {
 			return init.Rhs, state.unit.Info
 		}
 	}

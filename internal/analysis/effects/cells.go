@@ -121,8 +121,20 @@ func elementCells(t types.Type) []cell {
 // constantTypes are library types whose values do not change once they are in use.
 var constantTypes = []string{"*time.Location", "*net/url.Userinfo", "*strings.Replacer", "net/netip.Addr", "*encoding/base64.Encoding", "reflect.Type"}
 
-// Immutable reports whether a copy of such a value is as good as a new one, since nothing that it refers to can change.
+// Immutable reports whether nothing that such a value refers to can change.
 func Immutable(t types.Type) bool { return len(reachableCells(t, 0)) == 0 }
+
+// Interchangeable reports whether a copy of such a value is as good as a new one. It is Immutable, and == cannot
+// tell the two apart, as it does two times whose zones are equal and not the same.
+func Interchangeable(t types.Type) bool { return Immutable(t) && !holdsConstantPointer(t) }
+
+// holdsConstantPointer reports whether a value is or contains a pointer among constantTypes.
+func holdsConstantPointer(t types.Type) (found bool) {
+	leaves(t, anyLabel, func(leaf types.Type, _ string) {
+		found = found || (is[*types.Pointer](leaf.Underlying()) && slices.Contains(constantTypes, types.Unalias(leaf).String()))
+	})
+	return found
+}
 
 // SeemsImmutable is Immutable, except that it takes no one to change a Regexp. It is only for wording a finding.
 func SeemsImmutable(t types.Type) bool {
@@ -133,11 +145,11 @@ func SeemsImmutable(t types.Type) bool {
 func holdsOnlyImmutable(t types.Type) bool {
 	switch u := t.Underlying().(type) {
 	case *types.Map:
-		return Immutable(u.Key()) && Immutable(u.Elem())
+		return Interchangeable(u.Key()) && Interchangeable(u.Elem())
 	case *types.Slice:
-		return Immutable(u.Elem())
+		return Interchangeable(u.Elem())
 	case *types.Pointer:
-		return Immutable(u.Elem())
+		return Interchangeable(u.Elem())
 	}
 	return false
 }

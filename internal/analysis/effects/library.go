@@ -27,7 +27,7 @@ type model struct {
 	fromSource, total, opaque       bool
 	copies, aliases, clones, notNil bool
 	streams, inspects, wraps        bool
-	recovers                        bool
+	recovers, sameZone              bool
 	effects                         Effect
 	// arguments has the indexes that are given for each word of the form WORD=N.
 	arguments map[string][]int
@@ -57,7 +57,7 @@ func parseModel(patterns, words []string) *model {
 	flags := map[string]*bool{
 		"source": &m.fromSource, "total": &m.total, "opaque": &m.opaque, "pure": new(bool), "streams": &m.streams,
 		"copies": &m.copies, "aliases": &m.aliases, "clones": &m.clones, "notnil": &m.notNil, "inspects": &m.inspects, "wraps": &m.wraps,
-		"recovers": &m.recovers,
+		"recovers": &m.recovers, "samezone": &m.sameZone,
 	}
 	for _, word := range words {
 		name, number, _ := strings.Cut(word, "=")
@@ -67,7 +67,7 @@ func parseModel(patterns, words []string) *model {
 			*flags[word] = true
 		case effectWords[word] != 0:
 			m.effects |= effectWords[word]
-		case err == nil && (slices.Contains(strings.Fields("writes changes stores formats hands keeps output input parts"), name) ||
+		case err == nil && (slices.Contains(strings.Fields("writes changes stores formats hands methods keeps output input parts"), name) ||
 			contractNamed(name) >= 0):
 			m.arguments[name] = append(m.arguments[name], index)
 		default:
@@ -204,7 +204,7 @@ func (f *flow) applyToArgument(m *model, i int, arg argument, t types.Type, data
 		f.transfer(arg, "Write", "WriteString", "ReadFrom")
 	case slices.Contains(m.arguments["input"], i):
 		f.transfer(arg, "Read", "WriteTo")
-	case from("hands"):
+	case from("hands"), slices.Contains(m.arguments["methods"], i) && !f.isLibraryValue(arg):
 		f.does(Unknown, token.NoPos)
 		f.expose(arg.refs, handed, f.here(token.NoPos))
 	case from("formats") && isDynamic(t) && m.recovers:
@@ -216,6 +216,19 @@ func (f *flow) applyToArgument(m *model, i int, arg argument, t types.Type, data
 	default:
 		f.reads(f.reach(arg.refs), reachableCells(t, 0)...)
 	}
+}
+
+// isLibraryValue reports whether an interface is sure to hold one of the standard library's own types.
+func (f *flow) isLibraryValue(arg argument) bool {
+	found := f.argumentTargets(arg)
+	return found.known && !slices.ContainsFunc(found.list, func(t target) bool {
+		named, ok := types.Unalias(t.typ).(*types.Named)
+		if !ok || named.Obj().Pkg() == nil {
+			return true
+		}
+		meta := f.analysis.source.Graph.Package(named.Obj().Pkg().Path())
+		return meta == nil || !meta.Standard
+	})
 }
 
 // transfer calls whichever of some methods a stream has, with a buffer that belongs to the library.
@@ -258,6 +271,10 @@ func (f *flow) modelResults(m *model, signature *types.Signature, args []argumen
 	for i := range results {
 		t := signature.Results().At(i).Type()
 		if len(labelsOf(t, anyLabel)) == 0 {
+			continue
+		}
+		if m.sameZone && holdsConstantPointer(t) {
+			results[i] = reachable
 			continue
 		}
 		made, held := refTo(f.allocate(f.current, resultRoot(i))), inner

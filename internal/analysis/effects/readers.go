@@ -137,7 +137,7 @@ func (w *readersWalk) followResult(call ssa.Value, index int, entered bool) {
 func (w *readersWalk) follow(r route) {
 	t := r.value.Type()
 	// Even a pointer to what never changes has an address that can be compared.
-	canLead := !Immutable(t) || (!w.allowsInit && is[*types.Pointer](t.Underlying()))
+	canLead := !Immutable(t) || (!w.allowsInit && !Interchangeable(t))
 	if canLead {
 		w.add(r)
 	}
@@ -410,7 +410,7 @@ func (w *readersWalk) passToModel(r route, instr ssa.CallInstruction, m *model, 
 	case is("writes"), is("changes"):
 		w.stop(instr.Pos(), "may change it")
 	case m.opaque, m.streams, isLent, len(m.arguments["stores"]) > 0, hasCallback && !isReceiver,
-		is("output"), is("input"), from("hands"), from("keeps"), from("formats"):
+		is("output"), is("input"), is("methods"), from("hands"), from("keeps"), from("formats"):
 		w.stop(instr.Pos(), "passes it to code that may keep or change it")
 	case m.copies, instr.Value() == nil, len(m.arguments["parts"]) > 0 && !is("parts"):
 	default:

@@ -157,6 +157,20 @@ func (f *Func) SameInputs(first, second ast.Expr) error {
 	return f.Between(first, second).Except(second).Preserves(code.Reads().And(f.In(second).Reads()))
 }
 
+// IsInterchangeable reports whether no code can tell the result of an expression from that of an equal one, whatever
+// it does with them. For a call with several results, t is the type of the first.
+func (f *Func) IsInterchangeable(e ast.Expr, t types.Type) bool {
+	if Interchangeable(t) {
+		return true
+	}
+	if !Immutable(t) {
+		return false
+	}
+	// It has a pointer, which is the same each time unless the expression makes what that points to.
+	v, own := f.Value(e).Deep(), f.In(e).instrs
+	return v.found && !slices.ContainsFunc(v.objects, func(r ref) bool { return slices.Contains(own, r.to.made) })
+}
+
 // CanServeTwice reports whether the memory that an expression makes can stand in for that which an equal one makes later.
 // Neither is changed, kept or told apart from the other.
 func (f *Func) CanServeTwice(first, second ast.Expr) error {

@@ -45,7 +45,7 @@ func (r *Rewriter) MoveBeforeLoop(c query.Cursor, loops []query.Cursor) error {
 		}
 		value = results.At(0).Type()
 	}
-	if !effects.Immutable(value) && r.ValueOf(call).New().CanShare(call) != nil {
+	if !r.Analysis(call).IsInterchangeable(call, value) && r.ValueOf(call).New().CanShare(call) != nil {
 		return Withhold("each turn gets a value of its own, and may change or keep it")
 	}
 	if kind := c.ParentEdgeKind(); kind == edge.ExprStmt_X || kind == edge.GoStmt_Call || kind == edge.DeferStmt_Call {
@@ -81,7 +81,7 @@ func (r *Rewriter) keepFromFirstUse(c, loop query.Cursor) bool {
 	if !r.IsPure(call) || !r.MeansSameAt(call, front.Pos()) || r.CodeOf(front).Except(call).Preserves(code.Reads()) != nil {
 		return false
 	}
-	if !effects.Immutable(value) && r.ValueOf(call).New().CanShare(call) != nil {
+	if !r.Analysis(call).IsInterchangeable(call, value) && r.ValueOf(call).New().CanShare(call) != nil {
 		return false
 	}
 	place, err := PlaceFor(r.Function, c, nil)

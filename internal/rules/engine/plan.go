@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"whet.example/whet/internal/base/edit"
+	"whet.example/whet/internal/rules/query"
 	"whet.example/whet/internal/toolchain/source"
 )
 
@@ -124,6 +125,12 @@ func (p *Plan) editsAs(other *Plan) bool {
 // mend makes the chosen rewrite of a site, or else the first of its others that is safe. If none is,
 // it returns the reason of the chosen one.
 func (r *Rewriter) mend(s *Site, choice int, requested bool) (first *Refusal) {
+	// Rules rely on the range of a number and the length of an array in too many ways for each to ask.
+	for _, n := range s.Nodes {
+		if e := r.SizedPerBuild(n); e != nil && s.Rewrite != nil {
+			return &Refusal{Line: r.File.Line(e.Pos()), Reason: query.ShortExpr(e) + " may have another type in another build, where the rewrite has to be right too"}
+		}
+	}
 	rewrites := slices.Insert(slices.Clone(s.Variants), 0, s.Rewrite)
 	if choice < len(rewrites) {
 		rewrites[0], rewrites[choice] = rewrites[choice], rewrites[0]

@@ -32,7 +32,7 @@ var RegexpForSimpleParse = &engine.Rule{
 		After:  "func matchImage(s string) bool {\n\treturn strings.HasSuffix(s, \".png\") || strings.HasSuffix(s, \".jpg\")\n}",
 		RewrittenWhen: "the package compiles the pattern from constants: for a variable, a field, a table or a helper's parameter, at once or on first use. " +
 			"The new functions go to matchers.go, and fuzz tests that hold them equal to the regexps go to matchers_test.go. They hand back to " +
-			"the regexp if other code has replaced it, and for long text on which they could take more than linear time.",
+			"the regexp if other code has replaced it or -ldflags=-X has changed its pattern, and for long text on which they could take more than linear time.",
 		WithheldWhen: []string{
 			"the code would be too long for what the call costs, and no cheap test settles most texts",
 			"the pattern depends on the system or on a build tag",
@@ -230,7 +230,7 @@ func (s *patternSite) allStayAsCompiled() bool {
 // allHaveNames reports whether code can tell the regexps by their identity alone.
 func (s *patternSite) allHaveNames(origins []query.RegexpOrigin) bool {
 	return !slices.ContainsFunc(origins, func(o query.RegexpOrigin) bool {
-		return o.Global == "" || patterns.Reserved(strings.TrimSuffix(o.Global, "()")) || !s.flow().StaysAsCompiled(o.Compile)
+		return o.Global == "" || o.IsPresumed || patterns.Reserved(strings.TrimSuffix(o.Global, "()")) || !s.flow().StaysAsCompiled(o.Compile)
 	})
 }
 

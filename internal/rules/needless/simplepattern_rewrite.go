@@ -126,8 +126,11 @@ var errMayBePOSIX = engine.Withhold("other code could set it to a regexp from Co
 
 // isDirect reports whether the site names the target's variable itself, so that nothing is lost if it no longer does.
 func (s *patternSite) isDirect(t *target) bool {
-	return s.origins.Complete && t.isUnchanged && t.Global != "" && types.ExprString(ast.Unparen(s.receiver)) == t.Global && !s.f.IsLocal(s.receiver)
+	return s.origins.Complete && t.isKnownByName() && types.ExprString(ast.Unparen(s.receiver)) == t.Global && !s.f.IsLocal(s.receiver)
 }
+
+// isKnownByName reports whether the regexp that Global gives is sure to work as the pattern says.
+func (t *target) isKnownByName() bool { return t.isUnchanged && t.Global != "" && !t.IsPresumed }
 
 // guard returns the condition under which re, the regexp that the site has, may not be the target as it was compiled.
 func (s *patternSite) guard(code matcherFile, t *target) (string, error) {
@@ -135,7 +138,7 @@ func (s *patternSite) guard(code matcherFile, t *target) (string, error) {
 	switch {
 	case s.isDirect(t):
 		return "", nil
-	case t.isUnchanged && t.Global != "":
+	case t.isKnownByName():
 		return "re != " + t.Global, nil
 	}
 	needsIdentity := !s.origins.NeverPOSIX && !readsAlikeInPOSIX(t.Pattern)
@@ -149,9 +152,14 @@ func (s *patternSite) guard(code matcherFile, t *target) (string, error) {
 		if needsIdentity && original == "" {
 			original = keep("", "the first value of "+t.Holder.Name(), t.Holder.Name())
 		}
-		if len(source) > longestQuoted {
+		if len(source) > longestQuoted && !t.IsPresumed {
 			source = keep("Source", "the first pattern of "+t.Holder.Name(), t.Holder.Name()+".String()")
 		}
+	}
+	if literal := source; len(literal) > longestQuoted && t.IsPresumed {
+		source = code.Declare("expected"+s.subject(t)+"Source", func(name string) string {
+			return "// " + name + " is the pattern of " + t.label() + ", unless -ldflags=-X sets a part of it.\nconst " + name + " = " + literal
+		})
 	}
 	switch {
 	case !needsIdentity:
@@ -183,7 +191,8 @@ func (s *patternSite) inTest(t *target) string {
 	if name == "" && t.Holder != nil && s.flow().SoleInitializer(t.Holder) == t.Compile {
 		name = t.Holder.Name()
 	}
-	if name == "" || name == "f" {
+	// Among several regexps, it is the dispatcher and not the function that tests for a pattern which the linker has set.
+	if name == "" || name == "f" || (t.IsPresumed && len(s.origins.List) > 1) {
 		return "regexp.MustCompile(" + quotePattern(t.Pattern) + ")"
 	}
 	return name

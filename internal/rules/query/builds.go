@@ -3,7 +3,6 @@ package query
 import (
 	"go/ast"
 	"go/types"
-	"strings"
 )
 
 // This file asks what holds also in a build for another system, or with other tags. A rewrite has to be right there too.
@@ -25,31 +24,30 @@ func (f *Function) PortableInt(e ast.Expr) (int64, bool) {
 }
 
 // TypeMayVary reports whether another build that has the function may give an expression another underlying type.
-func (f *Function) TypeMayVary(e ast.Expr) bool {
-	if f.IsTypePerBuild(f.TypeOf(e)) {
-		return true
-	}
-	if origin := f.OriginOf(e); origin != ast.Unparen(e) {
-		return f.TypeMayVary(origin)
-	}
-	v := f.NamedBy(e)
-	return v != nil && f.isDeclaredPerBuild(v)
-}
+func (f *Function) TypeMayVary(e ast.Expr) bool { return f.Package.VaryingType(e) != nil }
 
 // IsTypePerBuild reports whether another build that has the function may declare a type in another way.
 func (f *Function) IsTypePerBuild(t types.Type) bool {
 	named, ok := t.(interface{ Obj() *types.TypeName })
-	return ok && f.isDeclaredPerBuild(named.Obj())
+	return ok && f.Package.VaryingTypeOf(named.Obj(), f.File.Syntax.Pos()) != nil
 }
 
-// isDeclaredPerBuild reports whether a declaration is one of a system's interface, or is in another file of
-// the package that only some builds have.
-func (f *Function) isDeclaredPerBuild(obj types.Object) bool {
-	switch pkg := obj.Pkg(); {
-	case pkg == nil:
-		return false
-	case pkg != f.Package.Types:
-		return pkg.Path() == "syscall" || strings.HasPrefix(pkg.Path(), "golang.org/x/sys/")
-	}
-	return !f.Package.AlwaysDeclares(obj) && !DeclaredIn(obj, f.File.Syntax)
+// SizedPerBuild returns a number or an array in some code that may have another type in another build, or nil.
+// It leaves out the results of a function that each build has for itself, which nearly always have one type in all.
+func (f *Function) SizedPerBuild(code ast.Node) (found ast.Expr) {
+	ast.Inspect(code, func(n ast.Node) bool {
+		e, ok := n.(ast.Expr)
+		if !ok || found != nil || !f.Info.Types[e].IsValue() || f.IsConst(e) {
+			return found == nil
+		}
+		if t := f.TypeOf(e); !HasInfo(t, types.IsNumeric) && ArrayOf(t) == nil {
+			return true
+		}
+		if cause := f.Package.VaryingType(e); cause != nil && !Is[*types.Func](cause) {
+			found = e
+		}
+		// A conversion is how portable code deals with such a number.
+		return f.Conversion(e) == nil
+	})
+	return found
 }

@@ -118,7 +118,14 @@ func (f *Function) findFunctionValues(g *CallGroup) {
 			f.noteFunctionValue(g, c, has)
 		}
 	}
-	isCarrier := func(t types.Type) bool { return carries(t, g.signature, 0) }
+	isCarrier := func(t types.Type) bool {
+		return carries(t, g.signature, 0) || f.leadsToField(t, g.signature, map[types.Type]bool{})
+	}
+	for _, name := range f.Package.Types.Scope().Names() {
+		if obj := f.Package.Types.Scope().Lookup(name); obj.Exported() && f.Package.Name != "main" && isCarrier(obj.Type()) {
+			g.fix("importers can see their type through %s, by reflection if not by name", name)
+		}
+	}
 	if boxed, known := effects.BoxedTypes(f.Package); !known || slices.ContainsFunc(boxed, isCarrier) {
 		g.fix("some are kept in an interface")
 	}
@@ -182,6 +189,44 @@ func carries(t types.Type, signature *types.Signature, depth int) bool {
 		return isCarrier(u.Elem())
 	}
 	return false
+}
+
+// leadsToField reports whether reflection can get from a type to a field of the package's own that carries the signature.
+func (f *Function) leadsToField(t types.Type, signature *types.Signature, seen map[types.Type]bool) bool {
+	if seen[t] {
+		return false
+	}
+	seen[t] = true
+	var parts []types.Type
+	if named, ok := types.Unalias(t).(*types.Named); ok {
+		parts = slices.Collect(named.TypeArgs().Types())
+		if named.Obj().Pkg() == f.Package.Types {
+			parts = append(parts, named.Origin().Underlying())
+			for method := range named.Origin().Methods() {
+				if method.Exported() {
+					parts = append(parts, method.Type())
+				}
+			}
+		}
+	}
+	switch t := types.Unalias(t).(type) {
+	case *types.Struct:
+		for field := range t.Fields() {
+			if carries(field.Type(), signature, 0) {
+				return true
+			}
+			parts = append(parts, field.Type())
+		}
+	case *types.Signature:
+		for _, v := range slices.Concat(slices.Collect(t.Params().Variables()), slices.Collect(t.Results().Variables())) {
+			parts = append(parts, v.Type())
+		}
+	case *types.Map:
+		parts = append(parts, t.Key(), t.Elem())
+	case interface{ Elem() types.Type }:
+		parts = append(parts, t.Elem())
+	}
+	return slices.ContainsFunc(parts, func(part types.Type) bool { return f.leadsToField(part, signature, seen) })
 }
 
 // passes reports whether a parameter or a result of a function carries the signature.

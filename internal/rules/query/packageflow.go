@@ -16,6 +16,8 @@ import (
 type PackageFlow struct {
 	*Function
 	mentions map[types.Object][]Cursor // each declaration and use
+	// linkerReads counts how often a value was taken from a variable that the linker can set.
+	linkerReads int
 }
 
 // NewPackageFlow reads the whole of f's package.

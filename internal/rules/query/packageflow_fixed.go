@@ -13,8 +13,8 @@ import (
 
 // This file works out the value of an expression that is the same in every run.
 
-// text returns the string that e is sure to be. It follows variables that keep the value that they are declared
-// with, concatenation, and the library functions by which patterns are put together.
+// text returns the string that e is sure to be, unless the linker sets a variable. It follows variables that keep the
+// value that they are declared with, concatenation, and the library functions by which patterns are put together.
 func (p *PackageFlow) text(e boundExpr, depth int) (string, bool) {
 	text, ok := p.fixedValue(e, depth).(string)
 	return text, ok
@@ -64,10 +64,18 @@ func (p *PackageFlow) fixedVariable(id *ast.Ident, e boundExpr, depth int) any {
 	}
 	if v.Kind() == types.PackageVar {
 		// An importer can set an exported variable, but only once the package has been initialized.
-		if value := p.SoleInitializer(v); value != nil && (!v.Exported() || p.runsAtStart(id)) {
-			return p.fixedValue(boundExpr{value, nil}, depth)
+		value := p.SoleInitializer(v)
+		if value == nil || (v.Exported() && !p.runsAtStart(id)) {
+			return nil
 		}
-		return nil
+		fixed := p.fixedValue(boundExpr{value, nil}, depth)
+		if p.Package.LinkerCanSet(v, value) {
+			if fixed == "" {
+				return nil // it is there for the linker to fill
+			}
+			p.linkerReads++
+		}
+		return fixed
 	}
 	stores, complete := p.storesTo(v)
 	if !complete || len(stores) != 1 || !Inside(stores[0].value, p.mentions[v][0].Parent().Node()) {

@@ -11,7 +11,9 @@ import (
 // RegexpOrigin is one regexp that an expression can give.
 type RegexpOrigin struct {
 	Pattern string
-	Compile *ast.CallExpr
+	// IsPresumed is set if the pattern is made from a variable that -ldflags=-X can set, so that code has to test for it.
+	IsPresumed bool
+	Compile    *ast.CallExpr
 	// Holder is the variable or field that it is best known by, or nil.
 	Holder *types.Var
 	// Global is an expression that gives this very regexp anywhere in the package, and has no other effect, or "".
@@ -79,8 +81,9 @@ func (p *PackageFlow) regexps(e boundExpr, path []types.Object) RegexpOrigins {
 func (p *PackageFlow) regexpsFromCall(call *ast.CallExpr, e boundExpr, path []types.Object) RegexpOrigins {
 	switch p.Callee(call) {
 	case "regexp.MustCompile", "regexp.Compile":
+		before := p.linkerReads
 		if pattern, ok := p.text(e.with(call.Args[0]), 0); ok {
-			return RegexpOrigins{[]RegexpOrigin{{Pattern: pattern, Compile: call}}, true, true}
+			return RegexpOrigins{[]RegexpOrigin{{Pattern: pattern, IsPresumed: p.linkerReads > before, Compile: call}}, true, true}
 		}
 		return RegexpOrigins{NeverPOSIX: true}
 	case "sync.OnceValue":

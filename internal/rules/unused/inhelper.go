@@ -216,7 +216,10 @@ func (d *derivation) repeatedSite(f *query.Function, first query.Cursor) *engine
 				return engine.Withhold("%s need not get the same result, because %v", name, err)
 			}
 		}
-		if !effects.Immutable(r.TypeOf(callAt(first))) || !r.OrderFree(callAt(d.call).Args, callAt(d.call)) {
+		if made := callAt(first); !r.Analysis(made).IsInterchangeable(made, r.TypeOf(made)) {
+			return engine.Withhold("%s makes a value of its own, which it could tell from %s", name, holder)
+		}
+		if !r.OrderFree(callAt(d.call).Args, callAt(d.call)) {
 			return engine.Withhold("%s could change before %s reads it", holder, name)
 		}
 		if err := d.takeAsParameter(r, holder); err != nil {
@@ -237,7 +240,7 @@ func (d *derivation) takeAsParameter(r *engine.Rewriter, variable string) error 
 	if err = cmp.Or(err, in.CanHoist(work, d.helper.Decl.Body.List[0])); err != nil || len(varying) > 0 {
 		return engine.Withhold("%s cannot move out of %s: %v", query.ShortExpr(work), old, cmp.Or(err, errors.New("it reads a variable that can change")))
 	}
-	if !effects.Immutable(in.TypeOf(work)) && in.ValueOf(work).New().CanShare(work) != nil {
+	if !in.Analysis(work).IsInterchangeable(work, in.TypeOf(work)) && in.ValueOf(work).New().CanShare(work) != nil {
 		return engine.Withhold("each call of %s gets a value of its own, and may change or keep it", old)
 	}
 	param := in.Local(in.ResultNames(work)...)

@@ -88,7 +88,7 @@ func wantedResults(f *query.Function, c query.Cursor) (indexes []int) {
 func canKeepResult(f *query.Function, stmt, second query.Cursor, index int) error {
 	assign := stmt.Node().(*ast.AssignStmt)
 	t := f.TypeOf(assign.Rhs[0]).(*types.Tuple).At(index).Type()
-	if query.Is[*ast.CallExpr](assign.Rhs[0]) && !effects.Immutable(t) {
+	if query.Is[*ast.CallExpr](assign.Rhs[0]) && !effects.Interchangeable(t) {
 		return fmt.Errorf("each call makes a %s of its own", f.TypeLabel(t))
 	}
 	if types.ExprString(assign.Lhs[index]) == "_" {

@@ -179,7 +179,7 @@ func canReuse(f *query.Function, first, second *ast.CallExpr) error {
 	if err := analysis.SameInputs(first, second); err != nil {
 		return err
 	}
-	if !effects.Immutable(t) {
+	if !analysis.IsInterchangeable(first, t) {
 		if err := analysis.CanServeTwice(first, second); err != nil {
 			return err
 		}

@@ -32,6 +32,11 @@ func (pkg *Package) AlwaysDeclares(obj types.Object) bool {
 	return slices.ContainsFunc(pkg.Syntax, func(f *File) bool { return f.Token == pkg.Program.Fset.File(obj.Pos()) && f.IsAlwaysBuilt() })
 }
 
+// LinkerCanSet reports whether -ldflags=-X can replace the value that a package variable is declared with.
+func (pkg *Package) LinkerCanSet(v *types.Var, value ast.Expr) bool {
+	return types.Identical(v.Type(), types.Typ[types.String]) && pkg.Info.Types[value].Value != nil
+}
+
 // systemPackages are those of the standard library whose constants describe the system, as os.PathSeparator does.
 var systemPackages = []string{"os", "path/filepath", "runtime", "syscall"}
 
@@ -39,7 +44,7 @@ var systemPackages = []string{"os", "path/filepath", "runtime", "syscall"}
 var wordConstants = []string{"math.MaxInt", "math.MinInt", "math.MaxUint", "math/bits.UintSize", "strconv.IntSize"}
 
 // VaryingConstant returns the name by which a constant in some code may get another value in another build.
-// It returns nil if there is none.
+// The length of any array in the code counts as a constant. It returns nil if there is none.
 func (pkg *Package) VaryingConstant(code ast.Node) types.Object {
 	for n := range ast.Preorder(code) {
 		if obj := pkg.varyingAt(n); obj != nil {
@@ -51,8 +56,12 @@ func (pkg *Package) VaryingConstant(code ast.Node) types.Object {
 
 // varyingAt is VaryingConstant for one node.
 func (pkg *Package) varyingAt(n ast.Node) types.Object {
-	if e, ok := n.(ast.Expr); !ok || pkg.Info.Types[e].Value == nil && !isConstant(pkg.Info.Uses[identOf(n)]) {
+	e, ok := n.(ast.Expr)
+	if !ok {
 		return nil
+	}
+	if pkg.Info.Types[e].Value == nil && !isConstant(pkg.Info.Uses[identOf(n)]) {
+		return pkg.varyingLength(e)
 	}
 	switch n := n.(type) {
 	case *ast.Ident:
@@ -65,10 +74,9 @@ func (pkg *Package) varyingAt(n ast.Node) types.Object {
 			return types.Universe.Lookup(t.Name())
 		}
 	case *ast.CallExpr:
-		// This finds unsafe.Sizeof and its like, and the length of an array that each build declares.
+		// This finds unsafe.Sizeof and its like.
 		for part := range ast.Preorder(n) {
-			obj := pkg.Info.Uses[identOf(part)]
-			if obj != nil && (obj.Pkg() == types.Unsafe || obj.Parent() == pkg.Types.Scope() && pkg.VariesByBuild(obj)) {
+			if obj := pkg.Info.Uses[identOf(part)]; obj != nil && obj.Pkg() == types.Unsafe {
 				return obj
 			}
 		}
@@ -99,10 +107,7 @@ func (pkg *Package) VariesByBuild(obj types.Object) bool {
 
 // BodyVariesFor reports whether the code at a position may, in another build, call another body under the name of one of the package's functions.
 func (pkg *Package) BodyVariesFor(fn types.Object, at token.Pos) bool {
-	if fn == nil || fn.Pkg() != pkg.Types || !pkg.declaredElsewhere()[fn.Name()] {
-		return false
-	}
-	return !pkg.AlwaysDeclares(fn) && pkg.Program.Fset.File(fn.Pos()) != pkg.Program.Fset.File(at)
+	return fn != nil && fn.Pkg() == pkg.Types && pkg.isRedeclared(fn, at)
 }
 
 func (pkg *Package) findVariation(obj types.Object) bool {
@@ -162,6 +167,9 @@ func (pkg *Package) declaredElsewhere() map[string]bool {
 		ast.Inspect(file.Syntax, func(n ast.Node) bool {
 			switch n := n.(type) {
 			case *ast.FuncDecl:
+				pkg.elsewhere[n.Name.Name] = true
+				return false
+			case *ast.TypeSpec:
 				pkg.elsewhere[n.Name.Name] = true
 				return false
 			case *ast.ValueSpec:

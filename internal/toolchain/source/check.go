@@ -28,9 +28,10 @@ type Package struct {
 	Memo any
 
 	decls map[types.Object]*Func
-	// These are filled by the questions in builds.go.
-	varying   map[types.Object]bool
-	elsewhere map[string]bool
+	// These are filled by the questions in builds.go and buildtypes.go.
+	varying      map[types.Object]bool
+	varyingTypes map[types.Object]types.Object
+	elsewhere    map[string]bool
 }
 
 // Func is a declared function with a body, or a function literal that a package variable stores.
@@ -89,6 +90,7 @@ func (p *Program) Check(meta *gotool.Package) (*Package, error) {
 
 func (pkg *Package) index() {
 	pkg.decls, pkg.varying = map[types.Object]*Func{}, map[types.Object]bool{}
+	pkg.varyingTypes = map[types.Object]types.Object{}
 	i := 0
 	for file := range pkg.Root.Children() {
 		for c := range file.Children() {
