@@ -91,7 +91,7 @@ func (o *Optimizer) checkGains(ctx context.Context, accepted []*candidate) (comp
 // patch if there are no other fixes, or if its own gain was too small to show.
 func (c *candidate) confirm(tests []result.Check, speed result.Check, comparisons []result.Comparison, isOnly bool) {
 	for _, check := range tests {
-		if check.Name == result.CheckTests || check.Name == result.CheckRace && c.rule.SharesState || check.Name == result.CheckGrowth && c.releases() {
+		if check.Name == result.CheckTests || check.Name == result.CheckRace && c.sharesState() || check.Name == result.CheckGrowth && c.releases() {
 			c.setCheck(check)
 		}
 	}
@@ -107,13 +107,18 @@ func (c *candidate) confirm(tests []result.Check, speed result.Check, comparison
 	c.decide()
 }
 
+// sharesState reports whether the fix makes calls share a value, so that races need a check.
+func (c *candidate) sharesState() bool {
+	return c.rule.SharesState || (c.plan != nil && c.plan.HasCache())
+}
+
 // recheck runs the tests on the first few of the accepted fixes, or on all.
 func (o *Optimizer) recheck(ctx context.Context, fixes []*candidate) (*proof.Report, error) {
 	program, err := upTo(fixes)
 	if err != nil {
 		return nil, err
 	}
-	shares := slices.ContainsFunc(fixes, func(c *candidate) bool { return c.rule.SharesState })
+	shares := slices.ContainsFunc(fixes, (*candidate).sharesState)
 	return o.prover.Recheck(ctx, proof.Change{Old: o.Program, Files: program.Files, SharesState: shares, Releases: anyReleases(fixes), Label: wholePatch})
 }
 

@@ -213,6 +213,7 @@ func (r *Rewriter) Remember(c Computation) error {
 	m.isConcatenation = query.Is[*ast.BinaryExpr](c.Expr) && !slices.ContainsFunc(r.Operands(c.Expr), func(operand ast.Expr) bool {
 		return !r.IsConst(operand) && !slices.Contains(c.Inputs, operand)
 	})
+	m.resultNames = r.namedResults(c.Expr)
 	if len(m.subject) > 60 {
 		m.subject = query.ShortExpr(c.Expr)
 	}
@@ -228,13 +229,25 @@ func (r *Rewriter) Remember(c Computation) error {
 	return r.remembered(m, query.ShortExpr(c.Expr))
 }
 
+// namedResults returns the names that the function in a call gives its results, or nil unless all have one.
+func (r *Rewriter) namedResults(e ast.Expr) (names []string) {
+	results, _ := r.TypeOf(e).(*types.Tuple)
+	for result := range results.Variables() {
+		if result.Name() == "" || result.Name() == "_" {
+			return nil
+		}
+		names = append(names, result.Name())
+	}
+	return names
+}
+
 // wrapper is a function that has a cache. If an object keeps the result, its first parameter is the place for that, and
 // the other fields have the code for it, each with a comma.
 type wrapper struct{ name, slotParameter, slotName, slotArgument string }
 
 // declareWrapper declares the function that looks the computation up, for a call at some position.
 func (m *memo) declareWrapper(choice string, params []Key, owner ast.Expr, use token.Pos) (w wrapper, err error) {
-	if err := m.keepsInitOrder(); err != nil {
+	if err := m.KeepsInitOrder(); err != nil {
 		return w, err
 	}
 	keeps := "its results"
@@ -276,6 +289,13 @@ func IsCacheName(name string) bool {
 // AddsCache reports whether a function is one that the plan adds for a cache. Few calls take its
 // branches for a full store or a large result, and those only run the old code.
 func (p *Plan) AddsCache(function string) bool { return IsCacheName(function) && p.Adds(function) }
+
+// HasCache reports whether the plan adds a cache, which calls then share.
+func (p *Plan) HasCache() bool {
+	return slices.ContainsFunc(p.Parts, func(part Part) bool {
+		return slices.ContainsFunc(part.Helpers, func(h Helper) bool { return IsCacheName(h.Name) })
+	})
+}
 
 func (m *memo) resultsText() string {
 	var texts []string
@@ -435,9 +455,9 @@ func (r *Rewriter) takeCacheName(name string) {
 	}
 }
 
-// keepsInitOrder checks that the function can name a new package variable. An initializer that leads to the function is
+// KeepsInitOrder checks that the function can name a new package variable. An initializer that leads to the function is
 // put off until that variable's turn, even though it has no value, and so may come after initializers that it came before.
-func (r *Rewriter) keepsInitOrder() error {
+func (r *Rewriter) KeepsInitOrder() error {
 	var putOff *ast.ValueSpec
 	for c := range r.Package.Root.Preorder((*ast.ValueSpec)(nil)) {
 		spec := c.Node().(*ast.ValueSpec)

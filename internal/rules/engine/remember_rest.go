@@ -261,7 +261,7 @@ func (r *Rewriter) RememberRest(rest *Rest) error {
 	if err != nil {
 		return err
 	}
-	if err := r.keepsInitOrder(); err != nil {
+	if err := r.KeepsInitOrder(); err != nil {
 		return err
 	}
 	m, inScope := r.newRestMemo(rest, found)
@@ -312,7 +312,7 @@ func (r *Rewriter) RememberCall(call *ast.CallExpr, callee *query.Function, rest
 	if err != nil {
 		return err
 	}
-	if err := r.keepsInitOrder(); err != nil {
+	if err := r.KeepsInitOrder(); err != nil {
 		return err
 	}
 	signature, own := callee.OwnSignature(), callee.Decl.Name.Name

@@ -170,7 +170,7 @@ func (r *Rewriter) RememberSearch(s *Search) error {
 	if err != nil {
 		return err
 	}
-	if err := r.keepsInitOrder(); err != nil {
+	if err := r.KeepsInitOrder(); err != nil {
 		return err
 	}
 	m := r.newMemo(found, s.keys(), r.Decl.Pos())

@@ -189,7 +189,7 @@ func (r *Rewriter) RememberSteps(s *Steps) error {
 	if err != nil {
 		return err
 	}
-	if err := r.keepsInitOrder(); err != nil {
+	if err := r.KeepsInitOrder(); err != nil {
 		return err
 	}
 	var outputs []string
@@ -209,7 +209,11 @@ func (r *Rewriter) RememberSteps(s *Steps) error {
 		returned, outputs, skip = append(returned, "true"), append(outputs, flag), "\nif !"+flag+" {\ncontinue\n}"
 	}
 	m.resultNames = outputs
-	name, err := r.declareShared(query.LowerFirst(r.Decl.Name.Name)+query.UpperFirst(s.chiefOutput()), start, func(name string) string {
+	function, output := query.LowerFirst(r.Decl.Name.Name), query.UpperFirst(s.chiefOutput())
+	if strings.HasSuffix(query.UpperFirst(function), output) {
+		output = "Steps" // and not parseLineLine
+	}
+	name, err := r.declareShared(function+output, start, func(name string) string {
 		m.subject, m.compute = name+"Uncached", name+"Uncached("+args+")"
 		decls, body := m.write(name, nil)
 		return fmt.Sprintf("%s// %s is %s, except that it keeps its results, which callers must not change.\nfunc %[2]s(%[4]s) %s {\n%s}\n\n"+

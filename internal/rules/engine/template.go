@@ -13,9 +13,10 @@ import (
 
 // StandardPackages has the import path of each package that a template may name.
 var StandardPackages = map[string]string{
-	"binary": "encoding/binary", "bufio": "bufio", "bytes": "bytes", "errors": "errors", "flate": "compress/flate", "fmt": "fmt",
+	"atomic": "sync/atomic", "binary": "encoding/binary", "bufio": "bufio", "bytes": "bytes", "errors": "errors", "flate": "compress/flate", "fmt": "fmt",
 	"hex": "encoding/hex", "io": "io", "math": "math", "png": "image/png", "regexp": "regexp", "strconv": "strconv",
-	"big": "math/big", "reflect": "reflect", "strings": "strings", "sync": "sync", "unicode": "unicode", "utf8": "unicode/utf8", "zlib": "compress/zlib",
+	"big": "math/big", "reflect": "reflect", "strings": "strings", "sync": "sync", "syntax": "regexp/syntax",
+	"unicode": "unicode", "utf8": "unicode/utf8", "zlib": "compress/zlib",
 }
 
 // Operands says what the names in a template stand for: an ast.Expr, a string or Code.

@@ -30,12 +30,12 @@ var ReflectionHotPath = &engine.Rule{
 		After:  "same := (old == nil) == (current == nil) && slices.Equal(old, current)",
 		RewrittenWhen: "work depends only on a reflect.Type and on settings, as a struct's fields, its tags or a look-up by name do. " +
 			"Its results are kept in a cache, as `whet explain repeated-computation` describes. " +
-			"Also where Value.Interface makes a copy only for an assertion, for its type or for a test against zero; a function has a simple " +
+			"Also where Value.Interface makes a copy only for an assertion, for its type or for a test against zero; reflect.New makes a value to test it for a method; a function has a simple " +
 			"result for the basic types that it mostly gets; DeepEqual compares flat values, or mostly basic ones; Convert mostly gets the wanted " +
 			"type; a map is mostly a map[string]any; or the same field is described several times.",
 		WithheldWhen: []string{
 			"it would take typed code for a whole struct, which differs on nil, on pointers and on types that no test has, or a generator, which is a new dependency",
-			"a type switch on the boxed value tells named types apart, which a switch on its kind would not",
+			"a type switch reads the boxed value, and tells named types apart, which a switch on its kind would not",
 			"MapKeys is followed by MapIndex: MapRange would see changes that the loop makes to the map",
 		},
 	},

@@ -45,6 +45,24 @@ return v.Interface()
 }`}
 )
 
+const boxTypeOnlyCode = `// NAME is v.Interface() for a type switch that does not read the value. The zero
+// value has the same type, and needs no copy on the heap.
+func NAME(v reflect.Value) any {
+if v.CanAddr() && v.CanInterface() && v.Kind() != reflect.Interface {
+return reflect.Zero(v.Type()).Interface()
+}
+return v.Interface()
+}`
+
+const newIfMethodsCode = `// NAME is reflect.New(t).Interface() for an assertion that needs a method. A pointer
+// without methods would fail that, so an empty struct stands in for it.
+func NAME(t reflect.Type) any {
+if t != nil && reflect.%s(t).NumMethod() == 0 {
+return struct{}{}
+}
+return reflect.New(t).Interface()
+}`
+
 const assertInPlaceCode = `// NAME is v.Interface().(%[1]s), without the copy that Interface puts on the heap.
 func NAME(v reflect.Value) %[1]s {
 if v.CanAddr() && v.CanInterface() {
@@ -145,6 +163,8 @@ func boxingSite(f *query.Function, c query.Cursor) *engine.Site {
 	switch {
 	case f.CallTo(value, "(reflect.Value).Addr") != nil:
 		return nil // a pointer needs no box
+	case f.CallTo(value, "reflect.New") != nil:
+		return newValueSite(f, c)
 	case comparesWithZero(f, c):
 		return zeroTestSite(f, c.Parent(), value)
 	case f.CallTo(value, "(reflect.Value).MapIndex") != nil:
@@ -166,11 +186,7 @@ func boxingSite(f *query.Function, c query.Cursor) *engine.Site {
 			},
 		}
 	case assertion != nil && assertion.Type == nil:
-		return &engine.Site{
-			Message: name + " is copied to the heap only to switch on its type",
-			Advice:  "switch on " + name + ".Kind() for the basic types, and read them with String, Int and Float",
-			Rewrite: engine.Refuse("a kind also covers named types, such as time.Duration, which the type switch tells apart"),
-		}
+		return typeSwitchSite(c, value)
 	case f.CallTo(c.Parent().Node(), "reflect.TypeOf") != nil:
 		return &engine.Site{
 			Message: name + " is copied to the heap only to get its type", Advice: "call " + name + ".Type(), unless its kind is Interface",
@@ -181,6 +197,47 @@ func boxingSite(f *query.Function, c query.Cursor) *engine.Site {
 		}
 	}
 	return nil
+}
+
+// typeSwitchSite is for the call of Interface at c, which a type switch asserts.
+func typeSwitchSite(c query.Cursor, value ast.Expr) *engine.Site {
+	name := query.ShortExpr(value)
+	s := &engine.Site{
+		Message: name + " is copied to the heap only to switch on its type",
+		Advice:  "switch on " + name + ".Kind() for the basic types, and read them with String, Int and Float",
+		Rewrite: engine.Refuse("the switch reads the value, and a kind also covers named types, such as time.Duration, which it tells apart"),
+	}
+	if declaresNothing := c.Parent().ParentEdgeKind() == edge.ExprStmt_X; declaresNothing {
+		s.Advice = "switch on the zero value of the type of " + name + ", which needs no copy"
+		s.Rewrite = func(r *engine.Rewriter) error {
+			r.Replace(c.Node(), r.Helper(boxTypeOnlyCode, value.Pos(), "boxTypeOnly")+"(", value, ")")
+			return r.Done("switch on the type of %s without copying it", name)
+		}
+	}
+	return s
+}
+
+// newValueSite is for reflect.New(t).Interface() at c. It returns nil unless that is only tested for methods.
+func newValueSite(f *query.Function, c query.Cursor) *engine.Site {
+	if standInAt(f, c) != boxIfMethods {
+		return nil
+	}
+	box := c.Node().(*ast.CallExpr)
+	t := f.CallTo(query.MethodOperand(box), "reflect.New").Args[0]
+	name := query.ShortExpr(t)
+	return &engine.Site{
+		Nodes: []ast.Node{box}, Mechanism: engine.Calling("reflect.New"),
+		Message: "a new value of the type " + name + " is allocated to ask whether it has a method",
+		Advice:  "first ask reflect.PointerTo(" + name + ") whether it has any methods",
+		Rewrite: func(r *engine.Rewriter) error {
+			pointerTo := "PtrTo"
+			if r.Allows("go1.18") {
+				pointerTo = "PointerTo"
+			}
+			r.Replace(box, r.Helper(fmt.Sprintf(newIfMethodsCode, pointerTo), box.Pos(), "newIfMethods")+"(", t, ")")
+			return r.Done("allocate a value of the type %s only if it can pass the test", name)
+		},
+	}
 }
 
 // readableInPlace reports whether a helper at package level can assert a type, and values of it need a box.
@@ -291,7 +348,10 @@ func returnedBoxes(f *query.Function) (calls []*ast.CallExpr) {
 	}
 	for _, c := range query.Own[*ast.ReturnStmt](f.Cursor) {
 		call := f.CallTo(c.Node().(*ast.ReturnStmt).Results[0], boxValue)
-		if call != nil && isReflectValue(f, query.MethodOperand(call)) && !testsAddress(f, query.MethodOperand(call)) {
+		if call == nil || f.CallTo(query.MethodOperand(call), "reflect.New", "reflect.Zero") != nil {
+			continue // those values have no address, so Interface makes no copy
+		}
+		if isReflectValue(f, query.MethodOperand(call)) && !testsAddress(f, query.MethodOperand(call)) {
 			calls = append(calls, call)
 		}
 	}
@@ -322,7 +382,7 @@ func callWithoutBox(r *engine.Rewriter, call *ast.CallExpr, wrapper *query.Funct
 	between := func(from, to token.Pos) string {
 		return string(wrapper.File.Content[wrapper.File.Offset(from):wrapper.File.Offset(to)])
 	}
-	code := fmt.Sprintf("// NAME is %s for an assertion, with %s in place of Interface.\n", decl.Name.Name, helper.name) + between(decl.Pos(), decl.Name.Pos()) + "NAME"
+	code := fmt.Sprintf("// NAME is %s for a result that only goes to a type assertion.\n// It does not copy a value that is sure to fail that.\n", decl.Name.Name) + between(decl.Pos(), decl.Name.Pos()) + "NAME"
 	at := decl.Name.End()
 	for _, box := range returnedBoxes(wrapper) {
 		code += between(at, box.Pos()) + in.Helper(helper.code, box.Pos(), helper.name) + "(" + wrapper.Text(query.MethodOperand(box)) + ")"

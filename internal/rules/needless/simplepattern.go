@@ -32,7 +32,9 @@ var RegexpForSimpleParse = &engine.Rule{
 		After:  "func matchImage(s string) bool {\n\treturn strings.HasSuffix(s, \".png\") || strings.HasSuffix(s, \".jpg\")\n}",
 		RewrittenWhen: "the package compiles the pattern from constants: for a variable, a field, a table or a helper's parameter, at once or on first use. " +
 			"The new functions go to matchers.go, and fuzz tests that hold them equal to the regexps go to matchers_test.go. They hand back to " +
-			"the regexp if other code has replaced it or -ldflags=-X has changed its pattern, and for long text on which they could take more than linear time.",
+			"the regexp if other code has replaced it or -ldflags=-X has changed its pattern, and for long text on which they could take more than linear time. " +
+			"Also where one call tries many regexps of which few match, whatever their patterns: the new code reads each pattern once for the " +
+			"literal texts that every match has, and skips the regexp for a short text that lacks one.",
 		WithheldWhen: []string{
 			"the code would be too long for what the call costs, and no cheap test settles most texts",
 			"the pattern depends on the system or on a build tag",
@@ -68,13 +70,22 @@ func regexpCallAt(f *query.Function, c query.Cursor) (call regexpCall, ok bool) 
 	}
 	// These methods give the same for a string as for a copy of it.
 	operand, from, _ := f.TextConversion(call.args[0])
-	if from == query.AsString && query.IsPlain(f.TypeOf(operand), types.String) && len(call.args) == 1 && !strings.Contains(call.method, "String") {
+	if from == query.AsString && len(call.args) == 1 && !strings.Contains(call.method, "String") {
 		if call.method == "Match" || strings.HasSuffix(call.method, "Index") {
 			call.method = strings.NewReplacer("Find", "FindString", "Match", "MatchString").Replace(call.method)
 			call.args = []ast.Expr{operand}
 		}
 	}
 	return call, true
+}
+
+// text returns the code for the text that is searched. One with a string type of its own is converted.
+func (c regexpCall) text(r *engine.Rewriter) engine.Code {
+	text := c.args[0]
+	if text == c.Node().(*ast.CallExpr).Args[0] || query.IsPlain(r.TypeOf(text), types.String) {
+		return engine.Join(text)
+	}
+	return engine.Join(r.Builtin("string", text.Pos())+"(", text, ")")
 }
 
 // patternSite is a use of a regexp that can be made cheaper.
@@ -110,6 +121,7 @@ func findSimplePatterns(f *query.Function) (sites []*engine.Site) {
 		s := &patternSite{f: f, flow: flow, regexpCall: call}
 		s.targets = sync.OnceValues(s.findTargets)
 		s.Site = &engine.Site{Nodes: []ast.Node{c.Node()}, Mechanism: engine.Calling("regexp.(*Regexp)."), Confirm: s.confirm, Rewrite: s.variant(0)}
+		s.Variants = s.prechecks()
 		sites = append(sites, s.Site)
 	}
 	return sites
@@ -118,10 +130,10 @@ func findSimplePatterns(f *query.Function) (sites []*engine.Site) {
 func (s *patternSite) confirm(costs []evidence.Cost) bool {
 	s.costs = costs
 	targets, err := s.targets()
-	s.Advice, s.Variants, s.Facts = "", nil, s.facts()
+	s.Advice, s.Rewrite, s.Variants, s.Facts = "", s.variant(0), s.prechecks(), s.facts()
 	origins := s.busiest(s.origins.List)
 	if len(origins) == 0 {
-		return false
+		return s.confirmTriedInTurn()
 	}
 	name := s.f.Brief(s.receiver, "the regexp")
 	s.Message = fmt.Sprintf("%s runs the regexp engine for a constant pattern: `%s`", name, patterns.Brief(origins[0].Pattern, 60))
@@ -136,7 +148,7 @@ func (s *patternSite) confirm(costs []evidence.Cost) bool {
 		variants = max(variants, len(t.matchers))
 	}
 	for i := 1; i < variants; i++ {
-		s.Variants = append(s.Variants, s.variant(i))
+		s.Variants = slices.Insert(s.Variants, i-1, s.variant(i))
 	}
 	s.Advice = [...]string{
 		patterns.Scanner:  "in place of {call}, read the text with a few lines of code that do what the pattern says",

@@ -68,7 +68,7 @@ func (s *patternSite) variant(number int) func(*engine.Rewriter) error {
 		if function.TakesRegexp {
 			call = engine.Join(call, s.receiver, ", ")
 		}
-		if call = engine.Join(call, s.args[0]); function.TakesSecond {
+		if call = engine.Join(call, s.text(r)); function.TakesSecond {
 			call = engine.Join(call, ", ", s.args[1])
 		}
 		r.Replace(s.Node(), engine.Join(call, ")"))

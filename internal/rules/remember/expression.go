@@ -69,6 +69,9 @@ func expressionSite(f *query.Function, c query.Cursor) *engine.Site {
 	call, isCall := e.(*ast.CallExpr)
 	if isCall {
 		s.Mechanism = engine.Enters(query.LastName(f.Callee(call)))
+		if takesInConcatenation(f, call) {
+			s.Mechanism, s.Allocates = engine.Either(s.Mechanism, engine.Calling("runtime.concatstring")), true
+		}
 		s.Lifts = !query.StartsWithAny(f.Callee(call), "(reflect.") && !isLibraryCall(f, call)
 	}
 	onlyIf(f, s, func() bool {
@@ -83,6 +86,16 @@ func expressionSite(f *query.Function, c query.Cursor) *engine.Site {
 	})
 	mend(f, c, s, func() bool { return isCovered(f, c) })
 	return s
+}
+
+// takesInConcatenation reports whether an argument of a call is a concatenation that a cache would save along with the call.
+func takesInConcatenation(f *query.Function, call *ast.CallExpr) bool {
+	joins := func(e ast.Expr) bool { return isConcatenation(f, e) && !f.IsConst(e) }
+	if !slices.ContainsFunc(call.Args, joins) {
+		return false
+	}
+	inputs, ok := (&splitter{Function: f}).operands(call)
+	return ok && !slices.ContainsFunc(inputs, joins)
 }
 
 func isLibraryCall(f *query.Function, call *ast.CallExpr) bool {
@@ -303,6 +316,8 @@ func nameOf(f *query.Function, c query.Cursor) string {
 		return "replacer"
 	case strings.HasPrefix(callee, "(reflect.StructTag)"):
 		return "tag"
+	case c.ParentEdgeKind() == edge.ReturnStmt_Results && isLibraryCall(f, call) && !strings.HasPrefix(callee, "regexp.") && takesInConcatenation(f, call):
+		name = f.Decl.Name.Name // the library's name would hide the rest of the work
 	case name == "text" || !isLibraryCall(f, call) || strings.HasPrefix(callee, "regexp."):
 		name = cmp.Or(query.LastName(callee), name)
 	}
