@@ -18,6 +18,8 @@ import (
 type HoistKind struct {
 	Noun   string // in reasons
 	Suffix string // of the new variable's name
+	// Subject, if set, says what the value is for. It makes a better name than the function does.
+	Subject string
 }
 
 // Hoist moves the value that the call builds to package level. value is the code that builds

@@ -171,11 +171,12 @@ func (m *memo) writeMap() {
 	stored, results := m.miss(m.keys)
 	value := results[0]
 	if len(results) > 1 {
-		value = "{" + strings.Join(results, ", ") + "}"
+		value = valueType + "{" + strings.Join(results, ", ") + "}"
 	}
 	grown, k, v := m.local("grown", "more"), m.local("k", "key"), m.local("v", "value")
-	m.line("%s := %s{%s: %s}", grown, mapType, strings.TrimPrefix(key(stored), m.name+"Key"), value)
+	m.line("%s := %s(%s, %s(%s)+1)", grown, m.Builtin("make", m.pos), mapType, m.Builtin("len", m.pos), known)
 	m.line("for %s, %s := range %s {\n%s[%[1]s] = %[2]s\n}", k, v, known, grown)
+	m.line("%s[%s] = %s", grown, key(stored), value)
 	m.line("%s.Store(%s)", cache, grown)
 	m.returns(results)
 }

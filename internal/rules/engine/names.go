@@ -171,6 +171,9 @@ func (r *Rewriter) NameChoices(kind HoistKind, holder *query.Variable, uses []qu
 			names = append(names, query.LowerFirst(found.Name())+kind.Suffix)
 		}
 	}
+	if kind.Subject != "" {
+		names = append(names, query.LowerFirst(kind.Subject)+kind.Suffix)
+	}
 	function := query.LowerFirst(r.Decl.Name.Name)
 	if r.Decl.Recv != nil {
 		receiver := strings.TrimLeft(types.ExprString(r.Decl.Recv.List[0].Type), "*(")

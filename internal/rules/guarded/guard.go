@@ -220,6 +220,7 @@ func returnStatement(r *engine.Rewriter, o *partial.Outcome, pos token.Pos) stri
 		old = c.Node().(*ast.ReturnStmt).Results
 	}
 	var results []string
+	var comment string
 	for i, result := range o.Results {
 		code := result.Code
 		switch {
@@ -227,12 +228,15 @@ func returnStatement(r *engine.Rewriter, o *partial.Outcome, pos token.Pos) stri
 			code = r.Text(old[i]) // a constant keeps its name
 		case result.Copied:
 			code = copyOf(r, code, r.OwnSignature().Results().At(i).Type(), pos)
+			if code != result.Code {
+				comment = " // a copy keeps no larger text alive"
+			}
 		default:
 			code = inScope(r, result, pos)
 		}
 		results = append(results, code)
 	}
-	return strings.TrimSpace("return " + strings.Join(results, ", "))
+	return strings.TrimSpace("return "+strings.Join(results, ", ")) + comment
 }
 
 // inScope returns the code of a result, and fails the rewrite if a predeclared name in it means something else at pos.

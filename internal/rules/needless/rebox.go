@@ -175,6 +175,9 @@ func (u *unboxing) dropVariable(r *engine.Rewriter) {
 		r.Replace(assign, assign.Rhs[0])
 		return
 	}
+	if len(assign.Lhs) == 1 && query.InList(u.name.Parent()) {
+		r.Before(assign, "// This only keeps the panic for a value of another type.")
+	}
 	r.Replace(assign.Lhs[0], "_")
 	if succeeded, _ := assign.Lhs[len(assign.Lhs)-1].(*ast.Ident); len(assign.Lhs) == 1 || r.Info.Defs[succeeded] == nil {
 		r.Splice(assign.TokPos, assign.TokPos+2, "=")

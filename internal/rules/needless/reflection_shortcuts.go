@@ -334,7 +334,7 @@ func printCommonTypes(f *query.Function, c query.Cursor, s *engine.Site) {
 			}
 			form := strings.Replace(partial.PrintedForm(t.Name), "%s", "v", 1)
 			if form == "v" && !r.CanBorrow(call) {
-				form = cloneCode(r, "v") // fmt makes a copy, which lets a larger text be freed
+				form = cloneCode(r, "v") + " // as in fmt, a copy keeps no larger text alive"
 			}
 			code += "case " + t.Name + ":\nreturn " + form + "\n"
 		}

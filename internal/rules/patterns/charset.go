@@ -202,6 +202,30 @@ var charNames = map[rune]string{
 	'{': "OpenBrace", '}': "CloseBrace", '%': "Percent", '$': "Dollar", '&': "Ampersand", '|': "Bar", '?': "Question", '0': "Zero",
 }
 
+// NameOf names a pattern that matches only one short text by that text, as in SlashStar. For any other it returns "".
+func NameOf(re *regexp.Regexp) (name string) {
+	const mostParts, longestWord = 4, 12
+	text, isWhole := re.LiteralPrefix()
+	parts := wordOrSign.FindAllString(text, -1)
+	if !isWhole || len(parts) > mostParts {
+		return ""
+	}
+	for _, part := range parts {
+		first := rune(part[0])
+		switch {
+		case charNames[first] != "":
+			name += charNames[first]
+		case first < utf8.RuneSelf && unicode.IsLetter(first) && len(part) <= longestWord:
+			name += strings.ToUpper(part[:1]) + strings.ToLower(part[1:])
+		default:
+			return ""
+		}
+	}
+	return name
+}
+
+var wordOrSign = regexp.MustCompile(`(?s)[A-Za-z]+|.`)
+
 // terms returns tests of r, one of which holds for each member, and a name such as DigitOrDot if it has few parts.
 func (s charset) terms(tables []table) (terms []string, name string) {
 	var parts []string

@@ -3,6 +3,7 @@ package patterns
 import (
 	"fmt"
 	"go/format"
+	"go/token"
 	"regexp/syntax"
 	"slices"
 	"strconv"
@@ -49,12 +50,18 @@ func (m *Matcher) Write(scope Scope, site Site) Function {
 		doc += " with " + strconv.Quote(m.Template)
 	}
 	doc += [...]string{
-		Scanner:  ", written out for speed:",
-		Filter:   ". It skips the regexp for text that cannot match:",
-		Shortcut: ". It accepts the plainest matches without the regexp:",
+		Scanner:  ", written out for speed",
+		Filter:   ". It skips the regexp for text that cannot match",
+		Shortcut: ". It accepts the plainest matches without the regexp",
 	}[m.Kind]
+	// The start of a long pattern tells a reader less than the name of its variable does.
+	const longestQuoted = 160
+	end, quote := ":", "//\n//\t"+Brief(m.Pattern, longestQuoted)+"\n"
+	if len(m.Pattern) > longestQuoted && token.IsIdentifier(site.Label) {
+		end, quote = ".", ""
+	}
 	f.Name = scope.Declare(m.method.functionName(site.Subject)+m.suffix, func(name string) string {
-		return formatted(fmt.Sprintf("%s//\n//\t%s\nfunc %s%s {\n%s\n}", comment(name+" "+doc), Brief(m.Pattern, 160), name, m.signature(f), body))
+		return formatted(fmt.Sprintf("%s%sfunc %s%s {\n%s\n}", comment(name+" "+doc+end), quote, name, m.signature(f), body))
 	})
 	return f
 }
@@ -72,6 +79,9 @@ func (m *Matcher) Dispatch(scope Scope, subject, expression string, cases []Case
 	body := "switch " + expression + " {\n"
 	for _, c := range cases {
 		body += fmt.Sprintf("case %s:\nreturn %s\n", c.Value, c.call("s", m.second().name))
+	}
+	if len(cases) == 1 {
+		body = fmt.Sprintf("if %s == %s {\nreturn %s\n", expression, cases[0].Value, cases[0].call("s", m.second().name))
 	}
 	body += "}\n" + m.fallback()
 	f.Name = scope.Declare(m.method.functionName(subject), func(name string) string {

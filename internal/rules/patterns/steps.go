@@ -23,6 +23,8 @@ type writer struct {
 	blocks  [][]string // the variables that each open block has declared
 	depth   int        // how many position variables are in use
 	classes []namedClass
+	// counters are the variables of the loops that are being written.
+	counters []string
 	// tooLong is set if a class has no short test.
 	tooLong bool
 	// usesRegexp is set if the function needs the regexp itself.
@@ -68,6 +70,15 @@ func (w *writer) numbered(name string) string {
 		return name
 	}
 	return name + strconv.Itoa(w.depth)
+}
+
+// counter names the variable of a loop. It is free again once the function that is also returned is called.
+func (w *writer) counter(name string) (string, func()) {
+	for base, n := name, 2; slices.Contains(w.counters, name); n++ {
+		name = base + strconv.Itoa(n)
+	}
+	w.counters = append(w.counters, name)
+	return name, func() { w.counters = w.counters[:len(w.counters)-1] }
 }
 
 // position returns a variable that is free until the function that is also returned is called.
@@ -221,7 +232,9 @@ func (w *writer) choice(s *step, from, to string) {
 func (w *writer) loop(s *step, at string) {
 	end, release := w.position()
 	defer release()
-	body, turns := s.bodies[0], w.numbered("turns")
+	turns, done := w.counter("turns")
+	defer done()
+	body := s.bodies[0]
 	switch {
 	case s.least == s.most:
 		w.open("for %[1]s := 0; %[1]s < %[2]d; %[1]s++", turns, s.most)
@@ -270,7 +283,9 @@ func (w *writer) loop(s *step, at string) {
 }
 
 func (w *writer) retry(s *step, from, to string) {
-	body, end := s.bodies[0], w.numbered("end")
+	end, done := w.counter("end")
+	defer done()
+	body := s.bodies[0]
 	// The groups that every try sets need no undoing.
 	restore := w.save(anyStep(body, func(s *step) bool { return s.kind != retryStep && slices.ContainsFunc(s.bodies, hasMark) }))
 	w.set(to, "-1")

@@ -10,6 +10,7 @@ import (
 
 	"whet.example/whet/internal/formats/stack"
 	"whet.example/whet/internal/rules/engine"
+	"whet.example/whet/internal/rules/patterns"
 	"whet.example/whet/internal/rules/query"
 	"whet.example/whet/internal/rules/remember"
 )
@@ -48,8 +49,6 @@ var (
 		return engine.Calling("regexp.")(beneath) &&
 			engine.Through("regexp.compile", "regexp.Compile", "regexp.MustCompile")(beneath)
 	}
-
-	regexpKind = engine.HoistKind{Noun: "pattern", Suffix: "Pattern"}
 )
 
 func findRegexps(f *query.Function) []*engine.Site {
@@ -76,7 +75,8 @@ func hoistRegexp(r *engine.Rewriter, c query.Cursor, pattern string) error {
 	if strings.HasSuffix(name, "POSIX") {
 		compile, must = regexp.CompilePOSIX, "MustCompilePOSIX"
 	}
-	if _, err := compile(pattern); err != nil {
+	compiled, err := compile(pattern)
+	if err != nil {
 		return engine.Withhold("the pattern does not compile (%v), and at package level that would stop the program at start-up", err)
 	}
 	text, comments := r.Outside(call.Args[0])
@@ -84,17 +84,17 @@ func hoistRegexp(r *engine.Rewriter, c query.Cursor, pattern string) error {
 		return engine.Withhold("the rewrite would lose a comment inside the call")
 	}
 	value := strings.TrimSuffix(r.Text(call.Fun), name) + must + "(" + text + ")"
-	var err error
+	kind := engine.HoistKind{Noun: "pattern", Suffix: "Pattern", Subject: patterns.NameOf(compiled)}
 	switch {
 	case strings.HasPrefix(name, "Must"):
-		err = r.Hoist(regexpKind, c, value, nil)
+		err = r.Hoist(kind, c, value, nil)
 	case strings.HasPrefix(name, "Compile"):
 		var check ast.Node
 		if check, err = r.DeadErrorCheck(c); err == nil {
-			err = r.Hoist(regexpKind, c, value, check)
+			err = r.Hoist(kind, c, value, check)
 		}
 	default:
-		err = hoistMatch(r, c, name, value)
+		err = hoistMatch(r, kind, c, name, value)
 	}
 	if err != nil {
 		return err
@@ -106,12 +106,12 @@ func hoistRegexp(r *engine.Rewriter, c query.Cursor, pattern string) error {
 // hoistMatch rewrites the one-call forms.
 //
 //	ok, _ := regexp.MatchString(`a+`, s)    ok := wordPattern.MatchString(s)
-func hoistMatch(r *engine.Rewriter, c query.Cursor, method, value string) error {
+func hoistMatch(r *engine.Rewriter, kind engine.HoistKind, c query.Cursor, method, value string) error {
 	if err := r.SafeDuringInit(); err != nil {
 		return err
 	}
 	call := c.Node().(*ast.CallExpr)
-	name := r.Declare(engine.Global{Value: value}, nil, r.NameChoices(regexpKind, nil, nil)...)
+	name := r.Declare(engine.Global{Value: value}, nil, r.NameChoices(kind, nil, nil)...)
 	r.ReplaceMoved(call.Pos(), call.Args[1].Pos(), name+"."+method+"(")
 	if c.ParentEdgeKind() == edge.ReturnStmt_Results {
 		r.Splice(call.End(), call.End(), ", "+r.Builtin("nil", call.Pos()))

@@ -216,6 +216,8 @@ func (b *Buffer) onSlice(r *engine.Rewriter, c BufferCall) error {
 	case "String":
 		if w := WriteOf(r.Function, c.Cursor); w != nil && !b.ReadBy(w.Buffer) {
 			r.Substitute(w.Call.Node(), r.Fill("W.Write(B)", call.Pos(), engine.Operands{"W": w.Buffer, "B": b.Name()}))
+		} else if converted, ok := c.Parent().Node().(*ast.CallExpr); ok && r.Conversion(converted) == call && types.ExprString(converted.Fun) == "[]byte" {
+			r.Replace(converted, fill("append([]byte{}, B...)"))
 		} else {
 			r.Replace(call, fill("string(B)"))
 		}
