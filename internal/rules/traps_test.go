@@ -24,7 +24,7 @@ var mustRewrite = map[string]string{
 	"cheaper": "Missing Greet Offset OwnOffset Latin Words Packed Page Quoted Evens Codes Numbers Counts List Pairs Escape Piece " +
 		"CountLines FirstWord Header Send Inflate Corners Last Thumbnail Indent Titles Pour Mended Tail Doubled " +
 		"Setting Tag Item Cell Grouped Depth Opened Roomy Dotted Table KeyPrefix AfterTag Backlog Column Magic WriteName Slurp",
-	"everyday": "Collect Archive Hosts Summary",
+	"everyday": "Collect Archive Hosts Summary Size",
 	"failing":  "Sum",
 	"guards": "Slug Clean Quoted Width Cells HasHan Columns Shorten Initial Normal Flush Shadowed notifyAll Notify Known Missing Reset Joined Visit " +
 		"Deref Text Describe AsString AsInteger Whole Ratio Reboxed Label Encoding Stamp Name Kind IsEmpty Entry Same SameKeys SamePoint KindOf Resets Convert Tagged Acquire Take Offer Call",

@@ -52,7 +52,7 @@ func (b Bodies) OnlyComputes(fn *ssa.Function) bool {
 	m := b.a.modelOf(fn)
 	if m != nil && !m.fromSource {
 		// Of the words with an index, only parts leaves the arguments alone.
-		return !m.opaque && !m.streams && m.effects == 0 && len(m.arguments) == min(1, len(m.arguments["parts"]))
+		return !m.opaque && !m.streams && !m.unwraps && m.effects == 0 && len(m.arguments) == min(1, len(m.arguments["parts"]))
 	}
 	b.a.effort = 0
 	s := b.a.summaryOf(fn, nil)

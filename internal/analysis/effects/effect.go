@@ -35,7 +35,7 @@ const (
 	Exits
 	// Outside means that it may use files, the network, processes or the environment.
 	Outside
-	// Formats means that it may call the String or Error method of a value whose type is not known.
+	// Formats means that it may call the String, Error or Is method of a value whose type is not known.
 	Formats
 	// Unknown means that it may call code that was not analysed, and so may do anything.
 	Unknown

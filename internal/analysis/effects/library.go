@@ -27,7 +27,7 @@ type model struct {
 	fromSource, total, opaque       bool
 	copies, aliases, clones, notNil bool
 	streams, inspects, wraps        bool
-	recovers, sameZone              bool
+	recovers, sameZone, unwraps     bool
 	effects                         Effect
 	// arguments has the indexes that are given for each word of the form WORD=N.
 	arguments map[string][]int
@@ -57,7 +57,7 @@ func parseModel(patterns, words []string) *model {
 	flags := map[string]*bool{
 		"source": &m.fromSource, "total": &m.total, "opaque": &m.opaque, "pure": new(bool), "streams": &m.streams,
 		"copies": &m.copies, "aliases": &m.aliases, "clones": &m.clones, "notnil": &m.notNil, "inspects": &m.inspects, "wraps": &m.wraps,
-		"recovers": &m.recovers, "samezone": &m.sameZone,
+		"recovers": &m.recovers, "samezone": &m.sameZone, "unwraps": &m.unwraps,
 	}
 	for _, word := range words {
 		name, number, _ := strings.Cut(word, "=")
@@ -157,6 +157,9 @@ func (f *flow) applyModel(m *model, fn *ssa.Function, args []argument) []refs {
 	}
 	if m.inspects {
 		f.inspects(reachable)
+	}
+	if m.unwraps {
+		f.formatUnknown(reachable)
 	}
 	for c, contract := range contracts {
 		for _, i := range m.arguments[contract.method] {

@@ -409,7 +409,7 @@ func (w *readersWalk) passToModel(r route, instr ssa.CallInstruction, m *model, 
 	switch {
 	case is("writes"), is("changes"):
 		w.stop(instr.Pos(), "may change it")
-	case m.opaque, m.streams, isLent, len(m.arguments["stores"]) > 0, hasCallback && !isReceiver,
+	case m.opaque, m.streams, m.unwraps, isLent, len(m.arguments["stores"]) > 0, hasCallback && !isReceiver,
 		is("output"), is("input"), is("methods"), from("hands"), from("keeps"), from("formats"):
 		w.stop(instr.Pos(), "passes it to code that may keep or change it")
 	case m.copies, instr.Value() == nil, len(m.arguments["parts"]) > 0 && !is("parts"):
