@@ -129,7 +129,11 @@ func (t *trial) uncheckedIn(f *calls.Func) (list []result.Unchecked) {
 		// Both outcomes of a condition can stand on one line.
 		if key := 2*miss.Line + miss.Side; !slices.Contains(listed, key) {
 			listed = append(listed, key)
-			add(file, line, whyMissed(miss), "add "+t.inputFor(*cmp.Or(miss.Reader, &miss.Site))+", or "+review)
+			remedy := "add " + t.inputFor(*cmp.Or(miss.Reader, &miss.Site))
+			if miss.ByTests {
+				remedy = "a test runs that line, but whet could not compare its calls: reach the line through an exported function, with fixed arguments"
+			}
+			add(file, line, whyMissed(miss), remedy+", or "+review)
 		}
 	}
 	for _, doubt := range f.Doubts {

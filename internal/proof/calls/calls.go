@@ -91,6 +91,8 @@ type Miss struct {
 	change.Site
 	// Reader is set if the site ran, but nothing read what it assigned. It is one of the sites that would have.
 	Reader *change.Site
+	// ByTests is set if a test ran it, in calls that could not be compared.
+	ByTests bool
 	// ByProgram is set if a whole program ran it, doing nothing else that a comparison of the program would miss.
 	ByProgram bool
 }

@@ -71,6 +71,8 @@ func (c *comparison) funcResult(t *target, isWhole bool) *Func {
 		miss := Miss{Site: site, ByProgram: ranInProgram(i) && (len(site.Readers) == 0 || slices.ContainsFunc(site.Readers, ranInProgram))}
 		if state.unread {
 			miss.Reader = &c.Change.Sites[site.Readers[0]]
+		} else {
+			miss.ByTests = state.byTests
 		}
 		f.Missed = append(f.Missed, miss)
 	}
