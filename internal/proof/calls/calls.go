@@ -11,7 +11,7 @@
 //     contrast.go). A difference is shrunk, and confirmed in fresh processes (confirm.go).
 //
 // A site counts as compared once it has run in a call on which the versions agreed. An assignment to a
-// local variable counts only if that call also read the variable.
+// local variable counts only if that call also read the variable, or for a worker's variable a later call did.
 package calls
 
 import (
@@ -252,12 +252,14 @@ func (c *comparison) credit(sites []int) []*target {
 	for _, site := range sites {
 		ran[site] = true
 	}
-	for _, site := range sites {
-		readers := c.Change.Sites[site].Readers
-		if len(readers) == 0 || slices.ContainsFunc(readers, func(reader int) bool { return ran[reader] }) {
-			c.sites[site].agreeing++
-		} else {
-			c.sites[site].unread = true
+	for i, site := range c.Change.Sites {
+		isAssigned := ran[i] || site.ReadLater && c.sites[i].unread
+		switch {
+		case !isAssigned:
+		case len(site.Readers) == 0 || slices.ContainsFunc(site.Readers, func(reader int) bool { return ran[reader] }):
+			c.sites[i].agreeing++
+		default:
+			c.sites[i].unread = true
 		}
 	}
 	return c.targetsAt(sites)

@@ -112,6 +112,9 @@ type Site struct {
 	// Readers are the sites that read what an edited statement assigns to a local variable. If there are
 	// any, it has been compared only in a call that also ran one of them.
 	Readers []int
+	// ReadLater is set if the variable lasts while its function waits on a channel, as that of a
+	// worker does. Then the reader may run in a later call.
+	ReadLater bool
 
 	readers []*Site
 }

@@ -123,6 +123,9 @@ func checkSites(t *testing.T, c *change.Change, file string, texts [2]string) {
 		for _, site := range c.Sites {
 			if site.Needed && site.Side == side && site.File.Path == file {
 				got = append(got, fmt.Sprintf("%d %s", site.Line, describe(site)))
+				if strings.HasSuffix(file, "workers.go") && site.ReadLater != strings.Contains(strings.Split(text, "\n")[site.Line-1], "/* later */") {
+					t.Errorf("line %d: ReadLater is %v", site.Line, site.ReadLater)
+				}
 			}
 		}
 		wanted, lines := wantedSites(text, side), strings.Split(text, "\n")

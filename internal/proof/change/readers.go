@@ -2,6 +2,7 @@ package change
 
 import (
 	"go/ast"
+	"go/token"
 	"go/types"
 	"slices"
 )
@@ -24,7 +25,27 @@ func (o *outline) findReaders() {
 				s.site.readers = append(s.site.readers, site)
 			}
 		}
+		s.site.ReadLater = slices.ContainsFunc(assigned, s.lastsWhileWaiting)
 	}
+}
+
+// lastsWhileWaiting reports whether the step's function receives from a channel in the scope of a variable.
+func (s *step) lastsWhileWaiting(v *types.Var) bool {
+	return slices.ContainsFunc(s.outline.steps, func(other *step) bool {
+		pos := other.node.Pos()
+		return other.function() == s.function() && pos > v.Pos() && v.Parent() != nil && v.Parent().Contains(pos) && other.receives()
+	})
+}
+
+func (s *step) receives() (found bool) {
+	if loop, ok := s.node.(*ast.RangeStmt); ok && hasKind[*types.Chan](typeOf(s.outline.decl.Info, loop.X)) {
+		return true
+	}
+	s.inspect(func(n ast.Node) {
+		operation, ok := n.(*ast.UnaryExpr)
+		found = found || ok && operation.Op == token.ARROW
+	})
+	return found
 }
 
 // assignedLocals returns the variables that a statement sets. It returns none if any of them can be
