@@ -157,8 +157,12 @@ func (v *Verifier) loadSides(ctx context.Context, base, changes gotool.Files) (e
 	if err := v.listSides(ctx, base.With(more), code, patterns); err != nil {
 		return err
 	}
-	// A new test may need what only the new code has.
-	if len(more) > 0 && broken(v.old.Graph, func(p *gotool.Package) bool { return p.ForTest != "" }) != nil {
+	// A new test may need what only the new code has, or import a package that acts at start-up.
+	startsMore := func(p *gotool.Package) bool {
+		isAdded := func(name string) bool { return more[filepath.Join(p.Dir, name)] != nil }
+		return p.ForTest == "" && slices.ContainsFunc(slices.Concat(p.TestGoFiles, p.XTestGoFiles), isAdded) && linksNewInit(v.old.Graph, p, v.before)
+	}
+	if len(more) > 0 && (broken(v.old.Graph, func(p *gotool.Package) bool { return p.ForTest != "" }) != nil || slices.ContainsFunc(v.old.Graph.Packages, startsMore)) {
 		more = nil
 		if err := v.listSides(ctx, base, code, patterns); err != nil {
 			return err
