@@ -43,7 +43,7 @@ func Pooled() *node {
 
 func Rows(n int) (rows [][]byte) {
 	for range n {
-		row := make([]byte, n)   // allocation||make it once before the loop on line 34
+		row := make([]byte, n)   // allocation||Rows keeps each row, so it cannot be reused
 		rows = append(rows, row) // growth||give rows its likely capacity
 	}
 	return rows

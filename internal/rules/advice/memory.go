@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"slices"
 )
 
 // OnAllocation is for memory that the line itself allocates.
@@ -19,7 +20,7 @@ func OnAllocation(s *Spot) string {
 	if typ := s.newObject(); typ != "" && s.loop() != nil {
 		return fmt.Sprintf("%s allocates each %s on its own: keep them in one []%s, or reuse one if no turn keeps it", s.theLoop(), typ, typ)
 	} else if typ != "" {
-		return fmt.Sprintf("each call of %s allocates one %s: pass it by value, let the caller supply one that it reuses, or take many from one []%s", s.name(), typ, typ)
+		return fmt.Sprintf("each call of %s allocates one %s: pass it by value, let the caller reuse one if nothing keeps it, or take many from one []%s", s.name(), typ, typ)
 	}
 	if value := s.boxedResult(); value != nil {
 		return fmt.Sprintf("%s is copied to the heap to be returned as an interface: give the callers of %s that know its type a function that returns that type", text(value), s.name())
@@ -37,18 +38,37 @@ func OnAllocation(s *Spot) string {
 
 func (s *Spot) onMake(call *ast.CallExpr) string {
 	name := s.assignedTo(call)
+	_, isSlice := underlying[*types.Slice](s, call)
 	switch {
 	case s.isMap(call) && len(call.Args) > 1:
 		return fmt.Sprintf("%s reserves room for %s entries at once: leave the size out if it mostly stays smaller", name, text(call.Args[1]))
 	case s.isMap(call):
-		return fmt.Sprintf("make %s when its first entry is stored, or keep it between calls of %s and clear it", name, s.name())
+		return fmt.Sprintf("make %s when its first entry is stored, or, if nothing keeps it, reuse it between calls of %s and clear it", name, s.name())
+	case isSlice && s.isStored(name):
+		return fmt.Sprintf("%s keeps each %s, so it cannot be reused: make one large %s, and cut each from it as block[:n:n]", s.name(), name, text(call.Args[0]))
 	case s.loop() != nil:
 		return fmt.Sprintf("if no turn keeps %s, make it once before %s and reslice it on each turn", name, s.theLoop())
-	}
-	if _, isSlice := underlying[*types.Slice](s, call); isSlice {
-		return fmt.Sprintf("let the caller of %s supply the memory for %s, so that one buffer serves many calls", s.name(), name)
+	case isSlice:
+		return fmt.Sprintf("if nothing keeps %s until the next call, let the caller of %s supply one buffer for all calls", name, s.name())
 	}
 	return ""
+}
+
+// isStored reports whether the function puts a variable in a list, a map or a field, or sends it.
+func (s *Spot) isStored(name string) bool {
+	isIt := func(e ast.Expr) bool { return text(e) == name }
+	return len(all(s.Decl.Body, func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.CallExpr:
+			return isCallOf(n, "append") && !n.Ellipsis.IsValid() && slices.ContainsFunc(n.Args[1:], isIt)
+		case *ast.AssignStmt:
+			_, toVariable := n.Lhs[0].(*ast.Ident)
+			return !toVariable && isIt(n.Rhs[0])
+		case *ast.SendStmt:
+			return isIt(n.Value)
+		}
+		return false
+	})) > 0
 }
 
 // assignedTo names the variable or field that gets a value, or else the value.

@@ -26,7 +26,7 @@ func findSizedScratch(f *query.Function) (sites []*engine.Site) {
 		}
 		s := &engine.Site{
 			Nodes: []ast.Node{c.Node()}, Mechanism: engine.MakingObject, Allocates: true, Rewrite: made.moveToStack,
-			Advice: fmt.Sprintf("cut %s from a slice of a constant size when it fits, which stays on the stack", made.Name()),
+			Advice: fmt.Sprintf("make `%s` from a slice of a constant size when it fits, since that stays on the stack", made.Name()),
 		}
 		s.Confirm = func(costs []evidence.Cost) bool {
 			made.size = textbuild.UsualSize(costs)
