@@ -177,7 +177,8 @@ func (b *Baseline) Accept(e *Evidence) error {
 	for key, a := range fresh {
 		// Figures that moved by chance would only make a diff. Those of another workload stay if they are heavier.
 		old, had := entries[key]
-		steady := old.Workload == a.Workload && math.Abs(a.Share-old.Share) < max(0.05, old.Share/4)
+		steady := old.Workload == a.Workload && math.Abs(a.Share-old.Share) < max(0.05, old.Share/4) &&
+			len(strings.Fields(a.Lines)) <= len(strings.Fields(old.Lines))
 		if !had || !(steady || (old.Share > a.Share && !slices.Contains(e.workloads(), old.Workload))) {
 			entries[key] = a
 		}
@@ -203,7 +204,20 @@ func sortedSet(list []string) []string { return slices.Compact(slices.Sorted(sli
 
 func (e *Evidence) accepts(f *result.Finding) result.Accepts {
 	seconds, _ := strconv.ParseFloat(strconv.FormatFloat(e.seconds(f), 'g', 2, 64), 64)
+	var lines []string
+	for _, line := range f.Lines {
+		// A hot spot's lines are whichever had samples, and not the places of one fault.
+		if line.Source != "" && f.Rule != rules.HotSpot.Name {
+			lines = append(lines, lineHash(line))
+		}
+	}
+	slices.Sort(lines)
 	return result.Accepts{
 		Fingerprint: f.Identity(), Rule: f.Rule, Function: stack.Plain(f.Function), Workload: heaviest(f), Share: math.Round(f.Share*1000) / 1000, Seconds: seconds,
+		Lines: strings.Join(lines, " "),
 	}
+}
+
+func lineHash(line result.Line) string {
+	return run.Sum([]byte(strings.TrimSpace(line.Source)))[:4]
 }

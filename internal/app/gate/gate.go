@@ -87,7 +87,7 @@ func (b *Baseline) acceptsGap(g result.Gap) bool {
 func (b *Baseline) standing(e *Evidence, f *result.Finding) result.Standing {
 	accepted := b.entry(f)
 	switch {
-	case accepted != nil && hasGrown(*accepted, f, e.seconds(f)):
+	case accepted != nil && (hasGrown(*accepted, f, e.seconds(f)) || b.hasNewLines(*accepted, f)):
 		return result.Grown
 	case accepted != nil:
 		return result.Known
@@ -107,6 +107,25 @@ func hasGrown(accepted result.Accepts, f *result.Finding, seconds float64) bool 
 	const times, points = 3, 0.1
 	return accepted.Workload == heaviest(f) && accepted.Seconds > 0 && seconds >= times*accepted.Seconds &&
 		f.Share-sure*f.Noise >= max(times*accepted.Share, accepted.Share+points)
+}
+
+// hasNewLines reports whether a function has the same fault in more places than before. With no more
+// lines than before, one that is unknown has probably only been edited.
+func (b *Baseline) hasNewLines(accepted result.Accepts, f *result.Finding) bool {
+	known := strings.Fields(accepted.Lines)
+	if accepted.Fingerprint != f.Identity() || len(known) == 0 || len(f.Lines) <= len(known) || f.Share == 0 {
+		return false
+	}
+	added := *f
+	added.Share = 0
+	for _, line := range f.Lines {
+		if line.Source != "" && !slices.Contains(known, lineHash(line)) {
+			added.Share += line.Share
+		}
+	}
+	part := added.Share / f.Share
+	added.Samples, added.Noise = int(part*float64(f.Samples)), f.Noise*math.Sqrt(part)
+	return added.Share > 0 && !b.couldHaveMissed(&added)
 }
 
 // couldHaveMissed reports whether another run of the same code may well have put a finding below the share from which it is reported.

@@ -113,6 +113,29 @@ func TestStandings(t *testing.T) {
 	}
 }
 
+func TestTheSameFaultOnMoreLinesFails(t *testing.T) {
+	with := func(lines ...result.Line) *Evidence {
+		f := finding("regexp-compile-per-call", "F", 0.4)
+		f.Lines = lines
+		return measured(1, f)
+	}
+	old := result.Line{Source: "a := compile(x)", Share: 0.25}
+	more := []result.Line{old, {Source: "b := compile(y)", Share: 0.15}}
+	b := accept(t, with(old))
+	if judge(t, "rules", with(more...), b).Passed {
+		t.Error("a second costly line passes")
+	}
+	if !judge(t, "rules", with(result.Line{Source: "renamed := compile(x)", Share: 0.4}), b).Passed {
+		t.Error("an edited line fails")
+	}
+	if !judge(t, "rules", with(old, result.Line{Source: "b := compile(y)", Share: 0.01}), b).Passed {
+		t.Error("a line that the baseline's run could have missed fails")
+	}
+	if !judge(t, "rules", with(more...), accept(t, with(old), with(more...))).Passed {
+		t.Error("an update does not accept the second line")
+	}
+}
+
 // sampled profiles a program whose functions have some true shares, and reports what a diagnosis would.
 func sampled(random *rand.Rand, samples int, shares []float64) *Evidence {
 	counts := make([]int, len(shares))

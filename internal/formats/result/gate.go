@@ -49,6 +49,8 @@ type Accepts struct {
 	Share       float64 `json:"share"`
 	// Seconds is that share of one operation's time, if it is known.
 	Seconds float64 `json:"seconds,omitempty"`
+	// Lines has a short hash of the text of each of its lines, with spaces between.
+	Lines string `json:"lines,omitempty"`
 }
 
 // Changed is what --changed chose.
