@@ -52,7 +52,7 @@ var wholes = map[string]string{
 	result.OfAllocation:  "of allocation",
 	result.OfMemory:      "of the live heap",
 	result.OfResident:    "of resident memory",
-	result.OfWall:        "of the time could go with a second core",
+	result.OfWall:        "of the time could be saved by a second core",
 	result.OfCores:       "of the cores",
 	result.OfReady:       "of ready time",
 	result.OfDescriptors: "of open descriptors",
