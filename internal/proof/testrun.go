@@ -104,6 +104,7 @@ func (p *Prover) runTests(ctx context.Context, r testRun) (testResult, error) {
 	var output bytes.Buffer
 	plainLines := 0
 	cmd := p.Suite.Command(pkg, r.binary, args, r.env)
+	cmd.OnePipe = true // only its position says which test a panic belongs to
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	began, cutAt := time.Now(), ""

@@ -27,6 +27,9 @@ type Cmd struct {
 	Stdin io.Reader
 	// Stdout, if set, takes standard output, which Line and Result.Output then do not see.
 	Stdout io.Writer
+	// OnePipe keeps standard output and standard error in the order of their writing. A line of one can then
+	// end up inside a line of the other.
+	OnePipe bool
 	// MaxMemory bounds the child's writable memory in bytes, where the system can.
 	MaxMemory uint64
 	// Peak asks for Result.Peak.
@@ -71,6 +74,9 @@ func Run(ctx context.Context, c Cmd) (Result, error) {
 		}
 	}}
 	stdout, stderr := out.stream(), out.stream()
+	if c.OnePipe {
+		stderr = stdout
+	}
 	cmd := exec.Command(c.Path, c.Args...)
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Dir, c.Env, c.Stdin, stdout, stderr
 	if c.Stdout != nil {

@@ -45,6 +45,15 @@ func TestTimeoutEndsAChildThatIgnoresSignals(t *testing.T) {
 	}
 }
 
+func TestOnePipeKeepsTheOrderOfBothStreams(t *testing.T) {
+	const pairs = 500
+	cmd := shell(strings.Repeat("echo out; echo err >&2; ", pairs))
+	cmd.OnePipe = true
+	if res, err := Run(t.Context(), cmd); err != nil || res.Output != strings.Repeat("out\nerr\n", pairs) {
+		t.Errorf("got %.200q, %v", res.Output, err)
+	}
+}
+
 func TestOutputIsBoundedAndKeepsBothEnds(t *testing.T) {
 	cmd, lines := shell("echo first; yes filler | head -n 200000; printf last"), 0
 	cmd.Line = func(string) bool { lines++; return false }
