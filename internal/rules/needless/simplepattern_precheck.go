@@ -45,14 +45,14 @@ return re.%[1]s(s)
 
 const mayMatchCode = `// NAME reports false only if s lacks a text that every match of re has.
 func NAME(re *regexp.Regexp, s string) bool {
-required := %s(re.String())
+required := %[1]s(re.String())
 for _, text := range required.exact {
-if !strings.Contains(s, text) {
+if !%[2]s(s, text, false) {
 return false
 }
 }
 for _, text := range required.anyCase {
-if !%s(s, text) {
+if !%[2]s(s, text, true) {
 return false
 }
 }
@@ -86,9 +86,13 @@ NAMEByPattern.Store(string([]byte(pattern)), required) // a copy keeps no larger
 return required
 }`
 
-// mayContainFoldCode gives up beyond ASCII, where a letter's other cases can have another length, as the Kelvin sign does for k.
-const mayContainFoldCode = `// NAME reports false only if s is ASCII, and has text in no mix of cases.
-func NAME(s, text string) bool {
+// mayContainCode gives up beyond ASCII, where a letter's other cases can have another length, as the Kelvin sign does for k.
+// It serves both kinds of text, because the proof withholds a helper that no call reaches.
+const mayContainCode = `// NAME reports whether s has text. With anyCase, it is also true for any s that is not ASCII.
+func NAME(s, text string, anyCase bool) bool {
+if !anyCase {
+return strings.Contains(s, text)
+}
 for i := 0; i < len(s); i++ {
 if s[i] >= utf8.RuneSelf {
 return true
@@ -163,7 +167,7 @@ func (s *patternSite) precheck(r *engine.Rewriter) error {
 	}
 	collect := r.Helper(requiredTextsCode, pos, "appendRequiredTexts")
 	texts := r.Helper(fmt.Sprintf(cacheCode, mostPatterns, longestPattern, collect), pos, "cachedTexts")
-	mayMatch := r.Helper(fmt.Sprintf(mayMatchCode, texts, r.Helper(mayContainFoldCode, pos, "mayContainFold")), pos, "mayMatch")
+	mayMatch := r.Helper(fmt.Sprintf(mayMatchCode, texts, r.Helper(mayContainCode, pos, "mayContain")), pos, "mayMatch")
 	result := precheckedResults[s.method]
 	code := fmt.Sprintf(precheckedCode, s.method, result.typ, result.none, longestPrechecked, mayMatch)
 	r.Replace(s.Node(), r.Helper(code, pos, query.LowerFirst(s.method)+precheckedSuffix)+"(", s.receiver, ", ", s.text(r), ")")
