@@ -177,7 +177,7 @@ func (c *Calls) JSON() []byte {
 		}
 		w.WriteByte('\n')
 		if earlier := slices.Index(c.list, call); earlier < i {
-			fmt.Fprintf(w, `{"$same":%d}`, earlier)
+			_, _ = fmt.Fprintf(w, `{"$same":%d}`, earlier)
 			continue
 		}
 		short := &node{kind: object, keys: call.keys}
