@@ -170,13 +170,13 @@ func (d *diagnoser) describePerItem(f *result.Finding, s *sent, calls []*repeate
 	if i := slices.IndexFunc(calls, func(r *repeated) bool { return !controlsTransaction(r.Text) }); i >= 0 {
 		first = calls[i]
 	}
-	sent, requests := 0.0, 0.0
+	count, requests := 0.0, 0.0
 	for _, r := range calls {
 		if r.Route == first.Route && r.IsQuery() == first.IsQuery() && (r == first || !controlsTransaction(r.Text)) {
-			sent, requests = sent+float64(r.counts.Calls), max(requests, requestsOf(r.paths...))
+			count, requests = count+float64(r.counts.Calls), max(requests, requestsOf(r.paths...))
 		}
 	}
-	times := sent / requests
+	times := count / requests
 	amount := unit.Count(times) + " queries"
 	if !first.IsQuery() {
 		amount = unit.Count(times) + " calls to another service"

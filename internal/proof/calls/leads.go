@@ -102,8 +102,9 @@ func (s *search) addLead(ctx context.Context, t *target, found suspect) error {
 	var err error
 	var spent time.Duration
 	wasMadeUp := s.generator.MadeUp(found.script)
-	// The smallest argument is often an empty one. If no caller passes that, it would excuse a difference that they can show.
-	// A number may become negative or zero, since that is the only sign that the classes give of a narrow range.
+	// Shrinking must not give an argument a class that no caller passes, such as an empty text, because the lead
+	// would then be excused. Negative numbers and zero are allowed: the classes cannot describe a range such as
+	// 0 to 15, so that is how a lead outside such a range gets excused.
 	allowed := s.unseen(found.op(), found.traces[change.Old].Given[found.op()]) | wire.IsNegative | wire.IsZero
 	addsUnseen := func(d *difference) bool { return s.unseen(d.op, d.traces[change.Old].Given[d.op])&^allowed != 0 }
 	small := s.generator.Shrink(found.script, func(script wire.Script) bool {

@@ -14,7 +14,7 @@ import (
 // This file chooses the real calls that seed the search. Every process that plays scripts has to
 // run their tests first, so it prefers quick tests.
 
-// Every process that plays scripts first runs the seeds' tests and copies their values, so their number and time are bounded.
+// These bound what each such process spends on the seeds before it can play.
 const (
 	mostSeeds = 240
 	seedTime  = 600 * time.Millisecond // for all their tests

@@ -135,20 +135,20 @@ type benchmarkCall struct {
 	distinct    int  // how many different inputs the benchmark gives its op
 }
 
-// benchmarkCalls returns one outermost call of each op by which a benchmark runs a changed function.
+// benchmarkCalls returns one call of each op by which a benchmark, or a service's load, runs a changed function.
 // No rule of whet's own writes a special case, so for a rewrite that function must have new state.
 func (s *search) benchmarkCalls() (calls []benchmarkCall) {
 	const most = 3
 	seen := map[int]bool{}
 	for _, p := range s.real.pairs {
 		old := p.calls[change.Old]
-		if len(calls) == most || seen[old.ID.Op] {
+		byBenchmark := old.Outermost() && strings.HasPrefix(old.ID.Test, "Benchmark")
+		if len(calls) == most || seen[old.ID.Op] || !byBenchmark && !s.isServiceCallToVary(old) {
 			continue
 		}
 		targets := s.targetsAt(p.reached())
 		writes := slices.ContainsFunc(targets, func(t *target) bool { return t.State.Writes })
-		byBenchmark := old.Outermost() && strings.HasPrefix(old.ID.Test, "Benchmark")
-		if len(targets) == 0 || s.Strict && !writes || !byBenchmark && !s.isRepeatedByLoad(old) {
+		if len(targets) == 0 || s.Strict && !writes {
 			continue
 		}
 		// Of calls that were given the same, only one is a seed.
@@ -169,10 +169,10 @@ func (s *search) benchmarkCalls() (calls []benchmarkCall) {
 	return calls
 }
 
-// isRepeatedByLoad reports whether a service's call is one that a cache of the load's input would answer.
-// A handler is left out, because most parts of a request can vary without changing its work. The rules
-// of whet's own remember only what comes from configuration, which is meant to repeat.
-func (s *search) isRepeatedByLoad(call *wire.RealCall) bool {
+// isServiceCallToVary reports whether a service made a call to a changed function that is worth timing on varied inputs.
+// A handler is left out, because most parts of a request can vary without changing its work. whet's own
+// rewrites are left out too, because they cache only values from configuration, which are meant to repeat.
+func (s *search) isServiceCallToVary(call *wire.RealCall) bool {
 	t := s.ownTarget(call.ID.Op)
 	if !s.isService() || s.Strict || t == nil {
 		return false

@@ -17,8 +17,11 @@ func (o *outline) findReaders() {
 			continue
 		}
 		assigned := s.assignedLocals()
+		if len(assigned) == 0 {
+			continue
+		}
 		for _, reader := range o.steps {
-			if len(assigned) == 0 || !reader.isReached() || !reader.passesOn(assigned) {
+			if !reader.isReached() || !reader.passesOn(assigned) {
 				continue
 			}
 			if site := reader.siteIn(s.function()); site != nil && !slices.Contains(s.site.readers, site) {
